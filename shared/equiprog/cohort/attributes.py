@@ -1,0 +1,39 @@
+"""Each row's group under an attribute."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from equiprog.cohort.columns import Labels, Rows
+from equiprog.cohort.groups import MISSING
+from equiprog.errors import InputError
+from equiprog.study import Grouping
+
+MOST_GROUPS = 100
+
+
+def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
+    labels = _banded(rows, grouping) if grouping.bands else rows.labels(grouping.column)
+    renamed = list(labels.names)
+    for old, new in grouping.rename.items():
+        if not (codes := labels.find(old)):
+            raise InputError(f"`groups.{name}.rename` names {old!r}, which no row has. {labels.hint(old)}")
+        for code in codes:
+            renamed[code] = new or MISSING
+    spelling = {label.casefold(): label for label in reversed(renamed)}
+    renamed = [spelling[label.casefold()] for label in renamed]
+    names = sorted(dict.fromkeys(renamed), key=lambda label: label == MISSING)
+    if len(names) > MOST_GROUPS:
+        raise InputError(
+            f"Attribute {name!r} has {len(names):,} groups, and the limit is {MOST_GROUPS}. "
+            "Give a number `bands`, as in {column: age, bands: [40, 60, 80]}, or merge groups with `rename`."
+        )
+    return Labels(np.array([names.index(label) for label in renamed], np.uint8)[labels.codes], names)
+
+
+def _banded(rows: Rows, grouping: Grouping) -> Labels:
+    values, edges = rows.numbers(grouping.column, ", or remove `bands`"), grouping.bands
+    whole = all(edge.is_integer() for edge in edges)
+    inner = [f"{low:.12g}-{high - 1:.12g}" if whole else f"{low:.12g}-<{high:.12g}" for low, high in pairwise(edges)]
+    names = [f"<{edges[0]:.12g}", *inner, f"{edges[-1]:.12g}+", MISSING]
+    return Labels(np.where(np.isnan(values), len(names) - 1, np.searchsorted(edges, values, side="right")), names)

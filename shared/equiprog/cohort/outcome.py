@@ -1,0 +1,80 @@
+"""Each row's class, from a column or from follow-up time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from equiprog.arrays import Floats, Mask
+from equiprog.cohort.columns import Labels, Rows, plain
+from equiprog.cohort.groups import MISSING
+from equiprog.errors import LONGEST_LISTING, InputError, listing
+from equiprog.study import Outcome
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    recorded: Mask  # has a status, and a time where one is needed
+    event: Mask  # before the horizon, where there is one
+    censored: Mask  # last seen before the horizon without an event
+    time: Floats | None
+    definition: str
+
+    @property
+    def labelled(self) -> Mask:
+        return self.recorded & ~self.censored
+
+
+def read_outcomes(rows: Rows, outcome: Outcome) -> Outcomes:
+    column = outcome.status_column
+    status = rows.labels(column)
+    known = [code for code, name in enumerate(status.names) if name != MISSING]
+    positive = _positive_codes(status, known, outcome)
+    recorded, happened = status.among(known), status.among(positive)
+    definition = f"{column!r} is {' or '.join(repr(status.names[code]) for code in positive)}"
+    if len(known) <= LONGEST_LISTING and (others := [status.names[code] for code in known if code not in positive]):
+        definition += f" (not {' or '.join(map(repr, others))})"
+    time, censored = None, np.zeros_like(recorded)
+    if outcome.time is not None and outcome.horizon is not None:
+        time = rows.numbers(outcome.time, "")
+        if (negative := time < 0).any():
+            raise InputError(
+                f"Follow-up time {outcome.time!r} is negative in {rows.locate(negative)}. "
+                "Correct those cells or, if the value stands for unknown, list it in `data.missing`."
+            )
+        recorded &= ~np.isnan(time)
+        early = recorded & (time < outcome.horizon)
+        happened, censored = early & happened, early & ~happened
+        definition += f" with {outcome.time!r} under {outcome.horizon:g}"
+    if outcome.predict == "survival":
+        definition = f"it is not so that {definition}"
+    outcomes = Outcomes(recorded, happened, censored, time, definition)
+    if len(np.unique(happened[outcomes.labelled])) < 2:
+        raise InputError(
+            f"The outcome has one class: {'every' if happened.any() else 'no'} row with a known outcome has "
+            f"the event. Check `outcome`{'' if time is None else ', above all the unit of `horizon`'}."
+        )
+    return outcomes
+
+
+def _positive_codes(status: Labels, known: list[int], outcome: Outcome) -> list[int]:
+    column, names = outcome.status_column, [status.names[code] for code in known]
+    wanted = outcome.positive
+    if len(known) < (1 if outcome.time else 2):
+        raise InputError(
+            f"The outcome has {'one class' if known else 'no values'} in column {column!r}. "
+            "A model needs rows with and without the event: check `outcome` and `drop_rows`."
+        )
+    if not wanted:
+        if not {plain(name) for name in names} <= {"0", "1"}:
+            values = f" ({listing(names)})" if len(names) <= LONGEST_LISTING else ""
+            raise InputError(
+                f"Outcome column {column!r} has {len(names):,} classes{values}, not just 0 and 1 or yes and no. "
+                "List the values that are the event in `outcome.positive`; all others count as no event."
+            )
+        wanted = ("1",)
+    for value in wanted:
+        if not set(status.find(value)) & set(known):
+            raise InputError(f"No row has the positive value {value!r} in column {column!r}. {status.hint(value)}")
+    # Files merged from several sources spell one answer as 1, 1.0 and yes.
+    meanings = {plain(value) for value in wanted}
+    return [code for code in known if plain(status.names[code]) in meanings]

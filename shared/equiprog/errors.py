@@ -1,0 +1,28 @@
+"""Failures that the user can act on."""
+
+import difflib
+from collections.abc import Iterable
+
+LONGEST_LISTING = 12
+
+
+class InputError(Exception):
+    """The study or its data is wrong. The message says where, and what to do; it quotes no patient's row."""
+
+
+class RunError(Exception):
+    """The input is sound, but the work could not be finished."""
+
+
+def listing(names: Iterable[str]) -> str:
+    quoted = [repr(name) for name in names]
+    rest = len(quoted) - LONGEST_LISTING
+    return ", ".join(quoted[:LONGEST_LISTING]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence with the nearest known name or, when none is near, the names there are."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"Choose from {listing(by_folded.values())}."

@@ -1,0 +1,152 @@
+"""The messages that services exchange, and the ids of their results. They hold settings, never patient data."""
+
+import hashlib
+import json
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from equiprog import __version__
+from equiprog.cohort.groups import Group
+from equiprog.study import CohortSettings, Mlp, Study, ThresholdRule
+
+# Raise one when its stage gives other results for the same inputs. No older result is then reused.
+PREPROCESS_VERSION = 1
+TRAINER_VERSION = 1
+EVALUATE_VERSION = 1
+
+Checksum = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+CohortFolder = Annotated[str, Field(pattern=r"^data/[0-9a-f]{32}/cohorts/[0-9a-f]{32}$")]
+
+
+def content_id(*content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+
+
+def data_folder(checksum: str) -> str:
+    """All that derives from a data file lies below one folder, so that it can be deleted as one."""
+    return f"data/{checksum[:32]}"
+
+
+def source_key(checksum: str) -> str:
+    return f"{data_folder(checksum)}/source"
+
+
+def cohort_key(folder: str) -> str:
+    return f"{folder}/cohort"
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class PreprocessJob(Message):
+    kind: Literal["preprocess"] = "preprocess"
+    checksum: Checksum
+    settings: CohortSettings
+
+    @cached_property
+    def folder(self) -> str:
+        settings = self.settings.model_dump(mode="json")
+        # Of the file's name only the ending has a say in how it is read.
+        settings["data"]["path"] = self.settings.data.path.suffixes[-2:]
+        return f"{data_folder(self.checksum)}/cohorts/{content_id(PREPROCESS_VERSION, settings)}"
+
+    @property
+    def key(self) -> str:
+        return cohort_key(self.folder)
+
+
+class _CohortResult(Message):
+    cohort: CohortFolder
+
+    def _key(self, stage: str, version: int | str) -> str:
+        return f"{self.cohort}/{stage}/{content_id(version, self.model_dump(mode='json'))}"
+
+
+class Experiment(_CohortResult):
+    """One model to train."""
+
+    fold: int
+    method: str
+    target: Group
+    units: int
+    model: Mlp
+    threshold: ThresholdRule
+    seed: int
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("models", TRAINER_VERSION)
+
+
+class TrainJob(Message):
+    """An envelope, cut to suit the workers. Each experiment in it is stored as soon as it is trained."""
+
+    kind: Literal["train"] = "train"
+    experiments: tuple[Experiment, ...]
+
+
+class FoldCandidates(Message):
+    models: dict[int, str]  # by unit count, ascending
+    note: str = ""  # why there is no choice, where there is none
+
+
+class EvaluateJob(_CohortResult):
+    """Choose each fold's model for one method and target, and test it on every group."""
+
+    kind: Literal["evaluate"] = "evaluate"
+    method: str
+    target: Group
+    folds: tuple[FoldCandidates, ...]
+    groups: tuple[Group, ...]
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("evaluations", EVALUATE_VERSION)
+
+    @property
+    def needs(self) -> set[str]:
+        return {key for fold in self.folds for key in fold.models.values()}
+
+
+class RouteJob(_CohortResult):
+    """Test a method as it would be deployed: each row gets its first target's model, or else the original."""
+
+    kind: Literal["route"] = "route"
+    method: str
+    original: str
+    routes: tuple[tuple[Group, str], ...]
+    groups: tuple[Group, ...]
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("evaluations", EVALUATE_VERSION)
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.original, *(key for _, key in self.routes)}
+
+
+class ReportJob(_CohortResult):
+    kind: Literal["report"] = "report"
+    study: Study
+    checksum: Checksum
+    targets: tuple[Group, ...]
+    evaluations: tuple[str, ...]
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("reports", __version__)
+
+    @property
+    def needs(self) -> set[str]:
+        return set(self.evaluations)
+
+
+Job = PreprocessJob | TrainJob | EvaluateJob | RouteJob | ReportJob
+
+
+def result_keys(job: Job) -> list[str]:
+    return [experiment.key for experiment in job.experiments] if isinstance(job, TrainJob) else [job.key]

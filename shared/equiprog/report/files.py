@@ -1,0 +1,19 @@
+"""What a finished report consists of."""
+
+from typing import Any
+
+from equiprog.store.artifacts import Manifest
+
+PRIVATE = "private"
+SHAREABLE_NAMES = ("report.html", "metrics.csv", "selection.csv")
+FILE_NAMES = (
+    *SHAREABLE_NAMES,
+    *(f"{PRIVATE}/{name}" for name in (*SHAREABLE_NAMES, "candidates.csv", "predictions.parquet")),
+)
+
+
+class ReportManifest(Manifest):
+    """Its artifact's arrays are the files, by name. Both fields can be shared."""
+
+    summary: list[str]
+    study: dict[str, Any]

@@ -1,0 +1,1 @@
+"""Metrics, calibration, and the choice of threshold, epoch and unit count."""

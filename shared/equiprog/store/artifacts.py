@@ -1,0 +1,39 @@
+"""An artifact is one safetensors object: arrays, and a JSON manifest among them. One write commits it whole."""
+
+from typing import Literal, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from equiprog.arrays import Array
+from equiprog.errors import RunError
+from equiprog.store import Store
+
+MANIFEST = "manifest.json"
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format_version: Literal[1] = 1
+
+
+Kind = TypeVar("Kind", bound=Manifest)
+
+
+def save(store: Store, key: str, manifest: Manifest, arrays: dict[str, Array]) -> bool:
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    tensors[MANIFEST] = np.frombuffer(manifest.model_dump_json().encode(), np.uint8)
+    return store.put(key, safetensors.numpy.save(tensors))
+
+
+def load(store: Store, key: str, kind: type[Kind]) -> tuple[Kind, dict[str, Array]]:
+    try:
+        arrays = safetensors.numpy.load(store.get(key))
+        return kind.model_validate_json(arrays.pop(MANIFEST).tobytes()), arrays
+    except (safetensors.SafetensorError, ValidationError):
+        # As after a power cut. Left in place, it would count as done for ever.
+        store.delete(key)
+        raise RunError(f"The stored result {key} was damaged, and is now removed. Run the study again.") from None

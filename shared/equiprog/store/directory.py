@@ -1,0 +1,52 @@
+"""A store in a local folder, for one run at a time."""
+
+import shutil
+import uuid
+from pathlib import Path
+
+PARTIAL = "partial"
+
+
+class DirectoryStore:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def put(self, key: str, content: bytes) -> bool:
+        path, draft = self._root / key, self._root / PARTIAL / uuid.uuid4().hex
+        if path.exists():
+            return False
+        for folder in path.parent, draft.parent:
+            folder.mkdir(parents=True, exist_ok=True)
+        # A rename is atomic on every file system, so a kill leaves a stray draft and never half an object.
+        draft.write_bytes(content)
+        draft.replace(path)
+        return True
+
+    def get(self, key: str) -> bytes:
+        try:
+            return (self._root / key).read_bytes()
+        except FileNotFoundError:
+            raise KeyError(key) from None
+
+    def has(self, key: str) -> bool:
+        return (self._root / key).is_file()
+
+    def keys(self, folder: str) -> list[str]:
+        files = (path for path in (self._root / folder).rglob("*") if path.is_file())
+        return sorted(path.relative_to(self._root).as_posix() for path in files)
+
+    def delete(self, key: str) -> None:
+        path = self._root / key
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+    def keep_only(self, folder: str) -> None:
+        """Delete all that is not below this folder, stray drafts included."""
+        kept = self._root / folder
+        while kept != self._root:
+            for sibling in kept.parent.iterdir():
+                if sibling != kept:
+                    self.delete(sibling.relative_to(self._root).as_posix())
+            kept = kept.parent

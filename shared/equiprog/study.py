@@ -1,0 +1,208 @@
+"""The study: everything that a user can set."""
+
+import math
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.errors import suggestion
+
+Item = TypeVar("Item")
+Several = Annotated[
+    tuple[Item, ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value),
+]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+def _shorthand(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str | Path) else value)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"Unknown key {key!r}. {suggestion(str(key), cls.model_fields)}")
+        return given
+
+
+class DataSource(Settings):
+    path: Path
+    format: Literal["table"] = "table"
+    member: str | None = None
+    missing: Several[str] = ()
+    delimiter: Literal[",", ";", "\t", "|", " "] | None = None
+    encoding: str = "utf-8-sig"
+
+
+class Outcome(Settings):
+    column: str | None = None
+    positive: Several[str] = ()
+    time: str | None = None
+    event: str | None = None
+    horizon: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    predict: Literal["event", "survival"] = "event"
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        follow_up = [value is not None for value in (self.time, self.event, self.horizon)]
+        if any(follow_up) if self.column is not None else not all(follow_up):
+            raise ValueError("Give either `column`, or all of `time`, `event` and `horizon`.")
+        return self
+
+    @property
+    def status_column(self) -> str:
+        return self.column or self.event or ""
+
+
+class Grouping(Settings):
+    column: str
+    rename: dict[str, str] = {}
+    bands: Several[FiniteFloat] = ()
+
+    @field_validator("bands")
+    @classmethod
+    def _ascend(cls, bands: tuple[float, ...]) -> tuple[float, ...]:
+        if any(low >= high for low, high in pairwise(bands)):
+            raise ValueError("List the edges of the bands in rising order, each once.")
+        return bands
+
+
+class Rotation(Settings):
+    kind: Literal["rotation"] = "rotation"
+    folds: Annotated[int, Field(ge=3, le=100)] = 10
+
+
+class Holdout(Settings):
+    kind: Literal["holdout"] = "holdout"
+    split: tuple[Share, Share, Share] = (0.8, 0.1, 0.1)
+    column: str | None = None
+    repeats: Annotated[int, Field(ge=1, le=100)] = 1
+
+    @model_validator(mode="after")
+    def _is_one_split(self) -> Self:
+        if not math.isclose(sum(self.split), 1, abs_tol=1e-6):
+            raise ValueError("The training, validation and test shares in `split` must add up to 1.")
+        if self.column is not None and self.split != Holdout.model_fields["split"].default:
+            raise ValueError("Give `split` or `column`, not both.")
+        return self
+
+
+def _with_kind(value: Any) -> Any:
+    if isinstance(value, str):
+        return {"kind": value}
+    return {"kind": "rotation", **value} if isinstance(value, dict) else value
+
+
+Protocol = Annotated[Rotation | Holdout, Field(discriminator="kind"), BeforeValidator(_with_kind)]
+
+
+class ThresholdRule(Settings):
+    """With nothing set, the paper's rule."""
+
+    risk: Share | None = None
+    recall: Annotated[float, Field(gt=0, le=1)] | None = None
+    flag_rate: Share | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_paper(cls, given: Any) -> Any:
+        if given == "paper":
+            return {}
+        if not isinstance(given, dict | cls) or sum(value is not None for value in dict(given).values()) > 1:
+            raise ValueError("Write `paper`, or one of {risk: 0.2}, {recall: 0.85} and {flag_rate: 0.1}.")
+        return given
+
+
+class Mlp(Settings):
+    kind: Literal["mlp"] = "mlp"
+    hidden: Annotated[Several[Annotated[int, Field(ge=1, le=4096)]], Field(min_length=1, max_length=64)] = (
+        20,
+        20,
+    )
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    epochs: Annotated[int, Field(ge=1, le=10_000)] = 25
+    batch: Annotated[int, Field(ge=1, le=65_536)] = 20
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.001
+
+
+class CohortSettings(Settings):
+    """The part of a study that decides its rows, columns and folds."""
+
+    data: Annotated[DataSource, _shorthand("path")]
+    drop_rows: dict[str, Several[str]] = {}
+    outcome: Annotated[Outcome, _shorthand("column")]
+    patient: str | None = None
+    exclude: Several[str] = ()
+    features: Several[str] | None = None
+    categorical: Several[str] = ()
+    groups: Annotated[dict[str, Annotated[Grouping, _shorthand("column")]], Field(min_length=1)]
+    protocol: Protocol = Rotation()
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @field_validator("groups", mode="before")
+    @classmethod
+    def _name_after_columns(cls, groups: Any) -> Any:
+        if isinstance(groups, list) and all(isinstance(column, str) for column in groups):
+            return {column: column for column in groups}
+        return groups
+
+    @field_validator("groups")
+    @classmethod
+    def _can_name_targets(cls, groups: dict[str, Grouping]) -> dict[str, Grouping]:
+        for name in groups:
+            if name in ("", "all") or "=" in name or "&" in name:
+                raise ValueError(f"Rename {name!r}: an attribute cannot be called 'all', or hold '=' or '&'.")
+        return groups
+
+
+def _known_methods(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if name not in (*CORRECTIONS, "all"):
+            raise ValueError(f"Unknown method {name!r}. {suggestion(name, CORRECTIONS)}")
+    return tuple(dict.fromkeys([ORIGINAL, *(CORRECTIONS if "all" in names else names)]))
+
+
+class Study(CohortSettings):
+    name: str = "study"
+    description: str = ""
+    targets: Several[str] | None = None
+    threshold: ThresholdRule = ThresholdRule()
+    methods: Annotated[Several[str], AfterValidator(_known_methods)] = (ORIGINAL, "dp")
+    units: Annotated[
+        Several[Annotated[int, Field(ge=1, le=1000)]],
+        Field(min_length=1),
+        AfterValidator(lambda counts: tuple(sorted(set(counts)))),
+    ] = (*range(1, 11), 12, 14, 16, 18, 20)
+    model: Annotated[Mlp, _shorthand("kind")] = Mlp()
+    min_cell: Annotated[int, Field(ge=0)] = 11
+
+    @field_serializer("threshold")
+    def _write_paper(self, rule: ThresholdRule) -> str | dict[str, float]:
+        return rule.model_dump(exclude_none=True) or "paper"
+
+    def without_folder(self) -> Self:
+        """The study as workers and readers of its results see it: where the file lay is no part of it."""
+        return self.model_copy(update={"data": self.data.model_copy(update={"path": Path(self.data.path.name)})})
+
+    def cohort_settings(self) -> CohortSettings:
+        portable = self.without_folder()
+        return CohortSettings(**{name: getattr(portable, name) for name in CohortSettings.model_fields})
