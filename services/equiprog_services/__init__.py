@@ -1,0 +1,1 @@
+"""The services: one job in, artifacts out."""

@@ -1,0 +1,1 @@
+"""Plans a study, runs its jobs and assembles its results."""

@@ -1,0 +1,54 @@
+"""A whole study on this machine."""
+
+import hashlib
+import time
+from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
+
+from equiprog.jobs import PreprocessJob, source_key
+from equiprog.report.files import ReportManifest
+from equiprog.store import artifacts
+from equiprog.store.directory import DirectoryStore
+from equiprog.study import Study
+from equiprog.study_file import read_file
+from equiprog_services.coordinator.plan import plan_study
+from equiprog_services.coordinator.pool import execute, timed
+from equiprog_services.coordinator.progress import Progress
+from equiprog_services.coordinator.results_folder import ResultsFolder
+from equiprog_services.coordinator.run_record import run_record
+from equiprog_services.coordinator.schedule import Schedule
+from equiprog_services.workspace import Workspace
+
+
+def run_locally(study: Study, out: Path, workers: int, progress: bool = False) -> list[str]:
+    """Bring `out` up to date with the study, reusing what it holds, and return the report's summary."""
+    started, content = time.perf_counter(), read_file(study.data.path)
+    preprocess = PreprocessJob(checksum=hashlib.sha256(content).hexdigest(), settings=study.cohort_settings())
+    seconds: dict[str, float] = defaultdict(float)
+    with ResultsFolder(out) as folder:
+        store = DirectoryStore(folder.store)
+        workspace = Workspace(store)
+        try:
+            if not store.has(preprocess.key):
+                store.put(source_key(preprocess.checksum), content)
+                del content
+                seconds["preprocess"] = timed(preprocess, workspace)
+        finally:
+            # The cohort has all that is needed, and the file may hold names and other excluded columns.
+            store.delete(source_key(preprocess.checksum))
+        plan = plan_study(study, preprocess, workspace.cohort(preprocess.folder))
+        schedule = Schedule(plan, store.keys(preprocess.folder))
+        with (
+            closing(Progress(schedule.models_to_train, schedule.visits_to_train, progress)) as bar,
+            closing(execute(schedule, folder.store, workspace, workers)) as finished_jobs,
+        ):
+            for job, took in finished_jobs:
+                seconds["evaluate" if job.kind == "route" else job.kind] += took
+                bar.show(schedule.models_left, schedule.visits_left)
+        report, files = artifacts.load(store, plan.report.key, ReportManifest)
+        seconds["total"] = time.perf_counter() - started
+        record = run_record(plan, report, schedule.models_to_train, workers, seconds)
+        folder.publish({name: file.tobytes() for name, file in files.items()}, record)
+        store.keep_only(preprocess.folder)
+    return report.summary

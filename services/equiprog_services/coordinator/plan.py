@@ -1,0 +1,89 @@
+"""Everything that a study needs, once its cohort is known."""
+
+from dataclasses import dataclass
+
+from equiprog.cohort.groups import EVERYONE, Group
+from equiprog.cohort.model import Cohort
+from equiprog.cohort.targets import resolve_targets
+from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.jobs import EvaluateJob, Experiment, FoldCandidates, PreprocessJob, ReportJob, RouteJob
+from equiprog.study import Study
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiments: dict[Experiment, int]  # with the rows that each visits in training, fold by fold
+    evaluations: list[EvaluateJob | RouteJob]
+    report: ReportJob
+
+
+def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
+    planner = _Planner(study, preprocess.folder, cohort)
+    evaluations: list[EvaluateJob | RouteJob] = []
+    for method in study.methods:
+        targeted = CORRECTIONS[method].targeted
+        own = [planner.evaluation(method, target) for target in (planner.targets if targeted else [EVERYONE])]
+        evaluations += own
+        if targeted and own:
+            routes = tuple((job.target, job.key) for job in own)
+            evaluations.append(
+                RouteJob(
+                    cohort=preprocess.folder,
+                    method=method,
+                    original=evaluations[0].key,
+                    routes=routes,
+                    groups=planner.groups,
+                )
+            )
+    report = ReportJob(
+        cohort=preprocess.folder,
+        study=study.without_folder(),
+        checksum=preprocess.checksum,
+        targets=tuple(planner.targets),
+        evaluations=tuple(job.key for job in evaluations),
+    )
+    # A worker keeps one fold's encoded rows, so a fold's experiments go together.
+    return Plan(dict(sorted(planner.experiments.items(), key=lambda item: item[0].fold)), evaluations, report)
+
+
+class _Planner:
+    def __init__(self, study: Study, folder: str, cohort: Cohort) -> None:
+        self._study, self._folder, self._cohort = study, folder, cohort
+        self._folds = [(cohort.training(fold), cohort.validation(fold)) for fold in range(cohort.manifest.folds)]
+        self.targets = resolve_targets(cohort, study.targets)
+        self.groups = tuple(cohort.audited_groups(self.targets))
+        self.experiments: dict[Experiment, int] = {}
+
+    def evaluation(self, method: str, target: Group) -> EvaluateJob:
+        members, folds = self._cohort.members(target), []
+        for fold, (training, validation) in enumerate(self._folds):
+            unit = int((members[training.rows] & training.outcome).sum())
+            note = ""
+            if lacking := validation.lacking(members):
+                note = f"the target has no {lacking} among the validation rows"
+            elif not unit:
+                note = "the target has no events among the training rows"
+            counts = (1,) if note or target == EVERYONE else self._study.units
+            models = {
+                units: self._experiment(fold, method, target, units, len(training.rows) + (units - 1) * unit)
+                for units in counts
+            }
+            folds.append(FoldCandidates(models=models, note=note))
+        return EvaluateJob(cohort=self._folder, method=method, target=target, folds=tuple(folds), groups=self.groups)
+
+    def _experiment(self, fold: int, method: str, target: Group, units: int, rows: int) -> str:
+        if units == 1 and target != EVERYONE:
+            method, target = ORIGINAL, EVERYONE
+        study = self._study
+        experiment = Experiment(
+            cohort=self._folder,
+            fold=fold,
+            method=method,
+            target=target,
+            units=units,
+            model=study.model,
+            threshold=study.threshold,
+            seed=study.seed,
+        )
+        self.experiments[experiment] = rows * study.model.epochs
+        return experiment.key

@@ -1,0 +1,82 @@
+"""Worker processes on this machine."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Generator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from equiprog.errors import RunError
+from equiprog.jobs import Job, result_keys
+from equiprog.store.directory import DirectoryStore
+from equiprog_services.coordinator.schedule import Schedule
+from equiprog_services.handlers import handle
+from equiprog_services.workspace import Workspace
+
+
+def timed(job: Job, workspace: Workspace) -> float:
+    started = time.perf_counter()
+    handle(job, workspace)
+    return time.perf_counter() - started
+
+
+def execute(
+    schedule: Schedule, root: Path, workspace: Workspace, workers: int
+) -> Generator[tuple[Job, float], None, None]:
+    """Run the schedule to its end, yielding each job as it finishes, with its seconds."""
+    if min(workers, schedule.models_to_train) > 1:
+        yield from _in_processes(schedule, root, min(workers, schedule.models_to_train))
+    while job := schedule.take(1):
+        seconds = timed(job, workspace)
+        schedule.record(result_keys(job))
+        yield job, seconds
+
+
+def _in_processes(schedule: Schedule, root: Path, workers: int) -> Generator[tuple[Job, float], None, None]:
+    # Spawned, not forked: the table reader's threads do not survive a fork.
+    context = multiprocessing.get_context("spawn")
+    # Nothing is ever sent down this pipe. It closes when the run ends, however it ends.
+    watched, lifeline = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=(watched,))
+    running: dict[Future[float], Job] = {}
+    try:
+        while not schedule.finished:
+            while len(running) < 2 * workers and (job := schedule.take(workers)):
+                running[pool.submit(_work, job, root)] = job
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                job, seconds = running.pop(future), future.result()
+                schedule.record(result_keys(job))
+                yield job, seconds
+    except BrokenProcessPool:
+        raise RunError(
+            "A worker process died, most likely for lack of memory. "
+            "Finished models are kept: run the same command again, with fewer `--workers`."
+        ) from None
+    finally:
+        lifeline.close()
+        pool.shutdown()
+
+
+def _start_worker(lifeline: Connection) -> None:
+    def leave_with_the_run() -> None:
+        lifeline.poll(None)
+        os._exit(0)
+
+    # Ctrl-C reaches the whole process group, and only the parent should answer it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=leave_with_the_run, daemon=True).start()
+
+
+@cache
+def _workspace(root: Path) -> Workspace:
+    return Workspace(DirectoryStore(root))
+
+
+def _work(job: Job, root: Path) -> float:
+    return timed(job, _workspace(root))

@@ -1,0 +1,34 @@
+"""The progress bar."""
+
+import sys
+
+from tqdm import tqdm
+
+LOG_INTERVAL = 30
+
+
+class Progress:
+    """Advances by rows visited, not by models, since a model with 20 units can take several times as long."""
+
+    def __init__(self, models: int, visits: int, shown: bool) -> None:
+        self._models = models
+        self._bar = tqdm(
+            total=visits,
+            desc=self._describe(models),
+            bar_format="{desc} |{bar}| {percentage:3.0f}%, {elapsed} so far, {remaining} left",
+            disable=not (shown and models),
+            mininterval=0.2 if sys.stderr.isatty() else LOG_INTERVAL,
+            maxinterval=LOG_INTERVAL,
+            smoothing=0.05,
+            dynamic_ncols=True,
+        )
+
+    def _describe(self, models_left: int) -> str:
+        return f"Trained {self._models - models_left:,} of {self._models:,} models"
+
+    def show(self, models_left: int, visits_left: int) -> None:
+        self._bar.set_description_str(self._describe(models_left), refresh=False)
+        self._bar.update((self._bar.total or 0) - visits_left - self._bar.n)
+
+    def close(self) -> None:
+        self._bar.close()

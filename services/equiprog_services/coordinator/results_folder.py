@@ -1,0 +1,73 @@
+"""The folder that `--out` names."""
+
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import filelock
+
+from equiprog.errors import InputError, listing
+from equiprog.report.files import FILE_NAMES, PRIVATE
+
+RECORD = "run.json"
+
+
+class ResultsFolder:
+    """Held by one run at a time. Files that equiprog did not write are never touched."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._private = path / PRIVATE
+        self._lock = filelock.FileLock(self._private / ".lock", blocking=False)
+        self.store = self._private / "store"
+
+    def __enter__(self) -> Self:
+        try:
+            self._made = [folder for folder in (self._private, self._path) if not folder.exists()]
+            self._refuse_foreign_files()
+            self._path.mkdir(parents=True, exist_ok=True)
+            self._private.mkdir(mode=0o700, exist_ok=True)
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise InputError(
+                f"Another run is writing to {self._path}. Wait for it, or choose another `--out`."
+            ) from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {self._path}: {error.strerror}. Choose another `--out`.") from None
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._lock.release()
+        if isinstance(error, InputError) and self._made:
+            # A refused study leaves nothing behind.
+            Path(self._lock.lock_file).unlink(missing_ok=True)
+            for path in (*sorted(self.store.rglob("*"), reverse=True), self.store, *self._made):
+                with suppress(OSError):
+                    path.rmdir() if path.is_dir() else path.unlink()
+
+    def _refuse_foreign_files(self) -> None:
+        record = self._path / RECORD
+        if (self.store / "data").is_dir() or (record.is_file() and b'"equiprog":' in record.read_bytes()):
+            return
+        if taken := [name for name in (RECORD, *FILE_NAMES, f"{PRIVATE}/store") if (self._path / name).exists()]:
+            raise InputError(
+                f"{self._path} holds {listing(taken)}, which equiprog did not write and would replace. "
+                "Move them, or choose another `--out`."
+            )
+
+    def publish(self, files: dict[str, bytes], record: bytes) -> None:
+        """Old files all go before a new one comes, and `run.json` goes first and comes last.
+
+        So a folder is never a mixture of two runs, and it is whole whenever it has a `run.json`.
+        """
+        staging = self.store / "staging"
+        staging.mkdir(exist_ok=True)
+        drafts = {}
+        for position, (name, content) in enumerate([*files.items(), (RECORD, record)]):
+            drafts[name] = staging / str(position)
+            drafts[name].write_bytes(content)
+        for name in (RECORD, *FILE_NAMES):
+            (self._path / name).unlink(missing_ok=True)
+        for name, draft in drafts.items():
+            draft.replace(self._path / name)

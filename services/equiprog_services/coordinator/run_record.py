@@ -1,0 +1,30 @@
+"""`run.json`: what ran, on what, and for how long."""
+
+import json
+import platform
+from importlib.metadata import version
+
+from equiprog import __version__
+from equiprog.report.files import ReportManifest
+from equiprog_services.coordinator.plan import Plan
+
+FORMAT_VERSION = 1
+LIBRARIES = ("numpy", "numba", "polars", "pyarrow", "pydantic", "matplotlib")
+
+
+def run_record(plan: Plan, report: ReportManifest, trained: int, workers: int, seconds: dict[str, float]) -> bytes:
+    record = {
+        "format_version": FORMAT_VERSION,
+        "study": report.study,
+        "data_sha256": plan.report.checksum,
+        "versions": {"equiprog": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in LIBRARIES},
+        "devices": [f"cpu ({platform.machine()})"],
+        "workers": workers,
+        "models": len(plan.experiments),
+        "models_trained": trained,
+        "seconds": {
+            stage: round(seconds.get(stage, 0), 3) for stage in ("preprocess", "train", "evaluate", "report", "total")
+        },
+    }
+    return (json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode()

@@ -1,0 +1,29 @@
+"""Which service does which job."""
+
+from equiprog.jobs import EvaluateJob, Job, PreprocessJob, ReportJob, RouteJob, TrainJob
+from equiprog_services.workspace import Workspace
+
+
+def handle(job: Job, workspace: Workspace) -> None:
+    # Imported on demand: a train worker should not wait for table readers and plotting.
+    match job:
+        case PreprocessJob():
+            from equiprog_services.preprocess import preprocess
+
+            preprocess(job, workspace)
+        case TrainJob():
+            from equiprog_services.train import train
+
+            train(job, workspace)
+        case EvaluateJob():
+            from equiprog_services.evaluate import evaluate
+
+            evaluate(job, workspace)
+        case RouteJob():
+            from equiprog_services.evaluate import route
+
+            route(job, workspace)
+        case ReportJob():
+            from equiprog_services.coordinator.assembly import assemble
+
+            assemble(job, workspace)
