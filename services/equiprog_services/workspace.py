@@ -1,21 +1,54 @@
-"""What a worker holds between jobs: its store, and the data that its next job will likely want again."""
+"""What a worker holds between jobs: its store, and the data that its next jobs will likely want again."""
 
-from functools import lru_cache
+import math
+import threading
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from cachetools import TTLCache
 
 from equiprog.cohort.model import Cohort, CohortManifest
 from equiprog.jobs import cohort_key
 from equiprog.models.inputs import Inputs
 from equiprog.store import Store, artifacts
 
+CACHE_BYTES = 256 * 2**20
+
+Kept = TypeVar("Kept")
+
+
+def _size(kept: Any) -> int:
+    # However large, a cohort and one fold's inputs must fit together, or every job would load them again.
+    arrays = (value for value in vars(kept).values() if isinstance(value, np.ndarray))
+    return min(1 + sum(array.nbytes for array in arrays), CACHE_BYTES // 3)
+
 
 class Workspace:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, idle_seconds: float = math.inf) -> None:
         self.store = store
-        self.cohort = lru_cache(maxsize=1)(self._cohort)
-        self.inputs = lru_cache(maxsize=1)(self._inputs)
+        self._cache: TTLCache[Hashable, Any] = TTLCache(CACHE_BYTES, idle_seconds, getsizeof=_size)
+        self._lock = threading.Lock()
 
-    def _cohort(self, folder: str) -> Cohort:
-        return Cohort.from_arrays(*artifacts.load(self.store, cohort_key(folder), CohortManifest))
+    def kept(self, name: Hashable, load: Callable[[], Kept]) -> Kept:
+        """What `load` gives, an object whose attributes are arrays, from memory if it was used lately."""
+        with self._lock, suppress(KeyError):
+            self._cache[name] = found = self._cache[name]
+            return cast(Kept, found)
+        loaded = load()
+        with self._lock:
+            self._cache[name] = loaded
+        return loaded
 
-    def _inputs(self, folder: str, fold: int) -> Inputs:
-        return self.cohort(folder).inputs(fold)
+    def drop_idle(self) -> None:
+        """So that patient data which was deleted from the store leaves memory too."""
+        with self._lock:
+            self._cache.expire()
+
+    def cohort(self, folder: str) -> Cohort:
+        key = cohort_key(folder)
+        return self.kept(key, lambda: Cohort.from_arrays(*artifacts.load(self.store, key, CohortManifest)))
+
+    def inputs(self, folder: str, fold: int) -> Inputs:
+        return self.kept((folder, fold), lambda: self.cohort(folder).inputs(fold))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -15,6 +15,11 @@ from equiprog.study import CohortSettings, Mlp, Study, ThresholdRule
 PREPROCESS_VERSION = 1
 TRAINER_VERSION = 1
 EVALUATE_VERSION = 1
+# Services work together only where all of this agrees.
+WORK_VERSION = f"{__version__}-{PREPROCESS_VERSION}.{TRAINER_VERSION}.{EVALUATE_VERSION}"
+
+Service = Literal["preprocess", "train", "evaluate", "explain", "coordinator"]
+SERVICES: tuple[Service, ...] = get_args(Service)
 
 Checksum = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 CohortFolder = Annotated[str, Field(pattern=r"^data/[0-9a-f]{32}/cohorts/[0-9a-f]{32}$")]
@@ -41,7 +46,26 @@ class Message(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class PreprocessJob(Message):
+class Work(Message):
+    """What gives one stored result."""
+
+    service: ClassVar[Service]
+
+    @property
+    def needs(self) -> set[str]:
+        """The results that must be stored first."""
+        return set()
+
+    @property
+    def title(self) -> str:
+        """How a failure names it."""
+        named = {name: getattr(self, name, "") for name in ("method", "target", "fold", "units")}
+        shown = [f"{name} {text}" for name, value in named.items() if (text := str(getattr(value, "name", value)))]
+        return getattr(self, "kind", self.service) + (f" ({', '.join(shown)})" if shown else "")
+
+
+class PreprocessJob(Work):
+    service = "preprocess"
     kind: Literal["preprocess"] = "preprocess"
     checksum: Checksum
     settings: CohortSettings
@@ -58,7 +82,7 @@ class PreprocessJob(Message):
         return cohort_key(self.folder)
 
 
-class _CohortResult(Message):
+class _CohortResult(Work):
     cohort: CohortFolder
 
     def _key(self, stage: str, version: int | str) -> str:
@@ -68,6 +92,7 @@ class _CohortResult(Message):
 class Experiment(_CohortResult):
     """One model to train."""
 
+    service = "train"
     fold: int
     method: str
     target: Group
@@ -84,6 +109,7 @@ class Experiment(_CohortResult):
 class TrainJob(Message):
     """An envelope, cut to suit the workers. Each experiment in it is stored as soon as it is trained."""
 
+    service: ClassVar[Service] = "train"
     kind: Literal["train"] = "train"
     experiments: tuple[Experiment, ...]
 
@@ -96,6 +122,7 @@ class FoldCandidates(Message):
 class EvaluateJob(_CohortResult):
     """Choose each fold's model for one method and target, and test it on every group."""
 
+    service = "evaluate"
     kind: Literal["evaluate"] = "evaluate"
     method: str
     target: Group
@@ -114,6 +141,7 @@ class EvaluateJob(_CohortResult):
 class RouteJob(_CohortResult):
     """Test a method as it would be deployed: each row gets its first target's model, or else the original."""
 
+    service = "evaluate"
     kind: Literal["route"] = "route"
     method: str
     original: str
@@ -130,6 +158,7 @@ class RouteJob(_CohortResult):
 
 
 class ReportJob(_CohortResult):
+    service = "coordinator"
     kind: Literal["report"] = "report"
     study: Study
     checksum: Checksum
@@ -145,7 +174,8 @@ class ReportJob(_CohortResult):
         return set(self.evaluations)
 
 
-Job = PreprocessJob | TrainJob | EvaluateJob | RouteJob | ReportJob
+Step = PreprocessJob | EvaluateJob | RouteJob | ReportJob
+Job = TrainJob | Step
 
 
 def result_keys(job: Job) -> list[str]:

@@ -38,14 +38,14 @@ def run_locally(study: Study, out: Path, workers: int, progress: bool = False) -
             # The cohort has all that is needed, and the file may hold names and other excluded columns.
             store.delete(source_key(preprocess.checksum))
         plan = plan_study(study, preprocess, workspace.cohort(preprocess.folder))
-        schedule = Schedule(plan, store.keys(preprocess.folder))
+        schedule = Schedule(plan.experiments, plan.steps, store.keys(preprocess.folder))
         with (
             closing(Progress(schedule.models_to_train, schedule.visits_to_train, progress)) as bar,
             closing(execute(schedule, folder.store, workspace, workers)) as finished_jobs,
         ):
             for job, took in finished_jobs:
-                seconds["evaluate" if job.kind == "route" else job.kind] += took
-                bar.show(schedule.models_left, schedule.visits_left)
+                seconds[job.service] += took
+                bar.show(schedule.left["train"], schedule.visits_left)
         report, files = artifacts.load(store, plan.report.key, ReportManifest)
         seconds["total"] = time.perf_counter() - started
         record = run_record(plan, report, schedule.models_to_train, workers, seconds)

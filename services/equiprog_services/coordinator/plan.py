@@ -6,14 +6,14 @@ from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.cohort.model import Cohort
 from equiprog.cohort.targets import resolve_targets
 from equiprog.corrections import CORRECTIONS, ORIGINAL
-from equiprog.jobs import EvaluateJob, Experiment, FoldCandidates, PreprocessJob, ReportJob, RouteJob
+from equiprog.jobs import EvaluateJob, Experiment, FoldCandidates, PreprocessJob, ReportJob, RouteJob, Step
 from equiprog.study import Study
 
 
 @dataclass(frozen=True)
 class Plan:
     experiments: dict[Experiment, int]  # with the rows that each visits in training, fold by fold
-    evaluations: list[EvaluateJob | RouteJob]
+    steps: list[Step]  # all else, the report included
     report: ReportJob
 
 
@@ -43,7 +43,8 @@ def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
         evaluations=tuple(job.key for job in evaluations),
     )
     # A worker keeps one fold's encoded rows, so a fold's experiments go together.
-    return Plan(dict(sorted(planner.experiments.items(), key=lambda item: item[0].fold)), evaluations, report)
+    experiments = dict(sorted(planner.experiments.items(), key=lambda item: item[0].fold))
+    return Plan(experiments, [*evaluations, report], report)
 
 
 class _Planner:

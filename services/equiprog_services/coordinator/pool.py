@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from equiprog.errors import RunError
-from equiprog.jobs import Job, result_keys
+from equiprog.jobs import SERVICES, Job, result_keys
 from equiprog.store.directory import DirectoryStore
 from equiprog_services.coordinator.schedule import Schedule
 from equiprog_services.handlers import handle
@@ -32,10 +32,14 @@ def execute(
     """Run the schedule to its end, yielding each job as it finishes, with its seconds."""
     if min(workers, schedule.models_to_train) > 1:
         yield from _in_processes(schedule, root, min(workers, schedule.models_to_train))
-    while job := schedule.take(1):
+    while job := _take(schedule, 1):
         seconds = timed(job, workspace)
         schedule.record(result_keys(job))
         yield job, seconds
+
+
+def _take(schedule: Schedule, workers: int) -> Job | None:
+    return next(filter(None, (schedule.take(service, workers) for service in SERVICES)), None)
 
 
 def _in_processes(schedule: Schedule, root: Path, workers: int) -> Generator[tuple[Job, float], None, None]:
@@ -47,7 +51,7 @@ def _in_processes(schedule: Schedule, root: Path, workers: int) -> Generator[tup
     running: dict[Future[float], Job] = {}
     try:
         while not schedule.finished:
-            while len(running) < 2 * workers and (job := schedule.take(workers)):
+            while len(running) < 2 * workers and (job := _take(schedule, workers)):
                 running[pool.submit(_work, job, root)] = job
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 job, seconds = running.pop(future), future.result()

@@ -5,10 +5,12 @@ import platform
 from importlib.metadata import version
 
 from equiprog import __version__
+from equiprog.jobs import SERVICES
 from equiprog.report.files import ReportManifest
 from equiprog_services.coordinator.plan import Plan
 
 FORMAT_VERSION = 1
+STAGES = {"coordinator": "report"}
 LIBRARIES = ("numpy", "numba", "polars", "pyarrow", "pydantic", "matplotlib")
 
 
@@ -23,8 +25,6 @@ def run_record(plan: Plan, report: ReportManifest, trained: int, workers: int, s
         "workers": workers,
         "models": len(plan.experiments),
         "models_trained": trained,
-        "seconds": {
-            stage: round(seconds.get(stage, 0), 3) for stage in ("preprocess", "train", "evaluate", "report", "total")
-        },
+        "seconds": {STAGES.get(name, name): round(seconds.get(name, 0), 3) for name in (*SERVICES, "total")},
     }
     return (json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode()

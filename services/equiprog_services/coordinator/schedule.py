@@ -1,59 +1,93 @@
-"""Which of a plan's jobs can start now. The cost of each step follows what changed, not the size of the plan."""
+"""Which jobs can start now. The cost of each step follows what changed, not the size of the plan."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Iterable, Mapping
 
-from equiprog.jobs import EvaluateJob, Job, ReportJob, RouteJob, TrainJob
-from equiprog_services.coordinator.plan import Plan
+from equiprog.jobs import SERVICES, Experiment, Job, Service, Step, TrainJob
 
 # Some tenths of a second of training: enough to hide the cost of a message, little to lose or to wait for.
 ENVELOPE_VISITS = 3_000_000
 
 
 class Schedule:
-    def __init__(self, plan: Plan, done: Iterable[str]) -> None:
-        self._plan, stored = plan, set(done)
-        self._untrained = deque(experiment for experiment in plan.experiments if experiment.key not in stored)
-        self._visits = {experiment.key: plan.experiments[experiment] for experiment in self._untrained}
-        self.models_to_train = len(self._untrained)
-        self.visits_to_train = self.visits_left = self._visits_unsent = sum(self._visits.values())
-        self.finished = plan.report.key in stored
-        self._ready: deque[EvaluateJob | RouteJob | ReportJob] = deque()
+    """A result that is not stored is waiting for others, ready, or held: taken, or failed for good."""
+
+    def __init__(self, experiments: Mapping[Experiment, int], steps: Iterable[Step], stored: Iterable[str]) -> None:
+        done = set(stored)
+        planned: dict[str, Experiment | Step] = {work.key: work for work in (*experiments, *steps)}
+        self._undone = {key: work for key, work in planned.items() if key not in done}
+        self._visits = {work.key: visits for work, visits in experiments.items() if work.key not in done}
+        self._ready: dict[Service, OrderedDict[str, None]] = {service: OrderedDict() for service in SERVICES}
+        self._held: set[str] = set()
         self._lacking: dict[str, int] = {}
-        self._dependents: dict[str, list[EvaluateJob | RouteJob | ReportJob]] = defaultdict(list)
-        later: list[EvaluateJob | RouteJob | ReportJob] = [*plan.evaluations, plan.report]
-        for job in (job for job in later if job.key not in stored):
-            needs = job.needs - stored
-            self._lacking[job.key] = len(needs)
-            for key in needs:
-                self._dependents[key].append(job)
-            if not needs:
-                self._ready.append(job)
+        self._dependents: dict[str, list[str]] = defaultdict(list)
+        self._visits_ready = 0
+        self.planned = Counter(work.service for work in planned.values())
+        self.left = Counter(work.service for work in self._undone.values())
+        self.models_to_train = self.left["train"]
+        self.visits_to_train = self.visits_left = sum(self._visits.values())
+        for key, work in self._undone.items():
+            needs = work.needs - done
+            self._lacking[key] = len(needs)
+            for need in needs:
+                self._dependents[need].append(key)
+            self._offer(key)
 
     @property
-    def models_left(self) -> int:
-        return len(self._visits)
+    def finished(self) -> bool:
+        return not self._undone
 
-    def take(self, workers: int) -> Job | None:
-        """The next job to start, if one can."""
-        if not self._untrained:
-            return self._ready.popleft() if self._ready else None
+    def lacks(self, key: str) -> bool:
+        return key in self._undone
+
+    def describe(self, key: str) -> str:
+        return self._undone[key].title
+
+    def ready(self, service: Service) -> int:
+        return len(self._ready[service])
+
+    def take(self, service: Service, workers: int) -> Job | None:
+        """The service's next job, if one can start."""
         # Envelopes shrink toward the end, so that the workers finish together.
-        room = min(ENVELOPE_VISITS, self._visits_unsent / (2 * workers))
-        experiments = [self._untrained.popleft()]
-        visits = self._plan.experiments[experiments[0]]
-        while self._untrained and visits < room and self._untrained[0].fold == experiments[0].fold:
-            experiments.append(self._untrained.popleft())
-            visits += self._plan.experiments[experiments[-1]]
-        self._visits_unsent -= visits
-        return TrainJob(experiments=tuple(experiments))
+        room = min(ENVELOPE_VISITS, self._visits_ready / (2 * workers))
+        envelope: list[Experiment] = []
+        while self._ready[service]:
+            work = self._undone[next(iter(self._ready[service]))]
+            if not isinstance(work, Experiment):
+                self.hold([work.key])
+                return work
+            if envelope and (room <= 0 or work.fold != envelope[0].fold):
+                break
+            self.hold([work.key])
+            envelope.append(work)
+            room -= self._visits[work.key]
+        return TrainJob(experiments=tuple(envelope)) if envelope else None
+
+    def hold(self, keys: Iterable[str]) -> None:
+        for key in filter(self.lacks, keys):
+            self._held.add(key)
+            if key in (ready := self._ready[self._undone[key].service]):
+                del ready[key]
+                self._visits_ready -= self._visits.get(key, 0)
+
+    def release(self, keys: Iterable[str]) -> None:
+        """These were held and are not done: they may be taken again."""
+        for key in filter(self._held.__contains__, keys):
+            self._held.remove(key)
+            self._offer(key)
 
     def record(self, keys: Iterable[str]) -> None:
         """These results are stored."""
-        for key in keys:
+        for key in filter(self.lacks, keys):
+            self.hold([key])
+            self._held.remove(key)
+            self.left[self._undone.pop(key).service] -= 1
             self.visits_left -= self._visits.pop(key, 0)
-            self.finished |= key == self._plan.report.key
-            for job in self._dependents.pop(key, ()):
-                self._lacking[job.key] -= 1
-                if not self._lacking[job.key]:
-                    self._ready.append(job)
+            for dependent in self._dependents.pop(key, ()):
+                self._lacking[dependent] -= 1
+                self._offer(dependent)
+
+    def _offer(self, key: str) -> None:
+        if self.lacks(key) and not self._lacking[key] and key not in self._held:
+            self._ready[self._undone[key].service][key] = None
+            self._visits_ready += self._visits.get(key, 0)
