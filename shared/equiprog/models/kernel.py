@@ -273,7 +273,7 @@ def train_epoch(
     `noise` holds one dropout seed for each batch.
     """
     net, table, batch = _shape(memory), pointer(series), memory.logits.size
-    waiting_since, behind = pointer(memory.waiting_since), pointer(memory.behind)
+    waiting_since, behind, unseen = pointer(memory.waiting_since), pointer(memory.behind), memory.waiting_since.size - 1
     for first in range(0, visits.size, batch):
         rows = min(batch, visits.size - first)
         for slot in range(rows):
@@ -281,6 +281,8 @@ def train_epoch(
             coming = visits[min(first + slot + batch, visits.size - 1)]["row"]
             _prefetch_row(numbers.ctypes.data, numbers.strides[0], coming)
             _prefetch_row(codes.ctypes.data, codes.strides[0], coming)
+        # The unseen level is never behind, so it takes no step and stays zero.
+        waiting_since[unseen] = step
         _catch_up(net, net.codes, rows * net.variables, waiting_since, behind, step, rate, table)
         _forward(net, rows, dropout, noise[first // batch])
         for slot in range(rows):
@@ -295,7 +297,7 @@ def train_epoch(
         apply_steps(net.cells, net.starts[net.depth + 1], step, step + 1, rate, table)
         step += 1
         if step % longest_wait(step) == 0 or first + batch >= visits.size:
-            for level in range(memory.waiting_since.size):
+            for level in range(unseen):
                 net.codes[0] = level
                 _catch_up(net, net.codes, 1, waiting_since, behind, step, rate, table)
     return step

@@ -67,7 +67,7 @@ class Network:
             codes=np.zeros((batch, variables), np.int32),
             logits=aligned_zeros(batch),
             transposed=aligned_zeros(max(widths[1:]), LANES),
-            waiting_since=np.ones(inputs.levels, np.int64),
+            waiting_since=np.ones(inputs.levels + 1, np.int64),
             behind=np.zeros((batch * variables + 1, 2), np.int64),
         )
 
