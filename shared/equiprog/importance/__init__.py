@@ -1,0 +1,1 @@
+"""Which variables a model relies on, by SHAP values."""
