@@ -14,6 +14,14 @@ class RunError(Exception):
     """The input is sound, but the work could not be finished."""
 
 
+class NotApplicable(Exception):
+    """A method cannot run on these rows. `reason` follows "because"; `counts` may be small cells, so it is private."""
+
+    def __init__(self, reason: str, counts: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.counts = reason, counts
+
+
 def listing(names: Iterable[str]) -> str:
     quoted = [repr(name) for name in names]
     rest = len(quoted) - LONGEST_LISTING

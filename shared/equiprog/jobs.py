@@ -9,14 +9,16 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from equiprog import __version__
 from equiprog.cohort.groups import Group
-from equiprog.study import CohortSettings, Mlp, Study, ThresholdRule
+from equiprog.models.settings import Model
+from equiprog.study import CohortSettings, Study, ThresholdRule
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
 PREPROCESS_VERSION = 1
 TRAINER_VERSION = 1
 EVALUATE_VERSION = 1
+EXPLAIN_VERSION = 1
 # Services work together only where all of this agrees.
-WORK_VERSION = f"{__version__}-{PREPROCESS_VERSION}.{TRAINER_VERSION}.{EVALUATE_VERSION}"
+WORK_VERSION = f"{__version__}-{PREPROCESS_VERSION}.{TRAINER_VERSION}.{EVALUATE_VERSION}.{EXPLAIN_VERSION}"
 
 Service = Literal["preprocess", "train", "evaluate", "explain", "coordinator"]
 SERVICES: tuple[Service, ...] = get_args(Service)
@@ -97,7 +99,7 @@ class Experiment(_CohortResult):
     method: str
     target: Group
     units: int
-    model: Mlp
+    model: Model = Field(discriminator="kind")
     threshold: ThresholdRule
     seed: int
 
@@ -126,6 +128,7 @@ class EvaluateJob(_CohortResult):
     kind: Literal["evaluate"] = "evaluate"
     method: str
     target: Group
+    model: str = ""  # its label in a grid
     folds: tuple[FoldCandidates, ...]
     groups: tuple[Group, ...]
 
@@ -144,6 +147,7 @@ class RouteJob(_CohortResult):
     service = "evaluate"
     kind: Literal["route"] = "route"
     method: str
+    model: str = ""
     original: str
     routes: tuple[tuple[Group, str], ...]
     groups: tuple[Group, ...]
@@ -157,6 +161,27 @@ class RouteJob(_CohortResult):
         return {self.original, *(key for _, key in self.routes)}
 
 
+class ExplainJob(_CohortResult):
+    """Measure which variables matter to the fits that an evaluation chose."""
+
+    service = "explain"
+    kind: Literal["explain"] = "explain"
+    method: str
+    target: Group
+    model: str = ""
+    evaluation: str
+    populations: tuple[Group, ...]
+    seed: int
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("explanations", EXPLAIN_VERSION)
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.evaluation}
+
+
 class ReportJob(_CohortResult):
     service = "coordinator"
     kind: Literal["report"] = "report"
@@ -164,6 +189,7 @@ class ReportJob(_CohortResult):
     checksum: Checksum
     targets: tuple[Group, ...]
     evaluations: tuple[str, ...]
+    explanations: tuple[str, ...] = ()
 
     @cached_property
     def key(self) -> str:
@@ -171,10 +197,10 @@ class ReportJob(_CohortResult):
 
     @property
     def needs(self) -> set[str]:
-        return set(self.evaluations)
+        return {*self.evaluations, *self.explanations}
 
 
-Step = PreprocessJob | EvaluateJob | RouteJob | ReportJob
+Step = PreprocessJob | EvaluateJob | RouteJob | ExplainJob | ReportJob
 Job = TrainJob | Step
 
 

@@ -1,6 +1,7 @@
 """The three roles that a row can have in a fold. Each is a type, so test rows cannot pass for another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,12 +30,41 @@ class _Labelled:
     weight: Floats
 
 
+class Blend(NamedTuple):
+    """By row: it stands `share` of the way to the row `partner`, in every encoded column. A real row's share is 0."""
+
+    partner: Integers  # into the cohort
+    share: Floats
+
+
+@dataclass(frozen=True)
 class Training(_Labelled):
-    """What a network learns from, and all that a correction may change."""
+    """What a model learns from, and all that a correction may change."""
+
+    blend: Blend | None = None  # where some rows are synthetic
+
+    def take(self, positions: Integers) -> "Training":
+        """These of the real rows, each as often as it is named."""
+        return Training(self.rows[positions], self.outcome[positions], self.weight[positions])
+
+    def with_copies(self, positions: Integers) -> "Training":
+        return self.take(np.concatenate([np.arange(len(self.rows)), positions]))
+
+    def with_blends(self, positions: Integers, partners: Integers, shares: Floats) -> "Training":
+        """With a synthetic row between each pair of these real rows. Their weights mix as their columns do."""
+        extended, real = self.with_copies(positions), len(self.rows)
+        extended.weight[real:] += shares * (self.weight[partners] - self.weight[positions])
+        blend = Blend(np.concatenate([self.rows, self.rows[partners]]), np.concatenate([np.zeros(real), shares]))
+        return replace(extended, blend=blend)
 
 
 class Validation(_Labelled):
     """What calibration, threshold, epoch and unit count are chosen on."""
+
+    def of(self, members: Mask) -> "Validation":
+        """The rows of these members of the cohort."""
+        own = members[self.rows]
+        return Validation(self.rows[own], self.outcome[own], self.weight[own])
 
     def lacking(self, members: Mask) -> str | None:
         """The class that these members of the cohort have no validation row of, if there is one."""

@@ -3,13 +3,11 @@
 import math
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     FiniteFloat,
     field_serializer,
@@ -19,29 +17,14 @@ from pydantic import (
 
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.errors import suggestion
+from equiprog.models.settings import Mlp, Model, labelled, paper_sweep, read_grid
+from equiprog.settings import Settings, Several
 
-Item = TypeVar("Item")
-Several = Annotated[
-    tuple[Item, ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value),
-]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 def _shorthand(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str | Path) else value)
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"Unknown key {key!r}. {suggestion(str(key), cls.model_fields)}")
-        return given
 
 
 class DataSource(Settings):
@@ -132,18 +115,6 @@ class ThresholdRule(Settings):
         return given
 
 
-class Mlp(Settings):
-    kind: Literal["mlp"] = "mlp"
-    hidden: Annotated[Several[Annotated[int, Field(ge=1, le=4096)]], Field(min_length=1, max_length=64)] = (
-        20,
-        20,
-    )
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
-    epochs: Annotated[int, Field(ge=1, le=10_000)] = 25
-    batch: Annotated[int, Field(ge=1, le=65_536)] = 20
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.001
-
-
 class CohortSettings(Settings):
     """The part of a study that decides its rows, columns and folds."""
 
@@ -192,12 +163,22 @@ class Study(CohortSettings):
         Field(min_length=1),
         AfterValidator(lambda counts: tuple(sorted(set(counts)))),
     ] = (*range(1, 11), 12, 14, 16, 18, 20)
-    model: Annotated[Mlp, _shorthand("kind")] = Mlp()
+    model: Annotated[Model | tuple[Model, ...], BeforeValidator(read_grid)] = Mlp()
+    explain: bool = True
     min_cell: Annotated[int, Field(ge=0)] = 11
 
     @field_serializer("threshold")
     def _write_paper(self, rule: ThresholdRule) -> str | dict[str, float]:
         return rule.model_dump(exclude_none=True) or "paper"
+
+    @property
+    def models(self) -> dict[str, Model]:
+        """The grid's models in order, by label. A lone model has an empty label."""
+        return labelled(self.model) if isinstance(self.model, tuple) else {"": self.model}
+
+    def swept(self) -> Self:
+        """The same study with the paper's 27 architectures."""
+        return self.model_copy(update={"model": paper_sweep(self.model)})
 
     def without_folder(self) -> Self:
         """The study as workers and readers of its results see it: where the file lay is no part of it."""

@@ -19,22 +19,7 @@ class Plan:
 
 def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
     planner = _Planner(study, preprocess.folder, cohort)
-    evaluations: list[EvaluateJob | RouteJob] = []
-    for method in study.methods:
-        targeted = CORRECTIONS[method].targeted
-        own = [planner.evaluation(method, target) for target in (planner.targets if targeted else [EVERYONE])]
-        evaluations += own
-        if targeted and own:
-            routes = tuple((job.target, job.key) for job in own)
-            evaluations.append(
-                RouteJob(
-                    cohort=preprocess.folder,
-                    method=method,
-                    original=evaluations[0].key,
-                    routes=routes,
-                    groups=planner.groups,
-                )
-            )
+    evaluations = [job for model in study.models for method in study.methods for job in planner.method(model, method)]
     report = ReportJob(
         cohort=preprocess.folder,
         study=study.without_folder(),
@@ -51,11 +36,27 @@ class _Planner:
     def __init__(self, study: Study, folder: str, cohort: Cohort) -> None:
         self._study, self._folder, self._cohort = study, folder, cohort
         self._folds = [(cohort.training(fold), cohort.validation(fold)) for fold in range(cohort.manifest.folds)]
+        self._models = study.models
         self.targets = resolve_targets(cohort, study.targets)
         self.groups = tuple(cohort.audited_groups(self.targets))
         self.experiments: dict[Experiment, int] = {}
 
-    def evaluation(self, method: str, target: Group) -> EvaluateJob:
+    def method(self, model: str, method: str) -> list[EvaluateJob | RouteJob]:
+        """The evaluations of one method, for the grid's model of this label."""
+        if not CORRECTIONS[method].targeted:
+            return [self.evaluation(model, method, EVERYONE)]
+        own = [self.evaluation(model, method, target) for target in self.targets]
+        routed = RouteJob(
+            cohort=self._folder,
+            method=method,
+            model=model,
+            original=self.evaluation(model, ORIGINAL, EVERYONE).key,
+            routes=tuple((job.target, job.key) for job in own),
+            groups=self.groups,
+        )
+        return [*own, routed] if own else []
+
+    def evaluation(self, model: str, method: str, target: Group) -> EvaluateJob:
         members, folds = self._cohort.members(target), []
         for fold, (training, validation) in enumerate(self._folds):
             unit = int((members[training.rows] & training.outcome).sum())
@@ -66,13 +67,15 @@ class _Planner:
                 note = "the target has no events among the training rows"
             counts = (1,) if note or target == EVERYONE else self._study.units
             models = {
-                units: self._experiment(fold, method, target, units, len(training.rows) + (units - 1) * unit)
+                units: self._experiment(model, fold, method, target, units, len(training.rows) + (units - 1) * unit)
                 for units in counts
             }
             folds.append(FoldCandidates(models=models, note=note))
-        return EvaluateJob(cohort=self._folder, method=method, target=target, folds=tuple(folds), groups=self.groups)
+        return EvaluateJob(
+            cohort=self._folder, method=method, target=target, model=model, folds=tuple(folds), groups=self.groups
+        )
 
-    def _experiment(self, fold: int, method: str, target: Group, units: int, rows: int) -> str:
+    def _experiment(self, model: str, fold: int, method: str, target: Group, units: int, rows: int) -> str:
         if units == 1 and target != EVERYONE:
             method, target = ORIGINAL, EVERYONE
         study = self._study
@@ -82,9 +85,9 @@ class _Planner:
             method=method,
             target=target,
             units=units,
-            model=study.model,
+            model=self._models[model],
             threshold=study.threshold,
             seed=study.seed,
         )
-        self.experiments[experiment] = rows * study.model.epochs
+        self.experiments[experiment] = rows * experiment.model.visits_per_row
         return experiment.key

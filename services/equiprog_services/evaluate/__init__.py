@@ -4,7 +4,7 @@ import numpy as np
 
 from equiprog.cohort.groups import EVERYONE, ROUTED
 from equiprog.jobs import EvaluateJob, RouteJob
-from equiprog.models.fitting import Fit, FitManifest
+from equiprog.models.fitting import Fit, load_fit
 from equiprog.scoring.evaluation import Candidate, Choice, Evaluation, Predictions, score_groups
 from equiprog.scoring.selection import choose, figures
 from equiprog.store import artifacts
@@ -28,12 +28,18 @@ def evaluate(job: EvaluateJob, workspace: Workspace) -> None:
                 epoch=winner.epoch,
                 threshold=model.decision.threshold,
                 note=offered.note,
+                fit=offered.models[winner.units],
             )
         )
     predictions = Predictions(*map(np.concatenate, zip(*columns, strict=True)))
     metrics = score_groups(cohort, predictions, job.groups)
     result = Evaluation(
-        method=job.method, target=job.target.name, metrics=metrics, choices=choices, candidates=candidates
+        method=job.method,
+        target=job.target.name,
+        model=job.model,
+        metrics=metrics,
+        choices=choices,
+        candidates=candidates,
     )
     artifacts.save(workspace.store, job.key, result, vars(predictions))
 
@@ -41,7 +47,7 @@ def evaluate(job: EvaluateJob, workspace: Workspace) -> None:
 def _candidates(job: EvaluateJob, fold: int, workspace: Workspace) -> tuple[list[Fit], list[Candidate]]:
     cohort, models, candidates = workspace.cohort(job.cohort), [], []
     for units, key in job.folds[fold].models.items():
-        model = Fit.from_arrays(*artifacts.load(workspace.store, key, FitManifest))
+        model = load_fit(workspace.store, key)
         epoch, history = model.manifest.epoch, dict(enumerate(model.manifest.history, 1))
         if units == 1 and job.target != EVERYONE:
             # One unit is the original model at its own epoch, which has yet to be judged on this target.
@@ -63,4 +69,9 @@ def route(job: RouteJob, workspace: Workspace) -> None:
         _, own = artifacts.load(workspace.store, key, Evaluation)
         columns = {name: np.where(members, own[name], column) for name, column in columns.items()}
     metrics = score_groups(cohort, Predictions(**columns), job.groups)
-    artifacts.save(workspace.store, job.key, Evaluation(method=job.method, target=ROUTED, metrics=metrics), columns)
+    artifacts.save(
+        workspace.store,
+        job.key,
+        Evaluation(method=job.method, target=ROUTED, model=job.model, metrics=metrics),
+        columns,
+    )

@@ -2,9 +2,8 @@
 
 from equiprog.corrections import CORRECTIONS
 from equiprog.jobs import Experiment, TrainJob
-from equiprog.models.fitting import Fit, fit
-from equiprog.models.mlp import initial_weights
-from equiprog.store import artifacts
+from equiprog.models.base import Lesson
+from equiprog.models.fitting import Fit, fit, save_fit
 from equiprog.streams import random_stream
 from equiprog_services.workspace import Workspace
 
@@ -12,8 +11,7 @@ from equiprog_services.workspace import Workspace
 def train(job: TrainJob, workspace: Workspace) -> None:
     for experiment in job.experiments:
         if not workspace.store.has(experiment.key):
-            model = _run(experiment, workspace)
-            artifacts.save(workspace.store, experiment.key, model.manifest, model.arrays())
+            save_fit(workspace.store, experiment.key, _run(experiment, workspace))
 
 
 def _run(experiment: Experiment, workspace: Workspace) -> Fit:
@@ -24,17 +22,7 @@ def _run(experiment: Experiment, workspace: Workspace) -> Fit:
         cohort.validation(fold),
         cohort.members(experiment.target),
     )
-    # Every model of a fold starts from the same weights, so that comparisons are paired.
-    start = initial_weights(inputs.columns, experiment.model.hidden, random_stream(seed, "weights", fold))
     random = random_stream(seed, "training", fold, experiment.method, experiment.target.name, experiment.units)
     corrected = CORRECTIONS[experiment.method].apply(training, members[training.rows], experiment.units, random)
-    return fit(
-        start,
-        inputs,
-        corrected,
-        validation,
-        members[validation.rows],
-        experiment.model,
-        experiment.threshold,
-        random,
-    )
+    lesson = Lesson(inputs, corrected, validation.rows, random_stream(seed, "weights", fold), random)
+    return fit(experiment.model, lesson, validation, members[validation.rows], experiment.threshold)

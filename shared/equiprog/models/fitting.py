@@ -1,71 +1,72 @@
-"""Training one model, and keeping the epoch that validation favours."""
+"""Training one model of any kind, keeping the epoch that validation favours, and storing it."""
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from equiprog.arrays import Array, Floats, Mask
+from equiprog.arrays import Floats, Mask
+from equiprog.errors import NotApplicable
+from equiprog.models.base import Lesson, Predictor
 from equiprog.models.inputs import Inputs
-from equiprog.models.mlp import Network, Weights, visits_of
-from equiprog.partition import Training, Validation
+from equiprog.models.logistic import Linear
+from equiprog.models.mlp import Perceptron
+from equiprog.models.settings import Model
+from equiprog.models.trees import Trees
+from equiprog.partition import Validation
 from equiprog.scoring.calibration import Calibrator
 from equiprog.scoring.selection import Decision, Figures, choose, decide, figures, shortlist
-from equiprog.store.artifacts import Manifest
-from equiprog.study import Mlp, ThresholdRule
+from equiprog.store import Store, artifacts
+from equiprog.study import ThresholdRule
+
+PREDICTORS: dict[str, type[Predictor]] = {"mlp": Perceptron, "logistic": Linear, "lightgbm": Trees}
 
 
-class FitManifest(Manifest):
-    epoch: int  # the chosen one, from 1
-    history: list[Figures]  # of every epoch
-    layers: int
+class FitManifest(artifacts.Manifest):
+    kind: str = ""
+    epoch: int = 0  # the chosen one, from 1
+    history: list[Figures] = []  # of every epoch
+    events: int = 0  # the training rows, once corrected
+    non_events: int = 0
+    refusal: tuple[str, str] | None = None  # of a method that could not run; there is then no model
 
 
 @dataclass(frozen=True)
 class Fit:
     manifest: FitManifest
-    weights: Weights
+    predictor: Predictor  # a Perceptron has `weights`, a Linear `coefficients`, and Trees a `booster`
     decision: Decision
 
-    @property
-    def figures(self) -> Figures:
-        return self.manifest.history[self.manifest.epoch - 1]
-
     def scores(self, inputs: Inputs) -> Floats:
-        return Network(self.weights, inputs).scores(np.arange(len(inputs.numbers)))
-
-    def arrays(self) -> dict[str, Array]:
-        return {f"layer.{index}": layer for index, layer in enumerate(self.weights)} | vars(self.decision.calibrator)
-
-    @classmethod
-    def from_arrays(cls, manifest: FitManifest, arrays: dict[str, Array]) -> "Fit":
-        decision = Decision(
-            Calibrator(arrays["scores"], arrays["risks"]), manifest.history[manifest.epoch - 1].threshold
-        )
-        return cls(manifest, [arrays[f"layer.{index}"] for index in range(manifest.layers)], decision)
+        return self.predictor.scores(inputs)
 
 
-def fit(
-    start: Weights,
-    inputs: Inputs,
-    training: Training,
-    validation: Validation,
-    target: Mask,
-    model: Mlp,
-    rule: ThresholdRule,
-    random: np.random.Generator,
-) -> Fit:
+def fit(model: Model, lesson: Lesson, validation: Validation, target: Mask, rule: ThresholdRule) -> Fit:
     """`target` marks the validation rows that choose the epoch; they must hold both classes."""
-    network = Network(start, inputs, min(model.batch, len(training.rows)))
-    visits = visits_of(training.rows, training.outcome, training.weight)
     history: list[Figures] = []
-    contenders: dict[int, tuple[Weights, Decision]] = {}
-    for epoch in range(model.epochs):
-        network.train_epoch(visits, model.learning_rate, model.dropout, random)
-        scores = network.scores(validation.rows)
+    contenders: dict[int, tuple[Predictor, Decision]] = {}
+    for epoch, (scores, snapshot) in enumerate(PREDICTORS[model.kind].train(model, lesson)):
         decision = decide(validation, scores, rule)
         history.append(figures(validation, scores, decision, target))
         contenders = {
-            kept: (network.weights(), decision) if kept == epoch else contenders[kept] for kept in shortlist(history)
+            kept: (snapshot(), decision) if kept == epoch else contenders[kept] for kept in shortlist(history)
         }
-    best = choose(history)
-    return Fit(FitManifest(epoch=best + 1, history=history, layers=len(start)), *contenders[best])
+    best, outcome = choose(history), lesson.training.outcome
+    manifest = FitManifest(
+        kind=model.kind, epoch=best + 1, history=history, events=outcome.sum(), non_events=(~outcome).sum()
+    )
+    return Fit(manifest, *contenders[best])
+
+
+def save_fit(store: Store, key: str, result: Fit | NotApplicable) -> None:
+    if isinstance(result, NotApplicable):
+        artifacts.save(store, key, FitManifest(refusal=(result.reason, result.counts)), {})
+    else:
+        artifacts.save(store, key, result.manifest, result.predictor.arrays() | vars(result.decision.calibrator))
+
+
+def load_fit(store: Store, key: str) -> Fit:
+    """Raises NotApplicable where the method gave no model."""
+    manifest, arrays = artifacts.load(store, key, FitManifest)
+    if manifest.refusal:
+        raise NotApplicable(*manifest.refusal)
+    calibrator = Calibrator(arrays.pop("scores"), arrays.pop("risks"))
+    decision = Decision(calibrator, manifest.history[manifest.epoch - 1].threshold)
+    return Fit(manifest, PREDICTORS[manifest.kind].from_arrays(arrays), decision)

@@ -1,10 +1,12 @@
 """What a model reads."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from equiprog.arrays import Integers, Singles
+from equiprog.partition import Blend
 
 
 @dataclass(frozen=True)
@@ -28,3 +30,17 @@ class Inputs:
         row, variable = np.nonzero(codes < self.levels)
         matrix[row, count + codes[row, variable]] = 1
         return matrix
+
+    def sparse(self, rows: Integers, blend: Blend | None = None) -> Any:
+        """The same matrix in SciPy's CSR form, which also holds synthetic rows."""
+        from scipy.sparse import csr_matrix, diags
+
+        if blend is not None:
+            kept, moved = (diags(share.astype(np.float32)) for share in (1 - blend.share, blend.share))
+            return (kept @ self.sparse(rows) + moved @ self.sparse(blend.partner)).sorted_indices()
+        count, codes = self.numbers.shape[1], self.codes[rows]
+        values = np.hstack([self.numbers[rows], codes < self.levels], dtype=np.float32)
+        columns = np.hstack([np.tile(np.arange(count, dtype=np.int32), (len(rows), 1)), count + codes])
+        held = values != 0
+        ends = np.append(0, held.sum(axis=1).cumsum())
+        return csr_matrix((values[held], columns[held], ends), (len(rows), self.columns))

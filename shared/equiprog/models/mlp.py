@@ -1,14 +1,17 @@
 """The multilayer perceptron: its weights, and their training by the compiled kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Singles
 from equiprog.models import adam, kernel
+from equiprog.models.base import Epoch, Lesson
 from equiprog.models.inputs import Inputs
+from equiprog.models.settings import Mlp
 from equiprog.models.strips import LANES, aligned_zeros
 
 # One matrix a layer, the output included: a row for each input, then the row of biases.
@@ -104,3 +107,28 @@ class Network:
         seen = levels.reshape(self._inputs.levels + 1, -1)[:-1, : widths[1]]
         last = np.append(output[:-1].ravel()[: widths[-1]], output[-1, 0])[:, None]
         return [np.vstack([first[:-1], seen, first[-1:]]), *middle, last]
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    weights: Weights
+
+    @classmethod
+    def train(cls, settings: Mlp, lesson: Lesson) -> Iterator[Epoch]:
+        inputs, training = lesson.inputs, lesson.training
+        start = initial_weights(inputs.columns, settings.hidden, lesson.start)
+        network = Network(start, inputs, min(settings.batch, len(training.rows)))
+        visits = visits_of(training.rows, training.outcome, training.weight)
+        for _ in range(settings.epochs):
+            network.train_epoch(visits, settings.learning_rate, settings.dropout, lesson.random)
+            yield Epoch(network.scores(lesson.watched), lambda: cls(network.weights()))
+
+    def scores(self, inputs: Inputs) -> Floats:
+        return Network(self.weights, inputs).scores(np.arange(len(inputs.numbers)))
+
+    def arrays(self) -> dict[str, Array]:
+        return {f"layer.{index}": layer for index, layer in enumerate(self.weights)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        return cls([arrays[f"layer.{index}"] for index in range(len(arrays))])

@@ -1,5 +1,6 @@
 """A method's result for one target: what was chosen, its test predictions, and their metrics by group."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -25,6 +26,10 @@ class Predictions:
     risk: Floats
     flagged: Mask
 
+    @classmethod
+    def none(cls) -> "Predictions":
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.int16), np.zeros(0), np.zeros(0), np.zeros(0, np.bool_))
+
 
 class Candidate(BaseModel):
     """A unit count in a fold, with its validation figures by epoch."""
@@ -45,6 +50,7 @@ class Choice(BaseModel):
     epoch: int
     threshold: float
     note: str
+    fit: str  # the model's key in the store
 
 
 class GroupMetrics(BaseModel):
@@ -52,29 +58,47 @@ class GroupMetrics(BaseModel):
     n: int
     events: int
     values: dict[str, float | None]
+    errors: dict[str, float | None] = {}  # standard errors over folds or repeats
 
 
 class Evaluation(Manifest):
     method: str
     target: str
-    metrics: list[GroupMetrics]
+    model: str = ""  # its label in a grid
+    not_applicable: str = ""  # why it could not run, to follow "because"; there are then no metrics or predictions
+    private_note: str = ""  # the row counts behind that reason or a choice's note; they may be small cells
+    metrics: list[GroupMetrics] = []
     choices: Sequence[Choice] = ()
     candidates: Sequence[Candidate] = ()
 
 
 def score_groups(cohort: Cohort, predictions: Predictions, groups: Sequence[Group]) -> list[GroupMetrics]:
     """A rotation's folds are pooled. A holdout's repeats test the same rows, so their metrics are averaged."""
-    repeats = 1 if cohort.manifest.rotates else cohort.manifest.folds
-    tested = predictions.row.reshape(repeats, -1)[0]
-    by_repeat = list(zip(predictions.risk.reshape(repeats, -1), predictions.flagged.reshape(repeats, -1), strict=True))
+    rotates, folds = cohort.manifest.rotates, cohort.manifest.folds
+    outcome, weight = cohort.outcome[predictions.row], cohort.weight[predictions.row]
+
+    def measure(at: Integers) -> dict[str, float | None]:
+        return all_metrics(outcome[at], predictions.risk[at], predictions.flagged[at], weight[at])
+
     results = []
     for group in groups:
-        members = np.flatnonzero(cohort.members(group)[tested])
-        outcome, weight = cohort.outcome[tested[members]], cohort.weight[tested[members]]
-        each = [all_metrics(outcome, risk[members], flagged[members], weight) for risk, flagged in by_repeat]
-        values = {name: mean_of_defined([repeat[name] for repeat in each]) for name in METRICS}
-        results.append(GroupMetrics(group=group, n=len(members), events=int(outcome.sum()), values=values))
+        members = np.flatnonzero(cohort.members(group)[predictions.row])
+        parts = np.split(members, np.searchsorted(predictions.fold[members], np.arange(1, folds)))
+        each = [measure(part) for part in parts]
+        by_metric = {name: [fold[name] for fold in each] for name in METRICS}
+        values = measure(members) if rotates else {name: mean_of_defined(own) for name, own in by_metric.items()}
+        errors = {name: standard_error(own) for name, own in by_metric.items()}
+        counted = outcome[members if rotates else parts[0]]
+        results.append(GroupMetrics(group=group, n=len(counted), events=counted.sum(), values=values, errors=errors))
     return results
+
+
+def standard_error(values: Sequence[float | None]) -> float | None:
+    """Of the mean of those that are defined."""
+    defined = [value for value in values if value is not None]
+    if (count := len(defined)) < 2:
+        return None
+    return math.dist(defined, [fmean(defined)] * count) / math.sqrt(count * (count - 1))
 
 
 def mean_of_defined(values: Sequence[float | None]) -> float | None:

@@ -1,0 +1,61 @@
+"""Gradient-boosted trees, by LightGBM. They read the encoded columns, as every kind does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from equiprog.arrays import Array, Floats
+from equiprog.models.base import Epoch, Lesson
+from equiprog.models.inputs import Inputs
+from equiprog.models.settings import TREES_PER_EPOCH, LightGbm
+
+# Left to itself, LightGBM times both layouts and takes the faster, which changes the order of its sums.
+REPEATABLE = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbosity": -1}
+
+
+@dataclass(frozen=True)
+class Trees:
+    text: str  # LightGBM's own format
+
+    @classmethod
+    def train(cls, settings: LightGbm, lesson: Lesson) -> Iterator[Epoch]:
+        import lightgbm
+        from scipy.special import expit
+
+        inputs, training = lesson.inputs, lesson.training
+        parameters = REPEATABLE | {
+            "objective": "binary",
+            "num_leaves": settings.leaves,
+            "min_data_in_leaf": settings.min_leaf,
+            "learning_rate": settings.learning_rate,
+            "seed": int(lesson.start.integers(2**31)),
+        }
+        matrix, watched = inputs.sparse(training.rows, training.blend), inputs.sparse(lesson.watched)
+        dataset = lightgbm.Dataset(matrix, training.outcome, weight=training.weight, params=parameters)
+        booster, logits = lightgbm.Booster(parameters, dataset), np.zeros(len(lesson.watched))
+        for first in range(0, settings.trees, TREES_PER_EPOCH):
+            for _ in range(min(TREES_PER_EPOCH, settings.trees - first)):
+                exhausted = booster.update()
+            logits += booster.predict(watched, start_iteration=first, raw_score=True, num_threads=1)
+            yield Epoch(expit(logits), lambda: cls(booster.model_to_string()))
+            if exhausted:
+                break
+
+    @cached_property
+    def booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(REPEATABLE, model_str=self.text)
+
+    def scores(self, inputs: Inputs) -> Floats:
+        return np.asarray(self.booster.predict(inputs.sparse(np.arange(len(inputs.numbers))), num_threads=1))
+
+    def arrays(self) -> dict[str, Array]:
+        return {"trees": np.frombuffer(self.text.encode(), np.uint8)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        return cls(arrays["trees"].tobytes().decode())
