@@ -1,6 +1,6 @@
 """Which service does which job."""
 
-from equiprog.jobs import EvaluateJob, Job, PreprocessJob, ReportJob, RouteJob, TrainJob
+from equiprog.jobs import EvaluateJob, Job, NeighbourJob, OwnDecisionJob, PreprocessJob, ReportJob, RouteJob, TrainJob
 from equiprog_services.workspace import Workspace
 
 
@@ -11,6 +11,10 @@ def handle(job: Job, workspace: Workspace) -> None:
             from equiprog_services.preprocess import preprocess
 
             preprocess(job, workspace)
+        case NeighbourJob():
+            from equiprog_services.preprocess.neighbours import find_neighbours
+
+            find_neighbours(job, workspace)
         case TrainJob():
             from equiprog_services.train import train
 
@@ -23,6 +27,10 @@ def handle(job: Job, workspace: Workspace) -> None:
             from equiprog_services.evaluate import route
 
             route(job, workspace)
+        case OwnDecisionJob():
+            from equiprog_services.evaluate import decide_own
+
+            decide_own(job, workspace)
         case ReportJob():
             from equiprog_services.coordinator.assembly import assemble
 

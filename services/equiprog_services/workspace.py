@@ -10,6 +10,7 @@ import numpy as np
 from cachetools import TTLCache
 
 from equiprog.cohort.model import Cohort, CohortManifest
+from equiprog.corrections.neighbours import Neighbours
 from equiprog.jobs import cohort_key
 from equiprog.models.inputs import Inputs
 from equiprog.store import Store, artifacts
@@ -52,3 +53,6 @@ class Workspace:
 
     def inputs(self, folder: str, fold: int) -> Inputs:
         return self.kept((folder, fold), lambda: self.cohort(folder).inputs(fold))
+
+    def neighbours(self, key: str) -> Neighbours:
+        return self.kept(key, lambda: Neighbours(**artifacts.load(self.store, key, artifacts.Manifest)[1]))

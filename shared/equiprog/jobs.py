@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from equiprog import __version__
 from equiprog.cohort.groups import Group
+from equiprog.corrections.neighbours import Search
 from equiprog.models.settings import Model
 from equiprog.study import CohortSettings, Study, ThresholdRule
 
@@ -91,6 +92,20 @@ class _CohortResult(Work):
         return f"{self.cohort}/{stage}/{content_id(version, self.model_dump(mode='json'))}"
 
 
+class NeighbourJob(_CohortResult):
+    """Search a target's training rows, or everyone's, for the experiments that resample by distance."""
+
+    service = "preprocess"
+    kind: Literal["neighbours"] = "neighbours"
+    fold: int
+    target: Group
+    search: Search
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("neighbours", TRAINER_VERSION)
+
+
 class Experiment(_CohortResult):
     """One model to train."""
 
@@ -102,10 +117,15 @@ class Experiment(_CohortResult):
     model: Model = Field(discriminator="kind")
     threshold: ThresholdRule
     seed: int
+    neighbours: tuple[str, ...] = ()  # the key of each search that the method declares
 
     @cached_property
     def key(self) -> str:
         return self._key("models", TRAINER_VERSION)
+
+    @property
+    def needs(self) -> set[str]:
+        return set(self.neighbours)
 
 
 class TrainJob(Message):
@@ -130,6 +150,7 @@ class EvaluateJob(_CohortResult):
     target: Group
     model: str = ""  # its label in a grid
     folds: tuple[FoldCandidates, ...]
+    threshold: ThresholdRule = ThresholdRule()
     groups: tuple[Group, ...]
 
     @cached_property
@@ -159,6 +180,26 @@ class RouteJob(_CohortResult):
     @property
     def needs(self) -> set[str]:
         return {self.original, *(key for _, key in self.routes)}
+
+
+class OwnDecisionJob(_CohortResult):
+    """Test the original model on every group, be it a target or not, with that group's own threshold or calibration."""
+
+    service = "evaluate"
+    kind: Literal["own-decision"] = "own-decision"
+    method: str
+    model: str = ""
+    original: str
+    threshold: ThresholdRule
+    groups: tuple[Group, ...]
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("evaluations", EVALUATE_VERSION)
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.original}
 
 
 class ExplainJob(_CohortResult):
@@ -200,7 +241,7 @@ class ReportJob(_CohortResult):
         return {*self.evaluations, *self.explanations}
 
 
-Step = PreprocessJob | EvaluateJob | RouteJob | ExplainJob | ReportJob
+Step = PreprocessJob | NeighbourJob | EvaluateJob | RouteJob | OwnDecisionJob | ExplainJob | ReportJob
 Job = TrainJob | Step
 
 

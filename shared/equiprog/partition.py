@@ -53,7 +53,7 @@ class Training(_Labelled):
     def with_blends(self, positions: Integers, partners: Integers, shares: Floats) -> "Training":
         """With a synthetic row between each pair of these real rows. Their weights mix as their columns do."""
         extended, real = self.with_copies(positions), len(self.rows)
-        extended.weight[real:] += shares * (self.weight[partners] - self.weight[positions])
+        extended.weight[real:] += shares.clip(0, 1) * (self.weight[partners] - self.weight[positions])
         blend = Blend(np.concatenate([self.rows, self.rows[partners]]), np.concatenate([np.zeros(real), shares]))
         return replace(extended, blend=blend)
 

@@ -1,12 +1,25 @@
 """Everything that a study needs, once its cohort is known."""
 
 from dataclasses import dataclass
+from typing import Any, cast
 
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.cohort.model import Cohort
 from equiprog.cohort.targets import resolve_targets
 from equiprog.corrections import CORRECTIONS, ORIGINAL
-from equiprog.jobs import EvaluateJob, Experiment, FoldCandidates, PreprocessJob, ReportJob, RouteJob, Step
+from equiprog.corrections.base import Correction, Redecision
+from equiprog.corrections.neighbours import Search
+from equiprog.jobs import (
+    EvaluateJob,
+    Experiment,
+    FoldCandidates,
+    NeighbourJob,
+    OwnDecisionJob,
+    PreprocessJob,
+    ReportJob,
+    RouteJob,
+    Step,
+)
 from equiprog.study import Study
 
 
@@ -29,7 +42,8 @@ def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
     )
     # A worker keeps one fold's encoded rows, so a fold's experiments go together.
     experiments = dict(sorted(planner.experiments.items(), key=lambda item: item[0].fold))
-    return Plan(experiments, [*evaluations, report], report)
+    searches = sorted(planner.searches.values(), key=lambda job: job.fold)
+    return Plan(experiments, [*searches, *evaluations, report], report)
 
 
 class _Planner:
@@ -40,45 +54,49 @@ class _Planner:
         self.targets = resolve_targets(cohort, study.targets)
         self.groups = tuple(cohort.audited_groups(self.targets))
         self.experiments: dict[Experiment, int] = {}
+        self.searches: dict[tuple[int, Group, Search], NeighbourJob] = {}
 
-    def method(self, model: str, method: str) -> list[EvaluateJob | RouteJob]:
+    def method(self, model: str, method: str) -> list[EvaluateJob | RouteJob | OwnDecisionJob]:
         """The evaluations of one method, for the grid's model of this label."""
         if not CORRECTIONS[method].targeted:
             return [self.evaluation(model, method, EVERYONE)]
+        shared: dict[str, Any] = {"cohort": self._folder, "method": method, "model": model, "groups": self.groups}
+        original = self.evaluation(model, ORIGINAL, EVERYONE).key
         own = [self.evaluation(model, method, target) for target in self.targets]
-        routed = RouteJob(
-            cohort=self._folder,
-            method=method,
-            model=model,
-            original=self.evaluation(model, ORIGINAL, EVERYONE).key,
-            routes=tuple((job.target, job.key) for job in own),
-            groups=self.groups,
-        )
-        return [*own, routed] if own else []
+        jobs: list[EvaluateJob | RouteJob | OwnDecisionJob] = [*own]
+        if own:
+            jobs.append(RouteJob(**shared, original=original, routes=tuple((job.target, job.key) for job in own)))
+        if isinstance(CORRECTIONS[method], Redecision):
+            jobs.append(OwnDecisionJob(**shared, original=original, threshold=self._study.threshold))
+        return jobs
 
     def evaluation(self, model: str, method: str, target: Group) -> EvaluateJob:
         members, folds = self._cohort.members(target), []
+        trains_units = target != EVERYONE and isinstance(CORRECTIONS[method], Correction)
         for fold, (training, validation) in enumerate(self._folds):
-            unit = int((members[training.rows] & training.outcome).sum())
+            events = int((members[training.rows] & training.outcome).sum())
             note = ""
             if lacking := validation.lacking(members):
                 note = f"the target has no {lacking} among the validation rows"
-            elif not unit:
+            elif trains_units and not events:
                 note = "the target has no events among the training rows"
-            counts = (1,) if note or target == EVERYONE else self._study.units
-            models = {
-                units: self._experiment(model, fold, method, target, units, len(training.rows) + (units - 1) * unit)
-                for units in counts
-            }
+            counts = self._study.units if trains_units and not note else (1,)
+            models = {units: self._experiment(model, fold, method, target, units, events) for units in counts}
             folds.append(FoldCandidates(models=models, note=note))
         return EvaluateJob(
-            cohort=self._folder, method=method, target=target, model=model, folds=tuple(folds), groups=self.groups
+            cohort=self._folder,
+            method=method,
+            target=target,
+            model=model,
+            folds=tuple(folds),
+            threshold=self._study.threshold,
+            groups=self.groups,
         )
 
-    def _experiment(self, model: str, fold: int, method: str, target: Group, units: int, rows: int) -> str:
+    def _experiment(self, model: str, fold: int, method: str, target: Group, units: int, events: int) -> str:
         if units == 1 and target != EVERYONE:
             method, target = ORIGINAL, EVERYONE
-        study = self._study
+        correction = cast(Correction, CORRECTIONS[method])
         experiment = Experiment(
             cohort=self._folder,
             fold=fold,
@@ -86,8 +104,17 @@ class _Planner:
             target=target,
             units=units,
             model=self._models[model],
-            threshold=study.threshold,
-            seed=study.seed,
+            threshold=self._study.threshold,
+            seed=self._study.seed,
+            neighbours=tuple(self._search(fold, target, search) for search in correction.searches),
         )
+        rows = correction.size(len(self._folds[fold][0].rows), events, units)
         self.experiments[experiment] = rows * experiment.model.visits_per_row
         return experiment.key
+
+    def _search(self, fold: int, target: Group, search: Search) -> str:
+        # The repeats of a holdout train on the same rows.
+        named = fold if self._cohort.manifest.rotates else 0, target, search
+        if named not in self.searches:
+            self.searches[named] = NeighbourJob(cohort=self._folder, fold=named[0], target=target, search=search)
+        return self.searches[named].key

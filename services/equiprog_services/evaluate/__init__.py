@@ -1,77 +1,81 @@
 """The evaluate service: models in; the chosen units, test predictions and metrics out."""
 
+from functools import partial
+from typing import cast
+
 import numpy as np
 
-from equiprog.cohort.groups import EVERYONE, ROUTED
-from equiprog.jobs import EvaluateJob, RouteJob
-from equiprog.models.fitting import Fit, load_fit
-from equiprog.scoring.evaluation import Candidate, Choice, Evaluation, Predictions, score_groups
-from equiprog.scoring.selection import choose, figures
+from equiprog.cohort.groups import OWN, ROUTED
+from equiprog.corrections import CORRECTIONS
+from equiprog.corrections.base import Redecision
+from equiprog.errors import NotApplicable
+from equiprog.jobs import EvaluateJob, OwnDecisionJob, RouteJob
+from equiprog.models.fitting import load_fit
+from equiprog.scoring.evaluation import Evaluation, Predictions, score_groups
 from equiprog.store import artifacts
+from equiprog_services.evaluate.choosing import choose_folds
 from equiprog_services.workspace import Workspace
 
 
 def evaluate(job: EvaluateJob, workspace: Workspace) -> None:
     cohort = workspace.cohort(job.cohort)
-    choices, candidates, columns = [], [], []
-    for fold, offered in enumerate(job.folds):
-        models, rivals = _candidates(job, fold, workspace)
-        best = choose([rival.figures for rival in rivals]) if len(rivals) > 1 else 0
-        model, winner, test = models[best], rivals[best], cohort.partition(fold).test
-        scores = model.scores(cohort.inputs(fold, test))
-        columns.append((test, np.full(len(test), fold, np.int16), scores, *model.decision(scores)))
-        candidates += rivals
-        choices.append(
-            Choice(
-                fold=fold,
-                units=winner.units,
-                epoch=winner.epoch,
-                threshold=model.decision.threshold,
-                note=offered.note,
-                fit=offered.models[winner.units],
-            )
-        )
-    predictions = Predictions(*map(np.concatenate, zip(*columns, strict=True)))
-    metrics = score_groups(cohort, predictions, job.groups)
-    result = Evaluation(
-        method=job.method,
-        target=job.target.name,
-        model=job.model,
-        metrics=metrics,
-        choices=choices,
-        candidates=candidates,
+    result = partial(Evaluation, method=job.method, target=job.target.name, model=job.model)
+    try:
+        chosen = choose_folds(job, cohort, workspace.store)
+    except NotApplicable as refusal:
+        refused = result(not_applicable=refusal.reason, private_note=refusal.counts)
+        artifacts.save(workspace.store, job.key, refused, vars(Predictions.none()))
+        return
+    parts = []
+    for fold, own in enumerate(chosen):
+        test = cohort.partition(fold).test
+        parts.append(Predictions.of(fold, test, own.fit.scores(cohort.inputs(fold, test)), own.fit.decision))
+    predictions = Predictions.joined(parts)
+    tested = result(
+        private_note=" ".join(own.counts for own in chosen if own.counts),
+        metrics=score_groups(cohort, predictions, job.groups),
+        choices=[own.choice for own in chosen],
+        candidates=[candidate for own in chosen for candidate in own.candidates],
     )
-    artifacts.save(workspace.store, job.key, result, vars(predictions))
-
-
-def _candidates(job: EvaluateJob, fold: int, workspace: Workspace) -> tuple[list[Fit], list[Candidate]]:
-    cohort, models, candidates = workspace.cohort(job.cohort), [], []
-    for units, key in job.folds[fold].models.items():
-        model = load_fit(workspace.store, key)
-        epoch, history = model.manifest.epoch, dict(enumerate(model.manifest.history, 1))
-        if units == 1 and job.target != EVERYONE:
-            # One unit is the original model at its own epoch, which has yet to be judged on this target.
-            validation = cohort.validation(fold)
-            scores, members = model.scores(cohort.inputs(fold, validation.rows)), cohort.members(job.target)
-            history = {epoch: figures(validation, scores, model.decision, members[validation.rows])}
-        models.append(model)
-        candidates.append(Candidate(fold=fold, units=units, epoch=epoch, history=history))
-    return models, candidates
+    artifacts.save(workspace.store, job.key, tested, vars(predictions))
 
 
 def route(job: RouteJob, workspace: Workspace) -> None:
-    cohort, (_, columns) = (
-        workspace.cohort(job.cohort),
-        artifacts.load(workspace.store, job.original, Evaluation),
-    )
+    cohort, refusals = workspace.cohort(job.cohort), []
+    _, columns = artifacts.load(workspace.store, job.original, Evaluation)
+    original = columns
     for target, key in reversed(job.routes):
         members = cohort.members(target)[columns["row"]]
-        _, own = artifacts.load(workspace.store, key, Evaluation)
+        evaluation, own = artifacts.load(workspace.store, key, Evaluation)
+        if evaluation.not_applicable:
+            refusals.append(evaluation.not_applicable)
+            own = original
         columns = {name: np.where(members, own[name], column) for name, column in columns.items()}
-    metrics = score_groups(cohort, Predictions(**columns), job.groups)
-    artifacts.save(
-        workspace.store,
-        job.key,
-        Evaluation(method=job.method, target=ROUTED, model=job.model, metrics=metrics),
-        columns,
-    )
+    result = partial(Evaluation, method=job.method, target=ROUTED, model=job.model)
+    if len(refusals) == len(job.routes):
+        artifacts.save(workspace.store, job.key, result(not_applicable=refusals[-1]), vars(Predictions.none()))
+    else:
+        metrics = score_groups(cohort, Predictions(**columns), job.groups)
+        artifacts.save(workspace.store, job.key, result(metrics=metrics), columns)
+
+
+def decide_own(job: OwnDecisionJob, workspace: Workspace) -> None:
+    cohort, method = workspace.cohort(job.cohort), cast(Redecision, CORRECTIONS[job.method])
+    original, tested = artifacts.load(workspace.store, job.original, Evaluation)
+    folds = []
+    for choice in original.choices:
+        fit, validation = load_fit(workspace.store, choice.fit), cohort.validation(choice.fold)
+        scores = fit.scores(cohort.inputs(choice.fold, validation.rows))
+        folds.append((fit.decision, validation, scores, np.flatnonzero(tested["fold"] == choice.fold)))
+    metrics = []
+    for group in job.groups:
+        members, parts = cohort.members(group), []
+        for fold, (decision, validation, scores, test) in enumerate(folds):
+            if not validation.lacking(members):
+                own = validation.of(members), scores[members[validation.rows]]
+                decision = method.decide(*own, decision, job.threshold)
+            at = test[members[tested["row"][test]]]
+            parts.append(Predictions.of(fold, tested["row"][at], tested["score"][at], decision))
+        metrics += score_groups(cohort, Predictions.joined(parts), [group])
+    result = Evaluation(method=job.method, target=OWN, model=job.model, metrics=metrics)
+    artifacts.save(workspace.store, job.key, result, vars(Predictions.none()))

@@ -4,6 +4,8 @@ from pydantic import BaseModel, ConfigDict
 
 MISSING = "(missing)"
 ROUTED = "(routed)"
+# In place of a target: every group is scored with its own threshold or calibration. It has metrics, and no predictions.
+OWN = "(own)"
 
 
 class Group(BaseModel):

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from equiprog.arrays import Mask
-from equiprog.corrections.base import Correction
+from equiprog.corrections.base import Correction, Task
 from equiprog.partition import Training
 
 
@@ -11,7 +10,17 @@ class DoublePrioritized(Correction):
     title = "DP"
     targeted = True
 
-    def apply(self, training: Training, target: Mask, units: int, random: np.random.Generator) -> Training:
-        unit = np.flatnonzero(target & training.outcome)
-        taken = np.concatenate([np.arange(len(training.rows)), np.tile(unit, units - 1)])
-        return Training(training.rows[taken], training.outcome[taken], training.weight[taken])
+    def apply(self, task: Task) -> Training:
+        return task.training.with_copies(np.tile(task.events, task.units - 1))
+
+
+class DpRandom(Correction):
+    """DP's control: as many further C1 rows, drawn from everyone. If it does as well, the group did not matter."""
+
+    title = "DP with random events"
+    targeted = True
+
+    def apply(self, task: Task) -> Training:
+        everyones = np.flatnonzero(task.training.outcome)
+        units = [task.random.choice(everyones, len(task.events), replace=False) for _ in range(task.units - 1)]
+        return task.training.with_copies(np.array(units, np.int64).ravel())

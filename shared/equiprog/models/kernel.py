@@ -23,8 +23,8 @@ from equiprog.models.strips import (
     where_above,
 )
 
-# One pass of one training row through the network.
-VISIT = np.dtype([("row", np.int32), ("outcome", np.float32), ("weight", np.float32)])
+# One pass of one training row through the network. A synthetic row stands `share` of the way from `row` to `partner`.
+VISIT = np.dtype([("row", "i4"), ("outcome", "f4"), ("weight", "f4"), ("partner", "i4"), ("share", "f4")])
 
 
 class Memory(NamedTuple):
@@ -36,7 +36,10 @@ class Memory(NamedTuple):
     activations: Singles  # hidden layer × batch row × unit
     deltas: Singles  # likewise, the loss's gradient
     numbers: Singles  # batch row × number
-    codes: Integers  # batch row × categorical variable
+    codes: Integers  # batch row × categorical variable, then the level that each shift moves toward
+    # A synthetic row is its first row, with a shift toward the partner's level wherever the two differ.
+    shifts: Integers  # (batch row, level left) pairs
+    shares: Singles  # by batch row
     logits: Singles  # by batch row
     transposed: Singles  # one strip of a layer's transposed weights
     waiting_since: Integers  # by level, the first Adam step that it has not taken
@@ -53,6 +56,8 @@ class Shape(NamedTuple):
     deltas: Pointer
     numbers: Pointer
     codes: Pointer
+    shifts: Pointer
+    shares: Pointer
     logits: Pointer
     transposed: Pointer
     depth: int
@@ -72,6 +77,8 @@ def _shape(memory: Memory) -> Shape:
         pointer(memory.deltas),
         pointer(memory.numbers),
         pointer(memory.codes),
+        pointer(memory.shifts),
+        pointer(memory.shares),
         pointer(memory.logits),
         pointer(memory.transposed),
         depth,
@@ -133,7 +140,30 @@ def _gather(net: Shape, slot: int, numbers: Pointer, codes: Pointer, row: int) -
 
 
 @compiled
-def _forward(net: Shape, rows: int, dropout: float, noise: int) -> None:
+def _blend(net: Shape, slot: int, rows: int, shifts: int, numbers: Pointer, codes: Pointer, partner: int) -> int:
+    """Move a gathered row toward its partner, and return the batch's new count of shifts."""
+    count, variables = net.widths[0], net.variables
+    for column in range(count):
+        own = net.numbers[slot * count + column]
+        net.numbers[slot * count + column] = own + net.shares[slot] * (numbers[partner * count + column] - own)
+    for variable in range(variables):
+        left, reached = net.codes[slot * variables + variable], codes[partner * variables + variable]
+        net.shifts[2 * shifts], net.shifts[2 * shifts + 1] = slot, left
+        net.codes[rows * variables + shifts] = reached
+        shifts += left != reached
+    return shifts
+
+
+@compiled
+def _shift(net: Shape, rows: int, shift: int) -> tuple[int, int, int, Strip]:
+    """Where its row's units lie, where the levels left and reached lie, and how far it goes."""
+    slot, step = net.shifts[2 * shift], _strips(net.widths[1]) * CELL
+    left, reached = net.shifts[2 * shift + 1], net.codes[rows * net.variables + shift]
+    return slot * net.pitch, left * step, reached * step, splat(net.shares[slot])
+
+
+@compiled
+def _forward(net: Shape, rows: int, shifts: int, dropout: float, noise: int) -> None:
     zero, scale = splat(0.0), splat(1 / (1 - dropout))
     for layer in range(net.depth):
         fan_in, width = net.widths[layer], net.widths[layer + 1]
@@ -147,6 +177,9 @@ def _forward(net: Shape, rows: int, dropout: float, noise: int) -> None:
                 _strips(width) * CELL,
             )
             variables = net.variables if layer == 0 else 0
+            for shift in range(shifts if layer == 0 else 0):
+                units, left, reached, share = _shift(net, rows, shift)
+                store(out, units, multiply_add(share, load(levels, reached) - load(levels, left), load(out, units)))
             for row in range(rows):
                 value = load(out, row * net.pitch)
                 for variable in range(variables):
@@ -186,7 +219,7 @@ def _backward_output(net: Shape, rows: int) -> None:
 
 
 @compiled
-def _backward_layer(net: Shape, layer: int, rows: int, dropout: float) -> None:
+def _backward_layer(net: Shape, layer: int, rows: int, shifts: int, dropout: float) -> None:
     zero, scale = splat(0.0), splat(1 / (1 - dropout))
     fan_in, width = net.widths[layer], net.widths[layer + 1]
     inputs, pitch = _inputs(net, layer)
@@ -204,6 +237,11 @@ def _backward_layer(net: Shape, layer: int, rows: int, dropout: float) -> None:
             for variable in range(variables):
                 at = net.codes[row * variables + variable] * level_step
                 store(levels, at, load(levels, at) + delta)
+        for shift in range(shifts if layer == 0 else 0):
+            units, left, reached, share = _shift(net, rows, shift)
+            moved = share * load(deltas, units)
+            store(levels, left, load(levels, left) - moved)
+            store(levels, reached, load(levels, reached) + moved)
         gradients = advance(net.cells, (net.starts[layer] + strip * (fan_in + 1)) * CELL + GRADIENT)
         _multiply(gradients, CELL, fan_in, inputs, 1, pitch, rows, deltas, net.pitch, zero)
         store(gradients, fan_in * CELL, bias_gradient)
@@ -275,23 +313,26 @@ def train_epoch(
     net, table, batch = _shape(memory), pointer(series), memory.logits.size
     waiting_since, behind, unseen = pointer(memory.waiting_since), pointer(memory.behind), memory.waiting_since.size - 1
     for first in range(0, visits.size, batch):
-        rows = min(batch, visits.size - first)
+        rows, shifts = min(batch, visits.size - first), 0
         for slot in range(rows):
-            _gather(net, slot, pointer(numbers), pointer(codes), visits[first + slot]["row"])
-            coming = visits[min(first + slot + batch, visits.size - 1)]["row"]
-            _prefetch_row(numbers.ctypes.data, numbers.strides[0], coming)
-            _prefetch_row(codes.ctypes.data, codes.strides[0], coming)
+            visit, coming = visits[first + slot], visits[min(first + slot + batch, visits.size - 1)]
+            _gather(net, slot, pointer(numbers), pointer(codes), visit["row"])
+            if visit["share"]:
+                net.shares[slot] = visit["share"]
+                shifts = _blend(net, slot, rows, shifts, pointer(numbers), pointer(codes), visit["partner"])
+            _prefetch_row(numbers.ctypes.data, numbers.strides[0], coming["row"])
+            _prefetch_row(codes.ctypes.data, codes.strides[0], coming["row"])
         # The unseen level is never behind, so it takes no step and stays zero.
         waiting_since[unseen] = step
-        _catch_up(net, net.codes, rows * net.variables, waiting_since, behind, step, rate, table)
-        _forward(net, rows, dropout, noise[first // batch])
+        _catch_up(net, net.codes, rows * net.variables + shifts, waiting_since, behind, step, rate, table)
+        _forward(net, rows, shifts, dropout, noise[first // batch])
         for slot in range(rows):
             visit = visits[first + slot]
             score = np.float32(1) / (np.float32(1) + np.exp(-net.logits[slot]))
             net.logits[slot] = (score - visit["outcome"]) * visit["weight"] / np.float32(rows)
         _backward_output(net, rows)
         for layer in range(net.depth - 1, -1, -1):
-            _backward_layer(net, layer, rows, dropout)
+            _backward_layer(net, layer, rows, shifts, dropout)
             if layer:
                 _pass_deltas_down(net, layer, rows)
         apply_steps(net.cells, net.starts[net.depth + 1], step, step + 1, rate, table)
@@ -311,7 +352,7 @@ def predict(memory: Memory, numbers: Singles, codes: Integers, rows: Integers) -
         count = min(batch, rows.size - first)
         for slot in range(count):
             _gather(net, slot, pointer(numbers), pointer(codes), rows[first + slot])
-        _forward(net, count, 0.0, 0)
+        _forward(net, count, 0, 0.0, 0)
         for slot in range(count):
             scores[first + slot] = 1 / (1 + np.exp(-np.float64(net.logits[slot])))
     return scores

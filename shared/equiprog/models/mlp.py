@@ -13,6 +13,7 @@ from equiprog.models.base import Epoch, Lesson
 from equiprog.models.inputs import Inputs
 from equiprog.models.settings import Mlp
 from equiprog.models.strips import LANES, aligned_zeros
+from equiprog.partition import Blend
 
 # One matrix a layer, the output included: a row for each input, then the row of biases.
 Weights: TypeAlias = list[Singles]
@@ -28,9 +29,11 @@ def initial_weights(columns: int, hidden: Sequence[int], random: np.random.Gener
     ]
 
 
-def visits_of(rows: Integers, outcome: Array, weight: Array) -> Array:
-    visits = np.empty(len(rows), kernel.VISIT)
+def visits_of(rows: Integers, outcome: Array, weight: Array, blend: Blend | None = None) -> Array:
+    visits = np.zeros(len(rows), kernel.VISIT)
     visits["row"], visits["outcome"], visits["weight"] = rows, outcome, weight
+    if blend is not None:
+        visits["partner"], visits["share"] = blend
     return visits
 
 
@@ -67,11 +70,13 @@ class Network:
             activations=aligned_zeros(*planes),
             deltas=aligned_zeros(*planes),
             numbers=aligned_zeros(batch, count),
-            codes=np.zeros((batch, variables), np.int32),
+            codes=np.zeros((2 * batch, variables), np.int32),
+            shifts=np.zeros((batch * variables, 2), np.int32),
+            shares=aligned_zeros(batch),
             logits=aligned_zeros(batch),
             transposed=aligned_zeros(max(widths[1:]), LANES),
             waiting_since=np.ones(inputs.levels + 1, np.int64),
-            behind=np.zeros((batch * variables + 1, 2), np.int64),
+            behind=np.zeros((2 * batch * variables + 1, 2), np.int64),
         )
 
     def train_in_order(self, visits: Array, rate: float, dropout: float, random: np.random.Generator) -> None:
@@ -118,7 +123,7 @@ class Perceptron:
         inputs, training = lesson.inputs, lesson.training
         start = initial_weights(inputs.columns, settings.hidden, lesson.start)
         network = Network(start, inputs, min(settings.batch, len(training.rows)))
-        visits = visits_of(training.rows, training.outcome, training.weight)
+        visits = visits_of(training.rows, training.outcome, training.weight, training.blend)
         for _ in range(settings.epochs):
             network.train_epoch(visits, settings.learning_rate, settings.dropout, lesson.random)
             yield Epoch(network.scores(lesson.watched), lambda: cls(network.weights()))

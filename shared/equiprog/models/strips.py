@@ -159,5 +159,6 @@ def _define_operator(symbol: Callable[[Any, Any], Any], name: str) -> None:
 
 
 _define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")

@@ -142,7 +142,7 @@ class Findings:
             Comparison(target, evaluation, self.original[target], self.cells[evaluation.method, target.name][target])
             for target in self.targets
             for evaluation in self.evaluations
-            if evaluation.target == target.name
+            if evaluation.target == target.name and not evaluation.not_applicable
         ]
 
     @property
@@ -150,5 +150,5 @@ class Findings:
         return [
             Comparison(EVERYONE, evaluation, self.original[EVERYONE], self.cells[evaluation.method, ROUTED][EVERYONE])
             for evaluation in self.evaluations
-            if evaluation.target == ROUTED
+            if evaluation.target == ROUTED and not evaluation.not_applicable
         ]

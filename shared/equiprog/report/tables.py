@@ -84,6 +84,7 @@ def predictions_parquet(findings: Findings, predictions: Sequence[Predictions]) 
             flagged=own.flagged,
         )
         for evaluation, own in zip(findings.evaluations, predictions, strict=True)
+        if len(own.row)  # none where a method is not applicable, or under the target (own)
     ]
     file = io.BytesIO()
     pl.concat(tables).write_parquet(file, row_group_size=1 << 18)

@@ -12,7 +12,7 @@ from equiprog.arrays import Floats, Integers, Mask
 from equiprog.cohort.groups import Group
 from equiprog.cohort.model import Cohort
 from equiprog.scoring.metrics import METRICS, all_metrics
-from equiprog.scoring.selection import Figures
+from equiprog.scoring.selection import Decision, Figures
 from equiprog.store.artifacts import Manifest
 
 
@@ -25,6 +25,14 @@ class Predictions:
     score: Floats
     risk: Floats
     flagged: Mask
+
+    @classmethod
+    def of(cls, fold: int, rows: Integers, scores: Floats, decision: Decision) -> "Predictions":
+        return cls(rows, np.full(len(rows), fold, np.int16), scores, *decision(scores))
+
+    @classmethod
+    def joined(cls, folds: Sequence["Predictions"]) -> "Predictions":
+        return cls(*map(np.concatenate, zip(*(vars(fold).values() for fold in folds), strict=True)))
 
     @classmethod
     def none(cls) -> "Predictions":

@@ -40,6 +40,11 @@ class Decision:
         risks = self.calibrator(scores)
         return risks, risks >= self.threshold - TOLERANCE
 
+    def with_threshold_for(self, validation: Validation, scores: Floats, rule: ThresholdRule) -> "Decision":
+        """The same risks, with the threshold that these rows would choose."""
+        risks = tally(self.calibrator(scores), validation.outcome, validation.weight)
+        return Decision(self.calibrator, _threshold(risks, rule))
+
 
 def decide(validation: Validation, scores: Floats, rule: ThresholdRule) -> Decision:
     calibrator, risks = calibrate(validation, scores)

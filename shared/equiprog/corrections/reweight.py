@@ -1,0 +1,32 @@
+"""Weights in the loss, in place of copies. They multiply any that the rows have already."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from equiprog.corrections.base import Correction, Task
+from equiprog.partition import Training
+
+
+class Reweight(Correction):
+    """Each class carries half of the whole weight."""
+
+    title = "Reweighting"
+
+    def apply(self, task: Task) -> Training:
+        outcome, weight = task.training.outcome, task.training.weight
+        of_class = np.where(outcome, weight[outcome].sum(), weight[~outcome].sum())
+        return replace(task.training, weight=weight * weight.sum() / (2 * of_class))
+
+
+class DpReweight(Correction):
+    title = "DP by weights"
+    targeted = True
+
+    def apply(self, task: Task) -> Training:
+        weight = task.training.weight.copy()
+        weight[task.events] *= task.units
+        return replace(task.training, weight=weight)
+
+    def size(self, rows: int, events: int, units: int) -> int:
+        return rows
