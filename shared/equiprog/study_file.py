@@ -1,5 +1,6 @@
 """Reading a study from YAML."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,16 @@ from pydantic_core import ErrorDetails
 
 from equiprog.errors import InputError
 from equiprog.study import Study
+
+# Where pydantic would speak of Python's types, and not of what to write in YAML.
+WORDING = {
+    "tuple_type": "Write a list, as in [a, b]",
+    "dict_type": "Write names with their values, as in {{name: value}}",
+    "model_type": "Write keys with their values, as in {{key: value}}",
+    "missing": "The list is too short",
+    "too_short": "Give at least {min_length}",
+    "union_tag_invalid": "Unknown kind {tag!r}. Choose from {expected_tags}",
+}
 
 
 class _Loader(yaml.BaseLoader):
@@ -52,14 +63,23 @@ def load_study(path: Path) -> Study:
     try:
         study = Study.model_validate({"name": path.stem, **given})
     except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error.errors()[0])}") from None
-    data = study.data.model_copy(update={"path": path.parent / study.data.path.expanduser()})
+        raise InputError(f"{path}: {_explain(error.errors()[0], given)}") from None
+    # Path.expanduser raises on a name such as "~old.csv".
+    data = study.data.model_copy(update={"path": path.parent / os.path.expanduser(study.data.path)})  # noqa: PTH111
     return study.model_copy(update={"data": data})
 
 
-def _explain(error: ErrorDetails) -> str:
-    where = ".".join(str(part) for part in error["loc"] if not isinstance(part, int))
-    if error["type"] == "missing":
-        return f"`{where}` needs a value. Add it."
+def _explain(error: ErrorDetails, given: Any) -> str:
+    # pydantic's path also holds positions and kinds, as in protocol.rotation.folds. Only the file's keys are kept.
+    keys = []
+    for part in error["loc"]:
+        if isinstance(given, dict) and part in given:
+            keys.append(str(part))
+            given = given[part]
+    if error["type"] == "missing" and isinstance(absent := error["loc"][-1], str):
+        return f"`{'.'.join([*keys, absent])}` needs a value. Add it."
+    where = ".".join(keys)
     message = error["msg"].removeprefix("Value error, ").rstrip(".")
+    if error["type"] in WORDING:
+        message = WORDING[error["type"]].format(**error.get("ctx", {}))
     return (f"`{where}`: " if where else "") + message + ("" if message.endswith("?") else ".")

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from equiprog.cohort.columns import Labels, Rows
+from equiprog.cohort.columns import Labels, Rows, folded
 from equiprog.cohort.groups import MISSING
 from equiprog.errors import InputError
 from equiprog.study import Grouping
@@ -20,8 +20,8 @@ def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
             raise InputError(f"`groups.{name}.rename` names {old!r}, which no row has. {labels.hint(old)}")
         for code in codes:
             renamed[code] = new or MISSING
-    spelling = {label.casefold(): label for label in reversed(renamed)}
-    renamed = [spelling[label.casefold()] for label in renamed]
+    spelling = {folded(label): label for label in reversed(renamed)}
+    renamed = [spelling[folded(label)] for label in renamed]
     names = sorted(dict.fromkeys(renamed), key=lambda label: label == MISSING)
     if len(names) > MOST_GROUPS:
         raise InputError(

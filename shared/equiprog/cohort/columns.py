@@ -1,6 +1,7 @@
 """Reading one column as labels or as numbers."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,14 +12,20 @@ from equiprog.arrays import Floats, Integers, Mask
 from equiprog.cohort.groups import MISSING
 from equiprog.errors import LONGEST_LISTING, InputError, suggestion
 
-YES_OR_NO = {"yes": "1", "y": "1", "true": "1", "t": "1", "no": "0", "n": "0", "false": "0", "f": "0"}
+YES_OR_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
+T_OR_F = {"t": "1", "f": "0"}
 WHOLE_NUMBER = r"^(-?\d+)(?:\.0+)?$"
 LARGEST_NUMBER = float(np.finfo(np.float32).max)
 
 
+def folded(label: str) -> str:
+    """What is left of a label without its case, its spacing and the way that its accents are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
 def _reading_order(label: str) -> list[str | tuple[int, str]]:
     """Puts [20-30) before [100-110)."""
-    parts = re.split(r"(\d+)", label.casefold())
+    parts = re.split(r"(\d+)", label)
     return [(len(part), part) if position % 2 else part for position, part in enumerate(parts)]
 
 
@@ -31,10 +38,16 @@ class Labels:
 
     def find(self, wanted: str) -> list[int]:
         """The codes that a value from the study file means, however it is cased or a 1 is spelt."""
-        wanted = (wanted or MISSING).casefold()
-        if exact := [code for code, name in enumerate(self.names) if name.casefold() == wanted]:
-            return exact
-        return [code for code, name in enumerate(self.names) if plain(name) == plain(wanted)]
+        wanted = folded(wanted or MISSING)
+        return [code for code, name in enumerate(self.names) if folded(name) == wanted] or self.synonyms(wanted)
+
+    def synonyms(self, wanted: str) -> list[int]:
+        """Files merged from several sources spell one answer as 1, 1.0 and yes."""
+        # Without a T beside it, F is no "false": it may be "female" or "fatal".
+        answers = YES_OR_NO | (T_OR_F if T_OR_F.keys() <= set(map(folded, self.names)) else {})
+        spellings = [re.sub(WHOLE_NUMBER, r"\1", folded(label)) for label in (wanted, *self.names)]
+        meant, *meanings = (answers.get(spelling, spelling) for spelling in spellings)
+        return [code for code, meaning in enumerate(meanings) if meaning == meant]
 
     def among(self, codes: Iterable[int]) -> Mask:
         return np.isin(self.codes, list(codes))
@@ -42,11 +55,6 @@ class Labels:
     def hint(self, wanted: str) -> str:
         # A column with many values may hold ids or measurements, which no message may quote.
         return suggestion(wanted, self.names) if len(self.names) <= LONGEST_LISTING else "Check its spelling."
-
-
-def plain(label: str) -> str:
-    folded = re.sub(WHOLE_NUMBER, r"\1", label.casefold())
-    return YES_OR_NO.get(folded, folded)
 
 
 @dataclass(frozen=True)
@@ -71,13 +79,14 @@ class Rows:
         return text
 
     def labels(self, column: str) -> Labels:
-        """Labels that differ only in case are one label, in its commonest spelling."""
+        """Labels that differ only in case or spacing are one label, in its commonest spelling."""
         text = self.text(column).alias("label").fill_null(MISSING)
         spellings = text.value_counts().sort("count", "label", descending=[True, False])["label"].to_list()
-        commonest = {spelling.casefold(): spelling for spelling in reversed(spellings)}
-        names = sorted(commonest.values(), key=lambda name: (name == MISSING, _reading_order(name)))
-        code_of = {name.casefold(): code for code, name in enumerate(names)}
-        codes = np.array([code_of[spelling.casefold()] for spelling in spellings], np.int32)
+        keys = {spelling: folded(spelling) for spelling in spellings}
+        commonest = {key: spelling for spelling, key in reversed(keys.items())}
+        names = sorted(commonest.values(), key=lambda name: (name == MISSING, _reading_order(keys[name])))
+        code_of = {keys[name]: code for code, name in enumerate(names)}
+        codes = np.array([code_of[key] for key in keys.values()], np.int32)
         return Labels(codes[text.cast(pl.Enum(spellings)).to_physical().to_numpy()], names)
 
     def numbers(self, column: str, remedy: str) -> Floats:

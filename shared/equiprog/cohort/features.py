@@ -11,7 +11,8 @@ from equiprog.errors import InputError
 from equiprog.readers.table import is_unnamed
 from equiprog.study import CohortSettings, Holdout
 
-NUMBER_LIKE = r"^[<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s']*([eE][+-]?\d+)?\s*[+%]?$"
+# Numbers as ledgers and laboratories print them: (0.5), 0.5-, <0.01, 1,200, 90+.
+NUMBER_LIKE = r"^[(<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s']*([eE][+-]?\d+)?\s*[+\-%)]?$"
 # Diagnosis codes mix numbers with the likes of V57 and E909.
 LETTERED_CODE = r"^[A-Za-z]{1,2}\d[\w.]*$"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from equiprog.arrays import Floats, Mask
-from equiprog.cohort.columns import Labels, Rows, plain
+from equiprog.cohort.columns import Labels, Rows
 from equiprog.cohort.groups import MISSING
 from equiprog.errors import LONGEST_LISTING, InputError, listing
 from equiprog.study import Outcome
@@ -65,7 +65,7 @@ def _positive_codes(status: Labels, known: list[int], outcome: Outcome) -> list[
             "A model needs rows with and without the event: check `outcome` and `drop_rows`."
         )
     if not wanted:
-        if not {plain(name) for name in names} <= {"0", "1"}:
+        if not set(known) <= {*status.synonyms("0"), *status.synonyms("1")}:
             values = f" ({listing(names)})" if len(names) <= LONGEST_LISTING else ""
             raise InputError(
                 f"Outcome column {column!r} has {len(names):,} classes{values}, not just 0 and 1 or yes and no. "
@@ -75,6 +75,4 @@ def _positive_codes(status: Labels, known: list[int], outcome: Outcome) -> list[
     for value in wanted:
         if not set(status.find(value)) & set(known):
             raise InputError(f"No row has the positive value {value!r} in column {column!r}. {status.hint(value)}")
-    # Files merged from several sources spell one answer as 1, 1.0 and yes.
-    meanings = {plain(value) for value in wanted}
-    return [code for code in known if plain(status.names[code]) in meanings]
+    return sorted({code for value in wanted for code in status.synonyms(value)})

@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from equiprog.cohort.columns import folded
 from equiprog.cohort.groups import MISSING, Group
 from equiprog.cohort.model import Cohort
 from equiprog.errors import InputError, suggestion
@@ -46,13 +47,13 @@ def _parse(cohort: Cohort, text: str) -> dict[str, str]:
             raise InputError(
                 f"Target {text!r} names {attribute!r}, which is not in `groups`. {suggestion(attribute, attributes)}"
             )
-        labels = {known.casefold(): known for known in attributes[attribute].labels}
-        if label.casefold() not in labels:
+        labels = {folded(known): known for known in attributes[attribute].labels}
+        if folded(label) not in labels:
             raise InputError(
                 f"Target {text!r} matches nobody: {attribute!r} has no group {label!r}. "
                 f"{suggestion(label, labels.values())}"
             )
-        conditions[attribute] = labels[label.casefold()]
+        conditions[attribute] = labels[folded(label)]
     return conditions
 
 

@@ -12,6 +12,8 @@ import pyarrow.csv
 from equiprog.errors import InputError
 
 DECIMAL_COMMA = r"^\s*[+-]?\d*,\d+([eE][+-]?\d+)?\s*$"
+THOUSANDS_POINT = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
+DELIMITERS = ",;\t|"
 
 
 def read_delimited(content: bytes, encoding: str, delimiter: str | None) -> tuple[list[str], pl.DataFrame]:
@@ -25,8 +27,10 @@ def read_delimited(content: bytes, encoding: str, delimiter: str | None) -> tupl
         ) from None
     except LookupError:
         raise InputError(f"`data.encoding` is {encoding!r}, which is no known text encoding.") from None
+    if not content:
+        raise InputError("The file is empty. Export it again.")
     try:
-        delimiter = delimiter or csv.Sniffer().sniff(_lines(content).readline(), ",;\t|").delimiter
+        delimiter = delimiter or _sniff(_lines(content).readline())
         records = filter(None, csv.reader(_lines(content), delimiter=delimiter))
         names, first_row = next(records, []), next(records, [])
     except csv.Error:
@@ -38,12 +42,32 @@ def read_delimited(content: bytes, encoding: str, delimiter: str | None) -> tupl
         raise InputError("The table has no rows.")
     one_name_short = len(first_row) == len(names) + 1
     table = _parse(content, delimiter, len(names) + one_name_short, one_name_short)
-    if delimiter == ";":
-        table = table.select(
-            pl.when(column.str.contains(DECIMAL_COMMA)).then(column.str.replace(",", ".")).otherwise(column)
-            for column in map(pl.col, table.columns)
-        )
-    return _place_missing_name(names, table) if one_name_short else names, table
+    if one_name_short:
+        names = _place_missing_name(names, table)
+    return names, _with_decimal_points(names, table) if delimiter == ";" else table
+
+
+def _sniff(header: str) -> str:
+    sniffer = csv.Sniffer()
+    # Left to itself it takes the one comma of "weight, kg" over any number of tabs.
+    sniffer.preferred = sorted(DELIMITERS, key=header.count, reverse=True)
+    return sniffer.sniff(header, DELIMITERS).delimiter
+
+
+def _with_decimal_points(names: list[str], table: pl.DataFrame) -> pl.DataFrame:
+    if not any(table.select(pl.all().str.contains(DECIMAL_COMMA).any()).row(0)):
+        return table
+    for name, cells in zip(names, table.iter_columns(), strict=True):
+        if (doubtful := cells.str.contains(THOUSANDS_POINT)).any():
+            raise InputError(
+                f"The file has decimal commas, so the point in column {name!r} (first in row "
+                f"{doubtful.arg_true()[0] + 1} below the header) may mark thousands or a fraction. "
+                "Save it with one decimal mark and no thousands separators."
+            )
+    return table.select(
+        pl.when(column.str.contains(DECIMAL_COMMA)).then(column.str.replace(",", ".")).otherwise(column)
+        for column in map(pl.col, table.columns)
+    )
 
 
 def _lines(content: bytes) -> io.TextIOWrapper:

@@ -85,7 +85,8 @@ def _cleaned(name: str, kind: pl.DataType, missing: tuple[str, ...]) -> pl.Expr:
     if kind == pl.Duration:
         column = column.dt.total_days(fractional=True)
     elif not kind.is_numeric():
-        column = column.cast(pl.String).str.strip_chars()
+        # Fixed-width exports pad with NUL.
+        column = column.cast(pl.String).str.strip_chars("\0").str.strip_chars()
         spellings = [*MISSING_SPELLINGS, *(spelling.lower() for spelling in missing)]
         column = pl.when(~column.str.to_lowercase().is_in(spellings)).then(column)
     elif kind.is_float():
