@@ -1,9 +1,27 @@
 import os
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
+import yaml
+
+from equiprog.cohort.build import build_cohort
+from equiprog.readers.table import read_table
+from equiprog.study import Study
 
 REAL_DATA = Path(os.environ.get("EQUIPROG_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+SMALL_STUDY = {
+    "data": "cohort.csv",
+    "outcome": "died",
+    "groups": ["group", "sex"],
+    "targets": ["group=different"],
+    "methods": ["dp"],
+    "units": [1, 3],
+    "protocol": {"folds": 3},
+    "model": {"epochs": 2, "hidden": [4], "learning_rate": 0.02},
+}
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +30,43 @@ def real_data():
     if not REAL_DATA.is_dir():
         pytest.skip(f"The public data is not in {REAL_DATA}. Set EQUIPROG_TEST_DATA to its folder.")
     return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def kaplan_meier():
+    """The incidence before the horizon, by the textbook's product."""
+
+    def incidence(time, died, horizon):
+        moments = np.unique(time[died & (time < horizon)])
+        return 1 - np.prod([1 - (died & (time == moment)).sum() / (time >= moment).sum() for moment in moments])
+
+    return incidence
+
+
+@pytest.fixture(scope="session")
+def cohort_of():
+    """Builds the cohort of these columns, by way of a CSV file. Unless given, `died` alternates and `sex` is F."""
+
+    def build(columns, **settings):
+        table = pl.DataFrame(columns, strict=False)
+        usual = {"died": pl.int_range(pl.len()) % 2, "sex": pl.lit("F")}
+        table = table.with_columns(**{name: value for name, value in usual.items() if name not in table.columns})
+        study = Study.model_validate(
+            {"data": "cohort.csv", "outcome": "died", "groups": ["sex"], "protocol": {"folds": 3}} | settings
+        )
+        return build_cohort(read_table(table.write_csv().encode(), study.data), study)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def write_study():
+    """Saves a table with the columns of `simulate_cohort` and a quick study of it, and returns the study's path."""
+
+    def write(folder, table, **settings):
+        folder.mkdir(exist_ok=True)
+        table.write_csv(folder / "cohort.csv")
+        (folder / "study.yaml").write_text(yaml.safe_dump(SMALL_STUDY | settings, sort_keys=False))
+        return folder / "study.yaml"
+
+    return write
