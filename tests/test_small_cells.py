@@ -1,0 +1,87 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from equiprog.cohort.groups import EVERYONE, Group
+from equiprog.report.small_cells import Counts, Visibility, visibilities
+
+SHOWN, BLURRED, WITHHELD = Visibility.SHOWN, Visibility.BLURRED, Visibility.WITHHELD
+
+
+def one_attribute(*counts):
+    groups = {Group.of(("race", str(place))): Counts(*own) for place, own in enumerate(counts)}
+    seen = visibilities({EVERYONE: Counts(*np.sum(counts, axis=0)), **groups}, 11)
+    return [seen[group] for group in groups]
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [
+        ([(11, 11), (500, 900)], [SHOWN, SHOWN]),
+        # One small group is the total less the others, so the largest loses its counts.
+        ([(10, 80), (60, 200), (500, 900)], [WITHHELD, SHOWN, BLURRED]),
+        ([(80, 10), (60, 200), (500, 900)], [WITHHELD, SHOWN, BLURRED]),
+        # Two small groups cover each other, unless their sum is small too.
+        ([(6, 80), (5, 80), (500, 900)], [WITHHELD, WITHHELD, SHOWN]),
+        ([(6, 80), (4, 80), (500, 900)], [WITHHELD, WITHHELD, BLURRED]),
+        # A rate rounded to two places still tells 30 events from 29.
+        ([(3, 80), (30, 200)], [WITHHELD, WITHHELD]),
+    ],
+)
+def test_which_groups_are_hidden(counts, expected):
+    assert one_attribute(*counts) == expected
+
+
+def test_min_cell_zero_shows_everything():
+    counts = {EVERYONE: Counts(1, 0), Group.of(("race", "a")): Counts(1, 0)}
+    assert set(visibilities(counts, 0).values()) == {SHOWN}
+
+
+def cross_table(shape, tables):
+    """Each group of the tables, as the finest cells that it sums."""
+    cells = np.array(list(np.ndindex(shape)))
+    return {
+        Group.of(*((f"a{axis}", str(label)) for axis, label in zip(axes, labels, strict=True))): np.all(
+            cells[:, list(axes)] == labels, axis=1
+        ).astype(float)
+        for axes in [(), *((axis,) for axis in range(len(shape))), *tables]
+        for labels in itertools.product(*(range(shape[axis]) for axis in axes))
+    }
+
+
+@pytest.mark.parametrize(
+    ("shape", "tables"),
+    [
+        ((5, 4), []),
+        ((4, 2), [(0, 1)]),
+        ((5, 5), [(0, 1)]),
+        ((3, 3, 2), [(0, 1), (1, 2)]),
+        ((3, 2, 2), [(0, 1, 2), (0, 1)]),
+    ],
+)
+def test_no_sum_or_difference_of_shown_counts_gives_a_small_one(shape, tables):
+    random, sums, size, small_groups = np.random.default_rng(0), cross_table(shape, tables), np.prod(shape), 0
+    for _ in range(150):
+        rare = random.random(size) < random.choice([0.1, 0.3, 0.9])
+        events = np.where(rare, random.integers(1, 11, size), random.integers(11, 150, size))
+        small_groups += check_small_counts_are_hidden(sums, events)
+    assert small_groups > 5
+
+
+def test_a_cell_that_links_two_blocks_of_small_cells_is_covered():
+    # Every row and column hides two cells or more. Yet the first two rows less the first two columns leave the 9.
+    events = np.array([[7, 7, 90, 90], [7, 7, 9, 90], [90, 90, 7, 7], [90, 90, 7, 7]])
+    assert check_small_counts_are_hidden(cross_table((4, 4), [(0, 1)]), events.ravel()) == 9
+
+
+def check_small_counts_are_hidden(sums, events):
+    counts = {group: Counts(int(row @ events), int(row.sum() * 300)) for group, row in sums.items()}
+    seen = visibilities(counts, 11)
+    published = np.array([row * (seen[group] is SHOWN) for group, row in sums.items()])
+    small = [group for group in sums if counts[group].events < 11]
+    for group in small:
+        assert seen[group] is WITHHELD
+        # A count can be worked out if and only if its row is a linear combination of the published rows.
+        assert np.linalg.matrix_rank([*published, sums[group]]) > np.linalg.matrix_rank(published), group.name
+    return len(small)
