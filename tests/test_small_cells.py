@@ -53,7 +53,7 @@ def cross_table(shape, tables):
 @pytest.mark.parametrize(
     ("shape", "tables"),
     [
-        ((5, 4), []),
+        ((5, 2), []),
         ((4, 2), [(0, 1)]),
         ((5, 5), [(0, 1)]),
         ((3, 3, 2), [(0, 1), (1, 2)]),
