@@ -5,7 +5,7 @@ from typing import Any
 from equiprog.store.artifacts import Manifest
 
 PRIVATE = "private"
-SHAREABLE_NAMES = ("report.html", "metrics.csv", "selection.csv")
+SHAREABLE_NAMES = ("report.html", "metrics.csv", "selection.csv", "disparity.csv", "importance.csv")
 FILE_NAMES = (
     *SHAREABLE_NAMES,
     *(f"{PRIVATE}/{name}" for name in (*SHAREABLE_NAMES, "candidates.csv", "predictions.parquet")),

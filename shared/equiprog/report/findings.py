@@ -1,19 +1,38 @@
 """A study's results as one audience may see them. Tables, charts and text read only this, never the raw counts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from equiprog.cohort.groups import EVERYONE, MISSING, ROUTED, Group
+from equiprog.cohort.groups import EVERYONE, MISSING, OWN, ROUTED, Group
 from equiprog.cohort.model import Cohort, Dropped
 from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.importance.result import Importance, VariableImportance
+from equiprog.report.shortfall import groups_behind
 from equiprog.report.small_cells import Counts, Visibility, visibilities
-from equiprog.scoring.evaluation import Evaluation, GroupMetrics
+from equiprog.scoring.disparity import FEWEST_EVENTS
+from equiprog.scoring.evaluation import Candidate, Choice, Evaluation, GroupMetrics
 from equiprog.study import Study
 
 WITHHELD = "(withheld)"
+DP = "dp"
+
+ByMetric = dict[str, float | None]
+ResultKey = tuple[str, str, str]  # model, method, target
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """All that a study found, small cells included."""
+
+    study: Study
+    cohort: Cohort
+    targets: Sequence[Group]
+    evaluations: Sequence[Evaluation]
+    explanations: Sequence[Importance] = ()
+    change_errors: Mapping[ResultKey, Mapping[Group, ByMetric]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -22,19 +41,24 @@ class Cell:
 
     group: Group
     visibility: Visibility
+    firm: bool  # it is not withheld, and has events enough to be compared with other groups
     n: int | None
     events: int | None
-    values: dict[str, float | None]
+    values: ByMetric
+    errors: ByMetric
+    change_errors: ByMetric  # of the change from the original; for a method's own targets and the whole cohort
 
     @classmethod
-    def of(cls, raw: GroupMetrics, visibility: Visibility) -> "Cell":
+    def of(cls, raw: GroupMetrics, visibility: Visibility, change_errors: ByMetric | None = None) -> "Cell":
+        figures = [raw.values, raw.errors, change_errors or {}]
+        blurred, firm = visibility is Visibility.BLURRED, raw.events >= FEWEST_EVENTS
         if visibility is Visibility.SHOWN:
-            return cls(raw.group, visibility, raw.n, raw.events, raw.values)
-        blurred = visibility is Visibility.BLURRED
-        values = {
-            name: round(value, 2) if blurred and value is not None else None for name, value in raw.values.items()
-        }
-        return cls(raw.group, visibility, None, None, values)
+            return cls(raw.group, visibility, firm, raw.n, raw.events, *figures)
+        coarse = (
+            {name: round(value, 2) if blurred and value is not None else None for name, value in own.items()}
+            for own in figures
+        )
+        return cls(raw.group, visibility, firm and blurred, None, None, *coarse)
 
     @property
     def withheld(self) -> bool:
@@ -42,17 +66,31 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """A method's model for one target, beside the original, on that target."""
+class Result:
+    """An evaluation, as it may be shown."""
 
-    target: Group
-    evaluation: Evaluation
-    before: Cell
-    after: Cell
+    model: str
+    method: str
+    target: str
+    cells: dict[Group, Cell]  # none where the method is not applicable
+    not_applicable: str
+    counts: str  # behind that reason or a choice's note; empty in the shareable report
+    choices: Sequence[Choice]
+    candidates: Sequence[Candidate]
 
     @property
     def title(self) -> str:
-        return CORRECTIONS[self.evaluation.method].title
+        return CORRECTIONS[self.method].title
+
+
+@dataclass(frozen=True)
+class Explanation:
+    model: str
+    method: str
+    target: str
+    population: str
+    variables: Sequence[VariableImportance]
+    withheld: bool
 
 
 def _screen(raw: Sequence[GroupMetrics], min_cell: int) -> dict[Group, Visibility]:
@@ -60,28 +98,68 @@ def _screen(raw: Sequence[GroupMetrics], min_cell: int) -> dict[Group, Visibilit
 
 
 class Findings:
-    def __init__(
-        self,
-        study: Study,
-        cohort: Cohort,
-        targets: Sequence[Group],
-        evaluations: list[Evaluation],
-        shareable: bool,
-    ) -> None:
-        self.study, self.cohort, self.targets, self.evaluations = study, cohort, targets, evaluations
+    def __init__(self, outcomes: Outcomes, shareable: bool) -> None:
+        self.study, self.cohort, self.targets = outcomes.study, outcomes.cohort, outcomes.targets
         self.shareable = shareable
-        self.min_cell = study.min_cell if shareable else 0
-        tested = _screen(evaluations[0].metrics, self.min_cell)
-        self.cells = {
-            (evaluation.method, evaluation.target): {
-                own.group: Cell.of(own, tested[own.group]) for own in evaluation.metrics
-            }
-            for evaluation in evaluations
+        self.min_cell = self.study.min_cell if shareable else 0
+        # Only the grid's tables go beyond its first model.
+        self.models = list(self.study.models)
+        first = outcomes.evaluations[0].metrics
+        self._tested = _screen(first, self.min_cell)
+        self.results = {
+            (key := (own.model, own.method, own.target)): self._result(own, outcomes.change_errors.get(key, {}))
+            for own in outcomes.evaluations
         }
-        self.original = self.cells[ORIGINAL, ""]
+        self.original = self.results[self.models[0], ORIGINAL, ""].cells
+        self.behind = [
+            self.original[group] for group in groups_behind(self.cohort, first) if not self.original[group].withheld
+        ]
         described = [self._describe(group) for group in self.original]
         whole = _screen(described, self.min_cell)
         self.composition = {own.group: Cell.of(own, whole[own.group]) for own in described}
+        self.explanations = [
+            Explanation(own.model, own.method, own.target, on.population, on.variables, on.patients < self.min_cell)
+            for own in outcomes.explanations
+            for on in own.populations
+        ]
+
+    def _result(self, raw: Evaluation, change_errors: Mapping[Group, ByMetric]) -> Result:
+        cells = {own.group: Cell.of(own, self._tested[own.group], change_errors.get(own.group)) for own in raw.metrics}
+        counts = "" if self.shareable else raw.private_note
+        return Result(raw.model, raw.method, raw.target, cells, raw.not_applicable, counts, raw.choices, raw.candidates)
+
+    def result(self, method: str, group: Group, model: str | None = None) -> Result | None:
+        """What a method offers a group: its only model, the group's own, or for everyone the routed ones."""
+        model = self.models[0] if model is None else model
+        return self.results.get((model, method, group.name or ROUTED)) or self.results.get((model, method, ""))
+
+    def cell(self, method: str, group: Group, model: str | None = None) -> Cell | None:
+        result = self.result(method, group, model)
+        return result.cells.get(group) if result else None
+
+    def own_decisions(self, method: str) -> dict[Group, Cell]:
+        """Every group under a threshold or calibration of its own, targets or not."""
+        return self.results[self.models[0], method, OWN].cells
+
+    def rivals(self, group: Group) -> list[Result]:
+        """Of the original, on this group. DP leads."""
+        results = (self.result(method, group) for method in self.corrections)
+        return [result for result in results if result and result.cells]
+
+    @property
+    def shown_targets(self) -> list[Group]:
+        return [target for target in self.targets if not self.original[target].withheld]
+
+    @property
+    def corrections(self) -> list[str]:
+        ran = {method for _, method, _ in self.results} - {ORIGINAL}
+        return sorted((method for method in self.study.methods if method in ran), key=lambda method: method != DP)
+
+    @property
+    def inapplicable(self) -> list[Result]:
+        """Whether a method can run does not depend on the model."""
+        own = (result for result in self.results.values() if result.model == self.models[0])
+        return [result for result in own if result.not_applicable and result.target != ROUTED]
 
     def _describe(self, group: Group) -> GroupMetrics:
         cohort, members = self.cohort, self.cohort.members(group)
@@ -135,20 +213,3 @@ class Findings:
         resolved["targets"] = [target.name for target in self.targets]
         resolved["drop_rows"] = {own.column: self._values(own) for own in self.cohort.manifest.dropped}
         return resolved
-
-    @property
-    def comparisons(self) -> list[Comparison]:
-        return [
-            Comparison(target, evaluation, self.original[target], self.cells[evaluation.method, target.name][target])
-            for target in self.targets
-            for evaluation in self.evaluations
-            if evaluation.target == target.name and not evaluation.not_applicable
-        ]
-
-    @property
-    def routed(self) -> list[Comparison]:
-        return [
-            Comparison(EVERYONE, evaluation, self.original[EVERYONE], self.cells[evaluation.method, ROUTED][EVERYONE])
-            for evaluation in self.evaluations
-            if evaluation.target == ROUTED and not evaluation.not_applicable
-        ]

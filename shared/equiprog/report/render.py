@@ -1,38 +1,68 @@
 """The report page, and the files that go with it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
 from functools import cache
 
 import jinja2
-from markupsafe import Markup
 
 from equiprog import __version__
 from equiprog.cohort.groups import EVERYONE
-from equiprog.report import charts, summary, tables, words
-from equiprog.report.files import FILE_NAMES
-from equiprog.report.findings import Comparison, Findings
-from equiprog.scoring.evaluation import Predictions, mean_of_defined
-from equiprog.scoring.selection import Figures
+from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.report import analyses, charts, figures, heat_maps, summary, tables, words
+from equiprog.report.files import PRIVATE
+from equiprog.report.findings import DP, Findings
+from equiprog.scoring.disparity import DISPARITY_METRICS, FEWEST_EVENTS
+
+# The paper's two close comparisons.
+PER_GROUP = ("group-threshold", "group-calibration")
+REWEIGHTING = ("reweight", "dp-reweight")
 
 
-def render_files(
-    shareable: Findings, private: Findings, predictions: Sequence[Predictions], checksum: str
-) -> dict[str, bytes]:
-    contents = [
-        *(
-            content
-            for findings in (shareable, private)
-            for content in (
-                _page(findings, checksum),
-                tables.metrics_csv(findings),
-                tables.selection_csv(findings),
-            )
-        ),
-        tables.candidates_csv(private),
-        tables.predictions_parquet(private, predictions),
-    ]
-    return dict(zip(FILE_NAMES, contents, strict=True))
+def render_files(shareable: Findings, private: Findings, predictions: bytes, checksum: str) -> dict[str, bytes]:
+    files = {}
+    for folder, findings in ("", shareable), (f"{PRIVATE}/", private):
+        files[f"{folder}report.html"] = page(findings, checksum).encode()
+        files[f"{folder}metrics.csv"] = tables.metrics_csv(findings)
+        files[f"{folder}selection.csv"] = tables.selection_csv(findings)
+        files[f"{folder}disparity.csv"] = tables.disparity_csv(findings)
+        if findings.explanations:
+            files[f"{folder}importance.csv"] = tables.importance_csv(findings)
+    return files | {
+        f"{PRIVATE}/candidates.csv": tables.candidates_csv(private),
+        f"{PRIVATE}/predictions.parquet": predictions,
+    }
+
+
+def page(findings: Findings, checksum: str) -> str:
+    manifest, ran = findings.cohort.manifest, analyses.applicable_methods(findings)
+    return _template().render(
+        findings=findings,
+        study=findings.study,
+        cohort=manifest,
+        checksum=checksum,
+        fold="fold" if manifest.rotates else "repeat",
+        sections=_sections(findings, ran),
+        ran=ran,
+        per_group=[method for method in PER_GROUP if method in ran],
+        reweighting=[method for method in REWEIGHTING if method in ran],
+    )
+
+
+def _sections(findings: Findings, ran: list[str]) -> dict[str, str]:
+    """The titles of those that the study has figures for, by template."""
+    shown, on_targets = not findings.original[EVERYONE].withheld, findings.shown_targets
+    sections = {
+        "cohort": ("The cohort", True),
+        "original": ("The original model, group by group", shown),
+        "corrections": ("What the corrections do", (shown and findings.corrections) or findings.inapplicable),
+        "thresholds": ("A threshold or calibration for each group", shown and set(PER_GROUP) & set(ran)),
+        "reweighting": ("Reweighting", on_targets and set(REWEIGHTING) & set(ran)),
+        "disparity": ("Disparity between groups", analyses.comparable(findings)),
+        "cross-group": ("Each DP model on other groups", on_targets and DP in ran),
+        "models": ("Other architectures", shown and len(findings.models) > 1),
+        "importance": ("What the models rely on", analyses.explained(findings, EVERYONE, EVERYONE)),
+        "method": ("Method", True),
+    }
+    return {name: title for name, (title, present) in sections.items() if present}
 
 
 @cache
@@ -48,61 +78,25 @@ def _template() -> jinja2.Template:
         "percent": words.percent,
         "decimal": words.decimal,
         "whole": words.whole,
+        "counted": words.counted,
+        "joined": words.joined,
         "named": words.group_name,
     }
     environment.globals |= {
+        "analyses": analyses,
+        "figures": figures,
+        "heat_maps": heat_maps,
         "summary": summary,
-        "metric_words": words.METRIC_WORDS,
         "change": words.change,
         "shade": charts.shade,
+        "corrections": CORRECTIONS,
+        "metric_words": words.METRIC_WORDS,
+        "method_words": words.METHOD_WORDS,
+        "disparity_metrics": DISPARITY_METRICS,
+        "fewest_events": FEWEST_EVENTS,
         "everyone": EVERYONE,
+        "original": ORIGINAL,
+        "dp": DP,
         "version": __version__,
-        "group_charts": _group_charts,
-        "comparison_chart": _comparison_chart,
-        "units_chart": _units_chart,
     }
     return environment.get_template("report.html")
-
-
-def _page(findings: Findings, checksum: str) -> bytes:
-    manifest = findings.cohort.manifest
-    fold = "fold" if manifest.rotates else "repeat"
-    page = _template().render(findings=findings, study=findings.study, cohort=manifest, checksum=checksum, fold=fold)
-    return page.encode()
-
-
-def _group_charts(findings: Findings) -> list[Markup]:
-    pairs = tuple(
-        charts.Pair(words.group_name(group), cell.values["recall_c1"], summary.false_alarms(cell))
-        for group, cell in findings.original.items()
-        if not cell.withheld
-    )
-    titles = ["Events caught (recall)", "False alarms"]
-    return [charts.rates_by_group(pairs, column, title) for column, title in enumerate(titles) if pairs]
-
-
-def _comparison_chart(comparison: Comparison) -> Markup:
-    before, after = comparison.before.values, comparison.after.values
-    pairs = tuple(charts.Pair(words.METRIC_WORDS[name].title, before[name], after[name]) for name in before)
-    return charts.before_and_after(pairs, comparison.title)
-
-
-def _units_chart(comparison: Comparison, fold: str) -> Markup | None:
-    """Over the folds that had a choice, so that every unit count is averaged over the same ones."""
-    chosen = {choice.fold: choice.units for choice in comparison.evaluation.choices if not choice.note}
-    by_units: dict[int, list[Figures]] = defaultdict(list)
-    for candidate in comparison.evaluation.candidates:
-        if candidate.fold in chosen:
-            by_units[candidate.units].append(candidate.figures)
-    means = tuple(
-        charts.Pair(
-            str(units),
-            mean_of_defined([own.balanced_accuracy for own in folds]),
-            mean_of_defined([own.pr_c1 for own in folds]),
-        )
-        for units, folds in by_units.items()
-    )
-    wins = Counter(chosen.values())
-    return (
-        charts.by_unit_count(tuple(by_units), means, tuple(wins[units] for units in by_units), fold) if means else None
-    )

@@ -1,22 +1,27 @@
 """The findings in plain words, for the top of the report and for the terminal."""
 
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 
-from equiprog.cohort.groups import EVERYONE
-from equiprog.report.findings import Cell, Comparison, Findings
-from equiprog.report.words import decimal, joined, percent
+from equiprog.cohort.groups import EVERYONE, Group
+from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.report import analyses
+from equiprog.report.findings import DP, Cell, Findings, Result
+from equiprog.report.words import counted, decimal, false_alarms, group_name, joined, percent
+from equiprog.scoring.disparity import FEWEST_EVENTS
 
-GROUPS_NAMED = 3
+MOST_NAMED = 3
+LEAST_SHIFT = 0.02
 CAUTION = (
     "Higher recall alone is no proof of a better model, since flagging more patients raises it too: "
-    "read it beside the false alarms and the ROC area. These figures have no confidence intervals, "
-    "and in a small group a gap of several points can be chance."
+    "read it beside the false alarms and the ROC area. The changes above are not tested against chance, "
+    "and in a small group several points can be luck."
 )
 
 
 def summary_lines(findings: Findings) -> list[str]:
-    corrections = [f"  {own.target.name}: {effect(own, findings)}" for own in findings.comparisons]
-    return [findings.study.name, *overview(findings), *corrections, CAUTION]
+    effects = [f"  {group.name or 'everyone'}: {text}" for group, text in effects_by_group(findings).items()]
+    return [findings.study.name, *overview(findings), *gaps(findings), *effects, *asides(findings), *caution(findings)]
 
 
 def overview(findings: Findings) -> list[str]:
@@ -26,45 +31,111 @@ def overview(findings: Findings) -> list[str]:
     patients = findings.patients
     size = f"{cohort.n:,} rows" + (f" from {patients:,} patients" if patients not in (cohort.n, None) else "")
     weighted = " after weighting for short follow-up" if findings.study.outcome.time else ""
-    lines = [
+    return [
         f"The study covers {size}, of which {cohort.events:,} have the event "
         f"({percent(cohort.values['rate'], 1)}{weighted}).",
-        f"On rows that it never trained on, the original model catches {percent(_recall(tested))} of the events and "
-        f"raises a false alarm for {percent(false_alarms(tested))} of the other rows "
+        f"On rows that it never trained on, the original model catches {_caught(tested)} and "
+        f"raises a false alarm for {percent(false_alarms(tested.values))} of the other rows "
         f"(ROC area {decimal(tested.values['roc'])}).",
     ]
-    overall = _recall(tested) or 0
-    behind = [
-        cell
-        for cell in findings.original.values()
-        if (recall := _recall(cell)) is not None and recall < overall - 0.005
-    ]
-    if behind:
-        worst = sorted(behind, key=lambda cell: _recall(cell) or 0)[:GROUPS_NAMED]
-        named = [f"{cell.group.name} ({percent(_recall(cell))}{_of_events(cell)})" for cell in worst]
-        lines.append(f"It catches the fewest in {joined(named)}.")
-    if not findings.targets and len(findings.study.methods) > 1:
-        lines.append("No group was a target, so nothing was corrected. Name some in `targets` to try.")
+
+
+def gaps(findings: Findings) -> list[str]:
+    groups = [cell for group, cell in findings.original.items() if group.conditions]
+    lines, unjudged = [], sum(not cell.firm for cell in groups)
+    if findings.behind:
+        named = [f"{group_name(cell.group)} ({_caught(cell)})" for cell in findings.behind[:MOST_NAMED]]
+        if rest := findings.behind[MOST_NAMED:]:
+            named.append(counted(len(rest), "more group"))
+        lines.append(f"It catches fewer, by more than chance explains, in {joined(named)}.")
+    elif unjudged < len(groups):
+        lines.append("No group's recall is below that by more than chance explains.")
+        lines.append("That does not rule out a gap, least of all in a small group.")
+    if unjudged:
+        reason = f"fewer than {FEWEST_EVENTS} test events" + " or withheld figures" * any(
+            cell.withheld for cell in groups
+        )
+        lines.append(f"{counted(unjudged, 'group')} with {reason} could not be judged.")
     return lines
 
 
-def effect(comparison: Comparison, findings: Findings) -> str:
-    before, after, title = comparison.before, comparison.after, comparison.title
+def effects_by_group(findings: Findings) -> dict[Group, str]:
+    groups = [] if findings.original[EVERYONE].withheld else [*findings.targets, EVERYONE]
+    return {group: effects(findings, group) for group in groups if findings.rivals(group)}
+
+
+def effects(findings: Findings, group: Group) -> str:
+    """The leading method in full, and the range of the others: a winner picked on test rows would be flattered."""
+    before, (lead, *others) = findings.original[group], findings.rivals(group)
     if before.withheld:
         return f"The figures are withheld to protect groups with {_too_few(findings)}."
-    if _recall(before) is None:
+    if before.values["recall_c1"] is None:
         return "It has no events among the test rows, so recall is undefined."
-    choices = comparison.evaluation.choices
-    if choices and all(choice.units == 1 for choice in choices):
-        reasons = {choice.note for choice in choices}
-        why = "validation favoured it" if "" in reasons else joined(sorted(reasons))
-        caught = percent(_recall(before)) + _of_events(before)
-        return f"{title} kept the original model, because {why}. It catches {caught}."
+    sentences = [_effect(before, result) for result in ([lead] if len(others) > 1 else [lead, *others])]
+    if len(others) > 1:
+        cells = [other.cells[group] for other in others]
+        sentences.append(
+            f"Under the other {len(others)} methods, recall is {_range([cell.values['recall_c1'] for cell in cells])} "
+            f"and false alarms are {_range([false_alarms(cell.values) for cell in cells])}."
+        )
+    return " ".join(sentences + ([] if before.firm else ["So few events cannot show whether a method helps."]))
+
+
+def _effect(before: Cell, result: Result) -> str:
+    after = result.cells[before.group]
+    if result.target and result.choices and after.values == before.values:
+        reasons = sorted({choice.note for choice in result.choices})
+        why = "" if "" in reasons else f", because {joined(reasons)}"
+        return f"{result.title} changes no figure{why}. The original model catches {_caught(before)}."
+    old, new = before.values, after.values
     return (
-        f"With {title}, recall {_moved(percent, _recall(before), _recall(after))}{_of_events(before)}, "
-        f"the false-alarm rate {_moved(percent, false_alarms(before), false_alarms(after))}, "
-        f"and the ROC area {_moved(decimal, before.values['roc'], after.values['roc'])}."
+        f"With {result.title}, recall {_moved(percent, old['recall_c1'], new['recall_c1'])}{_of_events(before)}, "
+        f"the false-alarm rate {_moved(percent, false_alarms(old), false_alarms(new))}, "
+        f"and the ROC area {_moved(decimal, old['roc'], new['roc'])}."
     )
+
+
+def notes(findings: Findings, group: Group, fold: str) -> dict[str, list[str]]:
+    """What did not go as planned for this group, with the methods that it happened to."""
+    titles = defaultdict(list)
+    for result in findings.rivals(group):
+        if result.target == group.name:
+            for note, count in Counter(choice.note for choice in result.choices if choice.note).items():
+                titles[f"in {count} of {counted(len(result.choices), fold)}, {note}. {result.counts}".strip()].append(
+                    result.title
+                )
+    return titles
+
+
+def asides(findings: Findings) -> list[str]:
+    lines = []
+    if not findings.targets and any(CORRECTIONS[method].targeted for method in findings.study.methods):
+        lines.append("No group was a target, so no method that needs one ran. Name some in `targets` to try.")
+    if titles := list(dict.fromkeys(result.title for result in findings.inapplicable)):
+        lines.append(f"{joined(titles)} could not run in some or all cases; the report says why.")
+    if len(findings.models) > 1:
+        lines.append(
+            f"These figures are for the first of the study's {len(findings.models)} models: {findings.models[0]}."
+        )
+    return lines
+
+
+def caution(findings: Findings) -> list[str]:
+    return [CAUTION] if effects_by_group(findings) else []
+
+
+def importance_shift(findings: Findings, target: Group) -> str:
+    models = analyses.explained(findings, target, target)
+    if ORIGINAL not in models or DP not in models:
+        return ""
+    shifts, parts = analyses.shifts(models[ORIGINAL].variables, models[DP].variables), []
+    for word, sign, ordered in ("more", 1, shifts), ("less", -1, shifts[::-1]):
+        moved = [own for own in ordered[:MOST_NAMED] if sign * (own.after - own.before) >= LEAST_SHIFT]
+        if named := [f"{own.variable} ({percent(own.before)} to {percent(own.after)})" for own in moved]:
+            parts.append(f"{word} on {joined(named)}")
+    if not parts:
+        return f"No variable's share of importance differs by {LEAST_SHIFT * 100:g} points between the original and DP."
+    return f"On these patients DP relies {', and '.join(parts)}."
 
 
 def _moved(write: Callable[[float | None], str], before: float | None, after: float | None) -> str:
@@ -72,20 +143,20 @@ def _moved(write: Callable[[float | None], str], before: float | None, after: fl
         return "is undefined"
     if write(before) == write(after):
         return f"stays at {write(before)}"
-    return f"{'rises' if after > before else 'falls'} from {write(before)} to {write(after)}"
+    return f"goes from {write(before)} to {write(after)}"
 
 
-def _recall(cell: Cell) -> float | None:
-    return cell.values["recall_c1"]
+def _range(rates: Sequence[float | None]) -> str:
+    defined = [rate for rate in rates if rate is not None]
+    return " to ".join(dict.fromkeys(percent(end(defined)) for end in (min, max))) if defined else "undefined"
 
 
-def false_alarms(cell: Cell) -> float | None:
-    specificity = cell.values["recall_c0"]
-    return None if specificity is None else 1 - specificity
+def _caught(cell: Cell) -> str:
+    return percent(cell.values["recall_c1"]) + (_of_events(cell) or " of the events")
 
 
 def _of_events(cell: Cell) -> str:
-    return "" if cell.events is None else f" of {cell.events:,} event{'' if cell.events == 1 else 's'}"
+    return "" if cell.events is None else f" of {counted(cell.events, 'event')}"
 
 
 def _too_few(findings: Findings) -> str:

@@ -4,88 +4,117 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import polars as pl
+import pyarrow.parquet
 
+from equiprog.cohort.model import Cohort
+from equiprog.report import analyses
 from equiprog.report.findings import Findings
-from equiprog.scoring.evaluation import Predictions
+from equiprog.scoring.disparity import DISPARITY_METRICS
+from equiprog.scoring.evaluation import Evaluation, Predictions
 
 FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 
+Line = Sequence[str | float | None]
 
-def _csv(header: str, rows: Iterable[Sequence[str | float | None]]) -> bytes:
-    text = io.StringIO()
+
+def _csv(findings: Findings, header: str, lines: Iterable[Line]) -> bytes:
+    """Each line ends with its model, which only a grid has a column for."""
+    text, end = io.StringIO(), None if len(findings.models) > 1 else -1
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header.split())
+    writer.writerow([*header.split(), "model"][:end])
     # A spreadsheet would run a label such as "=1+1"; after an apostrophe it stays text.
     writer.writerows(
-        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row] for row in rows
+        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in line[:end]] for line in lines
     )
     return text.getvalue().encode()
 
 
 def metrics_csv(findings: Findings) -> bytes:
-    return _csv(
-        "method target attribute group metric value low high n events",
-        (
-            (method, target, group.attribute, group.label, metric, value, None, None, cell.n, cell.events)
-            for (method, target), cells in findings.cells.items()
-            for group, cell in cells.items()
-            for metric, value in cell.values.items()
-        ),
-    )
+    def lines() -> Iterator[Line]:
+        for own in findings.results.values():
+            for group, cell in own.cells.items():
+                start, size = (own.method, own.target, group.attribute, group.label), (cell.n, cell.events)
+                for metric, value in cell.values.items():
+                    yield *start, metric, value, None, None, *size, cell.errors.get(metric), own.model
+
+    return _csv(findings, "method target attribute group metric value low high n events standard_error", lines())
 
 
 def selection_csv(findings: Findings) -> bytes:
-    return _csv(
-        "method target fold units epoch threshold note",
-        (
-            (
-                evaluation.method,
-                evaluation.target,
-                choice.fold,
-                choice.units,
-                choice.epoch,
-                choice.threshold,
-                choice.note,
-            )
-            for evaluation in findings.evaluations
-            for choice in evaluation.choices
-        ),
-    )
+    def lines() -> Iterator[Line]:
+        for own in findings.results.values():
+            if own.not_applicable:
+                yield own.method, own.target, *[None] * 4, f"not applicable, because {own.not_applicable}", own.model
+            for chosen in own.choices:
+                figures = chosen.fold, chosen.units, chosen.epoch, chosen.threshold
+                yield own.method, own.target, *figures, chosen.note, own.model
+
+    return _csv(findings, "method target fold units epoch threshold note", lines())
+
+
+def disparity_csv(findings: Findings) -> bytes:
+    def lines() -> Iterator[Line]:
+        compared, methods = analyses.compared_groups(findings), analyses.applicable_methods(findings)
+        for model, method, attribute, metric in product(findings.models, methods, compared, DISPARITY_METRICS):
+            ratio, *ends = analyses.disparity(findings, method, compared[attribute], metric, model)
+            labels = (group.label if group else None for group in ends)
+            yield method, attribute, metric, ratio, None, None, len(compared[attribute]), *labels, model
+
+    return _csv(findings, "method attribute metric ratio chance_median chance_95 groups highest lowest", lines())
+
+
+def importance_csv(findings: Findings) -> bytes:
+    def lines() -> Iterator[Line]:
+        for own in findings.explanations:
+            for variable in own.variables:
+                values = (None, None) if own.withheld else (variable.shap_sum, variable.shap_avg)
+                yield own.method, own.target, own.population, variable.variable, *values, own.model
+
+    return _csv(findings, "method target population variable shap_sum shap_avg", lines())
 
 
 def candidates_csv(findings: Findings) -> bytes:
-    return _csv(
-        "method target fold units epoch threshold balanced_accuracy pr_c1",
-        (
-            (evaluation.method, evaluation.target, candidate.fold, candidate.units, epoch, *figures)
-            for evaluation in findings.evaluations
-            for candidate in evaluation.candidates
-            for epoch, figures in candidate.history.items()
-        ),
+    lines = (
+        (own.method, own.target, candidate.fold, candidate.units, epoch, *figures, own.model)
+        for own in findings.results.values()
+        for candidate in own.candidates
+        for epoch, figures in candidate.history.items()
     )
+    return _csv(findings, "method target fold units epoch threshold balanced_accuracy pr_c1", lines)
 
 
-def predictions_parquet(findings: Findings, predictions: Sequence[Predictions]) -> bytes:
-    cohort, tested = findings.cohort, predictions[0].row
-    patients = pl.Series(json.loads(cohort.patient_ids.tobytes()), dtype=pl.String).gather(cohort.patient[tested])
-    rows = pl.DataFrame({"row": cohort.row[tested], "patient": patients, "fold": predictions[0].fold})
-    tables = [
-        rows.with_columns(
+class PredictionsFile:
+    """Written an evaluation at a time, since a large study's predictions do not fit in memory together."""
+
+    def __init__(self, cohort: Cohort, first: Predictions) -> None:
+        ids = pl.Series(json.loads(cohort.patient_ids.tobytes()), dtype=pl.String)
+        self._rows = pl.DataFrame(
+            {"row": cohort.row[first.row], "patient": ids.gather(cohort.patient[first.row]), "fold": first.fold}
+        )
+        self._outcome, self._weight = cohort.outcome[first.row].astype(np.int8), cohort.weight[first.row]
+        self._file = io.BytesIO()
+        self._writer: pyarrow.parquet.ParquetWriter | None = None
+
+    def add(self, evaluation: Evaluation, own: Predictions) -> None:
+        table = self._rows.with_columns(
             method=pl.lit(evaluation.method),
             target=pl.lit(evaluation.target or None, pl.String),
-            outcome=cohort.outcome[tested].astype(np.int8),
-            weight=cohort.weight[tested],
+            outcome=self._outcome,
+            weight=self._weight,
             score=own.score,
             risk=own.risk,
             flagged=own.flagged,
-        )
-        for evaluation, own in zip(findings.evaluations, predictions, strict=True)
-        if len(own.row)  # none where a method is not applicable, or under the target (own)
-    ]
-    file = io.BytesIO()
-    pl.concat(tables).write_parquet(file, row_group_size=1 << 18)
-    return file.getvalue()
+            **({"model": pl.lit(evaluation.model)} if evaluation.model else {}),
+        ).to_arrow()
+        self._writer = self._writer or pyarrow.parquet.ParquetWriter(self._file, table.schema, compression="zstd")
+        self._writer.write_table(table)
+
+    def finish(self) -> bytes:
+        if self._writer:
+            self._writer.close()
+        return self._file.getvalue()

@@ -1,0 +1,105 @@
+"""The paper's analyses. They start from the figures that may be shown, so none of them can give a hidden one away."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from equiprog.cohort.groups import Group
+from equiprog.corrections import ORIGINAL
+from equiprog.importance.result import WHOLE_COHORT, VariableImportance
+from equiprog.report.findings import DP, Explanation, Findings, Result
+from equiprog.scoring.disparity import Disparity, relative_disparity
+
+
+def by_attribute(findings: Findings) -> dict[str, list[Group]]:
+    groups = defaultdict(list)
+    for group in findings.original:
+        if group.conditions:
+            groups[group.attribute].append(group)
+    return dict(groups)
+
+
+def compared_groups(findings: Findings) -> dict[str, list[Group]]:
+    """By attribute, the groups that its disparity is taken over, for every method alike."""
+    return {
+        attribute: [group for group in groups if findings.original[group].firm]
+        for attribute, groups in by_attribute(findings).items()
+    }
+
+
+def comparable(findings: Findings) -> dict[str, list[Group]]:
+    return {attribute: groups for attribute, groups in compared_groups(findings).items() if len(groups) > 1}
+
+
+def disparity(findings: Findings, method: str, groups: Sequence[Group], metric: str, model: str) -> Disparity:
+    """A method with targets leaves every other group to the original."""
+    values = {}
+    for group in groups:
+        cell = findings.cell(method if findings.result(method, group, model) else ORIGINAL, group, model)
+        values[group] = cell.values[metric] if cell else None
+    return relative_disparity(values)
+
+
+def applicable_methods(findings: Findings) -> list[str]:
+    ran = {result.method for result in findings.results.values() if result.cells}
+    return [method for method in (ORIGINAL, *findings.corrections) if method in ran]
+
+
+class CrossGroup(NamedTuple):
+    """The DP models of one attribute's targets, on all its groups."""
+
+    attribute: str
+    groups: list[Group]
+    models: dict[Group, Result]
+    key_cases: dict[Group, bool]  # for each target whose recall is shown
+
+
+def cross_groups(findings: Findings) -> list[CrossGroup]:
+    matrices = []
+    for attribute, groups in by_attribute(findings).items():
+        results = {group: findings.result(DP, group) for group in groups if group in findings.targets}
+        models = {group: result for group, result in results.items() if result and result.cells}
+        key_cases = {}
+        for target, own in models.items():
+            rivals = [findings.original[target], *(one.cells[target] for one in models.values() if one is not own)]
+            if (recall := own.cells[target].values["recall_c1"]) is not None:
+                # A tie is no win: where validation kept the original, the two are the same model.
+                key_cases[target] = all(recall > (rival.values["recall_c1"] or 0) for rival in rivals)
+        if models:
+            matrices.append(CrossGroup(attribute, groups, models, key_cases))
+    return matrices
+
+
+def key_case_count(matrices: Sequence[CrossGroup]) -> tuple[int, int]:
+    """How many targets are key cases, and of how many."""
+    cases = [won for matrix in matrices for won in matrix.key_cases.values()]
+    return sum(cases), len(cases)
+
+
+def explained(findings: Findings, target: Group, population: Group) -> dict[str, Explanation]:
+    """By method, the importance on this population of the models that the target would get."""
+    return {
+        own.method: own
+        for own in findings.explanations
+        if (own.model, own.population) == (findings.models[0], population.name or WHOLE_COHORT)
+        and own.target in ("", target.name)
+        and not own.withheld
+    }
+
+
+class Shift(NamedTuple):
+    """A variable's share of all importance, in two models."""
+
+    variable: str
+    before: float
+    after: float
+
+
+def shifts(before: Sequence[VariableImportance], after: Sequence[VariableImportance]) -> list[Shift]:
+    """Largest rise first. As shares, because a model with more extreme scores has larger values throughout."""
+    totals = [sum(own.shap_sum for own in model) or 1 for model in (before, after)]
+    found = [
+        Shift(old.variable, old.shap_sum / totals[0], new.shap_sum / totals[1])
+        for old, new in zip(before, after, strict=True)
+    ]
+    return sorted(found, key=lambda shift: shift.before - shift.after)

@@ -1,0 +1,118 @@
+"""What each chart of the report shows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from equiprog.cohort.groups import EVERYONE, Group
+from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.report import analyses, charts
+from equiprog.report.charts import Series
+from equiprog.report.findings import DP, Cell, Findings, Result
+from equiprog.report.words import METRIC_WORDS, false_alarms, group_name
+from equiprog.scoring.evaluation import mean_of_defined
+from equiprog.scoring.selection import Figures
+
+FALSE_ALARMS = "false_alarms"
+RATES = {"recall_c1": "Events caught (recall)", FALSE_ALARMS: "False alarms"}
+SIDE_BY_SIDE = ("recall_c1", "recall_c0", "precision_c1", "f1_c1", "pr_c1", "balanced_accuracy", "mcc")
+MEASURES = {"shap_sum": "Summed", "shap_avg": "Averaged"}
+VARIABLES_DRAWN = 12
+
+
+def _series(title: str, cells: Sequence[Cell | None], metric: str, mark: str = "diamond") -> Series:
+    measured = "recall_c0" if metric == FALSE_ALARMS else metric
+    values = tuple(
+        None if cell is None else false_alarms(cell.values) if metric == FALSE_ALARMS else cell.values[metric]
+        for cell in cells
+    )
+    errors = tuple(cell.errors.get(measured) if cell else None for cell in cells)
+    return Series(title, values, errors if any(errors) else None, mark)
+
+
+def _method_marks(methods: Sequence[str]) -> dict[str, str]:
+    """The original and DP look the same throughout the report."""
+    others = [method for method in methods if method not in (ORIGINAL, DP)]
+    spare = ("square", "triangle", "cross")
+    return {ORIGINAL: "circle", DP: "diamond"} | {own: spare[place % len(spare)] for place, own in enumerate(others)}
+
+
+def rates_by_group(findings: Findings) -> list[Markup]:
+    cells = [cell for cell in findings.original.values() if not cell.withheld]
+    labels, firm = tuple(group_name(cell.group) for cell in cells), tuple(cell.firm for cell in cells)
+    return [
+        charts.bars(labels, _series(title, cells, metric, mark), firm)
+        for (metric, title), mark in zip(RATES.items(), ("diamond", "square"), strict=True)
+    ]
+
+
+def whole_against_events(findings: Findings) -> Markup:
+    groups = [EVERYONE, *findings.targets] if findings.targets else findings.original
+    cells = [cell for group in groups if not (cell := findings.original[group]).withheld]
+    marks = {"accuracy": "circle", "roc": "ring", "recall_c1": "diamond", "precision_c1": "square", "pr_c1": "triangle"}
+    series = tuple(
+        _series(METRIC_WORDS[metric].title, cells, metric, mark)._replace(errors=None) for metric, mark in marks.items()
+    )
+    return charts.dots("The original model", tuple(group_name(cell.group) for cell in cells), series, rates=True)
+
+
+def side_by_side(findings: Findings, group: Group) -> Markup:
+    rivals = findings.rivals(group)
+    cells = [findings.original[group], *(rival.cells[group] for rival in rivals)]
+    panels = tuple(_series(METRIC_WORDS[name].title.replace("d a", "d\na"), cells, name) for name in SIDE_BY_SIDE)
+    return charts.side_by_side((CORRECTIONS[ORIGINAL].title, *(rival.title for rival in rivals)), panels, lead=1)
+
+
+def rates_by_target(findings: Findings, methods: Sequence[str]) -> list[Markup]:
+    targets, marks = findings.shown_targets, _method_marks(methods)
+    cells = {method: [findings.cell(method, target) for target in targets] for method in methods}
+    return [
+        charts.dots(
+            title,
+            tuple(map(group_name, targets)),
+            tuple(_series(CORRECTIONS[method].title, own, metric, marks[method]) for method, own in cells.items()),
+            rates=True,
+        )
+        for metric, title in RATES.items()
+    ]
+
+
+def by_unit_count(result: Result, fold: str) -> Markup | None:
+    """Over the folds that had a choice, so that every unit count is averaged over the same ones."""
+    chosen = {choice.fold: choice.units for choice in result.choices if not choice.note}
+    by_units: dict[int, list[Figures]] = defaultdict(list)
+    for candidate in result.candidates:
+        if candidate.fold in chosen:
+            by_units[candidate.units].append(candidate.figures)
+    if len(by_units) < 2:
+        return None
+    means = tuple(
+        Series(
+            METRIC_WORDS[metric].title,
+            tuple(mean_of_defined([getattr(own, metric) for own in folds]) for folds in by_units.values()),
+            mark=mark,
+        )
+        for metric, mark in (("balanced_accuracy", "diamond"), ("pr_c1", "square"))
+    )
+    wins = Counter(chosen.values())
+    return charts.by_unit_count(tuple(by_units), means, tuple(wins[units] for units in by_units), fold)
+
+
+def importance(findings: Findings, target: Group, population: Group) -> list[Markup]:
+    """A chart for each measure, of the variables that matter most to any of the models."""
+    models = analyses.explained(findings, target, population)
+    marks, drawn = _method_marks(list(models)), []
+    for measure, word in MEASURES.items() if models else ():
+        values = {
+            method: {own.variable: getattr(own, measure) for own in model.variables} for method, model in models.items()
+        }
+        peaks = {name: max(own[name] for own in values.values()) for name in next(iter(values.values()))}
+        top = tuple(sorted(peaks, key=peaks.__getitem__, reverse=True)[:VARIABLES_DRAWN])
+        series = tuple(
+            Series(CORRECTIONS[method].title, tuple(own[name] for name in top), mark=marks[method])
+            for method, own in values.items()
+        )
+        title = f"{word}, on {'these patients' if population.conditions else 'everyone'} ({measure})"
+        drawn.append(charts.dots(title, top, series, rates=False))
+    return drawn
