@@ -42,9 +42,9 @@ def read_delimited(content: bytes, encoding: str, delimiter: str | None) -> tupl
         raise InputError("The table has no rows.")
     one_name_short = len(first_row) == len(names) + 1
     table = _parse(content, delimiter, len(names) + one_name_short, one_name_short)
-    if one_name_short:
-        names = _place_missing_name(names, table)
-    return names, _with_decimal_points(names, table) if delimiter == ";" else table
+    if delimiter == ";":
+        table = _with_decimal_points(table)
+    return _place_missing_name(names, table) if one_name_short else names, table
 
 
 def _sniff(header: str) -> str:
@@ -54,13 +54,13 @@ def _sniff(header: str) -> str:
     return sniffer.sniff(header, DELIMITERS).delimiter
 
 
-def _with_decimal_points(names: list[str], table: pl.DataFrame) -> pl.DataFrame:
+def _with_decimal_points(table: pl.DataFrame) -> pl.DataFrame:
     if not any(table.select(pl.all().str.contains(DECIMAL_COMMA).any()).row(0)):
         return table
-    for name, cells in zip(names, table.iter_columns(), strict=True):
+    for position, cells in enumerate(table.iter_columns(), 1):
         if (doubtful := cells.str.contains(THOUSANDS_POINT)).any():
             raise InputError(
-                f"The file has decimal commas, so the point in column {name!r} (first in row "
+                f"The file has decimal commas, so the point in column {position} (first in row "
                 f"{doubtful.arg_true()[0] + 1} below the header) may mark thousands or a fraction. "
                 "Save it with one decimal mark and no thousands separators."
             )

@@ -4,7 +4,6 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections import Counter
 from pathlib import PurePosixPath
 
 import polars as pl
@@ -32,8 +31,7 @@ def read_table(content: bytes, source: DataSource) -> pl.DataFrame:
     else:
         names, table = read_delimited(content, source.encoding, source.delimiter)
     names = [name.strip() or UNNAMED.format(position) for position, name in enumerate(names, 1)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"More than one column is called {listing(repeated)}. Give each its own name.")
+    _refuse_repeated(names)
     if table.is_empty():
         raise InputError("The table has no rows.")
     # Columns go by position from here: polars would read a name such as "*" or "^a$" as a pattern.
@@ -41,6 +39,17 @@ def read_table(content: bytes, source: DataSource) -> pl.DataFrame:
     table = table.select(_cleaned(column, kind, source.missing) for column, kind in table.schema.items())
     table.columns = names
     return table
+
+
+def _refuse_repeated(names: list[str]) -> None:
+    first: dict[str, int] = {}
+    for position, name in enumerate(names, 1):
+        if first.setdefault(name, position) != position:
+            # By position: in a file with no header, the names are a patient's values.
+            raise InputError(
+                f"Columns {first[name]} and {position} have the same name. "
+                "Give each its own, and check that the first line holds the column names."
+            )
 
 
 def _unpack(content: bytes, source: DataSource) -> tuple[bytes, str]:
