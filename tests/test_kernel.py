@@ -5,6 +5,7 @@ from scipy.stats import ttest_ind
 
 from equiprog.models.inputs import Inputs
 from equiprog.models.mlp import Network, initial_weights, visits_of
+from equiprog.partition import Blend
 from peers import TorchNetwork
 
 torch.set_num_threads(1)
@@ -51,6 +52,28 @@ def test_weights_follow_torch_for_200_steps(numbers, levels, hidden, batch):
         np.testing.assert_allclose(layer, expected, atol=1e-4, rtol=0)
     rows = np.arange(len(outcome))
     np.testing.assert_allclose(ours.scores(rows), reference.scores(inputs.dense(rows)), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "levels", "hidden", "batch"),
+    [(12, [3, 8, 200], [20, 20], 20), (7, [], [5], 8), (0, [4, 50], [40, 3], 7)],
+)
+@pytest.mark.parametrize("synthetic", [0.5, 1])
+def test_synthetic_rows_follow_torch_for_200_steps(numbers, levels, hidden, batch, synthetic):
+    inputs, outcome, weight = table(200 * batch - 3, numbers, levels, seed=0)
+    random, rows = np.random.default_rng(1), np.arange(len(outcome))
+    # Gamma's shares fall outside 0 to 1.
+    blend = Blend(
+        random.permutation(rows), random.uniform(-0.2, 1.2, len(rows)) * (random.random(len(rows)) < synthetic)
+    )
+    matrix = inputs.dense(rows) + blend.share[:, None] * (inputs.dense(blend.partner) - inputs.dense(rows))
+    start = initial_weights(inputs.columns, hidden, random)
+    ours, reference = Network(start, inputs, batch), TorchNetwork(start)
+    ours.train_in_order(visits_of(rows, outcome, weight, blend), 0.001, 0.0, random)
+    reference.train_in_order(matrix, outcome, weight, batch)
+    for before, layer, expected in zip(start, ours.weights(), reference.weights(), strict=True):
+        assert np.abs(expected - before).max() > 0.01
+        np.testing.assert_allclose(layer, expected, atol=1e-4, rtol=0)
 
 
 def test_rare_levels_still_follow_torch_when_they_wait_many_steps():

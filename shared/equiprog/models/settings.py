@@ -80,9 +80,7 @@ def read_grid(given: Any) -> Model | tuple[Model, ...]:
     models: dict[Model, None] = {}
     for entry in given if isinstance(given, list | tuple) else [given]:
         models |= dict.fromkeys(_combinations(entry))
-        _require_small(len(models))
-    if not models:
-        raise ValueError("A list here is empty. Give it a value, or leave it out.")
+    _require_size(len(models))
     return tuple(models) if len(models) > 1 else next(iter(models))
 
 
@@ -91,7 +89,7 @@ def _combinations(entry: Any) -> Iterator[Model]:
     if not isinstance(settings, dict | Settings):
         raise ValueError("Write a kind, such as `mlp`, or settings, such as {kind: mlp, epochs: 25}.")
     options = {name: _options(name, value) for name, value in dict(settings).items()}
-    _require_small(math.prod(map(len, options.values())))
+    _require_size(math.prod(map(len, options.values())))
     for values in product(*options.values()):
         chosen = dict(zip(options, values, strict=True))
         if (kind := str(chosen.get("kind", "mlp"))) not in _BY_KIND:
@@ -106,7 +104,9 @@ def _options(name: str, value: Any) -> Sequence[Any]:
     return [value] if name == "hidden" and not any(isinstance(own, list | tuple) for own in value) else value
 
 
-def _require_small(models: int) -> None:
+def _require_size(models: int) -> None:
+    if not models:
+        raise ValueError("A list here is empty. Give it a value, or leave it out.")
     if models > LARGEST_GRID:
         raise ValueError(f"A grid may hold {LARGEST_GRID} models at most. List fewer values.")
 

@@ -23,24 +23,27 @@ class Trees:
     @classmethod
     def train(cls, settings: LightGbm, lesson: Lesson) -> Iterator[Epoch]:
         import lightgbm
-        from scipy.special import expit
 
         inputs, training = lesson.inputs, lesson.training
         parameters = REPEATABLE | {
             "objective": "binary",
+            "metric": "none",
             "num_leaves": settings.leaves,
             "min_data_in_leaf": settings.min_leaf,
             "learning_rate": settings.learning_rate,
             "seed": int(lesson.start.integers(2**31)),
         }
-        matrix, watched = inputs.sparse(training.rows, training.blend), inputs.sparse(lesson.watched)
+        matrix = inputs.sparse(training.rows, training.blend)
         dataset = lightgbm.Dataset(matrix, training.outcome, weight=training.weight, params=parameters)
-        booster, logits = lightgbm.Booster(parameters, dataset), np.zeros(len(lesson.watched))
+        booster, watched = lightgbm.Booster(parameters, dataset), inputs.sparse(lesson.watched)
+        # LightGBM keeps these rows' scores up to date, equal to the bit to those of the stored trees.
+        booster.add_valid(dataset.create_valid(watched, np.zeros(len(lesson.watched)), params=parameters), "watched")
         for first in range(0, settings.trees, TREES_PER_EPOCH):
             for _ in range(min(TREES_PER_EPOCH, settings.trees - first)):
                 exhausted = booster.update()
-            logits += booster.predict(watched, start_iteration=first, raw_score=True, num_threads=1)
-            yield Epoch(expit(logits), lambda: cls(booster.model_to_string()))
+            # It shows them only to a custom metric.
+            ((_, _, scores, *_),) = booster.eval_valid(lambda scores, _: ("scores", scores.copy(), True))
+            yield Epoch(scores, lambda: cls(booster.model_to_string()))
             if exhausted:
                 break
 
@@ -48,7 +51,7 @@ class Trees:
     def booster(self) -> Any:
         import lightgbm
 
-        return lightgbm.Booster(REPEATABLE, model_str=self.text)
+        return lightgbm.Booster(model_str=self.text)
 
     def scores(self, inputs: Inputs) -> Floats:
         return np.asarray(self.booster.predict(inputs.sparse(np.arange(len(inputs.numbers))), num_threads=1))

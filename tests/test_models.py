@@ -1,0 +1,131 @@
+import lightgbm
+import numpy as np
+import pytest
+from pydantic import ValidationError
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from equiprog.errors import InputError
+from equiprog.models.base import Lesson
+from equiprog.models.fitting import PREDICTORS, fit, load_fit, save_fit
+from equiprog.models.inputs import Inputs
+from equiprog.models.settings import LightGbm, Logistic, Mlp, read_grid
+from equiprog.partition import Training, Validation
+from equiprog.scoring.selection import figures
+from equiprog.store.directory import DirectoryStore
+from equiprog.study import Study, ThresholdRule
+
+RANDOM = np.random.default_rng(0)
+# Code 4 is an unseen level.
+INPUTS = Inputs(RANDOM.normal(size=(1500, 3)).astype(np.float32), RANDOM.integers(5, size=(1500, 1), dtype=np.int32), 4)
+MATRIX = INPUTS.dense(np.arange(1500))
+OUTCOME = RANDOM.random(1500) < 1 / (1 + np.exp(1.5 - MATRIX @ [1.5, -1, 0, 1, 0, -1, 0]))
+REAL = Training(np.arange(1000), OUTCOME[:1000], RANDOM.uniform(1, 2, 1000))
+EVENTS = np.flatnonzero(REAL.outcome)
+COPIED = REAL.with_copies(EVENTS)
+BLENDED = REAL.with_blends(EVENTS, EVENTS[::-1], RANDOM.uniform(-0.1, 1.1, len(EVENTS)))
+VALIDATION = Validation(np.arange(1000, 1500), OUTCOME[1000:], np.ones(500))
+
+
+def lesson(training):
+    return Lesson(INPUTS, training, VALIDATION.rows, np.random.default_rng(0), np.random.default_rng(1))
+
+
+def fitted(model, training):
+    return fit(model, lesson(training), VALIDATION, np.ones(500, bool), ThresholdRule())
+
+
+def written_out(training):
+    partner, share = training.blend or (training.rows, np.zeros(len(training.rows)))
+    return MATRIX[training.rows] + share[:, None] * (MATRIX[partner] - MATRIX[training.rows])
+
+
+@pytest.mark.parametrize("training", [COPIED, BLENDED])
+@pytest.mark.parametrize("kind", PREDICTORS)
+def test_every_kind_learns_repeatably_and_is_stored_at_its_chosen_epoch(kind, training, tmp_path):
+    store = DirectoryStore(tmp_path)
+    for key in "first", "second":
+        save_fit(store, key, fitted(read_grid(kind), training))
+    assert store.get("first") == store.get("second")
+    model = load_fit(store, "first")
+    scores = model.scores(INPUTS)[1000:]
+    assert roc_auc_score(VALIDATION.outcome, scores) > 0.8
+    chosen = model.manifest.history[model.manifest.epoch - 1]
+    assert figures(VALIDATION, scores, model.decision, np.ones(500, bool)) == chosen
+
+
+@pytest.mark.parametrize("training", [COPIED, BLENDED])
+def test_logistic_equals_scikit_learn_on_the_dense_matrix(training):
+    reference = LogisticRegression(C=1 / 30, tol=1e-10).fit(written_out(training), training.outcome, training.weight)
+    scores = fitted(Logistic(penalty=30), training).scores(INPUTS)
+    np.testing.assert_allclose(scores, reference.predict_proba(MATRIX)[:, 1], atol=2e-3)
+
+
+def test_each_epoch_of_lightgbm_is_ten_more_of_its_own_trees():
+    reference = lightgbm.LGBMClassifier(n_estimators=25, num_leaves=7, learning_rate=0.1, n_jobs=1, verbosity=-1)
+    reference.fit(written_out(COPIED), COPIED.outcome, sample_weight=COPIED.weight)
+    epochs = PREDICTORS["lightgbm"].train(LightGbm(trees=25, leaves=7, learning_rate=0.1), lesson(COPIED))
+    for trees, epoch in zip([10, 20, 25], epochs, strict=True):
+        expected = reference.booster_.predict(MATRIX[1000:], num_iteration=trees, num_threads=1)
+        np.testing.assert_allclose(epoch.scores, expected, atol=1e-6)
+        np.testing.assert_allclose(epoch.snapshot().scores(INPUTS)[1000:], expected, atol=1e-6)
+
+
+def test_lightgbm_with_too_few_rows_to_split_gives_the_event_rate():
+    few = REAL.take(np.arange(30))
+    model = fitted(LightGbm(), few)
+    assert len(model.manifest.history) == 1
+    np.testing.assert_allclose(model.scores(INPUTS), np.average(few.outcome, weights=few.weight), rtol=1e-6)
+
+
+def study_with(model):
+    return Study.model_validate({"data": "a.csv", "outcome": "died", "groups": ["sex"], "model": model})
+
+
+@pytest.mark.parametrize(
+    ("model", "labels"),
+    [
+        ({"hidden": [30, 10]}, [""]),
+        ({"dropout": [0.1, "0.1"]}, [""]),
+        ({"dropout": [0.1, 0.2]}, ["dropout 0.1", "dropout 0.2"]),
+        (
+            {"hidden": [[30, 10], [5, 5, 5]], "epochs": [1, 2]},
+            ["hidden 30-10, epochs 1", "hidden 30-10, epochs 2", "hidden 3×5, epochs 1", "hidden 3×5, epochs 2"],
+        ),
+        ({"kind": ["mlp", "lightgbm"]}, ["mlp", "lightgbm"]),
+        (
+            ["logistic", {"kind": "lightgbm", "leaves": [7, 31]}],
+            ["logistic", "lightgbm, leaves 7", "lightgbm, leaves 31"],
+        ),
+    ],
+)
+def test_a_grid_labels_what_differs_and_survives_a_message(model, labels):
+    study = study_with(model)
+    assert list(study.models) == labels
+    assert Study.model_validate_json(study.model_dump_json()).models == study.models
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("lightgmb", "Did you mean 'lightgbm'"),
+        ({"kind": "logistic", "hidden": [5]}, "Unknown key 'hidden'"),
+        ({"dropout": [0.1, 2]}, r"model\.dropout\n"),
+        ({"dropout": []}, "empty"),
+        ([{"dropout": []}, "logistic"], "empty"),
+        ([], "empty"),
+        (7, "Write a kind"),
+        ({"epochs": list(range(1, 1000)), "batch": list(range(1, 1000))}, "200 models at most"),
+    ],
+)
+def test_a_wrong_model_is_named(model, message):
+    with pytest.raises(ValidationError, match=message):
+        study_with(model)
+
+
+def test_the_sweep_is_the_papers_27_architectures_with_the_studys_other_settings():
+    models = study_with({"epochs": 3}).swept().models
+    assert len(models) == 27
+    assert models["hidden 10×30, dropout 0.2"] == Mlp(hidden=[30] * 10, dropout=0.2, epochs=3)
+    with pytest.raises(InputError, match="single `mlp`"):
+        study_with("logistic").swept()
