@@ -4,12 +4,18 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from equiprog import __version__
 from equiprog.errors import InputError, RunError
 
+if TYPE_CHECKING:
+    from equiprog.study import Study
+
 INTERRUPTED = 130
+SERVICES = ("coordinator", "preprocess", "train", "evaluate", "explain")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,8 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, RunError, OSError) as error:
         print(f"equiprog: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
-        print("equiprog: stopped. Finished models are kept, and the same command resumes.", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        print("equiprog: stopped.", *interrupt.args, file=sys.stderr)
         return INTERRUPTED
     return 0
 
@@ -31,22 +37,39 @@ def _parser() -> argparse.ArgumentParser:
         description="Find the patient groups that a prognosis model fails, and correct for them.",
     )
     parser.add_argument("--version", action="version", version=f"equiprog {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="name")
     run = commands.add_parser("run", help="run a study on this machine")
-    run.add_argument("study", type=Path, metavar="STUDY", help="the study file (YAML)")
     run.set_defaults(command=_run)
     demo = commands.add_parser("demo", help="run a study on a simulated cohort")
     demo.set_defaults(command=_demo)
+    submit = commands.add_parser("submit", help="send a study to the services, and print its id")
+    status = commands.add_parser("status", help="show how one submitted study stands, or all")
+    fetch = commands.add_parser("fetch", help="write a submitted study's results folder")
+    cancel = commands.add_parser("cancel", help="stop a submitted study, and keep its finished models")
+    delete = commands.add_parser("delete", help="remove a submitted study and its patient data")
+    workers = commands.add_parser("workers", help="list the services that are running")
+    serve = commands.add_parser("serve", help="run one service")
+    for command in submit, status, fetch, cancel, delete, workers, serve:
+        command.set_defaults(command=_use_services)
+
+    for command in run, submit:
+        command.add_argument("study", type=Path, metavar="STUDY", help="the study file (YAML)")
+        command.add_argument("--sweep", action="store_true", help="run it on each of the paper's 27 architectures")
+    for command in fetch, cancel, delete:
+        command.add_argument("id", metavar="ID", help="the id that `submit` printed")
+    status.add_argument("id", nargs="?", metavar="ID", help="the id that `submit` printed (default: every study)")
+    for command in run, demo, fetch:
+        command.add_argument("--out", type=Path, required=True, metavar="DIR", help="the results folder")
+    submit.add_argument("--wait", action="store_true", help="show its progress until it ends")
+    submit.add_argument("--out", type=Path, metavar="DIR", help="wait, and then write the results folder")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for command in run, demo:
-        command.add_argument("--out", type=Path, required=True, metavar="DIR", help="the results folder")
         command.add_argument(
-            "--workers",
-            type=_count,
-            default=cores,
-            metavar="N",
-            help="processes to train in (default: one a core)",
+            "--workers", type=_count, default=cores, metavar="N", help="processes to train in (default: one a core)"
         )
+    for command in status, workers:
+        command.add_argument("--json", action="store_true", help="print JSON")
+    serve.add_argument("service", choices=SERVICES)
     return parser
 
 
@@ -56,12 +79,22 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _run(options: argparse.Namespace) -> None:
+def _study(options: argparse.Namespace) -> "Study":
     from equiprog.study_file import load_study
-    from equiprog_services.coordinator.local import run_locally
 
-    summary = run_locally(load_study(options.study), options.out, options.workers, progress=True)
-    print(*summary, "", f"Report: {options.out / 'report.html'}", sep="\n")
+    study = load_study(options.study)
+    return study.swept() if options.sweep else study
+
+
+def _run(options: argparse.Namespace) -> None:
+    from equiprog_services.coordinator.local import run_locally
+    from equiprog_services.coordinator.results_folder import print_summary
+
+    try:
+        summary = run_locally(_study(options), options.out, options.workers, progress=True)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("Finished models are kept, and the same command resumes.") from None
+    print_summary(summary, options.out)
 
 
 def _demo(options: argparse.Namespace) -> None:
@@ -70,5 +103,18 @@ def _demo(options: argparse.Namespace) -> None:
     from equiprog_services.coordinator.results_folder import ResultsFolder
 
     with ResultsFolder(options.out):
-        options.study = write_demo(options.out / PRIVATE / "simulated")
+        options.study, options.sweep = write_demo(options.out / PRIVATE / "simulated"), False
     _run(options)
+
+
+def _use_services(options: argparse.Namespace) -> None:
+    if not all(map(find_spec, ("celery", "minio", "redis"))):
+        raise RunError(
+            f"`{options.name}` needs the `services` extra. In the project's folder: pip install '.[services]'"
+        )
+    from equiprog_services.coordinator import service_commands
+
+    if options.name == "submit":
+        service_commands.submit(_study(options), options.wait, options.out)
+    else:
+        getattr(service_commands, options.name)(options)

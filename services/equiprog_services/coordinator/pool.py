@@ -1,9 +1,7 @@
 """Worker processes on this machine."""
 
 import multiprocessing
-import os
 import signal
-import threading
 import time
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
@@ -15,6 +13,7 @@ from pathlib import Path
 from equiprog.errors import RunError
 from equiprog.jobs import SERVICES, Job, result_keys
 from equiprog.store.directory import DirectoryStore
+from equiprog_services.coordinator.lifeline import end_with
 from equiprog_services.coordinator.schedule import Schedule
 from equiprog_services.handlers import handle
 from equiprog_services.workspace import Workspace
@@ -45,7 +44,6 @@ def _take(schedule: Schedule, workers: int) -> Job | None:
 def _in_processes(schedule: Schedule, root: Path, workers: int) -> Generator[tuple[Job, float], None, None]:
     # Spawned, not forked: the table reader's threads do not survive a fork.
     context = multiprocessing.get_context("spawn")
-    # Nothing is ever sent down this pipe. It closes when the run ends, however it ends.
     watched, lifeline = context.Pipe(duplex=False)
     pool = ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=(watched,))
     running: dict[Future[float], Job] = {}
@@ -68,13 +66,9 @@ def _in_processes(schedule: Schedule, root: Path, workers: int) -> Generator[tup
 
 
 def _start_worker(lifeline: Connection) -> None:
-    def leave_with_the_run() -> None:
-        lifeline.poll(None)
-        os._exit(0)
-
     # Ctrl-C reaches the whole process group, and only the parent should answer it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=leave_with_the_run, daemon=True).start()
+    end_with(lifeline)
 
 
 @cache

@@ -1,5 +1,6 @@
 """The folder that `--out` names."""
 
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -21,6 +22,7 @@ class ResultsFolder:
         self._private = path / PRIVATE
         self._lock = filelock.FileLock(self._private / ".lock", blocking=False)
         self.store = self._private / "store"
+        self._staging = self.store / "staging"
 
     def __enter__(self) -> Self:
         try:
@@ -39,8 +41,18 @@ class ResultsFolder:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self._lock.release()
-        if isinstance(error, InputError) and self._made:
+        if isinstance(error, InputError):
             # A refused study leaves nothing behind.
+            self._remove_if_new()
+
+    def check(self) -> None:
+        """Refuse now what would be refused once the results are there."""
+        with self:
+            pass
+        self._remove_if_new()
+
+    def _remove_if_new(self) -> None:
+        if self._made:
             Path(self._lock.lock_file).unlink(missing_ok=True)
             for path in (*sorted(self.store.rglob("*"), reverse=True), self.store, *self._made):
                 with suppress(OSError):
@@ -48,7 +60,8 @@ class ResultsFolder:
 
     def _refuse_foreign_files(self) -> None:
         record = self._path / RECORD
-        if (self.store / "data").is_dir() or (record.is_file() and b'"equiprog":' in record.read_bytes()):
+        begun = (self.store / "data").is_dir() or self._staging.is_dir()
+        if begun or (record.is_file() and b'"equiprog":' in record.read_bytes()):
             return
         if taken := [name for name in (RECORD, *FILE_NAMES, f"{PRIVATE}/store") if (self._path / name).exists()]:
             raise InputError(
@@ -61,13 +74,19 @@ class ResultsFolder:
 
         So a folder is never a mixture of two runs, and it is whole whenever it has a `run.json`.
         """
-        staging = self.store / "staging"
-        staging.mkdir(exist_ok=True)
+        self._staging.mkdir(parents=True, exist_ok=True)
         drafts = {}
         for position, (name, content) in enumerate([*files.items(), (RECORD, record)]):
-            drafts[name] = staging / str(position)
+            drafts[name] = self._staging / str(position)
             drafts[name].write_bytes(content)
         for name in (RECORD, *FILE_NAMES):
             (self._path / name).unlink(missing_ok=True)
         for name, draft in drafts.items():
             draft.replace(self._path / name)
+        shutil.rmtree(self._staging)
+        with suppress(OSError):
+            self.store.rmdir()
+
+
+def print_summary(summary: list[str], out: Path) -> None:
+    print(*summary, "", f"Report: {out / 'report.html'}", sep="\n")

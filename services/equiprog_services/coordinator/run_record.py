@@ -10,8 +10,11 @@ from equiprog.report.files import ReportManifest
 from equiprog_services.coordinator.plan import Plan
 
 FORMAT_VERSION = 1
-STAGES = {"coordinator": "report"}
 LIBRARIES = ("numpy", "numba", "polars", "pyarrow", "pydantic", "matplotlib")
+
+
+def stage_name(service: str) -> str:
+    return "report" if service == "coordinator" else service
 
 
 def run_record(plan: Plan, report: ReportManifest, trained: int, workers: int, seconds: dict[str, float]) -> bytes:
@@ -25,6 +28,6 @@ def run_record(plan: Plan, report: ReportManifest, trained: int, workers: int, s
         "workers": workers,
         "models": len(plan.experiments),
         "models_trained": trained,
-        "seconds": {STAGES.get(name, name): round(seconds.get(name, 0), 3) for name in (*SERVICES, "total")},
+        "seconds": {stage_name(name): round(seconds.get(name, 0), 3) for name in (*SERVICES, "total")},
     }
     return (json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode()

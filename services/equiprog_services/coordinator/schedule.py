@@ -40,8 +40,14 @@ class Schedule:
     def lacks(self, key: str) -> bool:
         return key in self._undone
 
-    def describe(self, key: str) -> str:
-        return self._undone[key].title
+    def work(self, key: str) -> Experiment | Step:
+        return self._undone[key]
+
+    def count_blocked_by(self, keys: Iterable[str]) -> int:
+        blocked, reached = set[str](), set(keys)
+        while reached := {dependent for key in reached for dependent in self._dependents.get(key, ())} - blocked:
+            blocked |= reached
+        return sum(map(self.lacks, blocked))
 
     def ready(self, service: Service) -> int:
         return len(self._ready[service])

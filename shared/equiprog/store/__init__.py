@@ -18,4 +18,7 @@ class Store(Protocol):
         """Every key below this folder."""
 
     def delete(self, key: str) -> None:
-        """Remove the object, or everything below the folder, of this name."""
+        """Remove the object, if there is one."""
+
+    def clear(self, folder: str) -> None:
+        """Remove everything below this folder."""

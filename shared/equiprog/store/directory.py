@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 PARTIAL = "partial"
@@ -36,11 +37,11 @@ class DirectoryStore:
         return sorted(path.relative_to(self._root).as_posix() for path in files)
 
     def delete(self, key: str) -> None:
-        path = self._root / key
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+        (self._root / key).unlink(missing_ok=True)
+
+    def clear(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self._root / folder)
 
     def keep_only(self, folder: str) -> None:
         """Delete all that is not below this folder, stray drafts included."""
@@ -48,5 +49,5 @@ class DirectoryStore:
         while kept != self._root:
             for sibling in kept.parent.iterdir():
                 if sibling != kept:
-                    self.delete(sibling.relative_to(self._root).as_posix())
+                    shutil.rmtree(sibling) if sibling.is_dir() else sibling.unlink()
             kept = kept.parent

@@ -1,0 +1,169 @@
+"""What a user asks of the services. The store holds all of it, so no study depends on the command that began it."""
+
+import hashlib
+import re
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from redis import RedisError
+
+from equiprog.errors import InputError, RunError
+from equiprog.jobs import data_folder, source_key
+from equiprog.report.files import ReportManifest
+from equiprog.store import artifacts
+from equiprog.study import Study
+from equiprog.study_file import read_file
+from equiprog_services.coordinator.results_folder import ResultsFolder
+from equiprog_services.coordinator.status import Ending, StudyStatus
+from equiprog_services.worker.board import Board
+from equiprog_services.worker.ledger import Ledger, Record, Submission
+from equiprog_services.worker.messages import ID_PATTERN, Presence, new_id
+from equiprog_services.worker.settings import Settings
+
+
+class Client:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self._board = settings, Board(settings)
+        self._store = settings.store()
+        self._ledger = Ledger(self._store)
+
+    def workers(self) -> list[Presence]:
+        try:
+            return self._board.workers()
+        except RedisError as error:
+            raise RunError(f"Cannot reach Redis: {error}") from None
+
+    def submit(self, study: Study) -> str:
+        content = read_file(study.data.path)
+        checksum = hashlib.sha256(content).hexdigest()
+        submission = Submission(
+            id=new_id(), submitted=datetime.now(UTC), study=study.without_folder(), checksum=checksum
+        )
+        _check(submission, content)
+        self.workers()
+        # Registered first, so that `delete` can find whatever an upload that is cut short leaves.
+        self._ledger.register(submission)
+        try:
+            self._claim_data(submission)
+            if not self._store.has(source_key(checksum)):
+                self._store.put(source_key(checksum), content)
+            self._ledger.activate(submission.id)
+        except BaseException:
+            with suppress(RunError):
+                self._remove(submission)
+            raise
+        self._announce()
+        return submission.id
+
+    def status(self, study: str) -> StudyStatus:
+        return self._status(self._submission(study))
+
+    def statuses(self) -> list[StudyStatus]:
+        return [self._status(submission) for submission in self._ledger.submissions()]
+
+    def results(self, study: str) -> Ending:
+        status, ending = self.status(study), self._ledger.ending(study, Ending)
+        if not (ending and ending.report):
+            problem = f"Study {study} has no results: its state is {status.state}."
+            raise RunError("\n".join([problem, *status.failure_lines()]))
+        return ending
+
+    def fetch(self, study: str, out: Path) -> list[str]:
+        """Write the results folder, and return the report's summary."""
+        ending = self.results(study)
+        with ResultsFolder(out) as folder:
+            report, files = artifacts.load(self._store, ending.report, ReportManifest)
+            folder.publish({name: file.tobytes() for name, file in files.items()}, ending.run_record.encode())
+        return report.summary
+
+    def cancel(self, study: str) -> StudyStatus:
+        status = self.status(study)
+        # The mark goes first, since a full store can still delete.
+        self._ledger.deactivate(study)
+        self._announce()
+        with suppress(RunError):
+            self._ledger.end(study, Ending(status=status if status.ended else status.ending_as("cancelled")))
+        return self.status(study)
+
+    def delete(self, study: str) -> list[str]:
+        """Returns the studies for whose sake the data stays."""
+        self.cancel(study)
+        return self._remove(self._submission(study))
+
+    def _submission(self, study: str) -> Submission:
+        if re.fullmatch(ID_PATTERN, study) and (submission := self._ledger.submission(study)):
+            return submission
+        raise InputError(f"No study has the id {study!r}. `equiprog status` lists them.")
+
+    def _status(self, submission: Submission) -> StudyStatus:
+        active = self._ledger.is_active(submission.id)
+        if ending := self._ledger.ending(submission.id, Ending):
+            return ending.status
+        status = StudyStatus.of(submission, "waiting" if active else "uploading")
+        try:
+            if published := self._board.published(submission.id):
+                status = StudyStatus.model_validate_json(published)
+                if not active and not status.ended:
+                    return status.ending_as("cancelled")
+            return status.given(self._board.workers()) if active and not status.ended else status
+        except RedisError:
+            return status.model_copy(update={"notes": ["Redis cannot be reached"]})
+
+    def _announce(self) -> None:
+        # Without it the coordinator's next scan finds the change.
+        with suppress(RedisError):
+            self._board.announce()
+
+    # `submit` writes its reference and then looks for tombstones; `delete` writes its tombstone and then looks
+    # for references. So at least one sees the other, and no study's data is swept from under it.
+
+    def _claim_data(self, submission: Submission) -> None:
+        data = data_folder(submission.checksum)
+        self._ledger.write(f"references/{data}/{submission.id}", Record())
+        deadline = time.monotonic() + 2 * self.settings.lease_seconds
+        while deleting := self._ledger.names(f"tombstones/{data}"):
+            if time.monotonic() > deadline:
+                raise RunError(f"This data is being deleted. Finish with `equiprog delete {deleting[0]}`, then submit.")
+            time.sleep(self.settings.tick_seconds)
+
+    def _remove(self, submission: Submission) -> list[str]:
+        data, study = data_folder(submission.checksum), submission.id
+        self._ledger.deactivate(study)
+        self._store.delete(f"references/{data}/{study}")
+        if not (others := self._ledger.names(f"references/{data}")):
+            try:
+                self._bury(data, study)
+                self._wait_for_workers(data, study)
+                if not (others := self._ledger.names(f"references/{data}")):
+                    self._store.clear(data)
+            except RedisError as error:
+                raise RunError(f"Cannot reach Redis to see if a worker still writes: {error}") from None
+            finally:
+                self._store.delete(f"tombstones/{data}/{study}")
+        self._ledger.erase(study)
+        with suppress(RedisError):
+            self._board.forget(study)
+        return others
+
+    def _bury(self, data: str, study: str) -> None:
+        # Deleting is how a full store is emptied, and a store that takes no tombstone takes no new study either.
+        with suppress(RunError):
+            self._ledger.write(f"tombstones/{data}/{study}", Record())
+
+    def _wait_for_workers(self, data: str, study: str) -> None:
+        if self._ledger.open_attempts(study):
+            # If Redis has just lost its memory, a running job has no lease until its next heartbeat.
+            time.sleep(2 * self.settings.heartbeat_seconds)
+        while self._board.in_use(data) and not self._ledger.names(f"references/{data}"):
+            time.sleep(self.settings.tick_seconds)
+
+
+def _check(submission: Submission, content: bytes) -> None:
+    """Refuse here what `run` would refuse, before any patient data leaves the machine."""
+    from equiprog_services.coordinator.plan import plan_study
+    from equiprog_services.preprocess import read_cohort
+
+    job = submission.preprocess()
+    plan_study(submission.study, job, read_cohort(content, job.settings))

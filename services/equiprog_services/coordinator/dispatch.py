@@ -1,0 +1,195 @@
+"""The queue runner: it sends every submitted study's jobs, and accounts for each one sent."""
+
+import time
+from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
+
+from pydantic import ValidationError
+from redis import RedisError
+
+from equiprog.errors import RunError
+from equiprog.jobs import SERVICES, WORK_VERSION, Service
+from equiprog.store.bucket import StoreUnreachable
+from equiprog_services.coordinator.flights import Flights
+from equiprog_services.coordinator.status import Ending
+from equiprog_services.coordinator.tracker import Planning, Tracker
+from equiprog_services.worker.app import celery_app, send
+from equiprog_services.worker.board import Board
+from equiprog_services.worker.ledger import FailedAttempt, Ledger
+from equiprog_services.worker.logs import log, log_failure
+from equiprog_services.worker.messages import Order, Outcome, Ticket, new_id
+from equiprog_services.worker.settings import Settings
+
+# One running and two queued: a worker never waits, and a new study never waits for long.
+SENT_PER_WORKER = 3
+DIED = "Its process died without a word, most likely for lack of memory."
+
+
+class Dispatcher:
+    """Any step may be cut short by an outage, so each reads all that it needs before it changes anything."""
+
+    def __init__(self, settings: Settings, board: Board) -> None:
+        self._settings, self._board, self._app = settings, board, celery_app(settings)
+        self._ledger = Ledger(settings.store(timeout=settings.lease_seconds / 3))
+        self._planner, self._turn = ThreadPoolExecutor(1), count(1)
+        self._workers: Counter[Service] = Counter()
+        self.forget()
+
+    def forget(self) -> None:
+        """Rebuild everything from the store."""
+        self._trackers: dict[str, Tracker] = {}
+        self._plans: dict[str, Future[Planning]] = {}
+        self._turns: dict[str, Counter[Service]] = {}
+        self._flights = Flights()
+        self._next_scan = 0.0
+
+    def hear(self, news: list[Outcome | None]) -> None:
+        """Act on what has changed. The cost follows the news alone."""
+        if None in news:
+            self._next_scan = 0
+        for outcome in filter(None, news):
+            if ticket := self._flights.get(outcome.ticket):
+                self._settle(ticket, outcome)
+        if time.monotonic() >= self._next_scan:
+            self._scan()
+        for study, tracker in list(self._trackers.items()):
+            if tracker.awaits_plan:
+                self._plan(study, tracker)
+            if tracker.finished:
+                self._report(study, tracker)
+        for service in SERVICES:
+            self._dispatch(service)
+
+    def find_lost(self) -> list[Ticket]:
+        return self._flights.lost(self._board, 2 * self._settings.heartbeat_seconds)
+
+    def tick(self, lost: list[Ticket]) -> None:
+        """Find what no one announces: workers that came, went or died."""
+        self._workers = Counter(worker.service for worker in self._board.workers() if worker.version == WORK_VERSION)
+        for ticket in lost:
+            if self._flights.get(ticket.id):
+                self._settle(ticket, self._board.setback(ticket))
+        for study, tracker in list(self._trackers.items()):
+            tracker.most_workers = max(tracker.most_workers, self._workers["train"])
+            self._report(study, tracker)
+
+    def _scan(self) -> None:
+        active = self._ledger.active()
+        for study in self._trackers.keys() - active:
+            log.info("study=%s is cancelled", study)
+            self._drop(study)
+        for study in active:
+            if study not in self._trackers:
+                try:
+                    self._follow(study)
+                except ValidationError:
+                    log.error("study=%s was submitted by a later version, and waits for its coordinator", study)
+        self._next_scan = time.monotonic() + self._settings.lease_seconds
+
+    def _follow(self, study: str) -> None:
+        submission = self._ledger.submission(study)
+        if not submission or self._ledger.ending(study, Ending):
+            self._ledger.deactivate(study)
+            return
+        # Attempts are read before results, so a job that ends in between is found among the one or the other.
+        attempts, tracker = self._ledger.open_attempts(study), Tracker(submission, self._ledger)
+        for ticket in attempts:
+            self._flights.add(ticket)
+        self._trackers[study], self._turns[study] = tracker, Counter()
+        log.info("study=%s is taken up", study)
+        self._hold_flights(study)
+
+    def _drop(self, study: str) -> None:
+        del self._trackers[study], self._turns[study]
+        self._plans.pop(study, None)
+
+    def _plan(self, study: str, tracker: Tracker) -> None:
+        if study not in self._plans:
+            self._plans[study] = self._planner.submit(tracker.make_plan)
+            self._plans[study].add_done_callback(self._wake)
+        elif self._plans[study].done():
+            try:
+                tracker.adopt(self._plans.pop(study).result())
+            except StoreUnreachable:
+                raise
+            except Exception as error:
+                tracker.abort("planning", log_failure(f"study={study} planning", error))
+            self._hold_flights(study)
+
+    def _wake(self, _: object) -> None:
+        # Without Redis, the next tick does.
+        with suppress(RedisError):
+            self._board.announce()
+
+    def _hold_flights(self, study: str) -> None:
+        self._hold(list(self._flights), [study])
+
+    def _hold(self, tickets: list[Ticket], studies: list[str]) -> None:
+        """Studies of one cohort have results in common, and each is made once."""
+        shared = []
+        for study in studies:
+            schedule = self._trackers[study].schedule
+            for ticket in tickets:
+                schedule.hold(ticket.keys)
+                if study != ticket.study and any(map(schedule.lacks, ticket.keys)):
+                    shared.append((ticket, study))
+        for ticket, study in shared:
+            self._board.share(ticket, study)
+
+    def _dispatch(self, service: Service) -> None:
+        workers = self._workers[service]
+        while self._flights.count[service] < SENT_PER_WORKER * workers:
+            ready = [study for study, tracker in self._trackers.items() if tracker.schedule.ready(service)]
+            if not ready:
+                return
+            study = min(ready, key=lambda study: self._turns[study][service])
+            self._turns[study][service] = next(self._turn)
+            if job := self._trackers[study].schedule.take(service, workers):
+                order = Order(id=new_id(), study=study, job=job)
+                self._flights.add(ticket := order.ticket())
+                self._hold([ticket], list(self._trackers))
+                send(self._app, self._board.queue(service), order)
+
+    def _settle(self, ticket: Ticket, outcome: Outcome | None) -> None:
+        done, owner = bool(outcome and outcome.done), self._trackers.get(ticket.study)
+        undone = [] if done else [key for key in ticket.keys if not self._ledger.store.has(key)]
+        if not done:
+            cause = outcome.cause if outcome else DIED if self._ledger.was_attempted(ticket) else ""
+            if cause and undone and owner:
+                # Results are made in order, so the first that is missing is the one to blame.
+                self._count_failure(owner, FailedAttempt(ticket=ticket.id, key=undone[0], cause=cause))
+                log.warning("%s used an attempt%s", ticket, "" if outcome else ": its process died")
+            self._ledger.close_attempt(ticket)
+        if owner and outcome:
+            owner.seconds[ticket.service] += outcome.seconds
+        self._flights.remove(ticket)
+        stored = [key for key in ticket.keys if key not in undone]
+        for tracker in self._trackers.values():
+            tracker.settle(stored, undone)
+
+    def _count_failure(self, tracker: Tracker, failure: FailedAttempt) -> None:
+        try:
+            self._ledger.add_failure(tracker.submission.id, failure)
+        except StoreUnreachable:
+            raise
+        except RunError:
+            pass  # The store is full. The count in memory still ends the study.
+        tracker.count_failure(failure)
+
+    def _report(self, study: str, tracker: Tracker) -> None:
+        under_way = {ticket.service for ticket in self._flights if any(map(tracker.schedule.lacks, ticket.keys))}
+        status = tracker.status(under_way)
+        if status.ended:
+            try:
+                self._ledger.end(study, tracker.ending(status))
+            except StoreUnreachable:
+                raise
+            except (RunError, KeyError) as error:
+                tracker.abort("recording the study's end", str(error))
+                status = tracker.status(under_way)
+            else:
+                log.info("study=%s is %s", study, status.state)
+                self._drop(study)
+        self._board.publish(study, status.model_dump_json())

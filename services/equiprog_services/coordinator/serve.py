@@ -1,0 +1,80 @@
+"""`equiprog serve`."""
+
+import multiprocessing
+import signal
+import sys
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from equiprog.errors import RunError
+from equiprog.jobs import Service
+from equiprog_services.coordinator.lifeline import end_with
+from equiprog_services.handlers import handle
+from equiprog_services.worker.app import serve_jobs
+from equiprog_services.worker.board import Board
+from equiprog_services.worker.logs import Outages, log, start_logging
+from equiprog_services.worker.messages import new_id
+from equiprog_services.worker.settings import Settings
+from equiprog_services.worker.work import Handler
+
+
+def serve(service: Service, settings: Settings, handler: Handler = handle) -> int:
+    if service != "coordinator":
+        return serve_jobs(service, settings, handler)
+    # Reports are assembled in a process of their own, so that no study waits for another's charts.
+    start_logging()
+    context = multiprocessing.get_context("spawn")
+    watched, lifeline = context.Pipe(duplex=False)
+    reporter = context.Process(target=_serve_reports, args=(watched, settings, handler))
+    reporter.start()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        _coordinate(settings, reporter.is_alive)
+    finally:
+        reporter.terminate()
+        reporter.join(settings.heartbeat_seconds)
+        lifeline.close()
+    raise RunError("The coordinator's report worker has stopped. Start the coordinator again.")
+
+
+def _serve_reports(lifeline: Connection, settings: Settings, handler: Handler) -> None:
+    end_with(lifeline)
+    serve_jobs("coordinator", settings.model_copy(update={"health_file": None}), handler)
+
+
+def _coordinate(settings: Settings, go_on: Callable[[], bool]) -> None:
+    from equiprog_services.coordinator.dispatch import Dispatcher
+
+    board, token, outages = Board(settings), new_id(), Outages()
+    dispatcher, next_tick, started, leading = Dispatcher(settings, board), 0.0, False, False
+    while go_on():
+        try:
+            if time.monotonic() >= next_tick:
+                lost = dispatcher.find_lost()
+                # The newest coordinator takes over, and an older one stands by until it is gone.
+                leader = board.lead(token, seize=not started)
+                if leader != token:
+                    # At the start, or Redis has lost its memory: a missing lease then says nothing of a worker.
+                    leading, lost = leader is None or not started, []
+                    dispatcher.forget()
+                    if leading:
+                        log.info("Rebuilding from the store")
+                        board.start_afresh()
+                started, next_tick = True, time.monotonic() + settings.tick_seconds
+                settings.show_health()
+                if leading:
+                    dispatcher.hear(board.news(0))
+                    dispatcher.tick(lost)
+                    dispatcher.hear([])
+                    outages.clear()
+            if leading:
+                dispatcher.hear(board.news(max(0, next_tick - time.monotonic())))
+            else:
+                time.sleep(settings.tick_seconds)
+        except (RedisError, OperationalError, RunError) as error:
+            outages.note(error)
+            time.sleep(settings.tick_seconds)

@@ -1,0 +1,90 @@
+"""How a submitted study stands."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import AwareDatetime
+from tqdm import tqdm
+
+from equiprog.jobs import Message, Service
+from equiprog_services.worker.ledger import Record, Submission
+from equiprog_services.worker.messages import Id, Presence
+
+State = Literal["uploading", "waiting", "running", "done", "failed", "cancelled"]
+
+
+class Stage(Message):
+    planned: int
+    done: int
+    failed: int
+
+
+class Failure(Message):
+    job: str
+    attempts: int
+    cause: str
+
+
+class StudyStatus(Message):
+    id: Id
+    name: str
+    submitted: AwareDatetime
+    state: State
+    version: str = ""  # of the work, which workers must match
+    stages: dict[str, Stage] = {}
+    models_trained: int = 0  # since it was submitted; the others were found in the store
+    share_trained: float = 0  # of the training that it lacked, by cost
+    seconds_left: float | None = None
+    failures: list[Failure] = []
+    blocked: int = 0  # jobs that cannot run because one that they need has failed
+    needs: list[Service] = []  # the services that have work from it now
+    notes: list[str] = []
+
+    @classmethod
+    def of(cls, submission: Submission, state: State) -> "StudyStatus":
+        return cls(id=submission.id, name=submission.study.name, submitted=submission.submitted, state=state)
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ("done", "failed", "cancelled")
+
+    def ending_as(self, state: State) -> "StudyStatus":
+        return self.model_copy(update={"state": state, "seconds_left": None, "needs": [], "notes": []})
+
+    def given(self, workers: Sequence[Presence]) -> "StudyStatus":
+        """With the reasons why it cannot move, if there are any."""
+        notes = []
+        for service in dict.fromkeys(["coordinator", *self.needs]):
+            name = service if service == "coordinator" else f"{service} worker"
+            versions = sorted({worker.version for worker in workers if worker.service == service})
+            if not versions:
+                notes.append(f"no {name} is running")
+            elif self.version and self.version not in versions:
+                notes.append(f"no {name} of version {self.version} is running, only of version {', '.join(versions)}")
+        return self.model_copy(update={"notes": notes})
+
+    def headline(self) -> str:
+        parts = [self.id, self.submitted.astimezone().strftime("%Y-%m-%d %H:%M"), f"{self.state:9}", self.name]
+        if train := self.stages.get("train"):
+            parts.append(f"{train.done:,} of {train.planned:,} models")
+        if self.seconds_left is not None and not self.notes:
+            parts.append(f"{tqdm.format_interval(self.seconds_left)} left")
+        return "  ".join([*parts, *(f"({note})" for note in self.notes)])
+
+    def stage_lines(self) -> list[str]:
+        return [
+            f"  {name:10} {stage.done:,} of {stage.planned:,}" + (f", {stage.failed:,} failed" if stage.failed else "")
+            for name, stage in self.stages.items()
+        ]
+
+    def failure_lines(self) -> list[str]:
+        lines = [f"  {each.job} failed (attempts: {each.attempts}): {each.cause}" for each in self.failures]
+        if (unlisted := sum(stage.failed for stage in self.stages.values()) - len(self.failures)) > 0:
+            lines.append(f"  Other jobs that failed: {unlisted:,}")
+        return lines + ([f"  Jobs blocked by a failure: {self.blocked:,}"] if self.blocked else [])
+
+
+class Ending(Record):
+    status: StudyStatus
+    report: str = ""  # its key
+    run_record: str = ""

@@ -1,0 +1,1 @@
+"""What every service shares: its settings, the Celery app, leases, and the records of submitted studies."""

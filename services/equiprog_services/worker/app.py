@@ -1,0 +1,77 @@
+"""Celery, which only delivers messages: it keeps no result and retries nothing."""
+
+import os
+
+# Celery's pool reads this as it is imported. SIGTERM then stops a job at once, instead of waiting for it.
+os.environ["REMAP_SIGTERM"] = "SIGQUIT"
+
+import socket
+from contextlib import suppress
+from functools import cache
+
+from celery import Celery, signals
+from redis import RedisError
+
+from equiprog.jobs import WORK_VERSION, Service
+from equiprog_services.worker.board import Board
+from equiprog_services.worker.gpus import claim_gpu
+from equiprog_services.worker.logs import log, start_logging
+from equiprog_services.worker.messages import Order, Presence
+from equiprog_services.worker.settings import Settings
+from equiprog_services.worker.work import Handler, Worker
+
+TASK = "equiprog.work"
+
+
+def celery_app(settings: Settings) -> Celery:
+    app = Celery("equiprog", set_as_current=False)
+    app.conf.update(
+        broker_url=str(settings.redis_url),
+        broker_use_ssl=settings.redis_tls or None,
+        broker_transport_options={"socket_timeout": settings.lease_seconds, "socket_keepalive": True},
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        accept_content=["json"],
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_concurrency=1,
+        worker_prefetch_multiplier=1,
+        worker_disable_prefetch=True,
+        worker_enable_remote_control=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+    )
+    return app
+
+
+def send(app: Celery, queue: str, order: Order) -> None:
+    # Celery logs `argsrepr`, and a study's settings may name patients to leave out.
+    app.send_task(TASK, [order.model_dump_json()], task_id=order.id, queue=queue, argsrepr="()")
+
+
+def serve_jobs(service: Service, settings: Settings, handler: Handler) -> int:
+    """Run the service's jobs, one at a time, until told to stop. Returns the exit status."""
+    start_logging()
+    gpu = claim_gpu(settings.gpu_locks) if service == "train" and settings.gpu_locks else ""
+    presence = Presence(name=f"{socket.gethostname()}-{os.getpid()}", service=service, version=WORK_VERSION, gpu=gpu)
+    app, board = celery_app(settings), Board(settings)
+
+    @cache
+    def worker() -> Worker:
+        return Worker(settings, presence, handler)
+
+    @app.task(name=TASK)
+    def work(body: str) -> None:
+        worker().receive(body)
+
+    # The worker's threads and connections are made after the fork. Celery leaves logging alone once asked to.
+    signals.worker_process_init.connect(lambda **_: worker(), weak=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    log.info("Serving %s jobs as %s, version %s", service, presence.name, WORK_VERSION)
+    alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+    consumer = app.Worker(hostname=presence.name, queues=[board.queue(service)], quiet=True, **alone)
+    try:
+        consumer.start()
+    finally:
+        with suppress(RedisError):
+            board.leave(presence.name)
+    return int(consumer.exitcode or 0)

@@ -1,0 +1,29 @@
+"""One GPU for each replica of the train service."""
+
+import os
+from pathlib import Path
+
+import filelock
+
+from equiprog_services.worker.logs import log
+
+_held: list[filelock.BaseFileLock] = []
+
+
+def claim_gpu(locks: Path) -> str:
+    """Hide all GPUs but one that no other replica holds. The kernel frees it when the process ends, however it ends."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    devices = [str(index) for index, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
+    for device in filter(None, listed) if "CUDA_VISIBLE_DEVICES" in os.environ else devices:
+        lock = filelock.FileLock(locks / f"gpu-{device.replace('/', '-')}.lock", blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            continue
+        _held.append(lock)
+        break
+    else:
+        device = ""
+        log.warning("No GPU is free, so this worker has only the CPU")
+    os.environ["CUDA_VISIBLE_DEVICES"] = device
+    return device

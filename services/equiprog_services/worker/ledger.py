@@ -1,0 +1,130 @@
+"""The store's records of submitted studies, from which a coordinator can rebuild all that it knows.
+
+submissions/STUDY                      the study, and its data's checksum
+active/STUDY                           present from the end of the upload to the study's end
+progress/STUDY/planned                 how many models it lacked at first
+progress/STUDY/attempts/TICKET         present from before a job starts until it is accounted for
+progress/STUDY/failures/TICKET         an attempt that failed
+endings/STUDY                          done, failed or cancelled; the first one written stands
+"""
+
+from contextlib import suppress
+from typing import Literal, TypeVar
+
+from pydantic import AwareDatetime
+
+from equiprog.jobs import Checksum, Message, PreprocessJob
+from equiprog.store import Store
+from equiprog.study import Study
+from equiprog_services.worker.messages import Id, Ticket
+
+Kind = TypeVar("Kind", bound=Message)
+
+
+class Record(Message):
+    format_version: Literal[1] = 1
+
+
+class Submission(Record):
+    id: Id
+    submitted: AwareDatetime
+    study: Study
+    checksum: Checksum
+
+    def preprocess(self) -> PreprocessJob:
+        return PreprocessJob(checksum=self.checksum, settings=self.study.cohort_settings())
+
+
+class Planned(Record):
+    models_to_train: int
+
+
+class Attempt(Record):
+    ticket: Ticket
+
+
+class FailedAttempt(Record):
+    ticket: Id
+    key: str  # the result that it was making
+    cause: str
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def write(self, key: str, record: Record) -> bool:
+        return self.store.put(key, record.model_dump_json().encode())
+
+    def read(self, key: str, kind: type[Kind]) -> Kind | None:
+        with suppress(KeyError):
+            return kind.model_validate_json(self.store.get(key))
+        return None
+
+    def _read_all(self, folder: str, kind: type[Kind]) -> list[Kind]:
+        return [record for key in self.store.keys(folder) if (record := self.read(key, kind))]
+
+    def names(self, folder: str) -> list[str]:
+        return [key.rpartition("/")[2] for key in self.store.keys(folder)]
+
+    def register(self, submission: Submission) -> None:
+        self.write(f"submissions/{submission.id}", submission)
+
+    def submission(self, study: str) -> Submission | None:
+        return self.read(f"submissions/{study}", Submission)
+
+    def submissions(self) -> list[Submission]:
+        return sorted(self._read_all("submissions", Submission), key=lambda submission: submission.submitted)
+
+    def activate(self, study: str) -> None:
+        self.write(f"active/{study}", Record())
+
+    def deactivate(self, study: str) -> None:
+        self.store.delete(f"active/{study}")
+
+    def is_active(self, study: str) -> bool:
+        return self.store.has(f"active/{study}")
+
+    def active(self) -> list[str]:
+        return self.names("active")
+
+    def models_lacking_at_first(self, study: str, lacking_now: int) -> int:
+        key = f"progress/{study}/planned"
+        if earlier := self.read(key, Planned):
+            return earlier.models_to_train
+        self.write(key, Planned(models_to_train=lacking_now))
+        return lacking_now
+
+    def open_attempt(self, ticket: Ticket) -> None:
+        self.write(_attempt_key(ticket), Attempt(ticket=ticket))
+
+    def was_attempted(self, ticket: Ticket) -> bool:
+        return self.store.has(_attempt_key(ticket))
+
+    def close_attempt(self, ticket: Ticket) -> None:
+        self.store.delete(_attempt_key(ticket))
+
+    def open_attempts(self, study: str) -> list[Ticket]:
+        return [attempt.ticket for attempt in self._read_all(f"progress/{study}/attempts", Attempt)]
+
+    def add_failure(self, study: str, failure: FailedAttempt) -> None:
+        self.write(f"progress/{study}/failures/{failure.ticket}", failure)
+
+    def failures(self, study: str) -> list[FailedAttempt]:
+        return self._read_all(f"progress/{study}/failures", FailedAttempt)
+
+    def end(self, study: str, ending: Record) -> None:
+        self.write(f"endings/{study}", ending)
+        self.deactivate(study)
+
+    def ending(self, study: str, kind: type[Kind]) -> Kind | None:
+        return self.read(f"endings/{study}", kind)
+
+    def erase(self, study: str) -> None:
+        self.store.clear(f"progress/{study}")
+        self.store.delete(f"submissions/{study}")
+        self.store.delete(f"endings/{study}")
+
+
+def _attempt_key(ticket: Ticket) -> str:
+    return f"progress/{ticket.study}/attempts/{ticket.id}"

@@ -1,0 +1,68 @@
+"""Where the servers are and how long to wait for them, from the environment."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AnyUrl, BaseModel, ConfigDict, Field, FilePath, PositiveFloat, UrlConstraints, ValidationError
+
+from equiprog.errors import InputError
+from equiprog.store.bucket import BucketStore
+from equiprog.study_file import read_file
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, hide_input_in_errors=True)
+
+    redis_url: Annotated[AnyUrl, UrlConstraints(allowed_schemes=["redis", "rediss"]), Field(repr=False)]
+    s3_url: Annotated[str, Field(pattern=r"^https?://[^/@?\s]+/?$")]
+    s3_access_key: Annotated[str, Field(repr=False)]
+    s3_secret_key: Annotated[str, Field(repr=False)]
+    s3_bucket: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")] = "equiprog"
+    ca_file: FilePath | None = None
+    lease_seconds: PositiveFloat = 30
+    tick_seconds: PositiveFloat = 1
+    health_file: Path | None = None
+    gpu_locks: Path | None = None
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        given = {}
+        for field in cls.model_fields:
+            if file := os.environ.get(f"{_variable(field)}_FILE"):
+                given[field] = read_file(Path(file)).decode().strip()
+            elif value := os.environ.get(_variable(field)):
+                given[field] = value
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = "is not set" if first["type"] == "missing" else f"is wrong: {first['msg']}"
+            raise InputError(f"{_variable(str(first['loc'][0]))} {problem}. See docs/services.md.") from None
+
+    @property
+    def heartbeat_seconds(self) -> float:
+        return self.lease_seconds / 6
+
+    @property
+    def redis_tls(self) -> dict[str, Any]:
+        """Spelled out, since Celery would otherwise accept any certificate."""
+        if self.redis_url.scheme != "rediss":
+            return {}
+        ca_file = self.ca_file and str(self.ca_file)
+        return {"ssl_cert_reqs": "required", "ssl_check_hostname": True, "ssl_ca_certs": ca_file}
+
+    def show_health(self) -> None:
+        """For a container's health check, which a full disk should fail, and nothing else with it."""
+        if self.health_file:
+            with suppress(OSError):
+                self.health_file.touch()
+
+    def store(self, timeout: float | None = None, patience: float = 0) -> BucketStore:
+        server = self.s3_url, self.s3_access_key, self.s3_secret_key, self.s3_bucket, self.ca_file
+        return BucketStore(*server, timeout or self.lease_seconds, patience)
+
+
+def _variable(field: str) -> str:
+    return f"EQUIPROG_{field.upper()}"

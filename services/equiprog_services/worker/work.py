@@ -1,0 +1,135 @@
+"""The process that runs jobs: lease, attempt, result."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+from redis import RedisError
+from redis.exceptions import LockError
+from redis.lock import Lock
+
+from equiprog.errors import RunError
+from equiprog.jobs import Job
+from equiprog.store.bucket import StoreUnreachable
+from equiprog_services.worker.board import Board
+from equiprog_services.worker.ledger import Ledger
+from equiprog_services.worker.logs import Outages, log, log_failure
+from equiprog_services.worker.messages import Order, Outcome, Presence, Ticket
+from equiprog_services.worker.settings import Settings
+from equiprog_services.workspace import Workspace
+
+Handler = Callable[[Job, Workspace], None]
+
+# In leases: how long a job waits for an absent store before it is handed back, and how long unused data is kept.
+PATIENCE, CACHE_LIFE = 4, 2
+
+
+@dataclass(frozen=True)
+class _Running:
+    ticket: Ticket
+    lease: Lock
+
+
+class Worker:
+    def __init__(self, settings: Settings, presence: Presence, handler: Handler) -> None:
+        self._settings, self._presence, self._handler = settings, presence, handler
+        self._board = Board(settings)
+        self._ledger = Ledger(settings.store(patience=PATIENCE * settings.lease_seconds))
+        self._workspace = Workspace(self._ledger.store, CACHE_LIFE * settings.lease_seconds)
+        self._running: _Running | None = None
+        self._switching = threading.Lock()
+        threading.Thread(target=self._keep_beating, daemon=True).start()
+
+    def receive(self, body: str) -> None:
+        try:
+            order = Order.model_validate_json(body)
+            ticket = order.ticket()
+        except ValidationError:
+            log.error("Dropped a message that is not a job")
+            return
+        try:
+            lease = self._board.lease(ticket)
+            if lease.acquire():
+                self._hold(_Running(ticket, lease), order.job)
+            else:
+                log.info("%s is already running elsewhere", ticket)
+        except RedisError as error:
+            # The coordinator sees that it is neither queued nor leased, and looks in the store.
+            log.warning("%s lost touch with Redis: %s", ticket, error)
+
+    def _hold(self, running: _Running, job: Job) -> None:
+        # What stands if the service is told to stop in the middle.
+        outcome = Outcome(ticket=running.ticket.id)
+        try:
+            self._running = running
+            outcome = self._attempt(running.ticket, job)
+        except StoreUnreachable as error:
+            log.warning("%s is handed back: %s", running.ticket, error)
+        except RedisError:
+            raise
+        except Exception as error:
+            outcome = Outcome(ticket=running.ticket.id, cause=log_failure(running.ticket, error))
+        finally:
+            with self._switching:
+                self._running = None
+            # In this order, so that a lease that is gone with no word means a worker that is gone.
+            self._board.announce(outcome)
+            with suppress(LockError):
+                running.lease.release()
+
+    def _attempt(self, ticket: Ticket, job: Job) -> Outcome:
+        if all(map(self._ledger.store.has, ticket.keys)):
+            log.info("%s is already done", ticket)
+            return Outcome(ticket=ticket.id, done=True)
+        if not self._is_wanted(ticket, self._ledger):
+            log.info("%s is dropped: its study has ended", ticket)
+            return Outcome(ticket=ticket.id)
+        self._ledger.open_attempt(ticket)
+        started = time.perf_counter()
+        self._handler(job, self._workspace)
+        seconds = time.perf_counter() - started
+        self._ledger.close_attempt(ticket)
+        log.info("%s is done: %s, %d stored, %.2f s", ticket, job.kind, len(ticket.keys), seconds)
+        return Outcome(ticket=ticket.id, done=True, seconds=seconds)
+
+    def _is_wanted(self, ticket: Ticket, ledger: Ledger) -> bool:
+        return ledger.is_active(ticket.study) or any(map(ledger.is_active, self._board.sharers(ticket)))
+
+    def _keep_beating(self) -> None:
+        # With a store of its own that does not wait, since the lease must be renewed during an outage too.
+        ledger, outages = Ledger(self._settings.store(timeout=self._settings.heartbeat_seconds)), Outages()
+        while True:
+            self._workspace.drop_idle()
+            try:
+                self._beat(ledger)
+                outages.clear()
+            except (RedisError, RunError) as error:
+                outages.note(error)
+            time.sleep(self._settings.heartbeat_seconds)
+
+    def _beat(self, ledger: Ledger) -> None:
+        with self._switching:
+            if running := self._running:
+                try:
+                    running.lease.reacquire()
+                except LockError:
+                    running.lease.acquire()
+        self._board.show_presence(self._presence.model_copy(update={"doing": str(running.ticket) if running else ""}))
+        self._settings.show_health()
+        if running and not self._is_wanted(running.ticket, ledger):
+            self._abandon(running)
+
+    def _abandon(self, running: _Running) -> None:
+        """End the process, which Celery replaces: nothing else stops compiled code and leaves no state half made."""
+        with self._switching:
+            if self._running is running:
+                log.info("%s is stopped: its study has ended", running.ticket)
+                with suppress(RedisError):
+                    self._board.announce(Outcome(ticket=running.ticket.id))
+                    # Not released: a write that is under way must land before `delete` sweeps.
+                    running.lease.extend(self._settings.heartbeat_seconds, replace_ttl=True)
+                os._exit(0)

@@ -1,0 +1,1 @@
+"""Tests against real Redis and MinIO processes."""

@@ -1,0 +1,45 @@
+"""The real service, whose jobs can be held or killed through files in the folder `faults`."""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import equiprog.jobs
+
+# Before anything else imports it.
+equiprog.jobs.WORK_VERSION = os.environ.get("PRETEND_VERSION", equiprog.jobs.WORK_VERSION)
+
+FAULTS = Path("faults")
+
+
+def handle_with_faults(job, workspace):
+    from equiprog_services.handlers import handle
+
+    parts = [job]
+    if isinstance(job, equiprog.jobs.TrainJob):
+        parts = [equiprog.jobs.TrainJob(experiments=(experiment,)) for experiment in job.experiments]
+    for part in parts:
+        (key,) = equiprog.jobs.result_keys(part)
+        if workspace.store.has(key):
+            continue
+        with (FAULTS / "begun").open("a") as begun:
+            print(key, file=begun)
+        name = key.rpartition("/")[2]
+        if (FAULTS / f"kill-{name}").exists():
+            os.kill(os.getpid(), signal.SIGKILL)
+        if (FAULTS / f"raise-{name}").exists():
+            raise ValueError((FAULTS / f"raise-{name}").read_text())
+        if (hold := FAULTS / f"hold-{name}").exists():
+            (FAULTS / f"held-{os.getpid()}").touch()
+            while hold.exists():
+                time.sleep(0.02)
+        handle(part, workspace)
+
+
+if __name__ == "__main__":
+    from equiprog_services.coordinator.serve import serve
+    from equiprog_services.worker.settings import Settings
+
+    sys.exit(serve(sys.argv[1], Settings.from_environment(), handle_with_faults))

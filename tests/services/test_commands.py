@@ -1,0 +1,163 @@
+"""The commands, as a user meets them."""
+
+import json
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from cluster import Cluster, free_port, wait_for
+from equiprog.errors import RunError
+from equiprog.jobs import SERVICES, data_folder
+from equiprog_services.worker.ledger import Record
+from measuring import EQUIPROG
+from tables import support2_study
+
+from .stack import STUDY, files_of, make_certificates
+
+FOLDERS = ("data", "references", "tombstones", "submissions", "active", "progress", "endings")
+
+
+def everything_stored(stack):
+    return [key for folder in FOLDERS for key in stack.store.keys(folder)]
+
+
+def test_submit_status_fetch_and_delete(stack, tmp_path):
+    done = stack.command("submit", stack.study_file, "--wait", "--out", tmp_path / "waited")
+    assert done.returncode == 0, done.stderr
+    study = done.stdout.split()[0]
+    assert files_of(tmp_path / "waited") == stack.undisturbed
+    # Three folds, each with the original and three more unit counts.
+    assert json.loads((tmp_path / "waited" / "run.json").read_text())["models_trained"] == 12
+    (listed,) = json.loads(stack.command("status", "--json").stdout)
+    assert (listed["id"], listed["state"], listed["models_trained"]) == (study, "done", 12)
+    assert "train      12 of 12" in stack.command("status", study).stdout
+    assert "already ended" in stack.command("cancel", study).stdout
+    for _ in range(2):
+        assert stack.command("fetch", study, "--out", tmp_path / "fetched").returncode == 0
+        assert files_of(tmp_path / "fetched") == stack.undisturbed
+    assert [line.split()[0] for line in stack.command("workers").stdout.splitlines()].count("train") == 2
+    assert "patient data are deleted" in stack.command("delete", study).stdout
+    assert everything_stored(stack) == []
+    assert stack.command("status", study).returncode == 2
+
+
+def test_support2_gives_the_same_files_through_submit_as_through_run(stack, real_data, tmp_path):
+    study = support2_study(tmp_path, units=[1, 4], model={"epochs": 2}, protocol={"folds": 3}, methods=["dp", "smote"])
+    for command in "run", "submit":
+        done = stack.command(command, study, "--out", tmp_path / command)
+        assert done.returncode == 0, done.stderr
+    assert {"metrics.csv", "selection.csv"} < files_of(tmp_path / "run").keys()
+    assert files_of(tmp_path / "submit") == files_of(tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("outcome: died", "outcome: dead", "'dead'"), ("sex=female", "sex=other", "other"), ("units", "unit", "units")],
+)
+def test_bad_input_is_refused_before_anything_is_uploaded(stack, old, new, cause):
+    (bad := stack.folder / "bad.yaml").write_text(STUDY.replace(old, new))
+    done = stack.command("submit", bad)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert cause in done.stderr
+    assert everything_stored(stack) == []
+
+
+def test_a_results_folder_with_other_files_is_refused_before_the_study_starts(stack, tmp_path):
+    (tmp_path / "metrics.csv").write_text("mine")
+    assert stack.command("submit", stack.study_file, "--out", tmp_path).returncode == 2
+    assert everything_stored(stack) == []
+
+
+def test_settings_come_from_files_too_and_a_wrong_one_is_named(stack, tmp_path):
+    (tmp_path / "secret").write_text(stack.password + "\n")
+    by_file = {"EQUIPROG_S3_SECRET_KEY": "", "EQUIPROG_S3_SECRET_KEY_FILE": str(tmp_path / "secret")}
+    assert stack.command("status", **by_file).stdout == "No study has been submitted.\n"
+    for url, status, cause in [
+        ("", 2, "EQUIPROG_REDIS_URL is not set"),
+        (f"http://:{stack.password}@127.0.0.1", 2, "EQUIPROG_REDIS_URL is wrong"),
+        (f"redis://:{stack.password}@127.0.0.1:{free_port()}", 1, "Cannot reach Redis"),
+    ]:
+        done = stack.command("workers", EQUIPROG_REDIS_URL=url)
+        assert (done.returncode, done.stderr.count("\n")) == (status, 1)
+        assert cause in done.stderr
+        assert stack.password not in done.stderr
+
+
+def test_closing_the_command_does_not_stop_the_study(stack):
+    hold = stack.fault("hold", stack.models[0])
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([EQUIPROG, "submit", stack.study_file, "--wait"], env=stack.environment, **pipes) as waiting:
+        study = waiting.stdout.readline().strip()
+        stack.held()
+        waiting.send_signal(signal.SIGINT)
+        assert "The study goes on" in waiting.stderr.read()
+    with pytest.raises(RunError, match="no results: its state is"):
+        stack.client.fetch(study, stack.folder / "early")
+    hold.unlink()
+    stack.assert_completes(study)
+
+
+def test_studies_take_turns(stack):
+    stack.stop("train-1", "train-2")
+    stack.wait_for_services()
+    seeds = [stack.study.model_copy(update={"seed": seed}) for seed in (0, 1)]
+    studies = list(map(stack.client.submit, seeds))
+    wait_for(lambda: all(stack.client.status(study).needs == ["train"] for study in studies))
+    stack.serve("train-turns")
+    assert [stack.ended(study).state for study in studies] == ["done", "done"]
+    served = [line.split("study=")[1][:12] for line in stack.log("train-turns").splitlines() if "is done" in line]
+    assert served[:6] in (studies * 3, studies[::-1] * 3)
+
+
+def test_data_stays_until_its_last_study_is_deleted(stack):
+    first = stack.client.submit(stack.study)
+    stack.ended(first)
+    second = stack.client.submit(stack.study)
+    assert stack.client.delete(first) == [second]
+    assert stack.assert_completes(second).models_trained == 0
+    assert stack.client.delete(second) == []
+    assert everything_stored(stack) == []
+
+
+def test_delete_waits_for_a_job_that_could_still_write(stack):
+    study, hold, _ = stack.submit_and_hold()
+    with ThreadPoolExecutor() as pool:
+        deleted = pool.submit(stack.client.delete, study)
+        wait_for(lambda: stack.store.keys("tombstones") or deleted.done())
+        hold.unlink()
+        assert deleted.result(60) == []
+    time.sleep(2 * stack.settings.heartbeat_seconds)
+    assert everything_stored(stack) == []
+
+
+def test_submit_waits_for_a_delete_of_the_same_data(stack):
+    tombstone = f"tombstones/{data_folder(stack.preprocess.checksum)}/{'0' * 12}"
+    stack.ledger.write(tombstone, Record())
+    with ThreadPoolExecutor() as pool:
+        submitted = pool.submit(stack.client.submit, stack.study)
+        wait_for(lambda: stack.store.keys("references"))
+        time.sleep(0.5)
+        assert stack.store.keys("data") == []
+        stack.store.delete(tombstone)
+        stack.assert_completes(submitted.result(60))
+
+
+def test_over_tls_with_an_own_authority_and_no_other(stack, tmp_path):
+    stranger = str(make_certificates(tmp_path / "stranger", "IP:127.0.0.1") / "ca.crt")
+    with Cluster(tmp_path, make_certificates(tmp_path / "own", "IP:127.0.0.1"), tick_seconds=0.1) as secure:
+        for service in SERVICES:
+            secure.serve(service)
+        secure.serve("train-stranger", EQUIPROG_CA_FILE=stranger)
+        done = secure.command("submit", stack.study_file, "--out", tmp_path / "results")
+        assert done.returncode == 0, done.stderr
+        assert files_of(tmp_path / "results") == stack.undisturbed
+        for command in "status", "workers":
+            assert "CERTIFICATE_VERIFY_FAILED" in secure.command(command, EQUIPROG_CA_FILE=stranger).stderr
+        # Celery's own connection, which by default would trust anyone.
+        wait_for(
+            lambda: any("consumer" in line and "VERIFY" in line for line in secure.log("train-stranger").split("\n"))
+        )
+        assert secure.password not in secure.log("train-stranger")
