@@ -1,0 +1,109 @@
+"""SHAP values of a model's score, by encoded column, from the `shap` library."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeAlias
+from unittest.mock import patch
+
+import numpy as np
+import shap
+
+from equiprog.arrays import Floats, Integers, Mask, Singles
+from equiprog.importance.walks import Walks
+from equiprog.models.base import Predictor
+from equiprog.models.logistic import Linear
+from equiprog.models.mlp import Perceptron, Weights
+from equiprog.models.trees import Trees
+
+# Each explained row meets this many background rows, shared out among this many orders of the columns.
+PARTNERS, ORDERS = 32, 4
+
+# Dense rows in; row × column out. A row's values add up to its score less the mean score of its partners.
+Explainer: TypeAlias = Callable[[Singles, np.random.Generator], Floats]
+
+
+def explainer_of(predictor: Predictor, background: Singles) -> Explainer:
+    """`background` must be in random order."""
+    match predictor:
+        case Perceptron(weights):
+            return partial(network_values, weights, background)
+        case Linear(coefficients):
+            # shap's linear explainer would explain the logit, and so put this kind on a scale of its own.
+            return partial(network_values, [coefficients[:, None].astype(np.float32)], background)
+        case Trees():
+            return _tree_explainer(predictor.booster, background[:PARTNERS])
+    raise TypeError(f"There is no explainer for {type(predictor).__name__}.")
+
+
+def _tree_explainer(booster: Any, background: Singles) -> Explainer:
+    explainer = shap.TreeExplainer(booster, background.astype(np.float64), model_output="probability")
+    # shap compares in single precision. A threshold rounded up would send a row that lies on it the wrong way.
+    exact = explainer.model.thresholds
+    rounded = exact.astype(np.float32)
+    exact[:] = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
+    return lambda rows, _: np.asarray(explainer.shap_values(rows))
+
+
+def network_values(
+    weights: Weights,
+    background: Singles,
+    rows: Singles,
+    random: np.random.Generator,
+    orders: int = ORDERS,
+    partners: int = PARTNERS,
+) -> Floats:
+    """By shap's permutation explainer, which tries each order of the columns forwards and backwards.
+
+    Its cost is per call, so it is shown all rows at once, as the outputs of one model. What it takes for
+    inputs are the sets of partners, one for each order; SHAP values are linear, so theirs can be averaged.
+    """
+    values, walks = np.zeros(rows.shape), Walks(weights, rows, background, partners // orders)
+    if not len(walks.columns):
+        return values
+    # With partners of its own for each row, the luck of the draw averages out over the rows.
+    drawn = (random.integers(len(background), size=(len(rows), 1)) + np.arange(partners)) % len(background)
+    sets = [np.ascontiguousarray(own) for own in np.hsplit(drawn, orders)]
+
+    def model(switches: Integers, which: Integers) -> Floats:
+        return walks.mean_scores(switches[1:], sets[which[0]])
+
+    with _lean_shap():
+        masker = _Switches(len(walks.columns))
+        explainer = shap.PermutationExplainer(model, masker, seed=int(random.integers(2**32)))
+        explanation = explainer(np.arange(orders), max_evals=2 * len(walks.columns) + 1, silent=True)
+    values[:, walks.columns] = explanation.values.mean(axis=0).T
+    return values
+
+
+class _Switches:
+    """A masker that builds no rows. It hands on shap's list of columns to switch, whose first entry is a blank."""
+
+    supports_delta_masking = True
+
+    def __init__(self, columns: int) -> None:
+        self.shape = 1, columns
+
+    def mask_shapes(self, which: int) -> list[tuple[int]]:
+        return [self.shape[1:]]
+
+    def __call__(self, switches: Integers, which: int) -> tuple[tuple[Integers, Integers], Mask]:
+        return (switches, np.full(len(switches), which)), np.ones((len(switches), 1), np.bool_)
+
+
+@contextmanager
+def _lean_shap() -> Iterator[None]:
+    """Spare each process seconds of compiling shap's mean over background rows, which the walks have taken already.
+
+    Also put back NumPy's global generator, which shap seeds.
+    """
+
+    def keep_means(means: Floats, _: Floats, outputs: Floats, *unused: object) -> None:
+        means[:] = outputs
+
+    state = np.random.get_state()  # noqa: NPY002
+    try:
+        with patch("shap.utils._masked_model._build_fixed_output", keep_means):
+            yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
