@@ -1,6 +1,16 @@
 """Which service does which job."""
 
-from equiprog.jobs import EvaluateJob, Job, NeighbourJob, OwnDecisionJob, PreprocessJob, ReportJob, RouteJob, TrainJob
+from equiprog.jobs import (
+    EvaluateJob,
+    ExplainJob,
+    Job,
+    NeighbourJob,
+    OwnDecisionJob,
+    PreprocessJob,
+    ReportJob,
+    RouteJob,
+    TrainJob,
+)
 from equiprog_services.workspace import Workspace
 
 
@@ -31,6 +41,10 @@ def handle(job: Job, workspace: Workspace) -> None:
             from equiprog_services.evaluate import decide_own
 
             decide_own(job, workspace)
+        case ExplainJob():
+            from equiprog_services.explain import explain
+
+            explain(job, workspace)
         case ReportJob():
             from equiprog_services.coordinator.assembly import assemble
 

@@ -12,6 +12,7 @@ from equiprog.corrections.neighbours import Search
 from equiprog.jobs import (
     EvaluateJob,
     Experiment,
+    ExplainJob,
     FoldCandidates,
     NeighbourJob,
     OwnDecisionJob,
@@ -21,6 +22,8 @@ from equiprog.jobs import (
     Step,
 )
 from equiprog.study import Study
+
+EXPLAINED_METHODS = ORIGINAL, "dp", "reweight", "dp-reweight"
 
 
 @dataclass(frozen=True)
@@ -33,17 +36,23 @@ class Plan:
 def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
     planner = _Planner(study, preprocess.folder, cohort)
     evaluations = [job for model in study.models for method in study.methods for job in planner.method(model, method)]
+    explanations = [
+        planner.explanation(job)
+        for job in evaluations
+        if study.explain and isinstance(job, EvaluateJob) and job.method in EXPLAINED_METHODS
+    ]
     report = ReportJob(
         cohort=preprocess.folder,
         study=study.without_folder(),
         checksum=preprocess.checksum,
         targets=tuple(planner.targets),
         evaluations=tuple(job.key for job in evaluations),
+        explanations=tuple(job.key for job in explanations),
     )
     # A worker keeps one fold's encoded rows, so a fold's experiments go together.
     experiments = dict(sorted(planner.experiments.items(), key=lambda item: item[0].fold))
     searches = sorted(planner.searches.values(), key=lambda job: job.fold)
-    return Plan(experiments, [*searches, *evaluations, report], report)
+    return Plan(experiments, [*searches, *evaluations, *explanations, report], report)
 
 
 class _Planner:
@@ -91,6 +100,18 @@ class _Planner:
             folds=tuple(folds),
             threshold=self._study.threshold,
             groups=self.groups,
+        )
+
+    def explanation(self, job: EvaluateJob) -> ExplainJob:
+        targets = self.targets if job.target == EVERYONE else [job.target]
+        return ExplainJob(
+            cohort=self._folder,
+            method=job.method,
+            target=job.target,
+            model=job.model,
+            evaluation=job.key,
+            populations=(EVERYONE, *targets),
+            seed=self._study.seed,
         )
 
     def _experiment(self, model: str, fold: int, method: str, target: Group, units: int, events: int) -> str:

@@ -48,3 +48,9 @@ class Encoder:
             encoded[start : start + block_rows] = np.hstack([standard, missing[:, self.indicated]])
         column_of = np.where(self.seen, self.seen.cumsum() - 1, levels).astype(np.int32)
         return Inputs(encoded, np.ascontiguousarray(column_of[codes + self.first_level]), levels)
+
+    def column_variables(self) -> Integers:
+        """The variable that each encoded column comes from, counting the numbers and then the categorical ones."""
+        categorical = np.searchsorted(self.first_level, np.flatnonzero(self.seen), side="right") - 1
+        numbers = np.flatnonzero(self.deviation > 0), np.flatnonzero(self.indicated)
+        return np.concatenate([*numbers, len(self.deviation) + categorical])

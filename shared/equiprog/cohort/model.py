@@ -78,8 +78,11 @@ class Cohort:
         rows = self.partition(fold).validation
         return Validation(rows, self.outcome[rows], self.weight[rows])
 
+    def encoder(self, fold: int) -> Encoder:
+        return self.encoders[fold % len(self.encoders)]
+
     def inputs(self, fold: int, rows: Integers | slice = slice(None)) -> Inputs:
-        return self.encoders[fold % len(self.encoders)].encode(self.numbers[rows], self.codes[rows])
+        return self.encoder(fold).encode(self.numbers[rows], self.codes[rows])
 
     def members(self, group: Group) -> Mask:
         mask, names = np.ones(len(self.row), np.bool_), list(self.manifest.attributes)

@@ -1,5 +1,6 @@
 """SHAP values of a model's score, by encoded column, from the `shap` library."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,9 +19,12 @@ from equiprog.models.trees import Trees
 
 # Each explained row meets this many background rows, shared out among this many orders of the columns.
 PARTNERS, ORDERS = 32, 4
+PLAIN = {"main_effects": False, "error_bounds": False, "batch_size": None, "outputs": None, "silent": True}
 
 # Dense rows in; row × column out. A row's values add up to its score less the mean score of its partners.
 Explainer: TypeAlias = Callable[[Singles, np.random.Generator], Floats]
+
+_one_at_a_time = threading.Lock()
 
 
 def explainer_of(predictor: Predictor, background: Singles) -> Explainer:
@@ -59,7 +63,7 @@ def network_values(
     inputs are the sets of partners, one for each order; SHAP values are linear, so theirs can be averaged.
     """
     values, walks = np.zeros(rows.shape), Walks(weights, rows, background, partners // orders)
-    if not len(walks.columns):
+    if not (count := len(walks.columns)):
         return values
     # With partners of its own for each row, the luck of the draw averages out over the rows.
     drawn = (random.integers(len(background), size=(len(rows), 1)) + np.arange(partners)) % len(background)
@@ -69,10 +73,9 @@ def network_values(
         return walks.mean_scores(switches[1:], sets[which[0]])
 
     with _lean_shap():
-        masker = _Switches(len(walks.columns))
-        explainer = shap.PermutationExplainer(model, masker, seed=int(random.integers(2**32)))
-        explanation = explainer(np.arange(orders), max_evals=2 * len(walks.columns) + 1, silent=True)
-    values[:, walks.columns] = explanation.values.mean(axis=0).T
+        explainer = shap.PermutationExplainer(model, _Switches(count), seed=int(random.integers(2**32)))
+        results = (explainer.explain_row(which, max_evals=2 * count + 1, **PLAIN) for which in np.arange(orders))
+        values[:, walks.columns] = np.transpose(sum(result["values"] for result in results)) / orders
     return values
 
 
@@ -84,9 +87,6 @@ class _Switches:
     def __init__(self, columns: int) -> None:
         self.shape = 1, columns
 
-    def mask_shapes(self, which: int) -> list[tuple[int]]:
-        return [self.shape[1:]]
-
     def __call__(self, switches: Integers, which: int) -> tuple[tuple[Integers, Integers], Mask]:
         return (switches, np.full(len(switches), which)), np.ones((len(switches), 1), np.bool_)
 
@@ -95,15 +95,15 @@ class _Switches:
 def _lean_shap() -> Iterator[None]:
     """Spare each process seconds of compiling shap's mean over background rows, which the walks have taken already.
 
-    Also put back NumPy's global generator, which shap seeds.
+    Also put back NumPy's global generator, which shap seeds and draws from.
     """
 
     def keep_means(means: Floats, _: Floats, outputs: Floats, *unused: object) -> None:
         means[:] = outputs
 
-    state = np.random.get_state()  # noqa: NPY002
-    try:
-        with patch("shap.utils._masked_model._build_fixed_output", keep_means):
+    with _one_at_a_time, patch("shap.utils._masked_model._build_fixed_output", keep_means):
+        state = np.random.get_state()  # noqa: NPY002
+        try:
             yield
-    finally:
-        np.random.set_state(state)  # noqa: NPY002
+        finally:
+            np.random.set_state(state)  # noqa: NPY002

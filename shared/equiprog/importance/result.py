@@ -26,4 +26,4 @@ class Importance(Manifest):
     method: str
     target: str  # empty for a method without one, which is explained on every target's patients too
     model: str = ""  # its label, as in the evaluation
-    populations: list[PopulationImportance]  # none where the method is not applicable
+    populations: list[PopulationImportance]  # those with test rows; none where the method is not applicable

@@ -1,0 +1,103 @@
+"""Importance against the paper's set-up: shap's KernelExplainer with 100 background rows and 100 explained rows.
+
+Both explain one model, the original network of a holdout split of SUPPORT2, on one thread.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import shap
+from scipy.special import expit
+from scipy.stats import spearmanr
+from threadpoolctl import threadpool_limits
+
+from equiprog.cohort.groups import EVERYONE
+from equiprog.importance.variables import by_variable, dense_rows, measure_importance
+from equiprog.models.base import Lesson
+from equiprog.models.fitting import fit
+from equiprog.study_file import load_study
+from measuring import print_table
+from tables import cohort_of, support2_study
+
+PAPER_ROWS = 100
+# Small enough for the activations to stay in the processor's cache.
+BLOCK_ROWS = 1024
+
+
+def original_network(cohort, study):
+    validation, random = cohort.validation(0), np.random.default_rng(0)
+    lesson = Lesson(cohort.inputs(0), cohort.training(0), validation.rows, random, random)
+    return fit(study.model, lesson, validation, np.ones(len(validation.rows), bool), study.threshold).predictor
+
+
+def dense_scores(weights, matrix):
+    logits = np.empty(len(matrix))
+    for start in range(0, len(matrix), BLOCK_ROWS):
+        signal = matrix[start : start + BLOCK_ROWS]
+        for layer in weights:
+            signal = signal @ layer[:-1]
+            signal += layer[-1]
+            if layer is not weights[-1]:
+                np.maximum(signal, 0, out=signal)
+        logits[start : start + BLOCK_ROWS] = signal[:, 0]
+    return expit(logits)
+
+
+def by_kernel(cohort, network, seed, rows, l1_reg):
+    random, partition = np.random.default_rng(seed), cohort.partition(0)
+    background = dense_rows(cohort, 0, random.permutation(partition.training)[:PAPER_ROWS])
+    explained = dense_rows(cohort, 0, random.permutation(partition.test)[:rows])
+    np.random.seed(seed)  # noqa: NPY002
+    explainer = shap.KernelExplainer(lambda matrix: dense_scores(network.weights, matrix), background)
+    return by_variable(cohort, 0, np.abs(explainer.shap_values(explained, l1_reg=l1_reg, silent=True)).mean(axis=0))
+
+
+def by_equiprog(cohort, network, seed):
+    (whole,) = measure_importance(cohort, [network], [EVERYONE], seed)
+    return np.transpose([(variable.shap_sum, variable.shap_avg) for variable in whole.variables])
+
+
+def clocked(action, *arguments):
+    started = time.perf_counter()
+    return action(*arguments), time.perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=PAPER_ROWS, help="how many rows KernelExplainer explains")
+    rows = parser.parse_args().rows
+    with tempfile.TemporaryDirectory() as folder:
+        study_file = support2_study(Path(folder), protocol={"kind": "holdout", "repeats": 1})
+        cohort, study = cohort_of(study_file), load_study(study_file)
+    network = original_network(cohort, study)
+    by_equiprog(cohort, network, 0)  # loads the compiled code
+    runs = {
+        "KernelExplainer": clocked(by_kernel, cohort, network, 0, rows, False),
+        "KernelExplainer, other rows": clocked(by_kernel, cohort, network, 1, rows, False),
+        # Since shap 0.47 the default sets all but ten of a row's values to zero.
+        "KernelExplainer, ten columns a row": clocked(by_kernel, cohort, network, 0, rows, "num_features(10)"),
+        "equiprog": clocked(by_equiprog, cohort, network, 0),
+        "equiprog, other rows": clocked(by_equiprog, cohort, network, 1),
+    }
+    reference, reference_seconds = runs["KernelExplainer"]
+    print_table(
+        ["explainer", "seconds", "times as fast", "Spearman, shap_sum", "Spearman, shap_avg", "total of shap_sum"],
+        *(
+            [
+                name,
+                f"{seconds:.3f}",
+                f"{reference_seconds / seconds:.1f}",
+                *(f"{spearmanr(own, other).statistic:.3f}" for own, other in zip(values, reference, strict=True)),
+                f"{values[0].sum():.3f}",
+            ]
+            for name, (values, seconds) in runs.items()
+        ),
+    )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
