@@ -1,6 +1,8 @@
 """Importance against the paper's set-up: shap's KernelExplainer with 100 background rows and 100 explained rows.
 
-Both explain one model, the original network of a holdout split of SUPPORT2, on one thread.
+Both explain one model, the original network of a holdout split of SUPPORT2, on one thread. KernelExplainer's
+values depend on how the weights share the bias with one-hot columns, though no score does. So it is run on the
+centred weights that equiprog explains, and on the weights as trained.
 """
 
 import argparse
@@ -15,7 +17,8 @@ from scipy.stats import spearmanr
 from threadpoolctl import threadpool_limits
 
 from equiprog.cohort.groups import EVERYONE
-from equiprog.importance.variables import by_variable, dense_rows, measure_importance
+from equiprog.importance.centring import Centred
+from equiprog.importance.variables import by_variable, dense_rows, level_columns, measure_importance
 from equiprog.models.base import Lesson
 from equiprog.models.fitting import fit
 from equiprog.study_file import load_study
@@ -46,13 +49,15 @@ def dense_scores(weights, matrix):
     return expit(logits)
 
 
-def by_kernel(cohort, network, seed, rows, l1_reg):
+def by_kernel(cohort, network, seed, rows, centre, l1_reg=False):
     random, partition = np.random.default_rng(seed), cohort.partition(0)
     background = dense_rows(cohort, 0, random.permutation(partition.training)[:PAPER_ROWS])
     explained = dense_rows(cohort, 0, random.permutation(partition.test)[:rows])
     np.random.seed(seed)  # noqa: NPY002
-    explainer = shap.KernelExplainer(lambda matrix: dense_scores(network.weights, matrix), background)
-    return by_variable(cohort, 0, np.abs(explainer.shap_values(explained, l1_reg=l1_reg, silent=True)).mean(axis=0))
+    model = Centred.of(network.weights, level_columns(cohort, 0) if centre else [], background)
+    explainer = shap.KernelExplainer(lambda matrix: dense_scores(model.weights, matrix), model.widened(background))
+    values = model.narrowed(explainer.shap_values(model.widened(explained), l1_reg=l1_reg, silent=True))
+    return by_variable(cohort, 0, np.abs(values).mean(axis=0))
 
 
 def by_equiprog(cohort, network, seed):
@@ -65,6 +70,10 @@ def clocked(action, *arguments):
     return action(*arguments), time.perf_counter() - started
 
 
+def agreement(values, reference):
+    return ", ".join(f"{spearmanr(own, other).statistic:.3f}" for own, other in zip(values, reference, strict=True))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=PAPER_ROWS, help="how many rows KernelExplainer explains")
@@ -75,22 +84,27 @@ def main():
     network = original_network(cohort, study)
     by_equiprog(cohort, network, 0)  # loads the compiled code
     runs = {
-        "KernelExplainer": clocked(by_kernel, cohort, network, 0, rows, False),
-        "KernelExplainer, other rows": clocked(by_kernel, cohort, network, 1, rows, False),
+        "Kernel, centred": clocked(by_kernel, cohort, network, 0, rows, True),
+        "Kernel, centred, other rows": clocked(by_kernel, cohort, network, 1, rows, True),
+        "Kernel, as trained": clocked(by_kernel, cohort, network, 0, rows, False),
         # Since shap 0.47 the default sets all but ten of a row's values to zero.
-        "KernelExplainer, ten columns a row": clocked(by_kernel, cohort, network, 0, rows, "num_features(10)"),
+        "Kernel, as trained, ten columns a row": clocked(
+            by_kernel, cohort, network, 0, rows, False, "num_features(10)"
+        ),
         "equiprog": clocked(by_equiprog, cohort, network, 0),
         "equiprog, other rows": clocked(by_equiprog, cohort, network, 1),
     }
-    reference, reference_seconds = runs["KernelExplainer"]
+    (centred, _), (as_trained, reference_seconds) = runs["Kernel, centred"], runs["Kernel, as trained"]
+    print("Spearman correlations are over variables: of shap_sum, then of shap_avg.\n")
     print_table(
-        ["explainer", "seconds", "times as fast", "Spearman, shap_sum", "Spearman, shap_avg", "total of shap_sum"],
+        ["explainer", "seconds", "times as fast", "with Kernel, centred", "with Kernel, as trained", "all shap_sum"],
         *(
             [
                 name,
                 f"{seconds:.3f}",
                 f"{reference_seconds / seconds:.1f}",
-                *(f"{spearmanr(own, other).statistic:.3f}" for own, other in zip(values, reference, strict=True)),
+                agreement(values, centred),
+                agreement(values, as_trained),
                 f"{values[0].sum():.3f}",
             ]
             for name, (values, seconds) in runs.items()

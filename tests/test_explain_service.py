@@ -15,7 +15,8 @@ from equiprog_services.coordinator.plan import plan_study
 from equiprog_services.handlers import handle
 from equiprog_services.workspace import Workspace
 
-USUAL, UNUSUAL, NOISE = ([f"marker_{number}" for number in range(*ends)] for ends in ((1, 6), (6, 11), (11, 21)))
+MARKERS = [f"marker_{number}" for number in range(1, 21)]
+USUAL, UNUSUAL, NOISE = MARKERS[:5], MARKERS[5:10], [*MARKERS[10:], "sex"]
 DIFFERENT, ALIKE = "group=different", "group=alike"
 ELSEWHERE = """
 import sys

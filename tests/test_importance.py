@@ -67,8 +67,9 @@ def test_values_add_up_to_the_score_of_the_event(hidden, count):
     random = np.random.default_rng(2)
     weights, rows, background = network(5, hidden, random), mixed_rows(count, random), mixed_rows(16, random)
     rows[0, 1] = 1e6  # the wildest value that encoding lets through
+    rows[1:2, 2:] = 0  # an unseen level
     predictor = Perceptron(weights) if hidden else Linear(weights[0][:, 0].astype(float))
-    values = explainer_of(predictor, background)(rows, random)
+    values = explainer_of(predictor, background, [np.arange(2, 5)])(rows, random)
     assert values.shape == (count, 5)
     assert values.sum(axis=1) == pytest.approx(forward(weights, rows) - forward(weights, background).mean(), abs=1e-6)
 
@@ -82,6 +83,16 @@ def test_a_column_that_is_unread_or_never_differs_gets_nothing():
     assert values[:, :2] == pytest.approx(0, abs=1e-7)
     assert np.abs(values[:, 2:]).max() > 0.001
     assert not network_values(weights, rows[:1], rows[:1], random).any()
+
+
+@pytest.mark.parametrize("hidden", SHAPES)
+def test_a_variable_whose_levels_all_score_alike_gets_nothing(hidden):
+    random = np.random.default_rng(3)
+    weights, rows, background = network(5, hidden, random), mixed_rows(6, random), mixed_rows(8, random)
+    weights[0][2:5] = weights[0][2]
+    assert np.abs(network_values(weights, background, rows, random)[:, 2:]).max() > 0.001
+    values = explainer_of(Perceptron(weights), background, [np.arange(2, 5)])(rows, random)
+    assert values[:, 2:] == pytest.approx(0, abs=1e-6)
 
 
 def test_the_shortcuts_change_no_value(monkeypatch):
@@ -116,7 +127,7 @@ def test_tree_values_are_the_exact_ones_of_the_logit_rescaled_to_the_score():
 
     slopes = (expit(logit(rows)) - expit(logit(background))) / (logit(rows) - logit(background))
     exact = np.array([shapley(logit, row, background) for row in rows]) * slopes[:, None]
-    assert explainer_of(trees, background)(rows, random) == pytest.approx(exact, abs=1e-6)
+    assert explainer_of(trees, background, [np.arange(2, 5)])(rows, random) == pytest.approx(exact, abs=1e-6)
 
 
 @pytest.mark.parametrize("min_leaf", [20, 1000])
@@ -130,7 +141,7 @@ def test_tree_values_add_up_for_rows_on_a_threshold_and_for_trees_without_a_spli
     def scores(rows):
         return trees.scores(Inputs(rows, np.zeros((len(rows), 0), np.int32), 0))
 
-    values = explainer_of(trees, background)(between, random)
+    values = explainer_of(trees, background, [])(between, random)
     assert values.sum(axis=1) == pytest.approx(scores(between) - scores(background).mean(), abs=1e-6)
 
 

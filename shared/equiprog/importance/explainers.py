@@ -1,9 +1,8 @@
 """SHAP values of a model's score, by encoded column, from the `shap` library."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, TypeAlias
 from unittest.mock import patch
 
@@ -11,6 +10,7 @@ import numpy as np
 import shap
 
 from equiprog.arrays import Floats, Integers, Mask, Singles
+from equiprog.importance.centring import Centred
 from equiprog.importance.walks import Walks
 from equiprog.models.base import Predictor
 from equiprog.models.logistic import Linear
@@ -27,14 +27,14 @@ Explainer: TypeAlias = Callable[[Singles, np.random.Generator], Floats]
 _one_at_a_time = threading.Lock()
 
 
-def explainer_of(predictor: Predictor, background: Singles) -> Explainer:
-    """`background` must be in random order."""
+def explainer_of(predictor: Predictor, background: Singles, levels: Sequence[Integers]) -> Explainer:
+    """`background` holds training rows in random order, and `levels` each categorical variable's columns."""
     match predictor:
         case Perceptron(weights):
-            return partial(network_values, weights, background)
+            return _network_explainer(weights, background, levels)
         case Linear(coefficients):
             # shap's linear explainer would explain the logit, and so put this kind on a scale of its own.
-            return partial(network_values, [coefficients[:, None].astype(np.float32)], background)
+            return _network_explainer([coefficients[:, None].astype(np.float32)], background, levels)
         case Trees():
             return _tree_explainer(predictor.booster, background[:PARTNERS])
     raise TypeError(f"There is no explainer for {type(predictor).__name__}.")
@@ -47,6 +47,14 @@ def _tree_explainer(booster: Any, background: Singles) -> Explainer:
     rounded = exact.astype(np.float32)
     exact[:] = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
     return lambda rows, _: np.asarray(explainer.shap_values(rows))
+
+
+def _network_explainer(weights: Weights, background: Singles, levels: Sequence[Integers]) -> Explainer:
+    centred = Centred.of(weights, levels, background)
+    background = centred.widened(background)
+    return lambda rows, random: centred.narrowed(
+        network_values(centred.weights, background, centred.widened(rows), random)
+    )
 
 
 def network_values(

@@ -28,7 +28,7 @@ def measure_importance(
     for fold, predictor in enumerate(predictors):
         training = cohort.partition(fold).training
         drawn = random_stream(seed, "background", fold).permutation(training)[:BACKGROUND_ROWS]
-        explain = explainer_of(predictor, dense_rows(cohort, fold, drawn))
+        explain = explainer_of(predictor, dense_rows(cohort, fold, drawn), level_columns(cohort, fold))
         for sample in samples:
             if len(rows := sample.rows[sample.folds == fold]):
                 values = explain(dense_rows(cohort, fold, rows), random_stream(seed, "orders", fold, sample.name))
@@ -42,6 +42,11 @@ def dense_rows(cohort: Cohort, fold: int, rows: Integers) -> Singles:
 
 def variable_names(cohort: Cohort) -> list[str]:
     return [*cohort.manifest.number_names, *cohort.manifest.levels]
+
+
+def level_columns(cohort: Cohort, fold: int) -> list[Integers]:
+    owners, numbers = cohort.encoder(fold).column_variables(), len(cohort.manifest.number_names)
+    return [np.flatnonzero(owners == variable) for variable in range(numbers, len(variable_names(cohort)))]
 
 
 def by_variable(cohort: Cohort, fold: int, by_column: Floats) -> Floats:
