@@ -19,6 +19,7 @@ SMALL_STUDY = {
     "targets": ["group=different"],
     "methods": ["dp"],
     "units": [1, 3],
+    "explain": False,
     "protocol": {"folds": 3},
     "model": {"epochs": 2, "hidden": [4], "learning_rate": 0.02},
 }

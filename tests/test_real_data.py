@@ -13,7 +13,7 @@ from equiprog.study import Study
 from equiprog_services.coordinator.cli import main
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-QUICK = {"methods": ["dp"], "units": [1, 2], "model": {"epochs": 1}}
+QUICK = {"methods": ["dp"], "units": [1, 2], "model": {"epochs": 1}, "explain": False}
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def run_example(real_data, tmp_path):
 
 
 def test_support2_reaches_a_roc_area_of_082_with_every_row_tested_once(run_example):
-    tested, counts = run_example("support2", methods=["dp"], units=[1])
+    tested, counts = run_example("support2", methods=["dp"], units=[1], explain=False)
     assert tested["row"].to_list() == list(range(9105))
     # These hold only if the header, which is one name short, has shifted no column.
     expected = {"all": (2360, 9105), "black": (383, 1391), "(missing)": (19, 42), "female": (1055, 3980)}

@@ -19,7 +19,7 @@ from equiprog_services.coordinator.cli import main
 ROW = pl.int_range(pl.len())
 TABLE = demo.simulate_cohort(1500)
 # Long enough in training to be stopped half way.
-SLOW = {"units": list(range(1, 9)), "model": {"epochs": 20, "hidden": [8], "batch": 4}}
+SLOW = {"units": list(range(1, 9)), "model": {"epochs": 20, "hidden": [8], "batch": 4}, "explain": True}
 # A process started in the background inherits a deaf ear for Ctrl-C.
 COMMAND = (
     "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler);"
@@ -178,6 +178,7 @@ def sensitive(tmp_path_factory, write_study):
     )
     settings = {
         "patient": "record",
+        "explain": True,
         "exclude": ["surname"],
         "drop_rows": {"site": ["closed"], "record": [f"SECRET-{number}" for number in range(700, 707)]},
         "targets": ["group=tiny", "group=different & sex=male"],
@@ -216,7 +217,7 @@ def test_small_cells_stay_in_the_private_folder_and_cannot_be_found_by_subtracti
 
 
 def test_the_demo_shows_dp_helping_the_different_group_alone(tmp_path, monkeypatch, capsys):
-    shorter = "methods: [dp]\nunits: [1, 10]\nprotocol: {folds: 5}\nmodel: {epochs: 12}\n"
+    shorter = "methods: [dp]\nunits: [1, 10]\nprotocol: {folds: 5}\nmodel: {epochs: 12}\nexplain: false\n"
     monkeypatch.setattr(demo, "STUDY", demo.STUDY + shorter)
     assert main(["demo", "--out", str(tmp_path), "--workers", "1"]) == 0
     assert "Simulated" in capsys.readouterr().out
