@@ -162,12 +162,12 @@ def dots(title: str, labels: tuple[str, ...], series: tuple[Series, ...], rates:
     whiskered = any(own.errors for own in series)
     columns = len(series) if sum(len(own.title) + 5 for own in series) < 72 else -(-len(series) // 2)
     head = 0.55 if columns == len(series) else 0.73
-    figure, [axes] = _rows(labels, [title], NARROW, 0.11 * len(series) + 0.1 if whiskered else 0.23, head)
+    figure, [axes] = _rows(labels, [title], NARROW, 0.12 * len(series) + 0.16 if whiskered else 0.23, head)
     places = np.arange(len(labels), dtype=np.float64)
     high = 1 if rates else _extent(series)[1] * 1.04 or 1
     axes.hlines(places[1:] - 0.5 if whiskered else places, 0, high, color=GRID, linewidth=0.8, zorder=0)
     for place, own in enumerate(series):
-        _marks(axes, own, places + whiskered * (place - (len(series) - 1) / 2) / (len(series) + 1))
+        _marks(axes, own, places + whiskered * (place - (len(series) - 1) / 2) / (len(series) + 1.3))
     _scale(axes, 0, high, 5)
     figure.legend(loc="upper left", bbox_to_anchor=(0, 1 - 0.28 / figure.get_figheight()), ncols=columns)
     return figure

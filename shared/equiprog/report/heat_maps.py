@@ -1,6 +1,8 @@
 """The report's tables of figures. A cell's colour is its gap to whatever the table compares with."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from equiprog.cohort.groups import EVERYONE, Group
@@ -13,6 +15,7 @@ from equiprog.scoring.disparity import DISPARITY_METRICS
 from equiprog.scoring.metrics import METRICS
 
 METRIC_TITLES = [METRIC_WORDS[metric].title for metric in METRICS]
+ATTRIBUTES_ACROSS = 3
 
 
 class Entry(NamedTuple):
@@ -32,6 +35,7 @@ class Row(NamedTuple):
 class Table(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Row]
+    blocks: Sequence[str] = ()  # headings that share the columns equally
 
 
 def _value(cell: Cell | None, metric: str, reference: Cell | None = None) -> Entry:
@@ -93,37 +97,42 @@ def method_values(findings: Findings, group: Group) -> Table:
 
 
 def methods_by_target(findings: Findings, methods: Sequence[str], metrics: Sequence[str]) -> Table:
-    rows = [
-        Row(
-            group_name(target),
-            [_with_error(findings.cell(method, target), metric, findings.original[target]) for method in methods],
-            METRIC_WORDS[metric].title,
-        )
-        for metric in metrics
-        for target in findings.shown_targets
-    ]
-    return Table([CORRECTIONS[method].title for method in methods], rows)
+    columns, rows = list(product(metrics, methods)), []
+    for target in findings.shown_targets:
+        before = findings.original[target]
+        entries = [_with_error(findings.cell(method, target), metric, before) for metric, method in columns]
+        rows.append(Row(group_name(target), entries))
+    blocks = [METRIC_WORDS[metric].title for metric in metrics]
+    return Table([CORRECTIONS[method].title for _, method in columns], rows, blocks)
 
 
 def _ratio(ratio: float | None, reference: float | None) -> Entry:
-    """A lower ratio is the better one."""
-    return Entry(decimal(ratio), None if ratio is None or reference is None else 1 - ratio / reference)
+    """A lower ratio is the better one. Ratios swing widely, so they take half the colour."""
+    return Entry(decimal(ratio), None if ratio is None or reference is None else math.log(reference / ratio) / 2)
 
 
-def _ratios(ratios: dict[str, list[float | None]]) -> list[Row]:
-    first = next(iter(ratios.values()))
-    return [Row(label, list(map(_ratio, own, first)), reference=own is first) for label, own in ratios.items()]
+def _disparities(findings: Findings, lines: dict[str, tuple[str, str]]) -> Iterator[Table]:
+    """A row for each label's method and model, against the first; a few attributes to a table."""
+    compared = list(analyses.comparable(findings).items())
+    for start in range(0, len(compared), ATTRIBUTES_ACROSS):
+        across = dict(compared[start : start + ATTRIBUTES_ACROSS])
+        columns = list(product(across.values(), DISPARITY_METRICS))
+        ratios = {
+            label: [analyses.disparity(findings, method, groups, metric, model).ratio for groups, metric in columns]
+            for label, (method, model) in lines.items()
+        }
+        first = next(iter(ratios.values()))
+        rows = [Row(label, list(map(_ratio, own, first)), reference=own is first) for label, own in ratios.items()]
+        yield Table([METRIC_WORDS[metric].title for _, metric in columns], rows, list(across))
 
 
-def disparity_by_method(findings: Findings, groups: Sequence[Group]) -> Table:
-    ratios = {
-        CORRECTIONS[method].title: [
-            analyses.disparity(findings, method, groups, metric, findings.models[0]).ratio
-            for metric in DISPARITY_METRICS
-        ]
-        for method in analyses.applicable_methods(findings)
-    }
-    return Table([METRIC_WORDS[metric].title for metric in DISPARITY_METRICS], _ratios(ratios))
+def disparity_by_method(findings: Findings) -> Iterator[Table]:
+    methods = analyses.applicable_methods(findings)
+    return _disparities(findings, {CORRECTIONS[method].title: (method, findings.models[0]) for method in methods})
+
+
+def disparity_by_model(findings: Findings, method: str) -> Iterator[Table]:
+    return _disparities(findings, {model: (method, model) for model in findings.models})
 
 
 def cross_group(findings: Findings, matrix: analyses.CrossGroup, metric: str) -> Table:
@@ -150,12 +159,3 @@ def performance_by_model(findings: Findings, method: str, metric: str) -> Table:
         for model in findings.models
     ]
     return Table(list(map(group_name, groups)), rows)
-
-
-def disparity_by_model(findings: Findings, method: str, metric: str) -> Table:
-    compared = analyses.comparable(findings)
-    ratios = {
-        model: [analyses.disparity(findings, method, groups, metric, model).ratio for groups in compared.values()]
-        for model in findings.models
-    }
-    return Table(list(compared), _ratios(ratios))

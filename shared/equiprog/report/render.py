@@ -10,7 +10,7 @@ from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.report import analyses, charts, figures, heat_maps, summary, tables, words
 from equiprog.report.files import PRIVATE
 from equiprog.report.findings import DP, Findings
-from equiprog.scoring.disparity import DISPARITY_METRICS, FEWEST_EVENTS
+from equiprog.scoring.disparity import FEWEST_EVENTS
 
 # The paper's two close comparisons.
 PER_GROUP = ("group-threshold", "group-calibration")
@@ -92,7 +92,6 @@ def _template() -> jinja2.Template:
         "corrections": CORRECTIONS,
         "metric_words": words.METRIC_WORDS,
         "method_words": words.METHOD_WORDS,
-        "disparity_metrics": DISPARITY_METRICS,
         "fewest_events": FEWEST_EVENTS,
         "everyone": EVERYONE,
         "original": ORIGINAL,

@@ -50,7 +50,11 @@ def gaps(findings: Findings) -> list[str]:
         lines.append(f"It catches fewer, by more than chance explains, in {joined(named)}.")
     elif unjudged < len(groups):
         lines.append("No group's recall is below that by more than chance explains.")
-        lines.append("That does not rule out a gap, least of all in a small group.")
+        lowest = min((cell for cell in groups if cell.firm), key=lambda cell: cell.values["recall_c1"] or 0)
+        lines.append(
+            f"It is lowest in {group_name(lowest.group)} ({_caught(lowest)}), "
+            "which may be luck or a gap that these events are too few to show."
+        )
     if unjudged:
         reason = f"fewer than {FEWEST_EVENTS} test events" + " or withheld figures" * any(
             cell.withheld for cell in groups
