@@ -1,0 +1,225 @@
+"""The report's analyses, from evaluations written by hand."""
+
+import csv
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from equiprog.cohort.groups import EVERYONE, OWN, Group
+from equiprog.importance.result import Importance, PopulationImportance, VariableImportance
+from equiprog.report import analyses, heat_maps, summary, tables
+from equiprog.report.findings import Findings, Outcomes
+from equiprog.report.paired import Baseline
+from equiprog.report.render import page
+from equiprog.report.shortfall import groups_behind, is_behind
+from equiprog.scoring.disparity import relative_disparity
+from equiprog.scoring.evaluation import Evaluation, GroupMetrics, Predictions
+from equiprog.scoring.metrics import METRICS
+from equiprog.study import Study
+
+A, B, C, D = (Group.of(("race", label)) for label in "abcd")
+EVENTS = {A: 400, B: 100, C: 50, D: 15}
+
+
+def evaluation(method, target, recalls, events=EVENTS, **more):
+    """Each group has twice as many rows as events, and every metric but recall is 0.5."""
+    events = {EVERYONE: sum(events.values())} | events
+    metrics = [
+        GroupMetrics(group=group, n=2 * count, events=count, values=dict.fromkeys(METRICS, 0.5) | {"recall_c1": recall})
+        for (group, count), recall in zip(events.items(), recalls, strict=True)
+    ]
+    return Evaluation(method=method, target=getattr(target, "name", target), metrics=metrics, **more)
+
+
+# Recalls of everyone, then of a, b, c and d.
+ORIGINAL = evaluation("original", "", [0.75, 0.8, 0.7, 0.4, 0.2])
+DP_FOR_B = evaluation("dp", B, [0.7, 0.6, 0.9, 0.7, 0.2])
+DP_FOR_C = evaluation("dp", C, [0.7, 0.5, 0.8, 0.6, 0.2])
+
+
+@pytest.fixture(scope="module")
+def findings_of(cohort_of):
+    def build(*evaluations, events=EVENTS, explanations=(), shareable=True, **settings):
+        races = [group.label for group, count in events.items() for _ in range(2 * count)]
+        cohort = cohort_of({"race": races}, groups=["race"])
+        methods = [own.method for own in evaluations]
+        study = Study(data="cohort.csv", outcome="died", groups=["race"], methods=methods, **settings)
+        return Findings(Outcomes(study, cohort, [B, C], evaluations, explanations), shareable)
+
+    return build
+
+
+def rows(content):
+    return list(csv.DictReader(io.StringIO(content.decode())))
+
+
+def recall_disparities(findings):
+    return {row["method"]: row for row in rows(tables.disparity_csv(findings)) if row["metric"] == "recall_c1"}
+
+
+def texts(table):
+    return {row.label: [entry.text for entry in row.entries] for row in table.rows}
+
+
+@pytest.mark.parametrize(
+    ("values", "ratio"),
+    [
+        ([0.8, 0.4, 0.5], 2),
+        ([0.3, 0.3], 1),
+        ([0.8, 0], None),
+        ([0.3, -0.1], None),
+        ([0.8, 0.4, None], None),
+        ([1], None),
+    ],
+)
+def test_relative_disparity(values, ratio):
+    assert relative_disparity(dict(zip([A, B, C], values, strict=False))).ratio == ratio
+
+
+def test_disparity_scores_each_target_by_its_own_model_and_other_groups_by_the_original(findings_of):
+    smote = evaluation("smote", "", [0.7, 0.75, 0.6, 0.5, 1])
+    found = recall_disparities(findings_of(ORIGINAL, DP_FOR_B, DP_FOR_C, smote))
+    # Group d has 15 events, so no method is judged on it. Under DP, a has 0.8, b 0.9 and c 0.6.
+    assert {method: float(row["ratio"]) for method, row in found.items()} == pytest.approx(
+        {"original": 0.8 / 0.4, "dp": 0.9 / 0.6, "smote": 0.75 / 0.5}
+    )
+    assert [found["dp"][name] for name in ("groups", "highest", "lowest", "chance_median")] == ["3", "b", "c", ""]
+
+
+def test_a_method_that_could_not_run_on_a_target_has_no_disparity_and_says_why(findings_of):
+    refused = Evaluation(method="dp", target=C.name, not_applicable="it needs 6 events", private_note="It has 4.")
+    shareable, private = (findings_of(ORIGINAL, DP_FOR_B, refused, shareable=flag) for flag in (True, False))
+    assert recall_disparities(shareable)["dp"]["ratio"] == ""
+    assert rows(tables.selection_csv(shareable))[0]["note"] == "not applicable, because it needs 6 events"
+    assert "because it needs 6 events. It has 4." in page(private, "")
+    assert "because it needs 6 events." in page(shareable, "")
+    assert "It has 4" not in page(shareable, "")
+
+
+def test_shareable_disparity_does_not_undo_rounding(findings_of):
+    events = EVENTS | {D: 5}
+    original = evaluation("original", "", [0.75, 0.8025, 0.7, 0.4, 0.2], events)
+    shareable, private = (findings_of(original, events=events, shareable=flag) for flag in (True, False))
+    # Group a covers for d. Its exact recall, 321 of 400, would give its events away and so d's.
+    assert float(recall_disparities(shareable)["original"]["ratio"]) == pytest.approx(0.8 / 0.4)
+    assert float(recall_disparities(private)["original"]["ratio"]) == pytest.approx(0.8025 / 0.4)
+
+
+def test_a_key_case_is_a_target_on_which_its_own_model_has_the_highest_recall(findings_of):
+    findings = findings_of(ORIGINAL, DP_FOR_B, DP_FOR_C)
+    [matrix] = analyses.cross_groups(findings)
+    # On c, the model for b has 0.7 and c's own 0.6.
+    assert matrix.key_cases == {B: True, C: False}
+    assert texts(heat_maps.cross_group(findings, matrix, "recall_c1")) == {
+        "a": ["0.80", "0.60", "0.50"],
+        "b": ["0.70", "0.90\u00a0★", "0.80"],
+        "c": ["0.40", "0.70", "0.60"],
+        "d": ["0.20", "0.20", "0.20"],
+    }
+    assert "Key cases here: 1 of 2 targets." in page(findings, "")
+
+
+def test_a_model_that_only_equals_the_original_is_no_key_case(findings_of):
+    kept = ORIGINAL.model_copy(update={"method": "dp", "target": B.name})
+    assert analyses.key_case_count(analyses.cross_groups(findings_of(ORIGINAL, kept))) == (0, 1)
+
+
+def test_changes_are_from_the_original(findings_of):
+    own = evaluation("group-threshold", OWN, [0.75, 0.7, 0.7, 0.66, 0.2])
+    findings = findings_of(ORIGINAL, DP_FOR_B, own)
+    assert {label: row[:2] for label, row in texts(heat_maps.group_changes(findings, "group-threshold")).items()} == {
+        "a": ["400", "−0.10"],
+        "b": ["100", "0.00"],
+        "c": ["50", "+0.26"],
+        "d": ["15", "0.00"],
+    }
+    assert {label: row[0] for label, row in texts(heat_maps.method_changes(findings, B)).items()} == {
+        "Original": "0.70",
+        "DP": "+0.20",
+    }
+
+
+def test_each_model_of_a_grid_is_judged_by_its_own_figures(findings_of):
+    findings = findings_of(
+        ORIGINAL.model_copy(update={"model": "dropout 0.1"}),
+        evaluation("original", "", [0.7, 0.75, 0.6, 0.25, 0.2], model="dropout 0.2"),
+        model={"dropout": [0.1, 0.2]},
+    )
+    assert texts(heat_maps.performance_by_model(findings, "original", "recall_c1")) == {
+        "dropout 0.1": ["0.75", "0.70", "0.40"],
+        "dropout 0.2": ["0.70", "0.60", "0.25"],
+    }
+    [table] = heat_maps.disparity_by_model(findings, "original")
+    assert texts(table) == {"dropout 0.1": ["2.00", "1.00", "1.00"], "dropout 0.2": ["3.00", "1.00", "1.00"]}
+
+
+def test_the_standard_error_of_a_change_pairs_the_folds(cohort_of):
+    cohort = cohort_of({"x": range(24)})
+    row = np.concatenate([np.flatnonzero(cohort.outcome), np.flatnonzero(~cohort.outcome)])
+    fold, risk = np.tile(np.repeat([0, 1, 2], 4), 2), np.full(24, 0.5)
+
+    def catching(*caught):
+        flagged = [place < count for count in (*caught, 0, 0, 0) for place in range(4)]
+        return Predictions(row, fold, risk, risk, np.array(flagged))
+
+    baseline = Baseline(cohort, catching(1, 2, 3), [EVERYONE])
+    # One more of four events in every fold: recall varies between folds, but its change does not.
+    assert baseline.change_errors(catching(2, 3, 4), EVERYONE)["recall_c1"] == pytest.approx(0)
+    # Changes of 0.5, 0.25 and 0 have a deviation of 0.25.
+    assert baseline.change_errors(catching(3, 3, 3), EVERYONE)["recall_c1"] == pytest.approx(0.25 / 3**0.5)
+
+
+def importance(method, target, patients, **values):
+    variables = [VariableImportance(variable=name, shap_sum=own, shap_avg=own / 2) for name, own in values.items()]
+    populations = [
+        PopulationImportance(population=name, rows=count, patients=count, variables=variables)
+        for name, count in (("all", 100), (B.name, patients))
+    ]
+    return Importance(method=method, target=target, populations=populations)
+
+
+def test_importance_shifts_are_in_shares_of_the_total(findings_of):
+    explanations = [importance("original", "", 50, x=6, y=1, z=3), importance("dp", B.name, 50, x=4, y=10, z=6)]
+    findings = findings_of(ORIGINAL, DP_FOR_B, explanations=explanations)
+    # z doubles, but so does the total.
+    assert summary.importance_shift(findings, B) == (
+        "On these patients DP relies more on y (10% to 50%), and less on x (60% to 20%)."
+    )
+    assert list(rows(tables.importance_csv(findings))[-2].values()) == ["dp", "race=b", "race=b", "y", "10.0", "5.0"]
+
+
+def test_importance_on_few_patients_is_private(findings_of):
+    explanations = [importance("original", "", 10, x=6, y=1), importance("dp", B.name, 10, x=4, y=10)]
+    for shareable in True, False:
+        findings = findings_of(ORIGINAL, DP_FOR_B, explanations=explanations, shareable=shareable)
+        shown = {row["population"] for row in rows(tables.importance_csv(findings)) if row["shap_sum"]}
+        assert shown == ({"all"} if shareable else {"all", "race=b"})
+        assert ("on these patients" in page(findings, "").lower()) is not shareable
+
+
+def test_the_summary_names_only_shortfalls_beyond_chance(findings_of):
+    # 70 of 100 is within chance of 75%, 20 of 50 is not, and d's 15 events are too few to judge.
+    assert summary.gaps(findings_of(ORIGINAL)) == [
+        "It catches fewer, by more than chance explains, in race: c (40% of 50 events).",
+        "1 group with fewer than 20 test events could not be judged.",
+    ]
+    alike = evaluation("original", "", [0.75, 0.78, 0.7, 0.68, 0.2])
+    assert summary.gaps(findings_of(alike))[0] == "No group's recall is below that by more than chance explains."
+
+
+@pytest.mark.parametrize("events", [20, 76, 500])
+@pytest.mark.parametrize("overall", [0.3, 0.8, 0.97, 1])
+def test_a_shortfall_is_the_binomial_tail_shared_among_the_groups(events, overall):
+    caught = np.arange(events + 1)
+    found = [is_behind(count / events, overall, events, groups=16) for count in caught]
+    assert found == list(binom.cdf(caught, events, overall) < 0.05 / 16)
+
+
+def test_many_events_of_few_patients_are_weak_evidence(findings_of):
+    cohort = findings_of(ORIGINAL).cohort
+    assert groups_behind(cohort, ORIGINAL.metrics) == [C]
+    two_patients = np.where(cohort.members(C), len(cohort.row) + np.arange(len(cohort.row)) // 2 % 2, cohort.patient)
+    assert groups_behind(replace(cohort, patient=two_patients), ORIGINAL.metrics) == []

@@ -1,0 +1,180 @@
+"""The results folder of real, small studies, and its report in a browser."""
+
+import os
+import re
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+
+from equiprog.corrections import CORRECTIONS
+from equiprog.demo import simulate_cohort
+from equiprog.report import charts
+from equiprog.study_file import load_study
+from equiprog_services.coordinator.local import run_locally
+
+SCRIPT, FORMULA, MATHS = "<script>alert(1)</script>", "=1+1", r"$x$ and $\bad$"
+COLUMN = '@</text><img src="x">'
+RARE_EVENTS, RARE_ROWS = 7, 43
+
+
+def awkward_cohort():
+    """Its text would run as code, and its group `rare` is a small cell."""
+    table, place = simulate_cohort(2000), pl.int_range(pl.len())
+    labels = np.random.default_rng(0).choice([SCRIPT, FORMULA, MATHS], len(table), p=[0.2, 0.2, 0.6])
+    return table.select(
+        "sex",
+        "marker_2",
+        "marker_3",
+        pl.col("marker_1").alias(COLUMN),
+        group=pl.when(place < RARE_ROWS).then(pl.lit("rare")).otherwise(pl.Series(labels)),
+        died=pl.when(place < RARE_ROWS).then(place < RARE_EVENTS).otherwise(pl.col("died") == 1).cast(pl.Int8),
+    )
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, write_study):
+    def run(**settings):
+        folder = tmp_path_factory.mktemp("study")
+        targets = [f"group={SCRIPT}", "group=rare"]
+        study = write_study(folder, awkward_cohort(), **{"name": SCRIPT, "targets": targets} | settings)
+        run_locally(load_study(study), folder / "results", workers=1)
+        return folder / "results"
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def everything(run):
+    return run(methods="all")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        missing("THE REPORT WAS NOT OPENED IN A BROWSER. Install chromium, and put it on the PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+def sections(report):
+    return re.findall(r'<section id="([\w-]+)"', report.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", ["report.html", "private/report.html"])
+def test_the_report_renders_with_no_error_and_no_request(everything, browser, name):
+    page, complaints, requests = browser.new_page(viewport={"width": 390, "height": 800}), [], []
+    for event in "console", "pageerror", "dialog":
+        page.on(event, lambda complaint: complaints.append(str(complaint)))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((everything / name).as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    assert complaints == []
+    assert requests == [(everything / name).as_uri()]
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    heights = page.eval_on_selector_all("svg", "all => all.map(chart => chart.getBoundingClientRect().height)")
+    assert len(heights) > 8
+    assert min(heights) > 50
+    ids = page.eval_on_selector_all("[id]", "all => all.map(element => '#' + element.id)")
+    assert set(page.eval_on_selector_all("a", "all => all.map(link => link.hash)")) <= set(ids)
+    assert page.locator("figure:not(:has(figcaption))").count() == 0
+
+
+def test_folded_detail_is_printed(everything, browser):
+    page = browser.new_page()
+    page.goto((everything / "report.html").as_uri())
+    hidden = "[...document.querySelectorAll('table, svg')].filter(part => !part.checkVisibility()).length"
+    assert page.evaluate(hidden) > 0
+    page.emulate_media(media="print")
+    assert page.evaluate(hidden) == 0
+
+
+def test_users_text_stays_text_in_the_page_and_its_charts(everything, browser):
+    page = browser.new_page()
+    page.goto((everything / "report.html").as_uri())
+    assert page.locator("script, img").count() == 0
+    assert page.inner_text("h1") == SCRIPT
+    assert {SCRIPT, FORMULA, MATHS} <= set(page.locator("th").all_text_contents())
+    drawn = page.locator("svg text").all_text_contents()
+    assert {f"group: {FORMULA}", f"group: {MATHS}"} <= set(drawn)
+    assert SCRIPT in "".join(drawn)
+
+
+def test_no_csv_cell_would_run_as_a_formula(everything):
+    cells = {
+        cell
+        for path in everything.rglob("*.csv")
+        for column in pl.read_csv(path, infer_schema=False)
+        for cell in column.drop_nulls()
+    }
+    assert {f"'{FORMULA}", SCRIPT} <= cells
+    assert [cell for cell in cells if re.match(r"[=+@]|-\D", cell)] == []
+
+
+def test_a_small_group_is_withheld_and_is_not_the_total_less_the_rest(everything):
+    shareable, private = (
+        pl.read_csv(folder / "metrics.csv").filter(attribute="group") for folder in (everything, everything / "private")
+    )
+    assert private.filter(group="rare").select("n", "events").unique().rows() == [(RARE_ROWS, RARE_EVENTS)]
+    figures = pl.col("value", "standard_error", "n", "events")
+    assert shareable.filter(group="rare").select(figures).unique().rows() == [(None, None, None, None)]
+    cover = shareable.filter(group=MATHS)
+    assert cover.select("n", "events").unique().rows() == [(None, None)]
+    values = cover["value"].drop_nulls().to_list()
+    assert values
+    assert values == [round(value, 2) for value in values]
+    assert shareable.filter(group=SCRIPT).equals(private.filter(group=SCRIPT))
+
+
+def test_the_shareable_page_has_no_figure_of_a_small_group_or_count_of_its_cover(everything, browser):
+    cover = awkward_cohort().filter(group=MATHS)
+    counts = {f"{len(cover):,}", str(cover["died"].sum()), str(RARE_ROWS)}
+    for name, secret in ("report.html", True), ("private/report.html", False):
+        page = browser.new_page()
+        page.goto((everything / name).as_uri())
+        rows = page.locator("tr:has(th:text-is('rare')) td").all_text_contents()
+        assert (set(rows) == {"withheld †"}) is secret
+        assert counts & set(page.locator("td").all_text_contents()) == (set() if secret else counts)
+        assert ("group: rare" in page.locator("svg text").all_text_contents()) is not secret
+        assert ("%" in page.inner_text("dt:has-text('rare') + dd")) is not secret
+
+
+def test_every_method_is_drawn_or_said_to_be_not_applicable(everything):
+    page = (everything / "private/report.html").read_text(encoding="utf-8")
+    for method in CORRECTIONS.values():
+        assert f">{method.title}</text>" in page
+    refused = pl.read_csv(everything / "selection.csv").filter(pl.col("note").str.starts_with("not applicable"))
+    assert ("dp-smote", "group=rare") in refused.select("method", "target").rows()
+    assert "Not applicable to group: rare" in page
+
+
+def test_a_section_appears_only_with_its_figures(run, everything):
+    always = ["summary", "cohort", "original", "disparity", "method"]
+    assert {"corrections", "thresholds", "reweighting", "cross-group"} < set(sections(everything / "report.html"))
+    bare = run(methods="original", explain=False, protocol="holdout", targets=[], min_cell=0)
+    assert [name for name in sections(bare / "report.html") if name not in always] == []
+    assert not (bare / "importance.csv").exists()
+
+
+def test_a_cohort_that_is_itself_a_small_cell_shows_no_figures(run):
+    results = run(methods=["dp", "reweight", "group-threshold"], min_cell=3000)
+    assert sections(results / "report.html") == ["summary", "cohort", "method"]
+    for name, column in ("metrics.csv", "value"), ("disparity.csv", "ratio"):
+        assert pl.read_csv(results / name)[column].count() == 0
+
+
+def test_with_a_grid_every_table_names_the_model(run, everything):
+    results = run(model={"epochs": 2, "hidden": [4], "dropout": [0, 0.5]})
+    assert "models" in sections(results / "report.html")
+    tables = [*map(pl.read_csv, results.rglob("*.csv")), pl.read_parquet(results / "private/predictions.parquet")]
+    for table in tables:
+        assert set(table["model"]) == {"dropout 0.0", "dropout 0.5"}
+    assert "model" not in pl.read_csv(everything / "metrics.csv").columns
+
+
+def test_a_chart_is_the_same_each_time_that_it_is_drawn():
+    arguments = "Recall", ("a", "b"), (charts.Series("DP", (0.5, None), (0.1, None)),), True
+    assert charts.dots.__wrapped__(*arguments) == charts.dots.__wrapped__(*arguments)
