@@ -1,5 +1,6 @@
 """Whole studies, judged only by the command and the results folder."""
 
+import io
 import json
 import os
 import re
@@ -114,6 +115,12 @@ def test_the_same_study_from_another_folder_trains_nothing(first_results, used, 
     assert differing(first_results, used) == {"notes.txt"}
 
 
+def test_a_terminal_that_lacks_a_letter_still_gets_the_summary(used, tmp_path, write_study, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    run(write_study(tmp_path, TABLE, name="Métis"), used)
+    assert rb"M\xe9tis" in sys.stdout.buffer.getvalue()
+
+
 def test_one_more_target_trains_only_its_own_models(first_results, used, tmp_path, write_study):
     record = run(write_study(tmp_path, TABLE, targets=["sex=male", "group=different"]), used)
     assert record["models_trained"] == 3  # three folds, and one unit count beyond the original
@@ -153,7 +160,7 @@ def test_a_refused_study_leaves_the_last_results_whole(first_results, used, tmp_
 def test_a_holdouts_test_outcomes_change_no_choice_and_no_prediction(tmp_path, write_study):
     table = demo.simulate_cohort(8000).with_columns(part=np.resize(["train", "train", "validation", "test"], 8000))
     flipped = table.with_columns(died=pl.when(part="test").then(1 - pl.col("died")).otherwise("died"))
-    settings = {"targets": None, "protocol": {"kind": "holdout", "column": "part", "repeats": 2}}
+    settings = {"targets": None, "methods": "all", "protocol": {"kind": "holdout", "column": "part"}}
     outs = tmp_path / "true", tmp_path / "flipped"
     for own, out in zip((table, flipped), outs, strict=True):
         assert len(run(write_study(tmp_path, own, **settings), out)["study"]["targets"]) == 2

@@ -1,6 +1,7 @@
 """The `equiprog` command. Each command imports what it needs, so that `--help` starts at once."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,9 @@ SERVICES = ("coordinator", "preprocess", "train", "evaluate", "explain")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A group's name may not exist in the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options.command(options)
     except (InputError, RunError, OSError) as error:
