@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import pairwise, product
 from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import Field
@@ -27,8 +27,9 @@ class Mlp(Settings):
 
     @property
     def visits_per_row(self) -> int:
-        """What training costs, in passes of a row through the MLP kernel."""
-        return self.epochs
+        """Roughly what training costs, in passes of a row of 80 inputs through the paper's network."""
+        weights = sum(fan_in * width for fan_in, width in pairwise([80, *self.hidden]))
+        return max(1, round(self.epochs * weights / (80 * 20 + 20 * 20)))
 
     @property
     def description(self) -> str:
@@ -45,7 +46,7 @@ class Logistic(Settings):
 
     @property
     def visits_per_row(self) -> int:
-        return 25
+        return 75
 
     @property
     def description(self) -> str:
@@ -61,7 +62,7 @@ class LightGbm(Settings):
 
     @property
     def visits_per_row(self) -> int:
-        return self.trees
+        return max(1, self.trees // 2)
 
     @property
     def description(self) -> str:
