@@ -100,8 +100,22 @@ def test_a_method_that_cannot_run_at_all_is_not_applicable(tmp_path):
     run = Run(tmp_path, outcome=flipped, methods=["smote", "dp"]).finish()
     assert run.result("smote")[0].not_applicable == "the event is not the rarer outcome among the training rows"
     assert run.result("dp", SMALL.name)[0].metrics
+    assert not run.searches
     run = Run(tmp_path, targets=[TINY.name], methods=["dp-smote"], units=[2]).finish()
     assert "needs 6 events" in run.result("dp-smote", ROUTED)[0].not_applicable
+
+
+def test_a_fold_where_a_method_cannot_run_keeps_the_original_and_says_why(tmp_path):
+    # Nine events in five folds leave five or six to train on, and SMOTE needs six.
+    run = Run(tmp_path, targets=[TINY.name], methods=["dp-smote"], protocol={"folds": 5}).finish()
+    evaluation, original = run.result("dp-smote", TINY.name)[0], run.result("original")[0]
+    short = []
+    for choice in evaluation.choices:
+        training = run.cohort.training(choice.fold)
+        short.append(training.outcome[run.cohort.members(TINY)[training.rows]].sum() < 6)
+        assert choice.note == ("it needs 6 events among the target's training rows" if short[-1] else "")
+        assert not short[-1] or choice.fit == original.choices[choice.fold].fit
+    assert set(short) == {True, False}
 
 
 def test_a_search_is_planned_once_for_all_methods_units_models_and_repeats(tmp_path):

@@ -141,61 +141,48 @@ class FoldCandidates(Message):
     note: str = ""  # why there is no choice, where there is none
 
 
-class EvaluateJob(_CohortResult):
-    """Choose each fold's model for one method and target, and test it on every group."""
-
+class _EvaluationJob(_CohortResult):
     service = "evaluate"
-    kind: Literal["evaluate"] = "evaluate"
     method: str
-    target: Group
     model: str = ""  # its label in a grid
-    folds: tuple[FoldCandidates, ...]
-    threshold: ThresholdRule = ThresholdRule()
     groups: tuple[Group, ...]
 
     @cached_property
     def key(self) -> str:
         return self._key("evaluations", EVALUATE_VERSION)
+
+
+class EvaluateJob(_EvaluationJob):
+    """Choose each fold's model for one method and target, and test it on every group."""
+
+    kind: Literal["evaluate"] = "evaluate"
+    target: Group
+    folds: tuple[FoldCandidates, ...]
+    threshold: ThresholdRule = ThresholdRule()
 
     @property
     def needs(self) -> set[str]:
         return {key for fold in self.folds for key in fold.models.values()}
 
 
-class RouteJob(_CohortResult):
+class RouteJob(_EvaluationJob):
     """Test a method as it would be deployed: each row gets its first target's model, or else the original."""
 
-    service = "evaluate"
     kind: Literal["route"] = "route"
-    method: str
-    model: str = ""
     original: str
     routes: tuple[tuple[Group, str], ...]
-    groups: tuple[Group, ...]
-
-    @cached_property
-    def key(self) -> str:
-        return self._key("evaluations", EVALUATE_VERSION)
 
     @property
     def needs(self) -> set[str]:
         return {self.original, *(key for _, key in self.routes)}
 
 
-class OwnDecisionJob(_CohortResult):
+class OwnDecisionJob(_EvaluationJob):
     """Test the original model on every group, be it a target or not, with that group's own threshold or calibration."""
 
-    service = "evaluate"
     kind: Literal["own-decision"] = "own-decision"
-    method: str
-    model: str = ""
     original: str
     threshold: ThresholdRule
-    groups: tuple[Group, ...]
-
-    @cached_property
-    def key(self) -> str:
-        return self._key("evaluations", EVALUATE_VERSION)
 
     @property
     def needs(self) -> set[str]:

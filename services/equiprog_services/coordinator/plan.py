@@ -117,7 +117,9 @@ class _Planner:
     def _experiment(self, model: str, fold: int, method: str, target: Group, units: int, events: int) -> str:
         if units == 1 and target != EVERYONE:
             method, target = ORIGINAL, EVERYONE
-        correction = cast(Correction, CORRECTIONS[method])
+        correction, rows = cast(Correction, CORRECTIONS[method]), len(self._folds[fold][0].rows)
+        # A sampler for everyone refuses an event that is not the rarer class, before it reads any neighbour.
+        searches = () if target == EVERYONE and 2 * events >= rows else correction.searches
         experiment = Experiment(
             cohort=self._folder,
             fold=fold,
@@ -127,10 +129,9 @@ class _Planner:
             model=self._models[model],
             threshold=self._study.threshold,
             seed=self._study.seed,
-            neighbours=tuple(self._search(fold, target, search) for search in correction.searches),
+            neighbours=tuple(self._search(fold, target, search) for search in searches),
         )
-        rows = correction.size(len(self._folds[fold][0].rows), events, units)
-        self.experiments[experiment] = rows * experiment.model.visits_per_row
+        self.experiments[experiment] = correction.size(rows, events, units) * experiment.model.visits_per_row
         return experiment.key
 
     def _search(self, fold: int, target: Group, search: Search) -> str:

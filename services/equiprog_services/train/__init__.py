@@ -22,7 +22,7 @@ def _run(experiment: Experiment, workspace: Workspace) -> Fit | NotApplicable:
     seed, fold, method = experiment.seed, experiment.fold, cast(Correction, CORRECTIONS[experiment.method])
     cohort, inputs = workspace.cohort(experiment.cohort), workspace.inputs(experiment.cohort, fold)
     training, validation, members = cohort.training(fold), cohort.validation(fold), cohort.members(experiment.target)
-    neighbours = dict(zip(method.searches, map(workspace.neighbours, experiment.neighbours), strict=True))
+    neighbours = dict(zip(method.searches, map(workspace.neighbours, experiment.neighbours), strict=False))
     random = random_stream(seed, "training", fold, experiment.method, experiment.target.name, experiment.units)
     try:
         corrected = method.apply(Task(training, members[training.rows], experiment.units, random, neighbours))

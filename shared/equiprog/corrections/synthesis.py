@@ -31,6 +31,15 @@ class Synthesis(Correction):
         """The training rows, and `count` more made from the target's."""
 
 
+def _by_library(sampler: type, neighbours_argument: str, task: Task, count: int) -> Training:
+    from equiprog.corrections.stand_ins import StoredNeighbours, blended_by
+
+    task.require(NEIGHBOURS + 1, non_events=1)
+    neighbours = {neighbours_argument: StoredNeighbours(task, NEIGHBOURS + 1)}
+    wanted, seed = {1: len(task.events) + count}, task.random.integers(2**32)
+    return blended_by(sampler(sampling_strategy=wanted, random_state=seed, **neighbours), task)
+
+
 class Smote(Synthesis):
     """Chawla et al. 2002: anywhere between a random C1 row and one of its nearest C1 rows."""
 
@@ -40,15 +49,7 @@ class Smote(Synthesis):
     def synthesise(self, task: Task, count: int) -> Training:
         from imblearn.over_sampling import SMOTE
 
-        from equiprog.corrections.stand_ins import StoredNeighbours, blended_by
-
-        task.require(NEIGHBOURS + 1, non_events=1)
-        sampler = SMOTE(
-            sampling_strategy={1: len(task.events) + count},
-            random_state=task.random.integers(2**32),
-            k_neighbors=StoredNeighbours(task, NEIGHBOURS + 1),
-        )
-        return blended_by(sampler, task)
+        return _by_library(SMOTE, "k_neighbors", task, count)
 
 
 class Adasyn(Synthesis):
@@ -60,16 +61,8 @@ class Adasyn(Synthesis):
     def synthesise(self, task: Task, count: int) -> Training:
         from imblearn.over_sampling import ADASYN
 
-        from equiprog.corrections.stand_ins import StoredNeighbours, blended_by
-
-        task.require(NEIGHBOURS + 1, non_events=1)
-        sampler = ADASYN(
-            sampling_strategy={1: len(task.events) + count},
-            random_state=task.random.integers(2**32),
-            n_neighbors=StoredNeighbours(task, NEIGHBOURS + 1),
-        )
         try:
-            return blended_by(sampler, task)
+            return _by_library(ADASYN, "n_neighbors", task, count)
         except (RuntimeError, ValueError) as error:
             if str(error).startswith("Not any neigbours"):
                 raise NotApplicable("no event has a non-event among its nearest training rows") from None
