@@ -1,0 +1,34 @@
+"""A small simulated ward, as a series reader would return it."""
+
+import numpy as np
+import polars as pl
+
+from equiprog.series import Channel, Series, Stays
+
+CHANNELS = (Channel(name="pulse"), Channel(name="coma", levels=("alert", "drowsy", "deep")), Channel(name="noise"))
+
+
+def simulated_ward(stays=200, hourly=False, hours=12, seed=0):
+    """A table (patient, sex, age, died) and its series. The latest pulse decides the outcome; nothing else matters."""
+    random = np.random.default_rng(seed)
+    lengths = random.integers(3, hours + 1, stays) if hourly else np.full(stays, hours)
+    bounds = np.append(0, lengths.cumsum())
+    lines, owner = np.arange(bounds[-1]), np.repeat(np.arange(stays), lengths)
+    pulse = random.normal(85, 12, stays)[owner] + random.normal(0, 6, len(lines))
+    taken = np.column_stack([pulse, random.integers(3, size=len(lines)), random.normal(size=len(lines))])
+    measured = random.random(taken.shape) < [0.9, 0.4, 0.3]
+    latest = np.maximum.accumulate(np.where(measured, lines[:, None], -1))
+    values = np.where(latest >= bounds[owner, None], np.take_along_axis(taken, latest, 0), np.nan).astype(np.float32)
+
+    labelled = lines[lines > bounds[owner]] if hourly else bounds[1:] - 1
+    stay = owner[labelled]
+    patient = stay * 3 // 4  # a third of the patients come twice
+    table = pl.DataFrame(
+        {
+            "patient": patient,
+            "sex": random.choice(["F", "M"], stays)[patient],
+            "age": random.integers(20, 95, stays)[patient],
+            "died": (pulse[labelled] + random.normal(0, 4, len(stay)) > 95).astype(int),
+        }
+    )
+    return table, Series(Stays(CHANNELS, bounds, values, measured), stay, labelled - bounds[stay] + 1, hourly)
