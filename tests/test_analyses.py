@@ -207,7 +207,10 @@ def test_the_summary_names_only_shortfalls_beyond_chance(findings_of):
         "1 group with fewer than 20 test events could not be judged.",
     ]
     alike = evaluation("original", "", [0.75, 0.78, 0.7, 0.68, 0.2])
-    assert summary.gaps(findings_of(alike))[0] == "No group's recall is below that by more than chance explains."
+    assert (
+        summary.gaps(findings_of(alike))[0]
+        == "No group's recall is below the whole cohort's by more than chance explains."
+    )
 
 
 @pytest.mark.parametrize("events", [20, 76, 500])

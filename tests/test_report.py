@@ -101,6 +101,7 @@ def test_users_text_stays_text_in_the_page_and_its_charts(everything, browser):
     drawn = page.locator("svg text").all_text_contents()
     assert {f"group: {FORMULA}", f"group: {MATHS}"} <= set(drawn)
     assert SCRIPT in "".join(drawn)
+    assert COLUMN in drawn
 
 
 def test_no_csv_cell_would_run_as_a_formula(everything):
@@ -176,5 +177,5 @@ def test_with_a_grid_every_table_names_the_model(run, everything):
 
 
 def test_a_chart_is_the_same_each_time_that_it_is_drawn():
-    arguments = "Recall", ("a", "b"), (charts.Series("DP", (0.5, None), (0.1, None)),), True
+    arguments = "Recall", ("a", "b"), (charts.Series("DP", (0.5, None), (0.1, None)),), 1, "g"
     assert charts.dots.__wrapped__(*arguments) == charts.dots.__wrapped__(*arguments)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from equiprog.cohort.groups import Group
+from equiprog.cohort.groups import OWN, Group
 from equiprog.corrections import ORIGINAL
-from equiprog.importance.result import WHOLE_COHORT, VariableImportance
+from equiprog.importance.result import WHOLE_COHORT
 from equiprog.report.findings import DP, Explanation, Findings, Result
 from equiprog.scoring.disparity import Disparity, relative_disparity
 
@@ -41,7 +41,7 @@ def disparity(findings: Findings, method: str, groups: Sequence[Group], metric: 
 
 
 def applicable_methods(findings: Findings) -> list[str]:
-    ran = {result.method for result in findings.results.values() if result.cells}
+    ran = {result.method for result in findings.results.values() if result.cells and result.target != OWN}
     return [method for method in (ORIGINAL, *findings.corrections) if method in ran]
 
 
@@ -95,11 +95,14 @@ class Shift(NamedTuple):
     after: float
 
 
-def shifts(before: Sequence[VariableImportance], after: Sequence[VariableImportance]) -> list[Shift]:
-    """Largest rise first. As shares, because a model with more extreme scores has larger values throughout."""
-    totals = [sum(own.shap_sum for own in model) or 1 for model in (before, after)]
-    found = [
-        Shift(old.variable, old.shap_sum / totals[0], new.shap_sum / totals[1])
-        for old, new in zip(before, after, strict=True)
-    ]
-    return sorted(found, key=lambda shift: shift.before - shift.after)
+def shares(explanation: Explanation, measure: str = "shap_sum") -> dict[str, float]:
+    """Of the model's total, because a model with more widely spread scores has larger values throughout."""
+    values = {own.variable: getattr(own, measure) for own in explanation.variables}
+    total = sum(values.values()) or 1
+    return {variable: value / total for variable, value in values.items()}
+
+
+def shifts(before: Explanation, after: Explanation) -> list[Shift]:
+    """Largest rise first."""
+    old, new = shares(before), shares(after)
+    return sorted((Shift(name, old[name], new[name]) for name in old), key=lambda shift: shift.before - shift.after)

@@ -18,10 +18,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from equiprog.arrays import Floats
+from equiprog.report.words import percent
 
 # From Okabe and Ito's palette. Series also differ in marker, for print in grey.
 BLUE, VERMILION, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
-GREY, RULE, GRID = "#59636e", "#b8c0c8", "#e7eaee"
+GREY, GRID = "#59636e", "#e0e4e9"
 MARKS: dict[str, dict[str, Any]] = {
     "circle": {"marker": "o", "color": GREY, "markerfacecolor": "white", "markersize": 6.5},
     "ring": {"marker": "s", "color": GREY, "markerfacecolor": "white", "markersize": 6},
@@ -62,10 +63,10 @@ class Series(NamedTuple):
     errors: Values | None = None
     mark: str = "diamond"
 
-    def spans(self) -> tuple[Floats, Floats, Floats]:
+    def spans(self) -> Floats:
         values = np.array(self.values, np.float64)
         errors = np.nan_to_num(np.array(self.errors or 0, np.float64))
-        return values - errors, values, values + errors
+        return np.array([values - errors, values, values + errors])
 
 
 def _chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
@@ -85,12 +86,24 @@ def _chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
     return lru_cache(maxsize=256)(as_svg)  # type: ignore[return-value]
 
 
-def _panel(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
-    """Placed in inches and without axes of its own: a layout engine and Matplotlib's ticks treble the time."""
-    across, up = figure.get_size_inches()
-    axes = figure.add_axes((left / across, bottom / up, width / across, height / up))
+class _Scale(NamedTuple):
+    """Values from `low` to `high`, laid across the page from `left`. Charts are placed in inches throughout."""
+
+    low: float
+    high: float
+    left: float
+    width: float
+
+    def at(self, values: Any) -> Any:
+        return self.left + (np.asarray(values, np.float64) - self.low) / (self.high - self.low) * self.width
+
+
+def _canvas(width: float, top: float, bottom: float, pitch: float = 1) -> tuple[Figure, Axes]:
+    """One bare Axes: a layout engine, Matplotlib's own ticks or an Axes for each panel would each double the time."""
+    figure = Figure((width, abs(bottom - top) * pitch))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(bottom, top))
     axes.set_axis_off()
-    return axes
+    return figure, axes
 
 
 def _ticks(low: float, high: float, most: int) -> list[float]:
@@ -98,43 +111,41 @@ def _ticks(low: float, high: float, most: int) -> list[float]:
     return [round(tick, 12) + 0.0 for tick in found if low - 1e-9 <= tick <= high + 1e-9]
 
 
-def _scale(axes: Axes, low: float, high: float, most: int, pattern: str = "g") -> None:
-    ticks, (bottom, top) = _ticks(low, high, most), axes.get_ylim()
-    axes.set_xlim(low, high)
-    axes.vlines(ticks, bottom, top, color=GRID, linewidth=0.8, zorder=0, clip_on=False)
-    axes.axhline(bottom, color=RULE, linewidth=0.8, clip_on=False)
-    for tick in ticks:
-        axes.text(tick, bottom + 0.2, f"{tick:{pattern}}".replace("-", "−"), ha="center", va="top", size=9, color=GREY)
+class _Rows:
+    """A chart with a row for each label, at heights 0, 1, 2 and so on from the top."""
 
+    def __init__(self, labels: Sequence[str], width: float, head: float, pitch: float = 0.23) -> None:
+        labels = ["\n".join(textwrap.wrap(label, LABEL_LENGTH, max_lines=2, placeholder="…")) for label in labels]
+        self.pitch = max(pitch, 0.33 * any("\n" in label for label in labels))
+        self.top, self.bottom, self.places = -0.5 - head / self.pitch, len(labels) - 0.5, np.arange(len(labels))
+        self.figure, self.axes = _canvas(width, self.top, self.bottom + 0.25 / self.pitch, self.pitch)
+        self.left = 0.2 + 0.072 * max(len(line) for label in labels for line in label.split("\n"))
+        for place, label in enumerate(labels):
+            self.axes.text(self.left - 0.1, place, label, ha="right", va="center")
 
-def _rows(
-    labels: Sequence[str], titles: Sequence[str], width: float, pitch: float = 0.23, head: float = 0.3
-) -> tuple[Figure, list[Axes]]:
-    """A panel for each title, with a row for each label."""
-    labels = ["\n".join(textwrap.wrap(label, LABEL_LENGTH, max_lines=2, placeholder="…")) for label in labels]
-    height = len(labels) * max(pitch, 0.33 * any("\n" in label for label in labels))
-    left = 0.2 + 0.072 * max(len(line) for label in labels for line in label.split("\n"))
-    figure, step = Figure((width, height + 0.3 + head)), (width - left) / len(titles)
-    panels = [_panel(figure, left + place * step, 0.3, step - 0.22, height) for place in range(len(titles))]
-    for place, (axes, title) in enumerate(zip(panels, titles, strict=True)):
-        axes.set_ylim(len(labels) - 0.5, -0.5)
-        start = (left + place * step) / width if len(titles) > 1 else 0
-        figure.text(start, 1 - 0.07 / figure.get_figheight(), title, weight="bold", va="top")
-    for place, label in enumerate(labels):
-        at = ((left - 0.1) / width, (0.3 + height * (1 - (place + 0.5) / len(labels))) / figure.get_figheight())
-        figure.text(*at, label, ha="right", va="center")
-    return figure, panels
+    def title(self, text: str, left: float = 0) -> None:
+        self.axes.text(left, self.top + 0.07 / self.pitch, text, weight="bold", va="top")
 
+    def rule(self, scales: Sequence[_Scale], most: int, pattern: str = "g") -> None:
+        ticks = [(float(own.at(tick)), tick) for own in scales for tick in _ticks(own.low, own.high, most)]
+        self.axes.vlines([across for across, _ in ticks], -0.5, self.bottom, color=GRID, linewidth=0.8, zorder=0)
+        for across, tick in ticks:
+            text = f"{tick:{pattern}}".replace("-", "−")
+            self.axes.text(across, self.bottom + 0.06 / self.pitch, text, ha="center", va="top", size=8.5, color=GREY)
 
-def _marks(axes: Axes, series: Series, places: Floats) -> None:
-    (low, values, high), mark = series.spans(), MARKS[series.mark]
-    if series.errors:
-        axes.hlines(places, low, high, color=mark["color"], linewidth=1)
-    axes.plot(values, places, linestyle="", label=series.title, clip_on=False, **mark)
+    def reference(self, across: Any) -> None:
+        self.axes.vlines(across, -0.5, self.bottom, color=GREY, linewidth=0.8, linestyle="--", zorder=0.9)
+
+    def marks(self, spans: Floats, places: Any, mark: str, title: str = "") -> None:
+        """`spans` holds the whiskers' left ends, the values and the right ends."""
+        low, values, high = spans
+        if (high > low).any():
+            self.axes.hlines(places, low, high, color=MARKS[mark]["color"], linewidth=1)
+        self.axes.plot(values, places, linestyle="", label=title, **MARKS[mark])
 
 
 def _extent(series: Sequence[Series]) -> tuple[float, float]:
-    ends = np.concatenate([np.concatenate(own.spans()) for own in series])
+    ends = np.concatenate([own.spans().ravel() for own in series])
     ends = ends[~np.isnan(ends)]
     return (float(ends.min()), float(ends.max())) if len(ends) else (0, 1)
 
@@ -142,73 +153,74 @@ def _extent(series: Sequence[Series]) -> tuple[float, float]:
 @_chart
 def bars(labels: tuple[str, ...], series: Series, firm: tuple[bool, ...]) -> Figure:
     """Rates against the first row's. Those that are not firm are pale."""
-    figure, [axes] = _rows(labels, [series.title], NARROW)
-    (low, rates, high), places = series.spans(), np.arange(len(labels))
-    colour = MARKS[series.mark]["color"]
+    rows, colour = _Rows(labels, NARROW, head=0.3), MARKS[series.mark]["color"]
+    scale = _Scale(0, 1, rows.left, NARROW - rows.left - 0.55)
+    low, ends, high = scale.at(series.spans().clip(0, 1))
     fills = [(colour if place else GREY, 0.8 if solid else 0.25) for place, solid in enumerate(firm)]
-    axes.hlines(places, 0, np.nan_to_num(rates), fills, linewidth=10.5)
-    axes.hlines(places, low, np.minimum(high, 1), color="black", linewidth=1)
-    axes.axvline(rates[0], color=GREY, linewidth=1, linestyle="--", zorder=0.9)
-    for place, rate in enumerate(rates):
-        axes.text(1.13, place, "–" if np.isnan(rate) else f"{rate:.0%}", ha="right", va="center", size=9)
-    _scale(axes, 0, 1, 5, ".0%")
-    axes.set_xlim(0, 1.1)
-    return figure
+    rows.axes.hlines(rows.places, rows.left, np.nan_to_num(ends, nan=rows.left), fills, linewidth=10.5)
+    rows.axes.hlines(rows.places, low, high, color="black", linewidth=1)
+    for place, rate in enumerate(series.values):
+        rows.axes.text(NARROW - 0.1, place, percent(rate), ha="right", va="center", size=9)
+    rows.reference(ends[0])
+    rows.rule([scale], 5, ".0%")
+    rows.title(series.title)
+    return rows.figure
 
 
 @_chart
-def dots(title: str, labels: tuple[str, ...], series: tuple[Series, ...], rates: bool) -> Figure:
-    """Several series on one scale from zero, which rates carry on to 1."""
-    whiskered = any(own.errors for own in series)
-    columns = len(series) if sum(len(own.title) + 5 for own in series) < 72 else -(-len(series) // 2)
-    head = 0.55 if columns == len(series) else 0.73
-    figure, [axes] = _rows(labels, [title], NARROW, 0.12 * len(series) + 0.16 if whiskered else 0.23, head)
-    places = np.arange(len(labels), dtype=np.float64)
-    high = 1 if rates else _extent(series)[1] * 1.04 or 1
-    axes.hlines(places[1:] - 0.5 if whiskered else places, 0, high, color=GRID, linewidth=0.8, zorder=0)
+def dots(title: str, labels: tuple[str, ...], series: tuple[Series, ...], high: float | None, pattern: str) -> Figure:
+    """Several series on one scale from zero to `high`, or as far as they reach. Each lies a little below the last."""
+    step = 0.11 if any(own.errors for own in series) else 0.045
+    rows = _Rows(labels, NARROW, head=0.55, pitch=step * len(series) + 0.14)
+    scale = _Scale(0, high or max(_extent(series)[1] * 1.04, 0.05), rows.left, NARROW - rows.left - 0.2)
+    rows.axes.hlines(rows.places + 0.5, rows.left, scale.at(scale.high), color=GRID, linewidth=0.8, zorder=0)
     for place, own in enumerate(series):
-        _marks(axes, own, places + whiskered * (place - (len(series) - 1) / 2) / (len(series) + 1.3))
-    _scale(axes, 0, high, 5)
-    figure.legend(loc="upper left", bbox_to_anchor=(0, 1 - 0.28 / figure.get_figheight()), ncols=columns)
-    return figure
+        places = rows.places + (place - (len(series) - 1) / 2) * step / rows.pitch
+        rows.marks(scale.at(own.spans().clip(0, scale.high)), places, own.mark, own.title)
+    rows.rule([scale], 5, pattern)
+    rows.title(title)
+    rows.axes.legend(loc="upper left", bbox_to_anchor=(0, 1 - 0.28 / rows.figure.get_figheight()), ncols=len(series))
+    return rows.figure
 
 
 @_chart
-def side_by_side(labels: tuple[str, ...], panels: tuple[Series, ...], lead: int) -> Figure:
+def side_by_side(labels: tuple[str, ...], marks: tuple[str, ...], panels: tuple[Series, ...]) -> Figure:
     """A panel for each metric and a row for each method, the original first. All panels span as much."""
-    figure, all_axes = _rows(labels, [own.title for own in panels], WIDE, head=0.45)
-    extents, places = [_extent([own]) for own in panels], np.arange(len(labels), dtype=np.float64)
-    span = 1.12 * max(0.25, *(high - low for low, high in extents))
-    marks = np.array(["circle", *("diamond" if place == lead else "dot" for place in range(1, len(labels)))])
-    for axes, own, (low, high) in zip(all_axes, panels, extents, strict=True):
+    rows, extents, scales = _Rows(labels, WIDE, head=0.45), [_extent([own]) for own in panels], []
+    span, step = 1.12 * max(0.25, *(high - low for low, high in extents)), (WIDE - rows.left) / len(panels)
+    for place, (own, (low, high)) in enumerate(zip(panels, extents, strict=True)):
         start = min(max((low + high - span) / 2, min(low, 0)), max(high, 1) - span)
-        for mark in dict.fromkeys(marks):
-            values = tuple(value if used == mark else None for value, used in zip(own.values, marks, strict=True))
-            _marks(axes, own._replace(values=values, mark=mark), places)
-        axes.hlines(places[1::2], start, start + span, color="#f3f5f7", linewidth=16, zorder=-1)
-        if own.values[0] is not None:
-            axes.axvline(own.values[0], color=GREY, linewidth=0.8, linestyle="--", zorder=0.9)
-        _scale(axes, start, start + span, 3 if span < 0.3 else 4)
-    return figure
+        scales.append(_Scale(start, start + span, rows.left + place * step, step - 0.25))
+        rows.title(textwrap.fill(own.title, 12), scales[-1].left)
+    # End, metric, method.
+    spans = np.stack([scale.at(own.spans()) for scale, own in zip(scales, panels, strict=True)], axis=1)
+    for mark in dict.fromkeys(marks):
+        places = rows.places[np.array(marks) == mark]
+        rows.marks(spans[:, :, places].reshape(3, -1), np.tile(places, len(panels)), mark)
+    stripes = [(place, own.left, own.left + own.width) for own in scales for place in rows.places[1::2]]
+    rows.axes.hlines(*np.transpose(stripes), color="#f3f5f7", linewidth=16, zorder=-1)
+    rows.reference(spans[1, :, 0])
+    rows.rule(scales, 3 if span < 0.3 else 4)
+    return rows.figure
 
 
 @_chart
 def by_unit_count(units: tuple[int, ...], means: tuple[Series, ...], chosen: tuple[int, ...], fold: str) -> Figure:
-    figure, places = Figure((WIDE, 2.5)), np.arange(len(units))
-    axes, (low, high) = _panel(figure, 1.35, 0.6, WIDE - 1.6, 1.5), _extent(means)
+    (figure, axes), (low, high) = _canvas(WIDE, 2.5, 0), _extent(means)
     low, high = min(low, (low + high) / 2 - 0.05) - 0.01, max(high, (low + high) / 2 + 0.05) + 0.01
-    axes.set(xlim=(-0.5, len(units) - 0.5), ylim=(low, high))
+    up, across = _Scale(low, high, 0.6, 1.5), _Scale(-0.5, len(units) - 0.5, 1.4, WIDE - 1.5).at(range(len(units)))
     for own in means:
-        axes.plot(places, own.spans()[1], linewidth=1.2, label=own.title, **MARKS[own.mark])
-    for tick in _ticks(low, high, 4):
-        axes.axhline(tick, color=GRID, linewidth=0.8, zorder=0)
-        axes.text(-0.5, tick, f"{tick:.2f} ", ha="right", va="center", size=9, color=GREY)
-    for height, title, texts in (-0.15, "Units", units), (-0.3, f"{fold.capitalize()}s choosing it", chosen):
-        axes.text(-0.5, height, title, transform=axes.get_xaxis_transform(), ha="right", size=9, color=GREY)
-        for place, text in enumerate(texts):
-            axes.text(place, height, str(text or ""), transform=axes.get_xaxis_transform(), ha="center", size=9)
-    figure.text(0, 0.97, "On the target's validation rows", weight="bold", va="top")
-    figure.legend(loc="upper right", ncols=2)
+        axes.plot(across, up.at(own.values), linewidth=1.2, label=own.title, **MARKS[own.mark])
+    ticks = _ticks(low, high, 4)
+    axes.hlines(up.at(ticks), 1.4, WIDE, color=GRID, linewidth=0.8, zorder=0)
+    for tick in ticks:
+        axes.text(1.3, up.at(tick), f"{tick:.2f}", ha="right", va="center", size=9, color=GREY)
+    for height, title, counts in (0.35, "Units", units), (0.12, f"{fold.capitalize()}s choosing it", chosen):
+        axes.text(1.3, height, title, ha="right", size=9, color=GREY)
+        for place, count in zip(across, counts, strict=True):
+            axes.text(place, height, str(count or ""), ha="center", size=min(9, 320 / len(units)))
+    axes.text(0, 2.43, "On the target's validation rows", weight="bold", va="top")
+    axes.legend(loc="upper right", ncols=2)
     return figure
 
 

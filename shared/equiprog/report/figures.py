@@ -17,7 +17,7 @@ from equiprog.scoring.selection import Figures
 FALSE_ALARMS = "false_alarms"
 RATES = {"recall_c1": "Events caught (recall)", FALSE_ALARMS: "False alarms"}
 SIDE_BY_SIDE = ("recall_c1", "recall_c0", "precision_c1", "f1_c1", "pr_c1", "balanced_accuracy", "mcc")
-MEASURES = {"shap_sum": "Summed", "shap_avg": "Averaged"}
+MEASURES = {"shap_sum": "summed", "shap_avg": "averaged"}
 VARIABLES_DRAWN = 12
 
 
@@ -54,14 +54,15 @@ def whole_against_events(findings: Findings) -> Markup:
     series = tuple(
         _series(METRIC_WORDS[metric].title, cells, metric, mark)._replace(errors=None) for metric, mark in marks.items()
     )
-    return charts.dots("The original model", tuple(group_name(cell.group) for cell in cells), series, rates=True)
+    return charts.dots("The original model", tuple(group_name(cell.group) for cell in cells), series, 1, "g")
 
 
 def side_by_side(findings: Findings, group: Group) -> Markup:
     rivals = findings.rivals(group)
     cells = [findings.original[group], *(rival.cells[group] for rival in rivals)]
-    panels = tuple(_series(METRIC_WORDS[name].title.replace("d a", "d\na"), cells, name) for name in SIDE_BY_SIDE)
-    return charts.side_by_side((CORRECTIONS[ORIGINAL].title, *(rival.title for rival in rivals)), panels, lead=1)
+    panels = tuple(_series(METRIC_WORDS[name].title, cells, name) for name in SIDE_BY_SIDE)
+    marks = ("circle", *("diamond" if rival.method == DP else "dot" for rival in rivals))
+    return charts.side_by_side((CORRECTIONS[ORIGINAL].title, *(rival.title for rival in rivals)), marks, panels)
 
 
 def rates_by_target(findings: Findings, methods: Sequence[str]) -> list[Markup]:
@@ -72,7 +73,8 @@ def rates_by_target(findings: Findings, methods: Sequence[str]) -> list[Markup]:
             title,
             tuple(map(group_name, targets)),
             tuple(_series(CORRECTIONS[method].title, own, metric, marks[method]) for method, own in cells.items()),
-            rates=True,
+            high=1,
+            pattern=".0%",
         )
         for metric, title in RATES.items()
     ]
@@ -104,15 +106,13 @@ def importance(findings: Findings, target: Group, population: Group) -> list[Mar
     models = analyses.explained(findings, target, population)
     marks, drawn = _method_marks(list(models)), []
     for measure, word in MEASURES.items() if models else ():
-        values = {
-            method: {own.variable: getattr(own, measure) for own in model.variables} for method, model in models.items()
-        }
+        values = {method: analyses.shares(model, measure) for method, model in models.items()}
         peaks = {name: max(own[name] for own in values.values()) for name in next(iter(values.values()))}
         top = tuple(sorted(peaks, key=peaks.__getitem__, reverse=True)[:VARIABLES_DRAWN])
         series = tuple(
             Series(CORRECTIONS[method].title, tuple(own[name] for name in top), mark=marks[method])
             for method, own in values.items()
         )
-        title = f"{word}, on {'these patients' if population.conditions else 'everyone'} ({measure})"
-        drawn.append(charts.dots(title, top, series, rates=False))
+        title = f"Share of {word} importance ({measure}), {'these patients' if population.conditions else 'everyone'}"
+        drawn.append(charts.dots(title, top, series, None, ".0%"))
     return drawn

@@ -42,7 +42,7 @@ def page(findings: Findings, checksum: str) -> str:
         fold="fold" if manifest.rotates else "repeat",
         sections=_sections(findings, ran),
         ran=ran,
-        per_group=[method for method in PER_GROUP if method in ran],
+        per_group=[method for method in PER_GROUP if method in findings.corrections],
         reweighting=[method for method in REWEIGHTING if method in ran],
     )
 
@@ -53,8 +53,11 @@ def _sections(findings: Findings, ran: list[str]) -> dict[str, str]:
     sections = {
         "cohort": ("The cohort", True),
         "original": ("The original model, group by group", shown),
-        "corrections": ("What the corrections do", (shown and findings.corrections) or findings.inapplicable),
-        "thresholds": ("A threshold or calibration for each group", shown and set(PER_GROUP) & set(ran)),
+        "corrections": ("What the corrections do", summary.effects_by_group(findings) or findings.inapplicable),
+        "thresholds": (
+            "A threshold or calibration for each group",
+            shown and set(PER_GROUP) & set(findings.corrections),
+        ),
         "reweighting": ("Reweighting", on_targets and set(REWEIGHTING) & set(ran)),
         "disparity": ("Disparity between groups", analyses.comparable(findings)),
         "cross-group": ("Each DP model on other groups", on_targets and DP in ran),

@@ -32,7 +32,7 @@ def overview(findings: Findings) -> list[str]:
     size = f"{cohort.n:,} rows" + (f" from {patients:,} patients" if patients not in (cohort.n, None) else "")
     weighted = " after weighting for short follow-up" if findings.study.outcome.time else ""
     return [
-        f"The study covers {size}, of which {cohort.events:,} have the event "
+        f"The study covers {size}, and {cohort.events:,} of the rows have the event "
         f"({percent(cohort.values['rate'], 1)}{weighted}).",
         f"On rows that it never trained on, the original model catches {_caught(tested)} and "
         f"raises a false alarm for {percent(false_alarms(tested.values))} of the other rows "
@@ -49,7 +49,7 @@ def gaps(findings: Findings) -> list[str]:
             named.append(counted(len(rest), "more group"))
         lines.append(f"It catches fewer, by more than chance explains, in {joined(named)}.")
     elif unjudged < len(groups):
-        lines.append("No group's recall is below that by more than chance explains.")
+        lines.append("No group's recall is below the whole cohort's by more than chance explains.")
         lowest = min((cell for cell in groups if cell.firm), key=lambda cell: cell.values["recall_c1"] or 0)
         lines.append(
             f"It is lowest in {group_name(lowest.group)} ({_caught(lowest)}), "
@@ -114,7 +114,7 @@ def notes(findings: Findings, group: Group, fold: str) -> dict[str, list[str]]:
 def asides(findings: Findings) -> list[str]:
     lines = []
     if not findings.targets and any(CORRECTIONS[method].targeted for method in findings.study.methods):
-        lines.append("No group was a target, so no method that needs one ran. Name some in `targets` to try.")
+        lines.append("No group was a target, so no model was fitted to one. Name some in `targets` to try.")
     if titles := list(dict.fromkeys(result.title for result in findings.inapplicable)):
         lines.append(f"{joined(titles)} could not run in some or all cases; the report says why.")
     if len(findings.models) > 1:
@@ -132,7 +132,7 @@ def importance_shift(findings: Findings, target: Group) -> str:
     models = analyses.explained(findings, target, target)
     if ORIGINAL not in models or DP not in models:
         return ""
-    shifts, parts = analyses.shifts(models[ORIGINAL].variables, models[DP].variables), []
+    shifts, parts = analyses.shifts(models[ORIGINAL], models[DP]), []
     for word, sign, ordered in ("more", 1, shifts), ("less", -1, shifts[::-1]):
         moved = [own for own in ordered[:MOST_NAMED] if sign * (own.after - own.before) >= LEAST_SHIFT]
         if named := [f"{own.variable} ({percent(own.before)} to {percent(own.after)})" for own in moved]:

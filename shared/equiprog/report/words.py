@@ -16,7 +16,10 @@ class MetricWords(NamedTuple):
 METRIC_WORDS = {
     "recall_c1": MetricWords("Recall", "Of the rows with the event, the share flagged (sensitivity)."),
     "precision_c1": MetricWords("Precision", "Of the flagged rows, the share with the event."),
-    "pr_c1": MetricWords("PR area", "Precision averaged over all levels of recall."),
+    "pr_c1": MetricWords(
+        "PR area",
+        "Precision averaged over all levels of recall, by trapezoids. It flatters a model that gives most rows the same risk.",
+    ),
     "f1_c1": MetricWords("F1", "The harmonic mean of recall and precision."),
     "recall_c0": MetricWords("Specificity", "Of the rows without the event, the share not flagged."),
     "precision_c0": MetricWords("NPV", "Of the rows not flagged, the share without the event."),
