@@ -204,8 +204,9 @@ def test_the_summary_names_only_shortfalls_beyond_chance(findings_of):
     # 70 of 100 is within chance of 75%, 20 of 50 is not, and d's 15 events are too few to judge.
     assert summary.gaps(findings_of(ORIGINAL)) == [
         "It catches fewer, by more than chance explains, in race: c (40% of 50 events).",
-        "1 group with fewer than 20 test events could not be judged.",
+        "Groups with fewer than 20 test events are not judged.",
     ]
+    assert "in race: c (figures withheld)." in summary.gaps(findings_of(ORIGINAL, min_cell=60))[0]
     alike = evaluation("original", "", [0.75, 0.78, 0.7, 0.68, 0.2])
     assert (
         summary.gaps(findings_of(alike))[0]

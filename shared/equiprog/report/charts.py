@@ -232,4 +232,4 @@ def shade(gap: float) -> str:
 @cache
 def _shade(points: int) -> str:
     colour = to_hex(matplotlib.colormaps["PuOr"](0.5 + 0.42 * points / 25))
-    return f"background:{colour}" + (";color:#fff" if points > 15 or points < -22 else "")
+    return f"background:{colour}" + (";color:#fff" if points > 15 or points < -20 else "")

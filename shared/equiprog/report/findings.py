@@ -111,9 +111,7 @@ class Findings:
             for own in outcomes.evaluations
         }
         self.original = self.results[self.models[0], ORIGINAL, ""].cells
-        self.behind = [
-            self.original[group] for group in groups_behind(self.cohort, first) if not self.original[group].withheld
-        ]
+        self.behind = [self.original[group] for group in groups_behind(self.cohort, first)]
         described = [self._describe(group) for group in self.original]
         whole = _screen(described, self.min_cell)
         self.composition = {own.group: Cell.of(own, whole[own.group]) for own in described}

@@ -41,26 +41,24 @@ def overview(findings: Findings) -> list[str]:
 
 
 def gaps(findings: Findings) -> list[str]:
+    """The finding, then what qualifies it."""
     groups = [cell for group, cell in findings.original.items() if group.conditions]
-    lines, unjudged = [], sum(not cell.firm for cell in groups)
+    firm = [cell for cell in groups if cell.firm]
+    unjudged = [f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."] * (firm != groups)
     if findings.behind:
         named = [f"{group_name(cell.group)} ({_caught(cell)})" for cell in findings.behind[:MOST_NAMED]]
         if rest := findings.behind[MOST_NAMED:]:
             named.append(counted(len(rest), "more group"))
-        lines.append(f"It catches fewer, by more than chance explains, in {joined(named)}.")
-    elif unjudged < len(groups):
-        lines.append("No group's recall is below the whole cohort's by more than chance explains.")
-        lowest = min((cell for cell in groups if cell.firm), key=lambda cell: cell.values["recall_c1"] or 0)
-        lines.append(
-            f"It is lowest in {group_name(lowest.group)} ({_caught(lowest)}), "
-            "which may be luck or a gap that these events are too few to show."
-        )
-    if unjudged:
-        reason = f"fewer than {FEWEST_EVENTS} test events" + " or withheld figures" * any(
-            cell.withheld for cell in groups
-        )
-        lines.append(f"{counted(unjudged, 'group')} with {reason} could not be judged.")
-    return lines
+        return [f"It catches fewer, by more than chance explains, in {joined(named)}.", *unjudged]
+    if not firm:
+        return ["The groups have too few test events to be compared here."]
+    lowest = min(firm, key=lambda cell: cell.values["recall_c1"] or 0)
+    return [
+        "No group's recall is below the whole cohort's by more than chance explains.",
+        *unjudged,
+        f"The lowest{' of the others shown' if unjudged else ''} is in {group_name(lowest.group)} ({_caught(lowest)}), "
+        "which may be luck or a gap that these events are too few to show.",
+    ]
 
 
 def effects_by_group(findings: Findings) -> dict[Group, str]:
@@ -156,6 +154,8 @@ def _range(rates: Sequence[float | None]) -> str:
 
 
 def _caught(cell: Cell) -> str:
+    if cell.withheld:
+        return "figures withheld"
     return percent(cell.values["recall_c1"]) + (_of_events(cell) or " of the events")
 
 

@@ -18,7 +18,7 @@ METRIC_WORDS = {
     "precision_c1": MetricWords("Precision", "Of the flagged rows, the share with the event."),
     "pr_c1": MetricWords(
         "PR area",
-        "Precision averaged over all levels of recall, by trapezoids. It flatters a model that gives most rows the same risk.",
+        "Precision averaged over all levels of recall. It flatters a model that gives most rows one risk.",
     ),
     "f1_c1": MetricWords("F1", "The harmonic mean of recall and precision."),
     "recall_c0": MetricWords("Specificity", "Of the rows without the event, the share not flagged."),
