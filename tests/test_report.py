@@ -48,7 +48,7 @@ def run(tmp_path_factory, write_study):
 
 @pytest.fixture(scope="module")
 def everything(run):
-    return run(methods="all")
+    return run(methods="all", explain=True)
 
 
 @pytest.fixture(scope="module")
@@ -154,21 +154,23 @@ def test_every_method_is_drawn_or_said_to_be_not_applicable(everything):
 
 def test_a_section_appears_only_with_its_figures(run, everything):
     always = ["summary", "cohort", "original", "disparity", "method"]
-    assert {"corrections", "thresholds", "reweighting", "cross-group"} < set(sections(everything / "report.html"))
+    assert {"corrections", "thresholds", "reweighting", "cross-group", "importance"} < set(
+        sections(everything / "report.html")
+    )
     bare = run(methods="original", explain=False, protocol="holdout", targets=[], min_cell=0)
     assert [name for name in sections(bare / "report.html") if name not in always] == []
     assert not (bare / "importance.csv").exists()
 
 
 def test_a_cohort_that_is_itself_a_small_cell_shows_no_figures(run):
-    results = run(methods=["dp", "reweight", "group-threshold"], min_cell=3000)
+    results = run(methods=["dp", "reweight", "group-threshold"], min_cell=3000, explain=True)
     assert sections(results / "report.html") == ["summary", "cohort", "method"]
-    for name, column in ("metrics.csv", "value"), ("disparity.csv", "ratio"):
+    for name, column in ("metrics.csv", "value"), ("disparity.csv", "ratio"), ("importance.csv", "shap_sum"):
         assert pl.read_csv(results / name)[column].count() == 0
 
 
 def test_with_a_grid_every_table_names_the_model(run, everything):
-    results = run(model={"epochs": 2, "hidden": [4], "dropout": [0, 0.5]})
+    results = run(explain=True, model={"epochs": 2, "hidden": [4], "dropout": [0, 0.5]})
     assert "models" in sections(results / "report.html")
     tables = [*map(pl.read_csv, results.rglob("*.csv")), pl.read_parquet(results / "private/predictions.parquet")]
     for table in tables:
