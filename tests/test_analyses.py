@@ -227,3 +227,9 @@ def test_many_events_of_few_patients_are_weak_evidence(findings_of):
     assert groups_behind(cohort, ORIGINAL.metrics) == [C]
     two_patients = np.where(cohort.members(C), len(cohort.row) + np.arange(len(cohort.row)) // 2 % 2, cohort.patient)
     assert groups_behind(replace(cohort, patient=two_patients), ORIGINAL.metrics) == []
+
+
+def test_the_lowest_group_is_named_with_its_doubt_and_only_if_it_is_below_the_cohort(findings_of):
+    lower, level = (evaluation("original", "", [0.75, 0.78, 0.75, recall, 0.2]) for recall in (0.68, 0.75))
+    assert "lowest in race: c (68% of 50 events), which may be luck" in summary.gaps(findings_of(lower))[-1]
+    assert "lowest" not in " ".join(summary.gaps(findings_of(level)))

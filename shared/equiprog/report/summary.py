@@ -52,13 +52,18 @@ def gaps(findings: Findings) -> list[str]:
         return [f"It catches fewer, by more than chance explains, in {joined(named)}.", *unjudged]
     if not firm:
         return ["The groups have too few test events to be compared here."]
-    lowest = min(firm, key=lambda cell: cell.values["recall_c1"] or 0)
-    return [
-        "No group's recall is below the whole cohort's by more than chance explains.",
-        *unjudged,
-        f"The lowest{' of the others shown' if unjudged else ''} is in {group_name(lowest.group)} ({_caught(lowest)}), "
-        "which may be luck or a gap that these events are too few to show.",
-    ]
+    lines = ["No group's recall is below the whole cohort's by more than chance explains.", *unjudged]
+    lowest = min(firm, key=_printed_recall)
+    if _printed_recall(lowest) < _printed_recall(findings.original[EVERYONE]):
+        lines.append(
+            f"{'Among the others shown, recall' if unjudged else 'It'} is lowest in {group_name(lowest.group)} "
+            f"({_caught(lowest)}), which may be luck or a gap that these events are too few to show."
+        )
+    return lines
+
+
+def _printed_recall(cell: Cell) -> float:
+    return round(cell.values["recall_c1"] or 0, 2)
 
 
 def effects_by_group(findings: Findings) -> dict[Group, str]:
@@ -77,7 +82,7 @@ def effects(findings: Findings, group: Group) -> str:
     if len(others) > 1:
         cells = [other.cells[group] for other in others]
         sentences.append(
-            f"Under the other {len(others)} methods, recall is {_range([cell.values['recall_c1'] for cell in cells])} "
+            f"Across the other {len(others)} methods, recall is {_range([cell.values['recall_c1'] for cell in cells])} "
             f"and false alarms are {_range([false_alarms(cell.values) for cell in cells])}."
         )
     return " ".join(sentences + ([] if before.firm else ["So few events cannot show whether a method helps."]))
@@ -91,7 +96,7 @@ def _effect(before: Cell, result: Result) -> str:
         return f"{result.title} changes no figure{why}. The original model catches {_caught(before)}."
     old, new = before.values, after.values
     return (
-        f"With {result.title}, recall {_moved(percent, old['recall_c1'], new['recall_c1'])}{_of_events(before)}, "
+        f"Under {result.title}, recall {_moved(percent, old['recall_c1'], new['recall_c1'])}{_of_events(before)}, "
         f"the false-alarm rate {_moved(percent, false_alarms(old), false_alarms(new))}, "
         f"and the ROC area {_moved(decimal, old['roc'], new['roc'])}."
     )
