@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test
+.PHONY: demo test test-compose
 
 demo: .venv/product
 	$(BIN)/equiprog demo --out demo-results
@@ -12,6 +12,9 @@ test: .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+test-compose: .venv/tools
+	$(BIN)/pytest tests/services/compose_check.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
