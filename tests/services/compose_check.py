@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from ipaddress import ip_network
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from .stack import STUDY, make_certificates
 
 ROOT = Path(__file__).parents[2]
 # Long enough to scale and to kill in the middle of it.
-LONG_STUDY = STUDY.replace("{hidden: [4], epochs: 2}", "{epochs: 400}").replace("{folds: 3}", "{folds: 10}")
+LONG_STUDY = STUDY.replace("{hidden: [4], epochs: 2}", "{epochs: 600}").replace("{folds: 3}", "{folds: 10}")
 
 
 class Project:
@@ -69,15 +70,13 @@ def test_up_submit_scale_kill_fetch_down_and_up(tmp_path):
         published = [port for each in containers for port in (each["HostConfig"]["PortBindings"] or {}).values()]
         assert [binding["HostIp"] for (binding,) in published] == ["127.0.0.1"] * 2
 
-        # Paused, so that however fast the machine is, the study is unfinished when a worker is killed.
-        (first,) = project.containers("train")
         study = project.equiprog(tmp_path, "submit", "study.yaml").strip()
         wait_for(lambda: f"study={study}" in project.compose("logs", "train"))
-        project.run("docker", "pause", first["Id"])
-        assert json.loads(project.equiprog(tmp_path, "status", study, "--json"))["state"] == "running"
-        project.run("docker", "kill", first["Id"])
-        project.compose("up", "--wait", "--scale", "train=3")
-        assert len(project.containers("train")) == 3
+        project.compose("up", "--detach", "--no-deps", "--scale", "train=3", "train")
+        trainers = project.containers("train")
+        assert len(trainers) == 3
+        project.run("docker", "kill", min(trainers, key=lambda each: each["Created"])["Id"])
+        assert f"study={study} is done" not in project.compose("logs", "coordinator")
         wait_for(lambda: f"study={study} is done" in project.compose("logs", "coordinator"), 900)
         logs = project.compose("logs", "train")
         assert len({line.split()[0] for line in logs.splitlines() if "is done" in line}) == 3
@@ -99,8 +98,8 @@ def test_up_submit_scale_kill_fetch_down_and_up(tmp_path):
 def test_workers_of_another_project_join_over_tls(tmp_path):
     """The two projects share no network, and meet at this machine's address on Docker's own bridge."""
     write_study(tmp_path, 600, STUDY)
-    host = Project().run("docker", "network", "inspect", "bridge", "--format", "{{(index .IPAM.Config 0).Gateway}}")
-    host = host.strip()
+    (bridge,) = json.loads(Project().run("docker", "network", "inspect", "bridge"))
+    host = str(ip_network(bridge["IPAM"]["Config"][0]["Subnet"])[1])
     certificates = make_certificates(tmp_path / "certificates", f"DNS:minio,IP:{host}")
     (certificates / "private.key").chmod(0o644)
     files = os.pathsep.join(["docker-compose.yml", "deploy/compose.tls.yml"])
