@@ -7,7 +7,7 @@ import pytest
 
 from equiprog.errors import InputError
 from equiprog.readers.table import read_table
-from equiprog.study import DataSource
+from equiprog.sources import DataSource
 
 CSV = 'id,race,weight\n007,"Black, Caribbean",70.5\n008,None,\n009,Métis,81\n'
 CELLS = {"id": ["007", "008", "009"], "race": ["Black, Caribbean", "None", "Métis"], "weight": ["70.5", None, "81"]}

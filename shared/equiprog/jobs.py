@@ -3,6 +3,7 @@
 import hashlib
 import json
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -76,8 +77,9 @@ class PreprocessJob(Work):
     @cached_property
     def folder(self) -> str:
         settings = self.settings.model_dump(mode="json")
-        # Of the file's name only the ending has a say in how it is read.
-        settings["data"]["path"] = self.settings.data.path.suffixes[-2:]
+        # Of a file's name only the ending has a say in how it is read.
+        nameless = self.settings.data.with_paths(lambda path: Path("data" + "".join(path.suffixes[-2:])))
+        settings["data"] = nameless.model_dump(mode="json")
         return f"{data_folder(self.checksum)}/cohorts/{content_id(PREPROCESS_VERSION, settings)}"
 
     @property

@@ -1,5 +1,6 @@
 """What all parts of a study file have in common."""
 
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -9,7 +10,7 @@ from equiprog.errors import suggestion
 Item = TypeVar("Item")
 Several = Annotated[
     tuple[Item, ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value),
+    BeforeValidator(lambda value: [value] if isinstance(value, str | int | float | Path) else value),
 ]
 
 

@@ -18,22 +18,15 @@ from pydantic import (
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.errors import suggestion
 from equiprog.models.settings import Mlp, Model, labelled, paper_sweep, read_grid
+from equiprog.presets import completed
 from equiprog.settings import Settings, Several
+from equiprog.sources import Source, read_source
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 def _shorthand(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str | Path) else value)
-
-
-class DataSource(Settings):
-    path: Path
-    format: Literal["table"] = "table"
-    member: str | None = None
-    missing: Several[str] = ()
-    delimiter: Literal[",", ";", "\t", "|", " "] | None = None
-    encoding: str = "utf-8-sig"
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
 class Outcome(Settings):
@@ -118,7 +111,7 @@ class ThresholdRule(Settings):
 class CohortSettings(Settings):
     """The part of a study that decides its rows, columns and folds."""
 
-    data: Annotated[DataSource, _shorthand("path")]
+    data: Annotated[Source, BeforeValidator(read_source)]
     drop_rows: dict[str, Several[str]] = {}
     outcome: Annotated[Outcome, _shorthand("column")]
     patient: str | None = None
@@ -129,12 +122,10 @@ class CohortSettings(Settings):
     protocol: Protocol = Rotation()
     seed: Annotated[int, Field(ge=0)] = 0
 
-    @field_validator("groups", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _name_after_columns(cls, groups: Any) -> Any:
-        if isinstance(groups, list) and all(isinstance(column, str) for column in groups):
-            return {column: column for column in groups}
-        return groups
+    def _complete(cls, given: Any) -> Any:
+        return completed(given) if isinstance(given, dict) else given
 
     @field_validator("groups")
     @classmethod
@@ -182,7 +173,7 @@ class Study(CohortSettings):
 
     def without_folder(self) -> Self:
         """The study as workers and readers of its results see it: where the file lay is no part of it."""
-        return self.model_copy(update={"data": self.data.model_copy(update={"path": Path(self.data.path.name)})})
+        return self.model_copy(update={"data": self.data.with_paths(lambda path: Path(path.name))})
 
     def cohort_settings(self) -> CohortSettings:
         portable = self.without_folder()

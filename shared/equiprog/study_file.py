@@ -48,7 +48,7 @@ def read_file(path: Path) -> bytes:
 
 
 def load_study(path: Path) -> Study:
-    """The study in this file, with the path of its data made usable from the working folder."""
+    """The study in this file, with the paths of its data made usable from the working folder."""
     try:
         given = yaml.load(read_file(path), _Loader)
     except yaml.MarkedYAMLError as error:
@@ -65,7 +65,7 @@ def load_study(path: Path) -> Study:
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error.errors()[0], given)}") from None
     # Path.expanduser raises on a name such as "~old.csv".
-    data = study.data.model_copy(update={"path": path.parent / os.path.expanduser(study.data.path)})  # noqa: PTH111
+    data = study.data.with_paths(lambda own: path.parent / os.path.expanduser(own))  # noqa: PTH111
     return study.model_copy(update={"data": data})
 
 

@@ -11,10 +11,10 @@ from redis import RedisError
 
 from equiprog.errors import InputError, RunError
 from equiprog.jobs import data_folder, source_key
+from equiprog.readers.registry import gather
 from equiprog.report.files import ReportManifest
 from equiprog.store import artifacts
 from equiprog.study import Study
-from equiprog.study_file import read_file
 from equiprog_services.coordinator.results_folder import ResultsFolder
 from equiprog_services.coordinator.status import Ending, StudyStatus
 from equiprog_services.worker.board import Board
@@ -36,7 +36,7 @@ class Client:
             raise RunError(f"Cannot reach Redis: {error}") from None
 
     def submit(self, study: Study) -> str:
-        content = read_file(study.data.path)
+        content = gather(study.data)
         checksum = hashlib.sha256(content).hexdigest()
         submission = Submission(
             id=new_id(), submitted=datetime.now(UTC), study=study.without_folder(), checksum=checksum

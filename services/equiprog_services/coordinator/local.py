@@ -7,11 +7,11 @@ from contextlib import closing
 from pathlib import Path
 
 from equiprog.jobs import PreprocessJob, source_key
+from equiprog.readers.registry import gather
 from equiprog.report.files import ReportManifest
 from equiprog.store import artifacts
 from equiprog.store.directory import DirectoryStore
 from equiprog.study import Study
-from equiprog.study_file import read_file
 from equiprog_services.coordinator.plan import plan_study
 from equiprog_services.coordinator.pool import execute, timed
 from equiprog_services.coordinator.progress import Progress
@@ -23,7 +23,7 @@ from equiprog_services.workspace import Workspace
 
 def run_locally(study: Study, out: Path, workers: int, progress: bool = False) -> list[str]:
     """Bring `out` up to date with the study, reusing what it holds, and return the report's summary."""
-    started, content = time.perf_counter(), read_file(study.data.path)
+    started, content = time.perf_counter(), gather(study.data)
     preprocess = PreprocessJob(checksum=hashlib.sha256(content).hexdigest(), settings=study.cohort_settings())
     seconds: dict[str, float] = defaultdict(float)
     with ResultsFolder(out) as folder:

@@ -1,10 +1,10 @@
-"""The preprocess service: the user's file in, the cohort out."""
+"""The preprocess service: the user's data in, the cohort out."""
 
-from equiprog.cohort.build import build_cohort
+from equiprog.cohort.build import cohort_from
 from equiprog.cohort.model import Cohort
 from equiprog.errors import InputError
 from equiprog.jobs import PreprocessJob, source_key
-from equiprog.readers.table import read_table
+from equiprog.readers.registry import read
 from equiprog.store import artifacts
 from equiprog.study import CohortSettings
 from equiprog_services.workspace import Workspace
@@ -17,6 +17,6 @@ def preprocess(job: PreprocessJob, workspace: Workspace) -> None:
 
 def read_cohort(content: bytes, settings: CohortSettings) -> Cohort:
     try:
-        return build_cohort(read_table(content, settings.data), settings)
+        return cohort_from(read(content, settings), settings)
     except InputError as error:
-        raise InputError(f"{settings.data.path.name}: {error}") from None
+        raise InputError(f"{settings.data.title}: {error}") from None

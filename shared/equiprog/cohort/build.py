@@ -1,6 +1,7 @@
 """From the user's table and settings to a cohort, counting every row that is left out."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,19 +11,26 @@ from equiprog.cohort.attributes import MOST_GROUPS, read_attribute
 from equiprog.cohort.censoring import FollowUp, censoring_weights
 from equiprog.cohort.columns import Labels, Rows
 from equiprog.cohort.encoding import Encoder
-from equiprog.cohort.features import read_features, reserved_columns
+from equiprog.cohort.features import Features, read_features, reserved_columns
 from equiprog.cohort.folds import deal, read_parts, require_both_classes
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.cohort.model import Attribute, Attrition, Cohort, CohortManifest, Dropped, LeftOut
 from equiprog.cohort.outcome import Outcomes, read_outcomes
 from equiprog.errors import InputError, suggestion
 from equiprog.partition import Partition
+from equiprog.readers.reading import Reading
 from equiprog.study import CohortSettings, Holdout, Rotation
 
 
 def build_cohort(table: pl.DataFrame, settings: CohortSettings) -> Cohort:
+    return cohort_from(Reading(table), settings)
+
+
+def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
+    table = reading.table
     _require_columns(table.columns, settings)
-    rows, dropped = _drop_rows(Rows(table, np.arange(table.height)), settings)
+    positions = np.arange(table.height) if reading.positions is None else reading.positions
+    rows, dropped = _drop_rows(Rows(table, positions), settings)
     outcomes = read_outcomes(rows, settings.outcome)
     attributes = {name: read_attribute(rows, name, grouping) for name, grouping in settings.groups.items()}
     group_codes = np.stack([labels.codes for labels in attributes.values()])
@@ -40,12 +48,12 @@ def build_cohort(table: pl.DataFrame, settings: CohortSettings) -> Cohort:
     rotating = protocol.folds if isinstance(protocol, Rotation) else None
     weight = _weights(outcomes, group_codes[:, recorded], np.zeros_like(part) if rotating else part)
 
-    features = read_features(rows.keep(labelled), settings)
+    features = _read_features(rows.keep(labelled), reading, settings)
     level_counts = [len(names) for names in features.levels.values()]
     manifest = CohortManifest(
-        rows_read=table.height,
+        rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
-        left_out=_left_out(outcomes),
+        left_out=_left_out(outcomes, reading.left_out),
         attrition=_attrition(outcomes, attributes, settings.outcome.predict == "survival"),
         event_definition=outcomes.definition,
         attributes={
@@ -133,6 +141,16 @@ def _read_patients(rows: Rows, column: str | None) -> tuple[Integers, Array]:
     return codes, np.frombuffer(json.dumps(distinct.to_list()).encode(), np.uint8)
 
 
+def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Features:
+    reserved, asked = reserved_columns(settings), settings.features or ()
+    withheld = {column: why for column, why in reading.withheld.items() if column not in (*reserved, *asked)}
+    choices = {"exclude": (*settings.exclude, *withheld), "categorical": (*settings.categorical, *reading.categorical)}
+    features = read_features(rows, settings.model_copy(update=choices))
+    if not features.number_names and not features.levels and reading.series is None:
+        raise InputError("No column is left to predict from. Check `features` and `exclude`.")
+    return replace(features, unused=features.unused | withheld)
+
+
 def _weights(outcomes: Outcomes, group_codes: Integers, sample: Integers) -> Floats:
     """For the recorded rows, estimated within each `sample` so that test outcomes cannot reach training."""
     weights = np.ones(len(sample))
@@ -144,13 +162,14 @@ def _weights(outcomes: Outcomes, group_codes: Integers, sample: Integers) -> Flo
     return weights
 
 
-def _left_out(outcomes: Outcomes) -> list[LeftOut]:
+def _left_out(outcomes: Outcomes, by_reader: dict[str, int]) -> list[LeftOut]:
     unrecorded = "No outcome is recorded" if outcomes.time is None else "No status or no follow-up time is recorded"
     reasons = {
         unrecorded: ~outcomes.recorded,
         "Last seen before the horizon, with no event": outcomes.censored,
     }
-    return [LeftOut(reason=reason, rows=int(rows.sum())) for reason, rows in reasons.items() if rows.any()]
+    counts = by_reader | {reason: int(rows.sum()) for reason, rows in reasons.items()}
+    return [LeftOut(reason=reason, rows=rows) for reason, rows in counts.items() if rows]
 
 
 def _attrition(outcomes: Outcomes, attributes: dict[str, Labels], survival: bool) -> list[Attrition]:

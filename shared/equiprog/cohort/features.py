@@ -7,7 +7,6 @@ import polars as pl
 
 from equiprog.arrays import Integers, Singles
 from equiprog.cohort.columns import Rows
-from equiprog.errors import InputError
 from equiprog.readers.table import is_unnamed
 from equiprog.study import CohortSettings, Holdout
 
@@ -51,8 +50,6 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
             levels[column] = labels.names
         else:
             numbers[column] = rows.numbers(column, ", or list the column in `categorical`").astype(np.float32)
-    if not numbers and not codes:
-        raise InputError("No column is left to predict from. Check `features` and `exclude`.")
     count = len(rows.positions)
     return Features(
         np.column_stack(list(numbers.values())) if numbers else np.zeros((count, 0), np.float32),

@@ -10,7 +10,7 @@ import polars as pl
 
 from equiprog.errors import InputError, listing, suggestion
 from equiprog.readers.delimited import read_delimited
-from equiprog.study import DataSource
+from equiprog.sources import DataSource
 
 # "None" is absent on purpose: clinical tables use it for "no symptom" and "not tested".
 MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "?")

@@ -1,0 +1,99 @@
+"""Finding a source's files in folders and archives, and packing them into the one object that a job reads."""
+
+import gzip
+import json
+import os
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+from equiprog.errors import InputError
+
+Files: TypeAlias = Mapping[str, bytes | memoryview]
+
+DAMAGE = (EOFError, RuntimeError, ValueError, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
+
+
+def is_collection(path: Path) -> bool:
+    return path.is_dir() or path.name.lower().endswith((".zip", *TAR_ENDINGS))
+
+
+def find(path: Path, pattern: str) -> dict[str, bytes]:
+    """The files of a folder or archive whose last names match, by their path in it; or the one file that `path` is.
+
+    A gzipped file is unpacked and loses its ending, so that it is the same file either way.
+    """
+    # A name that starts with a point is a copy that macOS or an editor left behind.
+    wanted = re.compile(rf"(?:^|/)(?!\.)(?:{pattern})(?:\.gz)?$", re.IGNORECASE)
+    try:
+        return {
+            name.removesuffix(".gz"): gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+            for name, content in _entries(path, wanted.search)
+        }
+    except DAMAGE:
+        raise InputError(f"{path.name} is, or holds, a damaged or encrypted archive. Fetch it again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
+
+
+def _entries(path: Path, wanted: Callable[[str], object]) -> Iterator[tuple[str, bytes]]:
+    if not is_collection(path):
+        yield path.name, path.read_bytes()
+    elif path.is_dir():
+        for parent, _, names in os.walk(path, onerror=_fail, followlinks=True):
+            folder = Path(parent)
+            prefix = "".join(f"{part}/" for part in folder.relative_to(path).parts)
+            yield from ((prefix + name, (folder / name).read_bytes()) for name in names if wanted(prefix + name))
+    elif path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as zipped:
+            yield from ((name, zipped.read(name)) for name in zipped.namelist() if wanted(name))
+    else:
+        with tarfile.open(path) as archive:
+            for member in archive:
+                if member.isfile() and wanted(member.name) and (file := archive.extractfile(member)):
+                    yield member.name.removeprefix("./"), file.read()
+
+
+def _fail(error: OSError) -> None:
+    raise error
+
+
+def collect(key: str, paths: Iterable[Path], pattern: str, example: str) -> dict[str, bytes]:
+    """What the study's `key` leads to, as key/name: the folders that held a file are no part of it."""
+    files = {}
+    for path in paths:
+        if not (found := find(path, pattern)):
+            raise InputError(f"{path.name} holds no file named like {example}. Check `data.{key}` and `data.format`.")
+        for name, content in found.items():
+            if (own := f"{key}/{last_name(name)}") in files:
+                raise InputError(f"`data.{key}` leads to two files named {last_name(name)}. Give each once.")
+            files[own] = content
+    return files
+
+
+def last_name(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def below(folder: str, files: Files) -> Files:
+    return {name.removeprefix(f"{folder}/"): file for name, file in files.items() if name.startswith(f"{folder}/")}
+
+
+def pack(files: Files) -> bytes:
+    """A line of names and sizes, then the contents end to end. Only they decide the bytes."""
+    names = sorted(files)
+    index = json.dumps({name: len(files[name]) for name in names})
+    return b"".join([f"{index}\n".encode(), *(files[name] for name in names)])
+
+
+def unpack(content: bytes) -> Files:
+    files, view, start = {}, memoryview(content), content.index(b"\n") + 1
+    for name, size in json.loads(content[:start]).items():
+        files[name] = view[start : start + size]
+        start += size
+    return files

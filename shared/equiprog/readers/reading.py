@@ -1,0 +1,22 @@
+"""What every reader returns."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from equiprog.arrays import Integers
+from equiprog.series import Series
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The words in it reach the shareable report, so they hold no patient's values."""
+
+    table: pl.DataFrame
+    series: Series | None = None  # by the input's data rows, those left out included
+    positions: Integers | None = None  # of the table's rows among the input's, where some are left out
+    left_out: dict[str, int] = field(default_factory=dict)  # reason: rows
+    ignored: dict[str, int] = field(default_factory=dict)  # what was skipped within rows that stay: how often
+    withheld: dict[str, str] = field(default_factory=dict)  # column: why it is a feature only if `features` names it
+    categorical: tuple[str, ...] = ()
+    recoded: dict[str, str] = field(default_factory=dict)  # column of groups: the column that has the source's labels

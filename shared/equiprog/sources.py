@@ -1,0 +1,79 @@
+"""The `data` of a study: each format's keys, and the settings that it brings to a study."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, get_args
+
+from pydantic import Field
+
+from equiprog.errors import suggestion
+from equiprog.settings import Settings, Several
+
+Paths = Annotated[Several[Path], Field(min_length=1)]
+
+SEX_AND_AGE = {"sex": "sex", "age": {"column": "age", "bands": [30, 40, 50, 60, 70, 80, 90]}}
+
+
+class _Source(Settings):
+    # Keys of the study, as a user would write them. The study's own take their place.
+    brings: ClassVar[dict[str, Any]] = {}
+
+    path: Path | Paths
+
+    def with_paths(self, change: Callable[[Path], Path]) -> Self:
+        def changed(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(changed, value))
+            return change(value) if isinstance(value, Path) else value
+
+        return self.model_copy(update={key: changed(value) for key, value in self})
+
+    @property
+    def title(self) -> str:
+        return ", ".join(path.name for path in (self.path if isinstance(self.path, tuple) else [self.path]))
+
+
+class _TableFile(_Source):
+    path: Path
+    missing: Several[str] = ()
+    delimiter: Literal[",", ";", "\t", "|", " "] | None = None
+    encoding: str = "utf-8-sig"
+
+
+class DataSource(_TableFile):
+    format: Literal["table"] = "table"
+    member: str | None = None
+
+
+class Physionet2012(_Source):
+    brings = {"outcome": {"column": "died"}, "patient": "patient", "groups": SEX_AND_AGE}
+
+    format: Literal["physionet2012"] = "physionet2012"
+    path: Paths
+    outcomes: Paths
+
+
+class Physionet2019(_Source):
+    brings = {"outcome": {"column": "sepsis"}, "patient": "patient", "groups": SEX_AND_AGE}
+
+    format: Literal["physionet2019"] = "physionet2019"
+    path: Paths
+
+
+Source: TypeAlias = DataSource | Physionet2012 | Physionet2019
+FORMATS: dict[str, type[Source]] = {kind.model_fields["format"].default: kind for kind in get_args(Source)}
+
+
+def source_keys(given: Any) -> Any:
+    """A bare path, or a list of them, stands for `path`."""
+    return {"path": given} if isinstance(given, str | Path | list) else given
+
+
+def read_source(given: Any) -> Source:
+    if isinstance(given := source_keys(given), Source):
+        return given
+    if not isinstance(given, dict):
+        raise ValueError("Write a path, or keys with their values, as in {path: patients.csv}.")
+    if (name := str(given.get("format", "table"))) not in FORMATS:
+        raise ValueError(f"Unknown format {name!r}. {suggestion(name, FORMATS)}")
+    return FORMATS[name].model_validate(given)
