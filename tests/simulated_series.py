@@ -3,7 +3,9 @@
 import numpy as np
 import polars as pl
 
+from equiprog.cohort.build import build_cohort
 from equiprog.series import Channel, Series, Stays
+from equiprog.study import Study
 
 CHANNELS = (Channel(name="pulse"), Channel(name="coma", levels=("alert", "drowsy", "deep")), Channel(name="noise"))
 
@@ -32,3 +34,8 @@ def simulated_ward(stays=200, hourly=False, hours=12, seed=0):
         }
     )
     return table, Series(Stays(CHANNELS, bounds, values, measured), stay, labelled - bounds[stay] + 1, hourly)
+
+
+def ward_cohort(table, series, **settings):
+    usual = {"data": "ward.csv", "outcome": "died", "patient": "patient", "groups": ["sex"], "protocol": {"folds": 3}}
+    return build_cohort(table, Study.model_validate(usual | settings)).with_series(series)

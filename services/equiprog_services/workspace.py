@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from dataclasses import is_dataclass
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -12,7 +13,7 @@ from cachetools import TTLCache
 from equiprog.cohort.model import Cohort, CohortManifest
 from equiprog.corrections.neighbours import Neighbours
 from equiprog.jobs import cohort_key
-from equiprog.models.inputs import Inputs
+from equiprog.models.sequences import Readable
 from equiprog.store import Store, artifacts
 
 CACHE_BYTES = 256 * 2**20
@@ -22,8 +23,12 @@ Kept = TypeVar("Kept")
 
 def _size(kept: Any) -> int:
     # However large, a cohort and one fold's inputs must fit together, or every job would load them again.
-    arrays = (value for value in vars(kept).values() if isinstance(value, np.ndarray))
-    return min(1 + sum(array.nbytes for array in arrays), CACHE_BYTES // 3)
+    return min(1 + _bytes(kept), CACHE_BYTES // 3)
+
+
+def _bytes(holder: Any) -> int:
+    arrays = sum(value.nbytes for value in vars(holder).values() if isinstance(value, np.ndarray))
+    return arrays + sum(_bytes(value) for value in vars(holder).values() if is_dataclass(value))
 
 
 class Workspace:
@@ -51,7 +56,7 @@ class Workspace:
         key = cohort_key(folder)
         return self.kept(key, lambda: Cohort.from_arrays(*artifacts.load(self.store, key, CohortManifest)))
 
-    def inputs(self, folder: str, fold: int) -> Inputs:
+    def inputs(self, folder: str, fold: int) -> Readable:
         return self.kept((folder, fold), lambda: self.cohort(folder).inputs(fold))
 
     def neighbours(self, key: str) -> Neighbours:

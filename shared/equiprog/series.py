@@ -46,6 +46,9 @@ class Series:
     hours: Integers  # by row
     hourly: bool
 
+    def take(self, rows: Integers | slice) -> "Series":
+        return Series(self.stays, self.stay[rows], self.hours[rows], self.hourly)
+
     def of_rows(self, rows: Integers) -> "Series":
         """For these rows alone, without the stays and the later hours that none of them reads."""
         kept, stay = np.unique(self.stay[rows], return_inverse=True)
@@ -59,4 +62,4 @@ class Series:
 
 def runs(starts: Integers, lengths: Integers) -> Integers:
     """The numbers from each start on, as many as its length, end to end."""
-    return np.arange(lengths.sum()) + np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(starts - (lengths.cumsum() - lengths), lengths))

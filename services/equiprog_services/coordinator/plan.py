@@ -9,6 +9,7 @@ from equiprog.cohort.targets import resolve_targets
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.corrections.base import Correction, Redecision
 from equiprog.corrections.neighbours import Search
+from equiprog.errors import InputError
 from equiprog.jobs import (
     EvaluateJob,
     Experiment,
@@ -21,7 +22,9 @@ from equiprog.jobs import (
     RouteJob,
     Step,
 )
+from equiprog.models.settings import Lstm, Model
 from equiprog.study import Study
+from equiprog_services.coordinator.costs import Costs
 
 EXPLAINED_METHODS = ORIGINAL, "dp", "reweight", "dp-reweight"
 
@@ -34,6 +37,8 @@ class Plan:
 
 
 def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
+    for model in study.models.values():
+        _require_readable(model, cohort)
     planner = _Planner(study, preprocess.folder, cohort)
     evaluations = [job for model in study.models for method in study.methods for job in planner.method(model, method)]
     explanations = [
@@ -55,11 +60,21 @@ def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
     return Plan(experiments, [*searches, *evaluations, *explanations, report], report)
 
 
+def _require_readable(model: Model, cohort: Cohort) -> None:
+    if isinstance(model, Lstm) and cohort.series is None:
+        raise InputError("An `lstm` reads time series, and this data is a table. Make `model` an `mlp`.")
+    if isinstance(model, Lstm) and model.bidirectional and cohort.manifest.hourly:
+        raise InputError(
+            "A bidirectional `lstm` would score each hour from later measurements. "
+            "On an hourly task, remove `model.bidirectional`."
+        )
+
+
 class _Planner:
     def __init__(self, study: Study, folder: str, cohort: Cohort) -> None:
         self._study, self._folder, self._cohort = study, folder, cohort
         self._folds = [(cohort.training(fold), cohort.validation(fold)) for fold in range(cohort.manifest.folds)]
-        self._models = study.models
+        self._models, self._costs = study.models, Costs(cohort)
         self.targets = resolve_targets(cohort, study.targets)
         self.groups = tuple(cohort.audited_groups(self.targets))
         self.experiments: dict[Experiment, int] = {}
@@ -119,7 +134,9 @@ class _Planner:
             method, target = ORIGINAL, EVERYONE
         correction, rows = cast(Correction, CORRECTIONS[method]), len(self._folds[fold][0].rows)
         # A sampler for everyone refuses an event that is not the rarer class, before it reads any neighbour.
-        searches = () if target == EVERYONE and 2 * events >= rows else correction.searches
+        # On an hourly task all that need neighbours refuse.
+        refused = self._cohort.manifest.hourly or (target == EVERYONE and 2 * events >= rows)
+        searches = () if refused else correction.searches
         experiment = Experiment(
             cohort=self._folder,
             fold=fold,
@@ -131,7 +148,7 @@ class _Planner:
             seed=self._study.seed,
             neighbours=tuple(self._search(fold, target, search) for search in searches),
         )
-        self.experiments[experiment] = correction.size(rows, events, units) * experiment.model.visits_per_row
+        self.experiments[experiment] = self._costs.visits(experiment, rows, events)
         return experiment.key
 
     def _search(self, fold: int, target: Group, search: Search) -> str:

@@ -21,6 +21,8 @@ def train(job: TrainJob, workspace: Workspace) -> None:
 def _run(experiment: Experiment, workspace: Workspace) -> Fit | NotApplicable:
     seed, fold, method = experiment.seed, experiment.fold, cast(Correction, CORRECTIONS[experiment.method])
     cohort, inputs = workspace.cohort(experiment.cohort), workspace.inputs(experiment.cohort, fold)
+    if method.searches and cohort.manifest.hourly:
+        return NotApplicable("it needs distances between rows, and the rows of an hourly task differ in length")
     training, validation, members = cohort.training(fold), cohort.validation(fold), cohort.members(experiment.target)
     neighbours = dict(zip(method.searches, map(workspace.neighbours, experiment.neighbours), strict=False))
     random = random_stream(seed, "training", fold, experiment.method, experiment.target.name, experiment.units)

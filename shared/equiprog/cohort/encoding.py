@@ -11,6 +11,16 @@ from equiprog.models.inputs import Inputs
 FURTHEST_DEVIATIONS = 1e6
 
 
+def median_mean_deviation(values: Singles) -> tuple[float, float, float]:
+    """The median, and the mean and deviation once it has filled the gaps. All are zero if nothing is known."""
+    missing = np.isnan(values)
+    if missing.all():
+        return 0, 0, 0
+    median = np.median(values[~missing].astype(np.float64))
+    filled = np.where(missing, median, values)
+    return float(median), filled.mean(), filled.std() if np.ptp(filled) else 0
+
+
 @dataclass(frozen=True)
 class Encoder:
     median: Floats
@@ -24,12 +34,8 @@ class Encoder:
     def fit(cls, numbers: Singles, codes: Integers, level_counts: list[int], training: Integers) -> "Encoder":
         median, mean, deviation, missing_share = np.zeros((4, numbers.shape[1]))
         for column, values in enumerate(np.ascontiguousarray(numbers[training].T)):
-            missing = np.isnan(values)
-            missing_share[column] = missing.mean()
-            if not missing.all():
-                median[column] = np.median(values[~missing].astype(np.float64))
-                filled = np.where(missing, median[column], values)
-                mean[column], deviation[column] = filled.mean(), filled.std() if np.ptp(filled) else 0
+            missing_share[column] = np.isnan(values).mean()
+            median[column], mean[column], deviation[column] = median_mean_deviation(values)
         first_level = np.cumsum([0, *level_counts], dtype=np.int32)
         seen = np.zeros(first_level[-1], np.bool_)
         seen[codes[training] + first_level[:-1]] = True

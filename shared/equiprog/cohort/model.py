@@ -1,7 +1,7 @@
 """The cohort: the labelled rows of a study, compact, with their groups, folds and encoders."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from pydantic import BaseModel
@@ -9,8 +9,11 @@ from pydantic import BaseModel
 from equiprog.arrays import Array, Floats, Integers, Mask, Singles
 from equiprog.cohort.encoding import Encoder
 from equiprog.cohort.groups import EVERYONE, Group
-from equiprog.models.inputs import Inputs
+from equiprog.cohort.scaling import Scaling
+from equiprog.errors import InputError
+from equiprog.models.sequences import Readable, Sequences
 from equiprog.partition import Partition, Training, Validation
+from equiprog.series import Channel, Series, Stays
 from equiprog.store.artifacts import Manifest
 
 
@@ -51,6 +54,8 @@ class CohortManifest(Manifest):
     unused: dict[str, str]
     folds: int
     rotates: bool
+    channels: tuple[Channel, ...] = ()  # of the series, if there is one
+    hourly: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,19 @@ class Cohort:
     numbers: Singles
     codes: Integers
     encoders: Sequence[Encoder]  # by fold; the repeats of a holdout share one
+    series: Series | None = None
+    scalings: Sequence[Scaling] = ()  # of the series, by fold as the encoders are
+
+    def with_series(self, series: Series) -> "Cohort":
+        """`series` has a row for each row of the table that this cohort was built from."""
+        own = series.of_rows(self.row)
+        part_of_stay = np.empty(len(own.stays.bounds) - 1, self.part.dtype)
+        part_of_stay[own.stay] = self.part
+        if (part_of_stay[own.stay] != self.part).any():
+            raise InputError("The hours of a stay fall in different folds. Let `patient` name the patients' column.")
+        scalings = [Scaling.fit(own, self.partition(fold).training) for fold in range(len(self.encoders))]
+        manifest = self.manifest.model_copy(update={"channels": own.stays.channels, "hourly": own.hourly})
+        return replace(self, manifest=manifest, series=own, scalings=scalings)
 
     def partition(self, fold: int) -> Partition:
         return Partition.of(self.part, fold, self.manifest.folds if self.manifest.rotates else None)
@@ -81,8 +99,11 @@ class Cohort:
     def encoder(self, fold: int) -> Encoder:
         return self.encoders[fold % len(self.encoders)]
 
-    def inputs(self, fold: int, rows: Integers | slice = slice(None)) -> Inputs:
-        return self.encoder(fold).encode(self.numbers[rows], self.codes[rows])
+    def inputs(self, fold: int, rows: Integers | slice = slice(None)) -> Readable:
+        table = self.encoder(fold).encode(self.numbers[rows], self.codes[rows])
+        if self.series is None:
+            return table
+        return Sequences(self.series.take(rows), self.scalings[fold % len(self.scalings)], table)
 
     def members(self, group: Group) -> Mask:
         mask, names = np.ones(len(self.row), np.bool_), list(self.manifest.attributes)
@@ -110,7 +131,12 @@ class Cohort:
         ]
 
     def arrays(self) -> dict[str, Array]:
-        own = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        own = _own_arrays(self)
+        if self.series is not None:
+            own |= _own_arrays(self.series, "series.") | _own_arrays(self.series.stays, "stays.")
+            own |= {
+                f"scaling.{name}": np.stack([getattr(one, name) for one in self.scalings]) for name in Scaling._fields
+            }
         return own | {
             f"encoder.{field.name}": np.stack([getattr(encoder, field.name) for encoder in self.encoders])
             for field in fields(Encoder)
@@ -119,4 +145,17 @@ class Cohort:
     @classmethod
     def from_arrays(cls, manifest: CohortManifest, arrays: dict[str, Array]) -> "Cohort":
         stacked = [arrays.pop(f"encoder.{field.name}") for field in fields(Encoder)]
-        return cls(manifest, encoders=[Encoder(*parts) for parts in zip(*stacked, strict=True)], **arrays)
+        encoders = [Encoder(*parts) for parts in zip(*stacked, strict=True)]
+        series, scalings = None, []
+        if manifest.channels:
+            stays = Stays(
+                manifest.channels, *(arrays.pop(f"stays.{name}") for name in ("bounds", "values", "measured"))
+            )
+            series = Series(stays, arrays.pop("series.stay"), arrays.pop("series.hours"), manifest.hourly)
+            stacked = [arrays.pop(f"scaling.{name}") for name in Scaling._fields]
+            scalings = [Scaling(*parts) for parts in zip(*stacked, strict=True)]
+        return cls(manifest, encoders=encoders, series=series, scalings=scalings, **arrays)
+
+
+def _own_arrays(holder: object, prefix: str = "") -> dict[str, Array]:
+    return {prefix + name: value for name, value in vars(holder).items() if isinstance(value, np.ndarray)}

@@ -10,7 +10,7 @@ import numpy as np
 
 from equiprog.arrays import Array, Integers, Singles, compiled
 from equiprog.corrections.neighbours import KEPT, Neighbours, Search
-from equiprog.models.inputs import Inputs
+from equiprog.models.sequences import Readable
 from equiprog.models.strips import (
     LANES,
     Pointer,
@@ -39,7 +39,7 @@ class _Tile(NamedTuple):
     codes: Integers  # variable × slot
 
 
-def search(kind: Search, inputs: Inputs, training: Training) -> Neighbours:
+def search(kind: Search, inputs: Readable, training: Training) -> Neighbours:
     """Among training rows, where every level is a seen one."""
     events, within = np.flatnonzero(training.outcome), kind == "events"
     others = events if within else np.flatnonzero(~training.outcome)
@@ -47,9 +47,10 @@ def search(kind: Search, inputs: Inputs, training: Training) -> Neighbours:
     squares = np.full(positions.shape, np.inf, np.float32)
     if within:
         positions[events, 0], squares[events, 0] = events, 0
-    numbers = inputs.numbers[training.rows]
+    own = inputs.flattened(training.rows)
+    numbers = own.numbers
     # One narrow type for codes and for their counts lets an instruction compare many at once.
-    codes: Array = inputs.codes[training.rows].astype(np.uint16 if inputs.levels < 2**16 else np.uint32)
+    codes: Array = own.codes.astype(np.uint16 if own.levels < 2**16 else np.uint32)
     strips = aligned_zeros(TILE // LANES, numbers.shape[1], LANES)
     for start in range(0, len(events), TILE):
         rows = events[start : start + TILE]

@@ -37,7 +37,7 @@ def measure_importance(
 
 
 def dense_rows(cohort: Cohort, fold: int, rows: Integers) -> Singles:
-    return cohort.inputs(fold, rows).dense(np.arange(len(rows)))
+    return cohort.inputs(fold, rows).table.dense(np.arange(len(rows)))
 
 
 def variable_names(cohort: Cohort) -> list[str]:

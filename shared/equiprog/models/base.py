@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers
-from equiprog.models.inputs import Inputs
+from equiprog.models.sequences import Readable
 from equiprog.partition import Training
 
 
 @dataclass(frozen=True)
 class Lesson:
-    inputs: Inputs
+    inputs: Readable
     training: Training
     watched: Integers  # the rows to score after every epoch
     start: np.random.Generator  # the same for every model of a fold, so that comparisons are paired
@@ -31,7 +31,7 @@ class Predictor(Protocol):
     @classmethod
     def train(cls, settings: Any, lesson: Lesson) -> Iterator[Epoch]: ...
 
-    def scores(self, inputs: Inputs) -> Floats:
+    def scores(self, inputs: Readable) -> Floats:
         """For every row, from 0 to 1."""
 
     def arrays(self) -> dict[str, Array]: ...

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from equiprog.arrays import Floats, Mask
 from equiprog.errors import NotApplicable
 from equiprog.models.base import Lesson, Predictor
-from equiprog.models.inputs import Inputs
 from equiprog.models.logistic import Linear
+from equiprog.models.lstm import Recurrent
 from equiprog.models.mlp import Perceptron
-from equiprog.models.settings import Model
+from equiprog.models.sequences import Readable
+from equiprog.models.settings import Lstm, Model
 from equiprog.models.trees import Trees
 from equiprog.partition import Validation
 from equiprog.scoring.calibration import Calibrator
@@ -16,7 +19,7 @@ from equiprog.scoring.selection import Decision, Figures, choose, decide, figure
 from equiprog.store import Store, artifacts
 from equiprog.study import ThresholdRule
 
-PREDICTORS: dict[str, type[Predictor]] = {"mlp": Perceptron, "logistic": Linear, "lightgbm": Trees}
+PREDICTORS: dict[str, type[Predictor]] = {"mlp": Perceptron, "lstm": Recurrent, "logistic": Linear, "lightgbm": Trees}
 
 
 class FitManifest(artifacts.Manifest):
@@ -34,13 +37,14 @@ class Fit:
     predictor: Predictor  # a Perceptron has `weights`, a Linear `coefficients`, and Trees a `booster`
     decision: Decision
 
-    def scores(self, inputs: Inputs) -> Floats:
+    def scores(self, inputs: Readable) -> Floats:
         return self.predictor.scores(inputs)
 
 
 def fit(model: Model, lesson: Lesson, validation: Validation, target: Mask, rule: ThresholdRule) -> Fit:
     """`target` marks the validation rows that choose the epoch; they must hold both classes."""
     history: list[Figures] = []
+    losses: list[float] = []
     contenders: dict[int, tuple[Predictor, Decision]] = {}
     for epoch, (scores, snapshot) in enumerate(PREDICTORS[model.kind].train(model, lesson)):
         decision = decide(validation, scores, rule)
@@ -48,11 +52,20 @@ def fit(model: Model, lesson: Lesson, validation: Validation, target: Mask, rule
         contenders = {
             kept: (snapshot(), decision) if kept == epoch else contenders[kept] for kept in shortlist(history)
         }
+        if isinstance(model, Lstm):
+            losses.append(_loss(validation, scores))
+            if epoch - np.argmin(losses) >= model.patience:
+                break
     best, outcome = choose(history), lesson.training.outcome
     manifest = FitManifest(
         kind=model.kind, epoch=best + 1, history=history, events=outcome.sum(), non_events=(~outcome).sum()
     )
     return Fit(manifest, *contenders[best])
+
+
+def _loss(validation: Validation, scores: Floats) -> float:
+    chances = np.where(validation.outcome, scores, 1 - scores).clip(1e-7)
+    return float(-np.average(np.log(chances), weights=validation.weight))
 
 
 def save_fit(store: Store, key: str, result: Fit | NotApplicable) -> None:

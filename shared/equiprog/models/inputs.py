@@ -21,6 +21,15 @@ class Inputs:
     def columns(self) -> int:
         return int(self.numbers.shape[1]) + self.levels
 
+    @property
+    def table(self) -> "Inputs":
+        """What a model for tables reads. Of a series, that is its summaries."""
+        return self
+
+    def flattened(self, rows: Integers) -> "Inputs":
+        """These rows, as distances between them are measured."""
+        return Inputs(self.numbers[rows], self.codes[rows], self.levels)
+
     def dense(self, rows: Integers) -> Singles:
         """These rows with their one-hot columns written out, for libraries that need a matrix."""
         count = self.numbers.shape[1]

@@ -6,6 +6,7 @@ import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Singles, compiled
 from equiprog.models.adam import CELL, GRADIENT, apply_steps, longest_wait
+from equiprog.models.products import multiply, strips_of
 from equiprog.models.strips import (
     CACHE_LINE,
     LANES,
@@ -89,41 +90,6 @@ def _shape(memory: Memory) -> Shape:
 
 
 @compiled
-def _multiply(
-    out: Pointer,
-    out_step: int,
-    rows: int,
-    left: Pointer,
-    row_step: int,
-    term_step: int,
-    terms: int,
-    right: Pointer,
-    right_step: int,
-    start: Strip,
-) -> None:
-    """out[row] = start + the sum over terms of left[row, term] × right[term], one strip wide."""
-    for a in range(0, rows, 4):
-        # Four rows at a time hide the multiplier's latency. A short last block repeats its last row.
-        b, c, d = min(a + 1, rows - 1), min(a + 2, rows - 1), min(a + 3, rows - 1)
-        sum_a = sum_b = sum_c = sum_d = start
-        for term in range(terms):
-            strip, column = load(right, term * right_step), advance(left, term * term_step)
-            sum_a = multiply_add(splat(column[a * row_step]), strip, sum_a)
-            sum_b = multiply_add(splat(column[b * row_step]), strip, sum_b)
-            sum_c = multiply_add(splat(column[c * row_step]), strip, sum_c)
-            sum_d = multiply_add(splat(column[d * row_step]), strip, sum_d)
-        store(out, a * out_step, sum_a)
-        store(out, b * out_step, sum_b)
-        store(out, c * out_step, sum_c)
-        store(out, d * out_step, sum_d)
-
-
-@compiled
-def _strips(width: int) -> int:
-    return (width + LANES - 1) // LANES
-
-
-@compiled
 def _inputs(net: Shape, layer: int) -> tuple[Pointer, int]:
     if layer == 0:
         return net.numbers, net.widths[0]
@@ -157,7 +123,7 @@ def _blend(net: Shape, slot: int, rows: int, shifts: int, numbers: Pointer, code
 @compiled
 def _shift(net: Shape, rows: int, shift: int) -> tuple[int, int, int, Strip]:
     """Where its row's units lie, where the levels left and reached lie, and how far it goes."""
-    slot, step = net.shifts[2 * shift], _strips(net.widths[1]) * CELL
+    slot, step = net.shifts[2 * shift], strips_of(net.widths[1]) * CELL
     left, reached = net.shifts[2 * shift + 1], net.codes[rows * net.variables + shift]
     return slot * net.pitch, left * step, reached * step, splat(net.shares[slot])
 
@@ -168,13 +134,13 @@ def _forward(net: Shape, rows: int, shifts: int, dropout: float, noise: int) -> 
     for layer in range(net.depth):
         fan_in, width = net.widths[layer], net.widths[layer + 1]
         inputs, pitch = _inputs(net, layer)
-        for strip in range(_strips(width)):
+        for strip in range(strips_of(width)):
             weights = advance(net.cells, (net.starts[layer] + strip * (fan_in + 1)) * CELL)
             out = advance(net.activations, layer * net.plane + strip * LANES)
-            _multiply(out, net.pitch, rows, inputs, pitch, 1, fan_in, weights, CELL, load(weights, fan_in * CELL))
+            multiply(out, net.pitch, rows, inputs, pitch, 1, fan_in, weights, CELL, load(weights, fan_in * CELL))
             levels, level_step = (
                 advance(net.cells, (net.starts[net.depth + 1] + strip) * CELL),
-                _strips(width) * CELL,
+                strips_of(width) * CELL,
             )
             variables = net.variables if layer == 0 else 0
             for shift in range(shifts if layer == 0 else 0):
@@ -191,7 +157,7 @@ def _forward(net: Shape, rows: int, shifts: int, dropout: float, noise: int) -> 
                 store(out, row * net.pitch, value)
         noise += rows * width
     hidden, pitch = _inputs(net, net.depth)
-    output, strips = advance(net.cells, net.starts[net.depth] * CELL), _strips(net.widths[net.depth])
+    output, strips = advance(net.cells, net.starts[net.depth] * CELL), strips_of(net.widths[net.depth])
     for row in range(rows):
         products = zero
         for strip in range(strips):
@@ -203,7 +169,7 @@ def _forward(net: Shape, rows: int, shifts: int, dropout: float, noise: int) -> 
 def _backward_output(net: Shape, rows: int) -> None:
     """From the loss's gradient at the logits, which has replaced them, to the last hidden layer."""
     hidden, pitch = _inputs(net, net.depth)
-    output, strips = advance(net.cells, net.starts[net.depth] * CELL), _strips(net.widths[net.depth])
+    output, strips = advance(net.cells, net.starts[net.depth] * CELL), strips_of(net.widths[net.depth])
     deltas = advance(net.deltas, (net.depth - 1) * net.plane)
     for strip in range(strips):
         weights, gradient = load(output, strip * CELL), splat(0.0)
@@ -224,11 +190,11 @@ def _backward_layer(net: Shape, layer: int, rows: int, shifts: int, dropout: flo
     fan_in, width = net.widths[layer], net.widths[layer + 1]
     inputs, pitch = _inputs(net, layer)
     variables = net.variables if layer == 0 else 0
-    for strip in range(_strips(width)):
+    for strip in range(strips_of(width)):
         deltas = advance(net.deltas, layer * net.plane + strip * LANES)
         activations = advance(net.activations, layer * net.plane + strip * LANES)
         levels = advance(net.cells, (net.starts[net.depth + 1] + strip) * CELL + GRADIENT)
-        level_step, bias_gradient = _strips(width) * CELL, zero
+        level_step, bias_gradient = strips_of(width) * CELL, zero
         for row in range(rows):
             # A unit that ReLU or dropout silenced has activation zero, so no mask is kept.
             delta = where_above(load(activations, row * net.pitch), zero, load(deltas, row * net.pitch) * scale)
@@ -243,7 +209,7 @@ def _backward_layer(net: Shape, layer: int, rows: int, shifts: int, dropout: flo
             store(levels, left, load(levels, left) - moved)
             store(levels, reached, load(levels, reached) + moved)
         gradients = advance(net.cells, (net.starts[layer] + strip * (fan_in + 1)) * CELL + GRADIENT)
-        _multiply(gradients, CELL, fan_in, inputs, 1, pitch, rows, deltas, net.pitch, zero)
+        multiply(gradients, CELL, fan_in, inputs, 1, pitch, rows, deltas, net.pitch, zero)
         store(gradients, fan_in * CELL, bias_gradient)
 
 
@@ -259,7 +225,7 @@ def _pass_deltas_down(net: Shape, layer: int, rows: int) -> None:
             for lane in range(min(LANES, fan_in - first)):
                 net.transposed[unit * LANES + lane] = weights[lane * CELL]
         below = advance(net.deltas, (layer - 1) * net.plane + first)
-        _multiply(below, net.pitch, rows, deltas, net.pitch, 1, width, net.transposed, LANES, splat(0.0))
+        multiply(below, net.pitch, rows, deltas, net.pitch, 1, width, net.transposed, LANES, splat(0.0))
 
 
 @compiled
@@ -282,7 +248,7 @@ def _catch_up(
         behind[2 * found], behind[2 * found + 1] = level, since
         found += since != step
         waiting_since[level] = step
-    strips = _strips(net.widths[1])
+    strips = strips_of(net.widths[1])
     for position in range(found):
         cells = advance(net.cells, (net.starts[net.depth + 1] + behind[2 * position] * strips) * CELL)
         apply_steps(cells, strips, behind[2 * position + 1], step, rate, table)

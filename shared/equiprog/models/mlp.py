@@ -11,8 +11,9 @@ from equiprog.arrays import Array, Floats, Integers, Singles
 from equiprog.models import adam, kernel
 from equiprog.models.base import Epoch, Lesson
 from equiprog.models.inputs import Inputs
+from equiprog.models.sequences import Readable
 from equiprog.models.settings import Mlp
-from equiprog.models.strips import LANES, aligned_zeros
+from equiprog.models.strips import LANES, aligned_zeros, to_strips
 from equiprog.partition import Blend
 
 # One matrix a layer, the output included: a row for each input, then the row of biases.
@@ -37,14 +38,6 @@ def visits_of(rows: Integers, outcome: Array, weight: Array, blend: Blend | None
     return visits
 
 
-def _to_strips(matrix: Singles) -> Singles:
-    """row × unit as row × strip × lane, padded with zeros. A padded unit never fires, so it stays zero."""
-    rows, width = matrix.shape
-    strips = np.zeros((rows, -(-width // LANES), LANES), np.float32)
-    strips.reshape(rows, -1)[:, :width] = matrix
-    return strips
-
-
 class Network:
     """An MLP over one set of inputs, laid out for the kernel."""
 
@@ -56,9 +49,9 @@ class Network:
         if len(first) != inputs.columns + 1:
             raise ValueError(f"The weights fit {len(first) - 1} input columns, not {inputs.columns}.")
         widths = [count, *(layer.shape[1] for layer in weights[:-1])]
-        blocks = [_to_strips(layer).swapaxes(0, 1) for layer in (np.vstack([first[:count], first[-1:]]), *middle)]
-        blocks.append(np.hstack([_to_strips(last[:-1].T), _to_strips(last[-1:])]))
-        blocks.append(_to_strips(np.vstack([first[count:-1], np.zeros_like(first[-1:])])))
+        blocks = [to_strips(layer).swapaxes(0, 1) for layer in (np.vstack([first[:count], first[-1:]]), *middle)]
+        blocks.append(np.hstack([to_strips(last[:-1].T), to_strips(last[-1:])]))
+        blocks.append(to_strips(np.vstack([first[count:-1], np.zeros_like(first[-1:])])))
         flat = [block.reshape(-1, LANES) for block in blocks]
         cells = aligned_zeros(sum(map(len, flat)), adam.CELL)
         cells[:, :LANES] = np.vstack(flat)
@@ -120,7 +113,7 @@ class Perceptron:
 
     @classmethod
     def train(cls, settings: Mlp, lesson: Lesson) -> Iterator[Epoch]:
-        inputs, training = lesson.inputs, lesson.training
+        inputs, training = lesson.inputs.table, lesson.training
         start = initial_weights(inputs.columns, settings.hidden, lesson.start)
         network = Network(start, inputs, min(settings.batch, len(training.rows)))
         visits = visits_of(training.rows, training.outcome, training.weight, training.blend)
@@ -128,8 +121,8 @@ class Perceptron:
             network.train_epoch(visits, settings.learning_rate, settings.dropout, lesson.random)
             yield Epoch(network.scores(lesson.watched), lambda: cls(network.weights()))
 
-    def scores(self, inputs: Inputs) -> Floats:
-        return Network(self.weights, inputs).scores(np.arange(len(inputs.numbers)))
+    def scores(self, inputs: Readable) -> Floats:
+        return Network(self.weights, inputs.table).scores(np.arange(len(inputs.table.numbers)))
 
     def arrays(self) -> dict[str, Array]:
         return {f"layer.{index}": layer for index, layer in enumerate(self.weights)}

@@ -40,6 +40,33 @@ class Mlp(Settings):
         )
 
 
+class Lstm(Settings):
+    kind: Literal["lstm"] = "lstm"
+    hidden: Annotated[Several[Annotated[int, Field(ge=1, le=1024)]], Field(min_length=1, max_length=16)] = (16, 16)
+    bidirectional: bool | None = None  # of the layers before the last; unset, it is on unless the task is hourly
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    epochs: Annotated[int, Field(ge=1, le=10_000)] = 50
+    patience: Annotated[int, Field(ge=1, le=10_000)] = 10
+    batch: Annotated[int, Field(ge=1, le=1024)] = 8
+    learning_rate: Rate = 0.001
+
+    @property
+    def visits_per_row(self) -> int:
+        """For each hour that is read, if training does not stop early."""
+        weights = sum(4 * (fan_in + width) * width for fan_in, width in pairwise([80, *self.hidden]))
+        return max(1, round(self.epochs * (weights / 5000 + 0.5)))
+
+    @property
+    def description(self) -> str:
+        both = len(self.hidden) > 1 and self.bidirectional is not False
+        directions = " With one label per stay, the layers before the last read in both directions." * both
+        return (
+            f"An LSTM with layers of {', '.join(map(str, self.hidden))} units and dropout {self.dropout}, trained "
+            f"with Adam (rate {self.learning_rate}) in batches of {self.batch} stays, for {self.epochs} epochs or "
+            f"until validation loss had not fallen for {self.patience}.{directions} Validation rows chose the epoch."
+        )
+
+
 class Logistic(Settings):
     kind: Literal["logistic"] = "logistic"
     penalty: Annotated[float, Field(ge=1e-6, le=1e6)] = 1.0
@@ -72,7 +99,7 @@ class LightGbm(Settings):
         )
 
 
-Model: TypeAlias = Mlp | Logistic | LightGbm
+Model: TypeAlias = Mlp | Lstm | Logistic | LightGbm
 _BY_KIND: dict[str, type[Model]] = {kind().kind: kind for kind in get_args(Model)}
 
 

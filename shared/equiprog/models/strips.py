@@ -4,6 +4,7 @@ LLVM will not vectorise loops as short as a 20-unit layer, nor keep their sums i
 instructions say so outright, in portable LLVM IR. They work only inside compiled functions.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
@@ -44,6 +45,14 @@ def aligned_zeros(*shape: int) -> Singles:
     spare = np.zeros(size + CACHE_LINE // 4, np.float32)
     start = -spare.ctypes.data % CACHE_LINE // 4
     return spare[start : start + size].reshape(shape)
+
+
+def to_strips(matrix: Singles) -> Singles:
+    """row × unit as row × strip × lane, padded with zeros. A padded unit never fires, so it stays zero."""
+    rows, width = matrix.shape
+    strips = np.zeros((rows, -(-width // LANES), LANES), np.float32)
+    strips.reshape(rows, -1)[:, :width] = matrix
+    return strips
 
 
 def _instruction(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -90,9 +99,11 @@ def _pointer_to(context: Any, array: Any) -> Any:
 pointer: Callable[[Any], Pointer] = intrinsic(_pointer_to)
 
 
-@_instruction(_pointer, _pointer, types.int64)
-def advance(builder: Any, start: Any, count: Any) -> Any:
-    return builder.gep(start, [count])
+def _advanced(context: Any, start: Any, count: Any) -> Any:
+    return start(start, types.int64), lambda context, builder, signature, values: builder.gep(values[0], values[1:])
+
+
+advance: Callable[[Pointer, int], Pointer] = intrinsic(_advanced)
 
 
 @_instruction(_strip, _pointer, types.int64)
@@ -135,6 +146,22 @@ def magnitude(builder: Any, values: Any) -> Any:
 def where_above(builder: Any, tested: Any, floor: Any, values: Any) -> Any:
     """`values` in the lanes where `tested` exceeds `floor` (or is NaN, which must show), else zero."""
     return builder.select(builder.fcmp_unordered(">", tested, floor), values, _FLOATS(None))
+
+
+@_instruction(_strip, _strip)
+def sigmoid(builder: Any, values: Any) -> Any:
+    """1 / (1 + e^-x) to float32 precision, by a power of two and a short series. Beyond ±30 it is level."""
+    for side, limit in (">", 30.0), ("<", -30.0):
+        values = builder.select(builder.fcmp_ordered(side, values, _FLOATS(limit)), _FLOATS(limit), values)
+    # Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits.
+    rounder = _FLOATS(1.5 * 2**23 + 127)
+    rounded = _lanewise(builder, "fmuladd", values, _FLOATS(-1 / math.log(2)), rounder)
+    rest = _lanewise(builder, "fmuladd", builder.fsub(rounded, rounder), _FLOATS(math.log(2)), values)
+    series = _FLOATS(1 / math.factorial(6))
+    for power in range(5, -1, -1):
+        series = _lanewise(builder, "fmuladd", series, rest, _FLOATS((-1) ** power / math.factorial(power)))
+    whole = builder.bitcast(builder.shl(builder.bitcast(rounded, _WORDS), _WORDS(23)), _FLOATS)
+    return builder.fdiv(_FLOATS(1.0), _lanewise(builder, "fmuladd", whole, series, _FLOATS(1.0)))
 
 
 @_instruction(types.float32, _strip)

@@ -9,7 +9,7 @@ import numpy as np
 
 from equiprog.arrays import Array, Floats
 from equiprog.models.base import Epoch, Lesson
-from equiprog.models.inputs import Inputs
+from equiprog.models.sequences import Readable
 from equiprog.models.settings import TREES_PER_EPOCH, LightGbm
 
 # Left to itself, LightGBM times both layouts and takes the faster, which changes the order of its sums.
@@ -24,7 +24,7 @@ class Trees:
     def train(cls, settings: LightGbm, lesson: Lesson) -> Iterator[Epoch]:
         import lightgbm
 
-        inputs, training = lesson.inputs, lesson.training
+        inputs, training = lesson.inputs.table, lesson.training
         parameters = REPEATABLE | {
             "objective": "binary",
             "metric": "none",
@@ -53,8 +53,9 @@ class Trees:
 
         return lightgbm.Booster(model_str=self.text)
 
-    def scores(self, inputs: Inputs) -> Floats:
-        return np.asarray(self.booster.predict(inputs.sparse(np.arange(len(inputs.numbers))), num_threads=1))
+    def scores(self, inputs: Readable) -> Floats:
+        table = inputs.table
+        return np.asarray(self.booster.predict(table.sparse(np.arange(len(table.numbers))), num_threads=1))
 
     def arrays(self) -> dict[str, Array]:
         return {"trees": np.frombuffer(self.text.encode(), np.uint8)}

@@ -96,6 +96,7 @@ class PredictionsFile:
         self._rows = pl.DataFrame(
             {"row": cohort.row[first.row], "patient": ids.gather(cohort.patient[first.row]), "fold": first.fold}
         )
+        self._hour = {"hour": cohort.series.hours[first.row]} if cohort.series and cohort.series.hourly else {}
         self._outcome, self._weight = cohort.outcome[first.row].astype(np.int8), cohort.weight[first.row]
         self._file = io.BytesIO()
         self._writer: pyarrow.parquet.ParquetWriter | None = None
@@ -109,6 +110,7 @@ class PredictionsFile:
             score=own.score,
             risk=own.risk,
             flagged=own.flagged,
+            **self._hour,
             **({"model": pl.lit(evaluation.model)} if evaluation.model else {}),
         ).to_arrow()
         self._writer = self._writer or pyarrow.parquet.ParquetWriter(self._file, table.schema, compression="zstd")

@@ -1,0 +1,43 @@
+"""What an experiment costs, in visits: passes of a table's row through the paper's small network."""
+
+from typing import cast
+
+from equiprog.cohort.groups import Group
+from equiprog.cohort.model import Cohort
+from equiprog.corrections import CORRECTIONS
+from equiprog.corrections.base import Correction
+from equiprog.jobs import Experiment
+from equiprog.models.passes import Passes
+from equiprog.models.settings import Lstm
+from equiprog.series import Series
+
+
+class Costs:
+    def __init__(self, cohort: Cohort) -> None:
+        self._cohort = cohort
+        self._counted: dict[tuple[int, Group | None], int] = {}
+
+    def visits(self, experiment: Experiment, rows: int, events: int) -> int:
+        """Given the fold's training rows, and the target's C1 rows among them."""
+        correction, series = cast(Correction, CORRECTIONS[experiment.method]), self._cohort.series
+        if correction.searches and self._cohort.manifest.hourly:
+            return 1
+        size = correction.size(rows, events, experiment.units)
+        if series is not None and isinstance(experiment.model, Lstm):
+            hours = self._hours(series, experiment.fold)
+            if size >= rows:
+                size = hours + (size - rows) * self._hours(series, experiment.fold, experiment.target) // max(1, events)
+            else:
+                # A stay is read up to the last of its rows that is kept.
+                size = min(hours, round(size * series.hours.mean()))
+        return size * experiment.model.visits_per_row
+
+    def _hours(self, series: Series, fold: int, events_of: Group | None = None) -> int:
+        """How many are read for the training rows, or for one unit of a target."""
+        if (fold, events_of) not in self._counted:
+            training = self._cohort.training(fold)
+            rows = training.rows
+            if events_of is not None:
+                rows = rows[training.outcome & self._cohort.members(events_of)[rows]]
+            self._counted[fold, events_of] = int(Passes.over(series, rows).hours.sum())
+        return self._counted[fold, events_of]

@@ -1,0 +1,167 @@
+"""The LSTM: its weights, and their training by the compiled kernel."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self, cast
+
+import numpy as np
+
+from equiprog.arrays import Array, Floats, Integers, Singles
+from equiprog.models import adam, lstm_kernel
+from equiprog.models.base import Epoch, Lesson
+from equiprog.models.lstm_layer import GATES, PARTS
+from equiprog.models.passes import Passes
+from equiprog.models.sequences import Readable, Sequences
+from equiprog.models.settings import Lstm
+from equiprog.models.strips import CACHE_LINE, LANES, aligned_zeros, to_strips
+from equiprog.partition import Training
+
+
+@dataclass(frozen=True)
+class Recurrent:
+    layers: list[Singles]  # each is (its inputs, its own units, the bias) × gate × unit
+    output: Singles  # for each unit of the last layer, then the bias
+    forwards: Integers  # by layer: how many of its units read forwards; the rest read backwards
+
+    @classmethod
+    def initial(cls, columns: int, hidden: Sequence[int], bidirectional: bool, random: np.random.Generator) -> Self:
+        """As Keras starts: Glorot-uniform input weights, orthogonal recurrent ones, and a forget bias of 1."""
+        forwards = [*(width - width // 2 * bidirectional for width in hidden[:-1]), hidden[-1]]
+        layers = []
+        for (fan_in, width), border in zip(pairwise([columns, *hidden]), forwards, strict=True):
+            layer = np.zeros((fan_in + width + 1, GATES, width), np.float32)
+            for half in slice(0, border), slice(border, width):
+                shape = GATES, half.stop - half.start
+                layer[:fan_in, :, half] = _glorot(fan_in, GATES * shape[1], random).reshape(fan_in, *shape)
+                basis, triangle = np.linalg.qr(random.normal(size=(GATES * shape[1], shape[1])))
+                layer[fan_in:][half, :, half] = (basis * np.sign(triangle.diagonal())).T.reshape(shape[1], *shape)
+            layer[-1, 1] = 1
+            layers.append(layer)
+        return cls(layers, np.append(_glorot(hidden[-1], 1, random), 0).astype(np.float32), np.array(forwards))
+
+    @classmethod
+    def train(cls, settings: Lstm, lesson: Lesson) -> Iterator[Epoch]:
+        inputs = cast(Sequences, lesson.inputs)
+        bidirectional = settings.bidirectional is not False and not inputs.series.hourly
+        start = cls.initial(inputs.columns, settings.hidden, bidirectional, lesson.start)
+        network = RecurrentNetwork(start, int(inputs.series.hours.max()))
+        passes, watched = Passes.over(inputs.series, lesson.training.rows), Passes.over(inputs.series, lesson.watched)
+        for _ in range(settings.epochs):
+            order = lesson.random.permutation(len(passes))
+            network.train_in_order(inputs, lesson.training, passes, order, settings, lesson.random)
+            yield Epoch(network.scores(inputs, lesson.watched, watched), network.weights)
+
+    def scores(self, inputs: Readable) -> Floats:
+        inputs = cast(Sequences, inputs)
+        network, rows = (
+            RecurrentNetwork(self, int(inputs.series.hours.max(initial=0))),
+            np.arange(len(inputs.series.stay)),
+        )
+        return network.scores(inputs, rows, Passes.over(inputs.series, rows))
+
+    def arrays(self) -> dict[str, Array]:
+        layers = {f"layer.{index}": layer for index, layer in enumerate(self.layers)}
+        return layers | {"output": self.output, "forwards": self.forwards}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        layers = [arrays[f"layer.{index}"] for index in range(len(arrays["forwards"]))]
+        return cls(layers, arrays["output"], arrays["forwards"])
+
+
+def _glorot(fan_in: int, fan_out: int, random: np.random.Generator) -> Floats:
+    limit = math.sqrt(6 / (fan_in + fan_out))
+    return random.uniform(-limit, limit, (fan_in, fan_out))
+
+
+class RecurrentNetwork:
+    """An LSTM laid out for the kernel, with room for stays of up to `longest` hours."""
+
+    def __init__(self, weights: Recurrent, longest: int) -> None:
+        self._step, self._longest = 1, longest
+        widths = np.array([*(layer.shape[2] for layer in weights.layers), 0])
+        fan_ins = np.append(len(weights.layers[0]) - widths[0] - 1, widths[:-1])
+        spans, input_spans = (-(-sizes // LANES) * LANES for sizes in (widths, fan_ins))
+        blocks = [
+            to_strips(layer.reshape(-1, layer.shape[2])).reshape(len(layer), -1, LANES).swapaxes(0, 1)
+            for layer in weights.layers
+        ]
+        blocks.append(np.hstack([to_strips(weights.output[None, :-1]), to_strips(weights.output[None, -1:])]))
+        flat = [block.reshape(-1, LANES) for block in blocks]
+        cells = aligned_zeros(sum(map(len, flat)), adam.CELL)
+        cells[:, :LANES] = np.vstack(flat)
+        # An odd number of cache lines to a record spreads the records over the whole cache.
+        pitches, room = (input_spans + PARTS * spans) | CACHE_LINE // 4, lstm_kernel.SQUAD * longest
+        sizes = np.array([list(map(len, flat)), (spans + input_spans) * GATES * spans, room * pitches])
+        self._memory = lstm_kernel.Memory(
+            layers=np.column_stack([fan_ins, widths, [*weights.forwards, 0], pitches, *(sizes.cumsum(1) - sizes)]),
+            cells=cells,
+            transposed=aligned_zeros(sizes[1].sum()),
+            records=aligned_zeros(sizes[2].sum()),
+            masks=aligned_zeros(len(widths), lstm_kernel.SQUAD, input_spans.max()),
+            starts=np.zeros(longest + 1, np.int64),
+            places=np.zeros((3, room), np.int64),
+            lanes=np.arange(LANES, dtype=np.float32),
+        )
+
+    def train_in_order(
+        self,
+        inputs: Sequences,
+        training: Training,
+        passes: Passes,
+        order: Integers,
+        settings: Lstm,
+        random: np.random.Generator,
+    ) -> None:
+        """One epoch over `passes`, which serve `training.rows`. A row weighs the same whatever shares its batch."""
+        order = order[np.lexsort([-passes.hours[order], np.arange(len(order)) // settings.batch])]
+        for leaders, hours, served, ends in passes.bundles(order, settings.batch):
+            lines = inputs.lines(training.rows[leaders], hours)
+            if training.blend is not None:
+                partners = inputs.lines(training.blend.partner[leaders], hours)
+                partners -= lines
+                partners *= training.blend.share[leaders].astype(np.float32).repeat(hours)[:, None]
+                lines += partners
+            weights, outcomes = np.zeros((2, len(lines)))
+            weights[ends] = training.weight[served] * (len(passes) / len(training.rows))
+            outcomes[ends] = training.outcome[served]
+            learning = self._step, float(settings.learning_rate), float(settings.dropout), int(random.integers(2**32))
+            self._step = self._run(lines, hours, weights, outcomes, settings.batch, *learning)
+
+    def scores(self, inputs: Sequences, rows: Integers, passes: Passes) -> Floats:
+        scores = np.empty(len(rows))
+        for leaders, hours, served, ends in passes.bundles(np.argsort(-passes.hours), lstm_kernel.SQUAD):
+            scores[served] = self.scores_at(inputs.lines(rows[leaders], hours), hours, ends)
+        return scores
+
+    def scores_at(self, lines: Singles, hours: Integers, ends: Integers) -> Floats:
+        """After the lines `ends`, of stays that lie end to end, the longest first."""
+        wanted, scores = np.zeros((2, len(lines)))
+        wanted[ends] = 1
+        self._run(lines, hours, wanted, scores, len(hours), 0, 0.0, 0.0, 0)
+        return np.asarray(scores[ends])
+
+    def _run(
+        self, lines: Singles, hours: Integers, weights: Floats, values: Floats, batch: int, step: int, *learning: Any
+    ) -> int:
+        # The kernel checks no index.
+        if lines.shape != (hours.sum(), self._memory.layers[0, lstm_kernel.FAN_IN]) or hours.max() > self._longest:
+            raise ValueError("These stays do not fit the network.")
+        rate, dropout, noise = learning
+        return lstm_kernel.run(
+            self._memory, lines, hours, weights, values, batch, step, rate, dropout, noise, adam.series()
+        )
+
+    def weights(self) -> Recurrent:
+        table = self._memory.layers
+        *blocks, output = np.split(self._memory.cells[:, :LANES].copy(), table[1:, lstm_kernel.FIRST_CELL])
+        layers = [
+            block.reshape(-1, fan_in + width + 1, LANES)
+            .swapaxes(0, 1)
+            .reshape(fan_in + width + 1, GATES, -1)[..., :width]
+            for block, (fan_in, width, *_) in zip(blocks, table, strict=False)
+        ]
+        last = np.append(output[:-1].ravel()[: table[-1, lstm_kernel.FAN_IN]], output[-1, 0])
+        return Recurrent(layers, last, table[:-1, lstm_kernel.FORWARDS].copy())

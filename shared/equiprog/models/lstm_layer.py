@@ -1,0 +1,212 @@
+"""One LSTM layer, forward and backward, over a squad: a few stays that advance an hour at a time.
+
+Each hour of each stay has a record. Records lie hour by hour, and within an hour by stay, the longest first.
+A bidirectional layer is one layer whose later half of units sees time mirrored, and whose halves share no weight.
+"""
+
+from typing import NamedTuple
+
+from equiprog.arrays import compiled
+from equiprog.models.adam import CELL, GRADIENT
+from equiprog.models.products import multiply, strips_of
+from equiprog.models.strips import (
+    LANES,
+    Pointer,
+    Strip,
+    advance,
+    load,
+    magnitude,
+    multiply_add,
+    sigmoid,
+    splat,
+    store,
+    where_above,
+)
+
+GATES = 4  # input, forget, candidate and output, in torch's order
+# A record's parts after its inputs, each as wide as the layer. The gates' gradients replace the gates.
+# OUTPUT, too, is replaced by its gradient.
+STATE, SQUASHED, PREVIOUS, OUTPUT, PARTS = range(GATES, GATES + 5)
+# Products with the weights take this many records at a time, which the first cache level holds.
+BLOCK = 48
+# Gradients fade on their way back through the hours, and must not reach the slow denormal numbers.
+FADED = 1e-18
+
+
+class Squad(NamedTuple):
+    hours: int  # of its longest stay
+    records: int
+    starts: Pointer  # by hour: its first record
+    slots: Pointer  # by record: its stay
+    twins: Pointer  # by record: the one as far from its stay's end as it is from the start
+
+
+class Layer(NamedTuple):
+    fan_in: int
+    width: int
+    forwards: int  # how many of its units read forwards
+    span: int  # the width, in whole strips
+    pitch: int  # from one record to the next
+    cells: Pointer  # for each strip of each gate: a cell per input, a cell per unit, and the bias
+    stride: int  # from one strip's cells to the next
+    transposed: Pointer  # the weights, as strips of units and then of inputs, by gate column
+    inputs: Pointer  # in the first record
+    parts: Pointer  # likewise
+    lanes: Pointer  # 0, 1, 2 and so on
+
+
+@compiled
+def _tanh(values: Strip) -> Strip:
+    return multiply_add(splat(2.0), sigmoid(values + values), splat(-1.0))
+
+
+@compiled
+def _unfaded(values: Strip) -> Strip:
+    return where_above(magnitude(values), splat(FADED), values)
+
+
+@compiled
+def _halves(layer: Layer, unit: int, forward: Strip, backward: Strip) -> Strip:
+    """For the strip that starts at `unit`: `forward` in the lanes that read forwards, and `backward` in the rest."""
+    places, border = load(layer.lanes, 0), splat(layer.forwards - unit - 0.5)
+    return where_above(border, places, forward) + where_above(places, border, backward)
+
+
+@compiled
+def _mirror(layer: Layer, squad: Squad, first_part: int, end_part: int) -> None:
+    """Reverse time in these parts, for the units that read backwards."""
+    for record in range(squad.records if layer.forwards < layer.width else 0):
+        twin = squad.twins[record]
+        if record < twin:
+            early, late = advance(layer.parts, record * layer.pitch), advance(layer.parts, twin * layer.pitch)
+            for unit in range(0, layer.span, LANES):
+                for at in range(first_part * layer.span + unit, end_part * layer.span, layer.span):
+                    one, other = load(early, at), load(late, at)
+                    store(early, at, _halves(layer, unit, one, other))
+                    store(late, at, _halves(layer, unit, other, one))
+
+
+@compiled
+def forward(layer: Layer, squad: Squad) -> None:
+    span, pitch, zero = layer.span, layer.pitch, splat(0.0)
+    for first in range(0, squad.records, BLOCK):
+        inputs, count = advance(layer.inputs, first * pitch), min(BLOCK, squad.records - first)
+        for strip in range(GATES * span // LANES):
+            weights, gates = advance(layer.cells, strip * layer.stride), advance(layer.parts, strip * LANES)
+            bias = load(weights, layer.stride - CELL)
+            multiply(advance(gates, first * pitch), pitch, count, inputs, pitch, 1, layer.fan_in, weights, CELL, bias)
+    _mirror(layer, squad, 0, GATES)
+    for hour in range(squad.hours):
+        count = squad.starts[hour + 1] - squad.starts[hour]
+        now = advance(layer.parts, squad.starts[hour] * pitch)
+        before = advance(layer.parts, squad.starts[max(hour - 1, 0)] * pitch)
+        outputs = advance(before, OUTPUT * span)
+        for strip in range(GATES * span // LANES if hour else 0):
+            weights = advance(layer.cells, strip * layer.stride + layer.fan_in * CELL)
+            multiply(advance(now, strip * LANES), pitch, count, outputs, pitch, 1, layer.width, weights, CELL, None)
+        for unit in range(0, span, LANES):
+            for at in range(unit, count * pitch, pitch):
+                admit, keep = sigmoid(load(now, at)), sigmoid(load(now, at + span))
+                candidate = _tanh(load(now, at + 2 * span))
+                store(now, at, admit)
+                store(now, at + span, keep)
+                store(now, at + 2 * span, candidate)
+                state = load(before, at + STATE * span) if hour else zero
+                store(now, at + STATE * span, multiply_add(keep, state, admit * candidate))
+                store(now, at + PREVIOUS * span, load(outputs, at) if hour else zero)
+            # A loop of its own, so that no stay's state is waited for.
+            for at in range(unit, count * pitch, pitch):
+                show, squashed = sigmoid(load(now, at + 3 * span)), _tanh(load(now, at + STATE * span))
+                store(now, at + 3 * span, show)
+                store(now, at + SQUASHED * span, squashed)
+                store(now, at + OUTPUT * span, show * squashed)
+    _mirror(layer, squad, OUTPUT, OUTPUT + 1)
+
+
+@compiled
+def backward(layer: Layer, squad: Squad) -> None:
+    """From the gradient at the outputs to that at the gates, and add up the gradient of the weights."""
+    span, pitch, zero, one = layer.span, layer.pitch, splat(0.0), splat(1.0)
+    _mirror(layer, squad, OUTPUT, OUTPUT + 1)
+    continuing = 0
+    for hour in range(squad.hours - 1, -1, -1):
+        count = squad.starts[hour + 1] - squad.starts[hour]
+        now, after = (
+            advance(layer.parts, squad.starts[hour] * pitch),
+            advance(layer.parts, squad.starts[hour + 1] * pitch),
+        )
+        before = advance(layer.parts, squad.starts[max(hour - 1, 0)] * pitch)
+        for unit in range(0, span, LANES):
+            weights, outputs = advance(layer.transposed, unit * GATES * span), advance(now, OUTPUT * span + unit)
+            multiply(outputs, pitch, continuing, after, pitch, 1, GATES * span, weights, LANES, None)
+            for slot in range(count):
+                at = slot * pitch + unit
+                admit, keep = load(now, at), load(now, at + span)
+                candidate, show = load(now, at + 2 * span), load(now, at + 3 * span)
+                squashed, to_output = load(now, at + SQUASHED * span), _unfaded(load(now, at + OUTPUT * span))
+                # The hour after has left in its own state what it owes to this one.
+                owed = load(after, at + STATE * span) if slot < continuing else zero
+                to_state = _unfaded(multiply_add(to_output * show, one - squashed * squashed, owed))
+                earlier = load(before, at + STATE * span) if hour else zero
+                store(now, at, to_state * admit * candidate * (one - admit))
+                store(now, at + span, to_state * keep * earlier * (one - keep))
+                store(now, at + 2 * span, to_state * admit * (one - candidate * candidate))
+                store(now, at + 3 * span, to_output * show * squashed * (one - show))
+                store(now, at + STATE * span, to_state * keep)
+        continuing = count
+    _add_gradients(layer, squad, advance(layer.parts, PREVIOUS * span), layer.fan_in, layer.width)
+    _mirror(layer, squad, 0, GATES)
+    _add_gradients(layer, squad, layer.inputs, 0, layer.fan_in)
+    for strip in range(GATES * span // LANES):
+        bias = (strip + 1) * layer.stride - CELL + GRADIENT
+        gradient = load(layer.cells, bias)
+        for record in range(squad.records):
+            gradient = gradient + load(layer.parts, record * pitch + strip * LANES)
+        store(layer.cells, bias, gradient)
+
+
+@compiled
+def _add_gradients(layer: Layer, squad: Squad, sources: Pointer, first_cell: int, cells: int) -> None:
+    pitch = layer.pitch
+    for first in range(0, squad.records, BLOCK):
+        own, count = advance(sources, first * pitch), min(BLOCK, squad.records - first)
+        for strip in range(GATES * layer.span // LANES):
+            gradients = advance(layer.cells, strip * layer.stride + first_cell * CELL + GRADIENT)
+            gates = advance(layer.parts, first * pitch + strip * LANES)
+            multiply(gradients, CELL, cells, own, 1, pitch, count, gates, pitch, None)
+
+
+@compiled
+def pass_down(layer: Layer, squad: Squad) -> None:
+    """Replace the inputs by their gradient."""
+    columns, pitch = GATES * layer.span, layer.pitch
+    for first in range(0, squad.records, BLOCK):
+        gates, count = advance(layer.parts, first * pitch), min(BLOCK, squad.records - first)
+        for unit in range(0, layer.fan_in, LANES):
+            weights = advance(layer.transposed, (layer.span + unit) * columns)
+            inputs = advance(layer.inputs, first * pitch + unit)
+            multiply(inputs, pitch, count, gates, pitch, 1, columns, weights, LANES, splat(0.0))
+
+
+@compiled
+def transpose(layer: Layer, inputs_too: bool) -> None:
+    columns = GATES * layer.span
+    for source in range(0 if inputs_too else layer.fan_in, layer.fan_in + layer.width):
+        place = source - layer.fan_in if source >= layer.fan_in else layer.span + source
+        out = advance(layer.transposed, (place - place % LANES) * columns + place % LANES)
+        for strip in range(columns // LANES):
+            weights = advance(layer.cells, strip * layer.stride + source * CELL)
+            for lane in range(LANES):
+                out[(strip * LANES + lane) * LANES] = weights[lane]
+
+
+@compiled
+def part_directions(layer: Layer) -> None:
+    """Clear the gradient of the weights between the two halves, which then stay zero."""
+    zero, strips = splat(0.0), strips_of(layer.width)
+    for strip in range(GATES * strips if layer.forwards < layer.width else 0):
+        for source in range(layer.width):
+            at = strip * layer.stride + (layer.fan_in + source) * CELL + GRADIENT
+            gradient = load(layer.cells, at)
+            forward, backward = (gradient, zero) if source < layer.forwards else (zero, gradient)
+            store(layer.cells, at, _halves(layer, strip % strips * LANES, forward, backward))

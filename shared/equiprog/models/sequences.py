@@ -1,0 +1,87 @@
+"""What a model reads of a cohort with series: hour by hour, flattened, or summed up in a table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from equiprog.arrays import Integers, Singles
+from equiprog.cohort.scaling import Scaling, column_channels
+from equiprog.models.inputs import Inputs
+from equiprog.models.passes import Passes
+from equiprog.series import Series
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """The stays are shared with the cohort, and encoded only as they are read."""
+
+    series: Series
+    scaling: Scaling
+    static: Inputs  # the table's features
+
+    @property
+    def columns(self) -> int:
+        return len(self.scaling.factor) + self.static.columns
+
+    @cached_property
+    def _level_counts(self) -> Integers:
+        return np.array([len(channel.levels) for channel in self.series.stays.channels])
+
+    def lines(self, rows: Integers, hours: Integers) -> Singles:
+        """line × column, the static columns last: so many hours of each row's stay, end to end.
+
+        Past the end of a stay its last values carry on, unmeasured.
+        """
+        return self._encode(rows, hours, self.static.dense(rows))
+
+    def _encode(self, rows: Integers, hours: Integers, static: Singles) -> Singles:
+        from equiprog.models.lines import encode
+
+        stays, own = self.series.stays, self.series.stay[rows]
+        spans = np.column_stack([stays.bounds[own], stays.bounds[own + 1], hours])
+        lines = np.empty((hours.sum(), len(self.scaling.factor) + static.shape[1]), np.float32)
+        encode(stays.values, stays.measured, self._level_counts, *self.scaling, spans, static, lines)
+        return lines
+
+    def flattened(self, rows: Integers) -> Inputs:
+        """These rows with all their hours side by side, and the static columns once."""
+        hours = np.full(len(rows), self.series.hours[rows].max())
+        lines = self._encode(rows, hours, np.zeros((len(rows), 0), np.float32)).reshape(len(rows), -1)
+        return Inputs(np.hstack([lines, self.static.numbers[rows]]), self.static.codes[rows], self.static.levels)
+
+    @cached_property
+    def table(self) -> Inputs:
+        """Summaries of each row's own hours, never of later ones, then the static columns.
+
+        They are every column's latest value, every column's mean, and each number's lowest and highest.
+        """
+        from equiprog.models.lines import summarise
+
+        passes, extremes = Passes.over(self.series, np.arange(len(self.series.stay))), self._number_columns()
+        count = len(self.summary_channels())
+        numbers = np.empty((len(self.series.stay), count + self.static.numbers.shape[1]), np.float32)
+        numbers[:, count:] = self.static.numbers
+        for rows, hours, served, ends in passes.bundles(np.arange(len(passes))):
+            lines = self._encode(rows, hours, np.zeros((len(rows), 0), np.float32))
+            numbers[served, :count] = summarise(lines, hours, extremes)[ends]
+        return Inputs(numbers, self.static.codes, self.static.levels)
+
+    def summary_channels(self) -> Integers:
+        """The channel that each summary in `table` comes from."""
+        owners = column_channels(self.series.stays.channels)
+        return np.append(np.tile(owners, 2), np.tile(owners[self._number_columns()], 2))
+
+    def summary_levels(self) -> list[Integers]:
+        """The columns of `table` that share out one whole: a categorical channel's latest levels, or its mean ones."""
+        owners = column_channels(self.series.stays.channels)
+        levels = [np.flatnonzero(owners == place)[:-1] for place in np.flatnonzero(self._level_counts)]
+        return [*levels, *(columns + len(owners) for columns in levels)]
+
+    def _number_columns(self) -> Integers:
+        widths = self._level_counts.clip(1)
+        return np.asarray((widths.cumsum() - 1)[self._level_counts == 0])
+
+
+Readable: TypeAlias = Inputs | Sequences
