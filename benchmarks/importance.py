@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from equiprog.cohort.groups import EVERYONE
 from equiprog.importance.centring import Centred
-from equiprog.importance.variables import by_variable, dense_rows, level_columns, measure_importance
+from equiprog.importance.variables import by_variable, column_variables, dense_rows, level_columns, measure_importance
 from equiprog.models.base import Lesson
 from equiprog.models.fitting import fit
 from equiprog.study_file import load_study
@@ -57,7 +57,7 @@ def by_kernel(cohort, network, seed, rows, centre, l1_reg=False):
     model = Centred.of(network.weights, level_columns(cohort, 0) if centre else [], background)
     explainer = shap.KernelExplainer(lambda matrix: dense_scores(model.weights, matrix), model.widened(background))
     values = model.narrowed(explainer.shap_values(model.widened(explained), l1_reg=l1_reg, silent=True))
-    return by_variable(cohort, 0, np.abs(values).mean(axis=0))
+    return by_variable(cohort, column_variables(cohort, 0), np.abs(values).mean(axis=0))
 
 
 def by_equiprog(cohort, network, seed):

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from equiprog.cohort.build import build_cohort
+from equiprog.cohort.build import cohort_from
+from equiprog.readers.reading import Reading
 from equiprog.series import Channel, Series, Stays
 from equiprog.study import Study
 
@@ -38,4 +39,4 @@ def simulated_ward(stays=200, hourly=False, hours=12, seed=0):
 
 def ward_cohort(table, series, **settings):
     usual = {"data": "ward.csv", "outcome": "died", "patient": "patient", "groups": ["sex"], "protocol": {"folds": 3}}
-    return build_cohort(table, Study.model_validate(usual | settings)).with_series(series)
+    return cohort_from(Reading(table, series), Study.model_validate(usual | settings))

@@ -12,7 +12,7 @@ from equiprog.cohort.build import build_cohort
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.importance import explainers, variables, walks
 from equiprog.importance.explainers import explainer_of, network_values
-from equiprog.importance.variables import by_variable, measure_importance
+from equiprog.importance.variables import by_variable, column_variables, measure_importance
 from equiprog.models.inputs import Inputs
 from equiprog.models.logistic import Linear
 from equiprog.models.mlp import Perceptron
@@ -172,7 +172,9 @@ def sums_of(population):
 
 
 def test_indicators_and_levels_belong_to_their_variable():
-    sums, averages = by_variable(small_cohort(), 0, np.array([1.0, 2, 4, 10, 20, 30, 100, 200]))
+    sums, averages = by_variable(
+        small_cohort(), column_variables(small_cohort(), 0), np.array([1.0, 2, 4, 10, 20, 30, 100, 200])
+    )
     assert sums.tolist() == [0, 1, 6, 60, 300]
     assert averages.tolist() == [0, 1, 3, 20, 150]
 

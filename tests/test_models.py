@@ -41,8 +41,8 @@ def written_out(training):
 
 
 @pytest.mark.parametrize("training", [COPIED, BLENDED])
-@pytest.mark.parametrize("kind", PREDICTORS)
-def test_every_kind_learns_repeatably_and_is_stored_at_its_chosen_epoch(kind, training, tmp_path):
+@pytest.mark.parametrize("kind", [kind for kind in PREDICTORS if kind != "lstm"])
+def test_every_kind_for_tables_learns_repeatably_and_is_stored_at_its_chosen_epoch(kind, training, tmp_path):
     store = DirectoryStore(tmp_path)
     for key in "first", "second":
         save_fit(store, key, fitted(read_grid(kind), training))

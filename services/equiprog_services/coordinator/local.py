@@ -14,7 +14,7 @@ from equiprog.store.directory import DirectoryStore
 from equiprog.study import Study
 from equiprog_services.coordinator.plan import plan_study
 from equiprog_services.coordinator.pool import execute, timed
-from equiprog_services.coordinator.progress import Progress
+from equiprog_services.coordinator.progress import Progress, print_estimate
 from equiprog_services.coordinator.results_folder import ResultsFolder
 from equiprog_services.coordinator.run_record import run_record
 from equiprog_services.coordinator.schedule import Schedule
@@ -39,6 +39,8 @@ def run_locally(study: Study, out: Path, workers: int, progress: bool = False) -
             store.delete(source_key(preprocess.checksum))
         plan = plan_study(study, preprocess, workspace.cohort(preprocess.folder))
         schedule = Schedule(plan.experiments, plan.steps, store.keys(preprocess.folder))
+        if progress:
+            print_estimate(schedule.models_to_train, schedule.visits_to_train, workers)
         with (
             closing(Progress(schedule.models_to_train, schedule.visits_to_train, progress)) as bar,
             closing(execute(schedule, folder.store, workspace, workers)) as finished_jobs,

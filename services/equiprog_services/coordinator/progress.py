@@ -1,10 +1,25 @@
-"""The progress bar."""
+"""The time estimate and the progress bar."""
 
+import math
 import sys
 
 from tqdm import tqdm
 
 LOG_INTERVAL = 30
+SECONDS_PER_VISIT = 4e-7  # on one core of a recent server
+
+
+def print_estimate(models: int, visits: int, workers: int) -> None:
+    """Says nothing of a study that trains within a minute."""
+    workers = max(1, min(workers, models))
+    minutes = visits * SECONDS_PER_VISIT / workers / 60
+    if minutes >= 1:
+        time = f"{minutes / 60:,.0f} hours" if minutes >= 120 else f"{math.ceil(minutes)} minutes"
+        print(
+            f"Training {models:,} model{'s' * (models > 1)} on {workers} worker{'s' * (workers > 1)} should take "
+            f"roughly {time}, or less where it stops early. A run that is interrupted resumes.",
+            file=sys.stderr,
+        )
 
 
 class Progress:

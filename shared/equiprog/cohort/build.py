@@ -66,7 +66,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         folds=protocol.folds if isinstance(protocol, Rotation) else protocol.repeats,
         rotates=rotating is not None,
     )
-    return Cohort(
+    cohort = Cohort(
         manifest,
         row=rows.positions[labelled],
         patient=patient[kept],
@@ -87,6 +87,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
             for fold in range(rotating or 1)
         ],
     )
+    return cohort if reading.series is None else cohort.with_series(reading.series)
 
 
 def _require_columns(present: list[str], settings: CohortSettings) -> None:

@@ -111,6 +111,10 @@ class Cohort:
             mask &= self.group_codes[names.index(attribute)] == self.manifest.attributes[attribute].labels.index(label)
         return mask
 
+    def cases(self, rows: Mask) -> int:
+        """How many these rows are; but on an hourly task, where one stay has many, how many patients they are of."""
+        return int(np.count_nonzero(np.bincount(self.patient[rows]) if self.manifest.hourly else rows))
+
     def groups_of(self, attributes: Sequence[str]) -> Iterator[Group]:
         """The combinations of these attributes that some row has."""
         names, labels = (

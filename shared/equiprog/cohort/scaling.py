@@ -36,4 +36,4 @@ class Scaling(NamedTuple):
 def column_channels(channels: Sequence[Channel]) -> Integers:
     """The channel that each column comes from."""
     places = np.arange(len(channels))
-    return np.append(places.repeat([len(channel.levels) or 1 for channel in channels]), places)
+    return np.append(places.repeat(np.array([len(channel.levels) or 1 for channel in channels], np.intp)), places)

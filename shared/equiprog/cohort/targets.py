@@ -63,9 +63,9 @@ def _automatic(cohort: Cohort) -> list[Group]:
     queues = []
     for name, attribute in cohort.manifest.attributes.items():
         groups = [group for group in cohort.groups_of([name]) if group.label != MISSING]
-        events = np.array([(counted & cohort.members(group)).sum() for group in groups], np.int64)
+        events = np.array([cohort.cases(counted & cohort.members(group)) for group in groups], np.int64)
         places = np.arange(len(groups))
         depth = np.minimum(places, places[::-1]) * attribute.banded
-        eligible = (events >= FEWEST_EVENTS) & (events < LARGEST_SHARE * counted.sum())
+        eligible = (events >= FEWEST_EVENTS) & (events < LARGEST_SHARE * cohort.cases(counted))
         queues.append([groups[place] for place in np.lexsort([-events, depth]) if eligible[place]])
     return [group for group in chain.from_iterable(zip_longest(*queues)) if group is not None][:MOST_TARGETS]

@@ -65,26 +65,36 @@ def network_values(
     orders: int = ORDERS,
     partners: int = PARTNERS,
 ) -> Floats:
-    """By shap's permutation explainer, which tries each order of the columns forwards and backwards.
-
-    Its cost is per call, so it is shown all rows at once, as the outputs of one model. What it takes for
-    inputs are the sets of partners, one for each order; SHAP values are linear, so theirs can be averaged.
-    """
+    """row × column, with a set of partners for each order."""
     values, walks = np.zeros(rows.shape), Walks(weights, rows, background, partners // orders)
     if not (count := len(walks.columns)):
         return values
     # With partners of its own for each row, the luck of the draw averages out over the rows.
     drawn = (random.integers(len(background), size=(len(rows), 1)) + np.arange(partners)) % len(background)
     sets = [np.ascontiguousarray(own) for own in np.hsplit(drawn, orders)]
+    values[:, walks.columns] = permutation_values(
+        lambda switches, which: walks.mean_scores(switches, sets[which]), count, orders, random
+    )
+    return values
+
+
+def permutation_values(
+    walk: Callable[[Integers, int], Floats], count: int, orders: int, random: np.random.Generator
+) -> Floats:
+    """row × switch, by shap's permutation explainer, which tries each order of `count` switches forwards and backwards.
+
+    Given the switches and the order's number, `walk` returns step × row: the scores at the start and after each.
+    The explainer's cost is per call, so it is shown all rows at once, as the outputs of one model. What it takes
+    for inputs are the orders' numbers; SHAP values are linear, so theirs can be averaged.
+    """
 
     def model(switches: Integers, which: Integers) -> Floats:
-        return walks.mean_scores(switches[1:], sets[which[0]])
+        return walk(switches[1:], which[0])
 
     with _lean_shap():
         explainer = shap.PermutationExplainer(model, _Switches(count), seed=int(random.integers(2**32)))
         results = (explainer.explain_row(which, max_evals=2 * count + 1, **PLAIN) for which in np.arange(orders))
-        values[:, walks.columns] = np.transpose(sum(result["values"] for result in results)) / orders
-    return values
+        return np.asarray(np.transpose(sum(result["values"] for result in results)) / orders)
 
 
 class _Switches:

@@ -1,15 +1,20 @@
 """From the SHAP values of single rows and encoded columns to the importance of each variable to a population."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import cast
 
 import numpy as np
 
 from equiprog.arrays import Floats, Integers, Singles
 from equiprog.cohort.groups import Group
 from equiprog.cohort.model import Cohort
+from equiprog.cohort.scaling import column_channels
+from equiprog.importance.channels import draw_partners, series_values
 from equiprog.importance.explainers import explainer_of
 from equiprog.importance.result import WHOLE_COHORT, PopulationImportance, VariableImportance
 from equiprog.models.base import Predictor
+from equiprog.models.lstm import Recurrent
+from equiprog.models.sequences import Sequences, summary_channels, summary_levels
 from equiprog.streams import random_stream
 
 EXPLAINED_ROWS = 500  # of a population, over all folds
@@ -28,12 +33,28 @@ def measure_importance(
     for fold, predictor in enumerate(predictors):
         training = cohort.partition(fold).training
         drawn = random_stream(seed, "background", fold).permutation(training)[:BACKGROUND_ROWS]
-        explain = explainer_of(predictor, dense_rows(cohort, fold, drawn), level_columns(cohort, fold))
+        owners = column_variables(cohort, fold, isinstance(predictor, Recurrent))
+        explain = _explainer(cohort, fold, predictor, drawn, owners)
         for sample in samples:
             if len(rows := sample.rows[sample.folds == fold]):
-                values = explain(dense_rows(cohort, fold, rows), random_stream(seed, "orders", fold, sample.name))
-                sample.totals += by_variable(cohort, fold, (np.abs(values) * cohort.weight[rows, None]).sum(axis=0))
+                values = explain(rows, random_stream(seed, "orders", fold, sample.name))
+                sample.totals += by_variable(cohort, owners, (np.abs(values) * cohort.weight[rows, None]).sum(axis=0))
     return [sample.importance(cohort) for sample in samples if len(sample.rows)]
+
+
+def _explainer(
+    cohort: Cohort, fold: int, predictor: Predictor, background: Integers, owners: Integers
+) -> Callable[[Integers, np.random.Generator], Floats]:
+    """Rows of the cohort in; row × column out."""
+    if not isinstance(predictor, Recurrent):
+        explain = explainer_of(predictor, dense_rows(cohort, fold, background), level_columns(cohort, fold))
+        return lambda rows, random: explain(dense_rows(cohort, fold, rows), random)
+
+    def explain_series(rows: Integers, random: np.random.Generator) -> Floats:
+        others, own = (cast(Sequences, cohort.inputs(fold, some)) for some in (background, rows))
+        return series_values(predictor, others, own, draw_partners(others, own.series.hours, random), owners, random)
+
+    return explain_series
 
 
 def dense_rows(cohort: Cohort, fold: int, rows: Integers) -> Singles:
@@ -41,17 +62,26 @@ def dense_rows(cohort: Cohort, fold: int, rows: Integers) -> Singles:
 
 
 def variable_names(cohort: Cohort) -> list[str]:
-    return [*cohort.manifest.number_names, *cohort.manifest.levels]
+    return [*cohort.manifest.number_names, *cohort.manifest.levels, *(own.name for own in cohort.manifest.channels)]
+
+
+def column_variables(cohort: Cohort, fold: int, by_hour: bool = False) -> Integers:
+    """The variable behind each column that a model reads: of a series, its summaries or else an hour's columns."""
+    manifest = cohort.manifest
+    channels = column_channels(manifest.channels) if by_hour else summary_channels(manifest.channels)
+    first_channel = len(manifest.number_names) + len(manifest.levels)
+    return np.append(first_channel + channels, cohort.encoder(fold).column_variables())
 
 
 def level_columns(cohort: Cohort, fold: int) -> list[Integers]:
-    owners, numbers = cohort.encoder(fold).column_variables(), len(cohort.manifest.number_names)
-    return [np.flatnonzero(owners == variable) for variable in range(numbers, len(variable_names(cohort)))]
+    owners, numbers = column_variables(cohort, fold), len(cohort.manifest.number_names)
+    static = [np.flatnonzero(owners == numbers + variable) for variable in range(len(cohort.manifest.levels))]
+    return [*static, *summary_levels(cohort.manifest.channels)]
 
 
-def by_variable(cohort: Cohort, fold: int, by_column: Floats) -> Floats:
-    """The sums, then the means, over each variable's columns in this fold; zero for a variable without any."""
-    owners, count = cohort.encoder(fold).column_variables(), len(variable_names(cohort))
+def by_variable(cohort: Cohort, owners: Integers, by_column: Floats) -> Floats:
+    """The sums, then the means, over each variable's columns; zero for a variable without any."""
+    count = len(variable_names(cohort))
     sums = np.bincount(owners, by_column, count)
     return np.stack([sums, sums / np.bincount(owners, minlength=count).clip(1)])
 

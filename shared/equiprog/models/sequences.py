@@ -1,5 +1,6 @@
 """What a model reads of a cohort with series: hour by hour, flattened, or summed up in a table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -10,7 +11,7 @@ from equiprog.arrays import Integers, Singles
 from equiprog.cohort.scaling import Scaling, column_channels
 from equiprog.models.inputs import Inputs
 from equiprog.models.passes import Passes
-from equiprog.series import Series
+from equiprog.series import Channel, Series
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ class Sequences:
         """
         from equiprog.models.lines import summarise
 
-        passes, extremes = Passes.over(self.series, np.arange(len(self.series.stay))), self._number_columns()
-        count = len(self.summary_channels())
+        passes, channels = Passes.over(self.series, np.arange(len(self.series.stay))), self.series.stays.channels
+        count, extremes = len(summary_channels(channels)), _number_columns(channels)
         numbers = np.empty((len(self.series.stay), count + self.static.numbers.shape[1]), np.float32)
         numbers[:, count:] = self.static.numbers
         for rows, hours, served, ends in passes.bundles(np.arange(len(passes))):
@@ -68,20 +69,22 @@ class Sequences:
             numbers[served, :count] = summarise(lines, hours, extremes)[ends]
         return Inputs(numbers, self.static.codes, self.static.levels)
 
-    def summary_channels(self) -> Integers:
-        """The channel that each summary in `table` comes from."""
-        owners = column_channels(self.series.stays.channels)
-        return np.append(np.tile(owners, 2), np.tile(owners[self._number_columns()], 2))
-
-    def summary_levels(self) -> list[Integers]:
-        """The columns of `table` that share out one whole: a categorical channel's latest levels, or its mean ones."""
-        owners = column_channels(self.series.stays.channels)
-        levels = [np.flatnonzero(owners == place)[:-1] for place in np.flatnonzero(self._level_counts)]
-        return [*levels, *(columns + len(owners) for columns in levels)]
-
-    def _number_columns(self) -> Integers:
-        widths = self._level_counts.clip(1)
-        return np.asarray((widths.cumsum() - 1)[self._level_counts == 0])
-
 
 Readable: TypeAlias = Inputs | Sequences
+
+
+def summary_channels(channels: Sequence[Channel]) -> Integers:
+    """The channel that each summary in `Sequences.table` comes from."""
+    owners = column_channels(channels)
+    return np.append(np.tile(owners, 2), np.tile(owners[_number_columns(channels)], 2))
+
+
+def summary_levels(channels: Sequence[Channel]) -> list[Integers]:
+    """The sets of summaries that share out one whole: a categorical channel's latest levels, and its mean ones."""
+    owners = column_channels(channels)
+    levels = [np.flatnonzero(owners == place)[:-1] for place, channel in enumerate(channels) if channel.levels]
+    return [*levels, *(columns + len(owners) for columns in levels)]
+
+
+def _number_columns(channels: Sequence[Channel]) -> Integers:
+    return np.flatnonzero([not channel.levels for channel in channels for _ in channel.levels or [""]])

@@ -10,6 +10,7 @@ from equiprog.cohort.groups import EVERYONE, MISSING, OWN, ROUTED, Group
 from equiprog.cohort.model import Cohort, Dropped
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.importance.result import Importance, VariableImportance
+from equiprog.partition import TEST
 from equiprog.report.shortfall import groups_behind
 from equiprog.report.small_cells import Counts, Visibility, visibilities
 from equiprog.scoring.disparity import FEWEST_EVENTS
@@ -93,8 +94,16 @@ class Explanation:
     withheld: bool
 
 
-def _screen(raw: Sequence[GroupMetrics], min_cell: int) -> dict[Group, Visibility]:
-    return visibilities({own.group: Counts(own.events, own.n - own.events) for own in raw}, min_cell)
+def _screen(raw: Sequence[GroupMetrics], min_cell: int, cohort: Cohort, tested: bool) -> dict[Group, Visibility]:
+    counts = {own.group: Counts(own.events, own.n - own.events) for own in raw}
+    if cohort.manifest.hourly:
+        # One patient's hours alone would pass for a group that is large enough.
+        among = cohort.part == TEST if tested and not cohort.manifest.rotates else True
+        for group in counts:
+            members = cohort.members(group) & among
+            events = cohort.cases(members & cohort.outcome)
+            counts[group] = Counts(events, cohort.cases(members) - events)
+    return visibilities(counts, min_cell)
 
 
 class Findings:
@@ -105,7 +114,7 @@ class Findings:
         # Only the grid's tables go beyond its first model.
         self.models = list(self.study.models)
         first = outcomes.evaluations[0].metrics
-        self._tested = _screen(first, self.min_cell)
+        self._tested = _screen(first, self.min_cell, self.cohort, tested=True)
         self.results = {
             (key := (own.model, own.method, own.target)): self._result(own, outcomes.change_errors.get(key, {}))
             for own in outcomes.evaluations
@@ -113,7 +122,7 @@ class Findings:
         self.original = self.results[self.models[0], ORIGINAL, ""].cells
         self.behind = [self.original[group] for group in groups_behind(self.cohort, first)]
         described = [self._describe(group) for group in self.original]
-        whole = _screen(described, self.min_cell)
+        whole = _screen(described, self.min_cell, self.cohort, tested=False)
         self.composition = {own.group: Cell.of(own, whole[own.group]) for own in described}
         self.explanations = [
             Explanation(own.model, own.method, own.target, on.population, on.variables, on.patients < self.min_cell)
