@@ -60,7 +60,59 @@ class Physionet2019(_Source):
     path: Paths
 
 
-Source: TypeAlias = DataSource | Physionet2012 | Physionet2019
+class Mimic3Benchmark(_Source):
+    brings = {"outcome": {"column": "died"}, "patient": "patient", "groups": {"race": "race"} | SEX_AND_AGE}
+
+    format: Literal["mimic3-benchmark"] = "mimic3-benchmark"
+    path: Path
+    task: Literal["in-hospital-mortality", "decompensation"]
+    demographics: Several[Path] = ()
+    rename: dict[str, str] = {}
+
+
+class Events(_TableFile):
+    brings = {"patient": "patient"}
+
+    format: Literal["events"] = "events"
+    stays: Path
+    stay: str | None = None
+    time: str = "time"
+    variable: str = "variable"
+    value: str = "value"
+    start: str | None = None
+    end: Annotated[Several[str], Field(min_length=1)]
+    hours: Annotated[int, Field(ge=1, le=1000)] = 48
+    time_unit: Literal["minutes", "hours", "days"] = "hours"
+    time_format: str | None = None
+    variables: Several[str] = ()
+    categorical: Several[str] = ()
+
+
+class _Seer(_Source):
+    brings = {
+        "outcome": {"time": "months", "event": "cancer_death", "horizon": 60},
+        "patient": "patient",
+        # Hispanic origin overlaps the races, so it is an attribute of its own.
+        "groups": {"race": "race", "origin": "origin"} | SEX_AND_AGE,
+    }
+
+    site: Literal["breast", "lung", "all"] = "all"
+    years: tuple[int, int] | Literal["all"] = "all"
+
+
+class SeerAscii(_Seer):
+    format: Literal["seer-ascii"] = "seer-ascii"
+    path: Paths
+    layout: Path | None = None
+    cases: Path | None = None
+
+
+class SeerStat(_TableFile, _Seer):
+    format: Literal["seerstat"] = "seerstat"
+    dictionary: Path | None = None
+
+
+Source: TypeAlias = DataSource | Physionet2012 | Physionet2019 | Mimic3Benchmark | Events | SeerAscii | SeerStat
 FORMATS: dict[str, type[Source]] = {kind.model_fields["format"].default: kind for kind in get_args(Source)}
 
 

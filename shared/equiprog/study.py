@@ -36,6 +36,7 @@ class Outcome(Settings):
     event: str | None = None
     horizon: Annotated[FiniteFloat, Field(gt=0)] | None = None
     predict: Literal["event", "survival"] = "event"
+    censored: Literal["weight", "drop"] = "weight"
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -47,6 +48,10 @@ class Outcome(Settings):
     @property
     def status_column(self) -> str:
         return self.column or self.event or ""
+
+    @property
+    def weighted(self) -> bool:
+        return self.time is not None and self.censored == "weight"
 
 
 class Grouping(Settings):
@@ -97,6 +102,7 @@ class ThresholdRule(Settings):
     risk: Share | None = None
     recall: Annotated[float, Field(gt=0, le=1)] | None = None
     flag_rate: Share | None = None
+    grid: Literal["fixed"] | None = None  # the paper's steps of 0.05, however rare the event
 
     @model_validator(mode="before")
     @classmethod
@@ -104,7 +110,9 @@ class ThresholdRule(Settings):
         if given == "paper":
             return {}
         if not isinstance(given, dict | cls) or sum(value is not None for value in dict(given).values()) > 1:
-            raise ValueError("Write `paper`, or one of {risk: 0.2}, {recall: 0.85} and {flag_rate: 0.1}.")
+            raise ValueError(
+                "Write `paper`, or one of {risk: 0.2}, {recall: 0.85}, {flag_rate: 0.1} and {grid: fixed}."
+            )
         return given
 
 
@@ -146,6 +154,7 @@ def _known_methods(names: tuple[str, ...]) -> tuple[str, ...]:
 class Study(CohortSettings):
     name: str = "study"
     description: str = ""
+    preset: str | None = None
     targets: Several[str] | None = None
     threshold: ThresholdRule = ThresholdRule()
     methods: Annotated[Several[str], AfterValidator(_known_methods)] = (ORIGINAL, "dp")
@@ -159,7 +168,7 @@ class Study(CohortSettings):
     min_cell: Annotated[int, Field(ge=0)] = 11
 
     @field_serializer("threshold")
-    def _write_paper(self, rule: ThresholdRule) -> str | dict[str, float]:
+    def _write_paper(self, rule: ThresholdRule) -> str | dict[str, Any]:
         return rule.model_dump(exclude_none=True) or "paper"
 
     @property

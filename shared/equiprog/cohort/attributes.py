@@ -3,9 +3,11 @@
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 
 from equiprog.cohort.columns import Labels, Rows, folded
 from equiprog.cohort.groups import MISSING
+from equiprog.cohort.model import Recoded
 from equiprog.errors import InputError
 from equiprog.study import Grouping
 
@@ -29,6 +31,16 @@ def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
             "Give a number `bands`, as in {column: age, bands: [40, 60, 80]}, or merge groups with `rename`."
         )
     return Labels(np.array([names.index(label) for label in renamed], np.uint8)[labels.codes], names)
+
+
+def recodings(rows: Rows, sources: dict[str, str]) -> list[Recoded]:
+    """For each column of groups that a reader made, what became of the labels in its source."""
+    recoded = []
+    for column, source in sources.items():
+        counts = rows.table.select(group=pl.col(column), label=rows.table[source]).group_by("group", "label").len()
+        for group, label, count in counts.cast({"group": pl.String, "label": pl.String}).sort("group", "label").rows():
+            recoded.append(Recoded(column=column, label=label or MISSING, group=group or MISSING, rows=count))
+    return recoded
 
 
 def _banded(rows: Rows, grouping: Grouping) -> Labels:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from equiprog.arrays import Array, Floats, Integers, Mask
-from equiprog.cohort.attributes import MOST_GROUPS, read_attribute
+from equiprog.cohort.attributes import MOST_GROUPS, read_attribute, recodings
 from equiprog.cohort.censoring import FollowUp, censoring_weights
 from equiprog.cohort.columns import Labels, Rows
 from equiprog.cohort.encoding import Encoder
@@ -31,6 +31,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     _require_columns(table.columns, settings)
     positions = np.arange(table.height) if reading.positions is None else reading.positions
     rows, dropped = _drop_rows(Rows(table, positions), settings)
+    rows, ended = _drop_ended(rows, reading.ended, settings)
     outcomes = read_outcomes(rows, settings.outcome)
     attributes = {name: read_attribute(rows, name, grouping) for name, grouping in settings.groups.items()}
     group_codes = np.stack([labels.codes for labels in attributes.values()])
@@ -46,14 +47,19 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     outcome = outcomes.event[labelled] != (settings.outcome.predict == "survival")
     require_both_classes(part[kept], outcome, protocol)
     rotating = protocol.folds if isinstance(protocol, Rotation) else None
-    weight = _weights(outcomes, group_codes[:, recorded], np.zeros_like(part) if rotating else part)
+    weight = np.ones(len(part))
+    if settings.outcome.weighted:
+        weight = _weights(outcomes, group_codes[:, recorded], np.zeros_like(part) if rotating else part)
 
-    features = _read_features(rows.keep(labelled), reading, settings)
+    studied = rows.keep(labelled)
+    features = _read_features(studied, reading, settings)
     level_counts = [len(names) for names in features.levels.values()]
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
-        left_out=_left_out(outcomes, reading.left_out),
+        left_out=_left_out(outcomes, reading.left_out | ended),
+        ignored={what: count for what, count in reading.ignored.items() if count},
+        recoded=recodings(studied, {own: reading.recoded[own] for own in reading.recoded if own in table.columns}),
         attrition=_attrition(outcomes, attributes, settings.outcome.predict == "survival"),
         event_definition=outcomes.definition,
         attributes={
@@ -129,6 +135,16 @@ def _drop_rows(rows: Rows, settings: CohortSettings) -> tuple[Rows, list[Dropped
     return rows.keep(keep), dropped
 
 
+def _drop_ended(rows: Rows, ended: Mask | None, settings: CohortSettings) -> tuple[Rows, dict[str, int]]:
+    if ended is None:
+        return rows, {}
+    ended, event = ended[rows.positions], read_outcomes(rows, settings.outcome).event
+    return rows.keep(~ended), {
+        "The stay ended before the prediction time, with the event": int((ended & event).sum()),
+        "The stay ended before the prediction time, without it": int((ended & ~event).sum()),
+    }
+
+
 def _read_patients(rows: Rows, column: str | None) -> tuple[Integers, Array]:
     """Each row's patient, numbered in order of appearance, and their ids. Without a column, each row is one."""
     ids = pl.Series(rows.positions).cast(pl.String) if column is None else rows.text(column)
@@ -144,7 +160,13 @@ def _read_patients(rows: Rows, column: str | None) -> tuple[Integers, Array]:
 
 def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Features:
     reserved, asked = reserved_columns(settings), settings.features or ()
-    withheld = {column: why for column, why in reading.withheld.items() if column not in (*reserved, *asked)}
+    if named := [column for column in asked if column in reading.barred and column not in reserved]:
+        raise InputError(f"`features` names {named[0]!r}, which is never read ({reading.barred[named[0]]}). Remove it.")
+    withheld = {
+        column: why
+        for column, why in (reading.withheld | reading.barred).items()
+        if column in rows.table.columns and column not in (*reserved, *asked)
+    }
     choices = {"exclude": (*settings.exclude, *withheld), "categorical": (*settings.categorical, *reading.categorical)}
     features = read_features(rows, settings.model_copy(update=choices))
     if not features.number_names and not features.levels and reading.series is None:

@@ -34,6 +34,15 @@ class Dropped(BaseModel):
     identifying: bool  # the values may be ids, which shareable outputs must not repeat
 
 
+class Recoded(BaseModel):
+    """A label of the source, and the group that its reader made of it."""
+
+    column: str
+    label: str
+    group: str
+    rows: int
+
+
 class Attrition(BaseModel):
     """What became of a group's rows that `drop_rows` kept."""
 
@@ -46,6 +55,8 @@ class CohortManifest(Manifest):
     rows_read: int
     dropped: list[Dropped]
     left_out: list[LeftOut]
+    ignored: dict[str, int] = {}  # what the reader skipped within rows that stay: how often
+    recoded: list[Recoded] = []
     attrition: list[Attrition]
     event_definition: str
     attributes: dict[str, Attribute]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from equiprog.arrays import Integers
+from equiprog.arrays import Integers, Mask
 from equiprog.series import Series
 
 
@@ -16,7 +16,9 @@ class Reading:
     series: Series | None = None  # by the input's data rows, those left out included
     positions: Integers | None = None  # of the table's rows among the input's, where some are left out
     left_out: dict[str, int] = field(default_factory=dict)  # reason: rows
+    ended: Mask | None = None  # by row of the table: the stay was over before the prediction time
     ignored: dict[str, int] = field(default_factory=dict)  # what was skipped within rows that stay: how often
     withheld: dict[str, str] = field(default_factory=dict)  # column: why it is a feature only if `features` names it
+    barred: dict[str, str] = field(default_factory=dict)  # column: why it is never a feature
     categorical: tuple[str, ...] = ()
     recoded: dict[str, str] = field(default_factory=dict)  # column of groups: the column that has the source's labels

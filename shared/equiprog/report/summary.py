@@ -30,7 +30,7 @@ def overview(findings: Findings) -> list[str]:
         return [f"The figures rest on {_too_few(findings)}, so they are in the private report only."]
     patients = findings.patients
     size = f"{cohort.n:,} rows" + (f" from {patients:,} patients" if patients not in (cohort.n, None) else "")
-    weighted = " after weighting for short follow-up" if findings.study.outcome.time else ""
+    weighted = " after weighting for short follow-up" if findings.study.outcome.weighted else ""
     return [
         f"The study covers {size}, and {cohort.events:,} of the rows have the event "
         f"({percent(cohort.values['rate'], 1)}{weighted}).",

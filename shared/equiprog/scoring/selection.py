@@ -65,7 +65,7 @@ def _threshold(risks: Tally, rule: ThresholdRule) -> float:
     if rule.flag_rate is not None:
         return float(risks.values[np.abs((caught + alarms) / (events + non_events) - rule.flag_rate).argmin()])
     prevalence = events / (events + non_events)
-    grid = GRID * (20 * prevalence) if prevalence < RARE else GRID
+    grid = GRID * (20 * prevalence) if prevalence < RARE and rule.grid is None else GRID
     first_flagged = np.searchsorted(risks.values, grid - TOLERANCE)
     flagged = zip(
         np.append(caught, 0)[first_flagged].tolist(),
