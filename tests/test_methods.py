@@ -151,7 +151,7 @@ def test_a_groups_own_decision_comes_from_its_validation_rows_and_the_originals_
         risks = np.sort(isotonic.predict(scores[own & validation.outcome]))[::-1]
         assert choice.threshold == pytest.approx(risks[int(np.ceil(0.8 * len(risks) - 1e-9)) - 1])
     everyones, _ = run.result(method, OWN)
-    assert of_group(everyones, SMALL) == of_group(evaluation, SMALL) != of_group(original, SMALL)
+    assert of_group(everyones, SMALL).values == of_group(evaluation, SMALL).values != of_group(original, SMALL).values
     assert of_group(everyones, EVERYONE) == of_group(original, EVERYONE)
 
 

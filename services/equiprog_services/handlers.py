@@ -4,6 +4,7 @@ from equiprog.jobs import (
     EvaluateJob,
     ExplainJob,
     Job,
+    JudgeJob,
     NeighbourJob,
     OwnDecisionJob,
     PreprocessJob,
@@ -41,6 +42,10 @@ def handle(job: Job, workspace: Workspace) -> None:
             from equiprog_services.evaluate import decide_own
 
             decide_own(job, workspace)
+        case JudgeJob():
+            from equiprog_services.evaluate.judging import judge
+
+            judge(job, workspace)
         case ExplainJob():
             from equiprog_services.explain import explain
 

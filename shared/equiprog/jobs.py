@@ -17,7 +17,7 @@ from equiprog.study import CohortSettings, Study, ThresholdRule
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
 PREPROCESS_VERSION = 1
 TRAINER_VERSION = 1
-EVALUATE_VERSION = 1
+EVALUATE_VERSION = 2
 EXPLAIN_VERSION = 1
 # Services work together only where all of this agrees.
 WORK_VERSION = f"{__version__}-{PREPROCESS_VERSION}.{TRAINER_VERSION}.{EVALUATE_VERSION}.{EXPLAIN_VERSION}"
@@ -161,10 +161,11 @@ class EvaluateJob(_EvaluationJob):
     target: Group
     folds: tuple[FoldCandidates, ...]
     threshold: ThresholdRule = ThresholdRule()
+    original: str = ""  # its evaluation, whose threshold weighs net benefit; empty in that job itself
 
     @property
     def needs(self) -> set[str]:
-        return {key for fold in self.folds for key in fold.models.values()}
+        return {key for fold in self.folds for key in fold.models.values()} | ({self.original} - {""})
 
 
 class RouteJob(_EvaluationJob):
@@ -189,6 +190,19 @@ class OwnDecisionJob(_EvaluationJob):
     @property
     def needs(self) -> set[str]:
         return {self.original}
+
+
+class JudgeJob(_EvaluationJob):
+    """Give a method its verdict on each target, and find the disparity that chance alone would give it."""
+
+    kind: Literal["judge"] = "judge"
+    original: str
+    targets: tuple[tuple[Group, str], ...]  # with the evaluation that serves each
+    deployed: str  # the routed evaluation, or the method's only one
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.original, self.deployed, *(key for _, key in self.targets)}
 
 
 class ExplainJob(_CohortResult):
@@ -219,6 +233,7 @@ class ReportJob(_CohortResult):
     checksum: Checksum
     targets: tuple[Group, ...]
     evaluations: tuple[str, ...]
+    judgements: tuple[str, ...] = ()
     explanations: tuple[str, ...] = ()
 
     @cached_property
@@ -227,10 +242,10 @@ class ReportJob(_CohortResult):
 
     @property
     def needs(self) -> set[str]:
-        return {*self.evaluations, *self.explanations}
+        return {*self.evaluations, *self.judgements, *self.explanations}
 
 
-Step = PreprocessJob | NeighbourJob | EvaluateJob | RouteJob | OwnDecisionJob | ExplainJob | ReportJob
+Step = PreprocessJob | NeighbourJob | EvaluateJob | RouteJob | OwnDecisionJob | JudgeJob | ExplainJob | ReportJob
 Job = TrainJob | Step
 
 

@@ -15,6 +15,7 @@ from equiprog.jobs import (
     Experiment,
     ExplainJob,
     FoldCandidates,
+    JudgeJob,
     NeighbourJob,
     OwnDecisionJob,
     PreprocessJob,
@@ -40,7 +41,9 @@ def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
     for model in study.models.values():
         _require_readable(model, cohort)
     planner = _Planner(study, preprocess.folder, cohort)
-    evaluations = [job for model in study.models for method in study.methods for job in planner.method(model, method)]
+    by_method = [planner.method(model, method) for model in study.models for method in study.methods]
+    evaluations = [job for jobs in by_method for job in jobs]
+    judgements = [planner.judgement(jobs) for jobs in by_method if jobs and not isinstance(jobs[0], OwnDecisionJob)]
     explanations = [
         planner.explanation(job)
         for job in evaluations
@@ -52,12 +55,13 @@ def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
         checksum=preprocess.checksum,
         targets=tuple(planner.targets),
         evaluations=tuple(job.key for job in evaluations),
+        judgements=tuple(job.key for job in judgements),
         explanations=tuple(job.key for job in explanations),
     )
     # A worker keeps one fold's encoded rows, so a fold's experiments go together.
     experiments = dict(sorted(planner.experiments.items(), key=lambda item: item[0].fold))
     searches = sorted(planner.searches.values(), key=lambda job: job.fold)
-    return Plan(experiments, [*searches, *evaluations, *explanations, report], report)
+    return Plan(experiments, [*searches, *evaluations, *judgements, *explanations, report], report)
 
 
 def _require_readable(model: Model, cohort: Cohort) -> None:
@@ -77,6 +81,7 @@ class _Planner:
         self._models, self._costs = study.models, Costs(cohort)
         self.targets = resolve_targets(cohort, study.targets)
         self.groups = tuple(cohort.audited_groups(self.targets))
+        self._originals: dict[str, str] = {}
         self.experiments: dict[Experiment, int] = {}
         self.searches: dict[tuple[int, Group, Search], NeighbourJob] = {}
 
@@ -85,7 +90,7 @@ class _Planner:
         if not CORRECTIONS[method].targeted:
             return [self.evaluation(model, method, EVERYONE)]
         shared: dict[str, Any] = {"cohort": self._folder, "method": method, "model": model, "groups": self.groups}
-        original = self.evaluation(model, ORIGINAL, EVERYONE).key
+        original = self.original(model)
         own = [self.evaluation(model, method, target) for target in self.targets]
         jobs: list[EvaluateJob | RouteJob | OwnDecisionJob] = [*own]
         if own:
@@ -93,6 +98,25 @@ class _Planner:
         if isinstance(CORRECTIONS[method], Redecision):
             jobs.append(OwnDecisionJob(**shared, original=original, threshold=self._study.threshold))
         return jobs
+
+    def original(self, model: str) -> str:
+        if model not in self._originals:
+            self._originals[model] = self.evaluation(model, ORIGINAL, EVERYONE).key
+        return self._originals[model]
+
+    def judgement(self, jobs: list[EvaluateJob | RouteJob | OwnDecisionJob]) -> JudgeJob:
+        """Of the method that these are the evaluations of."""
+        deployed = next((job for job in jobs if isinstance(job, RouteJob)), jobs[0])
+        own = dict(deployed.routes) if isinstance(deployed, RouteJob) else {}
+        return JudgeJob(
+            cohort=self._folder,
+            method=deployed.method,
+            model=deployed.model,
+            groups=self.groups,
+            original=self.original(deployed.model),
+            targets=tuple((target, own.get(target, deployed.key)) for target in self.targets),
+            deployed=deployed.key,
+        )
 
     def evaluation(self, model: str, method: str, target: Group) -> EvaluateJob:
         members, folds = self._cohort.members(target), []
@@ -115,6 +139,7 @@ class _Planner:
             folds=tuple(folds),
             threshold=self._study.threshold,
             groups=self.groups,
+            original="" if method == ORIGINAL else self.original(model),
         )
 
     def explanation(self, job: EvaluateJob) -> ExplainJob:

@@ -11,7 +11,7 @@ from equiprog.corrections.base import Redecision
 from equiprog.errors import NotApplicable
 from equiprog.jobs import EvaluateJob, OwnDecisionJob, RouteJob
 from equiprog.models.fitting import load_fit
-from equiprog.scoring.evaluation import Evaluation, Predictions, score_groups
+from equiprog.scoring.evaluation import Evaluation, Predictions, score_groups, trade_off_of
 from equiprog.store import artifacts
 from equiprog_services.evaluate.choosing import choose_folds
 from equiprog_services.workspace import Workspace
@@ -30,11 +30,12 @@ def evaluate(job: EvaluateJob, workspace: Workspace) -> None:
     for fold, own in enumerate(chosen):
         test = cohort.partition(fold).test
         parts.append(Predictions.of(fold, test, own.fit.scores(cohort.inputs(fold, test)), own.fit.decision))
-    predictions = Predictions.joined(parts)
+    predictions, choices = Predictions.joined(parts), [own.choice for own in chosen]
+    original = artifacts.load(workspace.store, job.original, Evaluation)[0].choices if job.original else choices
     tested = result(
         private_note=" ".join(own.counts for own in chosen if own.counts),
-        metrics=score_groups(cohort, predictions, job.groups),
-        choices=[own.choice for own in chosen],
+        metrics=score_groups(cohort, predictions, job.groups, trade_off_of(original)),
+        choices=choices,
         candidates=[candidate for own in chosen for candidate in own.candidates],
     )
     artifacts.save(workspace.store, job.key, tested, vars(predictions))
@@ -42,7 +43,7 @@ def evaluate(job: EvaluateJob, workspace: Workspace) -> None:
 
 def route(job: RouteJob, workspace: Workspace) -> None:
     cohort, refusals = workspace.cohort(job.cohort), []
-    _, columns = artifacts.load(workspace.store, job.original, Evaluation)
+    uncorrected, columns = artifacts.load(workspace.store, job.original, Evaluation)
     original = columns
     for target, key in reversed(job.routes):
         members = cohort.members(target)[columns["row"]]
@@ -55,7 +56,7 @@ def route(job: RouteJob, workspace: Workspace) -> None:
     if len(refusals) == len(job.routes):
         artifacts.save(workspace.store, job.key, result(not_applicable=refusals[-1]), vars(Predictions.none()))
     else:
-        metrics = score_groups(cohort, Predictions(**columns), job.groups)
+        metrics = score_groups(cohort, Predictions(**columns), job.groups, trade_off_of(uncorrected.choices))
         artifacts.save(workspace.store, job.key, result(metrics=metrics), columns)
 
 
@@ -76,6 +77,6 @@ def decide_own(job: OwnDecisionJob, workspace: Workspace) -> None:
                 decision = method.decide(*own, decision, job.threshold)
             at = test[members[tested["row"][test]]]
             parts.append(Predictions.of(fold, tested["row"][at], tested["score"][at], decision))
-        metrics += score_groups(cohort, Predictions.joined(parts), [group])
+        metrics += score_groups(cohort, Predictions.joined(parts), [group], trade_off_of(original.choices))
     result = Evaluation(method=job.method, target=OWN, model=job.model, metrics=metrics)
     artifacts.save(workspace.store, job.key, result, vars(Predictions.none()))

@@ -1,5 +1,8 @@
 """Groups of patients, by one attribute or by several at once."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
 from pydantic import BaseModel, ConfigDict
 
 MISSING = "(missing)"
@@ -38,3 +41,12 @@ class Group(BaseModel):
 
 
 EVERYONE = Group()
+
+
+def by_attribute(groups: Iterable[Group]) -> dict[str, list[Group]]:
+    """Without the whole cohort."""
+    tables = defaultdict(list)
+    for group in groups:
+        if group.conditions:
+            tables[group.attribute].append(group)
+    return dict(tables)

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,7 +13,11 @@ from pydantic import BaseModel
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.cohort.groups import Group
 from equiprog.cohort.model import Cohort
-from equiprog.scoring.metrics import METRICS, all_metrics
+from equiprog.scoring.curves import Band, risk_bands
+from equiprog.scoring.draws import patient_starts
+from equiprog.scoring.intervals import Estimate, estimates
+from equiprog.scoring.metrics import ALL_METRICS, METRICS, Confusion, all_metrics
+from equiprog.scoring.sample import Sample, averaged, measure
 from equiprog.scoring.selection import Decision, Figures
 from equiprog.store.artifacts import Manifest
 
@@ -38,6 +44,12 @@ class Predictions:
     def none(cls) -> "Predictions":
         return cls(np.zeros(0, np.int64), np.zeros(0, np.int16), np.zeros(0), np.zeros(0), np.zeros(0, np.bool_))
 
+    def sample(self, cohort: Cohort, trade_off: float | None) -> Sample:
+        start = patient_starts(int(cohort.patient.max()) + 1)[cohort.patient[self.row]]
+        outcome, weight, protocol = cohort.outcome[self.row], cohort.weight[self.row], cohort.manifest
+        predicted = self.fold, self.score, self.risk, self.flagged
+        return Sample(start, outcome, weight, *predicted, protocol.folds, protocol.rotates, trade_off)
+
 
 class Candidate(BaseModel):
     """A unit count in a fold, with its validation figures by epoch."""
@@ -61,12 +73,27 @@ class Choice(BaseModel):
     fit: str  # the model's key in the store
 
 
+class Patients(NamedTuple):
+    """How many have a row of each kind, which decides what may be shared. Over repeats, the fewest but for none."""
+
+    events: int
+    non_events: int
+    cleared: int
+    falsely_flagged: int
+    missed: int
+    caught: int
+
+
 class GroupMetrics(BaseModel):
     group: Group
     n: int
     events: int
     values: dict[str, float | None]
     errors: dict[str, float | None] = {}  # standard errors over folds or repeats
+    intervals: dict[str, tuple[float, float]] = {}
+    gaps: dict[str, Estimate] = {}  # the group less all other rows, for the metrics that the flags decide
+    patients: Patients = Patients(0, 0, 0, 0, 0, 0)
+    bands: list[Band] = []
 
 
 class Evaluation(Manifest):
@@ -80,25 +107,48 @@ class Evaluation(Manifest):
     candidates: Sequence[Candidate] = ()
 
 
-def score_groups(cohort: Cohort, predictions: Predictions, groups: Sequence[Group]) -> list[GroupMetrics]:
-    """A rotation's folds are pooled. A holdout's repeats test the same rows, so their metrics are averaged."""
-    rotates, folds = cohort.manifest.rotates, cohort.manifest.folds
-    outcome, weight = cohort.outcome[predictions.row], cohort.weight[predictions.row]
+def score_groups(
+    cohort: Cohort, predictions: Predictions, groups: Sequence[Group], trade_off: float | None
+) -> list[GroupMetrics]:
+    whole = predictions.sample(cohort, trade_off)
+    totals = [own.confusion() for own in whole.repeats()]
+    return [_score(group, whole, cohort.members(group)[predictions.row], totals) for group in groups]
 
-    def measure(at: Integers) -> dict[str, float | None]:
-        return all_metrics(outcome[at], predictions.risk[at], predictions.flagged[at], weight[at])
 
-    results = []
-    for group in groups:
-        members = np.flatnonzero(cohort.members(group)[predictions.row])
-        parts = np.split(members, np.searchsorted(predictions.fold[members], np.arange(1, folds)))
-        each = [measure(part) for part in parts]
-        by_metric = {name: [fold[name] for fold in each] for name in METRICS}
-        values = measure(members) if rotates else {name: mean_of_defined(own) for name, own in by_metric.items()}
-        errors = {name: standard_error(own) for name, own in by_metric.items()}
-        counted = outcome[members if rotates else parts[0]]
-        results.append(GroupMetrics(group=group, n=len(counted), events=counted.sum(), values=values, errors=errors))
-    return results
+def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusion]) -> GroupMetrics:
+    sample = whole if members.all() else whole.take(members)
+    (drawn, tables), counted = measure(sample), sample.repeats()[0].outcome
+    found = estimates(drawn, lambda: sample)
+    rest = averaged([_without(*pair).metrics(whole.trade_off) for pair in zip(totals, tables, strict=True)])
+    others = estimates(rest, cache(lambda: whole.take(~members)))
+    folds = [all_metrics(own.outcome, own.risk, own.flagged, own.weight) for own in sample.by_fold() if own.folds > 1]
+    return GroupMetrics(
+        group=group,
+        n=len(counted),
+        events=counted.sum(),
+        values={name: found[name].value if name in found else None for name in ALL_METRICS},
+        errors={name: standard_error([fold[name] for fold in folds]) for name in METRICS},
+        intervals={name: (own.low, own.high) for name, own in found.items()},
+        gaps={name: found[name].less(own) for name, own in others.items() if name in found},
+        patients=patients_by_cell(sample),
+        bands=risk_bands(sample),
+    )
+
+
+def _without(whole: Confusion, part: Confusion) -> Confusion:
+    # Weights that are summed in another order leave crumbs, which would pass for rows.
+    return Confusion(*((one - other) * (one - other > 1e-9 * one) for one, other in zip(whole, part, strict=True)))
+
+
+def patients_by_cell(sample: Sample) -> Patients:
+    each = [[own.patients(cell >= 0.5) for cell in own.cells()] for own in sample.repeats()]
+    cells = (min(filter(None, counts), default=0) for counts in zip(*each, strict=True))
+    return Patients(sample.patients(sample.outcome), sample.patients(~sample.outcome), *cells)
+
+
+def trade_off_of(choices: Sequence[Choice]) -> float:
+    """The original's mean threshold. It weighs the false alarms of every method, so that net benefits compare."""
+    return round(fmean(choice.threshold for choice in choices), 12)
 
 
 def standard_error(values: Sequence[float | None]) -> float | None:

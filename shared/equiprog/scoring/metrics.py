@@ -1,7 +1,6 @@
-"""The paper's twelve metrics. One whose denominator is zero is None, never 0."""
+"""The paper's twelve metrics, and six more. One whose denominator is zero is None, never 0."""
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,17 +12,26 @@ METRICS = (
     *("recall_c0", "precision_c0", "pr_c0", "f1_c0"),
     *("accuracy", "balanced_accuracy", "roc", "mcc"),
 )
+ALL_METRICS = (
+    *METRICS,
+    *("flag_rate", "observed_expected", "calibration_slope", "brier", "average_precision", "net_benefit"),
+)
+
+# A number, or an array with one for each draw. What is undefined is None as a number, and NaN in an array.
+Amount: TypeAlias = Any
 
 
-def _ratio(numerator: float, denominator: float) -> float | None:
+def ratio(numerator: Amount, denominator: Amount) -> Amount:
+    if isinstance(denominator, np.ndarray):
+        return numerator / np.where(denominator, denominator, np.nan)
     return numerator / denominator if denominator else None
 
 
 class Confusion(NamedTuple):
-    true_negative: float
-    false_positive: float
-    false_negative: float
-    true_positive: float
+    true_negative: Amount
+    false_positive: Amount
+    false_negative: Amount
+    true_positive: Amount
 
     @classmethod
     def of(cls, outcome: Mask, flagged: Mask, weight: Floats) -> "Confusion":
@@ -32,26 +40,45 @@ class Confusion(NamedTuple):
     def from_other_class(self) -> "Confusion":
         return Confusion(*reversed(self))
 
-    def recall(self) -> float | None:
-        return _ratio(self.true_positive, self.true_positive + self.false_negative)
+    def recall(self) -> Amount:
+        return ratio(self.true_positive, self.true_positive + self.false_negative)
 
-    def precision(self) -> float | None:
-        return _ratio(self.true_positive, self.true_positive + self.false_positive)
+    def precision(self) -> Amount:
+        return ratio(self.true_positive, self.true_positive + self.false_positive)
 
-    def f1(self) -> float | None:
-        return _ratio(2 * self.true_positive, 2 * self.true_positive + self.false_positive + self.false_negative)
+    def f1(self) -> Amount:
+        return ratio(2 * self.true_positive, 2 * self.true_positive + self.false_positive + self.false_negative)
 
-    def accuracy(self) -> float | None:
-        return _ratio(self.true_positive + self.true_negative, sum(self))
+    def accuracy(self) -> Amount:
+        return ratio(self.true_positive + self.true_negative, sum(self))
 
-    def balanced_accuracy(self) -> float | None:
+    def balanced_accuracy(self) -> Amount:
         # One division, so that equal values are equal floats and rank as the tie that they are.
         tn, fp, fn, tp = self
-        return _ratio(tp * (tn + fp) + tn * (tp + fn), 2 * (tp + fn) * (tn + fp))
+        return ratio(tp * (tn + fp) + tn * (tp + fn), 2 * (tp + fn) * (tn + fp))
 
-    def mcc(self) -> float | None:
+    def mcc(self) -> Amount:
         tn, fp, fn, tp = self
-        return _ratio(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)))
+        return ratio(tp * tn - fp * fn, ((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)) ** 0.5)
+
+    def net_benefit(self, trade_off: float | None) -> Amount:
+        """Events caught for each row, less the false alarms at the odds of the risk `trade_off`."""
+        if trade_off is None:
+            return ratio(0, 0 * self.true_positive)
+        return ratio(
+            self.true_positive * (1 - trade_off) - self.false_positive * trade_off, (1 - trade_off) * sum(self)
+        )
+
+    def metrics(self, trade_off: float | None) -> dict[str, Amount]:
+        """All that the flags decide."""
+        c0 = self.from_other_class()
+        return {
+            **{"recall_c1": self.recall(), "precision_c1": self.precision(), "f1_c1": self.f1()},
+            **{"recall_c0": c0.recall(), "precision_c0": c0.precision(), "f1_c0": c0.f1()},
+            **{"accuracy": self.accuracy(), "balanced_accuracy": self.balanced_accuracy(), "mcc": self.mcc()},
+            "flag_rate": ratio(self.true_positive + self.false_positive, sum(self)),
+            "net_benefit": self.net_benefit(trade_off),
+        }
 
 
 def pr_area(risks: Tally) -> float | None:
@@ -64,17 +91,14 @@ def pr_area(risks: Tally) -> float | None:
     return float(((events * precision).sum() + events[0] + (events[1:] * precision[:-1]).sum()) / (2 * caught[-1]))
 
 
-def roc_area(risks: Tally) -> float | None:
+def roc_area(risks: Tally) -> Amount:
     outranked = risks.non_events.cumsum() - risks.non_events / 2
-    return _ratio(float((risks.events * outranked).sum()), float(risks.events.sum() * risks.non_events.sum()))
+    return ratio(float((risks.events * outranked).sum()), float(risks.events.sum() * risks.non_events.sum()))
 
 
 def all_metrics(outcome: Mask, risk: Floats, flagged: Mask, weight: Floats) -> dict[str, float | None]:
-    c1, risks = Confusion.of(outcome, flagged, weight), tally(risk, outcome, weight)
-    c0 = c1.from_other_class()
-    values = (
-        *(c1.recall(), c1.precision(), pr_area(risks), c1.f1()),
-        *(c0.recall(), c0.precision(), pr_area(tally(1 - risk, ~outcome, weight)), c0.f1()),
-        *(c1.accuracy(), c1.balanced_accuracy(), roc_area(risks), c1.mcc()),
-    )
-    return dict(zip(METRICS, values, strict=True))
+    """The paper's twelve, as observed."""
+    risks = tally(risk, outcome, weight)
+    areas = {"pr_c1": pr_area(risks), "pr_c0": pr_area(tally(1 - risk, ~outcome, weight)), "roc": roc_area(risks)}
+    values = Confusion.of(outcome, flagged, weight).metrics(None) | areas
+    return {name: values[name] for name in METRICS}

@@ -1,0 +1,61 @@
+"""The judge job: a method's test predictions and the original's in, verdicts and chance disparity out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from equiprog.arrays import Mask
+from equiprog.cohort.groups import EVERYONE, Group, by_attribute
+from equiprog.jobs import JudgeJob
+from equiprog.scoring.chance import chance_metrics
+from equiprog.scoring.disparity import FEWEST_EVENTS
+from equiprog.scoring.evaluation import Evaluation, Predictions, trade_off_of
+from equiprog.scoring.sample import Sample
+from equiprog.scoring.verdicts import Judgement, compare, corrected, differences, judge_targets
+from equiprog.store import artifacts
+from equiprog_services.workspace import Workspace
+
+
+def judge(job: JudgeJob, workspace: Workspace) -> None:
+    cohort = workspace.cohort(job.cohort)
+    uncorrected, columns = artifacts.load(workspace.store, job.original, Evaluation)
+    original = Predictions(**columns).sample(cohort, trade_off_of(uncorrected.choices))
+    members = {group: cohort.members(group)[columns["row"]] for group in job.groups}
+
+    def tested(key: str) -> Sample | None:
+        evaluation, own = artifacts.load(workspace.store, key, Evaluation)
+        predicted = {name: own[name] for name in ("score", "risk", "flagged")}
+        return None if evaluation.not_applicable else replace(original, **predicted)  # type: ignore[arg-type]
+
+    judgement, deployed, pairs = Judgement(method=job.method, model=job.model), tested(job.deployed), {}
+    if deployed is None:
+        artifacts.save(workspace.store, job.key, judgement, {})
+        return
+    if job.deployed != job.original:
+        for target, key in job.targets:
+            if own := deployed if key == job.deployed else tested(key):
+                pairs[target] = original.take(members[target]), own.take(members[target])
+        compared = [own.group for own in uncorrected.metrics if own.group != EVERYONE and own.events >= FEWEST_EVENTS]
+        judgement = Judgement(
+            method=job.method,
+            model=job.model,
+            targets=judge_targets(pairs),
+            cohort=compare(EVERYONE, original, deployed),
+            losers=_losers(original, deployed, {group: members[group] for group in compared}),
+        )
+    # As in the disparity itself, a target has its own model and, unless one model serves all, others the original.
+    base, chance = deployed if all(key == job.deployed for _, key in job.targets) else original, {}
+    for place, groups in enumerate(by_attribute(job.groups).values()):
+        flagged, codes = base.flagged.copy(), np.zeros(len(base.flagged), np.int64)
+        for code, group in enumerate(groups):
+            codes[members[group]] = code
+            if group in pairs:
+                flagged[members[group]] = pairs[group][1].flagged
+        chance[str(place)] = chance_metrics(replace(base, flagged=flagged), codes, len(groups))
+    artifacts.save(workspace.store, job.key, judgement, chance)
+
+
+def _losers(original: Sample, deployed: Sample, members: dict[Group, Mask]) -> list[Group]:
+    found = {group: differences(original.take(rows), deployed.take(rows)) for group, rows in members.items()}
+    family = {group: own["balanced_accuracy"] for group, own in found.items() if "balanced_accuracy" in own}
+    return [group for group, difference in corrected(family).items() if difference.falls]
