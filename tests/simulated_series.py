@@ -2,8 +2,10 @@
 
 import numpy as np
 import polars as pl
+import yaml
 
 from equiprog.cohort.build import cohort_from
+from equiprog.readers.physionet2019 import MEASURED
 from equiprog.readers.reading import Reading
 from equiprog.series import Channel, Series, Stays
 from equiprog.study import Study
@@ -40,3 +42,30 @@ def simulated_ward(stays=200, hourly=False, hours=12, seed=0):
 def ward_cohort(table, series, **settings):
     usual = {"data": "ward.csv", "outcome": "died", "patient": "patient", "groups": ["sex"], "protocol": {"folds": 3}}
     return cohort_from(Reading(table, series), Study.model_validate(usual | settings))
+
+
+def write_hourly_study(folder, stays=120, **settings):
+    """The hourly ward in the `physionet2019` format, with the pulse as its only measurement, and a quick study."""
+    table, series = simulated_ward(stays, hourly=True)
+    pulse = np.where(series.stays.measured, series.stays.values, np.nan)[:, 0]
+    lines = table.select(
+        *(pl.lit(np.nan).alias(name) for name in (*MEASURED[1:-1], "Unit1", "Unit2", "HospAdmTime")),
+        HR=pulse[series.stays.bounds[series.stay] + series.hours - 1],
+        ICULOS=series.hours,
+        Age="age",
+        Gender=(pl.col("sex") == "M").cast(int),
+        SepsisLabel="died",
+    )
+    (folder / "stays").mkdir()
+    for stay in range(stays):
+        lines.filter(series.stay == stay).write_csv(folder / "stays" / f"p{stay:06}.psv", separator="|")
+    study = {
+        "data": {"format": "physionet2019", "path": "stays"},
+        "targets": ["sex=female"],
+        "methods": ["dp", "smote"],
+        "units": [1, 2],
+        "protocol": {"kind": "holdout", "split": [0.6, 0.3, 0.1]},
+        "model": {"hidden": [4], "epochs": 3, "learning_rate": 0.03},
+    }
+    (folder / "study.yaml").write_text(yaml.safe_dump(study | settings))
+    return folder / "study.yaml"

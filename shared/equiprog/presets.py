@@ -63,6 +63,8 @@ def _overridden(usual: Keys, given: Keys) -> Keys:
         if isinstance(under, dict) and isinstance(over, dict) and over.get("kind") in (None, under.get("kind")):
             displaced = {other for key in over for other in displaces.get(key, ())}
             keys[name] = {key: value for key, value in under.items() if key not in displaced} | over
+    if isinstance(grid := given.get("model"), list) and "model" in usual:
+        keys["model"] = [{"kind": usual["model"]["kind"]} | own if isinstance(own, dict) else own for own in grid]
     if isinstance(columns := given.get("groups"), list) and all(isinstance(column, str) for column in columns):
         keys["groups"] = {column: usual.get("groups", {}).get(column, column) for column in columns}
     return keys

@@ -12,6 +12,7 @@ from equiprog.settings import Settings, Several
 Paths = Annotated[Several[Path], Field(min_length=1)]
 
 SEX_AND_AGE = {"sex": "sex", "age": {"column": "age", "bands": [30, 40, 50, 60, 70, 80, 90]}}
+SERIES = {"model": {"kind": "lstm"}}
 
 
 class _Source(Settings):
@@ -46,7 +47,7 @@ class DataSource(_TableFile):
 
 
 class Physionet2012(_Source):
-    brings = {"outcome": {"column": "died"}, "patient": "patient", "groups": SEX_AND_AGE}
+    brings = {"outcome": {"column": "died"}, "patient": "patient", "groups": SEX_AND_AGE} | SERIES
 
     format: Literal["physionet2012"] = "physionet2012"
     path: Paths
@@ -54,14 +55,14 @@ class Physionet2012(_Source):
 
 
 class Physionet2019(_Source):
-    brings = {"outcome": {"column": "sepsis"}, "patient": "patient", "groups": SEX_AND_AGE}
+    brings = {"outcome": {"column": "sepsis"}, "patient": "patient", "groups": SEX_AND_AGE} | SERIES
 
     format: Literal["physionet2019"] = "physionet2019"
     path: Paths
 
 
 class Mimic3Benchmark(_Source):
-    brings = {"outcome": {"column": "died"}, "patient": "patient", "groups": {"race": "race"} | SEX_AND_AGE}
+    brings = {"outcome": {"column": "died"}, "patient": "patient", "groups": {"race": "race"} | SEX_AND_AGE} | SERIES
 
     format: Literal["mimic3-benchmark"] = "mimic3-benchmark"
     path: Path
@@ -71,7 +72,7 @@ class Mimic3Benchmark(_Source):
 
 
 class Events(_TableFile):
-    brings = {"patient": "patient"}
+    brings = {"patient": "patient"} | SERIES
 
     format: Literal["events"] = "events"
     stays: Path

@@ -1,0 +1,130 @@
+"""Whole studies of series: every method, the plan, importance and the results."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from equiprog.cohort.groups import EVERYONE, Group
+from equiprog.corrections import CORRECTIONS
+from equiprog.errors import InputError
+from equiprog.importance.result import Importance
+from equiprog.jobs import PreprocessJob
+from equiprog.models.passes import Passes
+from equiprog.report.findings import Findings
+from equiprog.scoring.evaluation import Evaluation
+from equiprog.store import artifacts
+from equiprog.store.directory import DirectoryStore
+from equiprog.study import Study
+from equiprog.study_file import load_study
+from equiprog_services.coordinator.assembly import gather
+from equiprog_services.coordinator.local import run_locally
+from equiprog_services.coordinator.plan import plan_study
+from equiprog_services.coordinator.pool import execute
+from equiprog_services.coordinator.progress import print_estimate
+from equiprog_services.coordinator.schedule import Schedule
+from equiprog_services.workspace import Workspace
+from simulated_series import simulated_ward, ward_cohort, write_hourly_study
+
+LSTM = {"kind": "lstm", "hidden": [6, 6], "epochs": 6, "dropout": 0.1, "learning_rate": 0.03}
+STUDY = {
+    "data": "ward.csv",
+    "outcome": "died",
+    "groups": ["sex"],
+    "targets": ["sex=F"],
+    "units": [1, 3],
+    "protocol": {"kind": "holdout", "split": [0.6, 0.25, 0.15]},
+    "model": LSTM,
+    "explain": False,
+}
+BY_DISTANCE = {"nearmiss1", "nearmiss3", "distant", "smote", "adasyn", "gamma", "dp-smote", "dp-adasyn", "dp-gamma"}
+
+
+def planned(table, series, **settings):
+    study = Study.model_validate(STUDY | settings)
+    cohort = ward_cohort(table, series, protocol=study.protocol)
+    return cohort, plan_study(study, PreprocessJob(checksum="0" * 64, settings=study.cohort_settings()), cohort)
+
+
+def finish(folder, cohort, plan):
+    workspace = Workspace(DirectoryStore(folder))
+    artifacts.save(workspace.store, f"{plan.report.cohort}/cohort", cohort.manifest, cohort.arrays())
+    list(execute(Schedule(plan.experiments, plan.steps[:-1], []), folder, workspace, 1))
+    return workspace
+
+
+@pytest.mark.parametrize("hourly", [False, True])
+def test_every_method_learns_or_says_why_it_cannot(hourly, tmp_path):
+    cohort, plan = planned(*simulated_ward(400, hourly), methods="all")
+    store = finish(tmp_path, cohort, plan).store
+    results = [artifacts.load(store, key, Evaluation)[0] for key in plan.report.evaluations]
+    assert {own.method for own in results} == set(CORRECTIONS)
+    for own in results:
+        if hourly and own.method in BY_DISTANCE:
+            assert "the rows of an hourly task differ in length" in own.not_applicable
+        else:
+            assert next(one for one in own.metrics if one.group == EVERYONE).values["roc"] > 0.75, own.method
+
+
+@pytest.mark.parametrize("hourly", [False, True])
+@pytest.mark.parametrize("model", [LSTM, {"epochs": 5, "learning_rate": 0.01}, "logistic", "lightgbm"])
+def test_every_kind_is_found_to_rely_on_the_channel_that_matters(model, hourly, tmp_path):
+    cohort, plan = planned(
+        *simulated_ward(120 if hourly else 400, hourly), methods=[], targets=[], model=model, explain=True
+    )
+    store = finish(tmp_path, cohort, plan).store
+    (population,) = artifacts.load(store, plan.report.explanations[0], Importance)[0].populations
+    sums = {own.variable: own.shap_sum for own in population.variables}
+    assert list(sums) == ["age", "sex", "pulse", "coma", "noise"]
+    assert sums.pop("pulse") > 2 * max(sums.values())
+
+
+@pytest.mark.parametrize("hourly", [False, True])
+def test_the_plan_counts_the_hours_that_dp_reads(hourly):
+    cohort, plan = planned(*simulated_ward(200, hourly))
+    training, series = cohort.training(0), cohort.series
+    events = np.flatnonzero(training.outcome & cohort.members(Group.of(("sex", "F")))[training.rows])
+    for experiment, visits in plan.experiments.items():
+        rows = training.with_copies(np.tile(events, experiment.units - 1)).rows
+        assert visits == Passes.over(series, rows).hours.sum() * experiment.model.visits_per_row
+
+
+def test_an_hourly_group_is_withheld_by_its_patients_not_its_hours(tmp_path):
+    table, series = simulated_ward(400, hourly=True, hours=40)
+    table = table.with_columns(sex=pl.when(pl.col("patient") < 14).then(pl.lit("X")).otherwise("sex"))
+    cohort, plan = planned(table, series, methods=[], protocol={"folds": 3}, model=LSTM | {"epochs": 1})
+    outcomes, _ = gather(plan.report, finish(tmp_path, cohort, plan))
+    few, private, shared = Group.of(("sex", "X")), Findings(outcomes, False), Findings(outcomes, True)
+    assert private.original[few].events > 20
+    assert shared.original[few].withheld
+    assert shared.composition[few].withheld
+
+
+def test_an_lstm_refuses_a_table_and_an_hourly_one_refuses_to_read_backwards():
+    table, series = simulated_ward(60, hourly=True)
+    with pytest.raises(InputError, match="reads time series, and this data is a table"):
+        planned(table, None)
+    with pytest.raises(InputError, match="would score each hour from later measurements"):
+        planned(table, series, model=LSTM | {"bidirectional": True})
+
+
+@pytest.mark.parametrize("model", [{}, {"model": {"epochs": 3}}, {"model": [{"epochs": 3}, {"epochs": 4}]}])
+def test_a_series_format_gets_an_lstm_unless_a_kind_is_named(model):
+    study = Study.model_validate({"data": {"format": "physionet2019", "path": "stays"}} | model)
+    assert {own.kind for own in study.models.values()} == {"lstm"}
+
+
+def test_an_hourly_study_names_the_hour_of_each_prediction(tmp_path):
+    run_locally(load_study(write_hourly_study(tmp_path, explain=False)), tmp_path / "out", 1)
+    predictions = pl.read_parquet(tmp_path / "out" / "private" / "predictions.parquet").filter(method="original")
+    for (patient,), own in predictions.group_by("patient"):
+        labels = pl.read_csv(tmp_path / "stays" / f"{patient}.psv", separator="|")["SepsisLabel"]
+        assert own.select("hour", "outcome").rows() == list(enumerate(labels, 1))
+    assert predictions["patient"].n_unique() == 12
+    assert "Read hour by hour" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_only_a_long_study_prints_an_estimate(capsys):
+    print_estimate(40, 10**8, 2)
+    assert not capsys.readouterr().err
+    print_estimate(40, 29 * 10**8, 2)
+    assert "Training 40 models on 2 workers should take roughly 10 minutes" in capsys.readouterr().err
