@@ -1,6 +1,7 @@
 """Which service does which job."""
 
 from equiprog.jobs import (
+    CrossfitJob,
     EvaluateJob,
     ExplainJob,
     Job,
@@ -34,6 +35,10 @@ def handle(job: Job, workspace: Workspace) -> None:
             from equiprog_services.evaluate import evaluate
 
             evaluate(job, workspace)
+        case CrossfitJob():
+            from equiprog_services.evaluate.crossfitting import evaluate_crossfit
+
+            evaluate_crossfit(job, workspace)
         case RouteJob():
             from equiprog_services.evaluate import route
 

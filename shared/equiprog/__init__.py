@@ -1,3 +1,23 @@
 """Find the patient groups that a prognosis model fails, and correct for them."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from equiprog.estimators.classifier import DoublePrioritizedClassifier as DoublePrioritizedClassifier
+    from equiprog.estimators.sampler import DoublePrioritizedSampler as DoublePrioritizedSampler
+
 __version__ = "0.1.0"
+
+# Each is imported on first use, so that the command and the workers start at once.
+_HOMES = {
+    "DoublePrioritizedClassifier": "equiprog.estimators.classifier",
+    "DoublePrioritizedSampler": "equiprog.estimators.sampler",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'equiprog' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -63,8 +63,10 @@ class Work(Message):
     @property
     def title(self) -> str:
         """How a failure names it."""
-        named = {name: getattr(self, name, "") for name in ("method", "target", "fold", "units")}
-        shown = [f"{name} {text}" for name, value in named.items() if (text := str(getattr(value, "name", value)))]
+        named = {name: getattr(self, name, None) for name in ("method", "target", "fold", "units", "part")}
+        shown = [
+            f"{name} {text}" for name, own in named.items() if (text := getattr(own, "name", own)) not in (None, "")
+        ]
         return getattr(self, "kind", self.service) + (f" ({', '.join(shown)})" if shown else "")
 
 
@@ -119,6 +121,7 @@ class Experiment(_CohortResult):
     model: Model = Field(discriminator="kind")
     threshold: ThresholdRule
     seed: int
+    part: int | None = None  # of a cross-fitted model, the part that it is held out from
     neighbours: tuple[str, ...] = ()  # the key of each search that the method declares
 
     @cached_property
@@ -166,6 +169,21 @@ class EvaluateJob(_EvaluationJob):
     @property
     def needs(self) -> set[str]:
         return {key for fold in self.folds for key in fold.models.values()} | ({self.original} - {""})
+
+
+class CrossfitJob(_EvaluationJob):
+    """Combine each fold's cross-fitted models into one, and test it on every group."""
+
+    kind: Literal["crossfit"] = "crossfit"
+    members: tuple[tuple[tuple[str, ...], ...], ...]  # fold × part × kind
+    targets: tuple[Group, ...]
+    threshold: ThresholdRule
+    seed: int
+    original: str
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.original, *(key for fold in self.members for part in fold for key in part)}
 
 
 class RouteJob(_EvaluationJob):
@@ -245,7 +263,8 @@ class ReportJob(_CohortResult):
         return {*self.evaluations, *self.judgements, *self.explanations}
 
 
-Step = PreprocessJob | NeighbourJob | EvaluateJob | RouteJob | OwnDecisionJob | JudgeJob | ExplainJob | ReportJob
+Evaluating = EvaluateJob | CrossfitJob | RouteJob | OwnDecisionJob
+Step = PreprocessJob | NeighbourJob | Evaluating | JudgeJob | ExplainJob | ReportJob
 Job = TrainJob | Step
 
 

@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     FiniteFloat,
+    ValidationInfo,
     field_serializer,
     field_validator,
     model_validator,
@@ -127,6 +128,7 @@ class CohortSettings(Settings):
     features: Several[str] | None = None
     categorical: Several[str] = ()
     groups: Annotated[dict[str, Annotated[Grouping, _shorthand("column")]], Field(min_length=1)]
+    group_blind: Several[str] = ()
     protocol: Protocol = Rotation()
     seed: Annotated[int, Field(ge=0)] = 0
 
@@ -143,6 +145,19 @@ class CohortSettings(Settings):
                 raise ValueError(f"Rename {name!r}: an attribute cannot be called 'all', or hold '=' or '&'.")
         return groups
 
+    @field_validator("group_blind")
+    @classmethod
+    def _are_attributes(cls, names: tuple[str, ...], earlier: ValidationInfo) -> tuple[str, ...]:
+        for name in names:
+            if name not in (groups := earlier.data.get("groups", names)):
+                raise ValueError(f"{name!r} is not in `groups`. {suggestion(name, groups)}")
+        return names
+
+    @property
+    def blind_columns(self) -> set[str]:
+        """By column, since a second attribute of the same column would give the first away."""
+        return {self.groups[name].column for name in self.group_blind}
+
 
 def _known_methods(names: tuple[str, ...]) -> tuple[str, ...]:
     for name in names:
@@ -157,7 +172,7 @@ class Study(CohortSettings):
     preset: str | None = None
     targets: Several[str] | None = None
     threshold: ThresholdRule = ThresholdRule()
-    methods: Annotated[Several[str], AfterValidator(_known_methods)] = (ORIGINAL, "dp")
+    methods: Annotated[Several[str], AfterValidator(_known_methods)] = (ORIGINAL, "dp", "crossfit")
     units: Annotated[
         Several[Annotated[int, Field(ge=1, le=1000)]],
         Field(min_length=1),

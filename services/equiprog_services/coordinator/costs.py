@@ -6,6 +6,7 @@ from equiprog.cohort.groups import Group
 from equiprog.cohort.model import Cohort
 from equiprog.corrections import CORRECTIONS
 from equiprog.corrections.base import Correction
+from equiprog.corrections.crossfit import TREES
 from equiprog.jobs import Experiment
 from equiprog.models.passes import Passes
 from equiprog.models.settings import Lstm
@@ -31,6 +32,12 @@ class Costs:
                 # A stay is read up to the last of its rows that is kept.
                 size = min(hours, round(size * series.hours.mean()))
         return size * experiment.model.visits_per_row
+
+    def member_visits(self, member: Experiment, rows: int) -> int:
+        """A cross-fitted model stops early: a network about halfway, and the trees far short of their limit."""
+        series = self._cohort.series
+        size = self._hours(series, member.fold) if series and isinstance(member.model, Lstm) else rows
+        return size * member.model.visits_per_row // (10 if member.model == TREES else 2)
 
     def _hours(self, series: Series, fold: int, events_of: Group | None = None) -> int:
         """How many are read for the training rows, or for one unit of a target."""

@@ -5,13 +5,16 @@ from typing import Any, cast
 
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.cohort.model import Cohort
-from equiprog.cohort.targets import resolve_targets
+from equiprog.cohort.targets import resolve_targets, routing
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.corrections.base import Correction, Redecision
+from equiprog.corrections.crossfit import PARTS, Crossfit, member_models
 from equiprog.corrections.neighbours import Search
 from equiprog.errors import InputError
 from equiprog.jobs import (
+    CrossfitJob,
     EvaluateJob,
+    Evaluating,
     Experiment,
     ExplainJob,
     FoldCandidates,
@@ -24,7 +27,7 @@ from equiprog.jobs import (
     Step,
 )
 from equiprog.models.settings import Lstm, Model
-from equiprog.study import Study
+from equiprog.study import Study, ThresholdRule
 from equiprog_services.coordinator.costs import Costs
 
 EXPLAINED_METHODS = ORIGINAL, "dp", "reweight", "dp-reweight"
@@ -85,16 +88,20 @@ class _Planner:
         self.experiments: dict[Experiment, int] = {}
         self.searches: dict[tuple[int, Group, Search], NeighbourJob] = {}
 
-    def method(self, model: str, method: str) -> list[EvaluateJob | RouteJob | OwnDecisionJob]:
+    def method(self, model: str, method: str) -> list[Evaluating]:
         """The evaluations of one method, for the grid's model of this label."""
+        if isinstance(CORRECTIONS[method], Crossfit):
+            return [self.crossfit(model, method)]
         if not CORRECTIONS[method].targeted:
             return [self.evaluation(model, method, EVERYONE)]
         shared: dict[str, Any] = {"cohort": self._folder, "method": method, "model": model, "groups": self.groups}
         original = self.original(model)
         own = [self.evaluation(model, method, target) for target in self.targets]
-        jobs: list[EvaluateJob | RouteJob | OwnDecisionJob] = [*own]
+        jobs: list[Evaluating] = [*own]
         if own:
-            jobs.append(RouteJob(**shared, original=original, routes=tuple((job.target, job.key) for job in own)))
+            keys = {job.target: job.key for job in own}
+            routes = tuple((group, keys[target]) for group, target in routing(self._cohort, self.targets))
+            jobs.append(RouteJob(**shared, original=original, routes=routes))
         if isinstance(CORRECTIONS[method], Redecision):
             jobs.append(OwnDecisionJob(**shared, original=original, threshold=self._study.threshold))
         return jobs
@@ -104,10 +111,10 @@ class _Planner:
             self._originals[model] = self.evaluation(model, ORIGINAL, EVERYONE).key
         return self._originals[model]
 
-    def judgement(self, jobs: list[EvaluateJob | RouteJob | OwnDecisionJob]) -> JudgeJob:
+    def judgement(self, jobs: list[Evaluating]) -> JudgeJob:
         """Of the method that these are the evaluations of."""
         deployed = next((job for job in jobs if isinstance(job, RouteJob)), jobs[0])
-        own = dict(deployed.routes) if isinstance(deployed, RouteJob) else {}
+        own = {job.target: job.key for job in jobs if isinstance(job, EvaluateJob)}
         return JudgeJob(
             cohort=self._folder,
             method=deployed.method,
@@ -140,6 +147,23 @@ class _Planner:
             threshold=self._study.threshold,
             groups=self.groups,
             original="" if method == ORIGINAL else self.original(model),
+        )
+
+    def crossfit(self, model: str, method: str) -> CrossfitJob:
+        kinds = member_models(self._models[model])
+        return CrossfitJob(
+            cohort=self._folder,
+            method=method,
+            model=model,
+            members=tuple(
+                tuple(tuple(self._member(kind, fold, part) for kind in kinds) for part in range(PARTS))
+                for fold in range(len(self._folds))
+            ),
+            targets=tuple(self.targets),
+            threshold=self._study.threshold,
+            seed=self._study.seed,
+            groups=self.groups,
+            original=self.original(model),
         )
 
     def explanation(self, job: EvaluateJob) -> ExplainJob:
@@ -175,6 +199,13 @@ class _Planner:
         )
         self.experiments[experiment] = self._costs.visits(experiment, rows, events)
         return experiment.key
+
+    def _member(self, model: Model, fold: int, part: int) -> str:
+        # It depends on no target and no threshold, so both methods share it, and the trees serve a whole grid.
+        fixed: dict[str, Any] = {"method": "crossfit", "target": EVERYONE, "units": 1, "threshold": ThresholdRule()}
+        member = Experiment(**fixed, cohort=self._folder, fold=fold, part=part, model=model, seed=self._study.seed)
+        self.experiments[member] = self._costs.member_visits(member, len(self._folds[fold][0].rows))
+        return member.key
 
     def _search(self, fold: int, target: Group, search: Search) -> str:
         # The repeats of a holdout train on the same rows.

@@ -72,7 +72,7 @@ def decide_own(job: OwnDecisionJob, workspace: Workspace) -> None:
     for group in job.groups:
         members, parts = cohort.members(group), []
         for fold, (decision, validation, scores, test) in enumerate(folds):
-            if not validation.lacking(members):
+            if cohort.may_read(group) and not validation.lacking(members):
                 own = validation.of(members), scores[members[validation.rows]]
                 decision = method.decide(*own, decision, job.threshold)
             at = test[members[tested["row"][test]]]

@@ -25,6 +25,8 @@ class Chosen:
 
 def choose_folds(job: EvaluateJob, cohort: Cohort, store: Store) -> list[Chosen]:
     """Raises NotApplicable if a fold has no model, or if the method was refused and so corrected none."""
+    if isinstance(CORRECTIONS[job.method], Redecision) and not cohort.may_read(job.target):
+        raise NotApplicable("it would read an attribute in `group_blind`")
     chosen = [_choose(job, fold, cohort, store) for fold in range(len(job.folds))]
     refusal = next((own.refusal for own in chosen if own.refusal), None)
     if refusal and all(candidate.units == 1 for own in chosen for candidate in own.candidates):

@@ -63,7 +63,11 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         attrition=_attrition(outcomes, attributes, settings.outcome.predict == "survival"),
         event_definition=outcomes.definition,
         attributes={
-            name: Attribute(labels=labels.names, banded=bool(settings.groups[name].bands))
+            name: Attribute(
+                labels=labels.names,
+                banded=bool(settings.groups[name].bands),
+                blind=settings.groups[name].column in settings.blind_columns,
+            )
             for name, labels in attributes.items()
         },
         number_names=features.number_names,
@@ -167,6 +171,7 @@ def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Fe
         for column, why in (reading.withheld | reading.barred).items()
         if column in rows.table.columns and column not in (*reserved, *asked)
     }
+    withheld |= {reading.recoded[own]: "in `group_blind`" for own in settings.blind_columns & reading.recoded.keys()}
     choices = {"exclude": (*settings.exclude, *withheld), "categorical": (*settings.categorical, *reading.categorical)}
     features = read_features(rows, settings.model_copy(update=choices))
     if not features.number_names and not features.levels and reading.series is None:

@@ -61,6 +61,8 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
 
 
 def _reason_to_skip(values: pl.Series, settings: CohortSettings) -> str | None:
+    if values.name in settings.blind_columns:
+        return "in `group_blind`"
     if values.name in settings.exclude:
         return "excluded"
     if settings.features is not None and values.name not in settings.features:

@@ -20,6 +20,7 @@ from equiprog.store.artifacts import Manifest
 class Attribute(BaseModel):
     labels: list[str]
     banded: bool
+    blind: bool = False  # nothing may read it at prediction time
 
 
 class LeftOut(BaseModel):
@@ -125,6 +126,10 @@ class Cohort:
     def cases(self, rows: Mask) -> int:
         """How many these rows are; but on an hourly task, where one stay has many, how many patients they are of."""
         return int(np.count_nonzero(np.bincount(self.patient[rows]) if self.manifest.hourly else rows))
+
+    def may_read(self, group: Group) -> bool:
+        """Whether a prediction may depend on membership of this group."""
+        return not any(self.manifest.attributes[name].blind for name in group.attributes)
 
     def groups_of(self, attributes: Sequence[str]) -> Iterator[Group]:
         """The combinations of these attributes that some row has."""

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from equiprog.cohort.columns import folded
-from equiprog.cohort.groups import MISSING, Group
+from equiprog.cohort.groups import EVERYONE, MISSING, Group
 from equiprog.cohort.model import Cohort
 from equiprog.errors import InputError, suggestion
 from equiprog.partition import TEST
@@ -31,6 +31,15 @@ def resolve_targets(cohort: Cohort, written: Sequence[str] | None) -> list[Group
             raise InputError(f"Target {text!r} matches nobody with a known outcome. Remove it, or widen it.")
         targets.append(target)
     return list(dict.fromkeys(targets))
+
+
+def routing(cohort: Cohort, targets: Sequence[Group]) -> list[tuple[Group, Group]]:
+    """Whom each target's model serves, in order of precedence.
+
+    Nobody can be routed by a blind attribute, so the first such target's model serves all who are left.
+    """
+    blind = [(EVERYONE, target) for target in targets if not cohort.may_read(target)]
+    return [(target, target) for target in targets if cohort.may_read(target)] + blind[:1]
 
 
 def _parse(cohort: Cohort, text: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from equiprog.corrections.base import Method
 from equiprog.corrections.by_group import GroupCalibration, GroupThreshold
+from equiprog.corrections.crossfit import Crossfit
 from equiprog.corrections.dp import DoublePrioritized, DpRandom
 from equiprog.corrections.original import Original
 from equiprog.corrections.oversample import Oversample
@@ -14,6 +15,8 @@ ORIGINAL = "original"
 CORRECTIONS: dict[str, Method] = {
     ORIGINAL: Original(),
     "dp": DoublePrioritized(),
+    "crossfit": Crossfit(),
+    "crossfit-equal-recall": Crossfit(equal_recall=True),
     "undersample": Undersample(),
     "nearmiss1": NearMiss(1),
     "nearmiss3": NearMiss(3),

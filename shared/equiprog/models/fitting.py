@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equiprog.arrays import Floats, Mask
+from equiprog.arrays import Array, Floats, Mask
 from equiprog.errors import NotApplicable
 from equiprog.models.base import Lesson, Predictor
 from equiprog.models.logistic import Linear
@@ -53,7 +53,7 @@ def fit(model: Model, lesson: Lesson, validation: Validation, target: Mask, rule
             kept: (snapshot(), decision) if kept == epoch else contenders[kept] for kept in shortlist(history)
         }
         if isinstance(model, Lstm):
-            losses.append(_loss(validation, scores))
+            losses.append(log_loss(validation, scores))
             if epoch - np.argmin(losses) >= model.patience:
                 break
     best, outcome = choose(history), lesson.training.outcome
@@ -63,7 +63,7 @@ def fit(model: Model, lesson: Lesson, validation: Validation, target: Mask, rule
     return Fit(manifest, *contenders[best])
 
 
-def _loss(validation: Validation, scores: Floats) -> float:
+def log_loss(validation: Validation, scores: Floats) -> float:
     chances = np.where(validation.outcome, scores, 1 - scores).clip(1e-7)
     return float(-np.average(np.log(chances), weights=validation.weight))
 
@@ -75,11 +75,16 @@ def save_fit(store: Store, key: str, result: Fit | NotApplicable) -> None:
         artifacts.save(store, key, result.manifest, result.predictor.arrays() | vars(result.decision.calibrator))
 
 
-def load_fit(store: Store, key: str) -> Fit:
+def load_arrays(store: Store, key: str) -> tuple[FitManifest, dict[str, Array]]:
     """Raises NotApplicable where the method gave no model."""
     manifest, arrays = artifacts.load(store, key, FitManifest)
     if manifest.refusal:
         raise NotApplicable(*manifest.refusal)
+    return manifest, arrays
+
+
+def load_fit(store: Store, key: str) -> Fit:
+    manifest, arrays = load_arrays(store, key)
     calibrator = Calibrator(arrays.pop("scores"), arrays.pop("risks"))
     decision = Decision(calibrator, manifest.history[manifest.epoch - 1].threshold)
     return Fit(manifest, PREDICTORS[manifest.kind].from_arrays(arrays), decision)

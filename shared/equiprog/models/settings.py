@@ -86,6 +86,9 @@ class LightGbm(Settings):
     leaves: Annotated[int, Field(ge=2, le=4096)] = 15
     min_leaf: Annotated[int, Field(ge=1, le=1_000_000)] = 20
     learning_rate: Rate = 0.05
+    column_share: Rate = 1.0  # that each tree may split on
+    penalty: Annotated[float, Field(ge=0, le=1e6)] = 0.0  # ridge, on the leaves' values
+    bins: Annotated[int, Field(ge=2, le=65_535)] = 255
 
     @property
     def visits_per_row(self) -> int:

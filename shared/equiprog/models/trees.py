@@ -31,6 +31,9 @@ class Trees:
             "num_leaves": settings.leaves,
             "min_data_in_leaf": settings.min_leaf,
             "learning_rate": settings.learning_rate,
+            "feature_fraction": settings.column_share,
+            "lambda_l2": settings.penalty,
+            "max_bin": settings.bins,
             "seed": int(lesson.start.integers(2**31)),
         }
         matrix = inputs.sparse(training.rows, training.blend)

@@ -33,6 +33,8 @@ METRIC_WORDS = {
 METHOD_WORDS = {
     "original": "No correction.",
     "dp": "Adds copies of the target's events to the training rows.",
+    "crossfit": "Averages the study's model and boosted trees over five parts of the patients, and calibrates them.",
+    "crossfit-equal-recall": "As crossfit, with a lower threshold for a target whose recall is below the cohort's.",
     "undersample": "Keeps as many non-events as there are events, at random.",
     "nearmiss1": "Keeps the non-events that lie closest to events.",
     "nearmiss3": "Takes each event's nearest non-events, and keeps those of them that lie furthest from events.",

@@ -1,0 +1,1 @@
+"""DP for scikit-learn and imbalanced-learn."""

@@ -1,0 +1,146 @@
+"""The whole of DP around any scikit-learn classifier: copies, calibration, the choice of units, and routing."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state, get_tags, indexable
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from equiprog.arrays import Array, Floats, Integers, Mask
+from equiprog.cohort.folds import deal
+from equiprog.corrections.base import Task
+from equiprog.corrections.dp import DoublePrioritized
+from equiprog.estimators.sampler import ANY_ROWS
+from equiprog.estimators.targets import Target, members_of
+from equiprog.partition import Training, Validation
+from equiprog.scoring.selection import Decision, choose, decide, figures
+from equiprog.study import Rotation, Study, ThresholdRule
+
+FOLDS = 5
+PAPERS_UNITS = Study.model_fields["units"].default
+
+
+class _Candidate(NamedTuple):
+    units: int
+    estimator: Any
+    decision: Decision
+    scores: Floats  # of the validation rows
+
+
+class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Fits `estimator` once for everyone, and once for each of `targets` and count of `units`.
+
+    A fifth of the patients is held out to calibrate each fit and to choose each target's. A row gets the fit of the
+    first target that it is in, or else everyone's. The event is `classes_[1]`. With a `threshold` ("paper", or a
+    study's rule), `predict` gives flags; without one it gives the likelier class, as scikit-learn expects.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        targets: Sequence[Target] = (),
+        units: Sequence[int] = PAPERS_UNITS,
+        threshold: str | dict[str, float] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator, self.targets, self.units = estimator, targets, units
+        self.threshold, self.random_state = threshold, random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`groups` names each row's patient, whose rows are then held out together."""
+        X, y = self._checked(X, reset=True), self._labels(y)
+        check_consistent_length(X, y, groups)
+        rule, counts = ThresholdRule.model_validate(self.threshold or "paper"), np.unique(self.units)
+        if not len(counts) or counts.dtype.kind != "i" or counts[0] < 1:
+            raise ValueError("units must hold whole numbers from 1 up.")
+        masks = self._members(X, len(y))
+        if not all(members.any() for members in masks):
+            raise ValueError("A target matches no row of X. Check its values, and that no earlier step recodes them.")
+        training, validation = self._split(y == self.classes_[1], masks, groups)
+        held_out = _safe_indexing(X, validation.rows)
+
+        def candidate(members: Mask, units: int) -> _Candidate:
+            task = Task(training, members[training.rows], units, np.random.default_rng(0))
+            rows = DoublePrioritized().apply(task).rows
+            fitted = clone(self._estimator()).fit(_safe_indexing(X, rows), y[rows])
+            scores = _scores(fitted, held_out)
+            return _Candidate(units, fitted, decide(validation, scores, rule), scores)
+
+        original, chosen = candidate(np.ones(len(y), np.bool_), 1), []
+        for members in masks:
+            if validation.lacking(members):
+                chosen.append(original)
+                continue
+            fits = [original if units == 1 else candidate(members, units) for units in counts.tolist()]
+            judged = [figures(validation, own.scores, own.decision, members[validation.rows]) for own in fits]
+            chosen.append(fits[choose(judged)])
+        self.units_ = [own.units for own in chosen]
+        self.estimators_ = [own.estimator for own in (*chosen, original)]
+        self.decisions_ = [own.decision for own in (*chosen, original)]
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        risks, _ = self._decide(X)
+        return np.column_stack([1 - risks, risks])
+
+    def predict(self, X: Any) -> Array:
+        risks, flagged = self._decide(X)
+        return np.asarray(self.classes_[(flagged if self.threshold else risks > 0.5).astype(np.intp)])
+
+    def _decide(self, X: Any) -> tuple[Floats, Mask]:
+        check_is_fitted(self)
+        count = (X := self._checked(X, reset=False)).shape[0]
+        route = np.argmax([*self._members(X, count), np.ones(count, np.bool_)], axis=0)
+        risks, flagged = np.empty(count), np.empty(count, np.bool_)
+        for own in np.unique(route):
+            rows = np.flatnonzero(route == own)
+            risks[rows], flagged[rows] = self.decisions_[own](_scores(self.estimators_[own], _safe_indexing(X, rows)))
+        return risks, flagged
+
+    def _members(self, X: Any, rows: int) -> list[Mask]:
+        return [members_of(target, X, rows) for target in self.targets]
+
+    def _split(self, outcome: Mask, masks: list[Mask], groups: Any) -> tuple[Training, Validation]:
+        patient: Integers = np.arange(len(outcome)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        strata: list[Integers] = [own.astype(np.uint8) for own in masks or [outcome]]
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        part = deal(patient, outcome, np.ones_like(outcome), strata, Rotation(folds=FOLDS), seed)
+        for fold in range(FOLDS):
+            sides = [
+                (rows, outcome[rows], np.ones(len(rows))) for rows in map(np.flatnonzero, (part != fold, part == fold))
+            ]
+            if all(0 < own.sum() < len(own) for _, own, _ in sides):
+                return Training(*sides[0]), Validation(*sides[1])
+        raise ValueError("There are too few patients of one class to hold some of each out.")
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        # What the rows may hold is the wrapped estimator's affair.
+        return indexable(validate_data(self, X, reset=reset, skip_check_array=hasattr(X, "columns"), **ANY_ROWS))[0]
+
+    def _labels(self, y: Any) -> Array:
+        labels: Array = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        if (kind := type_of_target(labels, raise_unknown=True)) != "binary":
+            raise ValueError(f"Only binary classification is supported. The type of the target is {kind}.")
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) < 2:
+            raise ValueError("y has one class, and a classifier needs two.")
+        return labels
+
+    def _estimator(self) -> Any:
+        return LogisticRegression() if self.estimator is None else self.estimator
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self._estimator()).input_tags
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        return tags
+
+
+def _scores(estimator: Any, X: Any) -> Floats:
+    # Isotonic calibration reads only their order, so a margin serves as well as a probability.
+    own = estimator.predict_proba(X)[:, 1] if hasattr(estimator, "predict_proba") else estimator.decision_function(X)
+    return np.asarray(own, np.float64)
