@@ -44,6 +44,7 @@ class _TableFile(_Source):
 class DataSource(_TableFile):
     format: Literal["table"] = "table"
     member: str | None = None
+    verbatim: Several[str] = ()
 
 
 class Physionet2012(_Source):
@@ -87,6 +88,10 @@ class Events(_TableFile):
     time_format: str | None = None
     variables: Several[str] = ()
     categorical: Several[str] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.path.name} with {self.stays.name}"
 
 
 class _Seer(_Source):

@@ -135,7 +135,9 @@ class CohortSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _complete(cls, given: Any) -> Any:
-        return completed(given) if isinstance(given, dict) else given
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in completed(given).items() if key in given or key in cls.model_fields}
 
     @field_validator("groups")
     @classmethod

@@ -25,7 +25,7 @@ def discretise(
     for each) and the rows' values, with NaN for none. The latest in an hour counts, and at a tie the later row.
     """
     bounds = np.append(0, lengths.cumsum(dtype=np.int64))
-    rows = np.flatnonzero((hours >= -SLACK) & (hours - SLACK < lengths[stay]))
+    rows = np.flatnonzero((hours >= -SLACK) & (np.maximum(hours - SLACK, 0) < lengths[stay]))
     if (np.diff(stay) < 0).any() or ((np.diff(hours) < 0) & (np.diff(stay) == 0)).any():
         rows = rows[np.argsort(hours[rows], kind="stable")]
     line = bounds[stay[rows]] + (hours[rows] - SLACK).astype(np.int64)

@@ -71,12 +71,13 @@ def _naming(file: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{file}: {error}") from None
+        raise InputError(f"In {file}: {error}") from None
 
 
 def _table(files: Files, key: str, source: Events, columns: list[str]) -> Rows:
     options = source.model_dump(include={"missing", "delimiter", "encoding"})
-    table = read_table(bytes(files[key]), DataSource(path=getattr(source, key), **options))
+    # As a variable, Na is sodium, not a spelling of missing.
+    table = read_table(bytes(files[key]), DataSource(path=getattr(source, key), verbatim=[source.variable], **options))
     if absent := [name for name in columns if name not in table.columns]:
         raise InputError(
             f"Its first line does not name {listing(absent)}. "

@@ -61,8 +61,8 @@ RACES = {rf"{code}$": race for code, race in seer.RACES.items()} | {
 }
 ORIGINS = {r"non |0$": "Non-Hispanic", r"(spanish )?hispanic|1$": "Hispanic"}
 FIRST_TUMOURS = {
-    r"one primary only|1st of 2 or more primaries|0?[01]$": "First primary",
-    r"only one (state|non malignant)|1st of 2 or more|6[01]$": "First non-malignant tumour",
+    r"one primary only|1 st of 2 or more primaries|0?[01]$": "First primary",
+    r"only one (state|non malignant)|1 st of 2 or more|6[01]$": "First non-malignant tumour",
 }
 SITES = {"breast": "breast$|26000$", "lung": "lung and bronchus$|22030$"}
 

@@ -36,7 +36,10 @@ def read_table(content: bytes, source: DataSource) -> pl.DataFrame:
         raise InputError("The table has no rows.")
     # Columns go by position from here: polars would read a name such as "*" or "^a$" as a pattern.
     table.columns = [str(position) for position in range(table.width)]
-    table = table.select(_cleaned(column, kind, source.missing) for column, kind in table.schema.items())
+    table = table.select(
+        _cleaned(column, kind, source.missing, name in source.verbatim)
+        for name, (column, kind) in zip(names, table.schema.items(), strict=True)
+    )
     table.columns = names
     return table
 
@@ -88,7 +91,7 @@ def _read_parquet(content: bytes) -> pl.DataFrame:
     return table
 
 
-def _cleaned(name: str, kind: pl.DataType, missing: tuple[str, ...]) -> pl.Expr:
+def _cleaned(name: str, kind: pl.DataType, missing: tuple[str, ...], verbatim: bool) -> pl.Expr:
     column = pl.col(name)
     codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
     if kind == pl.Duration:
@@ -96,7 +99,7 @@ def _cleaned(name: str, kind: pl.DataType, missing: tuple[str, ...]) -> pl.Expr:
     elif not kind.is_numeric():
         # Fixed-width exports pad with NUL.
         column = column.cast(pl.String).str.strip_chars("\0").str.strip_chars()
-        spellings = [*MISSING_SPELLINGS, *(spelling.lower() for spelling in missing)]
+        spellings = [""] if verbatim else [*MISSING_SPELLINGS, *(spelling.lower() for spelling in missing)]
         column = pl.when(~column.str.to_lowercase().is_in(spellings)).then(column)
     elif kind.is_float():
         column = column.fill_nan(None)
