@@ -233,3 +233,15 @@ def test_the_lowest_group_is_named_with_its_doubt_and_only_if_it_is_below_the_co
     lower, level = (evaluation("original", "", [0.75, 0.78, 0.75, recall, 0.2]) for recall in (0.68, 0.75))
     assert "lowest in race: c (68% of 50 events), which may be luck" in summary.gaps(findings_of(lower))[-1]
     assert "lowest" not in " ".join(summary.gaps(findings_of(level)))
+
+
+def test_the_summary_names_excess_false_alarms_beyond_chance(findings_of):
+    assert summary.excess_alarms(findings_of(ORIGINAL)) == []
+    # Against 50% for everyone: 55 false alarms in 100 are within chance, and 40 in 50 are not.
+    specificities = {B: 0.45, C: 0.2, D: 0}
+    metrics = [
+        own.model_copy(update={"values": own.values | {"recall_c0": specificities.get(own.group, 0.5)}})
+        for own in ORIGINAL.metrics
+    ]
+    found = summary.excess_alarms(findings_of(ORIGINAL.model_copy(update={"metrics": metrics})))
+    assert found[0] == "False alarms are commoner, by more than chance explains, in race: c (80%)."

@@ -121,6 +121,7 @@ class Findings:
         }
         self.original = self.results[self.models[0], ORIGINAL, ""].cells
         self.behind = [self.original[group] for group in groups_behind(self.cohort, first)]
+        self.overflagged = [self.original[group] for group in groups_behind(self.cohort, first, event=False)]
         described = [self._describe(group) for group in self.original]
         whole = _screen(described, self.min_cell, self.cohort, tested=False)
         self.composition = {own.group: Cell.of(own, whole[own.group]) for own in described}

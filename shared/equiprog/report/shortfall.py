@@ -1,4 +1,4 @@
-"""The groups whose recall falls further below the whole cohort's than luck explains."""
+"""The groups whose recall or specificity falls further below the whole cohort's than luck explains."""
 
 from collections.abc import Sequence
 
@@ -11,20 +11,21 @@ from equiprog.partition import TEST
 from equiprog.scoring.disparity import FEWEST_EVENTS
 from equiprog.scoring.evaluation import GroupMetrics
 
-# The chance of naming any group at all, where the model serves every group alike.
+# The chance of naming any group for a metric, where the model serves every group alike.
 FALSE_FINDINGS = 0.05
 
 
-def groups_behind(cohort: Cohort, metrics: Sequence[GroupMetrics]) -> list[Group]:
-    """Lowest recall first."""
-    recalls = {own.group: own.values["recall_c1"] or 0 for own in metrics}
-    tested = cohort.outcome if cohort.manifest.rotates else cohort.outcome & (cohort.part == TEST)
+def groups_behind(cohort: Cohort, metrics: Sequence[GroupMetrics], event: bool = True) -> list[Group]:
+    """In the recall of events, or else of non-events. Lowest first."""
+    recalls = {own.group: own.values["recall_c1" if event else "recall_c0"] or 0 for own in metrics}
+    tested = (cohort.outcome == event) & (cohort.manifest.rotates or cohort.part == TEST)
     sizes = {}
-    for group in (own.group for own in metrics if own.events >= FEWEST_EVENTS and own.group != EVERYONE):
-        events = tested & cohort.members(group)
-        # Kish's effective size: a patient's several events, or unequal weights, tell less than as many patients.
-        by_patient = np.bincount(cohort.patient[events], cohort.weight[events])
-        sizes[group] = float(by_patient.sum() ** 2 / (by_patient**2).sum())
+    for own in metrics:
+        if own.group != EVERYONE and min(own.events, own.events if event else own.n - own.events) >= FEWEST_EVENTS:
+            rows = tested & cohort.members(own.group)
+            # Kish's effective size: a patient's several rows, or unequal weights, tell less than as many patients.
+            by_patient = np.bincount(cohort.patient[rows], cohort.weight[rows])
+            sizes[own.group] = float(by_patient.sum() ** 2 / (by_patient**2).sum())
     behind = [group for group, size in sizes.items() if is_behind(recalls[group], recalls[EVERYONE], size, len(sizes))]
     return sorted(behind, key=recalls.__getitem__)
 

@@ -21,7 +21,8 @@ CAUTION = (
 
 def summary_lines(findings: Findings) -> list[str]:
     effects = [f"  {group.name or 'everyone'}: {text}" for group, text in effects_by_group(findings).items()]
-    return [findings.study.name, *overview(findings), *gaps(findings), *effects, *asides(findings), *caution(findings)]
+    original = [*overview(findings), *gaps(findings), *excess_alarms(findings)]
+    return [findings.study.name, *original, *effects, *asides(findings), *caution(findings)]
 
 
 def overview(findings: Findings) -> list[str]:
@@ -46,10 +47,7 @@ def gaps(findings: Findings) -> list[str]:
     firm = [cell for cell in groups if cell.firm]
     unjudged = [f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."] * (firm != groups)
     if findings.behind:
-        named = [f"{group_name(cell.group)} ({_caught(cell)})" for cell in findings.behind[:MOST_NAMED]]
-        if rest := findings.behind[MOST_NAMED:]:
-            named.append(counted(len(rest), "more group"))
-        return [f"It catches fewer, by more than chance explains, in {joined(named)}.", *unjudged]
+        return [f"It catches fewer, by more than chance explains, in {_named(findings.behind, _caught)}.", *unjudged]
     if not firm:
         return ["The groups have too few test events to be compared here."]
     lines = ["No group's recall is below the whole cohort's by more than chance explains.", *unjudged]
@@ -60,6 +58,22 @@ def gaps(findings: Findings) -> list[str]:
             f"({_caught(lowest)}), which may be luck or a gap that these events are too few to show."
         )
     return lines
+
+
+def excess_alarms(findings: Findings) -> list[str]:
+    if not findings.overflagged:
+        return []
+    named = _named(findings.overflagged, lambda cell: percent(false_alarms(cell.values)))
+    return [
+        f"False alarms are commoner, by more than chance explains, in {named}.",
+        "Even a well-calibrated model can do that in a group whose risk is higher.",
+    ]
+
+
+def _named(cells: Sequence[Cell], figure: Callable[[Cell], str]) -> str:
+    first, rest = cells[:MOST_NAMED], cells[MOST_NAMED:]
+    named = [f"{group_name(cell.group)} ({'figures withheld' if cell.withheld else figure(cell)})" for cell in first]
+    return joined([*named, counted(len(rest), "more group")] if rest else named)
 
 
 def _printed_recall(cell: Cell) -> float:
@@ -159,8 +173,6 @@ def _range(rates: Sequence[float | None]) -> str:
 
 
 def _caught(cell: Cell) -> str:
-    if cell.withheld:
-        return "figures withheld"
     return percent(cell.values["recall_c1"]) + (_of_events(cell) or " of the events")
 
 
