@@ -10,7 +10,7 @@ TABLE = simulate_cohort(300).with_columns(record=pl.format("SECRET-{}", ROW), st
 # The words that the message must hold: the study's settings, and the columns to change.
 MISTAKES = {
     "no column 'dead', which `outcome` names": ({"outcome": "dead"}, {}),
-    "no column 'Sex', which `groups.Sex` names. Did you mean 'sex'?": ({"groups": ["Sex"]}, {}),
+    "no column 'sexe', which `groups.sexe` names. Did you mean 'sex'?": ({"groups": ["sexe"]}, {}),
     "no column 'marker1', which `exclude` names": ({"exclude": ["marker1"]}, {}),
     "one class in column 'died'": ({}, {"died": pl.lit(0)}),
     "no values in column 'died'": ({}, {"died": pl.lit(None)}),
@@ -31,6 +31,7 @@ MISTAKES = {
     "Attribute 'record' has 300 groups": ({"groups": ["record"]}, {}),
     "`groups.died` is the outcome column": ({"groups": ["died"]}, {}),
     "`drop_rows` matches no row of column 'record'": ({"drop_rows": {"record": ["SECRE-1"]}}, {}),
+    "with value 2 of its list. Did you mean 'alike'?": ({"drop_rows": {"group": ["different", "alkie"]}}, {}),
     "`drop_rows` leaves no rows": ({"drop_rows": {"sex": ["female", "male"]}}, {}),
     "No column is left to predict from": ({"features": ["died"]}, {}),
 }

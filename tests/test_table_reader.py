@@ -122,7 +122,7 @@ BROKEN = {
     "unclear which field has no name": ("table.csv", "a,b\n1,2,SECRET\n1,4,5\n"),
     "Columns 1 and 3 have the same name": ("table.csv", "a,b,a \n1,2,3\n"),
     "column 2 .first in row 2.*thousands": ("table.csv", "weight;platelets\n70,5;900\n81;1.200\n"),
-    "not UTF-8.*data.encoding": ("table.csv", CSV.encode("cp1252")),
+    "not text in UTF-8.*data.encoding": ("table.csv", parquet(CELLS)),
     "not a whole, unencrypted .gz": ("table.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-9]),
     "not a whole, unencrypted .zip": ("table.zip", CSV),
     "not a whole Parquet": ("table.parquet", parquet(CELLS)[:-9]),

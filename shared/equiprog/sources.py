@@ -38,13 +38,15 @@ class _TableFile(_Source):
     path: Path
     missing: Several[str] = ()
     delimiter: Literal[",", ";", "\t", "|", " "] | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
 
 
 class DataSource(_TableFile):
     format: Literal["table"] = "table"
     member: str | None = None
     verbatim: Several[str] = ()
+    sheet: str | None = None
+    value_labels: bool = True
 
 
 class Physionet2012(_Source):

@@ -15,6 +15,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.errors import suggestion
@@ -124,9 +125,11 @@ class CohortSettings(Settings):
     drop_rows: dict[str, Several[str]] = {}
     outcome: Annotated[Outcome, _shorthand("column")]
     patient: str | None = None
+    independent_rows: SkipJsonSchema[bool] = False  # written as `patient: none`
     exclude: Several[str] = ()
     features: Several[str] | None = None
     categorical: Several[str] = ()
+    allow: Several[str] = ()
     groups: Annotated[dict[str, Annotated[Grouping, _shorthand("column")]], Field(min_length=1)]
     group_blind: Several[str] = ()
     protocol: Protocol = Rotation()
@@ -138,6 +141,13 @@ class CohortSettings(Settings):
         if not isinstance(given, dict):
             return given
         return {key: value for key, value in completed(given).items() if key in given or key in cls.model_fields}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_no_patient(cls, given: Any) -> Any:
+        if isinstance(given, dict) and str(given.get("patient") or "").strip().lower() == "none":
+            return given | {"patient": None, "independent_rows": True}
+        return given
 
     @field_validator("groups")
     @classmethod

@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from equiprog import limits
 from equiprog.errors import InputError
 from equiprog.study import Study
 
@@ -26,6 +28,32 @@ WORDING = {
 class _Loader(yaml.BaseLoader):
     """Keeps values as typed: YAML's own rules would turn the label NO into False and the code 010 into 8."""
 
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self._depth = self._values = 0
+        self._sizes: dict[int, tuple[int, int]] = {}  # by node: its values and its depth
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Counts as it goes: a few lines of aliases can stand for billions of values, or for no end of them."""
+        self._depth += 1
+        limits.STUDY_DEPTH.require(self._depth, "The study")
+        before, is_alias = self._values, self.check_event(yaml.AliasEvent)
+        node: Any = super().compose_node(parent, index)
+        if is_alias:
+            values, depth = self._sizes.get(id(node), (0, limits.STUDY_DEPTH.most + 1))
+            limits.STUDY_DEPTH.require(self._depth + depth, "The study")
+            self._values += values
+        else:
+            self._values += 1
+            inner = chain(*node.value) if node.id == "mapping" else node.value if node.id == "sequence" else ()
+            self._sizes[id(node)] = (
+                self._values - before,
+                max((self._sizes[id(own)][1] + 1 for own in inner), default=0),
+            )
+        limits.STUDY_VALUES.require(self._values, "The study")
+        self._depth -= 1
+        return node
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -33,30 +61,34 @@ class _Loader(yaml.BaseLoader):
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         mapping = super().construct_mapping(node, deep)
-        return {key: value for key, value in mapping.items() if value is not None}
+        # Text copied from a web page has no-break spaces.
+        return {str(key).strip(): value for key, value in mapping.items() if value is not None}
 
 
 _Loader.add_implicit_resolver("unset", re.compile(r"^(~|null|)$"), ["~", "n", ""])
 _Loader.add_constructor("unset", lambda loader, node: None)
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: Path, limit: limits.Limit = limits.FILE_BYTES) -> bytes:
     try:
+        limit.require(path.stat().st_size, str(path))
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except ValueError:
+        raise InputError(f"{str(path)!r} cannot be a file's name. Check the path.") from None
 
 
 def load_study(path: Path) -> Study:
     """The study in this file, with the paths of its data made usable from the working folder."""
     try:
-        given = yaml.load(read_file(path), _Loader)
+        given = yaml.load(read_file(path, limits.STUDY_BYTES), _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
             f"{path}, line {line}: {error.problem}. Indent with spaces, and quote values that hold symbols."
         ) from None
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError, OverflowError):
         raise InputError(f"{path} is not UTF-8 text. Save the study as a UTF-8 YAML file.") from None
     if not isinstance(given, dict):
         raise InputError(f"{path} is not a study file. It needs the keys `data`, `outcome` and `groups`.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, cast
 
+from equiprog import limits
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.cohort.model import Cohort
 from equiprog.cohort.targets import resolve_targets, routing
@@ -44,6 +45,8 @@ def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
     for model in study.models.values():
         _require_readable(model, cohort)
     planner = _Planner(study, preprocess.folder, cohort)
+    each_fold = [len(planner.targets) * len(study.units) if CORRECTIONS[name].targeted else 1 for name in study.methods]
+    limits.MODELS.require(len(study.models) * cohort.manifest.folds * sum(each_fold), "The study")
     by_method = [planner.method(model, method) for model in study.models for method in study.methods]
     evaluations = [job for jobs in by_method for job in jobs]
     judgements = [planner.judgement(jobs) for jobs in by_method if jobs and not isinstance(jobs[0], OwnDecisionJob)]

@@ -1,6 +1,7 @@
 """The preprocess service: the user's data in, the cohort out."""
 
 from equiprog.cohort.build import cohort_from
+from equiprog.cohort.guards import refuse_unsound
 from equiprog.cohort.model import Cohort
 from equiprog.errors import InputError
 from equiprog.jobs import PreprocessJob, source_key
@@ -17,6 +18,9 @@ def preprocess(job: PreprocessJob, workspace: Workspace) -> None:
 
 def read_cohort(content: bytes, settings: CohortSettings) -> Cohort:
     try:
-        return cohort_from(read(content, settings), settings)
+        reading = read(content, settings)
+        cohort = cohort_from(reading, settings)
+        refuse_unsound(cohort, reading, settings)
     except InputError as error:
         raise InputError(f"{settings.data.title}: {error}") from None
+    return cohort

@@ -44,7 +44,7 @@ def recodings(rows: Rows, sources: dict[str, str]) -> list[Recoded]:
 
 
 def _banded(rows: Rows, grouping: Grouping) -> Labels:
-    values, edges = rows.numbers(grouping.column, ", or remove `bands`"), grouping.bands
+    values, edges = rows.numbers(grouping.column, ", or remove `bands`", grouping.bands), grouping.bands
     whole = all(edge.is_integer() for edge in edges)
     inner = [f"{low:.12g}-{high - 1:.12g}" if whole else f"{low:.12g}-<{high:.12g}" for low, high in pairwise(edges)]
     names = [f"<{edges[0]:.12g}", *inner, f"{edges[-1]:.12g}+", MISSING]

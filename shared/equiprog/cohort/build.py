@@ -11,7 +11,7 @@ from equiprog.cohort.attributes import MOST_GROUPS, read_attribute, recodings
 from equiprog.cohort.censoring import FollowUp, censoring_weights
 from equiprog.cohort.columns import Labels, Rows
 from equiprog.cohort.encoding import Encoder
-from equiprog.cohort.features import Features, read_features, reserved_columns
+from equiprog.cohort.features import Features, named_columns, read_features, reserved_columns
 from equiprog.cohort.folds import deal, read_parts, require_both_classes
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.cohort.model import Attribute, Attrition, Cohort, CohortManifest, Dropped, LeftOut
@@ -101,16 +101,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
 
 
 def _require_columns(present: list[str], settings: CohortSettings) -> None:
-    reserved = reserved_columns(settings)
-    named = [
-        *((column, "protocol.column" if role == "split" else role) for column, role in reserved.items()),
-        *((grouping.column, f"groups.{name}") for name, grouping in settings.groups.items()),
-        *(
-            (column, key)
-            for key in ("drop_rows", "exclude", "features", "categorical")
-            for column in getattr(settings, key) or ()
-        ),
-    ]
+    reserved, named = reserved_columns(settings), named_columns(settings)
     known = set(present)
     for column, key in named:
         if column not in known:
@@ -128,8 +119,13 @@ def _drop_rows(rows: Rows, settings: CohortSettings) -> tuple[Rows, list[Dropped
     for column, values in settings.drop_rows.items():
         labels = rows.labels(column)
         found = [code for value in values for code in labels.find(value)]
-        if values and not found:
-            raise InputError(f"`drop_rows` matches no row of column {column!r}. {labels.hint(values[0])}")
+        for place, value in enumerate(values, 1):
+            if not labels.find(value):
+                # By its place in the list, since the value may be a patient's id.
+                raise InputError(
+                    f"`drop_rows` matches no row of column {column!r} with value {place} of its list. "
+                    f"{labels.hint(value)}"
+                )
         matching = keep & labels.among(found)
         identifying = column == settings.patient or len(labels.names) > min(MOST_GROUPS, len(keep) / 2)
         dropped.append(Dropped(column=column, values=values, rows=int(matching.sum()), identifying=identifying))

@@ -1,26 +1,24 @@
 """Reading one column as labels or as numbers."""
 
 import re
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from equiprog.arrays import Floats, Integers, Mask
+from equiprog.cohort.bounds import read_span
 from equiprog.cohort.groups import MISSING
 from equiprog.errors import LONGEST_LISTING, InputError, suggestion
+from equiprog.spelling import folded
+
+__all__ = ["LARGEST_NUMBER", "Labels", "Rows", "folded"]
 
 YES_OR_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 T_OR_F = {"t": "1", "f": "0"}
 WHOLE_NUMBER = r"^(-?\d+)(?:\.0+)?$"
 LARGEST_NUMBER = float(np.finfo(np.float32).max)
-
-
-def folded(label: str) -> str:
-    """What is left of a label without its case, its spacing and the way that its accents are encoded."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def _reading_order(label: str) -> list[str | tuple[int, str]]:
@@ -89,10 +87,26 @@ class Rows:
         codes = np.array([code_of[key] for key in keys.values()], np.int32)
         return Labels(codes[text.cast(pl.Enum(spellings)).to_physical().to_numpy()], names)
 
-    def numbers(self, column: str, remedy: str) -> Floats:
-        """Missing is NaN. Anything else that is not a finite number is an error."""
+    def numbers(self, column: str, remedy: str, edges: Sequence[float] = ()) -> Floats:
+        """Missing is NaN. A bound or a range is a number too, unless it reaches across one of `edges`."""
         written = self.table.get_column(column)
-        values = written.cast(pl.Float64, strict=False).to_numpy()
+        plain = written.cast(pl.Float64, strict=False)
+        if plain.null_count() > written.null_count():
+            spans = {
+                word: span
+                for word in written.filter(plain.is_null()).drop_nulls().unique()
+                if (span := read_span(word))
+            }
+            for edge in edges:
+                if across := [word for word, span in spans.items() if span.straddles(edge)]:
+                    raise InputError(
+                        f"Column {column!r} has a bound or a range that may lie on either side of {edge:g} in "
+                        f"{self.locate(written.is_in(across).fill_null(False).to_numpy())}. "
+                        "Cut it only where its ranges end, or correct those cells."
+                    )
+            meant = [span.value for span in spans.values()]
+            plain = plain.fill_null(written.replace_strict(list(spans), meant, default=None, return_dtype=pl.Float64))
+        values = plain.to_numpy()
         unreadable = written.is_not_null().to_numpy() & ~(np.abs(values) <= LARGEST_NUMBER)
         if unreadable.any():
             raise InputError(

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from equiprog import limits
 from equiprog.arrays import Integers, Singles
 from equiprog.cohort.columns import Rows
+from equiprog.cohort.kinds import Kind, kind_of
+from equiprog.errors import InputError
 from equiprog.readers.table import is_unnamed
 from equiprog.study import CohortSettings, Holdout
-
-# Numbers as ledgers and laboratories print them: (0.5), 0.5-, <0.01, 1,200, 90+.
-NUMBER_LIKE = r"^[(<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s']*([eE][+-]?\d+)?\s*[+\-%)]?$"
-# Diagnosis codes mix numbers with the likes of V57 and E909.
-LETTERED_CODE = r"^[A-Za-z]{1,2}\d[\w.]*$"
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,20 @@ def reserved_columns(settings: CohortSettings) -> dict[str, str]:
     return {column: role for column, role in roles if column is not None}
 
 
+def named_columns(settings: CohortSettings) -> list[tuple[str, str]]:
+    """Each with the key that names it."""
+    reserved = reserved_columns(settings)
+    return [
+        *((column, "protocol.column" if role == "split" else role) for column, role in reserved.items()),
+        *((grouping.column, f"groups.{name}") for name, grouping in settings.groups.items()),
+        *(
+            (column, key)
+            for key in ("drop_rows", "exclude", "features", "categorical", "allow")
+            for column in getattr(settings, key) or ()
+        ),
+    ]
+
+
 def read_features(rows: Rows, settings: CohortSettings) -> Features:
     reserved = reserved_columns(settings)
     coded = {*settings.categorical, *(group.column for group in settings.groups.values() if not group.bands)}
@@ -44,7 +56,10 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
         column = values.name
         if reason := reserved.get(column) or _reason_to_skip(values, settings):
             unused[column] = reason
-        elif column in coded or not _is_measured(values):
+        elif (kind := _chosen_kind(values, column in coded, settings)) not in (Kind.NUMBER, Kind.CATEGORY):
+            unused[column] = kind.value
+        elif kind == Kind.CATEGORY:
+            limits.LEVELS.require(values.n_unique(), f"Column {column!r}")
             labels = rows.labels(column)
             codes.append(labels.codes.astype(np.min_scalar_type(len(labels.names))))
             levels[column] = labels.names
@@ -60,6 +75,23 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
     )
 
 
+def _chosen_kind(values: pl.Series, coded: bool, settings: CohortSettings) -> Kind:
+    """What the study says of a column outweighs what it looks like, but nothing makes a date a feature."""
+    kind, asked = kind_of(values), values.name in (*(settings.features or ()), *settings.allow)
+    if kind == Kind.DATE and asked:
+        raise InputError(
+            f"Column {values.name!r} holds dates or times, which cannot be features. "
+            "Work out a number from them, such as an age, or take it out of `features` and `allow`."
+        )
+    if coded and kind != Kind.DATE:
+        return Kind.CATEGORY
+    if any(group.bands and group.column == values.name for group in settings.groups.values()):
+        return Kind.NUMBER
+    if asked and kind in (Kind.IDENTIFIER, Kind.TEXT):
+        return Kind.NUMBER if values.drop_nulls().cast(pl.Float64, strict=False).is_not_null().all() else Kind.CATEGORY
+    return kind
+
+
 def _reason_to_skip(values: pl.Series, settings: CohortSettings) -> str | None:
     if values.name in settings.blind_columns:
         return "in `group_blind`"
@@ -71,17 +103,3 @@ def _reason_to_skip(values: pl.Series, settings: CohortSettings) -> str | None:
         return "empty"
     # Row numbers give the outcome away whenever the file is sorted by it.
     return "no name" if settings.features is None and is_unnamed(values.name) else None
-
-
-def _is_measured(values: pl.Series) -> bool:
-    """Whether it is mostly numbers. One stray word must end in an error, not in a one-hot column per value."""
-    if values.dtype.is_numeric():
-        return True
-    words = values.filter(values.cast(pl.Float64, strict=False).is_null()).drop_nulls()
-    if words.is_empty():
-        return True
-    counts = words.alias("word").value_counts()
-    other = counts.filter(~pl.col("word").str.contains(NUMBER_LIKE))
-    if not other.is_empty() and other["word"].str.contains(LETTERED_CODE).all():
-        return False
-    return 2 * int(other["count"].sum()) < values.count()

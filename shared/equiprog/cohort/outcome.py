@@ -35,7 +35,7 @@ def read_outcomes(rows: Rows, outcome: Outcome) -> Outcomes:
         definition += f" (not {' or '.join(map(repr, others))})"
     time, censored = None, np.zeros_like(recorded)
     if outcome.time is not None and outcome.horizon is not None:
-        time = rows.numbers(outcome.time, "")
+        time = rows.numbers(outcome.time, "", [outcome.horizon])
         if (negative := time < 0).any():
             raise InputError(
                 f"Follow-up time {outcome.time!r} is negative in {rows.locate(negative)}. "

@@ -2,60 +2,114 @@
 
 import csv
 import io
+import re
 from collections import deque
+from itertools import islice
 from typing import Any
 
+import chardet
 import polars as pl
 import pyarrow
 import pyarrow.csv
 
+from equiprog import limits
 from equiprog.errors import InputError
+from equiprog.readers.layout import TOP_ROWS, data_rows, header_position
 
-DECIMAL_COMMA = r"^\s*[+-]?\d*,\d+([eE][+-]?\d+)?\s*$"
+DECIMAL_COMMA = r"^[\s<>≤≥=]*[+\-−]?\d*,\d+([eE][+-]?\d+)?\s*$"
+DECIMAL_POINT = r"^[\s<>≤≥=]*[+\-−]?\d*\.\d+([eE][+-]?\d+)?\s*$"
 THOUSANDS_POINT = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
+THOUSANDS_COMMA = r"^\s*[+-]?[1-9]\d{0,2},\d{3}\s*$"
 DELIMITERS = ",;\t|"
+# Among other code pages a guess is too often wrong, so those are named in the study.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
-def read_delimited(content: bytes, encoding: str, delimiter: str | None) -> tuple[list[str], pl.DataFrame]:
+def read_delimited(content: bytes, encoding: str | None, delimiter: str | None) -> tuple[list[str], pl.DataFrame]:
     """The header's names, and the cells as text."""
+    content = _as_utf8(content, encoding)
+    lines = max(content.count(b"\n"), content.count(b"\r"))
+    limits.ROWS.require(lines - 1, "The table")
     try:
-        content = content.decode(encoding).lstrip("\ufeff\r\n").encode()
-    except UnicodeError:
-        raise InputError(
-            f"It is not {encoding.removesuffix('-sig').upper()} text. Save it as UTF-8 CSV, TSV or Parquet, "
-            "or set `data.encoding` (Windows often uses cp1252 or utf-16)."
-        ) from None
-    except LookupError:
-        raise InputError(f"`data.encoding` is {encoding!r}, which is no known text encoding.") from None
-    if not content:
-        raise InputError("The file is empty. Export it again.")
-    try:
-        delimiter = delimiter or _sniff(_lines(content).readline())
-        records = filter(None, csv.reader(_lines(content), delimiter=delimiter))
-        names, first_row = next(records, []), next(records, [])
+        delimiter = delimiter or _sniff(content)
+        if delimiter == " " or f'{delimiter} "'.encode() in content:
+            content = _unpadded(content, delimiter)
+        content, names, first_row = _from_header(content, delimiter)
     except csv.Error:
         raise InputError(
-            "Its first line is not a header with commas, semicolons, tabs or bars between the names. "
-            "Remove anything above the header, or set `data.delimiter`."
+            "Its first lines are not a table. Look for a quotation mark that is not closed, or set `data.delimiter`."
         ) from None
+    limits.require_table_size(lines - 1, len(names))
     if not first_row:
         raise InputError("The table has no rows.")
     one_name_short = len(first_row) == len(names) + 1
-    table = _parse(content, delimiter, len(names) + one_name_short, one_name_short)
-    if delimiter == ";":
+    table = data_rows(_parse(content, delimiter, len(names) + one_name_short, one_name_short))
+    if delimiter == ";" or (delimiter != "," and b"," in content and _has_only_decimal_commas(table)):
         table = _with_decimal_points(table)
     return _place_missing_name(names, table) if one_name_short else names, table
 
 
-def _sniff(header: str) -> str:
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    if not content:
+        raise InputError("The file is empty. Export it again.")
+    name = encoding or chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content))["encoding"]
+    try:
+        return content.decode(name or "utf-8").lstrip("\ufeff").encode()
+    except UnicodeError:
+        raise InputError(
+            f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            "Check that the file's name ends as its format does, or set `data.encoding`."
+        ) from None
+    except (LookupError, ValueError):
+        raise InputError(f"`data.encoding` is {encoding!r}, which is no known text encoding.") from None
+
+
+def _sniff(content: bytes) -> str:
+    top = [re.sub(r'"[^"]*"', "x", line.rstrip("\r\n")) for line in islice(_lines(content), TOP_ROWS)]
+    header = next((line for line in top if any(mark in line for mark in DELIMITERS)), None)
+    if header is None:
+        return " "
     sniffer = csv.Sniffer()
     # Left to itself it takes the one comma of "weight, kg" over any number of tabs.
     sniffer.preferred = sorted(DELIMITERS, key=header.count, reverse=True)
-    return sniffer.sniff(header, DELIMITERS).delimiter
+    # Its time grows with the square of a line's length.
+    return sniffer.sniff(re.sub(f"[^{DELIMITERS}]+", "x", header)[:1000], DELIMITERS).delimiter
+
+
+def _unpadded(content: bytes, delimiter: str) -> bytes:
+    """Arrow takes spaces that align fields for empty fields, and a quotation mark after a space for text."""
+    _refuse_open_quotes(content, delimiter)
+    text = io.StringIO()
+    lines = (re.sub(r"(?<! ) +(?=[\r\n]*$)", "", line) for line in _lines(content))
+    csv.writer(text, delimiter=delimiter).writerows(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    return text.getvalue().encode()
+
+
+def _from_header(content: bytes, delimiter: str) -> tuple[bytes, list[str], list[str]]:
+    """The text from the header on, the header, and the first row below it."""
+    records = csv.reader(_lines(content), delimiter=delimiter)
+    ends, top = [0], []
+    for record in islice(records, TOP_ROWS):
+        ends.append(records.line_num)
+        top.append(record)
+    header = header_position(top)
+    start = sum(len(line.encode()) for line in islice(_lines(content), ends[header]))
+    first_row = next((row for row in (*top[header + 1 :], *islice(records, TOP_ROWS)) if "".join(row).strip()), [])
+    return content[start:], top[header], first_row
+
+
+def _any_cell(table: pl.DataFrame, test: pl.Expr) -> bool:
+    return any(table.select(test.any()).row(0))
+
+
+def _has_only_decimal_commas(table: pl.DataFrame) -> bool:
+    cell = pl.all().str
+    certain = _any_cell(table, cell.contains(DECIMAL_COMMA) & ~cell.contains(THOUSANDS_COMMA))
+    return certain and not _any_cell(table, cell.contains(DECIMAL_POINT))
 
 
 def _with_decimal_points(table: pl.DataFrame) -> pl.DataFrame:
-    if not any(table.select(pl.all().str.contains(DECIMAL_COMMA).any()).row(0)):
+    if not _any_cell(table, pl.all().str.contains(DECIMAL_COMMA)):
         return table
     for position, cells in enumerate(table.iter_columns(), 1):
         if (doubtful := cells.str.contains(THOUSANDS_POINT)).any():
@@ -78,7 +132,7 @@ def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl
     misfits = []
 
     def note_misfit(row: Any) -> str:
-        if (short_header and row.number == 1) or not row.text.strip():
+        if (short_header and row.number == 1) or not row.text.replace(delimiter, "").strip():
             return "skip"
         misfits.append(f"Row {row.number - 1} below the header has {row.actual_columns} fields, not {width}.")
         return "error"
@@ -95,17 +149,18 @@ def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl
     except pyarrow.ArrowInvalid:
         raise InputError(
             f"{misfits[0] if misfits else 'A row does not end.'} "
-            f"Look there for an unquoted {delimiter!r}, a stray quotation mark or a cut-off line."
+            f"Look there for an unquoted {delimiter!r}, a stray quotation mark, a cut-off line or a note, "
+            "and check that the header is the first full line."
         ) from None
     table = pl.DataFrame(cells)[0 if short_header else 1 :]
-    if b'"' in content and table.select(pl.any_horizontal(pl.all().str.contains("[\r\n]").any())).item():
+    if b'"' in content and _any_cell(table, pl.all().str.contains("[\r\n]")):
         _refuse_open_quotes(content, delimiter)
     return table
 
 
 def _refuse_open_quotes(content: bytes, delimiter: str) -> None:
     """Arrow lets a quotation mark that is never closed swallow the rows after it."""
-    rows = csv.reader(_lines(content), delimiter=delimiter, strict=True)
+    rows = csv.reader(_lines(content), delimiter=delimiter, skipinitialspace=True, strict=True)
     ends = deque([0], maxlen=1)
     try:
         ends.extend(rows.line_num for _ in rows)

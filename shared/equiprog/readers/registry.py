@@ -24,10 +24,11 @@ def gather(source: Source) -> bytes:
 
 
 def read(content: bytes, settings: CohortSettings) -> "Reading":
+    from equiprog.cohort.features import named_columns
     from equiprog.readers.reading import Reading
 
     source, reader = settings.data, _reader(settings.data)
     if isinstance(source, DataSource):
-        return Reading(reader.read_table(content, source))
+        return Reading(reader.read_table(content, source, [column for column, _ in named_columns(settings)]))
     reading: Reading = reader.read(unpack(content), source, settings)
     return reading

@@ -1,20 +1,27 @@
-"""The `table` format: CSV, TSV or Parquet, plain, gzipped or zipped."""
+"""The `table` format: delimited text, workbooks, Arrow's and the statistics packages' files; plain or packed."""
 
 import gzip
 import io
 import zipfile
 import zlib
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 import polars as pl
 
+from equiprog import limits
 from equiprog.errors import InputError, listing, suggestion
-from equiprog.readers.delimited import read_delimited
 from equiprog.sources import DataSource
+from equiprog.spelling import folded
 
 # "None" is absent on purpose: clinical tables use it for "no symptom" and "not tested".
 MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "?")
 UNNAMED = "(unnamed column {})"
+COLUMNAR = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+STATISTICAL = (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt")
+UNPACKED_UNMEASURED = 256 << 20
 
 
 def is_unnamed(column: str) -> bool:
@@ -22,18 +29,18 @@ def is_unnamed(column: str) -> bool:
     return column.startswith(("(unnamed column ", "Unnamed: ", "__index_level_"))
 
 
-def read_table(content: bytes, source: DataSource) -> pl.DataFrame:
-    """Columns of numbers or of trimmed text, with null for missing."""
-    content, suffix = _unpack(content, source)
-    if suffix in (".parquet", ".pq"):
-        table = _read_parquet(content)
-        names = table.columns
-    else:
-        names, table = read_delimited(content, source.encoding, source.delimiter)
+def read_table(content: bytes, source: DataSource, wanted: Iterable[str] = ()) -> pl.DataFrame:
+    """Columns of numbers or of trimmed text, with null for missing.
+
+    A column whose name differs from a `wanted` one only in case or spacing takes that name.
+    """
+    names, table = _read_cells(*_unpack(content, source), source)
+    limits.require_table_size(*table.shape)
     names = [name.strip() or UNNAMED.format(position) for position, name in enumerate(names, 1)]
     _refuse_repeated(names)
     if table.is_empty():
         raise InputError("The table has no rows.")
+    names = _respelt(names, wanted)
     # Columns go by position from here: polars would read a name such as "*" or "^a$" as a pattern.
     table.columns = [str(position) for position in range(table.width)]
     table = table.select(
@@ -42,6 +49,36 @@ def read_table(content: bytes, source: DataSource) -> pl.DataFrame:
     )
     table.columns = names
     return table
+
+
+def _read_cells(content: bytes, suffix: str, source: DataSource) -> tuple[list[str], pl.DataFrame]:
+    # Each library is imported only for its own files.
+    if suffix in WORKBOOKS:
+        from equiprog.readers.spreadsheet import read_spreadsheet
+
+        return read_spreadsheet(content, source.sheet)
+    if source.sheet is not None:
+        raise InputError("`data.sheet` is set, but the file is no workbook. Remove it.")
+    if suffix in STATISTICAL:
+        from equiprog.readers.statistical import read_statistical
+
+        table = read_statistical(content, suffix, source)
+    elif suffix in COLUMNAR:
+        table = _read_columnar(content, COLUMNAR[suffix])
+    else:
+        from equiprog.readers.delimited import read_delimited
+
+        return read_delimited(content, source.encoding, source.delimiter)
+    return table.columns, table
+
+
+def _respelt(names: list[str], wanted: Iterable[str]) -> list[str]:
+    asked, present = list(wanted), set(names)
+    keys = [folded(name) for name in names]
+    # Where the file or the study has both "Age" and "age", the difference is meant.
+    alike = Counter(keys) + Counter(folded(name) for name in present.intersection(asked))
+    spelling = {folded(name): name for name in asked if alike[folded(name)] == 1}
+    return [spelling.get(key, name) for key, name in zip(keys, names, strict=True)]
 
 
 def _refuse_repeated(names: list[str]) -> None:
@@ -59,16 +96,29 @@ def _unpack(content: bytes, source: DataSource) -> tuple[bytes, str]:
     name = PurePosixPath(source.path.name.lower())
     try:
         if name.suffix == ".gz":
-            return gzip.decompress(content), PurePosixPath(name.stem).suffix
+            return _gunzip(content), PurePosixPath(name.stem).suffix
         if name.suffix == ".zip":
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 member = _choose_member(archive.namelist(), source.member)
+                limits.FILE_BYTES.require(archive.getinfo(member).file_size, "Unpacked, it")
                 return archive.read(member), PurePosixPath(member.lower()).suffix
-    except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile):
+    except (OSError, EOFError, RuntimeError, ValueError, zlib.error, zipfile.BadZipFile):
         raise InputError(
             f"It is not a whole, unencrypted {name.suffix} file. Fetch it again, or unpack it yourself."
         ) from None
     return content, name.suffix
+
+
+def _gunzip(content: bytes) -> bytes:
+    with gzip.open(io.BytesIO(content)) as file:
+        if len(start := file.read(UNPACKED_UNMEASURED)) < UNPACKED_UNMEASURED:
+            return start
+        # The format states no size that can be trusted, so a large file is first measured without being kept.
+        del start
+        size = UNPACKED_UNMEASURED
+        while piece := file.read(1 << 20):
+            limits.FILE_BYTES.require(size := size + len(piece), "Unpacked, it")
+    return gzip.decompress(content)
 
 
 def _choose_member(names: list[str], wanted: str | None) -> str:
@@ -81,11 +131,13 @@ def _choose_member(names: list[str], wanted: str | None) -> str:
     raise InputError(f"The archive holds {listing(matches) or 'no file'}. Name the table in `data.member`.")
 
 
-def _read_parquet(content: bytes) -> pl.DataFrame:
+def _read_columnar(content: bytes, name: str) -> pl.DataFrame:
     try:
-        table = pl.read_parquet(content)
+        scan = pl.scan_parquet(content) if name == "Parquet" else pl.scan_ipc(content)
+        limits.require_table_size(scan.select(pl.len()).collect().item(), scan.collect_schema().len())
+        table = scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise InputError("It is not a whole Parquet file. Export it again.") from None
+        raise InputError(f"It is not a whole {name} file. Export it again.") from None
     if nested := [name for name, kind in table.schema.items() if kind.is_nested() or kind == pl.Binary]:
         raise InputError(f"{listing(nested)} must hold one plain value in each row. Export it without them.")
     return table

@@ -1,0 +1,85 @@
+"""The silent mistakes that stop a study before it trains: a leaked outcome, and a patient in two folds."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from equiprog.cohort.kinds import Kind, is_whole, kind_of, name_words
+from equiprog.cohort.leaks import Suspicion, suspects
+from equiprog.cohort.model import Cohort
+from equiprog.errors import InputError, listing
+from equiprog.readers.reading import Reading
+from equiprog.study import CohortSettings
+
+_NUMBERED = r" ?(id|nbr|no|nr|num|number|key|code|identifier)"
+PERSON_ID = re.compile(
+    rf"((patient|subject|subj|person|participant|\b(pat|pt|member|bene|nhs|medical record)){_NUMBERED}"
+    r"|\b(mrn|ssn|seqn|(unique)?pid)|^(patient|subject|person|participant))$"
+)
+# A row's own id, a stay's, or a patient's: if it repeats, so does a patient.
+RECORD_ID = re.compile(rf"((stay|visit|encounter|admission|hadm|case|record|study|sample){_NUMBERED}|^e?id)$")
+FEWEST_PATIENTS = 5
+
+
+def refuse_unsound(cohort: Cohort, reading: Reading, settings: CohortSettings) -> None:
+    faults = []
+    leaks = [own for own in suspects(cohort) if own.suspicion == Suspicion.LEAK and own.column not in settings.allow]
+    if leaks:
+        faults.append(
+            f"The outcome is all but given away by {', '.join(f'{own.column!r} ({own.how})' for own in leaks)}. "
+            "List each in `exclude` or, if it is truly known when the prediction is made, in `allow`."
+        )
+    if not settings.independent_rows and (ids := _split_ids(reading, cohort, settings)):
+        where = "repeats" if settings.patient is None else f"has one value under several of {settings.patient!r}"
+        remedy = "write `patient: none` if rows are independent" if settings.patient is None else "list it in `allow`"
+        faults.append(
+            f"Column {ids[0]!r} looks like a patient id and {where}, so a patient could be both trained and tested on"
+            f"{f' (so too {listing(ids[1:])})' if ids[1:] else ''}. "
+            f"Name the patients' column in `patient`, or {remedy}."
+        )
+    if faults:
+        raise InputError(" ".join(faults))
+
+
+def id_columns(table: pl.DataFrame) -> list[str]:
+    """The columns that may tell patients apart, the likeliest first."""
+    ranks = {}
+    for values in table.iter_columns():
+        name = name_words(values.name)
+        named = [bool(pattern.search(name)) for pattern in (PERSON_ID, RECORD_ID)]
+        if _could_be_ids(values) if any(named) else _has_shape_of_ids(values):
+            ranks[values.name] = [not own for own in named], values.n_unique()
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def _split_ids(reading: Reading, cohort: Cohort, settings: CohortSettings) -> list[str]:
+    """The columns of ids in which one value belongs to several of the cohort's patients."""
+    table = reading.table
+    rows = cohort.row if reading.positions is None else np.searchsorted(reading.positions, cohort.row)
+    columns = [column for column in table.columns if column not in (settings.patient, *settings.allow)]
+    if settings.patient is not None:
+        columns = [column for column in columns if PERSON_ID.search(name_words(column))]
+    split = []
+    for column in id_columns(pl.DataFrame([table.get_column(column) for column in columns])):
+        pairs = (
+            pl.DataFrame({"id": table.get_column(column).gather(rows), "patient": cohort.patient}).drop_nulls().unique()
+        )
+        if pairs["id"].is_duplicated().any():
+            split.append(column)
+    return split
+
+
+def _could_be_ids(values: pl.Series) -> bool:
+    filled = values.drop_nulls()
+    # A "visit number" may only count each patient's visits.
+    fewest = FEWEST_PATIENTS if PERSON_ID.search(name_words(values.name)) else max(FEWEST_PATIENTS, len(filled) / 100)
+    return filled.n_unique() >= fewest and is_whole(filled.cast(pl.Float64, strict=False))
+
+
+def _has_shape_of_ids(values: pl.Series) -> bool:
+    """Text of one length, with digits, that is mostly different from row to row."""
+    top = values.head(1000).drop_nulls()
+    if values.dtype != pl.String or not top.str.contains(r"^\S{5,}$").all() or top.str.len_chars().n_unique() != 1:
+        return False
+    return top.str.contains(r"\d").all() and kind_of(values) == Kind.IDENTIFIER

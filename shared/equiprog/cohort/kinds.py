@@ -1,0 +1,96 @@
+"""What a column holds, judged by its values and its name."""
+
+import re
+from enum import StrEnum
+
+import polars as pl
+
+from equiprog.cohort.bounds import read_span
+
+# Numbers as ledgers and laboratories print them: (0.5), 0.5-, <0.01, 1,200, 90+.
+NUMBER_LIKE = r"^[(<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s']*([eE][+-]?\d+)?\s*[+\-%)]?$"
+# Diagnosis codes mix numbers with the likes of V57 and E909.
+LETTERED_CODE = r"^[A-Za-z]{1,2}\d[\w.]*$"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAYS = (
+    r"[12]\d{3}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?[-/.]\d\d?[-/.][12]\d{3}",
+    r"\d\d?/\d\d?/\d\d",
+    r"\d\d[-.]\d\d[-.]\d\d",
+    r"[12]\d{3}[-/](0\d|1[0-2])",
+    rf"(\d\d?\.?[- ]?)?{_MONTH}[- ]?(\d\d?,? )?\d\d(\d\d)?",
+)
+DATE = rf"(?i)^(({'|'.join(_DAYS)})([ t:_,]+\d.*)?|\d\d?:\d\d(:[\d.]+)?\s*([ap]m)?)$"
+# Spreadsheets and statistics packages count days from 1900 or 1960.
+FIRST_SERIAL_DATE = 10_000
+ID_NAME = re.compile(
+    r"\b(id|ids|nbr|mrn|ssn|uuid|guid|key|identifier|seqn|eid)$"
+    r"|(patient|pat|subj|subject|person|stay|visit|encounter|hospital|ward|site|case|record|sample|unique|\b)p?id$"
+    r"|\b(patient|pt|subject|case|record|visit|encounter|account|nhs|phone) ?(no|num|number)$"
+)
+# With fewer, the values of an ordinary column may all differ.
+FEWEST_IDENTIFIERS, FEWEST_ROW_NUMBERS = 20, 100
+MOST_RANGES = 50
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    CATEGORY = "category"
+    DATE = "date or time"
+    IDENTIFIER = "identifier"
+    TEXT = "free text"
+
+
+def name_words(column: str) -> str:
+    """sampleID, sample_id and Sample.Id are all "sample id"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))).lower()
+
+
+def kind_of(values: pl.Series) -> Kind:
+    name, filled = name_words(values.name), values.drop_nulls()
+    numbers = filled.cast(pl.Float64, strict=False)
+    if not numbers.has_nulls():
+        return _kind_of_numbers(name, numbers)
+    words = filled.filter(numbers.is_null()).alias("word").value_counts()
+    if 2 * words.filter(pl.col("word").str.contains(DATE))["count"].sum() > len(filled):
+        return Kind.DATE
+    if not ID_NAME.search(name) and _is_measured(words, len(filled)):
+        return Kind.NUMBER
+    distinct = filled.n_unique()
+    if distinct > FEWEST_IDENTIFIERS:
+        sentences = 2 * words["word"].str.contains(r"\s\S+\s+\S+\s").sum() > len(words)
+        if distinct * (5 if sentences else 2) > len(filled):
+            return Kind.TEXT if sentences else Kind.IDENTIFIER
+    return Kind.CATEGORY
+
+
+def is_whole(numbers: pl.Series) -> bool:
+    return (numbers == numbers.floor()).all()
+
+
+def _kind_of_numbers(name: str, numbers: pl.Series) -> Kind:
+    if re.search(r"(\b(dob|dod|dt|datetime|timestamp)|date)\b", name) and (numbers >= FIRST_SERIAL_DATE).all():
+        return Kind.DATE
+    if numbers.is_empty() or not is_whole(numbers):
+        return Kind.NUMBER
+    if ID_NAME.search(name):
+        # The id of a ward or of a kind of admission is a code, not a quantity.
+        return Kind.IDENTIFIER if 2 * numbers.n_unique() > len(numbers) else Kind.CATEGORY
+    if len(numbers) >= FEWEST_ROW_NUMBERS and numbers.head(1000).is_unique().all() and numbers.is_unique().all():
+        # No measurement fills its range so closely without a tie.
+        low, high = numbers.sort().gather([0, -1])
+        if numbers.is_sorted() or high - low < 10 * len(numbers):
+            return Kind.IDENTIFIER
+    return Kind.NUMBER
+
+
+def _is_measured(words: pl.DataFrame, filled: int) -> bool:
+    """Whether it is mostly numbers. One stray word must end in an error, not in a one-hot column per value."""
+    other = words.filter(~pl.col("word").str.contains(NUMBER_LIKE))
+    if 0 < len(other) <= MOST_RANGES:
+        other = other.filter(pl.Series([read_span(word) is None for word in other["word"]]))
+    if other.is_empty():
+        return True
+    # With no plain number among them, "Norm", ">7" and ">8" are grades.
+    graded = words["count"].sum() == filled and len(words) <= MOST_RANGES
+    return not graded and not other["word"].str.contains(LETTERED_CODE).all() and 2 * int(other["count"].sum()) < filled

@@ -1,0 +1,67 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+import zipfile
+import zlib
+
+import polars as pl
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from equiprog import limits
+from equiprog.errors import InputError, listing, suggestion
+from equiprog.readers.layout import TOP_ROWS, data_rows, header_position
+
+LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
+
+
+def read_spreadsheet(content: bytes, sheet: str | None) -> tuple[list[str], pl.DataFrame]:
+    """The header's names, and the cells as text."""
+    try:
+        _require_size(content)
+        rows = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), sheet).to_python()
+    # A panic in the library's Rust is no `Exception`, and has no name to import.
+    except BaseException as error:
+        damage = CalamineError, OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error
+        if not isinstance(error, damage) and type(error).__name__ != "PanicException":
+            raise
+        raise InputError("It is not a whole workbook without a password. Save it again as xlsx or CSV.") from None
+    header = header_position([list(map(_text, row)) for row in rows[:TOP_ROWS]])
+    columns = [list(map(_text, column)) for column in zip(*rows[header:], strict=True)]
+    cells = pl.DataFrame([pl.Series(str(place), column[1:], pl.String) for place, column in enumerate(columns)])
+    return [column[0] for column in columns], data_rows(cells)
+
+
+def _text(cell: object) -> str:
+    # A workbook holds the id 17 as 17.0.
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _require_size(content: bytes) -> None:
+    """A sheet is held as a whole rectangle, so one stray cell in a far corner would take all memory."""
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        limits.FILE_BYTES.require(sum(part.file_size for part in archive.infolist()), "Unpacked, it")
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") and (corner := LAST_CELL.search(archive.open(name).read(4096))):
+                width = sum(26**place * (letter - ord("@")) for place, letter in enumerate(reversed(corner[1])))
+                limits.SHEET_CELLS.require(width * int(corner[2]), "A sheet")
+
+
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted is not None:
+        for sheet in sheets:
+            if sheet.name.strip().casefold() == wanted.casefold():
+                return workbook.get_sheet_by_name(sheet.name)
+        raise InputError(f"The workbook has no sheet {wanted!r}. {suggestion(wanted, [own.name for own in sheets])}")
+    shown = (workbook.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
+    filled = [sheet for sheet in shown if sheet.height]
+    if not filled:
+        raise InputError("The workbook is empty. Export it again.")
+    if len(filled) > 1:
+        raise InputError(
+            f"The workbook has the sheets {listing(own.name for own in filled)}. Name one in `data.sheet`."
+        )
+    return filled[0]

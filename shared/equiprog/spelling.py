@@ -1,0 +1,9 @@
+"""When two names or labels are the same one."""
+
+import unicodedata
+
+
+def folded(label: str) -> str:
+    """What is left of a label without its case, its spacing, a closing full stop and the encoding of its accents."""
+    text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return text[:-1] if text.endswith(".") and text[-2:-1].isalnum() else text
