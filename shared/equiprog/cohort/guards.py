@@ -74,7 +74,7 @@ def _could_be_ids(values: pl.Series) -> bool:
     filled = values.drop_nulls()
     # A "visit number" may only count each patient's visits.
     fewest = FEWEST_PATIENTS if PERSON_ID.search(name_words(values.name)) else max(FEWEST_PATIENTS, len(filled) / 100)
-    return filled.n_unique() >= fewest and is_whole(filled.cast(pl.Float64, strict=False))
+    return filled.n_unique() >= fewest and is_whole(filled.cast(pl.String).cast(pl.Float64, strict=False))
 
 
 def _has_shape_of_ids(values: pl.Series) -> bool:

@@ -47,6 +47,8 @@ def name_words(column: str) -> str:
 
 
 def kind_of(values: pl.Series) -> Kind:
+    if values.dtype in (pl.Categorical, pl.Enum):
+        return Kind.CATEGORY
     name, filled = name_words(values.name), values.drop_nulls()
     numbers = filled.cast(pl.Float64, strict=False)
     if not numbers.has_nulls():
