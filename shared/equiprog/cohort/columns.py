@@ -78,14 +78,17 @@ class Rows:
 
     def labels(self, column: str) -> Labels:
         """Labels that differ only in case or spacing are one label, in its commonest spelling."""
-        text = self.text(column).alias("label").fill_null(MISSING)
-        spellings = text.value_counts().sort("count", "label", descending=[True, False])["label"].to_list()
+        values = self.table.get_column(column).alias("label")
+        distinct = values.value_counts()
+        text = Rows(distinct, self.positions).text("label").fill_null(MISSING)
+        counts = distinct.with_columns(text).group_by("label").sum()
+        spellings = counts.sort("count", "label", descending=[True, False])["label"].to_list()
         keys = {spelling: folded(spelling) for spelling in spellings}
         commonest = {key: spelling for spelling, key in reversed(keys.items())}
         names = sorted(commonest.values(), key=lambda name: (name == MISSING, _reading_order(keys[name])))
         code_of = {keys[name]: code for code, name in enumerate(names)}
-        codes = np.array([code_of[key] for key in keys.values()], np.int32)
-        return Labels(codes[text.cast(pl.Enum(spellings)).to_physical().to_numpy()], names)
+        codes = np.array([code_of[keys[spelling]] for spelling in text], np.int32)
+        return Labels(values.replace_strict(distinct["label"], codes).to_numpy(), names)
 
     def numbers(self, column: str, remedy: str, edges: Sequence[float] = ()) -> Floats:
         """Missing is NaN. A bound or a range is a number too, unless it reaches across one of `edges`."""

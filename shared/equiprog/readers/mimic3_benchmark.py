@@ -91,7 +91,9 @@ def read(files: Files, source: Mimic3Benchmark, study: CohortSettings) -> Readin
     described = _describe(samples, names, stay, last, below("demographics", files)).with_columns(split=split)
     if lists is TWO_LISTS:
         described = _with_validation(described)
-    table = described.with_columns(pl.selectors.string().cast(pl.Categorical))[stay[order]]
+    table = described.with_columns((pl.selectors.string() - pl.selectors.by_name("patient")).cast(pl.Categorical))[
+        stay[order]
+    ]
     return Reading(
         table.with_columns(died=died[order]),
         Series(stays, stay[order], hours[order], hourly),

@@ -118,8 +118,8 @@ def read(files: Files, source: SeerAscii, study: CohortSettings) -> Reading:
     seer.require_fields(absent, source, study)
     length = max(start + width for start, width in layout.values())
     tumours = Tumours({name: _lines(name, file, length) for name, file in below("path", files).items()}, layout)
-    for name in layout.keys() & {*seer.SENTINELS, "SRV_TIME_MON"}:
-        tumours.numbers(name)
+    for name in (name for name in layout if name in (*seer.SENTINELS, "SRV_TIME_MON")):
+        tumours.numbers(name)  # a layout of another release shows first in these
     keep, left_out = _choose(tumours, below("cases", files), source)
 
     fields = {name: tumours.field(name, keep) for name in layout}
