@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from equiprog.study import Study
 
 INTERRUPTED = 130
+READING_OPTIONS = ("member", "sheet", "encoding")
 SERVICES = ("coordinator", "preprocess", "train", "evaluate", "explain")
 
 
@@ -42,6 +43,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"equiprog {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="name")
+    init = commands.add_parser("init", help="draft a commented study file for a table")
+    init.set_defaults(command=_init)
+    init.add_argument("data", type=Path, metavar="DATA", help="the table")
+    init.add_argument("--out", type=Path, default=Path("study.yaml"), metavar="STUDY", help="(default: study.yaml)")
+    init.add_argument("--outcome", metavar="COL", help="the outcome's column (default: a guess)")
+    for option in READING_OPTIONS:
+        init.add_argument(f"--{option}", metavar="NAME", help=f"as the study's `data.{option}`")
+    check = commands.add_parser("check", help="show what a study would train, and for how long")
+    check.set_defaults(command=_check)
+    commands.add_parser("schema", help="print the study file's JSON Schema").set_defaults(command=_schema)
     run = commands.add_parser("run", help="run a study on this machine")
     run.set_defaults(command=_run)
     demo = commands.add_parser("demo", help="run a study on a simulated cohort")
@@ -56,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
     for command in submit, status, fetch, cancel, delete, workers, serve:
         command.set_defaults(command=_use_services)
 
-    for command in run, submit:
+    for command in check, run, submit:
         command.add_argument("study", type=Path, metavar="STUDY", help="the study file (YAML)")
         command.add_argument("--sweep", action="store_true", help="run it on each of the paper's 27 architectures")
     for command in fetch, cancel, delete:
@@ -67,7 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     submit.add_argument("--wait", action="store_true", help="show its progress until it ends")
     submit.add_argument("--out", type=Path, metavar="DIR", help="wait, and then write the results folder")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for command in run, demo:
+    for command in check, run, demo:
         command.add_argument(
             "--workers", type=_count, default=cores, metavar="N", help="processes to train in (default: one a core)"
         )
@@ -88,6 +99,24 @@ def _study(options: argparse.Namespace) -> "Study":
 
     study = load_study(options.study)
     return study.swept() if options.sweep else study
+
+
+def _init(options: argparse.Namespace) -> None:
+    from equiprog_services.coordinator.first_steps import init
+
+    init(options.data, options.out, options.outcome, {key: getattr(options, key) for key in READING_OPTIONS})
+
+
+def _check(options: argparse.Namespace) -> None:
+    from equiprog_services.coordinator.first_steps import check
+
+    check(_study(options), options.workers)
+
+
+def _schema(options: argparse.Namespace) -> None:
+    from equiprog.study_schema import study_schema
+
+    print(study_schema(), end="")
 
 
 def _run(options: argparse.Namespace) -> None:

@@ -1,0 +1,130 @@
+"""The commands that come before a run: `init` and `check`."""
+
+import hashlib
+import os
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from equiprog.arrays import Mask
+from equiprog.cohort.leaks import suspects
+from equiprog.cohort.model import Cohort
+from equiprog.drafting.draft import draft_study
+from equiprog.drafting.exclusions import suggests_hindsight
+from equiprog.errors import InputError
+from equiprog.jobs import PreprocessJob
+from equiprog.readers.registry import gather
+from equiprog.readers.table import read_table
+from equiprog.report.small_cells import Counts, Visibility, visibilities
+from equiprog.sources import DataSource
+from equiprog.study import Study
+from equiprog_services.preprocess import read_cohort
+
+
+def init(data: Path, out: Path, outcome: str | None, options: dict[str, str | None]) -> None:
+    source = DataSource.model_validate({"path": data, **options})
+    content = gather(source)
+    try:
+        table = read_table(content, source, [outcome] if outcome else [])
+        given = {option: value for option, value in options.items() if value is not None}
+        draft = draft_study(table, {"path": _path_from(out, data)} | given, outcome)
+    except InputError as error:
+        message = str(error)
+        for option in options:
+            message = message.replace(f"`data.{option}`", f"`--{option}`")
+        raise InputError(f"{source.title}: {message}") from None
+    try:
+        with out.open("x", encoding="utf-8") as file:
+            file.write(draft)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another `--out`.") from None
+    print(f"Drafted {out}. Settle its {draft.count('TODO:')} TODOs, then run `equiprog check` on it.")
+
+
+def _path_from(study: Path, data: Path) -> str:
+    path = os.path.relpath(data.parent.resolve() / data.name, study.parent.resolve())
+    # In a study, a leading tilde means the home folder.
+    return Path(data.absolute() if data.is_absolute() or path.startswith("~") else path).as_posix()
+
+
+def check(study: Study, workers: int) -> None:
+    """Prints no count under `min_cell`, since a terminal's output is often passed on."""
+    from equiprog_services.coordinator.plan import plan_study
+    from equiprog_services.coordinator.progress import estimate
+    from equiprog_services.coordinator.schedule import Schedule
+
+    content, settings = gather(study.data), study.cohort_settings()
+    cohort = read_cohort(content, settings)
+    plan = plan_study(study, PreprocessJob(checksum=hashlib.sha256(content).hexdigest(), settings=settings), cohort)
+    schedule = Schedule(plan.experiments, plan.steps, ())
+    training = [
+        f"Methods: {', '.join(study.methods)}",
+        f"Targets: {', '.join(repr(target.name) for target in plan.report.targets) or 'none'}",
+        f"Protocol: {study.protocol.kind}, {cohort.manifest.folds} {'folds' if cohort.manifest.rotates else 'times'}",
+        estimate(schedule.models_to_train, schedule.visits_to_train, workers),
+    ]
+    sections = {
+        "Cohort": _cohort(cohort, study),
+        "Groups": _groups(cohort, study),
+        "Columns": _columns(cohort),
+        "Doubts": list(_doubts(cohort, study, bool(plan.report.targets))) or ["None."],
+        "Training": training,
+    }
+    for title, lines in sections.items():
+        print(title)
+        for line in lines:
+            # A label may hold codes that a terminal would obey.
+            text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
+            print(textwrap.fill(text, 120, initial_indent="  ", subsequent_indent="    "))
+
+
+def _cohort(cohort: Cohort, study: Study) -> Iterator[str]:
+    manifest = cohort.manifest
+    yield f"The event: {manifest.event_definition}"
+    yield f"Patients are told apart by {study.patient!r}" if study.patient else "Each row is a different patient"
+    reasons = [(f"`drop_rows` on {own.column!r}", own.rows) for own in manifest.dropped]
+    for reason, rows in reasons + [(own.reason, own.rows) for own in manifest.left_out]:
+        yield f"Left out ({reason}): {f'under {study.min_cell}' if 0 < rows < study.min_cell else f'{rows:,}'} rows"
+
+
+def _groups(cohort: Cohort, study: Study) -> Iterator[str]:
+    def count(members: Mask) -> int:
+        # One patient's hours are one patient.
+        return len(np.unique(cohort.patient[members])) if cohort.manifest.hourly else int(members.sum())
+
+    members = {group: cohort.members(group) for group in cohort.audited_groups([])}
+    counts = {
+        group: Counts(count(own & cohort.outcome), count(own & ~cohort.outcome)) for group, own in members.items()
+    }
+    for group, visibility in visibilities(counts, study.min_cell).items():
+        rows, events = int(members[group].sum()), int(cohort.outcome[members[group]].sum())
+        figures = {
+            Visibility.SHOWN: f"{rows:,} rows, {events:,} events",
+            Visibility.BLURRED: f"about {float(f'{rows:.1g}'):,.0f} rows",
+            Visibility.WITHHELD: "withheld under `min_cell`",
+        }
+        yield f"{group.name or 'Everyone'}: {figures[visibility]}"
+
+
+def _columns(cohort: Cohort) -> Iterator[str]:
+    manifest = cohort.manifest
+    uses = defaultdict(list, Numbers=list(manifest.number_names))
+    uses["Categories"] = [f"{column} ({len(levels):,})" for column, levels in manifest.levels.items()]
+    uses["Series"] = [channel.name for channel in manifest.channels]
+    for column, why in manifest.unused.items():
+        uses[f"Not read ({why})"].append(column)
+    yield from (f"{use}: {', '.join(columns)}" for use, columns in uses.items() if columns)
+
+
+def _doubts(cohort: Cohort, study: Study, has_targets: bool) -> Iterator[str]:
+    for suspect in suspects(cohort):
+        if suspect.column not in study.allow:
+            yield f"{suspect.column!r} follows the outcome closely, {suspect.how}. Is it known at prediction time?"
+    features = (*cohort.manifest.number_names, *cohort.manifest.levels)
+    if named := [column for column in features if suggests_hindsight(column) and column not in study.allow]:
+        yield f"By name, these may be known only with hindsight: {', '.join(map(repr, named))}."
+    if not has_targets:
+        yield "No group is a target, so nothing will be corrected. Name some in `targets`."

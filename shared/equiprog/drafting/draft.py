@@ -1,0 +1,172 @@
+"""The draft's text. It quotes no cell but the outcome's values, and leaves empty what only the user can know."""
+
+import math
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+import yaml
+
+from equiprog.cohort.attributes import MOST_GROUPS
+from equiprog.cohort.columns import Rows
+from equiprog.cohort.guards import id_columns
+from equiprog.cohort.kinds import Kind, kind_of, name_words
+from equiprog.drafting.exclusions import propose_exclusions
+from equiprog.drafting.outcome import Proposal, propose_outcome
+from equiprog.errors import InputError, suggestion
+from equiprog.readers.table import is_unnamed
+
+ATTRIBUTES = {
+    "sex": r"\b(sex|gender)\b",
+    "race": r"\brace\b",
+    "ethnicity": r"\bethnic",
+    "age": r"^(\w+ ?)??(\b|anchor|admission|patient)age( (years?|yrs|group|band|at \w+))?$",
+    "insurance": r"\binsurance\b",
+    "language": r"\blanguage\b",
+}
+AGE_EDGES = range(30, 100, 10)
+CODE_NAME = re.compile(r"\b(code|type|icd\d*|drg|zip|site|ward|region|category)$")
+
+
+def draft_study(table: pl.DataFrame, data: dict[str, str], outcome_column: str | None = None) -> str:
+    # As names, a patient's values must not be copied into a file that is meant for sharing.
+    if 3 * pl.Series(table.columns).cast(pl.Float64, strict=False).count() > table.width:
+        raise InputError("Many of its column names are numbers. Check that the first line holds the column names.")
+    if outcome_column is not None and outcome_column not in table.columns:
+        raise InputError(f"There is no column {outcome_column!r}. {suggestion(outcome_column, table.columns)}")
+    rows = Rows(table, np.arange(table.height))
+    kinds = {own.name: kind_of(own) for own in table.iter_columns() if own.count() and not is_unnamed(own.name)}
+    outcome = propose_outcome(rows, kinds, outcome_column)
+    taken = [outcome.column, outcome.time] if outcome else []
+    ids = [column for column in id_columns(table) if column not in taken]
+    kinds = {column: kind for column, kind in kinds.items() if column not in (*taken, *ids[:1])}
+    usable = {column: kind for column, kind in kinds.items() if kind in (Kind.NUMBER, Kind.CATEGORY)}
+    groups = _group_columns(table, usable)
+    others = {column: kind for column, kind in usable.items() if column not in groups.values()}
+    excluded = propose_exclusions(rows, others, outcome)
+    features = {column: kind for column, kind in usable.items() if column not in excluded}
+    sections = [
+        _comment(
+            f"A draft, from {table.height:,} rows and {table.width:,} columns. Settle each TODO, then run `equiprog check` on it."
+        ),
+        ["data:", *(f"  {key}: {_quoted(value)}" for key, value in data.items())],
+        _outcome(outcome),
+        _patient(table, ids),
+        _groups(rows, groups, usable),
+        _exclude(excluded, {column: kind for column, kind in kinds.items() if column not in usable}),
+        _categorical(table, [column for column, kind in others.items() if features.get(column) == Kind.NUMBER]),
+        _comment(
+            f"TODO: the model reads the rest. Exclude any that is not yet known when the prediction is made: {_listed(features)}."
+        ),
+    ]
+    return "\n\n".join(text for lines in sections if (text := "\n".join(lines))) + "\n"
+
+
+def _quoted(text: str) -> str:
+    if re.fullmatch(r"\w([\w./ -]*\w)?", text, re.ASCII) and text != "null":
+        return text
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).rstrip("\n")
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(_quoted, names))
+
+
+def _comment(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(text, 118, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+
+
+def _outcome(outcome: Proposal | None) -> Iterator[str]:
+    if outcome is None:
+        yield from _comment(
+            "TODO: no column looks like an outcome. Name it here or, so that leaks are looked for too, draft again with `--outcome`."
+        )
+        yield "outcome:"
+        return
+    rivals = f" It could also be {_listed(outcome.rivals)}: for that, draft again with `--outcome`." * bool(
+        outcome.rivals
+    )
+    yield from _comment(f"TODO: confirm the outcome. {outcome.why}{rivals}")
+    yield "outcome:"
+    yield f"  {'event' if outcome.time else 'column'}: {_quoted(outcome.column)}"
+    if outcome.positive:
+        yield f"  positive: [{_listed(outcome.positive)}]"
+    else:
+        yield f"  positive:  # TODO: list the values that are the event, of {_listed(outcome.values)}."
+    if outcome.time:
+        yield f"  time: {_quoted(outcome.time)}  # Its name suggests follow-up, which differs between patients."
+        yield "  horizon:  # TODO: give the time by which the event counts, in that column's unit."
+
+
+def _patient(table: pl.DataFrame, ids: list[str]) -> Iterator[str]:
+    if not ids:
+        yield from _comment(
+            "TODO: no column looks like a patient id. If a patient can have several rows, name the column of ids."
+        )
+        yield "patient:"
+        return
+    values = table.get_column(ids[0])
+    repeats = values.drop_nulls().is_duplicated().any()
+    yield from _comment(
+        f"It looks like a patient id, and {'repeats: the rows of a patient will stay in one fold' if repeats else 'never repeats'}."
+        + (f" Other ids: {_listed(ids[1:])}." if ids[1:] else "")
+        + (" TODO: fill in its empty cells, or drop those rows with `drop_rows`." if values.has_nulls() else "")
+    )
+    yield f"patient: {_quoted(ids[0])}"
+
+
+def _group_columns(table: pl.DataFrame, kinds: dict[str, Kind]) -> dict[str, str]:
+    groups: dict[str, str] = {}
+    for name, pattern in ATTRIBUTES.items():
+        fitting = [
+            column
+            for column, kind in kinds.items()
+            if re.search(pattern, name_words(column))
+            and column not in groups.values()
+            and ((name == "age" and kind == Kind.NUMBER) or table.get_column(column).n_unique() <= MOST_GROUPS)
+        ]
+        if fitting:
+            groups[name] = min(fitting, key=len)
+    return groups
+
+
+def _groups(rows: Rows, groups: dict[str, str], kinds: dict[str, Kind]) -> Iterator[str]:
+    if not groups:
+        yield "# TODO: no column is named like sex, race or age. List the columns of the groups to audit, as in [a, b]."
+    else:
+        yield "# The groups to audit, found by their columns' names. Add any others."
+    yield "groups:"
+    for name, column in groups.items():
+        numbers = rows.table.get_column(column).cast(pl.Float64, strict=False).drop_nulls().sort()
+        if name == "age" and kinds[column] == Kind.NUMBER and numbers.n_unique() > 2 * len(AGE_EDGES):
+            # The outermost bands must hold somebody, and an age of ">89" reaches the last.
+            oldest = numbers[-1] + (len(numbers) < rows.table.get_column(column).count())
+            edges = [edge for edge in AGE_EDGES if numbers[0] < edge <= oldest] or [numbers[len(numbers) // 2]]
+            yield f"  age: {{column: {_quoted(column)}, bands: [{', '.join(f'{edge:g}' for edge in edges)}]}}"
+        elif len(numbers) and kinds[column] == Kind.NUMBER:
+            yield f"  {name}: {{column: {_quoted(column)}, rename: {{}}}}  # TODO: name its codes, as in {{1: a, 2: b}}."
+        else:
+            yield f"  {name}: {_quoted(column)}"
+
+
+def _exclude(excluded: dict[str, str], unused: dict[str, Kind]) -> Iterator[str]:
+    for kind in dict.fromkeys(unused.values()):
+        yield from _comment(
+            f"Left out without being listed, as {kind}: {_listed(own for own in unused if unused[own] == kind)}."
+        )
+    yield "exclude:"
+    yield from (f"  - {_quoted(column)}  # {why}" for column, why in excluded.items())
+
+
+def _categorical(table: pl.DataFrame, numbers: list[str]) -> Iterator[str]:
+    coded = []
+    for column in numbers:
+        text = table.get_column(column).cast(pl.String).str
+        named = CODE_NAME.search(name_words(column)) and text.contains(r"^\d+(\.0)?$").all()
+        if named or text.contains(r"^0\d").any():
+            coded.append(column)
+    if coded:
+        yield "# TODO: by their names or their leading zeros, these numbers are codes. Remove any that is a quantity."
+        yield f"categorical: [{_listed(coded)}]"

@@ -1,0 +1,53 @@
+"""The columns that a draft keeps from the model."""
+
+import re
+
+import numpy as np
+
+from equiprog.cohort.columns import Rows
+from equiprog.cohort.kinds import Kind, name_words
+from equiprog.cohort.leaks import Sample, Suspect, Suspicion
+from equiprog.drafting.outcome import Proposal
+from equiprog.errors import InputError
+
+HINDSIGHT = re.compile(
+    r"discharg|disposition|death|died|expire|\bsurv(?!e)|follow ?up|length ?of ?stay|\b\w?los\b|charges|\bcost|outcome"
+    r"|\b(actual|predicted|prognos)"
+)
+
+
+def suggests_hindsight(column: str) -> bool:
+    return bool(HINDSIGHT.search(name_words(column)))
+
+
+def propose_exclusions(rows: Rows, kinds: dict[str, Kind], outcome: Proposal | None) -> dict[str, str]:
+    """Of the columns in `kinds`, each with the reason."""
+    sample, reasons = None, {}
+    if outcome is not None:
+        recorded = np.flatnonzero(outcome.recorded)
+        sample = Sample.of(recorded, outcome.event[recorded], recorded)
+    for column, kind in kinds.items():
+        try:
+            suspect = _judged(rows, column, kind, sample)
+        except InputError as error:
+            reasons[column] = f"TODO: {error}"
+            continue
+        if suspect and suspect.suspicion == Suspicion.LEAK:
+            reasons[column] = f"All but gives the outcome away, {suspect.how}."
+        elif outcome and column in outcome.rivals:
+            reasons[column] = "Looks like another outcome."
+        elif suggests_hindsight(column):
+            reasons[column] = "TODO: its name suggests hindsight. Remove this line if it is known in time."
+        elif suspect and suspect.suspicion:
+            reasons[column] = (
+                f"TODO: follows the outcome closely, {suspect.how}. Remove this line if it is known in time."
+            )
+    return reasons
+
+
+def _judged(rows: Rows, column: str, kind: Kind, sample: Sample | None) -> Suspect | None:
+    if kind == Kind.NUMBER:
+        numbers = rows.numbers(column, ", or list the column in `categorical`")
+        return sample.judge_numbers(column, numbers[sample.rows]) if sample else None
+    labels = rows.labels(column)
+    return sample.judge_labels(column, labels.names, labels.codes[sample.rows]) if sample else None
