@@ -49,7 +49,8 @@ def draft_study(table: pl.DataFrame, data: dict[str, str], outcome_column: str |
     features = {column: kind for column, kind in usable.items() if column not in excluded}
     sections = [
         _comment(
-            f"A draft, from {table.height:,} rows and {table.width:,} columns. Settle each TODO, then run `equiprog check` on it."
+            f"A draft, from {table.height:,} rows and {table.width:,} columns. "
+            "Settle each TODO, then run `equiprog check` on it."
         ),
         ["data:", *(f"  {key}: {_quoted(value)}" for key, value in data.items())],
         _outcome(outcome),
@@ -58,7 +59,8 @@ def draft_study(table: pl.DataFrame, data: dict[str, str], outcome_column: str |
         _exclude(excluded, {column: kind for column, kind in kinds.items() if column not in usable}),
         _categorical(table, [column for column, kind in others.items() if features.get(column) == Kind.NUMBER]),
         _comment(
-            f"TODO: the model reads the rest. Exclude any that is not yet known when the prediction is made: {_listed(features)}."
+            f"TODO: the model reads the rest. "
+            f"Exclude any that is not yet known when the prediction is made: {_listed(features)}."
         ),
     ]
     return "\n\n".join(text for lines in sections if (text := "\n".join(lines))) + "\n"
@@ -81,7 +83,8 @@ def _comment(text: str, indent: str = "") -> list[str]:
 def _outcome(outcome: Proposal | None) -> Iterator[str]:
     if outcome is None:
         yield from _comment(
-            "TODO: no column looks like an outcome. Name it here or, so that leaks are looked for too, draft again with `--outcome`."
+            "TODO: no column looks like an outcome. "
+            "Name it here or, so that leaks are looked for too, draft again with `--outcome`."
         )
         yield "outcome:"
         return
@@ -110,7 +113,8 @@ def _patient(table: pl.DataFrame, ids: list[str]) -> Iterator[str]:
     values = table.get_column(ids[0])
     repeats = values.drop_nulls().is_duplicated().any()
     yield from _comment(
-        f"It looks like a patient id, and {'repeats: the rows of a patient will stay in one fold' if repeats else 'never repeats'}."
+        "It looks like a patient id, and "
+        + ("repeats: the rows of a patient will stay in one fold." if repeats else "never repeats.")
         + (f" Other ids: {_listed(ids[1:])}." if ids[1:] else "")
         + (" TODO: fill in its empty cells, or drop those rows with `drop_rows`." if values.has_nulls() else "")
     )
@@ -146,7 +150,7 @@ def _groups(rows: Rows, groups: dict[str, str], kinds: dict[str, Kind]) -> Itera
             edges = [edge for edge in AGE_EDGES if numbers[0] < edge <= oldest] or [numbers[len(numbers) // 2]]
             yield f"  age: {{column: {_quoted(column)}, bands: [{', '.join(f'{edge:g}' for edge in edges)}]}}"
         elif len(numbers) and kinds[column] == Kind.NUMBER:
-            yield f"  {name}: {{column: {_quoted(column)}, rename: {{}}}}  # TODO: name its codes, as in {{1: a, 2: b}}."
+            yield f"  {name}: {{column: {_quoted(column)}, rename: {{}}}}  # TODO: name its codes, as in {{1: a}}."
         else:
             yield f"  {name}: {_quoted(column)}"
 

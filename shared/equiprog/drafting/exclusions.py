@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import polars as pl
 
 from equiprog.cohort.columns import Rows
 from equiprog.cohort.kinds import Kind, name_words
@@ -34,8 +35,10 @@ def propose_exclusions(rows: Rows, kinds: dict[str, Kind], outcome: Proposal | N
             continue
         if suspect and suspect.suspicion == Suspicion.LEAK:
             reasons[column] = f"All but gives the outcome away, {suspect.how}."
+        elif outcome and outcome.time and kind == Kind.NUMBER and _move_together(rows, column, outcome.time):
+            reasons[column] = "Another measure of the follow-up time."
         elif outcome and column in outcome.rivals:
-            reasons[column] = "Looks like another outcome."
+            reasons[column] = "TODO: looks like another outcome. Remove this line if it is known in time."
         elif suggests_hindsight(column):
             reasons[column] = "TODO: its name suggests hindsight. Remove this line if it is known in time."
         elif suspect and suspect.suspicion:
@@ -43,6 +46,11 @@ def propose_exclusions(rows: Rows, kinds: dict[str, Kind], outcome: Proposal | N
                 f"TODO: follows the outcome closely, {suspect.how}. Remove this line if it is known in time."
             )
     return reasons
+
+
+def _move_together(rows: Rows, column: str, time: str) -> bool:
+    pair = pl.DataFrame({"a": rows.numbers(column, ""), "b": rows.numbers(time, "")}).drop_nans()
+    return bool((pair.select(pl.corr("a", "b")).item() or 0) > 0.95)
 
 
 def _judged(rows: Rows, column: str, kind: Kind, sample: Sample | None) -> Suspect | None:

@@ -13,7 +13,8 @@ from equiprog.errors import LONGEST_LISTING, InputError
 from equiprog.spelling import folded
 
 OUTCOME_NAME = re.compile(
-    r"death|died|dead|deceased|mortality|expire|readmi|relapse|recurre|\b(outcome|event|label|target)\b|^(vital )?status$"
+    r"death|died|dead|deceased|mortality|expire|readmi|relapse|recurre"
+    r"|\b(outcome|event|label|target)\b|^(vital )?status$"
 )
 IN_HOSPITAL = re.compile(r"hosp")
 # A status that holds only as of the end of follow-up.
