@@ -20,6 +20,8 @@ from pathlib import Path
 import polars as pl
 import yaml
 
+sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))  # for the simulated sources, as under pytest
+
 from equiprog.cohort.bounds import read_span
 from equiprog.drafting.draft import draft_study
 from equiprog.errors import InputError

@@ -42,7 +42,7 @@ def draft_study(table: pl.DataFrame, data: dict[str, str], outcome_column: str |
     taken = [outcome.column, outcome.time] if outcome else []
     ids = [column for column in id_columns(table) if column not in taken]
     kinds = {column: kind for column, kind in kinds.items() if column not in (*taken, *ids[:1])}
-    usable = {column: kind for column, kind in kinds.items() if kind in (Kind.NUMBER, Kind.CATEGORY)}
+    usable: dict[str, Kind] = {column: kind for column, kind in kinds.items() if kind in (Kind.NUMBER, Kind.CATEGORY)}
     groups = _group_columns(table, usable)
     others = {column: kind for column, kind in usable.items() if column not in groups.values()}
     excluded = propose_exclusions(rows, others, outcome)
