@@ -73,6 +73,15 @@ def test_sodium_is_a_variable_and_not_a_missing_value(study):
     assert channel(reading_of(study(["0,1,Na,140", "0,2,Na,NA"])).series, "Na").tolist() == [140] * 48
 
 
+def test_a_bound_is_a_number_and_names_may_differ_in_case(study):
+    keys = study(["0,1,troponin,5", "0,2,troponin,<0.01"], {"time": "TIME", "end": "LOS"}, outcome="Died")
+    assert channel(cohort_of(keys).series, "troponin")[-1] <= 0.01
+
+
+def test_ends_that_a_spreadsheet_saved_as_day_numbers_are_refused(study):
+    assert "every stay lasts over a year" in refusal(study(["0,1,pulse,80"], changes={"los": [45000.5] * 12}))
+
+
 def test_time_zones_are_honoured_and_never_guessed(study):
     zoned = {"admitted": ["2150-03-01T14:00:00Z"] * 12, "left": ["2150-03-09 10:00:00+01"] * 12}
     events = ["0,2150-03-01 17:00:00+02:00,pulse,1", "0,2150-03-03 10:00:00 -0500,pulse,2"]
@@ -113,6 +122,8 @@ def test_a_variable_is_what_most_of_its_values_are_unless_the_study_says(study):
         (["0,2150-03-01 15:00,a,1"], {}, "Set `data.start`"),
         (["0,1,a,1"], {"value": "result"}, "does not name 'result'"),
         (["0,1,a,1"], {"hours": 101}, "Every stay ends before hour 101"),
+        (["0,1,a,1", "007,1,a,1"], {}, "1 ids differ from those in the table of stays"),
+        (['0,1,a,"4,1"', '0,2,a,"4,2"'], {}, "Most values of 'a' only look like numbers"),
         (["SECRET,1,a,1"], {}, "both tables have the same ids"),
         ([f"0,1,note,SECRET{own}" for own in range(101)], {}, "'note' has 101 levels"),
     ],

@@ -10,6 +10,7 @@ from equiprog.readers.times import timestamps
 from equiprog.sources import Events
 
 HOURS_IN = {"minutes": 1 / 60, "hours": 1, "days": 24}
+YEAR = 365 * 24
 ZONE = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
 
 
@@ -38,6 +39,11 @@ class Clock:
                 length = np.where(ends == since // 24 * 24, 0, ends - since)
             if (negative := length < 0).any():
                 raise InputError(f"{column!r} is before the start of the stay in {stays.locate(negative)}. Correct it.")
+            if np.fmin.reduce(length) > YEAR and not np.isnan(length).any():
+                raise InputError(
+                    f"By {column!r} every stay lasts over a year. Check `data.time_unit`, and that dates were not "
+                    "saved as a spreadsheet's day numbers."
+                )
             lengths = np.fmin(lengths, length)
         return lengths
 

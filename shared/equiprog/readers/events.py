@@ -1,13 +1,16 @@
 """The `events` format: a long table of measurements beside a table of stays, as a warehouse exports them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 
 from equiprog.arrays import Floats, Integers
+from equiprog.cohort.bounds import read_span
 from equiprog.cohort.columns import LARGEST_NUMBER, Labels, Rows
+from equiprog.cohort.features import named_columns
+from equiprog.cohort.kinds import Kind, kind_of
 from equiprog.errors import InputError, listing
 from equiprog.readers.discretise import SLACK, discretise
 from equiprog.readers.event_times import Clock
@@ -29,7 +32,8 @@ def gather(source: Events) -> Files:
 def read(files: Files, source: Events, study: CohortSettings) -> Reading:
     key, clock = source.stay or study.patient or "", Clock(source)
     with _naming(source.stays.name):
-        stays = _table(files, "stays", source, [key, *([source.start] if source.start else []), *source.end])
+        needed = [key, *([source.start] if source.start else []), *source.end]
+        stays = _table(files, "stays", source, needed, [column for column, _ in named_columns(study)])
         _require_filled(stays, key)
         starts = clock.starts(stays)
         ended = clock.lengths(stays, starts) < source.hours - SLACK
@@ -41,6 +45,7 @@ def read(files: Files, source: Events, study: CohortSettings) -> Reading:
         stay, hours = clock.place(events, stays, key, starts)
         # All that follows sees only the window, so later rows cannot even decide which channels there are.
         known, early, late = stay >= 0, hours < -SLACK, hours - SLACK >= source.hours
+        _require_same_spelling(stays.text(key), events.text(key).filter(~known))
         kept = known & ~early & ~late & ~ended[stay]
         channels, channel, value, ignored = _channels(events.keep(kept), source)
 
@@ -74,10 +79,11 @@ def _naming(file: str) -> Iterator[None]:
         raise InputError(f"In {file}: {error}") from None
 
 
-def _table(files: Files, key: str, source: Events, columns: list[str]) -> Rows:
+def _table(files: Files, key: str, source: Events, columns: list[str], others: Iterable[str] = ()) -> Rows:
     options = source.model_dump(include={"missing", "delimiter", "encoding"})
     # As a variable, Na is sodium, not a spelling of missing.
-    table = read_table(bytes(files[key]), DataSource(path=getattr(source, key), verbatim=[source.variable], **options))
+    how = DataSource(path=getattr(source, key), verbatim=[source.variable], **options)
+    table = read_table(bytes(files[key]), how, [*columns, *others])
     if absent := [name for name in columns if name not in table.columns]:
         raise InputError(
             f"Its first line does not name {listing(absent)}. "
@@ -105,7 +111,7 @@ def _channels(events: Rows, source: Events) -> tuple[list[Channel], Integers, Fl
     if len(chosen) > MOST_CHANNELS:
         raise InputError(f"It has {len(chosen):,} variables, and the limit is {MOST_CHANNELS}. Set `data.variables`.")
     written = events.table[source.value]
-    numbers = written.cast(pl.Float64, strict=False).to_numpy()
+    numbers = _numbers(written)
     readable, filled = np.abs(numbers) <= LARGEST_NUMBER, written.is_not_null().to_numpy()
     channel, value = np.zeros(len(numbers), np.int16), np.full(len(numbers), np.nan)
     channels: list[Channel] = []
@@ -115,7 +121,13 @@ def _channels(events: Rows, source: Events) -> tuple[list[Channel], Integers, Fl
         name, rows = variables.names[code], by_variable[code][filled[by_variable[code]]]
         channel[rows] = len(channels)
         if code in coded or 2 * readable[rows].sum() < len(rows):
-            levels = Rows(written.gather(rows).to_frame(), rows).labels(source.value)
+            words = written.gather(rows)
+            if code not in coded and kind_of(words) == Kind.NUMBER:
+                raise InputError(
+                    f"Most values of {name!r} only look like numbers. Write them with a decimal point and no "
+                    "separator or unit, or list the variable in `data.categorical`."
+                )
+            levels = Rows(words.to_frame(), rows).labels(source.value)
             if len(levels.names) > MOST_LEVELS:
                 raise InputError(
                     f"Variable {name!r} has {len(levels.names):,} levels, and the limit is {MOST_LEVELS}. "
@@ -128,6 +140,28 @@ def _channels(events: Rows, source: Events) -> tuple[list[Channel], Integers, Fl
             value[rows] = np.where(readable[rows], numbers[rows], np.nan)
             ignored[f"Values of {name!r} that are not numbers"] = int((~readable[rows]).sum())
     return channels, channel, value, ignored
+
+
+def _numbers(written: pl.Series) -> Floats:
+    """NaN for a word. A bound such as <0.01 is a number, as it is in a table."""
+    plain = written.cast(pl.Float64, strict=False)
+    if plain.count() < written.count():
+        words = written.filter(plain.is_null()).drop_nulls().unique()
+        meant = {word: span.value for word in words if (span := read_span(word))}
+        plain = plain.fill_null(written.replace_strict(meant, default=None, return_dtype=pl.Float64))
+    return plain.to_numpy()
+
+
+def _require_same_spelling(listed: pl.Series, others: pl.Series) -> None:
+    """A spreadsheet drops an id's leading zeros or groups its digits, and the stay would lose its measurements."""
+    listed, others = listed.unique(), others.unique()
+    others = others.filter(~others.is_in(listed.implode()))
+    bare = [ids.str.to_lowercase().str.replace_all(r"^0+|\.0$|[\s,.']", "") for ids in (listed, others)]
+    if count := bare[1].is_in(bare[0].implode()).sum():
+        raise InputError(
+            f"{count:,} ids differ from those in the table of stays only in leading zeros, separators or case. "
+            "Write them alike in both tables."
+        )
 
 
 def _named(variables: Labels, names: tuple[str, ...], key: str) -> set[int]:
