@@ -11,8 +11,11 @@ import pytest
 from cluster import Cluster, free_port, wait_for
 from equiprog.errors import RunError
 from equiprog.jobs import SERVICES, data_folder
+from equiprog.study_file import load_study
+from equiprog_services.coordinator.local import run_locally
 from equiprog_services.worker.ledger import Record
 from measuring import EQUIPROG
+from simulated_series import write_hourly_study
 from tables import support2_study
 
 from .stack import STUDY, files_of, make_certificates
@@ -143,6 +146,15 @@ def test_submit_waits_for_a_delete_of_the_same_data(stack):
         assert stack.store.keys("data") == []
         stack.store.delete(tombstone)
         stack.assert_completes(submitted.result(60))
+
+
+def test_a_series_study_gives_the_same_files_as_a_local_run(stack, tmp_path):
+    study = write_hourly_study(tmp_path)
+    run_locally(load_study(study), tmp_path / "local", workers=1)
+    done = stack.command("submit", study, "--out", tmp_path / "submitted")
+    assert done.returncode == 0, done.stderr
+    assert files_of(tmp_path / "submitted") == files_of(tmp_path / "local")
+    assert b"HR" in files_of(tmp_path / "local")["importance.csv"]
 
 
 def test_over_tls_with_an_own_authority_and_no_other(stack, tmp_path):

@@ -21,7 +21,7 @@ class Costs:
     def visits(self, experiment: Experiment, rows: int, events: int) -> int:
         """Given the fold's training rows, and the target's C1 rows among them."""
         correction, series = cast(Correction, CORRECTIONS[experiment.method]), self._cohort.series
-        if correction.searches and self._cohort.manifest.hourly:
+        if correction.searches and self._cohort.why_no_distances:
             return 1
         size = correction.size(rows, events, experiment.units)
         if series is not None and isinstance(experiment.model, Lstm):

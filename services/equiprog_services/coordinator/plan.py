@@ -27,11 +27,13 @@ from equiprog.jobs import (
     RouteJob,
     Step,
 )
+from equiprog.models.sequences import summary_channels
 from equiprog.models.settings import Lstm, Model
 from equiprog.study import Study, ThresholdRule
 from equiprog_services.coordinator.costs import Costs
 
 EXPLAINED_METHODS = ORIGINAL, "dp", "reweight", "dp-reweight"
+MOST_SUMMARY_CELLS = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,12 @@ def _require_readable(model: Model, cohort: Cohort) -> None:
         raise InputError(
             "A bidirectional `lstm` would score each hour from later measurements. "
             "On an hourly task, remove `model.bidirectional`."
+        )
+    cells = len(cohort.row) * len(summary_channels(cohort.manifest.channels))
+    if not isinstance(model, Lstm) and cells > MOST_SUMMARY_CELLS:
+        raise InputError(
+            f"`{model.kind}` reads summaries of the series, and they would have over {MOST_SUMMARY_CELLS:,} cells. "
+            "Make `model` an `lstm`, or use fewer stays."
         )
 
 
@@ -186,8 +194,7 @@ class _Planner:
             method, target = ORIGINAL, EVERYONE
         correction, rows = cast(Correction, CORRECTIONS[method]), len(self._folds[fold][0].rows)
         # A sampler for everyone refuses an event that is not the rarer class, before it reads any neighbour.
-        # On an hourly task all that need neighbours refuse.
-        refused = self._cohort.manifest.hourly or (target == EVERYONE and 2 * events >= rows)
+        refused = self._cohort.why_no_distances or (target == EVERYONE and 2 * events >= rows)
         searches = () if refused else correction.searches
         experiment = Experiment(
             cohort=self._folder,

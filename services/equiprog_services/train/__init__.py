@@ -38,8 +38,8 @@ def _run_part(experiment: Experiment, part: int, workspace: Workspace) -> Member
 def _run(experiment: Experiment, workspace: Workspace) -> Fit:
     seed, fold, method = experiment.seed, experiment.fold, cast(Correction, CORRECTIONS[experiment.method])
     cohort, inputs = workspace.cohort(experiment.cohort), workspace.inputs(experiment.cohort, fold)
-    if method.searches and cohort.manifest.hourly:
-        raise NotApplicable("it needs distances between rows, and the rows of an hourly task differ in length")
+    if method.searches and cohort.why_no_distances:
+        raise NotApplicable(cohort.why_no_distances)
     training, validation, members = cohort.training(fold), cohort.validation(fold), cohort.members(experiment.target)
     neighbours = dict(zip(method.searches, map(workspace.neighbours, experiment.neighbours), strict=False))
     random = random_stream(seed, "training", fold, experiment.method, experiment.target.name, experiment.units)

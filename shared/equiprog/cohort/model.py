@@ -16,6 +16,8 @@ from equiprog.partition import Partition, Training, Validation
 from equiprog.series import Channel, Series, Stays
 from equiprog.store.artifacts import Manifest
 
+MOST_FLATTENED_CELLS = 500_000_000
+
 
 class Attribute(BaseModel):
     labels: list[str]
@@ -116,6 +118,15 @@ class Cohort:
         if self.series is None:
             return table
         return Sequences(self.series.take(rows), self.scalings[fold % len(self.scalings)], table)
+
+    @property
+    def why_no_distances(self) -> str | None:
+        """To follow "because", where a method that needs nearest neighbours is not applicable."""
+        if self.manifest.hourly:
+            return "it needs distances between rows, and the rows of an hourly task differ in length"
+        if self.series and len(self.series.stays.values) * len(self.scalings[0].factor) > MOST_FLATTENED_CELLS:
+            return f"it needs distances between stays, and these have over {MOST_FLATTENED_CELLS:,} cells in all"
+        return None
 
     def members(self, group: Group) -> Mask:
         mask, names = np.ones(len(self.row), np.bool_), list(self.manifest.attributes)
