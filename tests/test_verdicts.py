@@ -88,7 +88,8 @@ def test_holms_correction():
 
 def judgement(method, cohort, **targets):
     compared = [compare(Group.of(("race", label)), ORIGINAL, own) for label, own in targets.items()]
-    return Judgement(method=method, targets=compared, cohort=compare(EVERYONE, ORIGINAL, cohort))
+    overall = compare(EVERYONE, ORIGINAL, cohort)
+    return Judgement(method=method, targets=compared, cohort=overall, separable=method.startswith("dp"))
 
 
 def test_the_recommendation():

@@ -89,4 +89,5 @@ class ResultsFolder:
 
 
 def print_summary(summary: list[str], out: Path) -> None:
-    print(*summary, "", f"Report: {out / 'report.html'}", sep="\n")
+    shareable, private = out / "report.html", out / PRIVATE / "report.html"
+    print(*summary, "", f"Report to share: {shareable}", f"Private report, with small groups: {private}", sep="\n")

@@ -6,6 +6,7 @@ import numpy as np
 
 from equiprog.arrays import Mask
 from equiprog.cohort.groups import EVERYONE, Group, by_attribute
+from equiprog.corrections import CORRECTIONS
 from equiprog.jobs import JudgeJob
 from equiprog.scoring.chance import chance_metrics
 from equiprog.scoring.disparity import FEWEST_EVENTS
@@ -41,6 +42,7 @@ def judge(job: JudgeJob, workspace: Workspace) -> None:
             model=job.model,
             targets=judge_targets(pairs),
             cohort=compare(EVERYONE, original, deployed),
+            separable=CORRECTIONS[job.method].targeted,
             losers=_losers(original, deployed, {group: members[group] for group in compared}),
         )
     # As in the disparity itself, a target has its own model and, unless one model serves all, others the original.

@@ -1,29 +1,21 @@
 """The paper's analyses. They start from the figures that may be shown, so none of them can give a hidden one away."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from equiprog.cohort.groups import OWN, Group
+from equiprog.cohort.groups import OWN, Group, by_attribute
 from equiprog.corrections import ORIGINAL
 from equiprog.importance.result import WHOLE_COHORT
 from equiprog.report.findings import DP, Explanation, Findings, Result
-from equiprog.scoring.disparity import Disparity, relative_disparity
-
-
-def by_attribute(findings: Findings) -> dict[str, list[Group]]:
-    groups = defaultdict(list)
-    for group in findings.original:
-        if group.conditions:
-            groups[group.attribute].append(group)
-    return dict(groups)
+from equiprog.scoring.chance import chance_ratios
+from equiprog.scoring.disparity import DISPARITY_METRICS, Disparity, relative_disparity
 
 
 def compared_groups(findings: Findings) -> dict[str, list[Group]]:
     """By attribute, the groups that its disparity is taken over, for every method alike."""
     return {
-        attribute: [group for group in groups if findings.original[group].firm]
-        for attribute, groups in by_attribute(findings).items()
+        attribute: [group for group in groups if (cell := findings.original[group]).firm and not cell.hidden]
+        for attribute, groups in by_attribute(findings.original).items()
     }
 
 
@@ -40,7 +32,20 @@ def disparity(findings: Findings, method: str, groups: Sequence[Group], metric: 
     return relative_disparity(values)
 
 
+def chance_disparity(
+    findings: Findings, method: str, attribute: str, metric: str, model: str
+) -> tuple[float | None, float | None]:
+    """The ratio's median and 95th percentile over the compared groups, were patients dealt into groups at random."""
+    tables, permuted = by_attribute(findings.original), findings.chance.get((model, method))
+    if not permuted:
+        return None, None
+    places = [tables[attribute].index(group) for group in compared_groups(findings)[attribute]]
+    return chance_ratios(permuted[str(list(tables).index(attribute))][DISPARITY_METRICS.index(metric)], places)
+
+
 def applicable_methods(findings: Findings) -> list[str]:
+    if findings.audited:
+        return [method for _, method, _ in findings.results]
     ran = {result.method for result in findings.results.values() if result.cells and result.target != OWN}
     return [method for method in (ORIGINAL, *findings.corrections) if method in ran]
 
@@ -56,13 +61,14 @@ class CrossGroup(NamedTuple):
 
 def cross_groups(findings: Findings) -> list[CrossGroup]:
     matrices = []
-    for attribute, groups in by_attribute(findings).items():
+    for attribute, groups in by_attribute(findings.original).items():
         results = {group: findings.result(DP, group) for group in groups if group in findings.targets}
         models = {group: result for group, result in results.items() if result and result.cells}
         key_cases = {}
         for target, own in models.items():
             rivals = [findings.original[target], *(one.cells[target] for one in models.values() if one is not own)]
-            if (recall := own.cells[target].values["recall_c1"]) is not None:
+            recall, shown = own.cells[target].values["recall_c1"], all("recall_c1" not in one.hidden for one in rivals)
+            if recall is not None and shown:
                 # A tie is no win: where validation kept the original, the two are the same model.
                 key_cases[target] = all(recall > (rival.values["recall_c1"] or 0) for rival in rivals)
         if models:

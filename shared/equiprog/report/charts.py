@@ -6,6 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, wraps
+from itertools import zip_longest
 from typing import Any, NamedTuple, ParamSpec
 
 import matplotlib
@@ -60,16 +61,17 @@ class Series(NamedTuple):
 
     title: str
     values: Values
-    errors: Values | None = None
+    intervals: tuple[tuple[float, float] | None, ...] = ()
     mark: str = "diamond"
 
     def spans(self) -> Floats:
         values = np.array(self.values, np.float64)
-        errors = np.nan_to_num(np.array(self.errors or 0, np.float64))
-        return np.array([values - errors, values, values + errors])
+        ends = [own or (value, value) for value, own in zip_longest(values, self.intervals)]
+        low, high = np.array(ends, np.float64).reshape(-1, 2).T
+        return np.array([low, values, high])
 
 
-def _chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
+def chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
     @wraps(draw)
     def as_svg(*arguments: Arguments.args, **named: Arguments.kwargs) -> Markup:
         text = io.StringIO()
@@ -86,7 +88,7 @@ def _chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
     return lru_cache(maxsize=256)(as_svg)  # type: ignore[return-value]
 
 
-class _Scale(NamedTuple):
+class Scale(NamedTuple):
     """Values from `low` to `high`, laid across the page from `left`. Charts are placed in inches throughout."""
 
     low: float
@@ -98,7 +100,7 @@ class _Scale(NamedTuple):
         return self.left + (np.asarray(values, np.float64) - self.low) / (self.high - self.low) * self.width
 
 
-def _canvas(width: float, top: float, bottom: float, pitch: float = 1) -> tuple[Figure, Axes]:
+def canvas(width: float, top: float, bottom: float, pitch: float = 1) -> tuple[Figure, Axes]:
     """One bare Axes: a layout engine, Matplotlib's own ticks or an Axes for each panel would each double the time."""
     figure = Figure((width, abs(bottom - top) * pitch))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(bottom, top))
@@ -118,7 +120,7 @@ class _Rows:
         labels = ["\n".join(textwrap.wrap(label, LABEL_LENGTH, max_lines=2, placeholder="…")) for label in labels]
         self.pitch = max(pitch, 0.33 * any("\n" in label for label in labels))
         self.top, self.bottom, self.places = -0.5 - head / self.pitch, len(labels) - 0.5, np.arange(len(labels))
-        self.figure, self.axes = _canvas(width, self.top, self.bottom + 0.25 / self.pitch, self.pitch)
+        self.figure, self.axes = canvas(width, self.top, self.bottom + 0.25 / self.pitch, self.pitch)
         self.left = 0.2 + 0.072 * max(len(line) for label in labels for line in label.split("\n"))
         for place, label in enumerate(labels):
             self.axes.text(self.left - 0.1, place, label, ha="right", va="center")
@@ -126,7 +128,7 @@ class _Rows:
     def title(self, text: str, left: float = 0) -> None:
         self.axes.text(left, self.top + 0.07 / self.pitch, text, weight="bold", va="top")
 
-    def rule(self, scales: Sequence[_Scale], most: int, pattern: str = "g") -> None:
+    def rule(self, scales: Sequence[Scale], most: int, pattern: str = "g") -> None:
         ticks = [(float(own.at(tick)), tick) for own in scales for tick in _ticks(own.low, own.high, most)]
         self.axes.vlines([across for across, _ in ticks], -0.5, self.bottom, color=GRID, linewidth=0.8, zorder=0)
         for across, tick in ticks:
@@ -150,11 +152,11 @@ def _extent(series: Sequence[Series]) -> tuple[float, float]:
     return (float(ends.min()), float(ends.max())) if len(ends) else (0, 1)
 
 
-@_chart
+@chart
 def bars(labels: tuple[str, ...], series: Series, firm: tuple[bool, ...]) -> Figure:
     """Rates against the first row's. Those that are not firm are pale."""
     rows, colour = _Rows(labels, NARROW, head=0.3), MARKS[series.mark]["color"]
-    scale = _Scale(0, 1, rows.left, NARROW - rows.left - 0.55)
+    scale = Scale(0, 1, rows.left, NARROW - rows.left - 0.55)
     low, ends, high = scale.at(series.spans().clip(0, 1))
     fills = [(colour if place else GREY, 0.8 if solid else 0.25) for place, solid in enumerate(firm)]
     rows.axes.hlines(rows.places, rows.left, np.nan_to_num(ends, nan=rows.left), fills, linewidth=10.5)
@@ -167,12 +169,12 @@ def bars(labels: tuple[str, ...], series: Series, firm: tuple[bool, ...]) -> Fig
     return rows.figure
 
 
-@_chart
+@chart
 def dots(title: str, labels: tuple[str, ...], series: tuple[Series, ...], high: float | None, pattern: str) -> Figure:
     """Several series on one scale from zero to `high`, or as far as they reach. Each lies a little below the last."""
-    step = 0.11 if any(own.errors for own in series) else 0.045
+    step = 0.11 if any(own.intervals for own in series) else 0.045
     rows = _Rows(labels, NARROW, head=0.55, pitch=step * len(series) + 0.14)
-    scale = _Scale(0, high or max(_extent(series)[1] * 1.04, 0.05), rows.left, NARROW - rows.left - 0.2)
+    scale = Scale(0, high or max(_extent(series)[1] * 1.04, 0.05), rows.left, NARROW - rows.left - 0.2)
     rows.axes.hlines(rows.places + 0.5, rows.left, scale.at(scale.high), color=GRID, linewidth=0.8, zorder=0)
     for place, own in enumerate(series):
         places = rows.places + (place - (len(series) - 1) / 2) * step / rows.pitch
@@ -183,14 +185,14 @@ def dots(title: str, labels: tuple[str, ...], series: tuple[Series, ...], high: 
     return rows.figure
 
 
-@_chart
+@chart
 def side_by_side(labels: tuple[str, ...], marks: tuple[str, ...], panels: tuple[Series, ...]) -> Figure:
     """A panel for each metric and a row for each method, the original first. All panels span as much."""
     rows, extents, scales = _Rows(labels, WIDE, head=0.45), [_extent([own]) for own in panels], []
     span, step = 1.12 * max(0.25, *(high - low for low, high in extents)), (WIDE - rows.left) / len(panels)
     for place, (own, (low, high)) in enumerate(zip(panels, extents, strict=True)):
         start = min(max((low + high - span) / 2, min(low, 0)), max(high, 1) - span)
-        scales.append(_Scale(start, start + span, rows.left + place * step, step - 0.25))
+        scales.append(Scale(start, start + span, rows.left + place * step, step - 0.25))
         rows.title(textwrap.fill(own.title, 12), scales[-1].left)
     # End, metric, method.
     spans = np.stack([scale.at(own.spans()) for scale, own in zip(scales, panels, strict=True)], axis=1)
@@ -204,11 +206,11 @@ def side_by_side(labels: tuple[str, ...], marks: tuple[str, ...], panels: tuple[
     return rows.figure
 
 
-@_chart
+@chart
 def by_unit_count(units: tuple[int, ...], means: tuple[Series, ...], chosen: tuple[int, ...], fold: str) -> Figure:
-    (figure, axes), (low, high) = _canvas(WIDE, 2.5, 0), _extent(means)
+    (figure, axes), (low, high) = canvas(WIDE, 2.5, 0), _extent(means)
     low, high = min(low, (low + high) / 2 - 0.05) - 0.01, max(high, (low + high) / 2 + 0.05) + 0.01
-    up, across = _Scale(low, high, 0.6, 1.5), _Scale(-0.5, len(units) - 0.5, 1.4, WIDE - 1.5).at(range(len(units)))
+    up, across = Scale(low, high, 0.6, 1.5), Scale(-0.5, len(units) - 0.5, 1.4, WIDE - 1.5).at(range(len(units)))
     for own in means:
         axes.plot(across, up.at(own.values), linewidth=1.2, label=own.title, **MARKS[own.mark])
     ticks = _ticks(low, high, 4)

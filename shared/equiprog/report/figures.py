@@ -8,8 +8,9 @@ from markupsafe import Markup
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.report import analyses, charts
+from equiprog.report.cells import Cell
 from equiprog.report.charts import Series
-from equiprog.report.findings import DP, Cell, Findings, Result
+from equiprog.report.findings import DP, Findings, Result
 from equiprog.report.words import METRIC_WORDS, false_alarms, group_name
 from equiprog.scoring.evaluation import mean_of_defined
 from equiprog.scoring.selection import Figures
@@ -27,11 +28,12 @@ def _series(title: str, cells: Sequence[Cell | None], metric: str, mark: str = "
         None if cell is None else false_alarms(cell.values) if metric == FALSE_ALARMS else cell.values[metric]
         for cell in cells
     )
-    errors = tuple(cell.errors.get(measured) if cell else None for cell in cells)
-    return Series(title, values, errors if any(errors) else None, mark)
+    ends = (cell.intervals.get(measured) if cell else None for cell in cells)
+    intervals = tuple((1 - own[1], 1 - own[0]) if own and metric == FALSE_ALARMS else own for own in ends)
+    return Series(title, values, intervals, mark)
 
 
-def _method_marks(methods: Sequence[str]) -> dict[str, str]:
+def method_marks(methods: Sequence[str]) -> dict[str, str]:
     """The original and DP look the same throughout the report."""
     others = [method for method in methods if method not in (ORIGINAL, DP)]
     spare = ("square", "triangle", "cross")
@@ -39,12 +41,13 @@ def _method_marks(methods: Sequence[str]) -> dict[str, str]:
 
 
 def rates_by_group(findings: Findings) -> list[Markup]:
-    cells = [cell for cell in findings.original.values() if not cell.withheld]
-    labels, firm = tuple(group_name(cell.group) for cell in cells), tuple(cell.firm for cell in cells)
-    return [
-        charts.bars(labels, _series(title, cells, metric, mark), firm)
-        for (metric, title), mark in zip(RATES.items(), ("diamond", "square"), strict=True)
-    ]
+    def bars(metric: str, measured: str, mark: str) -> Markup:
+        # The first row stays, since it is the reference.
+        cells = [own for own in findings.original.values() if measured not in own.hidden or own.group == EVERYONE]
+        labels, firm = tuple(group_name(cell.group) for cell in cells), tuple(cell.firm for cell in cells)
+        return charts.bars(labels, _series(RATES[metric], cells, metric, mark), firm)
+
+    return [bars("recall_c1", "recall_c1", "diamond"), bars(FALSE_ALARMS, "recall_c0", "square")]
 
 
 def whole_against_events(findings: Findings) -> Markup:
@@ -52,9 +55,10 @@ def whole_against_events(findings: Findings) -> Markup:
     cells = [cell for group in groups if not (cell := findings.original[group]).withheld]
     marks = {"accuracy": "circle", "roc": "ring", "recall_c1": "diamond", "precision_c1": "square", "pr_c1": "triangle"}
     series = tuple(
-        _series(METRIC_WORDS[metric].title, cells, metric, mark)._replace(errors=None) for metric, mark in marks.items()
+        _series(METRIC_WORDS[metric].title, cells, metric, mark)._replace(intervals=())
+        for metric, mark in marks.items()
     )
-    return charts.dots("The original model", tuple(group_name(cell.group) for cell in cells), series, 1, "g")
+    return charts.dots("Five metrics by group", tuple(group_name(cell.group) for cell in cells), series, 1, "g")
 
 
 def side_by_side(findings: Findings, group: Group) -> Markup:
@@ -66,7 +70,7 @@ def side_by_side(findings: Findings, group: Group) -> Markup:
 
 
 def rates_by_target(findings: Findings, methods: Sequence[str]) -> list[Markup]:
-    targets, marks = findings.shown_targets, _method_marks(methods)
+    targets, marks = findings.shown_targets, method_marks(methods)
     cells = {method: [findings.cell(method, target) for target in targets] for method in methods}
     return [
         charts.dots(
@@ -104,7 +108,7 @@ def by_unit_count(result: Result, fold: str) -> Markup | None:
 def importance(findings: Findings, target: Group, population: Group) -> list[Markup]:
     """A chart for each measure, of the variables that matter most to any of the models."""
     models = analyses.explained(findings, target, population)
-    marks, drawn = _method_marks(list(models)), []
+    marks, drawn = method_marks(list(models)), []
     for measure, word in MEASURES.items() if models else ():
         values = {method: analyses.shares(model, measure) for method, model in models.items()}
         peaks = {name: max(own[name] for own in values.values()) for name in next(iter(values.values()))}

@@ -5,10 +5,18 @@ from typing import Any
 from equiprog.store.artifacts import Manifest
 
 PRIVATE = "private"
-SHAREABLE_NAMES = ("report.html", "metrics.csv", "selection.csv", "disparity.csv", "importance.csv")
+SHAREABLE_NAMES = (
+    "report.html",
+    "metrics.csv",
+    "selection.csv",
+    "disparity.csv",
+    "verdicts.csv",
+    "importance.csv",
+    "comparisons.csv",
+)
 FILE_NAMES = (
     *SHAREABLE_NAMES,
-    *(f"{PRIVATE}/{name}" for name in (*SHAREABLE_NAMES, "candidates.csv", "predictions.parquet")),
+    *(f"{PRIVATE}/{name}" for name in (*SHAREABLE_NAMES, "candidates.csv", "curves.csv", "predictions.parquet")),
 )
 
 

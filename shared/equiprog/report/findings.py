@@ -1,27 +1,28 @@
 """A study's results as one audience may see them. Tables, charts and text read only this, never the raw counts."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from equiprog.arrays import Array, Mask
 from equiprog.cohort.groups import EVERYONE, MISSING, OWN, ROUTED, Group
 from equiprog.cohort.model import Cohort, Dropped
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.importance.result import Importance, VariableImportance
-from equiprog.partition import TEST
+from equiprog.report.cells import Cell, Judged
+from equiprog.report.screening import Hidden, Screen
 from equiprog.report.shortfall import groups_behind
-from equiprog.report.small_cells import Counts, Visibility, visibilities
-from equiprog.scoring.disparity import FEWEST_EVENTS
+from equiprog.report.small_cells import Counts, hidden_groups, is_small
 from equiprog.scoring.evaluation import Candidate, Choice, Evaluation, GroupMetrics
+from equiprog.scoring.recommendation import recommend
+from equiprog.scoring.verdicts import Judgement
 from equiprog.study import Study
 
 WITHHELD = "(withheld)"
 DP = "dp"
-
-ByMetric = dict[str, float | None]
-ResultKey = tuple[str, str, str]  # model, method, target
 
 
 @dataclass(frozen=True)
@@ -33,37 +34,9 @@ class Outcomes:
     targets: Sequence[Group]
     evaluations: Sequence[Evaluation]
     explanations: Sequence[Importance] = ()
-    change_errors: Mapping[ResultKey, Mapping[Group, ByMetric]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Cell:
-    """A group's size and figures, less whatever may not be shown."""
-
-    group: Group
-    visibility: Visibility
-    firm: bool  # it is not withheld, and has events enough to be compared with other groups
-    n: int | None
-    events: int | None
-    values: ByMetric
-    errors: ByMetric
-    change_errors: ByMetric  # of the change from the original; for a method's own targets and the whole cohort
-
-    @classmethod
-    def of(cls, raw: GroupMetrics, visibility: Visibility, change_errors: ByMetric | None = None) -> "Cell":
-        figures = [raw.values, raw.errors, change_errors or {}]
-        blurred, firm = visibility is Visibility.BLURRED, raw.events >= FEWEST_EVENTS
-        if visibility is Visibility.SHOWN:
-            return cls(raw.group, visibility, firm, raw.n, raw.events, *figures)
-        coarse = (
-            {name: round(value, 2) if blurred and value is not None else None for name, value in own.items()}
-            for own in figures
-        )
-        return cls(raw.group, visibility, firm and blurred, None, None, *coarse)
-
-    @property
-    def withheld(self) -> bool:
-        return self.visibility is Visibility.WITHHELD
+    judgements: Sequence[Judgement] = ()
+    chance: Mapping[tuple[str, str], Mapping[str, Array]] = field(default_factory=dict)  # by model and method
+    audited: bool = False  # the methods are columns of scores, and none is the original
 
 
 @dataclass(frozen=True)
@@ -78,10 +51,7 @@ class Result:
     counts: str  # behind that reason or a choice's note; empty in the shareable report
     choices: Sequence[Choice]
     candidates: Sequence[Candidate]
-
-    @property
-    def title(self) -> str:
-        return CORRECTIONS[self.method].title
+    title: str
 
 
 @dataclass(frozen=True)
@@ -94,47 +64,80 @@ class Explanation:
     withheld: bool
 
 
-def _screen(raw: Sequence[GroupMetrics], min_cell: int, cohort: Cohort, tested: bool) -> dict[Group, Visibility]:
-    counts = {own.group: Counts(own.events, own.n - own.events) for own in raw}
-    if cohort.manifest.hourly:
-        # One patient's hours alone would pass for a group that is large enough.
-        among = cohort.part == TEST if tested and not cohort.manifest.rotates else True
-        for group in counts:
-            members = cohort.members(group) & among
-            events = cohort.cases(members & cohort.outcome)
-            counts[group] = Counts(events, cohort.cases(members) - events)
-    return visibilities(counts, min_cell)
-
-
 class Findings:
     def __init__(self, outcomes: Outcomes, shareable: bool) -> None:
         self.study, self.cohort, self.targets = outcomes.study, outcomes.cohort, outcomes.targets
-        self.shareable = shareable
+        self.shareable, self.audited, self.chance = shareable, outcomes.audited, outcomes.chance
         self.min_cell = self.study.min_cell if shareable else 0
         # Only the grid's tables go beyond its first model.
         self.models = list(self.study.models)
-        first = outcomes.evaluations[0].metrics
-        self._tested = _screen(first, self.min_cell, self.cohort, tested=True)
+        first = outcomes.evaluations[0]
+        screen = Screen(first, self.min_cell, self.targets, blind=())
+        self._withheld, hidden = (
+            screen.sizes,
+            (screen.unrelated if self.audited else screen.study)(outcomes.evaluations),
+        )
         self.results = {
-            (key := (own.model, own.method, own.target)): self._result(own, outcomes.change_errors.get(key, {}))
+            (key := (own.model, own.method, own.target)): self._result(own, hidden.get(key))
             for own in outcomes.evaluations
         }
-        self.original = self.results[self.models[0], ORIGINAL, ""].cells
-        self.behind = [self.original[group] for group in groups_behind(self.cohort, first)]
-        self.overflagged = [self.original[group] for group in groups_behind(self.cohort, first, event=False)]
-        described = [self._describe(group) for group in self.original]
-        whole = _screen(described, self.min_cell, self.cohort, tested=False)
-        self.composition = {own.group: Cell.of(own, whole[own.group]) for own in described}
+        self._evaluations = {own.method: own for own in reversed(outcomes.evaluations)}
+        self._focus(first.method)
+        self.judgements = {(own.model, own.method): own for own in outcomes.judgements}
+        self.recommendation = recommend([own for own in outcomes.judgements if own.model == self.models[0]])
+        self.composition = self._compose(first)
         self.explanations = [
             Explanation(own.model, own.method, own.target, on.population, on.variables, on.patients < self.min_cell)
             for own in outcomes.explanations
             for on in own.populations
         ]
 
-    def _result(self, raw: Evaluation, change_errors: Mapping[Group, ByMetric]) -> Result:
-        cells = {own.group: Cell.of(own, self._tested[own.group], change_errors.get(own.group)) for own in raw.metrics}
-        counts = "" if self.shareable else raw.private_note
-        return Result(raw.model, raw.method, raw.target, cells, raw.not_applicable, counts, raw.choices, raw.candidates)
+    def _focus(self, method: str) -> None:
+        self.subject = f"“{method}”" if self.audited else "the original model"
+        self.original = self.results[self.models[0], method, ""].cells
+        self.behind = [self.original[group] for group in groups_behind(self.cohort, self._evaluations[method].metrics)]
+
+    def of_score(self, method: str) -> Self:
+        """An audit's findings with this score in the original's place."""
+        findings = copy.copy(self)
+        findings._focus(method)
+        return findings
+
+    def _result(self, raw: Evaluation, hidden: Hidden | None) -> Result:
+        cells = {
+            own.group: Cell.blank(own)
+            if hidden is None or own.group in self._withheld
+            else Cell.of(own, hidden.metrics(own.group, raw), hidden.metrics(EVERYONE, raw), self.min_cell)
+            for own in raw.metrics
+        }
+        notes = raw.not_applicable, "" if self.shareable else raw.private_note
+        return Result(
+            raw.model, raw.method, raw.target, cells, *notes, raw.choices, raw.candidates, self.title(raw.method)
+        )
+
+    def title(self, method: str) -> str:
+        return method if self.audited else CORRECTIONS[method].title
+
+    def judged(self, method: str, group: Group, model: str | None = None) -> Judged | None:
+        """On a target, or on everyone as deployed."""
+        judgement = self.judgements.get((self.models[0] if model is None else model, method))
+        comparisons = [*judgement.targets, judgement.cohort] if judgement else []
+        raw, cell = (
+            next((own for own in comparisons if own and own.group == group), None),
+            self.cell(method, group, model),
+        )
+        return Judged.of(raw, cell, self.min_cell) if raw and cell else None
+
+    @property
+    def compared(self) -> list[Group]:
+        """The targets that some method was judged on, then everyone."""
+        groups = [*self.targets, EVERYONE]
+        return [group for group in groups if any(self.judged(method, group) for method in self.corrections)]
+
+    @property
+    def hides_any(self) -> bool:
+        tables = self.composition, *(result.cells for result in self.results.values())
+        return any(cell.hidden for cells in tables for cell in cells.values())
 
     def result(self, method: str, group: Group, model: str | None = None) -> Result | None:
         """What a method offers a group: its only model, the group's own, or for everyone the routed ones."""
@@ -160,7 +163,7 @@ class Findings:
 
     @property
     def corrections(self) -> list[str]:
-        ran = {method for _, method, _ in self.results} - {ORIGINAL}
+        ran = set() if self.audited else {method for _, method, _ in self.results} - {ORIGINAL}
         return sorted((method for method in self.study.methods if method in ran), key=lambda method: method != DP)
 
     @property
@@ -168,6 +171,25 @@ class Findings:
         """Whether a method can run does not depend on the model."""
         own = (result for result in self.results.values() if result.model == self.models[0])
         return [result for result in own if result.not_applicable and result.target != ROUTED]
+
+    def _compose(self, first: Evaluation) -> dict[Group, Cell]:
+        described, hidden = [self._describe(own.group) for own in first.metrics], self._withheld
+        if not self.cohort.manifest.rotates and not self.audited:
+            # A holdout's other rows are the whole less the test rows, so neither the whole nor they may be small.
+            counts = {own.group: self._patients(self.cohort.members(own.group)) for own in described}
+            thin = [
+                own.group
+                for own, tested in zip(described, first.metrics, strict=True)
+                for rest in (own.events - tested.events, own.n - own.events - (tested.n - tested.events))
+                if is_small(rest, self.min_cell) and own.group not in hidden
+            ]
+            hidden = hidden_groups(counts, self.min_cell, thin, self.targets)
+        shown = frozenset[str](), frozenset[str](), self.min_cell
+        return {own.group: Cell.blank(own) if own.group in hidden else Cell.of(own, *shown) for own in described}
+
+    def _patients(self, rows: Mask) -> Counts:
+        kinds = rows & self.cohort.outcome, rows & ~self.cohort.outcome
+        return Counts(*(int(np.count_nonzero(np.bincount(self.cohort.patient[own]))) for own in kinds))
 
     def _describe(self, group: Group) -> GroupMetrics:
         cohort, members = self.cohort, self.cohort.members(group)
@@ -183,7 +205,7 @@ class Findings:
         return GroupMetrics(group=group, n=rows, events=int(outcome.sum()), values=values)
 
     def count(self, rows: int) -> int | None:
-        return None if 0 < rows < self.min_cell else rows
+        return None if is_small(rows, self.min_cell) else rows
 
     @property
     def patients(self) -> int | None:

@@ -6,13 +6,13 @@ from itertools import product
 from typing import NamedTuple
 
 from equiprog.cohort.groups import EVERYONE, Group
-from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.corrections import ORIGINAL
 from equiprog.report import analyses
-from equiprog.report.findings import Cell, Findings
-from equiprog.report.paired import difference
-from equiprog.report.words import METRIC_WORDS, change, decimal, group_name, whole
+from equiprog.report.cells import Cell, Judged
+from equiprog.report.findings import Findings
+from equiprog.report.words import METRIC_WORDS, change, decimal, group_name, number, places, whole
 from equiprog.scoring.disparity import DISPARITY_METRICS
-from equiprog.scoring.metrics import METRICS
+from equiprog.scoring.metrics import ALL_METRICS, METRICS
 
 METRIC_TITLES = [METRIC_WORDS[metric].title for metric in METRICS]
 ATTRIBUTES_ACROSS = 3
@@ -21,8 +21,11 @@ ATTRIBUTES_ACROSS = 3
 class Entry(NamedTuple):
     text: str
     gap: float | None = None
-    error: float | None = None
+    doubt: str = ""  # in small type: an interval, or a standard error
     own: bool = False  # a target under its own model
+
+
+WITHHELD = Entry("†")
 
 
 class Row(NamedTuple):
@@ -41,54 +44,69 @@ class Table(NamedTuple):
 def _value(cell: Cell | None, metric: str, reference: Cell | None = None) -> Entry:
     if cell is None:
         return Entry("n/a")
-    value = cell.values[metric]
-    gap = difference(reference.values[metric], value) if reference and cell.firm else None
-    return Entry("†" if cell.withheld else decimal(value), gap)
+    value, base = cell.values[metric], reference.values[metric] if reference and cell.firm else None
+    gap = None if value is None or base is None else value - base
+    return WITHHELD if metric in cell.hidden else Entry(number(value, places(metric, cell)), gap)
+
+
+def estimate(cell: Cell, metric: str, reference: Cell | None = None) -> Entry:
+    ends = (number(end, places(metric, cell)) for end in cell.intervals.get(metric, ()))
+    return _value(cell, metric, reference)._replace(doubt=" to ".join(ends))
 
 
 def _with_error(cell: Cell | None, metric: str, reference: Cell) -> Entry:
-    return _value(cell, metric, reference)._replace(error=cell.errors.get(metric) if cell else None)
+    error = cell.errors.get(metric) if cell else None
+    return _value(cell, metric, reference)._replace(doubt="" if error is None else f"±{decimal(error)}")
 
 
-def _changes(before: Cell, after: Cell) -> list[Entry]:
-    return [
-        _value(after, name, before)._replace(
-            text=change(before.values[name], after.values[name]), error=after.change_errors.get(name)
-        )
-        for name in METRICS
-    ]
+def _changes(before: Cell, after: Cell, judged: Judged | None = None) -> list[Entry]:
+    def entry(name: str) -> Entry:
+        own = judged.changes.get(name) if judged else None
+        doubt = f"±{decimal(own.high - own.value)}" if own else ""
+        return _value(after, name, before)._replace(text=change(before.values[name], after.values[name]), doubt=doubt)
+
+    return [WITHHELD if name in after.hidden else entry(name) for name in METRICS]
 
 
-def _group_row(cell: Cell, entries: Iterable[Entry]) -> Row:
-    group, events = cell.group, Entry("‡" if cell.events is None else whole(cell.events))
+def group_row(cell: Cell, entries: Iterable[Entry]) -> Row:
+    group, events = cell.group, Entry(whole(cell.events))
     shown = [] if cell.withheld else [events, *entries]
     return Row(group.label, shown, group.attribute) if group.conditions else Row("Everyone", shown, reference=True)
 
 
 def every_metric(findings: Findings) -> Table:
     overall = findings.original[EVERYONE]
-    rows = [_group_row(cell, (_value(cell, name, overall) for name in METRICS)) for cell in findings.original.values()]
+    rows = [group_row(cell, (_value(cell, name, overall) for name in METRICS)) for cell in findings.original.values()]
     return Table(["Test events", *METRIC_TITLES], rows)
+
+
+def with_intervals(findings: Findings) -> Table:
+    names = ["recall_c1", "precision_c1", "roc", *ALL_METRICS[len(METRICS) :]]
+    rows = [group_row(cell, (estimate(cell, name) for name in names)) for cell in findings.original.values()]
+    return Table(["Test events", *(METRIC_WORDS[name].title for name in names)], rows)
 
 
 def group_changes(findings: Findings, method: str) -> Table:
     own = findings.own_decisions(method)
     rows = [
-        _group_row(cell, _changes(cell, own[group])) for group, cell in findings.original.items() if group.conditions
+        group_row(cell, _changes(cell, own[group])) for group, cell in findings.original.items() if group.conditions
     ]
     return Table(["Test events", *METRIC_TITLES], rows)
 
 
 def method_changes(findings: Findings, group: Group) -> Table:
     before = findings.original[group]
-    original = Row(CORRECTIONS[ORIGINAL].title, [_value(before, name) for name in METRICS], reference=True)
-    rows = [Row(rival.title, _changes(before, rival.cells[group])) for rival in findings.rivals(group)]
+    original = Row(findings.title(ORIGINAL), [_value(before, name) for name in METRICS], reference=True)
+    rows = [
+        Row(rival.title, _changes(before, rival.cells[group], findings.judged(rival.method, group)))
+        for rival in findings.rivals(group)
+    ]
     return Table(METRIC_TITLES, [original, *rows])
 
 
 def method_values(findings: Findings, group: Group) -> Table:
     before = findings.original[group]
-    cells = {CORRECTIONS[ORIGINAL].title: before} | {own.title: own.cells[group] for own in findings.rivals(group)}
+    cells = {findings.title(ORIGINAL): before} | {own.title: own.cells[group] for own in findings.rivals(group)}
     rows = [
         Row(title, [_with_error(cell, name, before) for name in METRICS], reference=cell is before)
         for title, cell in cells.items()
@@ -103,32 +121,38 @@ def methods_by_target(findings: Findings, methods: Sequence[str], metrics: Seque
         entries = [_with_error(findings.cell(method, target), metric, before) for metric, method in columns]
         rows.append(Row(group_name(target), entries))
     blocks = [METRIC_WORDS[metric].title for metric in metrics]
-    return Table([CORRECTIONS[method].title for _, method in columns], rows, blocks)
+    return Table([findings.title(method) for _, method in columns], rows, blocks)
 
 
-def _ratio(ratio: float | None, reference: float | None) -> Entry:
-    """A lower ratio is the better one. Ratios swing widely, so they take half the colour."""
-    return Entry(decimal(ratio), None if ratio is None or reference is None else math.log(reference / ratio) / 2)
+def _ratio(findings: Findings, line: tuple[str, str], first: tuple[str, str], attribute: str, metric: str) -> Entry:
+    """Of a line's method and model. A lower ratio is better. Ratios swing widely, so they take half the colour."""
+    (method, model), groups = line, analyses.compared_groups(findings)[attribute]
+    ratio, reference = (analyses.disparity(findings, own[0], groups, metric, own[1]).ratio for own in (line, first))
+    if ratio is None:
+        cells = (findings.cell(method, group, model) for group in groups)
+        return WITHHELD if any(cell and metric in cell.hidden for cell in cells) else Entry(decimal(None))
+    median, upper = analyses.chance_disparity(findings, method, attribute, metric, model)
+    text = decimal(ratio) + "\u00a0▲" * (upper is not None and ratio > upper)
+    doubt = "" if median is None else f"{decimal(median)}, {decimal(upper)}"
+    return Entry(text, None if reference is None else math.log(reference / ratio) / 2, doubt)
 
 
 def _disparities(findings: Findings, lines: dict[str, tuple[str, str]]) -> Iterator[Table]:
     """A row for each label's method and model, against the first; a few attributes to a table."""
-    compared = list(analyses.comparable(findings).items())
+    compared, first = list(analyses.comparable(findings)), next(iter(lines.values()))
     for start in range(0, len(compared), ATTRIBUTES_ACROSS):
-        across = dict(compared[start : start + ATTRIBUTES_ACROSS])
-        columns = list(product(across.values(), DISPARITY_METRICS))
-        ratios = {
-            label: [analyses.disparity(findings, method, groups, metric, model).ratio for groups, metric in columns]
-            for label, (method, model) in lines.items()
-        }
-        first = next(iter(ratios.values()))
-        rows = [Row(label, list(map(_ratio, own, first)), reference=own is first) for label, own in ratios.items()]
-        yield Table([METRIC_WORDS[metric].title for _, metric in columns], rows, list(across))
+        across = compared[start : start + ATTRIBUTES_ACROSS]
+        columns = list(product(across, DISPARITY_METRICS))
+        rows = [
+            Row(label, [_ratio(findings, line, first, *column) for column in columns], reference=line == first)
+            for label, line in lines.items()
+        ]
+        yield Table([METRIC_WORDS[metric].title for _, metric in columns], rows, across)
 
 
 def disparity_by_method(findings: Findings) -> Iterator[Table]:
     methods = analyses.applicable_methods(findings)
-    return _disparities(findings, {CORRECTIONS[method].title: (method, findings.models[0]) for method in methods})
+    return _disparities(findings, {findings.title(method): (method, findings.models[0]) for method in methods})
 
 
 def disparity_by_model(findings: Findings, method: str) -> Iterator[Table]:
@@ -145,7 +169,7 @@ def cross_group(findings: Findings, matrix: analyses.CrossGroup, metric: str) ->
             star = "\u00a0★" if own and metric == "recall_c1" and matrix.key_cases.get(group) else ""
             entries.append(entry._replace(text=entry.text + star, own=own))
         rows.append(Row(group.label, [] if before.withheld else entries))
-    return Table([CORRECTIONS[ORIGINAL].title, *(f"DP for {target.label}" for target in matrix.models)], rows)
+    return Table([findings.title(ORIGINAL), *(f"DP for {target.label}" for target in matrix.models)], rows)
 
 
 def performance_by_model(findings: Findings, method: str, metric: str) -> Table:

@@ -7,7 +7,20 @@ import jinja2
 from equiprog import __version__
 from equiprog.cohort.groups import EVERYONE
 from equiprog.corrections import CORRECTIONS, ORIGINAL
-from equiprog.report import analyses, charts, figures, heat_maps, summary, tables, words
+from equiprog.report import (
+    analyses,
+    attribute_use,
+    charts,
+    curve_charts,
+    figures,
+    heat_maps,
+    summary,
+    tables,
+    verdict_tables,
+    verdict_words,
+    words,
+)
+from equiprog.report.cells import THINNEST_BAND
 from equiprog.report.files import PRIVATE
 from equiprog.report.findings import DP, Findings
 from equiprog.scoring.disparity import FEWEST_EVENTS
@@ -24,17 +37,20 @@ def render_files(shareable: Findings, private: Findings, predictions: bytes, che
         files[f"{folder}metrics.csv"] = tables.metrics_csv(findings)
         files[f"{folder}selection.csv"] = tables.selection_csv(findings)
         files[f"{folder}disparity.csv"] = tables.disparity_csv(findings)
+        files[f"{folder}verdicts.csv"] = tables.verdicts_csv(findings)
         if findings.explanations:
             files[f"{folder}importance.csv"] = tables.importance_csv(findings)
     return files | {
         f"{PRIVATE}/candidates.csv": tables.candidates_csv(private),
+        f"{PRIVATE}/curves.csv": tables.curves_csv(private),
         f"{PRIVATE}/predictions.parquet": predictions,
     }
 
 
 def page(findings: Findings, checksum: str) -> str:
     manifest, ran = findings.cohort.manifest, analyses.applicable_methods(findings)
-    return _template().render(
+    advised = [findings.recommendation.method] if findings.recommendation else []
+    return template("report.html").render(
         findings=findings,
         study=findings.study,
         cohort=manifest,
@@ -42,6 +58,7 @@ def page(findings: Findings, checksum: str) -> str:
         fold="fold" if manifest.rotates else "repeat",
         sections=_sections(findings, ran),
         ran=ran,
+        drawn=list(dict.fromkeys([*ran[:2], *advised, *ran]))[:3],
         per_group=[method for method in PER_GROUP if method in findings.corrections],
         reweighting=[method for method in REWEIGHTING if method in ran],
     )
@@ -51,8 +68,10 @@ def _sections(findings: Findings, ran: list[str]) -> dict[str, str]:
     """The titles of those that the study has figures for, by template."""
     shown, on_targets = not findings.original[EVERYONE].withheld, findings.shown_targets
     sections = {
+        "verdicts": ("Did it help, and at what cost?", findings.compared),
         "cohort": ("The cohort", True),
         "original": ("The original model, group by group", shown),
+        "curves": ("Calibration and decision curves", shown),
         "corrections": ("What the corrections do", summary.effects_by_group(findings) or findings.inapplicable),
         "thresholds": (
             "A threshold or calibration for each group",
@@ -69,7 +88,7 @@ def _sections(findings: Findings, ran: list[str]) -> dict[str, str]:
 
 
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("equiprog.report"),
         autoescape=True,
@@ -90,6 +109,11 @@ def _template() -> jinja2.Template:
         "figures": figures,
         "heat_maps": heat_maps,
         "summary": summary,
+        "attribute_use": attribute_use,
+        "curve_charts": curve_charts,
+        "verdict_tables": verdict_tables,
+        "verdict_words": verdict_words,
+        "thinnest_band": THINNEST_BAND,
         "change": words.change,
         "shade": charts.shade,
         "corrections": CORRECTIONS,
@@ -101,4 +125,5 @@ def _template() -> jinja2.Template:
         "dp": DP,
         "version": __version__,
     }
-    return environment.get_template("report.html")
+    environment.globals["parts"] = environment.get_template("parts.html").module
+    return environment.get_template(name)

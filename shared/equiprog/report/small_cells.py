@@ -1,64 +1,58 @@
 """Which groups a shareable output may show."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from enum import Enum
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from equiprog.cohort.groups import Group
 
-# Below this many times `min_cell`, even rates rounded to two places would pin a group's counts down.
-BLURRABLE = 5
-
-
-class Visibility(Enum):
-    SHOWN = "shown"
-    BLURRED = "blurred"  # no exact counts and coarse rates, lest a small group be found by subtraction
-    WITHHELD = "withheld"
-
 
 class Counts(NamedTuple):
-    events: int
-    non_events: int
+    """A group's patients of two kinds: with the event and without, or caught and missed."""
+
+    some: int
+    others: int
 
 
 Sum = tuple[Group, list[Group]]  # a group, and finer groups that add up to it
 
 
-def visibilities(counts: Mapping[Group, Counts], min_cell: int) -> dict[Group, Visibility]:
-    """Withhold each small group, then hide others until no total gives a small count away."""
-    seen = {group: Visibility.WITHHELD if min(own) < min_cell else Visibility.SHOWN for group, own in counts.items()}
+def is_small(count: int, min_cell: int) -> bool:
+    return 0 < count < min_cell
 
-    def hide_one(groups: Iterable[Group]) -> None:
-        # The largest group loses least by it, and is the hardest to work back from its rates.
-        cover = max(groups, key=lambda group: min(counts[group]))
-        seen[cover] = Visibility.BLURRED if min(counts[cover]) >= BLURRABLE * min_cell else Visibility.WITHHELD
 
-    def shown(groups: Iterable[Group]) -> list[Group]:
-        return [group for group in groups if seen[group] is Visibility.SHOWN]
+def hidden_groups(
+    counts: Mapping[Group, Counts], min_cell: int, hidden: Collection[Group] = (), spared: Collection[Group] = ()
+) -> frozenset[Group]:
+    """Those `hidden` already, each with a small count, and others until no total gives a small count away."""
 
-    sums, before = _sums(list(counts)), None
-    while before != seen:
-        before = dict(seen)
+    def any_small(some: Iterable[int]) -> bool:
+        return any(is_small(count, min_cell) for count in some)
+
+    def cover(groups: Iterable[Group]) -> list[Group]:
+        # The smallest group is the least loss, unless a count of none makes it no cover.
+        shown = [group for group in groups if group not in found]
+        return sorted(shown, key=lambda group: (group in spared, not all(counts[group]), sum(counts[group])))[:1]
+
+    found, before = {*hidden, *(group for group, own in counts.items() if any_small(own))}, 0
+    sums = _sums(tuple(counts))
+    while before < (before := len(found)):
         for whole, parts in sums:
-            hidden = [counts[part] for part in parts if seen[part] is not Visibility.SHOWN]
-            if seen[whole] is not Visibility.SHOWN:
-                exposed = not hidden
-            else:
-                exposed = len(hidden) == 1 or any(sum(own) < min_cell for own in zip(*hidden, strict=True))
-            if exposed:
-                hide_one(shown(parts) or [whole])
-        if before == seen and (solved := _solvable(sums, seen)):
+            unseen = [counts[part] for part in parts if part in found]
+            exposed = len(unseen) == 1 or any_small(map(sum, zip(*unseen, strict=True)))
+            if not unseen if whole in found else exposed:
+                found.update(cover(parts) or [whole])
+        if before == len(found) and (solved := _solvable(sums, [group for group in counts if group in found])):
             beside = (group for whole, parts in sums if solved in (whole, *parts) for group in (whole, *parts))
-            hide_one(shown(group for group in beside if group.attribute == solved.attribute) or shown(seen))
-    return seen
+            found.update(cover(group for group in beside if group.attribute == solved.attribute) or cover(counts))
+    return frozenset(found)
 
 
-def _solvable(sums: list[Sum], seen: Mapping[Group, Visibility]) -> Group | None:
+def _solvable(sums: list[Sum], hidden: list[Group]) -> Group | None:
     """A hidden group that no one sum gives away but several together do, as can happen in a cross-table."""
-    hidden = [group for group in seen if seen[group] is not Visibility.SHOWN]
     places, equations = {group: place for place, group in enumerate(hidden)}, np.zeros((len(sums), len(hidden)))
     for equation, (whole, parts) in zip(equations, sums, strict=True):
         equation[[places[part] for part in parts if part in places]] = 1
@@ -69,7 +63,8 @@ def _solvable(sums: list[Sum], seen: Mapping[Group, Visibility]) -> Group | None
     return next((group for group, share in zip(hidden, kept, strict=True) if share > 1 - 1e-9), None)
 
 
-def _sums(groups: list[Group]) -> list[Sum]:
+@lru_cache(maxsize=1)
+def _sums(groups: tuple[Group, ...]) -> list[Sum]:
     """Each group, with each list of finer groups that adds up to it."""
     by_conditions = {frozenset(group.conditions): group for group in groups}
     tables = dict.fromkeys(frozenset(group.attributes) for group in groups)

@@ -5,24 +5,22 @@ from collections.abc import Callable, Sequence
 
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.corrections import CORRECTIONS, ORIGINAL
-from equiprog.report import analyses
-from equiprog.report.findings import DP, Cell, Findings, Result
+from equiprog.report import analyses, attribute_use, verdict_words
+from equiprog.report.cells import Cell
+from equiprog.report.findings import DP, Findings, Result
 from equiprog.report.words import counted, decimal, false_alarms, group_name, joined, percent
 from equiprog.scoring.disparity import FEWEST_EVENTS
 
 MOST_NAMED = 3
 LEAST_SHIFT = 0.02
-CAUTION = (
-    "Higher recall alone is no proof of a better model, since flagging more patients raises it too: "
-    "read it beside the false alarms and the ROC area. The changes above are not tested against chance, "
-    "and in a small group several points can be luck."
-)
 
 
 def summary_lines(findings: Findings) -> list[str]:
-    effects = [f"  {group.name or 'everyone'}: {text}" for group, text in effects_by_group(findings).items()]
-    original = [*overview(findings), *gaps(findings), *excess_alarms(findings)]
-    return [findings.study.name, *original, *effects, *asides(findings), *caution(findings)]
+    """For the terminal, in the report's order."""
+    verdicts = [f"  {line}" for lines in verdict_words.by_target(findings).values() for line in lines]
+    advice = [f"Recommendation: {' '.join(lines)}"] if (lines := verdict_words.recommendation(findings)) else []
+    context = [*overview(findings), *gaps(findings), *attribute_use.sentences(findings), *asides(findings)]
+    return [findings.study.name, *verdicts, *advice, *context]
 
 
 def overview(findings: Findings) -> list[str]:
@@ -32,29 +30,37 @@ def overview(findings: Findings) -> list[str]:
     patients = findings.patients
     size = f"{cohort.n:,} rows" + (f" from {patients:,} patients" if patients not in (cohort.n, None) else "")
     weighted = " after weighting for short follow-up" if findings.study.outcome.weighted else ""
+    subject = findings.subject if findings.audited else f"On rows that it never trained on, {findings.subject}"
+    alarms = f"raises a false alarm for {percent(false_alarms(tested.values))} of the other rows"
+    rates = [f"catches {_caught(tested)}"] * ("recall_c1" not in tested.hidden)
+    rates += [alarms] * ("recall_c0" not in tested.hidden)
+    rates += [f"has a ROC area of {decimal(tested.values['roc'])}"] * ("roc" not in tested.hidden)
     return [
-        f"The study covers {size}, and {cohort.events:,} of the rows have the event "
-        f"({percent(cohort.values['rate'], 1)}{weighted}).",
-        f"On rows that it never trained on, the original model catches {_caught(tested)} and "
-        f"raises a false alarm for {percent(false_alarms(tested.values))} of the other rows "
-        f"(ROC area {decimal(tested.values['roc'])}).",
+        f"The {'audit' if findings.audited else 'study'} covers {size}, and {cohort.events:,} of the rows have the "
+        f"event ({percent(cohort.values['rate'], 1)}{weighted}).",
+        f"{subject} {joined(rates) or 'has figures in the private report only'}.",
     ]
 
 
 def gaps(findings: Findings) -> list[str]:
     """The finding, then what qualifies it."""
     groups = [cell for group, cell in findings.original.items() if group.conditions]
-    firm = [cell for cell in groups if cell.firm]
-    unjudged = [f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."] * (firm != groups)
+    firm = [cell for cell in groups if cell.firm and "recall_c1" not in cell.hidden]
+    unjudged = [f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."] * (
+        not all(own.firm for own in groups)
+    )
     if findings.behind:
-        return [f"It catches fewer, by more than chance explains, in {_named(findings.behind, _caught)}.", *unjudged]
-    if not firm:
+        named = [f"{group_name(cell.group)} ({_caught(cell)})" for cell in findings.behind[:MOST_NAMED]]
+        if rest := findings.behind[MOST_NAMED:]:
+            named.append(counted(len(rest), "more group"))
+        return [f"It catches fewer, by more than chance explains, in {joined(named)}.", *unjudged]
+    if not any(cell.firm for cell in groups):
         return ["The groups have too few test events to be compared here."]
     lines = ["No group's recall is below the whole cohort's by more than chance explains.", *unjudged]
-    lowest = min(firm, key=_printed_recall)
+    lowest = min(firm, key=_printed_recall, default=findings.original[EVERYONE])
     if _printed_recall(lowest) < _printed_recall(findings.original[EVERYONE]):
         lines.append(
-            f"{'Among the others shown, recall' if unjudged else 'It'} is lowest in {group_name(lowest.group)} "
+            f"{'Among the others shown, recall' if firm != groups else 'It'} is lowest in {group_name(lowest.group)} "
             f"({_caught(lowest)}), which may be luck or a gap that these events are too few to show."
         )
     return lines
@@ -88,15 +94,15 @@ def effects_by_group(findings: Findings) -> dict[Group, str]:
 def effects(findings: Findings, group: Group) -> str:
     """The leading method in full, and the range of the others: a winner picked on test rows would be flattered."""
     before, (lead, *others) = findings.original[group], findings.rivals(group)
-    if before.withheld:
-        return f"The figures are withheld to protect groups with {_too_few(findings)}."
+    if "recall_c1" in before.hidden:
+        return f"Figures are withheld here, lest they give away a count under {findings.min_cell}."
     if before.values["recall_c1"] is None:
         return "It has no events among the test rows, so recall is undefined."
     sentences = [_effect(before, result) for result in ([lead] if len(others) > 1 else [lead, *others])]
     if len(others) > 1:
         cells = [other.cells[group] for other in others]
         sentences.append(
-            f"Across the other {len(others)} methods, recall is {_range([cell.values['recall_c1'] for cell in cells])} "
+            f"Where shown for the other {len(others)} methods, recall is {_range([cell.values['recall_c1'] for cell in cells])} "
             f"and false alarms are {_range([false_alarms(cell.values) for cell in cells])}."
         )
     return " ".join(sentences + ([] if before.firm else ["So few events cannot show whether a method helps."]))
@@ -141,10 +147,6 @@ def asides(findings: Findings) -> list[str]:
     return lines
 
 
-def caution(findings: Findings) -> list[str]:
-    return [CAUTION] if effects_by_group(findings) else []
-
-
 def importance_shift(findings: Findings, target: Group) -> str:
     models = analyses.explained(findings, target, target)
     if ORIGINAL not in models or DP not in models:
@@ -161,7 +163,7 @@ def importance_shift(findings: Findings, target: Group) -> str:
 
 def _moved(write: Callable[[float | None], str], before: float | None, after: float | None) -> str:
     if before is None or after is None:
-        return "is undefined"
+        return "has no figure here"
     if write(before) == write(after):
         return f"stays at {write(before)}"
     return f"goes from {write(before)} to {write(after)}"
@@ -169,10 +171,12 @@ def _moved(write: Callable[[float | None], str], before: float | None, after: fl
 
 def _range(rates: Sequence[float | None]) -> str:
     defined = [rate for rate in rates if rate is not None]
-    return " to ".join(dict.fromkeys(percent(end(defined)) for end in (min, max))) if defined else "undefined"
+    return " to ".join(dict.fromkeys(percent(end(defined)) for end in (min, max))) if defined else "not shown"
 
 
 def _caught(cell: Cell) -> str:
+    if "recall_c1" in cell.hidden:
+        return "figures withheld"
     return percent(cell.values["recall_c1"]) + (_of_events(cell) or " of the events")
 
 

@@ -11,18 +11,28 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet
 
+from equiprog.cohort.groups import EVERYONE
 from equiprog.cohort.model import Cohort
 from equiprog.report import analyses
 from equiprog.report.findings import Findings
+from equiprog.report.verdict_words import detectable, false_alarm_change, in_events
+from equiprog.scoring.curves import calibration_curve, decision_curve
 from equiprog.scoring.disparity import DISPARITY_METRICS
 from equiprog.scoring.evaluation import Evaluation, Predictions
 
 FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 
+DIFFERENCES = {
+    "recall_c1": "recall_change",
+    "control": "recall_over_control",
+    "balanced_accuracy": "balanced_accuracy_change",
+    "net_benefit": "net_benefit_change",
+}
+
 Line = Sequence[str | float | None]
 
 
-def _csv(findings: Findings, header: str, lines: Iterable[Line]) -> bytes:
+def table_csv(findings: Findings, header: str, lines: Iterable[Line]) -> bytes:
     """Each line ends with its model, which only a grid has a column for."""
     text, end = io.StringIO(), None if len(findings.models) > 1 else -1
     writer = csv.writer(text, lineterminator="\n")
@@ -40,9 +50,39 @@ def metrics_csv(findings: Findings) -> bytes:
             for group, cell in own.cells.items():
                 start, size = (own.method, own.target, group.attribute, group.label), (cell.n, cell.events)
                 for metric, value in cell.values.items():
-                    yield *start, metric, value, None, None, *size, cell.errors.get(metric), own.model
+                    ends, gap = cell.intervals.get(metric, (None, None)), cell.gaps.get(metric, (None, None, None))
+                    yield *start, metric, value, *ends, *size, cell.errors.get(metric), *gap, own.model
 
-    return _csv(findings, "method target attribute group metric value low high n events standard_error", lines())
+    header = "method target attribute group metric value low high n events standard_error gap gap_low gap_high"
+    return table_csv(findings, header, lines())
+
+
+def verdicts_csv(findings: Findings) -> bytes:
+    def lines() -> Iterator[Line]:
+        for (model, method), target in product(findings.judgements, findings.targets):
+            if (own := findings.judged(method, target, model)) is None:
+                continue
+            counts = in_events(own, "recall_c1"), in_events(own, "control"), false_alarm_change(own)
+            figures = [figure for name in DIFFERENCES for figure in own.differences.get(name, [None] * 4)[:4]]
+            overall = findings.judged(method, EVERYONE, model)
+            lowers = str(overall.lowers_benefit).lower() if overall else None
+            start = method, target.name, own.verdict, own.events, *(count and count[0] for count in counts)
+            yield *start, *figures, detectable(own), lowers, model
+
+    figures = " ".join(f"{name} {name}_low {name}_high {name}_p" for name in DIFFERENCES.values())
+    counts = "events more_caught more_than_control more_false_alarms"
+    return table_csv(findings, f"method target verdict {counts} {figures} detectable lowers_net_benefit", lines())
+
+
+def curves_csv(findings: Findings) -> bytes:
+    lines = (
+        (own.method, own.target, group.attribute, group.label, *calibration, *decision, own.model)
+        for own in findings.results.values()
+        for group, cell in own.cells.items()
+        if cell.values["brier"] is not None
+        for calibration, decision in zip(calibration_curve(cell.bands), decision_curve(cell.bands), strict=False)
+    )
+    return table_csv(findings, "method target attribute group risk event_rate threshold net_benefit", lines)
 
 
 def selection_csv(findings: Findings) -> bytes:
@@ -54,7 +94,7 @@ def selection_csv(findings: Findings) -> bytes:
                 figures = chosen.fold, chosen.units, chosen.epoch, chosen.threshold
                 yield own.method, own.target, *figures, chosen.note, own.model
 
-    return _csv(findings, "method target fold units epoch threshold note", lines())
+    return table_csv(findings, "method target fold units epoch threshold note", lines())
 
 
 def disparity_csv(findings: Findings) -> bytes:
@@ -63,9 +103,10 @@ def disparity_csv(findings: Findings) -> bytes:
         for model, method, attribute, metric in product(findings.models, methods, compared, DISPARITY_METRICS):
             ratio, *ends = analyses.disparity(findings, method, compared[attribute], metric, model)
             labels = (group.label if group else None for group in ends)
-            yield method, attribute, metric, ratio, None, None, len(compared[attribute]), *labels, model
+            chance = analyses.chance_disparity(findings, method, attribute, metric, model) if ratio else (None, None)
+            yield method, attribute, metric, ratio, *chance, len(compared[attribute]), *labels, model
 
-    return _csv(findings, "method attribute metric ratio chance_median chance_95 groups highest lowest", lines())
+    return table_csv(findings, "method attribute metric ratio chance_median chance_95 groups highest lowest", lines())
 
 
 def importance_csv(findings: Findings) -> bytes:
@@ -75,7 +116,7 @@ def importance_csv(findings: Findings) -> bytes:
                 values = (None, None) if own.withheld else (variable.shap_sum, variable.shap_avg)
                 yield own.method, own.target, own.population, variable.variable, *values, own.model
 
-    return _csv(findings, "method target population variable shap_sum shap_avg", lines())
+    return table_csv(findings, "method target population variable shap_sum shap_avg", lines())
 
 
 def candidates_csv(findings: Findings) -> bytes:
@@ -85,7 +126,7 @@ def candidates_csv(findings: Findings) -> bytes:
         for candidate in own.candidates
         for epoch, figures in candidate.history.items()
     )
-    return _csv(findings, "method target fold units epoch threshold balanced_accuracy pr_c1", lines)
+    return table_csv(findings, "method target fold units epoch threshold balanced_accuracy pr_c1", lines)
 
 
 class PredictionsFile:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from equiprog.cohort.groups import Group
+from equiprog.report.cells import Cell
 
 UNDEFINED = "–"
 
@@ -29,6 +30,18 @@ METRIC_WORDS = {
     "balanced_accuracy": MetricWords("Balanced accuracy", "The mean of recall and specificity; 0.5 is chance."),
     "roc": MetricWords("ROC area", "How often a row with the event has a higher risk than one without; 0.5 is chance."),
     "mcc": MetricWords("MCC", "The correlation between flag and event; 0 is chance."),
+    "flag_rate": MetricWords("Flag rate", "The share of rows flagged."),
+    "observed_expected": MetricWords(
+        "Observed / expected", "The events over the sum of the risks. Below 1, the risks are too high."
+    ),
+    "calibration_slope": MetricWords("Calibration slope", "Below 1, the risks are too extreme; above, too cautious."),
+    "brier": MetricWords("Brier score", "The mean squared gap between risk and outcome; lower is better."),
+    "average_precision": MetricWords("Average precision", "The precision at each event's risk, averaged."),
+    "net_benefit": MetricWords(
+        "Net benefit",
+        "Events caught for each row, less false alarms weighed by the odds of one threshold: the original's mean, "
+        "or the audit's.",
+    ),
 }
 METHOD_WORDS = {
     "original": "No correction.",
@@ -59,15 +72,27 @@ def percent(value: float | None, places: int = 0) -> str:
 
 
 def decimal(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:z.2f}".replace("-", "−")
+    return number(value, 2)
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    return UNDEFINED if value is None else f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def signed(value: float, digits: int = 2) -> str:
+    return "+" * (round(value, digits) > 0) + number(value, digits)
+
+
+def places(metric: str, cell: Cell) -> int:
+    """Two metrics are small where events are rare. A cell that hides anything has two places only."""
+    return 3 if metric in ("brier", "net_benefit") and not cell.hidden else 2
 
 
 def change(before: float | None, after: float | None) -> str:
     """Of the figures as printed, so that a table's rows add up."""
     if before is None or after is None:
         return UNDEFINED
-    difference = round(after, 2) - round(before, 2)
-    return ("+" if difference > 0 else "") + decimal(difference)
+    return signed(round(after, 2) - round(before, 2))
 
 
 def whole(count: int | None) -> str:

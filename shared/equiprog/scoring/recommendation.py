@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from equiprog.cohort.groups import Group
-from equiprog.corrections import CORRECTIONS
 from equiprog.scoring.verdicts import Judgement, Verdict
 
 
@@ -20,13 +19,13 @@ def recommend(judgements: Sequence[Judgement]) -> Recommendation | None:
         if own.cohort is None or own.cohort.falls("net_benefit"):
             continue
         helped = [target for target in own.targets if target.verdict is Verdict.HELPS]
-        if CORRECTIONS[own.method].targeted:
+        if own.separable:
             # It is deployed on these alone, so what a target loses the cohort loses.
             helped = [target for target in helped if not target.falls("net_benefit")]
         elif own.losers or any(target.verdict is Verdict.HARMS for target in own.targets):
             continue
         benefit = own.cohort.differences.get("net_benefit")
-        if helped or (not CORRECTIONS[own.method].targeted and own.cohort.rises("net_benefit")):
+        if helped or (not own.separable and own.cohort.rises("net_benefit")):
             caught = sum(target.events * target.differences["control"].value for target in helped)
             offers[own.method] = (caught, benefit.value if benefit else 0), [target.group for target in helped]
     best = max(offers, key=lambda method: offers[method][0], default=None)

@@ -85,6 +85,7 @@ class Judgement(Manifest):
     model: str = ""
     targets: list[Comparison] = []  # those that the method could run on
     cohort: Comparison | None = None  # as deployed on every target; none for the original, or if it could not run
+    separable: bool = False  # it can serve some targets, and leave everyone else to the original
     losers: list[Group] = []  # the groups whose balanced accuracy falls beyond chance when it is so deployed
 
     @property

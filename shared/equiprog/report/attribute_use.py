@@ -1,0 +1,46 @@
+"""Where a patient's race, sex or age has a say in their flag, which a hospital must be able to account for."""
+
+import re
+from collections import defaultdict
+
+from equiprog.corrections import CORRECTIONS
+from equiprog.corrections.base import Redecision
+from equiprog.report import analyses
+from equiprog.report.findings import Findings
+from equiprog.report.words import joined
+
+# Words in a column's name that suggest one of the traits which 45 CFR 92.210 lists.
+PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|gender|(fe)?male|age|disab\w*)(?![a-z])")
+
+
+def protected_inputs(findings: Findings) -> list[str]:
+    """The model's columns that are attributes of the study, or are named like a protected trait."""
+    manifest, grouped = findings.cohort.manifest, {own.column for own in findings.study.groups.values()}
+    columns = [*manifest.number_names, *manifest.levels]
+    return [name for name in columns if name in grouped or PROTECTED.search(name.casefold())]
+
+
+def uses(findings: Findings, method: str) -> str:
+    """Of attributes at prediction time, beyond the model's inputs."""
+    results = [findings.result(method, target) for target in findings.targets]
+    served = [target for target, own in zip(findings.targets, results, strict=True) if own and own.cells]
+    names = joined(dict.fromkeys(name for target in served for name in target.attributes))
+    if not CORRECTIONS[method].targeted or not names:
+        return ""
+    return f"{names} to pick {'a threshold' if isinstance(CORRECTIONS[method], Redecision) else 'a model'}"
+
+
+def sentences(findings: Findings) -> list[str]:
+    inputs, by_use = protected_inputs(findings), defaultdict(list)
+    for method in analyses.applicable_methods(findings):
+        if use := uses(findings, method):
+            by_use[use].append(findings.title(method))
+    lines = [f"Every model here reads {joined(inputs)} as input." if inputs else "No model reads a group as input."]
+    lines += [f"{joined(titles)} use{'s' * (len(titles) == 1)} {use}." for use, titles in by_use.items()]
+    if inputs or by_use:
+        lines.append(
+            "In the US, 45 CFR 92.210 requires a covered provider to make reasonable efforts to identify tools whose "
+            "inputs measure race, color, national origin, sex, age or disability, and to mitigate the risk of "
+            "discrimination from them."
+        )
+    return lines

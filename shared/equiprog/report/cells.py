@@ -1,0 +1,98 @@
+"""A group's figures under one model, less whatever may not be shown."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from equiprog.cohort.groups import Group
+from equiprog.report.small_cells import is_small
+from equiprog.scoring.curves import Band, merged
+from equiprog.scoring.disparity import FEWEST_EVENTS
+from equiprog.scoring.evaluation import GroupMetrics
+from equiprog.scoring.intervals import Estimate
+from equiprog.scoring.verdicts import Comparison, Difference, Verdict
+
+ByMetric = dict[str, float | None]
+Figure = TypeVar("Figure")
+
+# Thinner bands than this would make a curve of noise, whoever may see it.
+THINNEST_BAND = 5
+
+
+@dataclass(frozen=True)
+class Cell:
+    group: Group
+    values: ByMetric
+    hidden: frozenset[str]  # the metrics that are None because they are withheld
+    n: int | None = None
+    events: int | None = None
+    errors: ByMetric = field(default_factory=dict)
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    gaps: Mapping[str, Estimate] = field(default_factory=dict)
+    bands: Sequence[Band] = ()
+
+    @classmethod
+    def blank(cls, raw: GroupMetrics) -> "Cell":
+        return cls(raw.group, dict.fromkeys(raw.values), frozenset(raw.values))
+
+    @classmethod
+    def of(cls, raw: GroupMetrics, hidden: frozenset[str], hidden_overall: frozenset[str], min_cell: int) -> "Cell":
+        def coarse(value: float) -> float:
+            # In full, the areas under curves of a few steps could be solved for the counts that are hidden.
+            return round(value, 2) if hidden and value is not None else value
+
+        def shown(figures: ByMetric) -> ByMetric:
+            return {name: None if name in hidden or own is None else coarse(own) for name, own in figures.items()}
+
+        return cls(
+            raw.group,
+            shown(raw.values),
+            hidden,
+            raw.n,
+            raw.events,
+            shown(raw.errors),
+            {name: (coarse(low), coarse(high)) for name, (low, high) in _without(raw.intervals, hidden).items()},
+            _without(raw.gaps, hidden | hidden_overall),
+            () if hidden else merged(raw.bands, max(min_cell, THINNEST_BAND)),
+        )
+
+    @property
+    def withheld(self) -> bool:
+        """Its size too, and so every figure."""
+        return self.n is None
+
+    @property
+    def firm(self) -> bool:
+        """It has events enough to be compared with other groups."""
+        return self.events is not None and self.events >= FEWEST_EVENTS
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A `Comparison` as it may be shown. Its words always may."""
+
+    verdict: Verdict
+    below_control: bool
+    lowers_benefit: bool
+    raises_benefit: bool
+    events: int | None
+    non_events: int | None
+    differences: Mapping[str, Difference]
+    changes: Mapping[str, Estimate]
+
+    @classmethod
+    def of(cls, raw: Comparison, cell: Cell, min_cell: int) -> "Judged":
+        """`cell` is the group under the method, which hides all that it does under the original."""
+        hidden = cell.hidden
+        if "recall_c1" in hidden or any(is_small(count, min_cell) for count in raw.control_patients):
+            hidden |= {"control"}
+        changes = _without(raw.changes, hidden)
+        if cell.hidden:
+            changes = {name: Estimate(*(round(end, 2) for end in own)) for name, own in changes.items()}
+        words = raw.verdict, raw.falls("control"), raw.falls("net_benefit"), raw.rises("net_benefit")
+        non_events = None if cell.withheld else raw.non_events
+        return cls(*words, cell.events, non_events, _without(raw.differences, hidden), changes)
+
+
+def _without(figures: Mapping[str, Figure], hidden: frozenset[str]) -> dict[str, Figure]:
+    return {name: own for name, own in figures.items() if name not in hidden}
