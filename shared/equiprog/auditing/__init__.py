@@ -1,0 +1,1 @@
+"""The subgroup audit of any model's scores."""

@@ -1,0 +1,157 @@
+"""An audit from start to finish: the same reader, scoring and report as a study's, with nothing trained."""
+
+import hashlib
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from equiprog.auditing import results
+from equiprog.auditing.flagging import Flagging, flag
+from equiprog.auditing.pairs import Pair, compare_scores
+from equiprog.auditing.reading import read_audited
+from equiprog.auditing.settings import AuditSettings
+from equiprog.cohort.groups import EVERYONE, by_attribute
+from equiprog.errors import InputError
+from equiprog.readers.table import read_table
+from equiprog.report import tables
+from equiprog.report.findings import Findings, Outcomes
+from equiprog.scoring.chance import chance_by_attribute
+from equiprog.scoring.evaluation import Evaluation, score_groups
+from equiprog.sources import DataSource
+from equiprog.study_file import read_file
+
+AUDITED = "audited"
+# The readers' advice is in a study file's terms.
+REWORDED = {
+    r"`outcome\.positive`": "`--positive`",
+    r"`data\.missing`": "`--missing`",
+    r"`outcome`( and `drop_rows`)?": "`--outcome`",
+    r", or add `drop_rows.*": ".",
+    r"Give a number `bands`.*": "Cut a number into bands, as in `--group age:40,60,80`.",
+    r"remove `bands`": "give it no bands",
+}
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Its tables withhold nothing, like those in a results folder's `private/`."""
+
+    settings: AuditSettings
+    checksum: str
+    outcomes: Outcomes
+    flaggings: dict[str, Flagging]  # by method
+    pairs: list[Pair]
+
+    @cached_property
+    def shareable(self) -> Findings:
+        return Findings(self.outcomes, shareable=True)
+
+    @cached_property
+    def private(self) -> Findings:
+        return Findings(self.outcomes, shareable=False)
+
+    @property
+    def metrics(self) -> pl.DataFrame:
+        return _frame(tables.metrics_csv(self.private))
+
+    @property
+    def disparity(self) -> pl.DataFrame:
+        return _frame(tables.disparity_csv(self.private))
+
+    @property
+    def comparisons(self) -> pl.DataFrame:
+        return _frame(results.comparisons_csv(self.private, self.pairs))
+
+    @property
+    def summary(self) -> list[str]:
+        """It can be shared."""
+        return results.summary_lines(self)
+
+    def report(self, private: bool = False) -> str:
+        """The page, as HTML."""
+        return results.page(self, self.private if private else self.shareable)
+
+
+def audit(
+    data: Any,
+    outcome: str,
+    score: str | Sequence[str],
+    group: str | Sequence[str],
+    *,
+    threshold: float | Sequence[float] | None = None,
+    patient: str | None = None,
+    positive: str | int | Sequence[str | int] = (),
+    missing: str | float | Sequence[str | float] = (),
+    lower_is_riskier: bool = False,
+    points: bool = False,
+    min_cell: int = 11,
+) -> Audit:
+    """Judge a model's scores as they are, group by group. `data` is a pandas or polars DataFrame, or a file's path.
+
+    The arguments are the options of `equiprog audit`. Bad input raises `equiprog.errors.InputError`.
+    """
+    columns = {"outcome": outcome, "score": score, "group": group, "patient": patient}
+    scale = {"threshold": threshold, "lower_is_riskier": lower_is_riskier, "points": points}
+    settings = AuditSettings.of(**columns, **scale, positive=positive, missing=missing, min_cell=min_cell)
+    path = Path(data) if isinstance(data, str | PathLike) else Path("data.parquet")
+    content = read_file(path) if isinstance(data, str | PathLike) else _parquet(data)
+    checksum = hashlib.sha256(content).hexdigest()
+    try:
+        table = read_table(content, DataSource(path=path, missing=settings.missing))
+        del content
+        study, crossed = settings.resolve(path, table.columns)
+        cohort, scores = read_audited(table, study, settings)
+        del table
+    except InputError as error:
+        message = str(error)
+        for pattern, wording in REWORDED.items():
+            message = re.sub(pattern, wording, message)
+        raise InputError(message) from None
+    names = dict.fromkeys([*((name,) for name in study.groups), *crossed])
+    groups = [EVERYONE, *(own for attributes in names for own in cohort.groups_of(attributes))]
+    flaggings = {
+        column if len(scores) > 1 else AUDITED: flag(cohort, scores[column], own, settings)
+        for column, own in settings.thresholds.items()
+    }
+    # One trade-off for all, so that their net benefits compare.
+    trade_off, evaluations, chance = next(iter(flaggings.values())).trade_off, [], {}
+    samples = {method: own.predictions.sample(cohort, trade_off) for method, own in flaggings.items()}
+    for method, own in flaggings.items():
+        metrics = score_groups(cohort, own.predictions, groups, trade_off)
+        evaluations.append(Evaluation(method=method, target="", metrics=metrics))
+        chance["", method] = chance_by_attribute(samples[method], {own: cohort.members(own) for own in groups})
+    outcomes = Outcomes(study, cohort, [], evaluations, chance=chance, audited=True)
+    return Audit(settings, checksum, outcomes, flaggings, compare_scores(cohort, samples, groups))
+
+
+def _parquet(frame: Any) -> bytes:
+    """So that a DataFrame meets the very reader that a file does."""
+    if not isinstance(frame, pl.DataFrame):
+        if not hasattr(frame, "iloc") or not hasattr(frame, "columns"):
+            raise InputError("Give a pandas or polars DataFrame, or the path of a file.")
+        # A pandas column of objects may mix numbers with text.
+        columns = (own.astype("string") if own.dtype == object else own for _, own in frame.items())
+        frame = pl.DataFrame([pl.from_pandas(own).alias(str(own.name)) for own in columns])
+    plain = [own for own in frame if not (own.dtype.is_nested() or own.dtype in (pl.Binary, pl.Object))]
+    pl.DataFrame(plain).write_parquet(file := io.BytesIO(), compression="lz4")
+    return file.getvalue()
+
+
+def _frame(content: bytes) -> pl.DataFrame:
+    table = pl.read_csv(content, infer_schema=False)
+    text = [name for name in table.columns if name in results.TEXT_COLUMNS]
+    counts = [name for name in table.columns if name in ("n", "events", "groups")]
+    return table.with_columns(
+        # The apostrophe is for spreadsheets only.
+        pl.col(text).str.replace(r"^'([=+\-@\t\r])", "$1"),
+        pl.col(counts).cast(pl.Int64),
+        pl.exclude(*text, *counts).cast(pl.Float64),
+    )

@@ -1,0 +1,69 @@
+"""From the user's table to a cohort that is all test rows, and the scores of those rows."""
+
+import numpy as np
+import polars as pl
+
+from equiprog.arrays import Floats
+from equiprog.auditing.settings import AuditSettings
+from equiprog.cohort.attributes import read_attribute
+from equiprog.cohort.build import attrition_by_group, read_patients, rows_left_out
+from equiprog.cohort.columns import Rows
+from equiprog.cohort.model import Attribute, Cohort, CohortManifest
+from equiprog.cohort.outcome import read_outcomes
+from equiprog.errors import InputError
+from equiprog.partition import TEST
+from equiprog.study import Study
+
+
+def read_audited(table: pl.DataFrame, study: Study, settings: AuditSettings) -> tuple[Cohort, dict[str, Floats]]:
+    rows = Rows(table, np.arange(table.height))
+    outcomes = read_outcomes(rows, study.outcome)
+    attributes = {name: read_attribute(rows, name, grouping) for name, grouping in study.groups.items()}
+    kept, count = rows.keep(outcomes.labelled), int(outcomes.labelled.sum())
+    scores = {column: _read_scores(kept, column, settings.points) for column in settings.score}
+    manifest = CohortManifest(
+        rows_read=table.height,
+        dropped=[],
+        left_out=rows_left_out(outcomes, {}),
+        attrition=attrition_by_group(outcomes, attributes, survival=False),
+        event_definition=outcomes.definition,
+        attributes={
+            name: Attribute(labels=own.names, banded=bool(study.groups[name].bands)) for name, own in attributes.items()
+        },
+        number_names=[],
+        levels={},
+        unused={},
+        folds=1,
+        rotates=False,
+    )
+    cohort = Cohort(
+        manifest,
+        kept.positions,
+        *read_patients(kept, study.patient),
+        outcome=outcomes.event[outcomes.labelled],
+        weight=np.ones(count),
+        part=np.full(count, TEST, np.uint8),
+        group_codes=np.stack([own.codes[outcomes.labelled] for own in attributes.values()]),
+        numbers=np.zeros((count, 0), np.float32),
+        codes=np.zeros((count, 0), np.uint8),
+        encoders=(),
+    )
+    return cohort, scores
+
+
+def _read_scores(rows: Rows, column: str, points: bool) -> Floats:
+    if (written := rows.table.get_column(column)).dtype == pl.Float32:
+        # By way of its digits, or a score of 0.7 would fall just short of the threshold 0.7.
+        rows = Rows(written.cast(pl.String).to_frame(), rows.positions)
+    scores = rows.numbers(column, "")
+    if (missing := np.isnan(scores)).any():
+        raise InputError(
+            f"Score column {column!r} is missing in {rows.locate(missing)}. Rows without a score are seldom like the "
+            "others, so none is dropped for you: fill them in, or remove them from the file."
+        )
+    if not points and (outside := (scores < 0) | (scores > 1)).any():
+        raise InputError(
+            f"Score column {column!r} should hold probabilities, but lies outside 0 to 1 in {rows.locate(outside)}. "
+            "If they are percentages, divide them by 100; if they are no probabilities, add `--points`."
+        )
+    return scores
