@@ -12,12 +12,11 @@ from equiprog.cohort.groups import EVERYONE, OWN, Group
 from equiprog.importance.result import Importance, PopulationImportance, VariableImportance
 from equiprog.report import analyses, heat_maps, summary, tables
 from equiprog.report.findings import Findings, Outcomes
-from equiprog.report.paired import Baseline
 from equiprog.report.render import page
 from equiprog.report.shortfall import groups_behind, is_behind
 from equiprog.scoring.disparity import relative_disparity
-from equiprog.scoring.evaluation import Evaluation, GroupMetrics, Predictions
-from equiprog.scoring.metrics import METRICS
+from equiprog.scoring.evaluation import Evaluation, GroupMetrics, Patients
+from equiprog.scoring.metrics import ALL_METRICS
 from equiprog.study import Study
 
 A, B, C, D = (Group.of(("race", label)) for label in "abcd")
@@ -28,7 +27,14 @@ def evaluation(method, target, recalls, events=EVENTS, **more):
     """Each group has twice as many rows as events, and every metric but recall is 0.5."""
     events = {EVERYONE: sum(events.values())} | events
     metrics = [
-        GroupMetrics(group=group, n=2 * count, events=count, values=dict.fromkeys(METRICS, 0.5) | {"recall_c1": recall})
+        GroupMetrics(
+            group=group,
+            n=2 * count,
+            events=count,
+            values=dict.fromkeys(ALL_METRICS, 0.5) | {"recall_c1": recall},
+            # No cell is small unless the group is.
+            patients=Patients(*[count] * 6),
+        )
         for (group, count), recall in zip(events.items(), recalls, strict=True)
     ]
     return Evaluation(method=method, target=getattr(target, "name", target), metrics=metrics, **more)
@@ -99,13 +105,13 @@ def test_a_method_that_could_not_run_on_a_target_has_no_disparity_and_says_why(f
     assert "It has 4" not in page(shareable, "")
 
 
-def test_shareable_disparity_does_not_undo_rounding(findings_of):
+def test_shareable_disparity_leaves_out_a_group_that_covers_for_a_small_one(findings_of):
     events = EVENTS | {D: 5}
-    original = evaluation("original", "", [0.75, 0.8025, 0.7, 0.4, 0.2], events)
+    original = evaluation("original", "", [0.75, 0.8, 0.7, 0.5, 0.2], events)
     shareable, private = (findings_of(original, events=events, shareable=flag) for flag in (True, False))
-    # Group a covers for d. Its exact recall, 321 of 400, would give its events away and so d's.
-    assert float(recall_disparities(shareable)["original"]["ratio"]) == pytest.approx(0.8 / 0.4)
-    assert float(recall_disparities(private)["original"]["ratio"]) == pytest.approx(0.8025 / 0.4)
+    # Group a covers for d, since b and c are targets.
+    assert float(recall_disparities(shareable)["original"]["ratio"]) == pytest.approx(0.7 / 0.5)
+    assert float(recall_disparities(private)["original"]["ratio"]) == pytest.approx(0.8 / 0.5)
 
 
 def test_a_key_case_is_a_target_on_which_its_own_model_has_the_highest_recall(findings_of):
@@ -154,22 +160,6 @@ def test_each_model_of_a_grid_is_judged_by_its_own_figures(findings_of):
     }
     [table] = heat_maps.disparity_by_model(findings, "original")
     assert texts(table) == {"dropout 0.1": ["2.00", "1.00", "1.00"], "dropout 0.2": ["3.00", "1.00", "1.00"]}
-
-
-def test_the_standard_error_of_a_change_pairs_the_folds(cohort_of):
-    cohort = cohort_of({"x": range(24)})
-    row = np.concatenate([np.flatnonzero(cohort.outcome), np.flatnonzero(~cohort.outcome)])
-    fold, risk = np.tile(np.repeat([0, 1, 2], 4), 2), np.full(24, 0.5)
-
-    def catching(*caught):
-        flagged = [place < count for count in (*caught, 0, 0, 0) for place in range(4)]
-        return Predictions(row, fold, risk, risk, np.array(flagged))
-
-    baseline = Baseline(cohort, catching(1, 2, 3), [EVERYONE])
-    # One more of four events in every fold: recall varies between folds, but its change does not.
-    assert baseline.change_errors(catching(2, 3, 4), EVERYONE)["recall_c1"] == pytest.approx(0)
-    # Changes of 0.5, 0.25 and 0 have a deviation of 0.25.
-    assert baseline.change_errors(catching(3, 3, 3), EVERYONE)["recall_c1"] == pytest.approx(0.25 / 3**0.5)
 
 
 def importance(method, target, patients, **values):

@@ -94,7 +94,7 @@ def test_folded_detail_is_printed(everything, browser):
 
 def test_users_text_stays_text_in_the_page_and_its_charts(everything, browser):
     page = browser.new_page()
-    page.goto((everything / "report.html").as_uri())
+    page.goto((everything / "private/report.html").as_uri())
     assert page.locator("script, img").count() == 0
     assert page.inner_text("h1") == SCRIPT
     assert {SCRIPT, FORMULA, MATHS} <= set(page.locator("th").all_text_contents())
@@ -122,17 +122,13 @@ def test_a_small_group_is_withheld_and_is_not_the_total_less_the_rest(everything
     assert private.filter(group="rare").select("n", "events").unique().rows() == [(RARE_ROWS, RARE_EVENTS)]
     figures = pl.col("value", "standard_error", "n", "events")
     assert shareable.filter(group="rare").select(figures).unique().rows() == [(None, None, None, None)]
-    cover = shareable.filter(group=MATHS)
-    assert cover.select("n", "events").unique().rows() == [(None, None)]
-    values = cover["value"].drop_nulls().to_list()
-    assert values
-    assert values == [round(value, 2) for value in values]
-    assert shareable.filter(group=SCRIPT).equals(private.filter(group=SCRIPT))
+    assert shareable.filter(group=f"'{FORMULA}").select(figures).unique().rows() == [(None, None, None, None)]
+    assert shareable.filter(group=MATHS)["events"].equals(private.filter(group=MATHS)["events"])
 
 
 def test_the_shareable_page_has_no_figure_of_a_small_group_or_count_of_its_cover(everything, browser):
-    cover = awkward_cohort().filter(group=MATHS)
-    counts = {f"{len(cover):,}", str(cover["died"].sum()), str(RARE_ROWS)}
+    cover = awkward_cohort().filter(group=FORMULA)
+    counts = {f"{len(cover):,}", str(RARE_ROWS)}
     for name, secret in ("report.html", True), ("private/report.html", False):
         page = browser.new_page()
         page.goto((everything / name).as_uri())
@@ -140,7 +136,54 @@ def test_the_shareable_page_has_no_figure_of_a_small_group_or_count_of_its_cover
         assert (set(rows) == {"withheld †"}) is secret
         assert counts & set(page.locator("td").all_text_contents()) == (set() if secret else counts)
         assert ("group: rare" in page.locator("svg text").all_text_contents()) is not secret
-        assert ("%" in page.inner_text("dt:has-text('rare') + dd")) is not secret
+        assert (f"Among {RARE_EVENTS} events in group: rare" in page.inner_text("#summary")) is not secret
+
+
+def test_the_report_opens_with_a_sentence_for_each_target_and_then_the_recommendation(everything, browser):
+    page = browser.new_page()
+    page.goto((everything / "private/report.html").as_uri())
+    verdicts = pl.read_csv(everything / "private/verdicts.csv").filter(method="dp")
+    for sentence, row in zip(page.locator("#summary h2 + ul li").all_inner_texts(), verdicts.to_dicts(), strict=True):
+        assert sentence.startswith(f"Among {row['events']} events in {row['target'].replace('=', ': ', 1)}, DP caught")
+    assert page.inner_text("#summary ul + p").startswith("Recommendation: ")
+    uses = page.inner_text("#attributes")
+    assert "reads sex and group as input" in uses
+    assert "Group threshold and Group calibration use group to pick a threshold" in uses
+    assert "45 CFR 92.210" in uses
+
+
+def test_verdicts_are_shared_in_words_and_their_counts_are_those_of_the_predictions(everything):
+    shareable, private = (pl.read_csv(folder / "verdicts.csv") for folder in (everything, everything / "private"))
+    assert shareable["verdict"].equals(private["verdict"])
+    rare = shareable.filter(target="group=rare")
+    assert set(rare["verdict"]) == {"too-few-events"}
+    assert not any(rare.drop("method", "target", "verdict", "lowers_net_benefit").count().row(0))
+    rows = awkward_cohort().with_row_index().filter(group=SCRIPT)["index"].to_list()
+    tested = pl.read_parquet(everything / "private/predictions.parquet").filter(pl.col("row").is_in(rows))
+    original = tested.filter(method="original")
+    for found in private.filter(target=f"group={SCRIPT}").to_dicts():
+        own = tested.filter(pl.col("target").fill_null(found["target"]) == found["target"], method=found["method"])
+        before, after = (one.filter("flagged")["outcome"].to_numpy() for one in (original, own))
+        assert found["more_caught"] == after.sum() - before.sum()
+        assert found["more_false_alarms"] == (after == 0).sum() - (before == 0).sum()
+        flags = own.group_by("fold").agg(pl.col("flagged").sum()).rows()
+        control = sum(original.filter(fold=fold).top_k(count, by="score")["outcome"].sum() for fold, count in flags)
+        assert found["more_than_control"] == after.sum() - control
+
+
+def test_every_metric_has_an_interval_and_every_ratio_its_chance(everything):
+    metrics = pl.read_csv(everything / "private/metrics.csv").drop_nulls("value")
+    assert metrics["metric"].n_unique() == 18
+    assert metrics.select(pl.col("value").is_between("low", "high").all(ignore_nulls=False)).item()
+    assert metrics.filter(metric="recall_c1").select((pl.col("high") > pl.col("low")).all()).item()
+    recalls = pl.read_csv(everything / "private/disparity.csv").filter(metric="recall_c1", method="dp")
+    assert recalls.select(pl.col("chance_median").is_between(1, "chance_95", "none").all(ignore_nulls=False)).item()
+
+
+def test_a_blind_attribute_is_said_to_be_unread(run):
+    page = (run(group_blind=["group"], methods=["dp"]) / "report.html").read_text(encoding="utf-8")
+    assert "reads sex as input. Under group_blind, nothing reads group at prediction time" in page
+    assert "to pick a model" not in page
 
 
 def test_every_method_is_drawn_or_said_to_be_not_applicable(everything):
@@ -153,7 +196,7 @@ def test_every_method_is_drawn_or_said_to_be_not_applicable(everything):
 
 
 def test_a_section_appears_only_with_its_figures(run, everything):
-    always = ["summary", "cohort", "original", "disparity", "method"]
+    always = ["summary", "cohort", "original", "curves", "disparity", "method"]
     assert {"corrections", "thresholds", "reweighting", "cross-group", "importance"} < set(
         sections(everything / "report.html")
     )
@@ -164,7 +207,7 @@ def test_a_section_appears_only_with_its_figures(run, everything):
 
 def test_a_cohort_that_is_itself_a_small_cell_shows_no_figures(run):
     results = run(methods=["dp", "reweight", "group-threshold"], min_cell=3000, explain=True)
-    assert sections(results / "report.html") == ["summary", "cohort", "method"]
+    assert sections(results / "report.html") == ["summary", "verdicts", "cohort", "method"]
     for name, column in ("metrics.csv", "value"), ("disparity.csv", "ratio"), ("importance.csv", "shap_sum"):
         assert pl.read_csv(results / name)[column].count() == 0
 
@@ -179,5 +222,5 @@ def test_with_a_grid_every_table_names_the_model(run, everything):
 
 
 def test_a_chart_is_the_same_each_time_that_it_is_drawn():
-    arguments = "Recall", ("a", "b"), (charts.Series("DP", (0.5, None), (0.1, None)),), 1, "g"
+    arguments = "Recall", ("a", "b"), (charts.Series("DP", (0.5, None), ((0.4, 0.7), None)),), 1, "g"
     assert charts.dots.__wrapped__(*arguments) == charts.dots.__wrapped__(*arguments)

@@ -4,38 +4,42 @@ import numpy as np
 import pytest
 
 from equiprog.cohort.groups import EVERYONE, Group
-from equiprog.report.small_cells import Counts, Visibility, visibilities
-
-SHOWN, BLURRED, WITHHELD = Visibility.SHOWN, Visibility.BLURRED, Visibility.WITHHELD
+from equiprog.report.small_cells import Counts, hidden_groups
 
 
-def one_attribute(*counts):
+def one_attribute(*counts, spared=()):
     groups = {Group.of(("race", str(place))): Counts(*own) for place, own in enumerate(counts)}
-    seen = visibilities({EVERYONE: Counts(*np.sum(counts, axis=0)), **groups}, 11)
-    return [seen[group] for group in groups]
+    spared = [group for group in groups if int(group.label) in spared]
+    hidden = hidden_groups({EVERYONE: Counts(*np.sum(counts, axis=0)), **groups}, 11, spared=spared)
+    return [place for place, group in enumerate(groups) if group in hidden]
 
 
 @pytest.mark.parametrize(
     ("counts", "expected"),
     [
-        ([(11, 11), (500, 900)], [SHOWN, SHOWN]),
-        # One small group is the total less the others, so the largest loses its counts.
-        ([(10, 80), (60, 200), (500, 900)], [WITHHELD, SHOWN, BLURRED]),
-        ([(80, 10), (60, 200), (500, 900)], [WITHHELD, SHOWN, BLURRED]),
+        ([(11, 11), (0, 40), (500, 900)], []),
+        # One small group is the total less the others, so the next smallest goes too.
+        ([(10, 80), (60, 200), (500, 900)], [0, 1]),
+        ([(80, 10), (60, 200), (500, 900)], [0, 1]),
         # Two small groups cover each other, unless their sum is small too.
-        ([(6, 80), (5, 80), (500, 900)], [WITHHELD, WITHHELD, SHOWN]),
-        ([(6, 80), (4, 80), (500, 900)], [WITHHELD, WITHHELD, BLURRED]),
-        # A rate rounded to two places still tells 30 events from 29.
-        ([(3, 80), (30, 200)], [WITHHELD, WITHHELD]),
+        ([(6, 80), (5, 80), (500, 900)], [0, 1]),
+        ([(6, 80), (4, 80), (500, 900)], [0, 1, 2]),
+        # A group without events is no cover.
+        ([(3, 80), (0, 20), (30, 200)], [0, 2]),
     ],
 )
 def test_which_groups_are_hidden(counts, expected):
     assert one_attribute(*counts) == expected
 
 
+def test_a_target_is_the_last_to_cover_for_another_group():
+    assert one_attribute((10, 80), (60, 200), (500, 900), spared=[1]) == [0, 2]
+    assert one_attribute((10, 80), (60, 200), spared=[1]) == [0, 1]
+
+
 def test_min_cell_zero_shows_everything():
     counts = {EVERYONE: Counts(1, 0), Group.of(("race", "a")): Counts(1, 0)}
-    assert set(visibilities(counts, 0).values()) == {SHOWN}
+    assert not hidden_groups(counts, 0)
 
 
 def cross_table(shape, tables):
@@ -77,11 +81,11 @@ def test_a_cell_that_links_two_blocks_of_small_cells_is_covered():
 
 def check_small_counts_are_hidden(sums, events):
     counts = {group: Counts(int(row @ events), int(row.sum() * 300)) for group, row in sums.items()}
-    seen = visibilities(counts, 11)
-    published = np.array([row * (seen[group] is SHOWN) for group, row in sums.items()])
-    small = [group for group in sums if counts[group].events < 11]
+    hidden = hidden_groups(counts, 11)
+    published = np.array([row * (group not in hidden) for group, row in sums.items()])
+    small = [group for group in sums if counts[group].some < 11]
     for group in small:
-        assert seen[group] is WITHHELD
+        assert group in hidden
         # A count can be worked out if and only if its row is a linear combination of the published rows.
         assert np.linalg.matrix_rank([*published, sums[group]]) > np.linalg.matrix_rank(published), group.name
     return len(small)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from equiprog.auditing.audit import audit as audit
     from equiprog.estimators.classifier import DoublePrioritizedClassifier as DoublePrioritizedClassifier
     from equiprog.estimators.sampler import DoublePrioritizedSampler as DoublePrioritizedSampler
 
@@ -11,6 +12,7 @@ __version__ = "0.1.0"
 
 # Each is imported on first use, so that the command and the workers start at once.
 _HOMES = {
+    "audit": "equiprog.auditing.audit",
     "DoublePrioritizedClassifier": "equiprog.estimators.classifier",
     "DoublePrioritizedSampler": "equiprog.estimators.sampler",
 }

@@ -40,7 +40,9 @@ def _audit(options: argparse.Namespace) -> None:
 
     with ResultsFolder(options.out) as folder:
         if (folder.store / "data").is_dir():
-            raise InputError(f"{options.out} holds a study, whose results an audit would replace. Choose another `--out`.")
+            raise InputError(
+                f"{options.out} holds a study, whose results an audit would replace. Choose another `--out`."
+            )
         found = audit(options.data, **{name: getattr(options, name) for name in AuditSettings.model_fields})
         record = {
             "format_version": FORMAT_VERSION,

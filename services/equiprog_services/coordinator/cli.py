@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from equiprog import __version__
 from equiprog.errors import InputError, RunError
+from equiprog_services.coordinator.audit_command import add_audit_options
 
 if TYPE_CHECKING:
     from equiprog.study import Study
@@ -57,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     run.set_defaults(command=_run)
     demo = commands.add_parser("demo", help="run a study on a simulated cohort")
     demo.set_defaults(command=_demo)
+    add_audit_options(commands.add_parser("audit", help="audit any model's scores, group by group"))
     submit = commands.add_parser("submit", help="send a study to the services, and print its id")
     status = commands.add_parser("status", help="show how one submitted study stands, or all")
     fetch = commands.add_parser("fetch", help="write a submitted study's results folder")

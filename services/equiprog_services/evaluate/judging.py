@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from equiprog.arrays import Mask
-from equiprog.cohort.groups import EVERYONE, Group, by_attribute
+from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.corrections import CORRECTIONS
 from equiprog.jobs import JudgeJob
-from equiprog.scoring.chance import chance_metrics
+from equiprog.scoring.chance import chance_by_attribute
 from equiprog.scoring.disparity import FEWEST_EVENTS
 from equiprog.scoring.evaluation import Evaluation, Predictions, trade_off_of
 from equiprog.scoring.sample import Sample
@@ -42,18 +40,12 @@ def judge(job: JudgeJob, workspace: Workspace) -> None:
             model=job.model,
             targets=judge_targets(pairs),
             cohort=compare(EVERYONE, original, deployed),
-            separable=CORRECTIONS[job.method].targeted,
+            separable=CORRECTIONS[job.method].targeted and all(map(cohort.may_read, pairs)),
             losers=_losers(original, deployed, {group: members[group] for group in compared}),
         )
     # As in the disparity itself, a target has its own model and, unless one model serves all, others the original.
-    base, chance = deployed if all(key == job.deployed for _, key in job.targets) else original, {}
-    for place, groups in enumerate(by_attribute(job.groups).values()):
-        flagged, codes = base.flagged.copy(), np.zeros(len(base.flagged), np.int64)
-        for code, group in enumerate(groups):
-            codes[members[group]] = code
-            if group in pairs:
-                flagged[members[group]] = pairs[group][1].flagged
-        chance[str(place)] = chance_metrics(replace(base, flagged=flagged), codes, len(groups))
+    base = deployed if all(key == job.deployed for _, key in job.targets) else original
+    chance = chance_by_attribute(base, members, {target: own.flagged for target, (_, own) in pairs.items()})
     artifacts.save(workspace.store, job.key, judgement, chance)
 
 

@@ -4,13 +4,12 @@ import hashlib
 import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from equiprog.auditing import results
@@ -18,7 +17,7 @@ from equiprog.auditing.flagging import Flagging, flag
 from equiprog.auditing.pairs import Pair, compare_scores
 from equiprog.auditing.reading import read_audited
 from equiprog.auditing.settings import AuditSettings
-from equiprog.cohort.groups import EVERYONE, by_attribute
+from equiprog.cohort.groups import EVERYONE
 from equiprog.errors import InputError
 from equiprog.readers.table import read_table
 from equiprog.report import tables
@@ -139,7 +138,7 @@ def _parquet(frame: Any) -> bytes:
             raise InputError("Give a pandas or polars DataFrame, or the path of a file.")
         # A pandas column of objects may mix numbers with text.
         columns = (own.astype("string") if own.dtype == object else own for _, own in frame.items())
-        frame = pl.DataFrame([pl.from_pandas(own).alias(str(own.name)) for own in columns])
+        frame = pl.DataFrame([pl.Series(str(own.name), pl.from_pandas(own)) for own in columns])
     plain = [own for own in frame if not (own.dtype.is_nested() or own.dtype in (pl.Binary, pl.Object))]
     pl.DataFrame(plain).write_parquet(file := io.BytesIO(), compression="lz4")
     return file.getvalue()

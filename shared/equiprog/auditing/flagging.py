@@ -35,7 +35,9 @@ def flag(cohort: Cohort, scores: Floats, threshold: float | None, settings: Audi
         known = np.ones_like(cohort.outcome)
         # Dealt by outcome alone, so that auditing one more attribute changes no flag.
         part = deal(cohort.patient, cohort.outcome, known, [np.zeros_like(rows)], Rotation(folds=PARTS), seed=0)
-        others = (Validation(own := rows[part != left], cohort.outcome[own], cohort.weight[own]) for left in range(PARTS))
+        others = (
+            Validation(own := rows[part != left], cohort.outcome[own], cohort.weight[own]) for left in range(PARTS)
+        )
         cuts, risks = map(list, zip(*(_choose(own, rising[own.rows]) for own in others), strict=True))
         flagged, trade_off = rising >= np.array(cuts)[part], fmean(risks)
     predictions = Predictions(rows, np.zeros(len(rows), np.int16), scores, risk, flagged)

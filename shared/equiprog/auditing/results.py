@@ -13,7 +13,7 @@ from equiprog.report.cells import shown_changes
 from equiprog.report.files import PRIVATE
 from equiprog.report.findings import Findings
 from equiprog.report.heat_maps import WITHHELD, Entry, Table, group_row
-from equiprog.report.words import METRIC_WORDS, UNDEFINED, number, signed
+from equiprog.report.words import METRIC_WORDS, UNDEFINED, counted, number, signed
 from equiprog.scoring.intervals import Estimate
 
 if TYPE_CHECKING:
@@ -70,7 +70,8 @@ def summary_lines(audit: Audit) -> list[str]:
 def _by_score(audit: Audit, findings: Findings) -> Iterator[list[str]]:
     """A paragraph on the cohort, then one on each score."""
     settings = audit.settings
-    yield summary.overview(findings)[:1]
+    lost = [counted(rows, "row") if rows else "a few rows" for _, rows in findings.left_out]
+    yield [summary.overview(findings)[0], *(f"No outcome is recorded for {rows}, left out here." for rows in lost)]
     for column, (method, flagging) in zip(settings.score, audit.flaggings.items(), strict=True):
         own, side = findings.of_score(method, column), "or less" if settings.lower_is_riskier else "or more"
         # Three digits, since a threshold that was chosen is some patient's score.

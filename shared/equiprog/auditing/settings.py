@@ -53,7 +53,9 @@ class AuditSettings(Settings):
         groups: dict[str, dict[str, Any]] = {}
         tables = []
         for written in self.group:
-            parts = [_grouping(own.strip(), columns) for own in ([written] if written in columns else written.split("&"))]
+            parts = [
+                _grouping(own.strip(), columns) for own in ([written] if written in columns else written.split("&"))
+            ]
             # An attribute's name must not read as a target, or as the whole cohort.
             named = {re.sub(r"^all$", "All", re.sub("[&=]", "+", own["column"])): own for own in parts}
             for name, own in named.items():

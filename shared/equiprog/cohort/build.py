@@ -39,7 +39,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
 
     # Censored rows get a part too, since the weights of a holdout's parts are estimated apart.
     placed, kept = rows.keep(recorded), labelled[recorded]
-    patient, patient_ids = _read_patients(placed, settings.patient)
+    patient, patient_ids = read_patients(placed, settings.patient)
     if isinstance(protocol, Holdout) and protocol.column is not None:
         part = read_parts(placed, protocol.column, patient)
     else:
@@ -57,10 +57,10 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
-        left_out=_left_out(outcomes, reading.left_out | ended),
+        left_out=rows_left_out(outcomes, reading.left_out | ended),
         ignored={what: count for what, count in reading.ignored.items() if count},
         recoded=recodings(studied, {own: reading.recoded[own] for own in reading.recoded if own in table.columns}),
-        attrition=_attrition(outcomes, attributes, settings.outcome.predict == "survival"),
+        attrition=attrition_by_group(outcomes, attributes, settings.outcome.predict == "survival"),
         event_definition=outcomes.definition,
         attributes={
             name: Attribute(
@@ -145,7 +145,7 @@ def _drop_ended(rows: Rows, ended: Mask | None, settings: CohortSettings) -> tup
     }
 
 
-def _read_patients(rows: Rows, column: str | None) -> tuple[Integers, Array]:
+def read_patients(rows: Rows, column: str | None) -> tuple[Integers, Array]:
     """Each row's patient, numbered in order of appearance, and their ids. Without a column, each row is one."""
     ids = pl.Series(rows.positions).cast(pl.String) if column is None else rows.text(column)
     if ids.has_nulls():
@@ -186,7 +186,7 @@ def _weights(outcomes: Outcomes, group_codes: Integers, sample: Integers) -> Flo
     return weights
 
 
-def _left_out(outcomes: Outcomes, by_reader: dict[str, int]) -> list[LeftOut]:
+def rows_left_out(outcomes: Outcomes, by_reader: dict[str, int]) -> list[LeftOut]:
     unrecorded = "No outcome is recorded" if outcomes.time is None else "No status or no follow-up time is recorded"
     reasons = {
         unrecorded: ~outcomes.recorded,
@@ -196,7 +196,7 @@ def _left_out(outcomes: Outcomes, by_reader: dict[str, int]) -> list[LeftOut]:
     return [LeftOut(reason=reason, rows=rows) for reason, rows in counts.items() if rows]
 
 
-def _attrition(outcomes: Outcomes, attributes: dict[str, Labels], survival: bool) -> list[Attrition]:
+def attrition_by_group(outcomes: Outcomes, attributes: dict[str, Labels], survival: bool) -> list[Attrition]:
     def of(group: Group, members: Mask) -> Attrition:
         incidence = None
         if outcomes.time is not None and (followed := members & outcomes.recorded).any():

@@ -5,9 +5,10 @@ from collections import defaultdict
 
 from equiprog.corrections import CORRECTIONS
 from equiprog.corrections.base import Redecision
+from equiprog.corrections.crossfit import Crossfit
 from equiprog.report import analyses
 from equiprog.report.findings import Findings
-from equiprog.report.words import joined
+from equiprog.report.words import few, joined
 
 # Words in a column's name that suggest one of the traits which 45 CFR 92.210 lists.
 PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|gender|(fe)?male|age|disab\w*)(?![a-z])")
@@ -16,18 +17,22 @@ PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|ge
 def protected_inputs(findings: Findings) -> list[str]:
     """The model's columns that are attributes of the study, or are named like a protected trait."""
     manifest, grouped = findings.cohort.manifest, {own.column for own in findings.study.groups.values()}
-    columns = [*manifest.number_names, *manifest.levels]
+    columns = [*manifest.number_names, *manifest.levels, *(channel.name for channel in manifest.channels)]
     return [name for name in columns if name in grouped or PROTECTED.search(name.casefold())]
 
 
 def uses(findings: Findings, method: str) -> str:
     """Of attributes at prediction time, beyond the model's inputs."""
-    results = [findings.result(method, target) for target in findings.targets]
-    served = [target for target, own in zip(findings.targets, results, strict=True) if own and own.cells]
+    cohort, kind = findings.cohort, CORRECTIONS[method]
+    served = [own for own in findings.targets if cohort.may_read(own) and findings.cell(method, own)]
     names = joined(dict.fromkeys(name for target in served for name in target.attributes))
-    if not CORRECTIONS[method].targeted or not names:
+    if isinstance(kind, Crossfit):
+        readable = joined(name for name, own in cohort.manifest.attributes.items() if not own.blind)
+        thresholds = f", and {names} to pick a threshold" if kind.equal_recall and names else ""
+        return readable and f"{readable} to adjust the risk{thresholds}"
+    if not kind.targeted or not names:
         return ""
-    return f"{names} to pick {'a threshold' if isinstance(CORRECTIONS[method], Redecision) else 'a model'}"
+    return f"{names} to pick {'a threshold' if isinstance(kind, Redecision) else 'a model'}"
 
 
 def sentences(findings: Findings) -> list[str]:
@@ -36,7 +41,12 @@ def sentences(findings: Findings) -> list[str]:
         if use := uses(findings, method):
             by_use[use].append(findings.title(method))
     lines = [f"Every model here reads {joined(inputs)} as input." if inputs else "No model reads a group as input."]
-    lines += [f"{joined(titles)} use{'s' * (len(titles) == 1)} {use}." for use, titles in by_use.items()]
+    lines += [f"{few(titles)} use{'s' * (len(titles) == 1)} {use}." for use, titles in by_use.items()]
+    if blind := findings.study.group_blind:
+        lines.append(
+            f"Under `group_blind`, nothing reads {joined(blind)} at prediction time, though training may use it "
+            "to pick copies, and other columns may stand in for it."
+        )
     if inputs or by_use:
         lines.append(
             "In the US, 45 CFR 92.210 requires a covered provider to make reasonable efforts to identify tools whose "

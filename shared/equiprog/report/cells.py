@@ -86,12 +86,16 @@ class Judged:
         hidden = cell.hidden
         if "recall_c1" in hidden or any(is_small(count, min_cell) for count in raw.control_patients):
             hidden |= {"control"}
-        changes = _without(raw.changes, hidden)
-        if cell.hidden:
-            changes = {name: Estimate(*(round(end, 2) for end in own)) for name, own in changes.items()}
+        changes = shown_changes(raw.changes, cell.hidden)
         words = raw.verdict, raw.falls("control"), raw.falls("net_benefit"), raw.rises("net_benefit")
         non_events = None if cell.withheld else raw.non_events
         return cls(*words, cell.events, non_events, _without(raw.differences, hidden), changes)
+
+
+def shown_changes(changes: Mapping[str, Estimate], hidden: frozenset[str]) -> dict[str, Estimate]:
+    """As coarse as the values that they are changes of."""
+    shown = _without(changes, hidden)
+    return {name: Estimate(*(round(end, 2) for end in own)) for name, own in shown.items()} if hidden else shown
 
 
 def _without(figures: Mapping[str, Figure], hidden: frozenset[str]) -> dict[str, Figure]:

@@ -72,7 +72,8 @@ class Findings:
         # Only the grid's tables go beyond its first model.
         self.models = list(self.study.models)
         first = outcomes.evaluations[0]
-        screen = Screen(first, self.min_cell, self.targets, blind=())
+        blind = [target for target in self.targets if not self.cohort.may_read(target)]
+        screen = Screen(first, self.min_cell, self.targets, blind)
         self._withheld, hidden = (
             screen.sizes,
             (screen.unrelated if self.audited else screen.study)(outcomes.evaluations),
@@ -82,6 +83,7 @@ class Findings:
             for own in outcomes.evaluations
         }
         self._evaluations = {own.method: own for own in reversed(outcomes.evaluations)}
+        self.subject = "the original model"
         self._focus(first.method)
         self.judgements = {(own.model, own.method): own for own in outcomes.judgements}
         self.recommendation = recommend([own for own in outcomes.judgements if own.model == self.models[0]])
@@ -93,13 +95,13 @@ class Findings:
         ]
 
     def _focus(self, method: str) -> None:
-        self.subject = f"“{method}”" if self.audited else "the original model"
         self.original = self.results[self.models[0], method, ""].cells
         self.behind = [self.original[group] for group in groups_behind(self.cohort, self._evaluations[method].metrics)]
 
-    def of_score(self, method: str) -> Self:
+    def of_score(self, method: str, column: str) -> Self:
         """An audit's findings with this score in the original's place."""
         findings = copy.copy(self)
+        findings.subject = f"The score “{column}”"
         findings._focus(method)
         return findings
 

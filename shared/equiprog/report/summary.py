@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.corrections import CORRECTIONS, ORIGINAL
@@ -10,6 +11,7 @@ from equiprog.report.cells import Cell
 from equiprog.report.findings import DP, Findings, Result
 from equiprog.report.words import counted, decimal, false_alarms, group_name, joined, percent
 from equiprog.scoring.disparity import FEWEST_EVENTS
+from equiprog.scoring.intervals import ALPHA, Z
 
 MOST_NAMED = 3
 LEAST_SHIFT = 0.02
@@ -43,17 +45,33 @@ def overview(findings: Findings) -> list[str]:
 
 
 def gaps(findings: Findings) -> list[str]:
-    """The finding, then what qualifies it."""
+    """The finding on recall, then what qualifies it. False alarms have their own, lest two gaps seem to cancel."""
+    tested = {group: gap for group, cell in findings.original.items() if (gap := cell.gaps.get("recall_c0"))}
+    # An interval stretched to allow for the number of groups.
+    stretch = NormalDist().inv_cdf(1 - ALPHA / max(len(tested), 2)) / Z
+    worse = [group for group, gap in tested.items() if gap.value + stretch * (gap.high - gap.value) < 0]
+    named = [
+        f"{group_name(own)} ({percent(false_alarms(findings.original[own].values))})"
+        for own in sorted(worse, key=tested.__getitem__)
+    ]
+    alarms = f"It raises more false alarms than among the rest, by more than chance explains, in {_first(named)}."
+    return _recall_gaps(findings) + [alarms] * bool(named)
+
+
+def _first(groups: Sequence[str]) -> str:
+    rest = groups[MOST_NAMED:]
+    return joined([*groups[:MOST_NAMED], *[counted(len(rest), "more group")] * bool(rest)])
+
+
+def _recall_gaps(findings: Findings) -> list[str]:
     groups = [cell for group, cell in findings.original.items() if group.conditions]
     firm = [cell for cell in groups if cell.firm and "recall_c1" not in cell.hidden]
     unjudged = [f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."] * (
         not all(own.firm for own in groups)
     )
     if findings.behind:
-        named = [f"{group_name(cell.group)} ({_caught(cell)})" for cell in findings.behind[:MOST_NAMED]]
-        if rest := findings.behind[MOST_NAMED:]:
-            named.append(counted(len(rest), "more group"))
-        return [f"It catches fewer, by more than chance explains, in {joined(named)}.", *unjudged]
+        named = [f"{group_name(cell.group)} ({_caught(cell)})" for cell in findings.behind]
+        return [f"It catches fewer, by more than chance explains, in {_first(named)}.", *unjudged]
     if not any(cell.firm for cell in groups):
         return ["The groups have too few test events to be compared here."]
     lines = ["No group's recall is below the whole cohort's by more than chance explains.", *unjudged]
@@ -100,10 +118,10 @@ def effects(findings: Findings, group: Group) -> str:
         return "It has no events among the test rows, so recall is undefined."
     sentences = [_effect(before, result) for result in ([lead] if len(others) > 1 else [lead, *others])]
     if len(others) > 1:
-        cells = [other.cells[group] for other in others]
+        values = [other.cells[group].values for other in others]
+        recalls, alarms = _range([own["recall_c1"] for own in values]), _range(list(map(false_alarms, values)))
         sentences.append(
-            f"Where shown for the other {len(others)} methods, recall is {_range([cell.values['recall_c1'] for cell in cells])} "
-            f"and false alarms are {_range([false_alarms(cell.values) for cell in cells])}."
+            f"Where shown for the other {len(others)} methods, recall is {recalls} and false alarms {alarms}."
         )
     return " ".join(sentences + ([] if before.firm else ["So few events cannot show whether a method helps."]))
 

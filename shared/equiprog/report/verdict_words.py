@@ -6,7 +6,7 @@ from collections import defaultdict
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.report.cells import Judged
 from equiprog.report.findings import Findings, Result
-from equiprog.report.words import counted, group_name, joined, number, percent
+from equiprog.report.words import counted, few, group_name, joined, percent, signed
 from equiprog.scoring.verdicts import Verdict
 
 MOST_IN_FULL = 2
@@ -14,7 +14,7 @@ MOST_IN_FULL = 2
 FEWEST_DETECTABLE = 4
 
 VERDICT_WORDS = {
-    Verdict.TOO_FEW_EVENTS: "has too few events to be judged on",
+    Verdict.TOO_FEW_EVENTS: "cannot be judged, for want of events",
     Verdict.HARMS: "harms",
     Verdict.HELPS: "helps",
     Verdict.RANKS_BETTER: "ranks patients better, but flags fewer and so catches fewer",
@@ -32,13 +32,9 @@ def by_target(findings: Findings) -> dict[Group, list[str]]:
         for result, one in judged[MOST_IN_FULL:]:
             others[one.verdict].append(result.title)
         if sentences := [sentence(findings, target, *own) for own in judged[:MOST_IN_FULL]]:
-            rest = "; ".join(f"{verdict} for {_some(others[verdict])}" for verdict in Verdict if verdict in others)
+            rest = "; ".join(f"{verdict} for {few(others[verdict])}" for verdict in Verdict if verdict in others)
             lines[target] = sentences + [f"The other verdicts: {rest}."] * bool(rest)
     return lines
-
-
-def _some(titles: list[str]) -> str:
-    return joined(titles) if len(titles) < 4 else counted(len(titles), "method")
 
 
 def sentence(findings: Findings, target: Group, result: Result, judged: Judged) -> str:
@@ -71,8 +67,11 @@ def _ending(findings: Findings, judged: Judged) -> str:
             return "so few events cannot show whether it helps"
     if findings.cohort.manifest.folds == 1:
         return "one training run cannot tell that from a change of seed"
-    gain = detectable(judged)
-    return "that is no evidence of help" + (f", though a gain under about {gain} could go unseen" if gain else "")
+    gain, several = detectable(judged), counted(len(findings.targets), "target")
+    # The intervals do not allow for the number of targets, and the verdict does.
+    alone = any(own.low > 0 or own.high < 0 for own in (control, judged.differences["recall_c1"]) if own)
+    doubt = f"with {several} tried, that may be chance" if alone else "that may be chance"
+    return doubt + (f", and a true gain under about {gain} could go unseen" if gain else "")
 
 
 def detectable(judged: Judged) -> int | None:
@@ -94,8 +93,7 @@ def false_alarm_change(judged: Judged) -> tuple[float, float, float] | None:
 
 def _caught(judged: Judged, name: str) -> str:
     value, low, high = in_events(judged, name) or (0, 0, 0)
-    ends = (-high, -low) if round(value) < 0 else (low, high)
-    return _more(value, "no more") + (f" ({number(ends[0])} to {number(ends[1])})" if high > low else "")
+    return _more(value, "no more") + (f" ({signed(low, 0)} to {signed(high, 0)})" if high > low else "")
 
 
 def _more(change: float, level: str) -> str:

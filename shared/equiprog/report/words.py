@@ -1,12 +1,13 @@
 """How metrics, groups and numbers are written for readers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from equiprog.cohort.groups import Group
 from equiprog.report.cells import Cell
 
 UNDEFINED = "–"
+MOST_LISTED = 6
 
 
 class MetricWords(NamedTuple):
@@ -116,3 +117,8 @@ def false_alarms(values: Mapping[str, float | None]) -> float | None:
 def joined(phrases: Iterable[str]) -> str:
     listed = list(phrases)
     return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+
+
+def few(titles: Sequence[str]) -> str:
+    """Methods by name, unless they are many."""
+    return joined(titles) if len(titles) <= MOST_LISTED else counted(len(titles), "method")

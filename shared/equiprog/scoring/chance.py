@@ -1,18 +1,35 @@
 """Chance disparity: what the groups' metrics would be if patients were dealt into them at random."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from equiprog.arrays import Floats, Integers
+from equiprog.arrays import Floats, Integers, Mask, Singles
+from equiprog.cohort.groups import Group, by_attribute
 from equiprog.scoring.disparity import DISPARITY_METRICS
 from equiprog.scoring.draws import DRAWS
 from equiprog.scoring.metrics import Confusion
 from equiprog.scoring.sample import Sample
 from equiprog.streams import random_stream
 
-# A large cohort is shuffled less often. Each shuffle is then cut at several places, as a pack of cards is.
-SHUFFLED_PATIENTS, FEWEST_SHUFFLES = 1_000_000, 10
+# Each shuffle is cut at several places, as a pack of cards is. A large cohort has fewer shuffles and more cuts.
+SHUFFLED_PATIENTS, FEWEST_SHUFFLES, MOST_SHUFFLES = 1_000_000, 10, 200
+
+
+def chance_by_attribute(
+    sample: Sample, members: Mapping[Group, Mask], own_flags: Mapping[Group, Mask] = {}
+) -> dict[str, Singles]:
+    """`chance_metrics` by the attribute's place. Within its attribute, a group has its `own_flags` if it has any."""
+    chance = {}
+    for place, groups in enumerate(by_attribute(members).values()):
+        flagged, codes = sample.flagged.copy(), np.zeros(len(sample.flagged), np.int64)
+        for code, group in enumerate(groups):
+            codes[members[group]] = code
+            if group in own_flags:
+                flagged[members[group]] = own_flags[group]
+        chance[str(place)] = chance_metrics(replace(sample, flagged=flagged), codes, len(groups)).astype(np.float32)
+    return chance
 
 
 def chance_metrics(sample: Sample, group: Integers, groups: int) -> Floats:
@@ -21,7 +38,7 @@ def chance_metrics(sample: Sample, group: Integers, groups: int) -> Floats:
     units, unit = np.unique(sample.start.astype(np.int64) * groups + group, return_inverse=True)
     cells = np.stack([np.bincount(unit, sample.weight * cell) for cell in sample.cells()], axis=1)
     had_event, random = cells[:, 2:].any(axis=1), random_stream(0, "permutations")
-    shuffles = int(np.clip(SHUFFLED_PATIENTS // len(units), FEWEST_SHUFFLES, DRAWS))
+    shuffles = int(np.clip(SHUFFLED_PATIENTS // len(units), FEWEST_SHUFFLES, MOST_SHUFFLES))
     tables = np.zeros((DRAWS, groups, 4))
     for alike in filter(np.any, (had_event, ~had_event)):
         own, ends = cells[alike], np.append(0, np.bincount(units[alike] % groups, minlength=groups).cumsum())
@@ -42,4 +59,4 @@ def chance_ratios(metrics: Floats, compared: Sequence[int]) -> tuple[float | Non
     # A permutation that leaves a group with nothing is as unequal as can be.
     ratios = np.divide(highest, lowest, out=np.full(len(lowest), np.inf), where=lowest > 0)
     median, upper = np.quantile(ratios, [0.5, 0.95], method="inverted_cdf").tolist()
-    return median if median < np.inf else None, upper if upper < np.inf else None
+    return round(median, 4) if median < np.inf else None, round(upper, 4) if upper < np.inf else None

@@ -79,7 +79,7 @@ class Comparison(BaseModel):
 
 
 class Judgement(Manifest):
-    """One method against the original. Its artifact's arrays are what `chance_metrics` gives, by attribute."""
+    """One method against the original. Its artifact's arrays are what `chance_by_attribute` gives."""
 
     method: str
     model: str = ""

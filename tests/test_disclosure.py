@@ -1,0 +1,151 @@
+"""Trying to work small counts out of the shareable tables, as a reader with some algebra would."""
+
+import io
+from itertools import product
+
+import numpy as np
+import polars as pl
+import pytest
+
+from equiprog import audit
+from equiprog.auditing.results import files
+from equiprog.cohort.groups import OWN, ROUTED, Group
+from equiprog.report import tables
+from equiprog.report.findings import Findings, Outcomes
+from equiprog.scoring.evaluation import Evaluation, Predictions, score_groups
+from equiprog.study import Study
+
+# In the order of a confusion table: cleared, falsely flagged, missed, caught.
+KINDS = list(product((False, True), repeat=2))
+# Each of these metrics is a ratio of sums of those four, so its value is a linear equation in them.
+RATIOS = {
+    "recall_c1": ([0, 0, 0, 1], [0, 0, 1, 1]),
+    "recall_c0": ([1, 0, 0, 0], [1, 1, 0, 0]),
+    "precision_c1": ([0, 0, 0, 1], [0, 1, 0, 1]),
+    "precision_c0": ([1, 0, 0, 0], [1, 0, 1, 0]),
+    "f1_c1": ([0, 0, 0, 2], [0, 1, 1, 2]),
+    "f1_c0": ([2, 0, 0, 0], [2, 1, 1, 0]),
+    "accuracy": ([1, 0, 0, 1], [1, 1, 1, 1]),
+    "flag_rate": ([0, 1, 0, 1], [1, 1, 1, 1]),
+}
+COUNTS = np.vstack([np.eye(4), [[0, 0, 1, 1], [1, 1, 0, 0], [1, 1, 1, 1]]])
+TARGETS = Group.of(("race", "c")), Group.of(("age", "old"))
+
+
+def solvable_small_counts(cohort, flags, shared):
+    """The counts of 1 to 10 that the shared figures fix, for a reader who also knows whose flags are alike.
+
+    The unknowns are, for each combination of groups and each outcome, its rows and how many of them each distinct
+    set of flags catches. Where two methods flag the same rows of a combination, they share the unknown.
+    """
+    atom = np.unique(np.vstack([cohort.group_codes, cohort.outcome]), axis=1, return_inverse=True)[1].ravel()
+    atoms, unknowns = [atom == code for code in range(atom.max() + 1)], {}
+    places = {
+        name: [unknowns.setdefault((code, own[rows].tobytes()), len(unknowns)) for code, rows in enumerate(atoms)]
+        for name, own in flags.items()
+    }
+    groups = {(own.attribute, own.label): cohort.members(own) for own in cohort.audited_groups(())}
+    equations, small = [], []
+    for (method, target, *group), lines in shared.group_by("method", "target", "attribute", "group"):
+        name, members = (method, target or ""), groups[tuple(group)]
+        table = np.zeros((4, len(unknowns) + len(atoms)))
+        for code, rows in enumerate(atoms):
+            if members[rows][0]:
+                unflagged, flagged = table[2 * cohort.outcome[rows][0] :][:2]
+                flagged[places[name][code]], unflagged[places[name][code]], unflagged[len(unknowns) + code] = 1, -1, 1
+        truth = [(members & (cohort.outcome == event) & (flags[name] == flag)).sum() for event, flag in KINDS]
+        small += [(name, group, own, own @ table) for own in COUNTS if 1 <= own @ truth <= 10]
+        equations += [COUNTS[at] @ table for at, column in ((4, "events"), (6, "n")) if lines[column].count()]
+        for metric, value in lines.select("metric", "value").drop_nulls().rows():
+            if metric in RATIOS:
+                above, below = map(np.array, RATIOS[metric])
+                # At worst, a rounded value is as good as the exact one.
+                exact = (above @ truth) / (below @ truth)
+                assert value == pytest.approx(exact, abs=0.0051)
+                equations.append((above - exact * below) @ table)
+            # These mix all four counts, so they are taken to give all four away.
+            elif metric in ("balanced_accuracy", "mcc", "net_benefit"):
+                equations += list(table)
+    known = np.array(equations).reshape(-1, table.shape[1])
+    projection = np.linalg.pinv(gram := known.T @ known, rtol=1e-11, hermitian=True) @ gram
+    return [own[:3] for own in small if np.allclose(projection @ own[3], own[3], atol=1e-6)], len(small)
+
+
+def simulated_study(cohort_of, seed):
+    random = np.random.default_rng(seed)
+    rows = int(random.choice([1200, 2500]))
+    race = random.choice(list("abcde"), rows, p=[0.45, 0.25, 0.15, 0.12, 0.03])
+    columns = {"race": race, "age": random.choice(["young", "middle", "old"], rows, p=[0.5, 0.35, 0.15])}
+    cohort = cohort_of(columns | {"x": random.random(rows), "died": random.random(rows) < 0.3}, groups=["race", "age"])
+
+    def scores():
+        return (random.random(rows) + 0.8 * cohort.outcome) / 1.8
+
+    def routed(rest, *own):
+        return np.select([cohort.members(target) for target in TARGETS], own, rest)
+
+    original, other, *own = (scores() for _ in range(4))
+    cuts = random.uniform(0.47, 0.53, 2)
+    flags = {("original", ""): (original, original > 0.56)}
+    flags |= {("dp", target.name): (one, one > cut) for target, one, cut in zip(TARGETS, own, cuts, strict=True)}
+    flags["dp", ROUTED] = tuple(routed(*parts) for parts in zip(*flags.values(), strict=True))
+    flags["crossfit", ""] = other, other > 0.55
+    flags["crossfit-equal-recall", ""] = other, other > routed(0.55, cuts[0], 0.55)
+    evaluations = []
+    for (method, target), (risk, flagged) in flags.items():
+        predictions = Predictions(np.arange(rows), np.zeros(rows, np.int16), risk, risk, flagged)
+        metrics = score_groups(cohort, predictions, cohort.audited_groups(()), 0.5)
+        evaluations.append(Evaluation(method=method, target=target, metrics=metrics))
+    study = Study(data="cohort.csv", outcome="died", groups=["race", "age"], methods="all")
+    return Outcomes(study, cohort, TARGETS, evaluations), {name: own[1] for name, own in flags.items()}
+
+
+def read(content):
+    return pl.read_csv(io.BytesIO(content), infer_schema_length=None).filter(pl.col("target").ne_missing(OWN))
+
+
+def test_no_small_count_of_any_method_can_be_solved_for(cohort_of):
+    shown = []
+    for seed in range(6):
+        outcomes, flags = simulated_study(cohort_of, seed)
+        shareable, private = (read(tables.metrics_csv(Findings(outcomes, flag))) for flag in (True, False))
+        solved, small = solvable_small_counts(outcomes.cohort, flags, private)
+        assert len(solved) == small > 0
+        assert solvable_small_counts(outcomes.cohort, flags, shareable)[0] == [], seed
+        shown.append(shareable.filter(metric="recall_c1")["value"].is_not_null().mean())
+        withheld = shareable.filter(pl.col("value").is_null()).select("low", "high", "standard_error", "^gap.*$")
+        assert not any(withheld.count().row(0))
+    # Withholding everything would pass too.
+    assert np.mean(shown) > 0.4
+
+
+def counted_table(**groups):
+    rows = [
+        (name, event, flag)
+        for name, counts in groups.items()
+        for (event, flag), count in zip(KINDS, counts, strict=True)
+        for _ in range(count)
+    ]
+    return pl.DataFrame(rows, ["site", "died", "flag"], orient="row").cast({"flag": pl.Float64})
+
+
+def shared_by(table, **options):
+    written = files(audit(table, "died", "flag", "site", threshold=0.5, **options))
+    values = read(written["metrics.csv"]).drop_nulls("value").group_by("group").agg("metric").rows()
+    return {group: set(metrics) for group, metrics in values}, written["report.html"].decode()
+
+
+def test_a_yes_or_no_score_loses_its_areas_too_since_they_tell_who_was_flagged():
+    shared, page = shared_by(counted_table(a=(300, 50, 3, 74), b=(400, 60, 20, 90), c=(900, 99, 40, 200)))
+    assert shared["a"] == shared["b"] == {"recall_c0"}
+    assert {"recall_c1", "roc", "brier"} < shared["c"]
+    # Neither a recall, 74 of 77, nor a curve.
+    assert "96%" not in page
+    assert page.count(">site: a</text>") < page.count(">site: c</text>")
+
+
+def test_many_rows_of_few_patients_are_a_small_cell():
+    table = counted_table(a=(300, 50, 30, 74), b=(400, 60, 20, 90), c=(900, 99, 40, 200))
+    few = pl.when(site="a", died=True).then(pl.int_range(pl.len()) % 4).otherwise(10 + pl.int_range(pl.len()))
+    assert set(shared_by(table)[0]) == {"all", "a", "b", "c"}
+    assert set(shared_by(table.with_columns(id=few), patient="id")[0]) == {"all", "c"}
