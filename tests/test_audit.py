@@ -74,10 +74,7 @@ def test_opposite_gaps_do_not_cancel():
     assert (gaps["recall_c1"], gaps["recall_c0"], gaps["flag_rate"]) == pytest.approx((-0.2, -0.2, 0))
     assert max(highs["recall_c1"], highs["recall_c0"]) < 0
     assert "It catches fewer, by more than chance explains, in race: B (60% of 200 events)." in found.summary
-    assert (
-        "It raises more false alarms than among the rest, by more than chance explains, in race: B (30%)."
-        in found.summary
-    )
+    assert "False alarms are commoner, by more than chance explains, in race: B (30%)." in found.summary
 
 
 def test_crossed_columns_equal_a_ready_made_one(scores):
@@ -161,7 +158,7 @@ def command(folder, scores, *options):
 
 def test_the_command_compares_several_scores_in_pairs(tmp_path, scores, capsys):
     table = scores.with_columns(original=pl.col("risk") * 0.8)
-    options = "--score risk --score original --group sex age:30,40,50 --threshold 0.3"
+    options = "--score risk --score original --group Sex age:30,40,50 --threshold 0.3"
     assert command(tmp_path, table, *options.split()) == 0
     out, printed = tmp_path / "out", capsys.readouterr().out
     assert str(out / "report.html") in printed

@@ -104,7 +104,7 @@ def audit(
     content = read_file(path) if isinstance(data, str | PathLike) else _parquet(data)
     checksum = hashlib.sha256(content).hexdigest()
     try:
-        table = read_table(content, DataSource(path=path, missing=settings.missing))
+        table = read_table(content, DataSource(path=path, missing=settings.missing), settings.columns)
         del content
         study, crossed = settings.resolve(path, table.columns)
         cohort, scores = read_audited(table, study, settings)

@@ -20,7 +20,7 @@ def read_audited(table: pl.DataFrame, study: Study, settings: AuditSettings) -> 
     outcomes = read_outcomes(rows, study.outcome)
     attributes = {name: read_attribute(rows, name, grouping) for name, grouping in study.groups.items()}
     kept, count = rows.keep(outcomes.labelled), int(outcomes.labelled.sum())
-    scores = {column: _read_scores(kept, column, settings.points) for column in settings.score}
+    scores = {column: _read_scores(kept, column, own, settings.points) for column, own in settings.thresholds.items()}
     manifest = CohortManifest(
         rows_read=table.height,
         dropped=[],
@@ -51,11 +51,11 @@ def read_audited(table: pl.DataFrame, study: Study, settings: AuditSettings) -> 
     return cohort, scores
 
 
-def _read_scores(rows: Rows, column: str, points: bool) -> Floats:
+def _read_scores(rows: Rows, column: str, threshold: float | None, points: bool) -> Floats:
     if (written := rows.table.get_column(column)).dtype == pl.Float32:
         # By way of its digits, or a score of 0.7 would fall just short of the threshold 0.7.
         rows = Rows(written.cast(pl.String).to_frame(), rows.positions)
-    scores = rows.numbers(column, "")
+    scores = rows.numbers(column, "", [] if threshold is None else [threshold])
     if (missing := np.isnan(scores)).any():
         raise InputError(
             f"Score column {column!r} is missing in {rows.locate(missing)}. Rows without a score are seldom like the "

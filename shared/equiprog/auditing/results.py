@@ -83,7 +83,7 @@ def _by_score(audit: Audit, findings: Findings) -> Iterator[list[str]]:
                 f"No threshold was given, so it was picked by cross-fitting: each of {PARTS} parts of the patients is "
                 "flagged at the threshold that the other parts choose."
             )
-        yield [*summary.overview(own)[1:], *flags, *summary.gaps(own)]
+        yield [*summary.overview(own)[1:], *flags, *summary.gaps(own), *summary.excess_alarms(own)]
     if settings.points:
         yield ["The scores are points and no probabilities, so there are no figures for calibration or net benefit."]
 

@@ -48,6 +48,12 @@ class AuditSettings(Settings):
         given = self.threshold * len(self.score) if len(self.threshold) == 1 else self.threshold
         return dict(zip(self.score, given or [None] * len(self.score), strict=True))
 
+    @property
+    def columns(self) -> list[str]:
+        """Every name that may be a column's."""
+        parts = [_grouping(own.strip(), ())["column"] for written in self.group for own in written.split("&")]
+        return [self.outcome, *self.score, *self.group, *parts, *filter(None, [self.patient])]
+
     def resolve(self, path: Path, columns: Collection[str]) -> tuple[Study, list[tuple[str, ...]]]:
         """The study that would read these columns so, and the attributes of each table of groups."""
         groups: dict[str, dict[str, Any]] = {}

@@ -96,7 +96,10 @@ class Findings:
 
     def _focus(self, method: str) -> None:
         self.original = self.results[self.models[0], method, ""].cells
-        self.behind = [self.original[group] for group in groups_behind(self.cohort, self._evaluations[method].metrics)]
+        self.behind, self.overflagged = (
+            [self.original[group] for group in groups_behind(self.cohort, self._evaluations[method].metrics, event)]
+            for event in (True, False)
+        )
 
     def of_score(self, method: str, column: str) -> Self:
         """An audit's findings with this score in the original's place."""

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from statistics import NormalDist
 
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.corrections import CORRECTIONS, ORIGINAL
@@ -11,7 +10,6 @@ from equiprog.report.cells import Cell
 from equiprog.report.findings import DP, Findings, Result
 from equiprog.report.words import counted, decimal, false_alarms, group_name, joined, percent
 from equiprog.scoring.disparity import FEWEST_EVENTS
-from equiprog.scoring.intervals import ALPHA, Z
 
 MOST_NAMED = 3
 LEAST_SHIFT = 0.02
@@ -21,8 +19,8 @@ def summary_lines(findings: Findings) -> list[str]:
     """For the terminal, in the report's order."""
     verdicts = [f"  {line}" for lines in verdict_words.by_target(findings).values() for line in lines]
     advice = [f"Recommendation: {' '.join(lines)}"] if (lines := verdict_words.recommendation(findings)) else []
-    context = [*overview(findings), *gaps(findings), *attribute_use.sentences(findings), *asides(findings)]
-    return [findings.study.name, *verdicts, *advice, *context]
+    context = [*overview(findings), *gaps(findings), *excess_alarms(findings), *attribute_use.sentences(findings)]
+    return [findings.study.name, *verdicts, *advice, *context, *asides(findings)]
 
 
 def overview(findings: Findings) -> list[str]:
@@ -45,33 +43,15 @@ def overview(findings: Findings) -> list[str]:
 
 
 def gaps(findings: Findings) -> list[str]:
-    """The finding on recall, then what qualifies it. False alarms have their own, lest two gaps seem to cancel."""
-    tested = {group: gap for group, cell in findings.original.items() if (gap := cell.gaps.get("recall_c0"))}
-    # An interval stretched to allow for the number of groups.
-    stretch = NormalDist().inv_cdf(1 - ALPHA / max(len(tested), 2)) / Z
-    worse = [group for group, gap in tested.items() if gap.value + stretch * (gap.high - gap.value) < 0]
-    named = [
-        f"{group_name(own)} ({percent(false_alarms(findings.original[own].values))})"
-        for own in sorted(worse, key=tested.__getitem__)
-    ]
-    alarms = f"It raises more false alarms than among the rest, by more than chance explains, in {_first(named)}."
-    return _recall_gaps(findings) + [alarms] * bool(named)
-
-
-def _first(groups: Sequence[str]) -> str:
-    rest = groups[MOST_NAMED:]
-    return joined([*groups[:MOST_NAMED], *[counted(len(rest), "more group")] * bool(rest)])
-
-
-def _recall_gaps(findings: Findings) -> list[str]:
+    """The finding, then what qualifies it."""
     groups = [cell for group, cell in findings.original.items() if group.conditions]
     firm = [cell for cell in groups if cell.firm and "recall_c1" not in cell.hidden]
     unjudged = [f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."] * (
         not all(own.firm for own in groups)
     )
     if findings.behind:
-        named = [f"{group_name(cell.group)} ({_caught(cell)})" for cell in findings.behind]
-        return [f"It catches fewer, by more than chance explains, in {_first(named)}.", *unjudged]
+        named = _named(findings.behind, "recall_c1", _caught)
+        return [f"It catches fewer, by more than chance explains, in {named}.", *unjudged]
     if not any(cell.firm for cell in groups):
         return ["The groups have too few test events to be compared here."]
     lines = ["No group's recall is below the whole cohort's by more than chance explains.", *unjudged]
@@ -87,16 +67,18 @@ def _recall_gaps(findings: Findings) -> list[str]:
 def excess_alarms(findings: Findings) -> list[str]:
     if not findings.overflagged:
         return []
-    named = _named(findings.overflagged, lambda cell: percent(false_alarms(cell.values)))
+    named = _named(findings.overflagged, "recall_c0", lambda cell: percent(false_alarms(cell.values)))
     return [
         f"False alarms are commoner, by more than chance explains, in {named}.",
         "Even a well-calibrated model can do that in a group whose risk is higher.",
     ]
 
 
-def _named(cells: Sequence[Cell], figure: Callable[[Cell], str]) -> str:
+def _named(cells: Sequence[Cell], metric: str, figure: Callable[[Cell], str]) -> str:
     first, rest = cells[:MOST_NAMED], cells[MOST_NAMED:]
-    named = [f"{group_name(cell.group)} ({'figures withheld' if cell.withheld else figure(cell)})" for cell in first]
+    named = [
+        f"{group_name(own.group)} ({'figures withheld' if metric in own.hidden else figure(own)})" for own in first
+    ]
     return joined([*named, counted(len(rest), "more group")] if rest else named)
 
 
@@ -193,8 +175,6 @@ def _range(rates: Sequence[float | None]) -> str:
 
 
 def _caught(cell: Cell) -> str:
-    if "recall_c1" in cell.hidden:
-        return "figures withheld"
     return percent(cell.values["recall_c1"]) + (_of_events(cell) or " of the events")
 
 
