@@ -15,7 +15,7 @@ from equiprog.importance.result import Importance, VariableImportance
 from equiprog.report.cells import Cell, Judged
 from equiprog.report.screening import Hidden, Screen
 from equiprog.report.shortfall import groups_behind
-from equiprog.report.small_cells import Counts, hidden_groups, is_small
+from equiprog.report.small_cells import Counts, hidden_sizes, is_small
 from equiprog.scoring.evaluation import Candidate, Choice, Evaluation, GroupMetrics
 from equiprog.scoring.recommendation import recommend
 from equiprog.scoring.verdicts import Judgement
@@ -188,7 +188,7 @@ class Findings:
                 for rest in (own.events - tested.events, own.n - own.events - (tested.n - tested.events))
                 if is_small(rest, self.min_cell) and own.group not in hidden
             ]
-            hidden = hidden_groups(counts, self.min_cell, thin, self.targets)
+            hidden = hidden_sizes(counts, self.min_cell, thin, self.targets)
         shown = frozenset[str](), frozenset[str](), self.min_cell
         return {own.group: Cell.blank(own) if own.group in hidden else Cell.of(own, *shown) for own in described}
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from equiprog.cohort.groups import EVERYONE, OWN, ROUTED, Group
-from equiprog.report.small_cells import Counts, hidden_groups
+from equiprog.report.small_cells import Counts, hidden_groups, hidden_sizes
 from equiprog.scoring.evaluation import Evaluation
 from equiprog.scoring.metrics import ALL_METRICS
 
@@ -37,7 +37,7 @@ class Screen:
     def __init__(self, first: Evaluation, min_cell: int, targets: Sequence[Group], blind: Collection[Group]) -> None:
         self._min_cell, self._targets, self._blind = min_cell, targets, blind
         counts = {own.group: Counts(own.patients.events, own.patients.non_events) for own in first.metrics}
-        self.sizes = hidden_groups(counts, min_cell, spared=targets)
+        self.sizes = hidden_sizes(counts, min_cell, (), targets)
 
     def unrelated(self, evaluations: Iterable[Evaluation]) -> dict[ResultKey, Hidden]:
         return {key: hidden for own in evaluations for key, hidden in self.study([own]).items()}

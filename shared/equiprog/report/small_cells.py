@@ -51,6 +51,14 @@ def hidden_groups(
     return frozenset(found)
 
 
+def hidden_sizes(
+    counts: Mapping[Group, Counts], min_cell: int, hidden: Collection[Group], spared: Collection[Group]
+) -> frozenset[Group]:
+    """For events and non-events, where a count of none is hidden too: it would tell every member's outcome."""
+    uniform = (group for group, own in counts.items() if min_cell and not all(own))
+    return hidden_groups(counts, min_cell, {*hidden, *uniform}, spared)
+
+
 def _solvable(sums: list[Sum], hidden: list[Group]) -> Group | None:
     """A hidden group that no one sum gives away but several together do, as can happen in a cross-table."""
     places, equations = {group: place for place, group in enumerate(hidden)}, np.zeros((len(sums), len(hidden)))
