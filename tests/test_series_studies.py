@@ -99,11 +99,14 @@ def test_an_hourly_group_is_withheld_by_its_patients_not_its_hours(tmp_path):
     assert shared.composition[few].withheld
 
 
-def test_series_too_large_to_write_out_are_refused_before_any_work(monkeypatch):
+def test_series_too_large_to_write_out_are_refused_before_any_work(monkeypatch, tmp_path):
     monkeypatch.setattr("equiprog.cohort.model.MOST_FLATTENED_CELLS", 60 * 12 * 8 - 1)
-    monkeypatch.setattr("equiprog_services.coordinator.plan.MOST_SUMMARY_CELLS", 60 * 20 - 1)
-    cohort, plan = planned(*simulated_ward(60), methods=["smote"])
-    assert "over 5,759 cells" in cohort.why_no_distances
+    monkeypatch.setattr("equiprog.cohort.model.MOST_SUMMARY_CELLS", 60 * 20 - 1)
+    cohort, plan = planned(*simulated_ward(60), methods=["smote", "crossfit"])
+    store = finish(tmp_path, cohort, plan).store
+    _, smote, crossfit = (artifacts.load(store, key, Evaluation)[0].not_applicable for key in plan.report.evaluations)
+    assert "over 5,759 cells" in smote
+    assert "over 1,199 cells" in crossfit
     assert not any(experiment.neighbours for experiment in plan.experiments)
     with pytest.raises(InputError, match="over 1,199 cells"):
         planned(*simulated_ward(60), model="logistic")

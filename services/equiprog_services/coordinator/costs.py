@@ -35,6 +35,8 @@ class Costs:
 
     def member_visits(self, member: Experiment, rows: int) -> int:
         """A cross-fitted model stops early: a network about halfway, and the trees far short of their limit."""
+        if self._cohort.why_no_summaries:
+            return 1
         series = self._cohort.series
         size = self._hours(series, member.fold) if series and isinstance(member.model, Lstm) else rows
         return size * member.model.visits_per_row // (10 if member.model == TREES else 2)

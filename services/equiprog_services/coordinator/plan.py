@@ -27,13 +27,11 @@ from equiprog.jobs import (
     RouteJob,
     Step,
 )
-from equiprog.models.sequences import summary_channels
 from equiprog.models.settings import Lstm, Model
 from equiprog.study import Study, ThresholdRule
 from equiprog_services.coordinator.costs import Costs
 
 EXPLAINED_METHODS = ORIGINAL, "dp", "reweight", "dp-reweight"
-MOST_SUMMARY_CELLS = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -80,12 +78,8 @@ def _require_readable(model: Model, cohort: Cohort) -> None:
             "A bidirectional `lstm` would score each hour from later measurements. "
             "On an hourly task, remove `model.bidirectional`."
         )
-    cells = len(cohort.row) * len(summary_channels(cohort.manifest.channels))
-    if not isinstance(model, Lstm) and cells > MOST_SUMMARY_CELLS:
-        raise InputError(
-            f"`{model.kind}` reads summaries of the series, and they would have over {MOST_SUMMARY_CELLS:,} cells. "
-            "Make `model` an `lstm`, or use fewer stays."
-        )
+    if not isinstance(model, Lstm) and (why := cohort.why_no_summaries):
+        raise InputError(f"`{model.kind}` cannot run, because {why}. Make `model` an `lstm`, or use fewer stays.")
 
 
 class _Planner:

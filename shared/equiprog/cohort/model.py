@@ -11,12 +11,13 @@ from equiprog.cohort.encoding import Encoder
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.cohort.scaling import Scaling
 from equiprog.errors import InputError
-from equiprog.models.sequences import Readable, Sequences
+from equiprog.models.sequences import Readable, Sequences, summary_channels
 from equiprog.partition import Partition, Training, Validation
 from equiprog.series import Channel, Series, Stays
 from equiprog.store.artifacts import Manifest
 
 MOST_FLATTENED_CELLS = 500_000_000
+MOST_SUMMARY_CELLS = 250_000_000
 
 
 class Attribute(BaseModel):
@@ -126,6 +127,13 @@ class Cohort:
             return "it needs distances between rows, and the rows of an hourly task differ in length"
         if self.series and len(self.series.stays.values) * len(self.scalings[0].factor) > MOST_FLATTENED_CELLS:
             return f"it needs distances between stays, and these have over {MOST_FLATTENED_CELLS:,} cells in all"
+        return None
+
+    @property
+    def why_no_summaries(self) -> str | None:
+        """Likewise, where a model for tables cannot read the series."""
+        if len(self.row) * len(summary_channels(self.manifest.channels)) > MOST_SUMMARY_CELLS:
+            return f"it reads summaries of the series, and these would have over {MOST_SUMMARY_CELLS:,} cells"
         return None
 
     def members(self, group: Group) -> Mask:

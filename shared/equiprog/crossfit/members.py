@@ -33,6 +33,8 @@ class Parts:
         partition = cohort.partition(fold)
         rows = np.union1d(partition.training, partition.validation)
         outcome, groups = cohort.outcome[rows], list(cohort.group_codes[:, rows])
+        if cohort.why_no_summaries:
+            raise NotApplicable(cohort.why_no_summaries)
         own_seed = int(random_stream(seed, "parts", fold).integers(2**31))
         part = deal(cohort.patient[rows], outcome, np.ones_like(outcome), groups, Rotation(folds=PARTS), own_seed)
         if not np.bincount(2 * part + outcome, minlength=2 * PARTS).all():
