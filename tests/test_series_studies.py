@@ -31,6 +31,7 @@ STUDY = {
     "outcome": "died",
     "groups": ["sex"],
     "targets": ["sex=F"],
+    "methods": ["dp"],
     "units": [1, 3],
     "protocol": {"kind": "holdout", "split": [0.6, 0.25, 0.15]},
     "model": LSTM,
