@@ -55,8 +55,17 @@ def test_every_format_and_packing_gives_the_same_cells(name, packing):
         ' id , race , weight\n 007 ,"Black, Caribbean ", 70.5\n008,None\0, \n009,\xa0Métis,81\n',
         "id;race;weight\n007;Black, Caribbean;70,5\n008;None;\n009;Métis;81\n",
         "id|race|weight\n007|Black, Caribbean|70.5\n008|None|NA\n009|Métis|81\n",
+        "id\trace\tweight\n007\tBlack, Caribbean\t70,5\n008\tNone\t\n009\tMétis\t81\n",
+        'id   race                weight\n007  "Black, Caribbean"  70.5 \n008  None  NA\n 009 Métis 81\n',
+        'id, race, weight\n007, "Black, Caribbean", 70.5\n008, None, \n009, Métis, 81\n',
+        CSV.encode("cp1252"),
+        CSV.encode("utf-16"),
+        CSV.encode("utf-16-le"),
+        "The cohort\n\n" + CSV,
+        '"The cohort, 2020",,\n,,\n' + CSV.replace("\n", "\n,,\n") + " , ,\n,\n",
+        "sep=;\nid;race;weight\n007;Black, Caribbean;70,5\n008;None;\n009;Métis;81\n",
     ],
-    ids=["byte-order mark", "CRLF", "CR", "no last newline", "blank lines", "padding", "decimal commas", "bars"],
+    ids=lambda text: ascii(text[:24]),
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(text):
     assert read(text) == CELLS
@@ -95,6 +104,15 @@ def test_parquet_keeps_numbers_and_finds_their_missing_values():
     assert read(content, "table.parquet", missing=["-1"]) == expected
 
 
+def test_a_name_takes_the_wanted_spelling_unless_the_file_tells_two_apart():
+    table = read_table(b"AGE,Blood  Type,ph,pH\n1,2,3,4\n", DataSource(path="a.csv"), ["age", "blood type", "PH"])
+    assert table.columns == ["age", "blood type", "ph", "pH"]
+
+
+def test_a_comma_between_tabs_that_may_mark_thousands_is_no_decimal_mark():
+    assert read("a\tb\n1,200\t1\n900\t2\n")["a"] == ["1,200", "900"]
+
+
 def test_names_are_not_patterns():
     assert read("*,^a.*$,ab\n1,2,3\n") == {"*": ["1"], "^a.*$": ["2"], "ab": ["3"]}
 
@@ -114,6 +132,12 @@ def test_the_member_of_an_archive_is_the_only_table_or_the_named_one():
 
 
 BROKEN = {
+    "last row .row 3 below the header. is a total": ("table.csv", "id,died\nSECRET,1\n2,0\nTotal,1\n"),
+    "not a whole workbook": ("table.xlsx", CSV),
+    "not a whole Stata": ("table.dta", CSV),
+    "not a whole SPSS": ("table.sav", CSV),
+    "not a whole SAS file": ("table.sas7bdat", CSV),
+    "not a whole Feather": ("table.feather", CSV),
     "The file is empty": ("table.csv", ""),
     "no rows": ("table.csv", "a,b\n"),
     "Row 2 below the header has 1 fields, not 2": ("table.csv", "a,b\n1,2\nSECRET\n"),

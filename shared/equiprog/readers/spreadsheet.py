@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from functools import partial
 
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -50,13 +51,14 @@ def _require_size(content: bytes) -> None:
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is not None:
         for sheet in sheets:
             if sheet.name.strip().casefold() == wanted.casefold():
-                return workbook.get_sheet_by_name(sheet.name)
+                return load(sheet.name)
         raise InputError(f"The workbook has no sheet {wanted!r}. {suggestion(wanted, [own.name for own in sheets])}")
-    shown = (workbook.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
+    shown = (load(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
     filled = [sheet for sheet in shown if sheet.height]
     if not filled:
         raise InputError("The workbook is empty. Export it again.")
