@@ -53,7 +53,7 @@ def test_every_leak_is_named_until_it_is_excluded_or_allowed(study, predict):
 
 def test_a_holdouts_test_rows_are_not_looked_at(study):
     part = np.select([ROW < 50, ROW < 100], ["train", "validation"], "test")
-    keys = study({"part": part, "x": np.where(part == "test", DIED, NOISE < 0.2) * 1, "died": DIED * 1})
+    keys = study({"part": part, "x": (DIED & (part == "test")) * 1})
     assert "'x' (by its value)" in refusal(keys)
     assert "x" in cohort_of(keys | {"protocol": {"kind": "holdout", "column": "part"}}).manifest.number_names
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from equiprog import audit
 from equiprog.demo import simulate_cohort
 from equiprog.errors import InputError
 from equiprog.readers.table import read_table
@@ -81,6 +82,15 @@ def test_a_sheet_laid_out_for_people_keeps_its_cells():
     rows = [["The cohort"], [], ["id", "lab", "a1c", "died"], ["007", 0.25, "None", True], [], [17, "<0.01", 7, False]]
     expected = {"id": ["007", "17"], "lab": ["0.25", "<0.01"], "a1c": ["None", "7"], "died": ["True", "False"]}
     assert read(workbook(empty=[], patients=rows), "a.xlsx") == expected
+
+
+def test_an_audit_reads_the_sheet_that_it_is_told_to(tmp_path):
+    rows = [["Died", "Risk", "Sex"], [1, 0.9, "F"], [1, "<0.01", "F"], [0, 0.6, "F"], [0, 0.2, "F"]]
+    (path := tmp_path / "a.xlsx").write_bytes(workbook(codes=[["a"], [1]], scores=rows))
+    with pytest.raises(InputError, match="Name one in `--sheet`"):
+        audit(path, "died", "risk", "sex")
+    metrics = audit(path, "died", "risk", "sex", threshold=0.5, sheet="scores", min_cell=0).metrics
+    assert metrics.filter(group="F", metric="roc")["value"].item() == 0.5
 
 
 def test_one_of_several_sheets_must_be_named():

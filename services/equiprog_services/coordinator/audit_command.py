@@ -25,6 +25,8 @@ def add_audit_options(command: argparse.ArgumentParser) -> None:
     ):
         add(name, nargs="+", action="extend", metavar=value, help=text)
     add("--patient", metavar="COL", help="the patients' ids, where one may have several rows")
+    for name in "member", "sheet", "encoding":
+        add(f"--{name}", metavar="NAME", help=f"as a study's `data.{name}`")
     add("--lower-is-riskier", action="store_true", help="a low score means the event")
     add("--points", action="store_true", help="the scores are no probabilities, so skip calibration")
     add("--min-cell", metavar="N", help="the smallest count that shareable files show (default: 11)")

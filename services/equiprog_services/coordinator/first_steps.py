@@ -18,7 +18,7 @@ from equiprog.errors import InputError
 from equiprog.jobs import PreprocessJob
 from equiprog.readers.registry import gather
 from equiprog.readers.table import read_table
-from equiprog.report.small_cells import Counts, Visibility, visibilities
+from equiprog.report.small_cells import Counts, hidden_sizes
 from equiprog.sources import DataSource
 from equiprog.study import Study
 from equiprog_services.preprocess import read_cohort
@@ -99,14 +99,10 @@ def _groups(cohort: Cohort, study: Study) -> Iterator[str]:
     counts = {
         group: Counts(count(own & cohort.outcome), count(own & ~cohort.outcome)) for group, own in members.items()
     }
-    for group, visibility in visibilities(counts, study.min_cell).items():
-        rows, events = int(members[group].sum()), int(cohort.outcome[members[group]].sum())
-        figures = {
-            Visibility.SHOWN: f"{rows:,} rows, {events:,} events",
-            Visibility.BLURRED: f"about {float(f'{rows:.1g}'):,.0f} rows",
-            Visibility.WITHHELD: "withheld under `min_cell`",
-        }
-        yield f"{group.name or 'Everyone'}: {figures[visibility]}"
+    hidden = hidden_sizes(counts, study.min_cell, (), ())
+    for group, own in members.items():
+        figures = f"{own.sum():,} rows, {cohort.outcome[own].sum():,} events"
+        yield f"{group.name or 'Everyone'}: {'withheld under `min_cell`' if group in hidden else figures}"
 
 
 def _columns(cohort: Cohort) -> Iterator[str]:

@@ -31,7 +31,7 @@ AUDITED = "audited"
 # The readers' advice is in a study file's terms.
 REWORDED = {
     r"`outcome\.positive`": "`--positive`",
-    r"`data\.missing`": "`--missing`",
+    r"`data\.(missing|member|sheet|encoding)`": r"`--\1`",
     r"`outcome`( and `drop_rows`)?": "`--outcome`",
     r", or add `drop_rows.*": ".",
     r"Give a number `bands`.*": "Cut a number into bands, as in `--group age:40,60,80`.",
@@ -89,6 +89,9 @@ def audit(
     patient: str | None = None,
     positive: str | int | Sequence[str | int] = (),
     missing: str | float | Sequence[str | float] = (),
+    member: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
     lower_is_riskier: bool = False,
     points: bool = False,
     min_cell: int = 11,
@@ -99,12 +102,15 @@ def audit(
     """
     columns = {"outcome": outcome, "score": score, "group": group, "patient": patient}
     scale = {"threshold": threshold, "lower_is_riskier": lower_is_riskier, "points": points}
-    settings = AuditSettings.of(**columns, **scale, positive=positive, missing=missing, min_cell=min_cell)
+    reading: dict[str, Any] = {"missing": missing, "member": member, "sheet": sheet, "encoding": encoding}
+    settings = AuditSettings.of(**columns, **scale, **reading, positive=positive, min_cell=min_cell)
     path = Path(data) if isinstance(data, str | PathLike) else Path("data.parquet")
     content = read_file(path) if isinstance(data, str | PathLike) else _parquet(data)
     checksum = hashlib.sha256(content).hexdigest()
     try:
-        table = read_table(content, DataSource(path=path, missing=settings.missing), settings.columns)
+        table = read_table(
+            content, DataSource(path=path, **settings.model_dump(include=set(reading))), settings.columns
+        )
         del content
         study, crossed = settings.resolve(path, table.columns)
         cohort, scores = read_audited(table, study, settings)

@@ -22,6 +22,9 @@ class AuditSettings(Settings):
     patient: str | None = None
     positive: Several[str] = ()
     missing: Several[str] = ()
+    member: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
     lower_is_riskier: bool = False
     points: bool = False
     min_cell: Annotated[int, Field(ge=0)] = 11

@@ -29,6 +29,9 @@ class Span:
 
 def read_span(cell: str) -> Span | None:
     text = unicodedata.normalize("NFKC", cell).translate(_SIGNS).lower()
+    # Normalising would make 32 of 3².
+    if any(letter.isnumeric() and not letter.isdecimal() for letter in cell):
+        return None
     if _PLAIN.fullmatch(text):
         return Span(float(text), float(text), float(text))
     if re.search(r"\d\s+\d", text):
