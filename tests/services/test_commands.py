@@ -10,7 +10,8 @@ import pytest
 
 from cluster import Cluster, free_port, wait_for
 from equiprog.errors import RunError
-from equiprog.jobs import SERVICES, data_folder
+from equiprog.jobs import SERVICES, data_folder, source_key
+from equiprog.store.bucket import BucketStore
 from equiprog.study_file import load_study
 from equiprog_services.coordinator.local import run_locally
 from equiprog_services.worker.ledger import Record
@@ -87,6 +88,9 @@ def test_settings_come_from_files_too_and_a_wrong_one_is_named(stack, tmp_path):
         assert (done.returncode, done.stderr.count("\n")) == (status, 1)
         assert cause in done.stderr
         assert stack.password not in done.stderr
+    done = stack.command("status", EQUIPROG_S3_URL="http://127.0.0.1:9ooo")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "EQUIPROG_S3_URL is wrong" in done.stderr
 
 
 def test_closing_the_command_does_not_stop_the_study(stack):
@@ -136,6 +140,30 @@ def test_delete_waits_for_a_job_that_could_still_write(stack):
     assert everything_stored(stack) == []
 
 
+def test_a_study_deleted_during_its_upload_leaves_nothing(stack, monkeypatch):
+    put = BucketStore.put
+
+    def overtaken_put(store, key, content):
+        if key == source_key(stack.preprocess.checksum):
+            (uploading,) = stack.client.statuses()
+            stack.client.delete(uploading.id)
+        return put(store, key, content)
+
+    monkeypatch.setattr(BucketStore, "put", overtaken_put)
+    with pytest.raises(RunError, match="deleted during its upload"):
+        stack.client.submit(stack.study)
+    assert everything_stored(stack) == []
+
+
+def test_a_report_that_is_gone_is_named_and_made_again(stack, tmp_path):
+    study = stack.client.submit(stack.study)
+    stack.ended(study)
+    stack.store.delete(stack.plan.report.key)
+    with pytest.raises(RunError, match="Submit the study again"):
+        stack.client.fetch(study, tmp_path)
+    assert stack.assert_completes(stack.client.submit(stack.study)).models_trained == 0
+
+
 def test_submit_waits_for_a_delete_of_the_same_data(stack):
     tombstone = f"tombstones/{data_folder(stack.preprocess.checksum)}/{'0' * 12}"
     stack.ledger.write(tombstone, Record())
@@ -162,7 +190,9 @@ def test_over_tls_with_an_own_authority_and_no_other(stack, tmp_path):
     with Cluster(tmp_path, make_certificates(tmp_path / "own", "IP:127.0.0.1"), tick_seconds=0.1) as secure:
         for service in SERVICES:
             secure.serve(service)
-        secure.serve("train-stranger", EQUIPROG_CA_FILE=stranger)
+        # With a store that needs no certificate, so that it gets as far as Redis.
+        plain = {"EQUIPROG_S3_URL": stack.settings.s3_url, "EQUIPROG_S3_SECRET_KEY": stack.password}
+        secure.serve("train-stranger", EQUIPROG_CA_FILE=stranger, **plain)
         done = secure.command("submit", stack.study_file, "--out", tmp_path / "results")
         assert done.returncode == 0, done.stderr
         assert files_of(tmp_path / "results") == stack.undisturbed

@@ -5,10 +5,14 @@ import signal
 import time
 from pathlib import Path
 
-from cluster import wait_for
+import redis
+
+from cluster import free_port, wait_for
 from equiprog.jobs import WORK_VERSION, TrainJob
 from equiprog_services.coordinator.dispatch import DIED
+from equiprog_services.coordinator.serve import _coordinate
 from equiprog_services.worker.app import TASK, celery_app, send
+from equiprog_services.worker.board import Board
 from equiprog_services.worker.messages import Order
 
 from .stack import FAULTY, PATIENT_NAME, USUAL, on_small_disk
@@ -45,6 +49,33 @@ def test_a_stopped_worker_hands_its_job_back_and_uses_no_attempt(stack):
     hold.unlink()
     stack.assert_completes(study)
     assert stack.causes(study) == []
+
+
+def test_stopping_the_whole_stack_uses_no_attempt(stack):
+    stack.stop("train-2")
+    stack.wait_for_services()
+    study, hold, _ = stack.submit_and_hold()
+    stack.stop("coordinator")
+    stack.processes["train-1"].terminate()
+    stack.processes["train-1"].wait(30)
+    stack.redis.flushall()
+    hold.unlink()
+    for name in "coordinator", "train-1":
+        stack.serve(name, FAULTY)
+    stack.assert_completes(study)
+    assert stack.causes(study) == []
+
+
+def test_a_worker_that_cannot_use_the_store_takes_no_job(stack):
+    stack.serve("train-refused", EQUIPROG_S3_SECRET_KEY="not the password")
+    stack.serve("train-astray", EQUIPROG_S3_URL=f"http://127.0.0.1:{free_port()}")
+    assert stack.processes["train-refused"].wait(60) == 1
+    (said,) = stack.log("train-refused").splitlines()
+    assert "SignatureDoesNotMatch" in said
+    wait_for(lambda: "Cannot reach the store" in stack.log("train-astray"))
+    stack.assert_completes(stack.client.submit(stack.study))
+    assert stack.is_up("train-astray")
+    assert "Serving" not in stack.log("train-astray")
 
 
 def test_another_replica_takes_over_a_lost_container_and_a_new_one_its_gpu(stack):
@@ -136,6 +167,21 @@ def test_a_second_coordinator_takes_over_and_the_first_stands_by(stack):
     hold.unlink()
     stack.assert_completes(study)
     assert stack.causes(study) == []
+
+
+def test_a_coordinator_leads_though_the_answer_to_its_first_claim_is_lost(stack, monkeypatch):
+    lead = Board.lead
+
+    def unanswered_lead(*arguments, **options):
+        monkeypatch.undo()
+        lead(*arguments, **options)
+        raise redis.TimeoutError
+
+    stack.stop("coordinator")
+    study, deadline = stack.client.submit(stack.study), time.monotonic() + 30
+    monkeypatch.setattr(Board, "lead", unanswered_lead)
+    _coordinate(stack.settings, lambda: stack.client.status(study).state == "waiting" and time.monotonic() < deadline)
+    assert stack.client.status(study).state == "running"
 
 
 def test_a_duplicate_meets_the_lease_or_the_result(stack):

@@ -49,6 +49,8 @@ class Client:
             self._claim_data(submission)
             if not self._store.has(source_key(checksum)):
                 self._store.put(source_key(checksum), content)
+            if not self._store.has(_reference(submission)):
+                raise RunError(f"Study {submission.id} was deleted during its upload.")
             self._ledger.activate(submission.id)
         except BaseException:
             with suppress(RunError):
@@ -68,6 +70,8 @@ class Client:
         if not (ending and ending.report):
             problem = f"Study {study} has no results: its state is {status.state}."
             raise RunError("\n".join([problem, *status.failure_lines()]))
+        if not self._store.has(ending.report):
+            raise RunError(f"The report of study {study} is no longer in the store. Submit the study again.")
         return ending
 
     def fetch(self, study: str, out: Path) -> list[str]:
@@ -121,7 +125,7 @@ class Client:
 
     def _claim_data(self, submission: Submission) -> None:
         data = data_folder(submission.checksum)
-        self._ledger.write(f"references/{data}/{submission.id}", Record())
+        self._ledger.write(_reference(submission), Record())
         deadline = time.monotonic() + 2 * self.settings.lease_seconds
         while deleting := self._ledger.names(f"tombstones/{data}"):
             if time.monotonic() > deadline:
@@ -131,7 +135,7 @@ class Client:
     def _remove(self, submission: Submission) -> list[str]:
         data, study = data_folder(submission.checksum), submission.id
         self._ledger.deactivate(study)
-        self._store.delete(f"references/{data}/{study}")
+        self._store.delete(_reference(submission))
         if not (others := self._ledger.names(f"references/{data}")):
             try:
                 self._bury(data, study)
@@ -158,6 +162,10 @@ class Client:
             time.sleep(2 * self.settings.heartbeat_seconds)
         while self._board.in_use(data) and not self._ledger.names(f"references/{data}"):
             time.sleep(self.settings.tick_seconds)
+
+
+def _reference(submission: Submission) -> str:
+    return f"references/{data_folder(submission.checksum)}/{submission.id}"
 
 
 def _check(submission: Submission, content: bytes) -> None:

@@ -12,6 +12,7 @@ from redis import RedisError
 
 from equiprog.errors import RunError
 from equiprog.jobs import Service
+from equiprog.store.bucket import StoreUnreachable
 from equiprog_services.coordinator.lifeline import end_with
 from equiprog_services.handlers import handle
 from equiprog_services.worker.app import serve_jobs
@@ -23,10 +24,11 @@ from equiprog_services.worker.work import Handler
 
 
 def serve(service: Service, settings: Settings, handler: Handler = handle) -> int:
+    start_logging()
+    _wait_for_store(settings)
     if service != "coordinator":
         return serve_jobs(service, settings, handler)
     # Reports are assembled in a process of their own, so that no study waits for another's charts.
-    start_logging()
     context = multiprocessing.get_context("spawn")
     watched, lifeline = context.Pipe(duplex=False)
     reporter = context.Process(target=_serve_reports, args=(watched, settings, handler))
@@ -41,8 +43,21 @@ def serve(service: Service, settings: Settings, handler: Handler = handle) -> in
     raise RunError("The coordinator's report worker has stopped. Start the coordinator again.")
 
 
+def _wait_for_store(settings: Settings) -> None:
+    """A worker that the store refuses would fail every study's jobs, and one that cannot reach it would sit on them."""
+    store, outages = settings.store(), Outages()
+    while True:
+        try:
+            store.keys("active")
+            return
+        except StoreUnreachable as error:
+            outages.note(error)
+            time.sleep(settings.tick_seconds)
+
+
 def _serve_reports(lifeline: Connection, settings: Settings, handler: Handler) -> None:
     end_with(lifeline)
+    start_logging()
     serve_jobs("coordinator", settings.model_copy(update={"health_file": None}), handler)
 
 
@@ -57,9 +72,9 @@ def _coordinate(settings: Settings, go_on: Callable[[], bool]) -> None:
                 lost = dispatcher.find_lost()
                 # The newest coordinator takes over, and an older one stands by until it is gone.
                 leader = board.lead(token, seize=not started)
-                if leader != token:
+                if leader != token or not leading:
                     # At the start, or Redis has lost its memory: a missing lease then says nothing of a worker.
-                    leading, lost = leader is None or not started, []
+                    leading, lost = leader in (None, token) or not started, []
                     dispatcher.forget()
                     if leading:
                         log.info("Rebuilding from the store")

@@ -15,7 +15,7 @@ from redis import RedisError
 from equiprog.jobs import WORK_VERSION, Service
 from equiprog_services.worker.board import Board
 from equiprog_services.worker.gpus import claim_gpu
-from equiprog_services.worker.logs import log, start_logging
+from equiprog_services.worker.logs import log
 from equiprog_services.worker.messages import Order, Presence
 from equiprog_services.worker.settings import Settings
 from equiprog_services.worker.work import Handler, Worker
@@ -50,7 +50,6 @@ def send(app: Celery, queue: str, order: Order) -> None:
 
 def serve_jobs(service: Service, settings: Settings, handler: Handler) -> int:
     """Run the service's jobs, one at a time, until told to stop. Returns the exit status."""
-    start_logging()
     gpu = claim_gpu(settings.gpu_locks) if service == "train" and settings.gpu_locks else ""
     presence = Presence(name=f"{socket.gethostname()}-{os.getpid()}", service=service, version=WORK_VERSION, gpu=gpu)
     app, board = celery_app(settings), Board(settings)

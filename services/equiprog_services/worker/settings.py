@@ -5,7 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AnyUrl, BaseModel, ConfigDict, Field, FilePath, PositiveFloat, UrlConstraints, ValidationError
+from pydantic import (
+    AnyUrl,
+    BaseModel,
+    ConfigDict,
+    Field,
+    FilePath,
+    PositiveFloat,
+    UrlConstraints,
+    ValidationError,
+    field_validator,
+)
 
 from equiprog.errors import InputError
 from equiprog.store.bucket import BucketStore
@@ -25,6 +35,12 @@ class Settings(BaseModel):
     tick_seconds: PositiveFloat = 1
     health_file: Path | None = None
     gpu_locks: Path | None = None
+
+    @field_validator("s3_url")
+    @classmethod
+    def _is_an_address(cls, url: str) -> str:
+        AnyUrl(url)
+        return url
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -71,6 +71,11 @@ class Worker:
             log.warning("%s is handed back: %s", running.ticket, error)
         except RedisError:
             raise
+        except SystemExit:
+            # If the whole stack is going down, the word below goes with Redis, and an open attempt reads as a death.
+            with suppress(RunError):
+                Ledger(self._settings.store(self._settings.heartbeat_seconds)).close_attempt(running.ticket)
+            raise
         except Exception as error:
             outcome = Outcome(ticket=running.ticket.id, cause=log_failure(running.ticket, error))
         finally:
