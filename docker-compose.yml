@@ -71,6 +71,8 @@ services:
       MINIO_ROOT_PASSWORD_FILE: /credentials/s3-secret-key
       MINIO_BROWSER: "off"
       MINIO_UPDATE: "off"
+      # Deleted patient data lies in its trash this long. The default is five minutes.
+      MINIO_API_DELETE_CLEANUP_INTERVAL: 2s
     volumes: ["credentials:/credentials:ro", "store:/data:nocopy"]
     ports: ["127.0.0.1:${EQUIPROG_S3_PORT:-9000}:9000"]
     healthcheck:
