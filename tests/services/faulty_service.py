@@ -39,6 +39,11 @@ def handle_with_faults(job, workspace):
 
 
 if __name__ == "__main__":
+    if os.environ.get("MISREAD_JOBS"):
+        from equiprog_services.worker import work
+        from equiprog_services.worker.messages import Ticket
+
+        work.Order = Ticket
     from equiprog_services.coordinator.serve import serve
     from equiprog_services.worker.settings import Settings
 

@@ -14,6 +14,7 @@ from equiprog_services.coordinator.serve import _coordinate
 from equiprog_services.worker.app import TASK, celery_app, send
 from equiprog_services.worker.board import Board
 from equiprog_services.worker.messages import Order
+from equiprog_services.worker.work import UNREADABLE
 
 from .stack import FAULTY, PATIENT_NAME, USUAL, on_small_disk
 
@@ -230,6 +231,13 @@ def test_poison_is_logged_once_and_other_jobs_complete(stack):
     assert stack.redis.llen(queue) == 0
     stack.serve("train-1", FAULTY)
     stack.assert_completes(stack.client.submit(stack.study))
+
+
+def test_a_job_that_no_worker_can_read_fails_and_does_not_circle(stack):
+    stack.stop("preprocess")
+    stack.serve("preprocess-odd", FAULTY, MISREAD_JOBS="1")
+    status = stack.ended(stack.client.submit(stack.study))
+    assert [(failure.attempts, failure.cause) for failure in status.failures] == [(3, UNREADABLE)]
 
 
 def test_a_job_that_always_dies_fails_after_three_attempts(stack):

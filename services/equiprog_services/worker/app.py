@@ -60,7 +60,7 @@ def serve_jobs(service: Service, settings: Settings, handler: Handler) -> int:
 
     @app.task(name=TASK)
     def work(body: str) -> None:
-        worker().receive(body)
+        worker().receive(str(work.request.id), body)
 
     # The worker's threads and connections are made after the fork. Celery leaves logging alone once asked to.
     signals.worker_process_init.connect(lambda **_: worker(), weak=False)

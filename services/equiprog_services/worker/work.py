@@ -26,6 +26,7 @@ Handler = Callable[[Job, Workspace], None]
 
 # In leases: how long a job waits for an absent store before it is handed back, and how long unused data is kept.
 PATIENCE, CACHE_LIFE = 4, 2
+UNREADABLE = "A worker could not read its message. Check that every service runs the same code."
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,15 @@ class Worker:
         self._switching = threading.Lock()
         threading.Thread(target=self._keep_beating, daemon=True).start()
 
-    def receive(self, body: str) -> None:
+    def receive(self, message_id: str, body: str) -> None:
         try:
             order = Order.model_validate_json(body)
             ticket = order.ticket()
         except ValidationError:
             log.error("Dropped a message that is not a job")
+            # If the coordinator did send it, it would otherwise send it again for ever.
+            with suppress(ValidationError, RedisError):
+                self._board.announce(Outcome(ticket=message_id, cause=UNREADABLE))
             return
         try:
             lease = self._board.lease(ticket)
