@@ -41,6 +41,10 @@ def test_labels_stay_as_typed(load):
     assert (study.outcome.column, study.outcome.positive) == ("on", ("NO", "010", "1.10", "12:30", "None"))
 
 
+def test_a_no_break_space_may_follow_a_key(load):
+    assert load(protocol="{folds:\xa04}").protocol.folds == 4
+
+
 def test_short_forms_mean_the_long_ones(load):
     short = load(exclude="id", units="[4, 2, 4]", threshold="paper", patient="", targets="null")
     long = load(

@@ -29,7 +29,8 @@ class _Loader(yaml.BaseLoader):
     """Keeps values as typed: YAML's own rules would turn the label NO into False and the code 010 into 8."""
 
     def __init__(self, content: bytes) -> None:
-        super().__init__(content)
+        # Text copied from a web page has no-break spaces, after which YAML sees no value.
+        super().__init__(content.replace(":\xa0".encode(), b": "))
         self._depth = self._values = 0
         self._sizes: dict[int, tuple[int, int]] = {}  # by node: its values and its depth
 
@@ -61,8 +62,7 @@ class _Loader(yaml.BaseLoader):
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         mapping = super().construct_mapping(node, deep)
-        # Text copied from a web page has no-break spaces.
-        return {str(key).strip(): value for key, value in mapping.items() if value is not None}
+        return {key: value for key, value in mapping.items() if value is not None}
 
 
 _Loader.add_implicit_resolver("unset", re.compile(r"^(~|null|)$"), ["~", "n", ""])
