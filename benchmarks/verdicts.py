@@ -1,6 +1,6 @@
 """How often intervals cover the truth, and how often verdicts are right. These are seeded counts, not timings.
 
-python benchmarks/verdicts.py [coverage] [helps] [reseeded] [--studies 100] [--first-seed 1000]
+python benchmarks/verdicts.py [coverage] [helps] [reseeded] [--studies 100] [--first-seed 1000] [--units 1 3 8]
 """
 
 import argparse
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.stats import norm
 
 from equiprog.cohort.build import build_cohort
 from equiprog.jobs import EvaluateJob, PreprocessJob, TrainJob
@@ -50,8 +51,6 @@ STUDY = {
 
 def coverage(events, recall, rows_each, sets=2000, seed=0):
     """The share of intervals that hold the true recall. Half the variance of a score is its patient's."""
-    from scipy.stats import norm
-
     random, covered = np.random.default_rng([seed, events, round(100 * recall), rows_each]), 0
     for _ in range(sets):
         patient = np.repeat(np.arange(events), random.integers(1, 2 * rows_each, events))[:events]
@@ -129,6 +128,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=["coverage", "helps", "reseeded"])
     parser.add_argument("--studies", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--units", type=int, nargs="+", default=STUDY["units"])
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.studies)
     if "coverage" in options.parts:
@@ -143,7 +143,7 @@ def main():
     if "helps" in options.parts:
         print("| Cohort |", " | ".join(Verdict), "| Mean recall over the control |\n" + "| --- " * 8 + "|")
         for name, cohort in COHORTS.items():
-            found = [dp_study(*cohort, seed) for seed in seeds]
+            found = [dp_study(*cohort, seed, units=options.units) for seed in seeds]
             gain = np.mean([own.differences["control"].value for own in found])
             print("|", " | ".join([name, *counted(own.verdict for own in found), f"{gain:.3f}"]), "|", flush=True)
         print()

@@ -71,7 +71,10 @@ def _ending(findings: Findings, judged: Judged) -> str:
     # The intervals do not allow for the number of targets, and the verdict does.
     alone = any(own.low > 0 or own.high < 0 for own in (control, judged.differences["recall_c1"]) if own)
     doubt = f"with {several} tried, that may be chance" if alone else "that may be chance"
-    return doubt + (f", and a true gain under about {gain} could go unseen" if gain else "")
+    if not control:
+        return doubt
+    beyond = _more(control.value * (judged.events or 0), "no more")
+    return f"{doubt}, and is {beyond} than the original catches with as many flags, where about {gain} more would show"
 
 
 def detectable(judged: Judged) -> int | None:
@@ -110,7 +113,7 @@ def recommendation(findings: Findings) -> list[str]:
     title, names = findings.title(chosen.method), joined(map(group_name, chosen.targets))
     if not chosen.targets:
         lines = [f"Use {title} for everyone.", "It raises the whole cohort's net benefit beyond chance."]
-        lines += ["No method is shown to help a target without a cost elsewhere."] * bool(findings.targets)
+        lines += ["It is not shown to help any one target."] * bool(findings.targets)
     elif findings.judgements[findings.models[0], chosen.method].separable:
         lines = [f"Use {title} for {names}, and the original model for everyone else."]
     else:
