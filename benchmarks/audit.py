@@ -15,7 +15,7 @@ import equiprog
 from equiprog.scoring.draws import DRAWS
 from measuring import command_cost, fastest, print_table
 
-THRESHOLD, PEER_DRAWS = 0.3, 20
+THRESHOLD, PEER_DRAWS = 0.3, 10
 
 
 def simulated_scores(rows):
