@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from equiprog.auditing.audit import audit as audit
     from equiprog.estimators.classifier import DoublePrioritizedClassifier as DoublePrioritizedClassifier
     from equiprog.estimators.sampler import DoublePrioritizedSampler as DoublePrioritizedSampler
+    from equiprog.exported.folder import load_model as load_model
 
 __version__ = "0.1.0"
 
@@ -15,6 +16,7 @@ _HOMES = {
     "audit": "equiprog.auditing.audit",
     "DoublePrioritizedClassifier": "equiprog.estimators.classifier",
     "DoublePrioritizedSampler": "equiprog.estimators.sampler",
+    "load_model": "equiprog.exported.folder",
 }
 __all__ = list(_HOMES)
 

@@ -92,13 +92,17 @@ def load_study(path: Path) -> Study:
         raise InputError(f"{path} is not UTF-8 text. Save the study as a UTF-8 YAML file.") from None
     if not isinstance(given, dict):
         raise InputError(f"{path} is not a study file. It needs the keys `data`, `outcome` and `groups`.")
-    try:
-        study = Study.model_validate({"name": path.stem, **given})
-    except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error.errors()[0], given)}") from None
+    study = checked_study({"name": path.stem, **given}, str(path))
     # Path.expanduser raises on a name such as "~old.csv".
     data = study.data.with_paths(lambda own: path.parent / os.path.expanduser(own))  # noqa: PTH111
     return study.model_copy(update={"data": data})
+
+
+def checked_study(given: dict[str, Any], origin: str) -> Study:
+    try:
+        return Study.model_validate(given)
+    except ValidationError as error:
+        raise InputError(f"{origin}: {_explain(error.errors()[0], given)}") from None
 
 
 def _explain(error: ErrorDetails, given: Any) -> str:

@@ -44,6 +44,7 @@ def test_submit_status_fetch_and_delete(stack, tmp_path):
         assert files_of(tmp_path / "fetched") == stack.undisturbed
     assert [line.split()[0] for line in stack.command("workers").stdout.splitlines()].count("train") == 2
     assert "patient data are deleted" in stack.command("delete", study).stdout
+    assert stack.command("export", tmp_path / "fetched", "--method", "dp", "--out", tmp_path / "model").returncode == 0
     assert everything_stored(stack) == []
     assert stack.command("status", study).returncode == 2
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from equiprog.importance.result import Importance
 from equiprog.jobs import ReportJob
-from equiprog.report.files import ReportManifest
+from equiprog.report.files import JOB, ReportManifest
 from equiprog.report.findings import Findings, Outcomes
 from equiprog.report.render import render_files
 from equiprog.report.summary import summary_lines
@@ -18,7 +18,7 @@ from equiprog_services.workspace import Workspace
 def assemble(job: ReportJob, workspace: Workspace) -> None:
     outcomes, predictions = gather(job, workspace)
     shareable, private = Findings(outcomes, shareable=True), Findings(outcomes, shareable=False)
-    files = render_files(shareable, private, predictions, job.checksum)
+    files = render_files(shareable, private, predictions, job.checksum) | {JOB: job.model_dump_json().encode()}
     manifest = ReportManifest(summary=summary_lines(shareable), study=shareable.resolved_study())
     arrays = {name: np.frombuffer(content, np.uint8) for name, content in files.items()}
     artifacts.save(workspace.store, job.key, manifest, arrays)

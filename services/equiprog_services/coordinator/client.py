@@ -10,10 +10,11 @@ from pathlib import Path
 from redis import RedisError
 
 from equiprog.errors import InputError, RunError
-from equiprog.jobs import data_folder, source_key
+from equiprog.jobs import ReportJob, cohort_key, data_folder, source_key
 from equiprog.readers.registry import gather
-from equiprog.report.files import ReportManifest
+from equiprog.report.files import JOB, ReportManifest
 from equiprog.store import artifacts
+from equiprog.store.directory import DirectoryStore
 from equiprog.study import Study
 from equiprog_services.coordinator.results_folder import ResultsFolder
 from equiprog_services.coordinator.status import Ending, StudyStatus
@@ -79,8 +80,18 @@ class Client:
         ending = self.results(study)
         with ResultsFolder(out) as folder:
             report, files = artifacts.load(self._store, ending.report, ReportManifest)
+            self._copy_for_export(ReportJob.model_validate_json(files[JOB].tobytes()), DirectoryStore(folder.store))
             folder.publish({name: file.tobytes() for name, file in files.items()}, ending.run_record.encode())
         return report.summary
+
+    def _copy_for_export(self, job: ReportJob, local: DirectoryStore) -> None:
+        """The cohort and the test results, so that `export` works even once the study is deleted."""
+        for key in cohort_key(job.cohort), *job.needs:
+            # A lost result must not cost the user the report; `export` names the lack.
+            with suppress(KeyError):
+                local.put(key, self._store.get(key))
+        if local.has(cohort_key(job.cohort)):
+            local.keep_only(job.cohort)
 
     def cancel(self, study: str) -> StudyStatus:
         status = self.status(study)

@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from equiprog.arrays import Array
 from equiprog.cohort.groups import OWN, ROUTED
 from equiprog.corrections import CORRECTIONS
 from equiprog.corrections.base import Redecision
@@ -42,6 +43,10 @@ def evaluate(job: EvaluateJob, workspace: Workspace) -> None:
 
 
 def route(job: RouteJob, workspace: Workspace) -> None:
+    artifacts.save(workspace.store, job.key, *routed(job, workspace))
+
+
+def routed(job: RouteJob, workspace: Workspace) -> tuple[Evaluation, dict[str, Array]]:
     cohort, refusals = workspace.cohort(job.cohort), []
     uncorrected, columns = artifacts.load(workspace.store, job.original, Evaluation)
     original = columns
@@ -54,10 +59,9 @@ def route(job: RouteJob, workspace: Workspace) -> None:
         columns = {name: np.where(members, own[name], column) for name, column in columns.items()}
     result = partial(Evaluation, method=job.method, target=ROUTED, model=job.model)
     if len(refusals) == len(job.routes):
-        artifacts.save(workspace.store, job.key, result(not_applicable=refusals[-1]), vars(Predictions.none()))
-    else:
-        metrics = score_groups(cohort, Predictions(**columns), job.groups, trade_off_of(uncorrected.choices))
-        artifacts.save(workspace.store, job.key, result(metrics=metrics), columns)
+        return result(not_applicable=refusals[-1]), vars(Predictions.none())
+    metrics = score_groups(cohort, Predictions(**columns), job.groups, trade_off_of(uncorrected.choices))
+    return result(metrics=metrics), columns
 
 
 def decide_own(job: OwnDecisionJob, workspace: Workspace) -> None:

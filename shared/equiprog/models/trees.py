@@ -1,8 +1,8 @@
 """Gradient-boosted trees, by LightGBM. They read the encoded columns, as every kind does."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,8 @@ REPEATABLE = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "
 
 @dataclass(frozen=True)
 class Trees:
-    text: str  # LightGBM's own format
+    # In LightGBM's own format. Writing it out is slow, and most snapshots are dropped, so theirs waits until needed.
+    source: str | Callable[[], str]
 
     @classmethod
     def train(cls, settings: LightGbm, lesson: Lesson) -> Iterator[Epoch]:
@@ -46,9 +47,13 @@ class Trees:
                 exhausted = booster.update()
             # It shows them only to a custom metric.
             ((_, _, scores, *_),) = booster.eval_valid(lambda scores, _: ("scores", scores.copy(), True))
-            yield Epoch(scores, lambda: cls(booster.model_to_string()))
+            yield Epoch(scores, lambda: cls(partial(booster.model_to_string, booster.current_iteration())))
             if exhausted:
                 break
+
+    @cached_property
+    def text(self) -> str:
+        return self.source if isinstance(self.source, str) else self.source()
 
     @cached_property
     def booster(self) -> Any:

@@ -1,6 +1,6 @@
 """The `events` format: a long table of measurements beside a table of stays, as a warehouse exports them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -29,7 +29,8 @@ def gather(source: Events) -> Files:
     return {"path": read_file(source.path), "stays": read_file(source.stays)}
 
 
-def read(files: Files, source: Events, study: CohortSettings) -> Reading:
+def read(files: Files, source: Events, study: CohortSettings, trained: Sequence[Channel] = ()) -> Reading:
+    """A model's `trained` channels settle which variables are read, and which of them are categorical."""
     key, clock = source.stay or study.patient or "", Clock(source)
     with _naming(source.stays.name):
         needed = [key, *([source.start] if source.start else []), *source.end]
@@ -47,7 +48,7 @@ def read(files: Files, source: Events, study: CohortSettings) -> Reading:
         known, early, late = stay >= 0, hours < -SLACK, hours - SLACK >= source.hours
         _require_same_spelling(stays.text(key), events.text(key).filter(~known))
         kept = known & ~early & ~late & ~ended[stay]
-        channels, channel, value, ignored = _channels(events.keep(kept), source)
+        channels, channel, value, ignored = _channels(events.keep(kept), source, trained)
 
     lengths = np.where(ended, 0, source.hours)
     if lengths.sum() * len(channels) > MOST_CELLS:
@@ -98,7 +99,9 @@ def _require_filled(rows: Rows, *columns: str) -> None:
             raise InputError(f"{column!r} is empty in {rows.locate(empty.to_numpy())}. Fill it in, or remove the rows.")
 
 
-def _channels(events: Rows, source: Events) -> tuple[list[Channel], Integers, Floats, dict[str, int]]:
+def _channels(
+    events: Rows, source: Events, trained: Sequence[Channel]
+) -> tuple[list[Channel], Integers, Floats, dict[str, int]]:
     """The channels; each measurement's channel and value, which is NaN if it is not read; and counts of those."""
     if events.table.is_empty():
         raise InputError(
@@ -106,8 +109,14 @@ def _channels(events: Rows, source: Events) -> tuple[list[Channel], Integers, Fl
             "Check that both tables have the same ids, and check `data.start` and `data.time_unit`."
         )
     variables = events.labels(source.variable)
-    coded = _named(variables, source.categorical, "categorical")
-    chosen = sorted(_named(variables, source.variables, "variables")) or list(range(len(variables.names)))
+    if trained:
+        coded = {code for channel in trained if channel.levels for code in variables.find(channel.name)}
+        chosen = sorted({code for channel in trained for code in variables.find(channel.name)})
+        if not chosen:
+            raise InputError(f"It measures none of the model's variables: {listing(own.name for own in trained)}.")
+    else:
+        coded = _named(variables, source.categorical, "categorical")
+        chosen = sorted(_named(variables, source.variables, "variables")) or list(range(len(variables.names)))
     if len(chosen) > MOST_CHANNELS:
         raise InputError(f"It has {len(chosen):,} variables, and the limit is {MOST_CHANNELS}. Set `data.variables`.")
     written = events.table[source.value]
@@ -120,7 +129,7 @@ def _channels(events: Rows, source: Events) -> tuple[list[Channel], Integers, Fl
     for code in chosen:
         name, rows = variables.names[code], by_variable[code][filled[by_variable[code]]]
         channel[rows] = len(channels)
-        if code in coded or 2 * readable[rows].sum() < len(rows):
+        if code in coded or (not trained and 2 * readable[rows].sum() < len(rows)):
             words = written.gather(rows)
             if code not in coded and kind_of(words) == Kind.NUMBER:
                 raise InputError(

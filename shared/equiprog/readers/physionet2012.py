@@ -57,7 +57,8 @@ def read(files: Files, source: Physionet2012, study: CohortSettings) -> Reading:
         patient,
         pl.col("sex").replace_strict(SEXES, default=None),
         pl.col("icu_type").replace_strict(ICU_TYPES, default=None),
-        died=_deaths(below("outcomes", files), patient, records.names),
+        # New patients have none yet.
+        died=_deaths(below("outcomes", files), patient, records.names) if source.outcomes else None,
     )
     ignored = {
         "Measurements of a parameter that the format does not have": int(np.isnan(parameter).sum()),

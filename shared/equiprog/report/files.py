@@ -5,6 +5,7 @@ from typing import Any
 from equiprog.store.artifacts import Manifest
 
 PRIVATE = "private"
+JOB = f"{PRIVATE}/job.json"  # which of the stored results are this study's, for `export`
 SHAREABLE_NAMES = (
     "report.html",
     "metrics.csv",
@@ -17,6 +18,7 @@ SHAREABLE_NAMES = (
 FILE_NAMES = (
     *SHAREABLE_NAMES,
     *(f"{PRIVATE}/{name}" for name in (*SHAREABLE_NAMES, "candidates.csv", "curves.csv", "predictions.parquet")),
+    JOB,
 )
 
 

@@ -1,0 +1,110 @@
+"""From a results folder to a model folder: which targets, how many units, and the figures of that choice."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import median_low
+from tempfile import TemporaryDirectory
+
+from equiprog.cohort.groups import ROUTED, Group
+from equiprog.cohort.targets import resolve_targets, routing
+from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.errors import InputError, NotApplicable, suggestion
+from equiprog.exported.card import write_card
+from equiprog.exported.folder import check_writable, save_model
+from equiprog.exported.model import Model
+from equiprog.jobs import ReportJob, RouteJob, cohort_key
+from equiprog.report.files import JOB, PRIVATE
+from equiprog.report.findings import Findings, Outcomes
+from equiprog.store.directory import DirectoryStore
+from equiprog_services.coordinator.assembly import gather
+from equiprog_services.coordinator.results_folder import ResultsFolder
+from equiprog_services.evaluate import routed
+from equiprog_services.export.final import FinalTraining
+from equiprog_services.workspace import Workspace
+
+
+def export(results: Path, method: str, out: Path, targets: Sequence[str] = (), label: str | None = None) -> Model:
+    """`label` picks a grid's model; the first is the default."""
+    job = _finished_job(results)
+    check_writable(out)
+    label = next(iter(job.study.models)) if label is None else label
+    for kind, name, known in ("method", method, job.study.methods), ("model", label, job.study.models):
+        if name not in known:
+            raise InputError(f"The study ran no {kind} {name!r}. {suggestion(name, known)}")
+    # The rows are patient data, so they stay in the private folder even for this while.
+    with ResultsFolder(results) as folder, TemporaryDirectory(dir=folder.store) as scratch:
+        workspace = Workspace(DirectoryStore(folder.store))
+        outcomes, _ = gather(job, workspace)
+        own = {one.target: one for one in outcomes.evaluations if (one.model, one.method) == (label, method)}
+        chosen = _targets(outcomes, method, label, targets)
+        try:
+            for tested in (one for one in own.values() if one.target in ("", *(group.name for group in chosen))):
+                if tested.not_applicable:
+                    raise NotApplicable(tested.not_applicable)
+            units = {target: median_low(fold.units for fold in own[target.name].choices) for target in chosen}
+            model = FinalTraining(job, label, outcomes.cohort, chosen, Path(scratch)).model(method, units)
+        except NotApplicable as refusal:
+            raise InputError(f"{method!r} gives no model, because {refusal.reason}. Choose another.") from None
+        shown = method, ROUTED if units else ""
+        if units:
+            outcomes = _with_combination(outcomes, job, workspace, method, label, chosen)
+        elif CORRECTIONS[method].targeted:
+            shown = ORIGINAL, ""
+    findings = Findings(outcomes, shareable=True)
+    mixture = model.manifest.mixture
+    corrected = [group for group, _ in (*mixture.experts, *mixture.lowered)] if mixture else chosen
+    card = write_card(
+        model.manifest, findings, findings.results[label, *shown], [*dict.fromkeys(corrected)], job.checksum
+    )
+    save_model(model, card, out)
+    return model
+
+
+def _finished_job(results: Path) -> ReportJob:
+    try:
+        job = ReportJob.model_validate_json((results / JOB).read_bytes())
+    except (OSError, ValueError):
+        raise InputError(f"{results} is not a results folder with its {PRIVATE}/. Run or fetch the study.") from None
+    if not all(map(DirectoryStore(ResultsFolder(results).store).has, [cohort_key(job.cohort), *job.needs])):
+        raise InputError(f"{results / PRIVATE} no longer holds the study's store. Run or fetch the study again.")
+    return job
+
+
+def _targets(outcomes: Outcomes, method: str, label: str, written: Sequence[str]) -> list[Group]:
+    """Those that get a model of their own, in the study's order."""
+    if not CORRECTIONS[method].targeted:
+        if written:
+            raise InputError(f"{method!r} is one model for everyone, as the study tested it. Leave `--target` out.")
+        return []
+    names = {frozenset(target.conditions): target.name for target in outcomes.targets}
+    asked = {frozenset(target.conditions): target.name for target in resolve_targets(outcomes.cohort, written)}
+    for name in (name for conditions, name in asked.items() if conditions not in names):
+        hint = suggestion(name, names.values()) if names else "It has none."
+        raise InputError(f"{name!r} is not a target of the study, so it was never tested. {hint}")
+    helped = {
+        group for own in outcomes.judgements if (own.model, own.method) == (label, method) for group in own.helped
+    }
+    wanted = [own for own in outcomes.targets if (frozenset(own.conditions) in asked if written else own in helped)]
+    served = [target for _, target in routing(outcomes.cohort, wanted)]
+    if written and len(served) < len(wanted):
+        raise InputError("One model serves everyone where `group_blind` forbids routing. Name one such target.")
+    return served
+
+
+def _with_combination(
+    outcomes: Outcomes, job: ReportJob, workspace: Workspace, method: str, label: str, targets: Sequence[Group]
+) -> Outcomes:
+    """With the routing of these targets alone in place of the study's."""
+    named = [(own.model, own.method, own.target) for own in outcomes.evaluations]
+    keys, evaluations = dict(zip(named, job.evaluations, strict=True)), list(outcomes.evaluations)
+    combination = RouteJob(
+        cohort=job.cohort,
+        method=method,
+        model=label,
+        groups=tuple(own.group for own in evaluations[0].metrics),
+        original=keys[label, ORIGINAL, ""],
+        routes=tuple((group, keys[label, method, own.name]) for group, own in routing(outcomes.cohort, targets)),
+    )
+    evaluations[named.index((label, method, ROUTED))], _ = routed(combination, workspace)
+    return replace(outcomes, evaluations=evaluations)

@@ -1,0 +1,45 @@
+"""`equiprog export` and `equiprog predict`."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import polars as pl
+
+from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.errors import InputError
+from equiprog.exported.folder import CARD, load_model
+from equiprog.report.words import counted, group_name
+
+
+def export(options: Namespace) -> None:
+    from equiprog_services.export.choices import export
+
+    routes = export(options.results, options.method, options.out, options.target, options.model).manifest.routes
+    if CORRECTIONS[options.method].targeted and not options.target and {own.name for own in routes} == {ORIGINAL}:
+        print(f"{options.method} helped no target, so this is the original model. `--target` overrides that.")
+    for route in routes:
+        print(f"{group_name(route.group)}{' else' * (route is routes[-1] is not routes[0])} gets {route.name}.")
+    print(f"Model card: {options.out / CARD}")
+
+
+def predict(options: Namespace) -> None:
+    files = {}
+    for text in options.files:
+        key, equals, path = text.partition("=")
+        if not equals:
+            raise InputError(f"`--with {text}` is not of the form KEY=FILE, as in stays=stays.csv.")
+        files[key] = Path(path)
+    out: Path = options.out
+    if out.is_dir() or out.resolve() in {path.resolve() for path in (options.data, *files.values())}:
+        raise InputError(f"{out} is a folder or the data itself. Name a new file in `--out`.")
+    table, notes = load_model(options.model).predict_file(options.data, files)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if out.suffix.lower() in (".parquet", ".pq"):
+        table.write_parquet(out)
+    else:
+        # A spreadsheet would run an id such as "=1+1"; after an apostrophe it stays text.
+        table.with_columns(pl.col(pl.String).str.replace(r"^(?:[=@\t\r]|[+-].*[^\d.])", "'$0")).write_csv(out)
+    for note in notes:
+        print(note, file=sys.stderr)
+    print(f"{counted(table.height, 'row')}, {table['flagged'].sum():,} flagged: {out}")

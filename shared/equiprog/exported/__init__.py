@@ -1,0 +1,1 @@
+"""A model to use: its folder, its card, and its predictions for new rows."""

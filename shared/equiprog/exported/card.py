@@ -1,0 +1,59 @@
+"""The model card. It reads shareable findings only, so it withholds what the report does."""
+
+import re
+from collections.abc import Sequence
+
+import jinja2
+
+from equiprog.cohort.groups import EVERYONE, Group
+from equiprog.exported.model import ModelManifest
+from equiprog.report import words
+from equiprog.report.cells import Cell
+from equiprog.report.findings import Findings, Result
+
+METRICS = ("recall_c1", "precision_c1", "recall_c0", "roc", "observed_expected")
+MARKUP = re.compile(r"[\\`*\[\]|<>&]|(?<!\w)_")
+
+
+def write_card(
+    manifest: ModelManifest, findings: Findings, result: Result, targets: Sequence[Group], checksum: str
+) -> str:
+    """`result` is the study's test of the exported combination, and `targets` those that it corrects for."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("equiprog.exported", "."),
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"whole": words.whole, "group_name": words.group_name, "figure": _figure}
+    study, model = findings.study, result.model
+    judged = {target: findings.judged(manifest.method, target, model) for target in findings.targets}
+    return environment.get_template("card.md").render(
+        manifest=manifest,
+        findings=findings,
+        study=study,
+        cohort=findings.cohort.manifest,
+        everyone=findings.composition[EVERYONE],
+        result=result,
+        original=findings.results[model, "original", ""].cells,
+        targets=targets,
+        verdicts={target: own.verdict.value for target, own in judged.items() if own},
+        metrics={name: words.METRIC_WORDS[name].title for name in METRICS},
+        meaning=words.METHOD_WORDS[result.method],
+        description=study.models[model].description,
+        checksum=checksum,
+    )
+
+
+def _as_text(value: object) -> str:
+    """A label or a study's description must not become a link, a tag or another cell."""
+    return MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+
+
+def _figure(cell: Cell, metric: str) -> str:
+    if metric in cell.hidden:
+        return "withheld"
+    interval = " to ".join(map(words.decimal, cell.intervals.get(metric, ())))
+    return words.decimal(cell.values[metric]) + (f" ({interval})" if interval else "")

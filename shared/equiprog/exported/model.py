@@ -1,0 +1,119 @@
+"""A trained model with all that it needs to score new rows."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from equiprog.arrays import Floats, Integers, Mask
+from equiprog.cohort.encoding import Encoder
+from equiprog.cohort.groups import Group
+from equiprog.cohort.scaling import Scaling
+from equiprog.crossfit.ensemble import Ensemble, Mixture
+from equiprog.errors import InputError
+from equiprog.exported.new_rows import Layout, NewRows
+from equiprog.exported.sources import read_frame, read_new
+from equiprog.models.base import Predictor
+from equiprog.models.sequences import Readable, Sequences
+from equiprog.readers.reading import Reading
+from equiprog.scoring.calibration import Calibrator
+from equiprog.scoring.selection import Decision
+from equiprog.study import CohortSettings
+
+# Isotonic calibration gives risks of exactly 0 and 1, which no data can support.
+LEAST_RISK, MOST_RISK = 0.001, 0.999
+
+
+class Route(BaseModel, frozen=True):
+    """A row takes the first route whose group it is in. The last is everyone's."""
+
+    group: Group
+    name: str
+    threshold: float
+
+
+class ModelManifest(BaseModel, frozen=True):
+    format_version: Literal[1] = 1
+    equiprog: str
+    method: str
+    settings: CohortSettings
+    layout: Layout
+    kinds: list[str]  # of each predictor
+    routes: list[Route]
+    mixture: Mixture | None = None  # if there is one it joins all predictors; if not, each route has its own
+
+
+class Predicted(NamedTuple):
+    table: pl.DataFrame
+    notes: list[str]  # on what was not as in training
+
+
+@dataclass(frozen=True)
+class Model:
+    manifest: ModelManifest
+    encoder: Encoder
+    scaling: Scaling | None
+    predictors: Sequence[Predictor]
+    calibrators: Sequence[Calibrator]
+
+    def predict(self, data: Any, **files: str | PathLike[str]) -> Any:
+        """Each row's risk, flag and model, from a DataFrame or a path. A pandas frame gets one back, with its index.
+
+        `files` are a format's other paths, such as `stays`. What was not as in training is a warning.
+        """
+        if isinstance(data, str | PathLike):
+            table, notes = self.predict_file(Path(data), {key: Path(path) for key, path in files.items()})
+        else:
+            table, notes = self.predict_rows(read_frame(data, self.manifest.settings, self.manifest.layout))
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return table if isinstance(data, str | PathLike | pl.DataFrame) else table.to_pandas().set_axis(data.index)
+
+    def predict_file(self, path: Path, files: dict[str, Path]) -> Predicted:
+        try:
+            return self.predict_rows(read_new(path, files, self.manifest.settings, self.manifest.layout))
+        except InputError as error:
+            raise InputError(f"{path.name}: {error}") from None
+
+    def predict_rows(self, reading: Reading) -> Predicted:
+        new, patient = NewRows.read(reading, self.manifest.layout), self.manifest.settings.patient
+        route = np.argmax([new.members(own.group) for own in self.manifest.routes], axis=0)
+        risks, flagged = self._decide(new, route)
+        columns: dict[str, Any] = {"row": new.rows.positions}
+        if patient is not None and patient in reading.table.columns:
+            columns["patient"] = new.rows.text(patient)
+        if new.series and new.series.hourly:
+            columns["hour"] = new.series.hours
+        names = pl.Series([own.name for own in self.manifest.routes]).gather(route)
+        columns |= {"risk": risks.clip(LEAST_RISK, MOST_RISK), "flagged": flagged, "model": names}
+        unseen = (~self.encoder.seen[new.codes + self.encoder.first_level]).sum(axis=0)
+        counts = {
+            f"Rows with a category of {column!r} that training lacked": int(count)
+            for column, count in zip(new.layout.levels, unseen, strict=True)
+        }
+        notes = [f"{what}: {count:,}." for what, count in (counts | new.notes).items() if count]
+        return Predicted(pl.DataFrame(columns), notes)
+
+    def _decide(self, new: NewRows, route: Integers) -> tuple[Floats, Mask]:
+        if mixture := self.manifest.mixture:
+            kinds = len(mixture.weights)
+            parts = [self.predictors[first : first + kinds] for first in range(0, len(self.predictors), kinds)]
+            return Ensemble(parts, mixture)(self._inputs(new, slice(None)), new.members)
+        risks, flagged = np.empty(len(route)), np.empty(len(route), np.bool_)
+        for own in np.unique(route):
+            rows, decision = (
+                np.flatnonzero(route == own),
+                Decision(self.calibrators[own], self.manifest.routes[own].threshold),
+            )
+            risks[rows], flagged[rows] = decision(self.predictors[own].scores(self._inputs(new, rows)))
+        return risks, flagged
+
+    def _inputs(self, new: NewRows, rows: Integers | slice) -> Readable:
+        table = self.encoder.encode(new.numbers[rows], new.codes[rows])
+        return Sequences(new.series.take(rows), self.scaling, table) if new.series and self.scaling else table

@@ -1,0 +1,122 @@
+"""New rows, read by the rules that the training data settled, however few or odd they are."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from equiprog.arrays import Integers, Mask, Singles
+from equiprog.cohort.attributes import read_attribute
+from equiprog.cohort.columns import WHOLE_NUMBER, Labels, Rows, folded
+from equiprog.cohort.groups import MISSING, Group
+from equiprog.errors import InputError, listing
+from equiprog.readers.reading import Reading
+from equiprog.series import Channel, Series, Stays
+from equiprog.study import Grouping
+
+UNSEEN = -1
+
+
+class Layout(BaseModel, frozen=True):
+    """All that a model reads."""
+
+    numbers: list[str]
+    levels: dict[str, list[str]]
+    attributes: dict[str, tuple[Grouping, list[str]]]  # with the labels of each one's groups
+    channels: tuple[Channel, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.numbers, *self.levels, *(own.column for own, _ in self.attributes.values())]))
+
+
+@dataclass(frozen=True)
+class NewRows:
+    layout: Layout
+    rows: Rows
+    numbers: Singles
+    codes: Integers  # row × variable; a level that the study never had is the one after the last
+    groups: dict[str, Integers]
+    series: Series | None
+    notes: dict[str, int]  # what could not be read as in training: how often
+
+    @classmethod
+    def read(cls, reading: Reading, layout: Layout) -> "NewRows":
+        table, notes = reading.table, dict(reading.ignored)
+        if absent := [column for column in layout.columns if column not in table.columns]:
+            raise InputError(
+                f"The model reads {listing(absent)}, which this data lacks. "
+                "Add each under that name, with empty cells where the value is unknown."
+            )
+        rows = Rows(table, np.arange(table.height) if reading.positions is None else reading.positions)
+        notes |= {f"Rows left out: {reason}": count for reason, count in reading.left_out.items()}
+        if reading.ended is not None:
+            rows = rows.keep(~reading.ended)
+            notes["Rows left out: the stay ended before the prediction time"] = int(reading.ended.sum())
+        shape = len(rows.positions), len(layout.numbers), len(layout.levels)
+        numbers, codes = np.empty(shape[:2], np.float32), np.empty(shape[::2], np.int32)
+        for place, column in enumerate(layout.numbers):
+            numbers[:, place] = rows.numbers(column, " and run the study again")
+        for place, (column, known) in enumerate(layout.levels.items()):
+            codes[:, place] = _coded(rows.table.get_column(column), known) % (len(known) + 1)
+        groups = {name: _groups(rows, name, *own) for name, own in layout.attributes.items()}
+        notes |= {f"Rows in a new group of {name!r}": int((own == UNSEEN).sum()) for name, own in groups.items()}
+        series = reading.series and reading.series.of_rows(rows.positions)
+        if series:
+            series = replace(series, stays=_aligned(series.stays, layout.channels, notes))
+        return cls(layout, rows, numbers, codes, groups, series, notes)
+
+    def members(self, group: Group) -> Mask:
+        mask = np.ones(len(self.numbers), np.bool_)
+        for attribute, label in group.conditions:
+            mask &= self.groups[attribute] == self.layout.attributes[attribute][1].index(label)
+        return mask
+
+
+def places(labels: Iterable[str], known: Sequence[str]) -> Integers:
+    """Whether training wrote 1.0 as 1 depended on the rest of its column, so either spelling finds the other."""
+
+    def spellings(label: str) -> tuple[str, str]:
+        return folded(label), re.sub(WHOLE_NUMBER, r"\1", folded(label))
+
+    exact, whole = ({spellings(label)[kind]: place for place, label in enumerate(known)} for kind in (0, 1))
+    return np.array([exact.get(own, whole.get(short, UNSEEN)) for own, short in map(spellings, labels)], np.int32)
+
+
+def _coded(values: pl.Series, known: Sequence[str]) -> Integers:
+    text = values.cast(pl.String).fill_null(MISSING)
+    written = text.unique().to_list()
+    return places(written, known).take(text.cast(pl.Enum(written)).to_physical().to_numpy())
+
+
+def _groups(rows: Rows, name: str, grouping: Grouping, known: Sequence[str]) -> Integers:
+    # Renamed here, since a label that no new row has is no mistake.
+    read: Labels = read_attribute(rows, name, grouping.model_copy(update={"rename": {}}))
+    names = list(read.names)
+    for old, new in grouping.rename.items():
+        for code in read.find(old):
+            names[code] = new or MISSING
+    return places(names, known)[read.codes]
+
+
+def _aligned(stays: Stays, channels: tuple[Channel, ...], notes: dict[str, int]) -> Stays:
+    """With the model's channels and levels. One that these stays lack was never measured."""
+    if stays.channels == channels:
+        return stays
+    shape = len(stays.values), len(channels)
+    values, measured = np.full(shape, np.nan, np.float32), np.zeros(shape, np.bool_)
+    found = places((own.name for own in channels), [own.name for own in stays.channels])
+    for place, (channel, source) in enumerate(zip(channels, found, strict=True)):
+        if source == UNSEEN:
+            notes[f"Stays without {channel.name!r}, which this data never measures"] = len(stays.bounds) - 1
+            continue
+        values[:, place], measured[:, place] = stays.values[:, source], stays.measured[:, source]
+        if channel.levels:
+            known = ~np.isnan(values[:, place])
+            codes = places(stays.channels[source].levels, channel.levels)[values[known, place].astype(np.intp)]
+            values[known, place] = np.where(codes == UNSEEN, np.nan, codes)
+            notes[f"Hours with a category of {channel.name!r} that training lacked"] = int((codes == UNSEEN).sum())
+    return Stays(channels, stays.bounds, values, measured)
