@@ -37,6 +37,10 @@ def test_open_follow_up_counts_only_from_the_horizon_on(cohort_of):
         cohort_of({"months": ["24+", "5"] * 3}, outcome=outcome)
 
 
+def test_a_group_is_named_alike_however_its_accents_are_stored(cohort_of):
+    assert group_sizes(cohort_of({"sex": ["Me\u0301tis"] * 6}), "sex") == {"M\xe9tis": 6}
+
+
 def test_a_closing_full_stop_makes_no_group(cohort_of):
     assert group_sizes(cohort_of({"sex": ["male", "male.", "Male ", "male", "F", "F"]}), "sex") == {"F": 2, "male": 4}
 

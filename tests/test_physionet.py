@@ -52,6 +52,7 @@ def test_a_record_is_read_by_name_and_only_up_to_hour_48(tmp_path, keys):
         ("01:00,SECRET", "it does not have the header's 3 fields"),
         ("01:00,HR,1,SECRET", "it does not have the header's 3 fields"),
         ("1:75,SECRET,5", "'Time' is not hours and minutes"),
+        ("0\u0663:00,SECRET,5", "'Time' is not hours and minutes"),
         (",SECRET,5", "'Time' is empty"),
         ('01:00,"SECRET,5', "a quotation mark is not closed"),
     ],

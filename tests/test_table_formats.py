@@ -86,15 +86,16 @@ def test_a_sheet_laid_out_for_people_keeps_its_cells():
 
 def test_an_audit_reads_the_sheet_that_it_is_told_to(tmp_path):
     rows = [["Died", "Risk", "Sex"], [1, 0.9, "F"], [1, "<0.01", "F"], [0, 0.6, "F"], [0, 0.2, "F"]]
-    (path := tmp_path / "a.xlsx").write_bytes(workbook(codes=[["a"], [1]], scores=rows))
+    (path := tmp_path / "a.xlsx").write_bytes(workbook(old=rows[:3], scores=rows))
     with pytest.raises(InputError, match="Name one in `--sheet`"):
         audit(path, "died", "risk", "sex")
     metrics = audit(path, "died", "risk", "sex", threshold=0.5, sheet="scores", min_cell=0).metrics
     assert metrics.filter(group="F", metric="roc")["value"].item() == 0.5
 
 
-def test_one_of_several_sheets_must_be_named():
+def test_of_several_sheets_the_table_is_the_named_one_or_the_only_one_with_its_columns():
     content = workbook(Codes=[["a"], [1]], Patients=[["b"], [2]])
+    assert read_table(content, DataSource(path="a.xlsx"), ["B"]).rows(named=True) == [{"B": "2"}]
     assert read(content, "a.xlsx", sheet="patients") == {"b": ["2"]}
     with pytest.raises(InputError, match=r"'Codes', 'Patients'.*data\.sheet"):
         read(content, "a.xlsx")

@@ -133,6 +133,7 @@ def test_the_member_of_an_archive_is_the_only_table_or_the_named_one():
 
 BROKEN = {
     "last row .row 3 below the header. is a total": ("table.csv", "id,died\nSECRET,1\n2,0\nTotal,1\n"),
+    "holds units": ("table.csv", "age,weight,died\nyears,kg,\n" + "61,70,1\n" * 3),
     "not a whole workbook": ("table.xlsx", CSV),
     "not a whole Stata": ("table.dta", CSV),
     "not a whole SPSS": ("table.sav", CSV),

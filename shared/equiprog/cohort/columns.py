@@ -80,7 +80,7 @@ class Rows:
         """Labels that differ only in case or spacing are one label, in its commonest spelling."""
         values = self.table.get_column(column).alias("label")
         distinct = values.value_counts()
-        text = Rows(distinct, self.positions).text("label").fill_null(MISSING)
+        text = Rows(distinct, self.positions).text("label").str.normalize("NFC").fill_null(MISSING)
         counts = distinct.with_columns(text).group_by("label").sum()
         spellings = counts.sort("count", "label", descending=[True, False])["label"].to_list()
         keys = {spelling: folded(spelling) for spelling in spellings}
@@ -114,6 +114,6 @@ class Rows:
         if unreadable.any():
             raise InputError(
                 f"Column {column!r} should hold numbers, but has something else in {self.locate(unreadable)}. "
-                f"Correct those cells, or list their spelling in `data.missing`{remedy}."
+                f"Write numbers as in -1234.5, or list those spellings in `data.missing`{remedy}."
             )
         return values

@@ -1,6 +1,7 @@
 """Finding a source's files in folders and archives, and packing them into the one object that a job reads."""
 
 import gzip
+import io
 import json
 import os
 import re
@@ -11,11 +12,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
+from equiprog import limits
 from equiprog.errors import InputError
 
 Files: TypeAlias = Mapping[str, bytes | memoryview]
 
 DAMAGE = (EOFError, RuntimeError, ValueError, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+UNPACKED_UNMEASURED = 256 << 20
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
 
 
@@ -32,13 +35,25 @@ def find(path: Path, pattern: str) -> dict[str, bytes]:
     wanted = re.compile(rf"(?:^|/)(?!\.)(?:{pattern})(?:\.gz)?$", re.IGNORECASE)
     try:
         return {
-            name.removesuffix(".gz"): gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+            name.removesuffix(".gz"): gunzip(content) if content.startswith(b"\x1f\x8b") else content
             for name, content in _entries(path, wanted.search)
         }
     except DAMAGE:
         raise InputError(f"{path.name} is, or holds, a damaged or encrypted archive. Fetch it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
+
+
+def gunzip(content: bytes) -> bytes:
+    with gzip.open(io.BytesIO(content)) as file:
+        if len(start := file.read(UNPACKED_UNMEASURED)) < UNPACKED_UNMEASURED:
+            return start
+        # The format states no size that can be trusted, so a large file is first measured without being kept.
+        del start
+        size = UNPACKED_UNMEASURED
+        while piece := file.read(1 << 20):
+            limits.FILE_BYTES.require(size := size + len(piece), "Unpacked, it")
+    return gzip.decompress(content)
 
 
 def _entries(path: Path, wanted: Callable[[str], object]) -> Iterator[tuple[str, bytes]]:
@@ -51,11 +66,14 @@ def _entries(path: Path, wanted: Callable[[str], object]) -> Iterator[tuple[str,
             yield from ((prefix + name, (folder / name).read_bytes()) for name in names if wanted(prefix + name))
     elif path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as zipped:
-            yield from ((name, zipped.read(name)) for name in zipped.namelist() if wanted(name))
+            for name in filter(wanted, zipped.namelist()):
+                limits.FILE_BYTES.require(zipped.getinfo(name).file_size, f"A file in {path.name}")
+                yield name, zipped.read(name)
     else:
         with tarfile.open(path) as archive:
             for member in archive:
                 if member.isfile() and wanted(member.name) and (file := archive.extractfile(member)):
+                    limits.FILE_BYTES.require(member.size, f"A file in {path.name}")
                     yield member.name.removeprefix("./"), file.read()
 
 

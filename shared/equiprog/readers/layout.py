@@ -30,3 +30,14 @@ def data_rows(cells: pl.DataFrame) -> pl.DataFrame:
                 f"The last row (row {cells.height} below the header) is a total, not a patient. Remove it."
             )
     return cells
+
+
+def refuse_units(table: pl.DataFrame) -> None:
+    """A first row with a word over every column of numbers that it fills is no patient."""
+    top = table.head(TOP_ROWS).cast(pl.String)
+    below = top[1:].select(
+        (pl.all().cast(pl.Float64, strict=False).count() == pl.all().count()) & (pl.all().count() > 2)
+    )
+    above = [cell for cell, numbers in zip(top.row(0), below.row(0), strict=True) if numbers and cell is not None]
+    if len(above) > 1 and pl.Series(above).str.contains(r"^[^\d<>≤≥−+.-]|^-$").all():
+        raise InputError("The first row below the header holds units or descriptions, not a patient. Remove it.")

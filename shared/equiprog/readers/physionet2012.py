@@ -70,7 +70,7 @@ def read(files: Files, source: Physionet2012, study: CohortSettings) -> Reading:
 def _hours(records: Records) -> Floats:
     times = records.table["Time"]
     written = times.unique().cast(pl.String)
-    parts = written.str.extract_groups(r"^(\d{1,4}):([0-5]\d)$").struct.unnest().cast(pl.Float64)
+    parts = written.str.extract_groups(r"^([0-9]{1,4}):([0-5][0-9])$").struct.unnest().cast(pl.Float64)
     hours = by_label(times, dict(zip(written, parts["1"] * 60 + parts["2"], strict=True))).astype(np.float64) / 60
     records.refuse(np.isnan(hours), "'Time' is not hours and minutes since admission, as in 07:30. Correct it.")
     return hours

@@ -12,15 +12,16 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from equiprog import limits
 from equiprog.errors import InputError, listing, suggestion
 from equiprog.readers.layout import TOP_ROWS, data_rows, header_position
+from equiprog.spelling import folded
 
 LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 
 
-def read_spreadsheet(content: bytes, sheet: str | None) -> tuple[list[str], pl.DataFrame]:
+def read_spreadsheet(content: bytes, sheet: str | None, columns_wanted: list[str]) -> tuple[list[str], pl.DataFrame]:
     """The header's names, and the cells as text."""
     try:
         _require_size(content)
-        rows = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), sheet).to_python()
+        rows = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), sheet, columns_wanted).to_python()
     # A panic in the library's Rust is no `Exception`, and has no name to import.
     except BaseException as error:
         damage = CalamineError, OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error
@@ -50,7 +51,13 @@ def _require_size(content: bytes) -> None:
                 limits.SHEET_CELLS.require(width * int(corner[2]), "A sheet")
 
 
-def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+def _has_any(sheet: CalamineSheet, columns: list[str]) -> bool:
+    top = [list(map(_text, row)) for row in sheet.to_python(nrows=TOP_ROWS)]
+    header = top[header_position(top)] if any(cell.strip() for row in top for cell in row) else []
+    return not set(map(folded, header)).isdisjoint(map(folded, columns))
+
+
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, columns: list[str]) -> CalamineSheet:
     load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is not None:
@@ -62,7 +69,8 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineShe
     filled = [sheet for sheet in shown if sheet.height]
     if not filled:
         raise InputError("The workbook is empty. Export it again.")
-    if len(filled) > 1:
+    # Notes and code lists often lie beside the table.
+    if len(filled := [sheet for sheet in filled if _has_any(sheet, columns)] or filled) > 1:
         raise InputError(
             f"The workbook has the sheets {listing(own.name for own in filled)}. Name one in `data.sheet`."
         )

@@ -1,6 +1,5 @@
 """The `table` format: delimited text, workbooks, Arrow's and the statistics packages' files; plain or packed."""
 
-import gzip
 import io
 import zipfile
 import zlib
@@ -12,6 +11,8 @@ import polars as pl
 
 from equiprog import limits
 from equiprog.errors import InputError, listing, suggestion
+from equiprog.readers.files import gunzip
+from equiprog.readers.layout import refuse_units
 from equiprog.sources import DataSource
 from equiprog.spelling import folded
 
@@ -21,7 +22,6 @@ UNNAMED = "(unnamed column {})"
 COLUMNAR = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 STATISTICAL = (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt")
-UNPACKED_UNMEASURED = 256 << 20
 
 
 def is_unnamed(column: str) -> bool:
@@ -34,7 +34,8 @@ def read_table(content: bytes, source: DataSource, wanted: Iterable[str] = ()) -
 
     A column whose name differs from a `wanted` one only in case or spacing takes that name.
     """
-    names, table = _read_cells(*_unpack(content, source), source)
+    wanted = list(wanted)
+    names, table = _read_cells(*_unpack(content, source), source, wanted)
     limits.require_table_size(*table.shape)
     names = [name.strip() or UNNAMED.format(position) for position, name in enumerate(names, 1)]
     _refuse_repeated(names)
@@ -47,16 +48,17 @@ def read_table(content: bytes, source: DataSource, wanted: Iterable[str] = ()) -
         _cleaned(column, kind, source.missing, name in source.verbatim)
         for name, (column, kind) in zip(names, table.schema.items(), strict=True)
     )
+    refuse_units(table)
     table.columns = names
     return table
 
 
-def _read_cells(content: bytes, suffix: str, source: DataSource) -> tuple[list[str], pl.DataFrame]:
+def _read_cells(content: bytes, suffix: str, source: DataSource, wanted: list[str]) -> tuple[list[str], pl.DataFrame]:
     # Each library is imported only for its own files.
     if suffix in WORKBOOKS:
         from equiprog.readers.spreadsheet import read_spreadsheet
 
-        return read_spreadsheet(content, source.sheet)
+        return read_spreadsheet(content, source.sheet, wanted)
     if source.sheet is not None:
         raise InputError("`data.sheet` is set, but the file is no workbook. Remove it.")
     if suffix in STATISTICAL:
@@ -72,8 +74,8 @@ def _read_cells(content: bytes, suffix: str, source: DataSource) -> tuple[list[s
     return table.columns, table
 
 
-def _respelt(names: list[str], wanted: Iterable[str]) -> list[str]:
-    asked, present = list(wanted), set(names)
+def _respelt(names: list[str], asked: list[str]) -> list[str]:
+    present = set(names)
     keys = [folded(name) for name in names]
     # Where the file or the study has both "Age" and "age", the difference is meant.
     alike = Counter(keys) + Counter(folded(name) for name in present.intersection(asked))
@@ -96,7 +98,7 @@ def _unpack(content: bytes, source: DataSource) -> tuple[bytes, str]:
     name = PurePosixPath(source.path.name.lower())
     try:
         if name.suffix == ".gz":
-            return _gunzip(content), PurePosixPath(name.stem).suffix
+            return gunzip(content), PurePosixPath(name.stem).suffix
         if name.suffix == ".zip":
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 member = _choose_member(archive.namelist(), source.member)
@@ -107,18 +109,6 @@ def _unpack(content: bytes, source: DataSource) -> tuple[bytes, str]:
             f"It is not a whole, unencrypted {name.suffix} file. Fetch it again, or unpack it yourself."
         ) from None
     return content, name.suffix
-
-
-def _gunzip(content: bytes) -> bytes:
-    with gzip.open(io.BytesIO(content)) as file:
-        if len(start := file.read(UNPACKED_UNMEASURED)) < UNPACKED_UNMEASURED:
-            return start
-        # The format states no size that can be trusted, so a large file is first measured without being kept.
-        del start
-        size = UNPACKED_UNMEASURED
-        while piece := file.read(1 << 20):
-            limits.FILE_BYTES.require(size := size + len(piece), "Unpacked, it")
-    return gzip.decompress(content)
 
 
 def _choose_member(names: list[str], wanted: str | None) -> str:
