@@ -78,6 +78,12 @@ def test_value_labels_name_the_groups_and_a_labelled_code_is_never_a_quantity(tm
     assert read(path.read_bytes(), path.name, value_labels=False)["age"][0] == 999
 
 
+@pytest.mark.parametrize("suffix", [".xlsx", ".dta", ".sav", ".xpt", ".parquet", ".feather"])
+def test_a_file_that_was_cut_off_is_refused(suffix):
+    with pytest.raises(InputError, match="not a whole"):
+        read(saved(TABLE, suffix)[:-999], f"table{suffix}")
+
+
 def test_a_sheet_laid_out_for_people_keeps_its_cells():
     rows = [["The cohort"], [], ["id", "lab", "a1c", "died"], ["007", 0.25, "None", True], [], [17, "<0.01", 7, False]]
     expected = {"id": ["007", "17"], "lab": ["0.25", "<0.01"], "a1c": ["None", "7"], "died": ["True", "False"]}

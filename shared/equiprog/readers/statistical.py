@@ -22,6 +22,9 @@ READERS: dict[str, tuple[str, Callable[..., Any]]] = {
 
 def read_statistical(content: bytes, suffix: str, source: DataSource) -> pl.DataFrame:
     package, read = READERS[suffix]
+    # The format has no count of rows, so its records of 80 bytes are the only sign that it was cut off.
+    if suffix == ".xpt" and len(content) % 80:
+        raise InputError("It is not a whole SAS transport file. Fetch it again.")
     options = {"output_format": "polars", "encoding": source.encoding}
     try:
         _, about = read(io.BytesIO(content), metadataonly=True, **options)
