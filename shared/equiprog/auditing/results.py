@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from equiprog.auditing.audit import Audit
 
 TEXT_COLUMNS = ("method", "against", "target", "attribute", "group", "metric", "highest", "lowest")
-PAIRED = ("recall_c1", "recall_c0", "precision_c1", "flag_rate", "roc", "average_precision", "brier", "net_benefit")
+PAIRED = ("recall_c1", "recall_c0", "precision_c1", "flag_rate", "roc", "brier", "net_benefit")
 
 
 def files(audit: Audit) -> dict[str, bytes]:
