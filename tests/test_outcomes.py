@@ -38,7 +38,7 @@ def test_every_row_is_kept_or_counted_once(cohort_of):
             "site": ["x", "x", "a", "a", *"aaaaaa"],
             "ward": [7, 1, 1, 7] + [1] * 6,
         },
-        drop_rows={"site": ["X"], "ward": [7]},
+        drop_rows={"site": ["X"], "ward": [7, 999]},
     )
     assert [(own.column, own.rows) for own in cohort.manifest.dropped] == [("site", 2), ("ward", 1)]
     assert [(own.reason, own.rows) for own in cohort.manifest.left_out] == [("No outcome is recorded", 1)]

@@ -120,7 +120,8 @@ def _drop_rows(rows: Rows, settings: CohortSettings) -> tuple[Rows, list[Dropped
         labels = rows.labels(column)
         found = [code for value in values for code in labels.find(value)]
         for place, value in enumerate(values, 1):
-            if not labels.find(value):
+            # A code book's list often has a code that this extract lacks. A word that it lacks is likely mistyped.
+            if not labels.find(value) and not (found and value.isdecimal()):
                 # By its place in the list, since the value may be a patient's id.
                 raise InputError(
                     f"`drop_rows` matches no row of column {column!r} with value {place} of its list. "
