@@ -7,6 +7,8 @@ import pytest
 
 from equiprog.cohort.scaling import column_channels
 from equiprog.readers.mimic3_channels import CHANNELS
+from equiprog.study import Study
+from equiprog_services.coordinator.local import run_locally
 from simulated_sources import write_mimic3
 from study_reading import channel, cohort_of, edit_line, group_sizes, reading_of, refusal, with_data
 
@@ -118,11 +120,25 @@ def test_race_labels_are_reported_and_a_known_race_is_never_missing(tmp_path, ke
     labels = ["AMERICAN INDIAN", "NATIVE HAWAIIAN", "NEVER MET", "CAUCASIAN", None, *["ASIAN - CHINESE"] * 75]
     path = tmp_path / "root/all_stays.csv"
     pl.read_csv(path).with_columns(ETHNICITY=pl.Series(labels)).write_csv(path)
-    assert {own.label: (own.group, own.rows) for own in cohort_of(keys).manifest.recoded} == {
+    assert {own.label: (own.group, own.patients) for own in cohort_of(keys).manifest.recoded} == {
         **dict.fromkeys(labels[:4], ("Other", 1)),
         "(missing)": ("(missing)", 1),
         "ASIAN - CHINESE": ("Asian", 75),
     }
+
+
+def test_a_rare_race_label_is_named_in_the_private_report_only(tmp_path):
+    keys = write_mimic3(tmp_path, 60, hourly=True, mean_hours=30)
+    stays = pl.read_csv(tmp_path / "root/all_stays.csv")
+    rare = pl.col("SUBJECT_ID").rank("dense") <= 10
+    labels = pl.when(rare).then(pl.lit("ASIAN - THAI")).otherwise(pl.lit("WHITE - RUSSIAN"))
+    stays.with_columns(ETHNICITY=labels).write_csv(tmp_path / "root/all_stays.csv")
+    keys |= {"model": {"hidden": [2], "epochs": 1}, "methods": [], "targets": [], "explain": False}
+    run_locally(Study.model_validate(keys), tmp_path / "out", 1)
+    shared, private = ((tmp_path / "out" / name).read_text() for name in ("report.html", "private/report.html"))
+    assert "ASIAN - THAI (10)" in private
+    assert "THAI" not in shared
+    assert "WHITE - RUSSIAN" in shared
 
 
 def test_synonymous_levels_stay_apart_unless_renamed_and_unknown_ones_are_counted(tmp_path, keys):

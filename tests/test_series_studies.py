@@ -100,6 +100,43 @@ def test_an_hourly_group_is_withheld_by_its_patients_not_its_hours(tmp_path):
     assert shared.composition[few].withheld
 
 
+def test_an_hourly_group_needs_twenty_patients_with_an_event_to_be_judged(tmp_path):
+    table, series = simulated_ward(400, hourly=True, hours=40)
+    few = table.filter(died=1)["patient"].unique().sort()[:19].implode()
+    table = table.with_columns(sex=pl.when(pl.col("patient").is_in(few)).then(pl.lit("X")).otherwise("sex"))
+    cohort, plan = planned(table, series, targets=["sex=X", "sex=F"], protocol={"folds": 3}, model=LSTM | {"epochs": 1})
+    findings = Findings(gather(plan.report, finish(tmp_path, cohort, plan))[0], False)
+    assert findings.original[plan.report.targets[0]].events > 50
+    assert [findings.original[own].firm for own in plan.report.targets] == [False, True]
+    assert [findings.judged("dp", own).verdict == "too-few-events" for own in plan.report.targets] == [True, False]
+
+
+def test_an_hourly_holdout_withholds_a_group_with_few_patients_outside_its_test_rows(tmp_path):
+    table, series = simulated_ward(400, hourly=True, hours=40)
+    place = pl.col("patient") % 10
+    part = pl.when(place < 3).then(pl.lit("test")).when(place < 5).then(pl.lit("validation")).otherwise(pl.lit("train"))
+    chosen = ((place < 3) & (pl.col("patient") < 150)) | (pl.col("patient") < 10)
+    table = table.with_columns(part=part, sex=pl.when(chosen).then(pl.lit("X")).otherwise("sex"))
+    few, protocol = Group.of(("sex", "X")), {"kind": "holdout", "column": "part"}
+    cohort, plan = planned(table, series, methods=[], protocol=protocol, model=LSTM | {"epochs": 1})
+    outcomes, _ = gather(plan.report, finish(tmp_path, cohort, plan))
+    private, shared = Findings(outcomes, False), Findings(outcomes, True)
+    assert private.composition[few].events - private.original[few].events > 11
+    assert not shared.original[few].withheld
+    assert shared.composition[few].withheld
+
+
+@pytest.mark.parametrize(
+    ("preset", "model", "epochs"),
+    [("ihm", {}, (100, 50)), ("decomp", {}, (50, 10)), ("decomp", {"epochs": 30}, (30, 30))],
+)
+def test_a_preset_gives_dp_the_papers_fewer_epochs(preset, model, epochs):
+    keys = {"data": {"format": "physionet2019", "path": "stays"}, "methods": ["dp", "reweight"], "model": model}
+    _, plan = planned(*simulated_ward(100), preset=preset, **keys)
+    found = {(own.method, own.model.epochs) for own in plan.experiments}
+    assert found == {("original", epochs[0]), ("reweight", epochs[0]), ("dp", epochs[1])}
+
+
 def test_series_too_large_to_write_out_are_refused_before_any_work(monkeypatch, tmp_path):
     monkeypatch.setattr("equiprog.cohort.model.MOST_FLATTENED_CELLS", 60 * 12 * 8 - 1)
     monkeypatch.setattr("equiprog.cohort.model.MOST_SUMMARY_CELLS", 60 * 20 - 1)

@@ -15,9 +15,9 @@ from equiprog.models.settings import Model
 from equiprog.study import CohortSettings, Study, ThresholdRule
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
-PREPROCESS_VERSION = 1
+PREPROCESS_VERSION = 2
 TRAINER_VERSION = 1
-EVALUATE_VERSION = 2
+EVALUATE_VERSION = 3
 EXPLAIN_VERSION = 1
 # Services work together only where all of this agrees.
 WORK_VERSION = f"{__version__}-{PREPROCESS_VERSION}.{TRAINER_VERSION}.{EVALUATE_VERSION}.{EXPLAIN_VERSION}"

@@ -31,6 +31,8 @@ PRESETS: dict[str, Keys] = {
         "threshold": {"grid": "fixed"},
     },
 }
+# The paper gives DP's LSTMs fewer epochs than the original.
+DP_EPOCHS = {"ihm": 50, "decomp": 10}
 
 # The keys that are overridden one by one. Within each, a key that is given also removes those it cannot stand beside.
 DISPLACES: dict[str, dict[str, tuple[str, ...]]] = {

@@ -19,8 +19,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.errors import suggestion
-from equiprog.models.settings import Mlp, Model, labelled, paper_sweep, read_grid
-from equiprog.presets import completed
+from equiprog.models.settings import Lstm, Mlp, Model, labelled, paper_sweep, read_grid
+from equiprog.presets import DP_EPOCHS, PRESETS, completed
 from equiprog.settings import Settings, Several
 from equiprog.sources import Source, read_source
 
@@ -202,6 +202,16 @@ class Study(CohortSettings):
     def models(self) -> dict[str, Model]:
         """The grid's models in order, by label. A lone model has an empty label."""
         return labelled(self.model) if isinstance(self.model, tuple) else {"": self.model}
+
+    def for_dp(self, model: Model) -> Model:
+        """The model as DP trains it. A preset's cap on DP's epochs holds only beside the preset's own epochs."""
+        if (
+            self.preset in DP_EPOCHS
+            and isinstance(model, Lstm)
+            and model.epochs == PRESETS[self.preset]["model"]["epochs"]
+        ):
+            return model.model_copy(update={"epochs": DP_EPOCHS[self.preset]})
+        return model
 
     def swept(self) -> Self:
         """The same study with the paper's 27 architectures."""

@@ -196,7 +196,7 @@ class _Planner:
             method=method,
             target=target,
             units=units,
-            model=self._models[model],
+            model=self._models[model] if target == EVERYONE else self._study.for_dp(self._models[model]),
             threshold=self._study.threshold,
             seed=self._study.seed,
             neighbours=tuple(self._search(fold, target, search) for search in searches),

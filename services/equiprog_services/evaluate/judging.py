@@ -34,7 +34,7 @@ def judge(job: JudgeJob, workspace: Workspace) -> None:
         for target, key in job.targets:
             if own := deployed if key == job.deployed else tested(key):
                 pairs[target] = original.take(members[target]), own.take(members[target])
-        compared = [own.group for own in uncorrected.metrics if own.group != EVERYONE and own.events >= FEWEST_EVENTS]
+        compared = [own.group for own in uncorrected.metrics if own.group != EVERYONE and own.cases[0] >= FEWEST_EVENTS]
         judgement = Judgement(
             method=job.method,
             model=job.model,

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from equiprog.arrays import Integers
 from equiprog.cohort.columns import Labels, Rows, folded
 from equiprog.cohort.groups import MISSING
 from equiprog.cohort.model import Recoded
@@ -33,13 +34,14 @@ def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
     return Labels(np.array([names.index(label) for label in renamed], np.uint8)[labels.codes], names)
 
 
-def recodings(rows: Rows, sources: dict[str, str]) -> list[Recoded]:
+def recodings(rows: Rows, sources: dict[str, str], patient: Integers) -> list[Recoded]:
     """For each column of groups that a reader made, what became of the labels in its source."""
     recoded = []
     for column, source in sources.items():
-        counts = rows.table.select(group=pl.col(column), label=rows.table[source]).group_by("group", "label").len()
+        labels = rows.table.select(group=pl.col(column), label=rows.table[source], patient=patient)
+        counts = labels.group_by("group", "label").n_unique()
         for group, label, count in counts.cast({"group": pl.String, "label": pl.String}).sort("group", "label").rows():
-            recoded.append(Recoded(column=column, label=label or MISSING, group=group or MISSING, rows=count))
+            recoded.append(Recoded(column=column, label=label or MISSING, group=group or MISSING, patients=count))
     return recoded
 
 

@@ -59,7 +59,9 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         dropped=dropped,
         left_out=rows_left_out(outcomes, reading.left_out | ended),
         ignored={what: count for what, count in reading.ignored.items() if count},
-        recoded=recodings(studied, {own: reading.recoded[own] for own in reading.recoded if own in table.columns}),
+        recoded=recodings(
+            studied, {own: reading.recoded[own] for own in reading.recoded if own in table.columns}, patient[kept]
+        ),
         attrition=attrition_by_group(outcomes, attributes, settings.outcome.predict == "survival"),
         event_definition=outcomes.definition,
         attributes={

@@ -44,7 +44,7 @@ class Recoded(BaseModel):
     column: str
     label: str
     group: str
-    rows: int
+    patients: int
 
 
 class Attrition(BaseModel):

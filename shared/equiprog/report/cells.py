@@ -30,6 +30,7 @@ class Cell:
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     gaps: Mapping[str, Estimate] = field(default_factory=dict)
     bands: Sequence[Band] = ()
+    firm: bool = False  # it has events enough to be compared with other groups
 
     @classmethod
     def blank(cls, raw: GroupMetrics) -> "Cell":
@@ -54,17 +55,13 @@ class Cell:
             {name: (coarse(low), coarse(high)) for name, (low, high) in _without(raw.intervals, hidden).items()},
             _without(raw.gaps, hidden | hidden_overall),
             () if hidden else merged(raw.bands, max(min_cell, THINNEST_BAND)),
+            raw.cases[0] >= FEWEST_EVENTS,
         )
 
     @property
     def withheld(self) -> bool:
         """Its size too, and so every figure."""
         return self.n is None
-
-    @property
-    def firm(self) -> bool:
-        """It has events enough to be compared with other groups."""
-        return self.events is not None and self.events >= FEWEST_EVENTS
 
 
 @dataclass(frozen=True)

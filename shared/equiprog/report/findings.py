@@ -9,7 +9,7 @@ import numpy as np
 
 from equiprog.arrays import Array, Mask
 from equiprog.cohort.groups import EVERYONE, MISSING, OWN, ROUTED, Group
-from equiprog.cohort.model import Cohort, Dropped
+from equiprog.cohort.model import Cohort, Dropped, Recoded
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.importance.result import Importance, VariableImportance
 from equiprog.report.cells import Cell, Judged
@@ -184,9 +184,9 @@ class Findings:
             counts = {own.group: self._patients(self.cohort.members(own.group)) for own in described}
             thin = [
                 own.group
-                for own, tested in zip(described, first.metrics, strict=True)
-                for rest in (own.events - tested.events, own.n - own.events - (tested.n - tested.events))
-                if is_small(rest, self.min_cell) and own.group not in hidden
+                for own in first.metrics
+                for whole, tested in zip(counts[own.group], own.patients[:2], strict=True)
+                if is_small(whole - tested, self.min_cell) and own.group not in hidden
             ]
             hidden = hidden_sizes(counts, self.min_cell, thin, self.targets)
         shown = frozenset[str](), frozenset[str](), self.min_cell
@@ -233,6 +233,11 @@ class Findings:
         """Withheld where it would give a withheld count away."""
         parts = [self.composition[EVERYONE].n, *(rows for _, rows in self.left_out)]
         return None if None in parts else self.cohort.manifest.rows_read
+
+    @property
+    def recoded(self) -> list[Recoded]:
+        """To name a rare label would tell that a few such patients are in the study."""
+        return [own for own in self.cohort.manifest.recoded if not is_small(own.patients, self.min_cell)]
 
     @property
     def vanished(self) -> list[Group]:

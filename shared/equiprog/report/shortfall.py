@@ -21,7 +21,7 @@ def groups_behind(cohort: Cohort, metrics: Sequence[GroupMetrics], event: bool =
     tested = (cohort.outcome == event) & (cohort.manifest.rotates or cohort.part == TEST)
     sizes = {}
     for own in metrics:
-        if own.group != EVERYONE and min(own.events, own.events if event else own.n - own.events) >= FEWEST_EVENTS:
+        if own.group != EVERYONE and (own.cases[0] if event else min(own.cases)) >= FEWEST_EVENTS:
             rows = tested & cohort.members(own.group)
             # Kish's effective size: a patient's several rows, or unequal weights, tell less than as many patients.
             by_patient = np.bincount(cohort.patient[rows], cohort.weight[rows])

@@ -48,7 +48,7 @@ class Predictions:
         start = patient_starts(int(cohort.patient.max()) + 1)[cohort.patient[self.row]]
         outcome, weight, protocol = cohort.outcome[self.row], cohort.weight[self.row], cohort.manifest
         predicted = self.fold, self.score, self.risk, self.flagged
-        return Sample(start, outcome, weight, *predicted, protocol.folds, protocol.rotates, trade_off)
+        return Sample(start, outcome, weight, *predicted, protocol.folds, protocol.rotates, trade_off, protocol.hourly)
 
 
 class Candidate(BaseModel):
@@ -94,6 +94,12 @@ class GroupMetrics(BaseModel):
     gaps: dict[str, Estimate] = {}  # the group less all other rows, for the metrics that the flags decide
     patients: Patients = Patients(0, 0, 0, 0, 0, 0)
     bands: list[Band] = []
+    hourly: bool = False
+
+    @property
+    def cases(self) -> tuple[int, int]:
+        """Events and non-events; but on an hourly task, where one stay has many, the patients with any."""
+        return self.patients[:2] if self.hourly else (self.events, self.n - self.events)
 
 
 class Evaluation(Manifest):
@@ -132,6 +138,7 @@ def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusio
         gaps={name: found[name].less(own) for name, own in others.items() if name in found},
         patients=patients_by_cell(sample),
         bands=risk_bands(sample),
+        hourly=sample.hourly,
     )
 
 

@@ -26,6 +26,7 @@ class Sample:
     folds: int
     rotates: bool
     trade_off: float | None  # the risk at which net benefit weighs false alarms; None where `risk` is no probability
+    hourly: bool = False
 
     def take(self, rows: Integers | Mask | slice) -> "Sample":
         columns = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}

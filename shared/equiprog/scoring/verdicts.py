@@ -56,6 +56,7 @@ class Comparison(BaseModel):
     group: Group
     events: int
     non_events: int
+    cases: int  # the events; but on an hourly task, the patients with any
     # `control` is recall less the matched control's; the others are metrics less the original's.
     differences: dict[str, Difference]
     control_patients: Patients
@@ -69,7 +70,7 @@ class Comparison(BaseModel):
 
     @property
     def verdict(self) -> Verdict:
-        if self.events < FEWEST_EVENTS:
+        if self.cases < FEWEST_EVENTS:
             return Verdict.TOO_FEW_EVENTS
         if self.falls("control") or self.falls("balanced_accuracy"):
             return Verdict.HARMS
@@ -116,6 +117,7 @@ def compare(group: Group, original: Sample, method: Sample) -> Comparison:
         group=group,
         events=int(counted.sum()),
         non_events=int((~counted).sum()),
+        cases=original.patients(original.outcome) if original.hourly else int(counted.sum()),
         differences={name: own for name, own in found.items() if own},
         control_patients=patients_by_cell(control),
         changes=paired_changes(measure(original)[0], measure(method)[0]),
@@ -173,7 +175,7 @@ def corrected(family: Mapping[Group, Difference]) -> dict[Group, Difference]:
 def judge_targets(samples: Mapping[Group, tuple[Sample, Sample]]) -> list[Comparison]:
     """From each target's rows under the original and under the method."""
     comparisons = {group: compare(group, *pair) for group, pair in samples.items()}
-    judged = [own for own in comparisons.values() if own.events >= FEWEST_EVENTS]
+    judged = [own for own in comparisons.values() if own.cases >= FEWEST_EVENTS]
     # Net benefit only ever bars a method, so correcting its test would be the less careful choice.
     for name in "control", "recall_c1", "balanced_accuracy":
         family = {own.group: own.differences[name] for own in judged if name in own.differences}
