@@ -11,6 +11,7 @@ from equiprog.importance.result import Importance
 from equiprog.jobs import PreprocessJob
 from equiprog.models.passes import Passes
 from equiprog.report.findings import Findings
+from equiprog.report.summary import overview
 from equiprog.scoring.evaluation import Evaluation
 from equiprog.store import artifacts
 from equiprog.store.directory import DirectoryStore
@@ -107,6 +108,7 @@ def test_an_hourly_group_needs_twenty_patients_with_an_event_to_be_judged(tmp_pa
     cohort, plan = planned(table, series, targets=["sex=X", "sex=F"], protocol={"folds": 3}, model=LSTM | {"epochs": 1})
     findings = Findings(gather(plan.report, finish(tmp_path, cohort, plan))[0], False)
     assert findings.original[plan.report.targets[0]].events > 50
+    assert "counted in hours" in overview(findings)[0]
     assert [findings.original[own].firm for own in plan.report.targets] == [False, True]
     assert [findings.judged("dp", own).verdict == "too-few-events" for own in plan.report.targets] == [True, False]
 

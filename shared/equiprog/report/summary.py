@@ -35,7 +35,12 @@ def overview(findings: Findings) -> list[str]:
     rates = [f"catches {_caught(tested)}"] * ("recall_c1" not in tested.hidden)
     rates += [alarms] * ("recall_c0" not in tested.hidden)
     rates += [f"has a ROC area of {decimal(tested.values['roc'])}"] * ("roc" not in tested.hidden)
+    hours = (
+        "A row is one hour of a stay, so events, flags and false alarms are counted in hours, and one patient may "
+        f"have many. But the {FEWEST_EVENTS} events that a group needs to be judged must be of as many patients."
+    )
     return [
+        *[hours] * findings.cohort.manifest.hourly,
         f"The {'audit' if findings.audited else 'study'} covers {size}, and {cohort.events:,} of the rows have the "
         f"event ({percent(cohort.values['rate'], 1)}{weighted}).",
         f"{subject} {joined(rates) or 'has figures in the private report only'}.",
