@@ -7,6 +7,7 @@ import pytest
 
 from equiprog.readers.seerstat_export import read_dictionary, read_export
 from equiprog.sources import SeerStat
+from simulated_sources import write_seer
 from study_reading import cohort_of, edit_line, group_sizes, left_out, reading_of, refusal, with_data
 
 RECORD = {"PUBCSNUM": "00000000", "REG": "01", "SEX": "2", "AGE_DX": "057", "SEQ_NUM": "00", "YEAR_DX": "2005"}
@@ -195,3 +196,36 @@ def test_listings_that_fit_real_dictionaries(real_data, tmp_path, name, options,
     assert not [
         own for own in [*manifest.levels, *manifest.number_names] if re.match("Surv|Vital|SEER|RX|Chemo|Pat", own)
     ]
+
+
+def test_a_blind_attribute_takes_every_field_that_states_it_along(tmp_path):
+    keys = write_seer(tmp_path, 300)
+    stating = {
+        "race": {"RACE1V", "RAC_RECA", "RAC_RECY", "IHSLINK"},
+        "origin": {"NHIADE", "ORIGRECB"},
+        "sex": {"SEX"},
+        "age": {"AGE_DX", "AGE_1REC", "YR_BRTH"},
+    }
+    usual, blind = cohort_of(keys).manifest, cohort_of(keys | {"group_blind": ["race", "sex", "age"]}).manifest
+    assert {name: set(own.inputs) for name, own in usual.attributes.items()} == stating
+    lost = {*usual.number_names, *usual.levels} - {*blind.number_names, *blind.levels}
+    assert lost == stating["race"] | stating["sex"] | stating["age"]
+    assert [name for name, own in blind.attributes.items() if own.inputs] == ["origin"]
+
+
+def test_a_blind_attribute_of_an_export_takes_its_other_recodes_along(tmp_path):
+    columns = {
+        "Patient ID": range(12),
+        "Survival months": [20, 70] * 6,
+        "SEER cause-specific death classification": ["Dead", "Alive"] * 6,
+        "Sex": ["Male", "Female", "Female"] * 4,
+        "Age at diagnosis": range(50, 62),
+        "Race recode (W, B, AI, API)": ["White", "White", "Black"] * 4,
+        "Race/ethnicity": ["White", "White", "Black"] * 4,
+        "Origin recode NHIA (Hispanic, Non-Hisp)": ["Non-Spanish-Hispanic-Latino"] * 12,
+        "Grade": ["I", "II", "III"] * 4,
+    }
+    pl.DataFrame(columns).write_csv(tmp_path / "export.csv")
+    data = {"format": "seerstat", "path": tmp_path / "export.csv", "site": "all", "years": "all"}
+    manifest = cohort_of({"preset": "bcs", "data": data, "group_blind": ["race", "sex", "age"]} | FOLDS).manifest
+    assert [*manifest.number_names, *manifest.levels] == ["Grade"]

@@ -68,7 +68,8 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
             name: Attribute(
                 labels=labels.names,
                 banded=bool(settings.groups[name].bands),
-                blind=settings.groups[name].column in settings.blind_columns,
+                blind=settings.groups[name].column in reading.stating(settings.blind_columns),
+                inputs=[own for own in reading.stating([settings.groups[name].column]) if own not in features.unused],
             )
             for name, labels in attributes.items()
         },
@@ -170,7 +171,7 @@ def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Fe
         for column, why in (reading.withheld | reading.barred).items()
         if column in rows.table.columns and column not in (*reserved, *asked)
     }
-    withheld |= {reading.recoded[own]: "in `group_blind`" for own in settings.blind_columns & reading.recoded.keys()}
+    withheld |= dict.fromkeys(reading.stating(settings.blind_columns), "in `group_blind`")
     choices = {"exclude": (*settings.exclude, *withheld), "categorical": (*settings.categorical, *reading.categorical)}
     features = read_features(rows, settings.model_copy(update=choices))
     if not features.number_names and not features.levels and reading.series is None:

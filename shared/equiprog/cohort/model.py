@@ -24,6 +24,7 @@ class Attribute(BaseModel):
     labels: list[str]
     banded: bool
     blind: bool = False  # nothing may read it at prediction time
+    inputs: list[str] = []  # the features that state it
 
 
 class LeftOut(BaseModel):

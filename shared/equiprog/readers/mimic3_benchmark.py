@@ -101,6 +101,7 @@ def read(files: Files, source: Mimic3Benchmark, study: CohortSettings) -> Readin
         withheld=dict.fromkeys(["sex", "age", "race", "ethnicity"], "not an input of the benchmark"),
         barred={"split": "split", "patient": "patient", "died": "outcome"},
         recoded={"race": "ethnicity"},
+        alike=(("race", "ethnicity"),),
     )
 
 

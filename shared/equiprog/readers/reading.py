@@ -1,5 +1,6 @@
 """What every reader returns."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -22,3 +23,9 @@ class Reading:
     barred: dict[str, str] = field(default_factory=dict)  # column: why it is never a feature
     categorical: tuple[str, ...] = ()
     recoded: dict[str, str] = field(default_factory=dict)  # column of groups: the column that has the source's labels
+    alike: tuple[tuple[str, ...], ...] = ()  # sets of columns that each state one trait, such as race
+
+    def stating(self, columns: Collection[str]) -> list[str]:
+        """These columns, and every other that states the same."""
+        same = {name for names in self.alike if not set(names).isdisjoint(columns) for name in names}
+        return [name for name in self.table.columns if name in columns or name in same]

@@ -47,6 +47,12 @@ WITHHELD = {
     "known after diagnosis": "DX_CONF",
     seer.TREATMENT: "SURGPRIF SURGSCOF SURGSITF NUMNODES NO_SURG SS_SURG SURGSCOP SURGSITE CSTSEVAL CSRGEVAL CSMTEVAL",
 }
+ALIKE = (
+    ("sex", "SEX"),
+    ("race", "RACE1V", "RAC_RECA", "RAC_RECY", "IHSLINK"),
+    ("origin", "NHIADE", "ORIGRECB"),
+    ("age", "AGE_DX", "AGE_DX code", "AGE_1REC", "AGE_1REC code", "YR_BRTH", "YR_BRTH code"),
+)
 
 
 def gather(source: SeerAscii) -> Files:
@@ -141,6 +147,7 @@ def read(files: Files, source: SeerAscii, study: CohortSettings) -> Reading:
         barred=_by_field(BARRED | {"outcome": "months cancer_death", "patient": "patient"}, table),
         categorical=tuple(table.select(pl.selectors.enum()).columns),
         recoded={"race": "RAC_RECY"},
+        alike=ALIKE,
     )
 
 

@@ -38,6 +38,12 @@ WITHHELD = {
     r" diagnosis to treatment|cs .*eval",
     "known after diagnosis": r"diagnostic confirmation",
 }
+ALIKE = {
+    "sex": r"sex\b",
+    "race": r"race\b|ihs link",
+    "origin": r"origin\b|race and origin|nhia",
+    "age": r"age\b|year of birth",
+}
 MEASURED: dict[str, Container[float]] = {
     r"year of (diagnosis|birth)$|psa .*lab value": (),
     r"age at diagnosis": seer.SENTINELS["AGE_DX"],
@@ -107,6 +113,7 @@ def read(files: Files, source: SeerStat, study: CohortSettings) -> Reading:
         | {"months": "outcome", "cancer_death": "outcome", "any_death": "outcome", "patient": "patient"},
         categorical=tuple(column.name for column in table if not column.dtype.is_numeric()),
         recoded={"race": found["race"].name} if "race" in found else {},
+        alike=tuple((role, *_reasons({role: pattern}, fields, dictionary)) for role, pattern in ALIKE.items()),
     )
 
 

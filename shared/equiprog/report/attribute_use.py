@@ -16,7 +16,8 @@ PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|ge
 
 def protected_inputs(findings: Findings) -> list[str]:
     """The model's columns that are attributes of the study, or are named like a protected trait."""
-    manifest, grouped = findings.cohort.manifest, {own.column for own in findings.study.groups.values()}
+    manifest = findings.cohort.manifest
+    grouped = {column for own in manifest.attributes.values() for column in own.inputs}
     columns = [*manifest.number_names, *manifest.levels, *(channel.name for channel in manifest.channels)]
     return [name for name in columns if name in grouped or PROTECTED.search(name.casefold())]
 
