@@ -67,7 +67,7 @@ def test_each_column_gets_its_role(cohort_of):
         groups={"race": "race", "age": {"column": "age", "bands": [65]}},
         protocol=GIVEN_SPLIT,
     ).manifest
-    assert (manifest.number_names, list(manifest.levels)) == (["age"], ["ward", "race", "diagnosis", "a1c"])
+    assert (manifest.number_names, list(manifest.levels)) == (["age"], ["a1c", "diagnosis", "race", "ward"])
     assert manifest.unused == {
         "part": "split",
         "Unnamed: 0": "no name",

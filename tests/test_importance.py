@@ -162,7 +162,7 @@ def small_cohort(**changes):
     return build_cohort(table, CohortSettings.model_validate(settings | changes))
 
 
-# The encoded columns: age, albumin, albumin missing, three stages, two sites.
+# The encoded columns: age, albumin, albumin missing, two sites, three stages.
 ONLY_AGE = Linear(np.array([1.0, 0, 0, 0, 0, 0, 0, 0, 0]))
 RARE = Group.of(("site", "rare"))
 
@@ -173,10 +173,10 @@ def sums_of(population):
 
 def test_indicators_and_levels_belong_to_their_variable():
     sums, averages = by_variable(
-        small_cohort(), column_variables(small_cohort(), 0), np.array([1.0, 2, 4, 10, 20, 30, 100, 200])
+        small_cohort(), column_variables(small_cohort(), 0), np.array([1.0, 2, 4, 10, 20, 100, 200, 300])
     )
-    assert sums.tolist() == [0, 1, 6, 60, 300]
-    assert averages.tolist() == [0, 1, 3, 20, 150]
+    assert sums.tolist() == [1, 6, 0, 30, 600]
+    assert averages.tolist() == [1, 3, 0, 15, 200]
 
 
 def test_each_row_is_explained_by_the_model_of_the_fold_that_tests_it(monkeypatch):
@@ -187,7 +187,7 @@ def test_each_row_is_explained_by_the_model_of_the_fold_that_tests_it(monkeypatc
         return original(cohort, fold, rows)
 
     monkeypatch.setattr(variables, "dense_rows", noting)
-    only_stage = Linear(np.array([0, 0, 0, 3.0, 0, 0, 0, 0, 0]))
+    only_stage = Linear(np.array([0, 0, 0, 0, 0, 3.0, 0, 0, 0]))
     (whole,) = measure_importance(cohort, [ONLY_AGE] * 9 + [only_stage], [EVERYONE], 0)
     assert [name for name, value in sums_of(whole).items() if value > 1e-9] == ["age", "stage"]
     assert [fold for fold, _ in seen] == np.arange(10).repeat(2).tolist()
@@ -211,7 +211,7 @@ def test_repeats_count_a_row_once_and_a_population_without_test_rows_is_left_out
 
 def test_importance_is_the_weighted_mean_absolute_value():
     cohort = small_cohort(protocol={"kind": "holdout", "repeats": 1})
-    cohort = replace(cohort, weight=np.where(cohort.numbers[:, 1] > 1.5, 30.0, 1.0))
+    cohort = replace(cohort, weight=np.where(cohort.numbers[:, 0] > 1.5, 30.0, 1.0))
     partition, scores = cohort.partition(0), expit(cohort.inputs(0).numbers[:, 0])
     # A model that reads one column owes all of its departure from the mean score to that column.
     departures = np.abs(scores[partition.test] - scores[partition.training].mean())

@@ -17,7 +17,7 @@ def test_set_a_has_its_published_counts(real_data):
     assert (len(cohort.row), cohort.outcome.sum()) == (4000, 554)
     assert group_sizes(cohort, "sex") == {"female": 1751, "male": 2246, "(missing)": 3}
     assert list(group_sizes(cohort, "age").values()) == [201, 194, 441, 610, 759, 915, 716, 164]
-    assert (cohort.manifest.number_names, list(cohort.manifest.levels)) == (["age", "height"], ["sex", "icu_type"])
+    assert (cohort.manifest.number_names, list(cohort.manifest.levels)) == (["age", "height"], ["icu_type", "sex"])
     assert np.isnan(cohort.numbers[:, 1]).sum() == 1894
     assert cohort.series.stays.values.shape == (4000 * 48, 37)
 

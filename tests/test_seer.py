@@ -76,7 +76,7 @@ def test_codes_keep_their_letters_and_an_unknown_number_is_missing(release):
 
 
 def test_treatment_is_read_only_on_request_and_the_outcome_never(release):
-    assert list(cohort_of(release(features=["SURGPRIF", "NOVEL"])).manifest.levels) == ["SURGPRIF", "NOVEL"]
+    assert list(cohort_of(release(features=["SURGPRIF", "NOVEL"])).manifest.levels) == ["NOVEL", "SURGPRIF"]
     assert "No column is left" in refusal(release())
     assert "'STAT_REC', which is never read" in refusal(release(features=["STAT_REC"]))
 
@@ -137,7 +137,7 @@ def test_a_case_listing_needs_no_dictionary(tmp_path):
     assert group_sizes(cohort, "origin") == {"Hispanic": 3, "Non-Hispanic": 3}
     assert group_sizes(cohort, "age") == {"<30": 2, "50-59": 2, "90+": 1, "(missing)": 1}
     np.testing.assert_array_equal(cohort.numbers[:4].T, [[0, 55, 90, np.nan], [20, np.nan, np.nan, 35]])
-    assert [name.split()[0] for name in cohort.manifest.levels] == ["Sex", "Race", "Origin", "CS"]
+    assert [name.split()[0] for name in cohort.manifest.levels] == ["CS", "Origin", "Race", "Sex"]
 
 
 def test_ages_that_stop_at_85_cannot_give_a_group_of_90_and_over(tmp_path):

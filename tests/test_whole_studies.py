@@ -30,15 +30,27 @@ def test_long_names_are_shown_in_full_and_reach_no_file_name(tmp_path, write_stu
     assert [path for path in (tmp_path / "out").rglob("*") if "xxx" in path.name] == []
 
 
-def test_a_crossed_target_and_a_ready_made_one_have_the_same_original_metrics(tmp_path, write_study):
+def test_the_order_of_the_columns_changes_no_result(tmp_path, write_study):
+    for name, table in ("forward", TABLE), ("backward", TABLE.select(TABLE.columns[::-1])):
+        run(write_study(tmp_path, table, **QUICK), tmp_path / name)
+    for name in "metrics.csv", "predictions.parquet":
+        assert len({(tmp_path / own / "private" / name).read_bytes() for own in ("forward", "backward")}) == 1
+
+
+def test_a_crossed_target_and_a_ready_made_one_have_the_same_metrics_and_correction(tmp_path, write_study):
     table = TABLE.with_columns(race=pl.when(pl.col("marker_2") > 0).then(pl.lit("A")).otherwise(pl.lit("B")))
     table = table.with_columns(both=pl.format("{} & {}", "race", "sex"))
-    settings = {"groups": ["race", "sex", "both"], "targets": ["race=B & sex=male"], "methods": []}
+    targets = ["race=B & sex=male", "both=B & male"]
+    settings = {"groups": ["race", "sex", "both"], "targets": targets, "methods": ["dp", "dp-random"], "units": [3]}
     run(write_study(tmp_path, table, **settings), tmp_path / "out")
     metrics = pl.read_csv(tmp_path / "out/private/metrics.csv", infer_schema_length=None)
     crossed, ready = (
-        metrics.filter(attribute=name).select("group", "metric", "value", "n") for name in ("race & sex", "both")
+        metrics.filter(pl.col("target").is_null() | (pl.col("target") == target), attribute=name).select(
+            "method", "group", "metric", "value", "n"
+        )
+        for name, target in zip(("race & sex", "both"), targets, strict=True)
     )
+    assert set(crossed["method"]) == {"original", "dp", "dp-random"}
     assert crossed["group"].n_unique() == 4
     assert crossed.equals(ready)
 

@@ -42,7 +42,8 @@ def _run(experiment: Experiment, workspace: Workspace) -> Fit:
         raise NotApplicable(cohort.why_no_distances)
     training, validation, members = cohort.training(fold), cohort.validation(fold), cohort.members(experiment.target)
     neighbours = dict(zip(method.searches, map(workspace.neighbours, experiment.neighbours), strict=False))
-    random = random_stream(seed, "training", fold, experiment.method, experiment.target.name, experiment.units)
+    # Not by the target's name: the same patients get the same correction, whatever they are called.
+    random = random_stream(seed, "training", fold, experiment.method, experiment.units)
     corrected = method.apply(Task(training, members[training.rows], experiment.units, random, neighbours))
     lesson = Lesson(inputs, corrected, validation.rows, random_stream(seed, "weights", fold), random)
     return fit(experiment.model, lesson, validation, members[validation.rows], experiment.threshold)

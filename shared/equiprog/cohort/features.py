@@ -7,7 +7,7 @@ import polars as pl
 
 from equiprog import limits
 from equiprog.arrays import Integers, Singles
-from equiprog.cohort.columns import Rows
+from equiprog.cohort.columns import Rows, folded
 from equiprog.cohort.kinds import Kind, kind_of
 from equiprog.errors import InputError
 from equiprog.readers.table import is_unnamed
@@ -52,7 +52,8 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
     reserved = reserved_columns(settings)
     coded = {*settings.categorical, *(group.column for group in settings.groups.values() if not group.bands)}
     numbers, codes, levels, unused = {}, [], {}, {}
-    for values in rows.table.iter_columns():
+    # By name, since a feature's place decides its random first weights.
+    for values in sorted(rows.table.iter_columns(), key=lambda own: (folded(own.name), own.name)):
         column = values.name
         if reason := reserved.get(column) or _reason_to_skip(values, settings):
             unused[column] = reason
