@@ -143,6 +143,15 @@ def test_a_patients_repeated_rows_narrow_no_interval(scores):
     assert figures(found[1], "all", "low") == pytest.approx(figures(found[0], "all", "low"))
 
 
+def test_a_repeated_id_stops_an_audit_that_names_no_patient(scores):
+    once = scores.with_row_index("mrn")
+    twice, columns = pl.concat([once] * 2), ("died", "risk", "sex")
+    with pytest.raises(InputError, match=r"'mrn' looks like a patient id and repeats.*`--patient none`"):
+        equiprog.audit(twice, *columns, threshold=0.3)
+    assert equiprog.audit(twice, *columns, threshold=0.3, patient="none").outcomes.cohort.patient.max() == 5999
+    assert equiprog.audit(once, *columns, threshold=0.3).outcomes.cohort.patient.max() == 2999
+
+
 def test_pandas_columns_as_people_have_them():
     race = pd.Series(["a", 1, None, "=a"], dtype=object)
     table = pd.DataFrame({"died": ["Dead", "Alive"] * 2, "risk": [0.9, 0.1, 0.4, 0.6], "race": race, 0: [[1]] * 4})

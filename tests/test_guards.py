@@ -65,6 +65,10 @@ def test_a_holdouts_test_rows_are_not_looked_at(study):
         ("SubjectID", np.minimum(ROW, ROWS - 2)),
         ("MRN", ROW // 50),
         ("hadm_id", ROW // 3),
+        ("id_patient", ROW // 3),
+        ("inpatient.number", ROW // 3),
+        ("patient_id_hash", [f"{row // 3 * 7919:x}" for row in ROW]),
+        ("Patient name", [f"SECRET {row // 3}" for row in ROW]),
         ("who", [f"SECRET{row * 2 // 3:04}" for row in ROW]),
     ],
 )
@@ -76,7 +80,8 @@ def test_a_repeated_id_stops_a_study_that_names_no_patient(study, name, ids):
 
 
 def test_ids_that_never_repeat_and_codes_that_do_are_no_fault(study):
-    columns = {"patient_id": ROW, "hospital_id": ROW % 40, "admission_type_id": ROW % 8, "visit_number": ROW % 6}
+    columns = {"patient_id": ROW, "hospital_id": ROW % 40, "admission_type_id": ROW % 8, "visit_number": ROW % 15}
+    columns |= {"study_id": ROW % 12, "outpatient_num": ROW % 9}
     assert cohort_of(study(columns)).manifest.unused == {"died": "outcome", "patient_id": "identifier"}
 
 
@@ -84,6 +89,11 @@ def test_a_stays_id_cannot_stand_in_for_the_patients(study):
     keys = study({"stay_id": ROW, "subject_id": ROW // 2}, patient="stay_id")
     assert "'subject_id' looks like a patient id and has one value under several of 'stay_id'" in refusal(keys)
     cohort_of(keys | {"patient": "subject_id"})
+
+
+def test_namesakes_are_no_fault(study):
+    cohort = cohort_of(study({"mrn": ROW, "patient_name": [f"Name {row % 990}" for row in ROW]}, patient="mrn"))
+    assert cohort.manifest.unused["patient_name"] == "identifier"
 
 
 def test_independent_rows_survive_being_sent_to_a_worker(study):

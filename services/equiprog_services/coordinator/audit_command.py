@@ -24,7 +24,7 @@ def add_audit_options(command: argparse.ArgumentParser) -> None:
         ("--missing", "VALUE", "further spellings of a missing value"),
     ):
         add(name, nargs="+", action="extend", metavar=value, help=text)
-    add("--patient", metavar="COL", help="the patients' ids, where one may have several rows")
+    add("--patient", metavar="COL", help="the patients' ids, where one may have several rows, or none")
     for name in "member", "sheet", "encoding":
         add(f"--{name}", metavar="NAME", help=f"as a study's `data.{name}`")
     add("--lower-is-riskier", action="store_true", help="a low score means the event")

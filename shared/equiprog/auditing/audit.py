@@ -1,7 +1,6 @@
 """An audit from start to finish: the same reader, scoring and report as a study's, with nothing trained."""
 
 import hashlib
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from equiprog.auditing.reading import read_audited
 from equiprog.auditing.settings import AuditSettings
 from equiprog.cohort.groups import EVERYONE
 from equiprog.errors import InputError
+from equiprog.readers.frames import parquet_of
 from equiprog.readers.table import read_table
 from equiprog.report import tables
 from equiprog.report.findings import Findings, Outcomes
@@ -105,7 +105,7 @@ def audit(
     reading: dict[str, Any] = {"missing": missing, "member": member, "sheet": sheet, "encoding": encoding}
     settings = AuditSettings.of(**columns, **scale, **reading, positive=positive, min_cell=min_cell)
     path = Path(data) if isinstance(data, str | PathLike) else Path("data.parquet")
-    content = read_file(path) if isinstance(data, str | PathLike) else _parquet(data)
+    content = read_file(path) if isinstance(data, str | PathLike) else parquet_of(data, plain_only=True)
     checksum = hashlib.sha256(content).hexdigest()
     try:
         table = read_table(
@@ -135,19 +135,6 @@ def audit(
         chance["", method] = chance_by_attribute(samples[method], {own: cohort.members(own) for own in groups})
     outcomes = Outcomes(study, cohort, [], evaluations, chance=chance, audited=True)
     return Audit(settings, checksum, outcomes, flaggings, compare_scores(cohort, samples, groups))
-
-
-def _parquet(frame: Any) -> bytes:
-    """So that a DataFrame meets the very reader that a file does."""
-    if not isinstance(frame, pl.DataFrame):
-        if not hasattr(frame, "iloc") or not hasattr(frame, "columns"):
-            raise InputError("Give a pandas or polars DataFrame, or the path of a file.")
-        # A pandas column of objects may mix numbers with text.
-        columns = (own.astype("string") if own.dtype == object else own for _, own in frame.items())
-        frame = pl.DataFrame([pl.Series(str(own.name), pl.from_pandas(own)) for own in columns])
-    plain = [own for own in frame if not (own.dtype.is_nested() or own.dtype in (pl.Binary, pl.Object))]
-    pl.DataFrame(plain).write_parquet(file := io.BytesIO(), compression="lz4")
-    return file.getvalue()
 
 
 def _frame(content: bytes) -> pl.DataFrame:

@@ -8,10 +8,12 @@ from equiprog.auditing.settings import AuditSettings
 from equiprog.cohort.attributes import read_attribute
 from equiprog.cohort.build import attrition_by_group, read_patients, rows_left_out
 from equiprog.cohort.columns import Rows
+from equiprog.cohort.guards import split_ids
 from equiprog.cohort.model import Attribute, Cohort, CohortManifest
 from equiprog.cohort.outcome import read_outcomes
 from equiprog.errors import InputError
 from equiprog.partition import TEST
+from equiprog.readers.reading import Reading
 from equiprog.study import Study
 
 
@@ -48,6 +50,11 @@ def read_audited(table: pl.DataFrame, study: Study, settings: AuditSettings) -> 
         codes=np.zeros((count, 0), np.uint8),
         encoders=(),
     )
+    if study.patient is None and not study.independent_rows and (ids := split_ids(Reading(table), cohort, study)):
+        raise InputError(
+            f"Column {ids[0]!r} looks like a patient id and repeats, which would make the intervals too narrow. "
+            "Name the patients' column in `--patient`, or give `--patient none` if rows are independent."
+        )
     return cohort, scores
 
 

@@ -9,6 +9,7 @@ from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
 from equiprog.errors import InputError, suggestion
 from equiprog.settings import Settings, Several
+from equiprog.spelling import folded
 from equiprog.study import Study
 
 BANDED = re.compile(r"(.+):([-+.,\d\s]+)")
@@ -72,7 +73,8 @@ class AuditSettings(Settings):
                     raise InputError(f"`--group` has {name!r} twice, with different bands. Give it one set of bands.")
             tables.append(tuple(named))
         grouped = [own["column"] for own in groups.values()]
-        roles = {"outcome": [self.outcome], "score": self.score, "group": grouped, "patient": [self.patient]}
+        patient = None if folded(self.patient or "") == "none" else self.patient
+        roles = {"outcome": [self.outcome], "score": self.score, "group": grouped, "patient": [patient]}
         asked = {column: role for role, own in roles.items() for column in own if column is not None}
         for column in (column for column in asked if column not in columns):
             # Where no name matches, the first line may be a patient's row, which must not be listed.

@@ -13,13 +13,16 @@ from equiprog.readers.reading import Reading
 from equiprog.study import CohortSettings
 
 _NUMBERED = r" ?(id|nbr|no|nr|num|number|key|code|identifier)"
+_PERSON = r"((?<!in)(?<!out)patient|subject|person|participant)"
 PERSON_ID = re.compile(
-    rf"((patient|subject|subj|person|participant|\b(pat|pt|member|bene|nhs|medical record)){_NUMBERED}"
-    r"|\b(mrn|ssn|seqn|(unique)?pid)|^(patient|subject|person|participant))$"
+    rf"(({_PERSON}|subj|\b(pat|pt|member|bene|nhs|medical record)){_NUMBERED}|{_PERSON} ?(hash|uu?id)"
+    rf"|\b(mrn|ssn|seqn|empi|(unique)?pid)|^(id ?)?{_PERSON})( (hash|hashed|anon|deid))?$"
 )
-# A row's own id, a stay's, or a patient's: if it repeats, so does a patient.
-RECORD_ID = re.compile(rf"((stay|visit|encounter|admission|hadm|case|record|study|sample){_NUMBERED}|^e?id)$")
-FEWEST_PATIENTS = 5
+# A row's own id, a stay's, or a name: if it repeats, a patient may. But a named `patient` outweighs it.
+RECORD_ID = re.compile(
+    rf"((stay|visit|encounter|admission|hadm|case|record|study|sample|patient){_NUMBERED}|patient ?name|^e?id)$"
+)
+FEWEST_PATIENTS, FEWEST_RECORDS = 5, 20
 
 
 def refuse_unsound(cohort: Cohort, reading: Reading, settings: CohortSettings) -> None:
@@ -30,7 +33,7 @@ def refuse_unsound(cohort: Cohort, reading: Reading, settings: CohortSettings) -
             f"The outcome is all but given away by {', '.join(f'{own.column!r} ({own.how})' for own in leaks)}. "
             "List each in `exclude` or, if it is truly known when the prediction is made, in `allow`."
         )
-    if not settings.independent_rows and (ids := _split_ids(reading, cohort, settings)):
+    if not settings.independent_rows and (ids := split_ids(reading, cohort, settings)):
         where = "repeats" if settings.patient is None else f"has one value under several of {settings.patient!r}"
         remedy = "write `patient: none` if rows are independent" if settings.patient is None else "list it in `allow`"
         faults.append(
@@ -53,7 +56,7 @@ def id_columns(table: pl.DataFrame) -> list[str]:
     return sorted(ranks, key=ranks.__getitem__)
 
 
-def _split_ids(reading: Reading, cohort: Cohort, settings: CohortSettings) -> list[str]:
+def split_ids(reading: Reading, cohort: Cohort, settings: CohortSettings) -> list[str]:
     """The columns of ids in which one value belongs to several of the cohort's patients."""
     table = reading.table
     rows = cohort.row if reading.positions is None else np.searchsorted(reading.positions, cohort.row)
@@ -72,8 +75,10 @@ def _split_ids(reading: Reading, cohort: Cohort, settings: CohortSettings) -> li
 
 def _could_be_ids(values: pl.Series) -> bool:
     filled = values.drop_nulls()
-    # A "visit number" may only count each patient's visits.
-    fewest = FEWEST_PATIENTS if PERSON_ID.search(name_words(values.name)) else max(FEWEST_PATIENTS, len(filled) / 100)
+    fewest: float = FEWEST_PATIENTS
+    if not PERSON_ID.search(name_words(values.name)):
+        # A "visit number" may only count each patient's visits, and a "study id" name one of a few trials.
+        fewest = max(fewest, min(FEWEST_RECORDS, len(filled) / 2), len(filled) / 100)
     return filled.n_unique() >= fewest and is_whole(filled.cast(pl.String).cast(pl.Float64, strict=False))
 
 

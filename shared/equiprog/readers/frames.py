@@ -11,8 +11,11 @@ from equiprog.errors import InputError
 FRAME = Path("DataFrame.parquet")
 
 
-def parquet_of(frame: Any) -> bytes:
-    """Of a pandas or a polars DataFrame. The index of the first is no column."""
+def parquet_of(frame: Any, plain_only: bool = False) -> bytes:
+    """Of a pandas or a polars DataFrame. The index of the first is no column.
+
+    With `plain_only`, columns of lists or objects are left out, which the reader would refuse.
+    """
     if not isinstance(frame, pl.DataFrame):
         if not hasattr(frame, "select_dtypes"):
             raise InputError(f"Give a pandas or polars DataFrame, not a {type(frame).__name__}.")
@@ -20,5 +23,9 @@ def parquet_of(frame: Any) -> bytes:
             raise InputError("Two columns have the same name. Give each its own.")
         # Such a column may mix numbers with text, as a file's may.
         frame = pl.from_pandas(frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "string")))
-    frame.write_parquet(file := io.BytesIO(), compression="uncompressed")
+    if plain_only:
+        frame = pl.DataFrame(
+            [own for own in frame if not (own.dtype.is_nested() or own.dtype in (pl.Binary, pl.Object))]
+        )
+    frame.write_parquet(file := io.BytesIO(), compression="lz4")
     return file.getvalue()
