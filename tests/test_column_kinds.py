@@ -79,6 +79,15 @@ def test_what_a_column_holds(name, values, kind):
     assert kind_of(pl.Series(name, values)) == kind
 
 
+def test_measurements_among_words_or_with_units_are_never_one_hot(cohort_of):
+    labs = ["not done" if row % 3 else str(row / 7) for row in ROWS]
+    for cells in labs, [f"{50 + row % 40} kg" for row in ROWS]:
+        with pytest.raises(InputError, match="'x' should hold numbers"):
+            cohort_of({"x": cells})
+    assert cohort_of({"x": labs}, data={"path": "a.csv", "missing": "not done"}).manifest.number_names == ["x"]
+    assert cohort_of({"x": ["10 mg", "20 mg", "placebo"] * 40}).manifest.levels["x"] == ["10 mg", "20 mg", "placebo"]
+
+
 def test_identifiers_and_free_text_are_features_only_when_asked_for(cohort_of):
     table = {"mrn": [f"{row:05}" for row in ROWS], "note": [f"was seen in bed {row}" for row in ROWS]}
     assert cohort_of(table).manifest.unused == {"mrn": "identifier", "note": "free text", "died": "outcome"}

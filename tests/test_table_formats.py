@@ -84,6 +84,13 @@ def test_a_file_that_was_cut_off_is_refused(suffix):
         read(saved(TABLE, suffix)[:-999], f"table{suffix}")
 
 
+def test_a_transport_file_with_two_tables_is_refused():
+    one = saved(pl.DataFrame({"a": [1.0, 2.0]}), ".xpt")
+    with pytest.raises(InputError, match="several tables"):
+        # The first three records head the whole file.
+        read(one + one[240:], "table.xpt")
+
+
 def test_a_sheet_laid_out_for_people_keeps_its_cells():
     rows = [["The cohort"], [], ["id", "lab", "a1c", "died"], ["007", 0.25, "None", True], [], [17, "<0.01", 7, False]]
     expected = {"id": ["007", "17"], "lab": ["0.25", "<0.01"], "a1c": ["None", "7"], "died": ["True", "False"]}

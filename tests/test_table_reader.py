@@ -71,6 +71,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(text):
     assert read(text) == CELLS
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_comma_in_the_title_does_not_decide_the_delimiter(delimiter):
+    text = "The cohort, 2020\n" + "a b c d\n1 2 3 4\n5 6 7 8\n".replace(" ", delimiter)
+    assert read(text) == {"a": ["1", "5"], "b": ["2", "6"], "c": ["3", "7"], "d": ["4", "8"]}
+
+
 @pytest.mark.parametrize(
     ("delimiter", "name"), [("\t", "weight, kg"), (";", "weight, kg"), (",", "smoker (1=yes; 0=no)")]
 )

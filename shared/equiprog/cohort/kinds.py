@@ -9,6 +9,7 @@ from equiprog.cohort.bounds import read_span
 
 # Numbers as ledgers and laboratories print them: (0.5), 0.5-, <0.01, 1,200, 90+.
 NUMBER_LIKE = r"^[(<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s']*([eE][+-]?\d+)?\s*[+\-%)]?$"
+WITH_UNIT = r"^\d+([.,]\d+)? [\p{Ll}°][^\s\d]{0,6}$"
 # Diagnosis codes mix numbers with the likes of V57 and E909.
 LETTERED_CODE = r"^[A-Za-z]{1,2}\d[\w.]*$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -30,7 +31,7 @@ ID_NAME = re.compile(
 )
 # With fewer, the values of an ordinary column may all differ.
 FEWEST_IDENTIFIERS, FEWEST_ROW_NUMBERS = 20, 100
-MOST_RANGES = 50
+MOST_RANGES, MOST_GRADES = 50, 20
 
 
 class Kind(StrEnum):
@@ -56,7 +57,7 @@ def kind_of(values: pl.Series) -> Kind:
     words = filled.filter(numbers.is_null()).alias("word").value_counts()
     if 2 * words.filter(pl.col("word").str.contains(DATE))["count"].sum() > len(filled):
         return Kind.DATE
-    if not ID_NAME.search(name) and _is_measured(words, len(filled)):
+    if not ID_NAME.search(name) and _is_measured(words, numbers):
         return Kind.NUMBER
     distinct = filled.n_unique()
     if distinct > FEWEST_IDENTIFIERS:
@@ -86,13 +87,19 @@ def _kind_of_numbers(name: str, numbers: pl.Series) -> Kind:
     return Kind.NUMBER
 
 
-def _is_measured(words: pl.DataFrame, filled: int) -> bool:
+def _is_measured(words: pl.DataFrame, numbers: pl.Series) -> bool:
     """Whether it is mostly numbers. One stray word must end in an error, not in a one-hot column per value."""
     other = words.filter(~pl.col("word").str.contains(NUMBER_LIKE))
     if 0 < len(other) <= MOST_RANGES:
         other = other.filter(pl.Series([read_span(word) is None for word in other["word"]]))
     if other.is_empty():
         return True
+    if other["word"].str.contains(LETTERED_CODE).all():
+        return False
+    # A laboratory value may be "not done" in most rows, and a weight "70 kg" in all.
+    with_unit = int(other["word"].str.contains(WITH_UNIT).sum())
+    if numbers.drop_nulls().n_unique() + with_unit > max(MOST_GRADES, 2 * (len(other) - with_unit)):
+        return True
     # With no plain number among them, "Norm", ">7" and ">8" are grades.
-    graded = words["count"].sum() == filled and len(words) <= MOST_RANGES
-    return not graded and not other["word"].str.contains(LETTERED_CODE).all() and 2 * int(other["count"].sum()) < filled
+    graded = not numbers.count() and len(words) <= MOST_RANGES
+    return not graded and 2 * int(other["count"].sum()) < len(numbers)

@@ -5,6 +5,7 @@ import io
 import re
 from collections import deque
 from itertools import islice
+from statistics import median_low
 from typing import Any
 
 import chardet
@@ -66,9 +67,12 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
 
 def _sniff(content: bytes) -> str:
     top = [re.sub(r'"[^"]*"', "x", line.rstrip("\r\n")) for line in islice(_lines(content), TOP_ROWS)]
-    header = next((line for line in top if any(mark in line for mark in DELIMITERS)), None)
-    if header is None:
+    widths = [1 + max(map(line.count, DELIMITERS)) for line in top]
+    if max(widths, default=1) == 1:
         return " "
+    # A title may have a comma of its own, but is far narrower than the rows.
+    usual = median_low(width for width in widths if width > 1)
+    header = next(line for line, width in zip(top, widths, strict=True) if width > max(1, usual / 2))
     sniffer = csv.Sniffer()
     # Left to itself it takes the one comma of "weight, kg" over any number of tabs.
     sniffer.preferred = sorted(DELIMITERS, key=header.count, reverse=True)

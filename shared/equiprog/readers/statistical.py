@@ -25,6 +25,9 @@ def read_statistical(content: bytes, suffix: str, source: DataSource) -> pl.Data
     # The format has no count of rows, so its records of 80 bytes are the only sign that it was cut off.
     if suffix == ".xpt" and len(content) % 80:
         raise InputError("It is not a whole SAS transport file. Fetch it again.")
+    # The library would silently read only the first.
+    if suffix == ".xpt" and content.count(b"HEADER RECORD*******MEMB") > 1:
+        raise InputError("The SAS transport file holds several tables. Export the one to study alone.")
     options = {"output_format": "polars", "encoding": source.encoding}
     try:
         _, about = read(io.BytesIO(content), metadataonly=True, **options)
