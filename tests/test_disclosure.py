@@ -149,3 +149,11 @@ def test_many_rows_of_few_patients_are_a_small_cell():
     few = pl.when(site="a", died=True).then(pl.int_range(pl.len()) % 4).otherwise(10 + pl.int_range(pl.len()))
     assert set(shared_by(table)[0]) == {"all", "a", "b", "c"}
     assert set(shared_by(table.with_columns(id=few), patient="id")[0]) == {"all", "c"}
+
+
+def test_a_groups_few_rows_without_an_outcome_are_not_the_total_less_the_others():
+    table = counted_table(a=(60, 20, 20, 20), b=(60, 20, 20, 20), c=(60, 20, 20, 20))
+    unknown = pl.DataFrame({"site": ["a"] * 3 + ["b"] * 15 + ["c"] * 40, "flag": 0.0})
+    found = audit(pl.concat([table, unknown], how="diagonal"), "died", "flag", "site", threshold=0.5)
+    shares = {group.label: cell.values["left_out"] for group, cell in found.shareable.composition.items()}
+    assert shares == {"all": 58 / 418, "a": None, "b": None, "c": 40 / 160}

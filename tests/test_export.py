@@ -214,3 +214,23 @@ def test_a_blind_attribute_is_audited_and_changes_no_prediction(tmp_path, export
     assert tested.filter(target="(routed)")["risk"].equals(tested.filter(target=DIFFERENT)["risk"])
     with pytest.raises(InputError, match="Did you mean 'group'"):
         exporter(tmp_path, group_blind="grup")
+
+
+def test_a_target_whose_median_is_one_unit_has_the_originals_figures(tmp_path):
+    targets = [MEN, "sex=female", "age=<50", "age=50+"]
+    exported = exporter(tmp_path, methods=["dp"], units=[1, 2], targets=targets, min_cell=0)
+    chosen = pl.read_csv(exported.results.folder / "selection.csv").filter(method="dp")
+    units = {own: sorted(chosen.filter(target=own)["units"]) for own in targets}
+    kept = next(own for own in targets if units[own] == [1, 1, 2])
+
+    def card(*case):
+        lines = (exported(*case)[1] / "MODEL_CARD.md").read_text().replace("\\", "").splitlines()
+        return [line for line in lines if line.startswith(f"| {kept.replace('=', ': ')} |")]
+
+    assert units[MEN] == [1, 2, 2]
+    for case in (kept,), (MEN, kept):
+        route, figures, verdict = card("dp", *case)
+        assert "| original |" in route
+        assert verdict.endswith("| no |")
+        # An age band holds men too, who keep their own model.
+        assert (figures in card("original")) == (case == (kept,) or kept == "sex=female")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,7 @@ from equiprog_services import run_study
 from equiprog_services.coordinator.cli import main
 from equiprog_services.export.choices import export
 from simulated_series import write_hourly_study
-from simulated_sources import write_physionet2012
+from simulated_sources import write_mimic3, write_physionet2012
 
 QUICK = {"targets": [], "protocol": "holdout", "explain": False, "model": {"hidden": [2], "epochs": 1}}
 
@@ -59,3 +61,14 @@ def test_new_events_are_read_into_the_trained_channels(tmp_path, capsys):
         assert (main(command), main([*command, "--with", f"stays={own['stays']}"])) == (2, 0)
         assert_frame_equal(pl.read_parquet(out).drop("row"), together[row].drop("row"), check_exact=True)
         assert "Stays without 'assay', which this data never measures: 1." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("hourly", [False, True])
+def test_mimic_stays_get_the_same_risks_whatever_their_labels(tmp_path, hourly):
+    study = write_mimic3(tmp_path, 100, hourly, 14) | QUICK | {"methods": [], "protocol": {"repeats": 1}}
+    task = Path(study["data"]["path"])
+    before = export(run_study(study, tmp_path / "results").folder, "original", tmp_path / "model").predict(task)
+    for listed in task.glob("*_listfile.csv"):
+        pl.read_csv(listed).with_columns(y_true=0).write_csv(listed)
+    assert_frame_equal(load_model(tmp_path / "model").predict(task), before, check_exact=True)
+    assert (before["patient"].n_unique(), "hour" in before.columns) == (100, hourly)

@@ -224,3 +224,12 @@ def test_with_a_grid_every_table_names_the_model(run, everything):
 def test_a_chart_is_the_same_each_time_that_it_is_drawn():
     arguments = "Recall", ("a", "b"), (charts.Series("DP", (0.5, None), ((0.4, 0.7), None)),), 1, "g"
     assert charts.dots.__wrapped__(*arguments) == charts.dots.__wrapped__(*arguments)
+
+
+def test_one_training_run_says_why_it_has_no_verdict_and_what_to_set(run):
+    protocol = {"kind": "holdout", "split": [0.3, 0.1, 0.6]}
+    results = run(methods=["dp"], targets=["sex=male"], protocol=protocol, explain=False, min_cell=0)
+    page, verdicts = (results / "report.html").read_text(), pl.read_csv(results / "verdicts.csv")
+    assert page.count("Set protocol.repeats to 5 or more") == 2
+    assert "None lowers" not in page
+    assert verdicts.select("verdict", "detectable", "lowers_net_benefit").rows() == [("no-evidence", None, None)]

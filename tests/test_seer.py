@@ -7,6 +7,8 @@ import pytest
 
 from equiprog.readers.seerstat_export import read_dictionary, read_export
 from equiprog.sources import SeerStat
+from equiprog_services import run_study
+from equiprog_services.export.choices import export
 from simulated_sources import write_seer
 from study_reading import cohort_of, edit_line, group_sizes, left_out, reading_of, refusal, with_data
 
@@ -229,3 +231,15 @@ def test_a_blind_attribute_of_an_export_takes_its_other_recodes_along(tmp_path):
     data = {"format": "seerstat", "path": tmp_path / "export.csv", "site": "all", "years": "all"}
     manifest = cohort_of({"preset": "bcs", "data": data, "group_blind": ["race", "sex", "age"]} | FOLDS).manifest
     assert [*manifest.number_names, *manifest.levels] == ["Grade"]
+
+
+def test_new_cases_need_neither_their_survival_nor_a_blind_attribute(tmp_path):
+    table = pl.DataFrame(LISTING).sample(400, with_replacement=True, seed=0)
+    table = table.with_columns(pl.int_range(400).alias("Patient ID"), pl.col("Sex", "^CS.*$").shuffle(1))
+    table = table.with_columns(pl.col(RACE, "^Age.*$", "^Origin.*$").shuffle(2))
+    table.write_csv(tmp_path / "export.csv")
+    table.select("Sex", "^Age.*$", "^Origin.*$", "^CS.*$").write_csv(tmp_path / "new.csv")
+    keys = {"group_blind": ["race"], "methods": [], "targets": [], "model": "logistic", "explain": False}
+    results = run_study(listing_keys(tmp_path / "export.csv") | keys, tmp_path / "results")
+    model = export(results.folder, "original", tmp_path / "model")
+    assert model.predict(tmp_path / "new.csv").equals(model.predict(tmp_path / "export.csv").drop("patient"))

@@ -46,14 +46,17 @@ def export(results: Path, method: str, out: Path, targets: Sequence[str] = (), l
             model = FinalTraining(job, label, outcomes.cohort, chosen, Path(scratch)).model(method, units)
         except NotApplicable as refusal:
             raise InputError(f"{method!r} gives no model, because {refusal.reason}. Choose another.") from None
-        shown = method, ROUTED if units else ""
-        if units:
-            outcomes = _with_combination(outcomes, job, workspace, method, label, chosen)
+        # A median of one unit is the original, whatever some folds chose. The last route may be no target's.
+        routes = zip(routing(outcomes.cohort, chosen), model.manifest.routes, strict=False)
+        corrected = [target for (_, target), route in routes if route.name != ORIGINAL]
+        shown = method, ROUTED if corrected else ""
+        if corrected:
+            outcomes = _with_combination(outcomes, job, workspace, method, label, chosen, corrected)
         elif CORRECTIONS[method].targeted:
             shown = ORIGINAL, ""
     findings = Findings(outcomes, shareable=True)
-    mixture = model.manifest.mixture
-    corrected = [group for group, _ in (*mixture.experts, *mixture.lowered)] if mixture else chosen
+    if mixture := model.manifest.mixture:
+        corrected = [group for group, _ in (*mixture.experts, *mixture.lowered)]
     card = write_card(
         model.manifest, findings, findings.results[label, *shown], [*dict.fromkeys(corrected)], job.checksum
     )
@@ -93,18 +96,25 @@ def _targets(outcomes: Outcomes, method: str, label: str, written: Sequence[str]
 
 
 def _with_combination(
-    outcomes: Outcomes, job: ReportJob, workspace: Workspace, method: str, label: str, targets: Sequence[Group]
+    outcomes: Outcomes,
+    job: ReportJob,
+    workspace: Workspace,
+    method: str,
+    label: str,
+    targets: Sequence[Group],
+    corrected: Sequence[Group],
 ) -> Outcomes:
-    """With the routing of these targets alone in place of the study's."""
+    """With the routing of these targets alone in place of the study's. Those not `corrected` get the original."""
     named = [(own.model, own.method, own.target) for own in outcomes.evaluations]
     keys, evaluations = dict(zip(named, job.evaluations, strict=True)), list(outcomes.evaluations)
+    original, own_keys = keys[label, ORIGINAL, ""], {own: keys[label, method, own.name] for own in corrected}
     combination = RouteJob(
         cohort=job.cohort,
         method=method,
         model=label,
         groups=tuple(own.group for own in evaluations[0].metrics),
-        original=keys[label, ORIGINAL, ""],
-        routes=tuple((group, keys[label, method, own.name]) for group, own in routing(outcomes.cohort, targets)),
+        original=original,
+        routes=tuple((group, own_keys.get(own, original)) for group, own in routing(outcomes.cohort, targets)),
     )
     evaluations[named.index((label, method, ROUTED))], _ = routed(combination, workspace)
     return replace(outcomes, evaluations=evaluations)

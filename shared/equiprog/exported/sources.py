@@ -9,8 +9,8 @@ from equiprog.readers import events, registry
 from equiprog.readers.frames import FRAME, parquet_of
 from equiprog.readers.reading import Reading
 from equiprog.readers.table import read_table
-from equiprog.sources import DataSource, Events
-from equiprog.study import CohortSettings
+from equiprog.sources import DataSource, Events, SeerAscii, SeerStat
+from equiprog.study import CohortSettings, Outcome
 
 # New patients have no outcome yet, and are of later years than those studied.
 STUDY_ONLY = {"outcomes": (), "years": "all"}
@@ -33,6 +33,10 @@ def read_new(path: Path, files: dict[str, Path], settings: CohortSettings, layou
     source = type(settings.data).model_validate(given)
     source = source.model_copy(update={key: value for key, value in STUDY_ONLY.items() if key in keys})
     settings = settings.model_copy(update={"data": source, "features": tuple(layout.columns)})
+    if isinstance(source, SeerAscii | SeerStat):
+        # These readers demand the fields of whatever a study names, and new cases need only what the model reads.
+        groups = {name: grouping for name, (grouping, _) in layout.attributes.items()}
+        settings = settings.model_copy(update={"groups": groups, "outcome": Outcome(column=""), "patient": None})
     if isinstance(source, Events):
         return events.read(events.gather(source), source, settings, layout.channels)
     return registry.read(registry.gather(source), settings)

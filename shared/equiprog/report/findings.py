@@ -15,7 +15,7 @@ from equiprog.importance.result import Importance, VariableImportance
 from equiprog.report.cells import Cell, Judged
 from equiprog.report.screening import Hidden, Screen
 from equiprog.report.shortfall import groups_behind
-from equiprog.report.small_cells import Counts, hidden_sizes, is_small
+from equiprog.report.small_cells import Counts, hidden_groups, hidden_sizes, is_small
 from equiprog.scoring.evaluation import Candidate, Choice, Evaluation, GroupMetrics
 from equiprog.scoring.recommendation import recommend
 from equiprog.scoring.verdicts import Judgement
@@ -178,7 +178,10 @@ class Findings:
         return [result for result in own if result.not_applicable and result.target != ROUTED]
 
     def _compose(self, first: Evaluation) -> dict[Group, Cell]:
-        described, hidden = [self._describe(own.group) for own in first.metrics], self._withheld
+        # A group's rows without an outcome are everyone's less the other groups', like any other count.
+        lost = {own.group: Counts(own.left_out, own.left_out) for own in self.cohort.manifest.attrition}
+        unshown = hidden_groups(lost, self.min_cell)
+        described, hidden = [self._describe(own.group, unshown) for own in first.metrics], self._withheld
         if not self.cohort.manifest.rotates and not self.audited:
             # A holdout's other rows are the whole less the test rows, so neither the whole nor they may be small.
             counts = {own.group: self._patients(self.cohort.members(own.group)) for own in described}
@@ -196,11 +199,11 @@ class Findings:
         kinds = rows & self.cohort.outcome, rows & ~self.cohort.outcome
         return Counts(*(int(np.count_nonzero(np.bincount(self.cohort.patient[own]))) for own in kinds))
 
-    def _describe(self, group: Group) -> GroupMetrics:
+    def _describe(self, group: Group, losses_hidden: frozenset[Group]) -> GroupMetrics:
         cohort, members = self.cohort, self.cohort.members(group)
         rows, outcome = int(members.sum()), cohort.outcome[members]
         attrition = next((own for own in cohort.manifest.attrition if own.group == group), None)
-        lost = self.count(attrition.left_out) if attrition else None
+        lost = attrition.left_out if attrition and group not in losses_hidden else None
         values = {
             "share": rows / len(members),
             "rate": float(np.average(outcome, weights=cohort.weight[members])),

@@ -67,7 +67,9 @@ def verdicts_csv(findings: Findings) -> bytes:
             overall = findings.judged(method, EVERYONE, model)
             lowers = str(overall.lowers_benefit).lower() if overall else None
             start = method, target.name, own.verdict, own.events, *(count and count[0] for count in counts)
-            yield *start, *figures, detectable(own), lowers, model
+            # With one run no test can pass, so no gain would show and no loss has been ruled out.
+            tested = (detectable(own), lowers) if findings.cohort.manifest.folds > 1 else (None, None)
+            yield *start, *figures, *tested, model
 
     figures = " ".join(f"{name} {name}_low {name}_high {name}_p" for name in DIFFERENCES.values())
     counts = "events more_caught more_than_control more_false_alarms"

@@ -12,6 +12,10 @@ from equiprog.scoring.verdicts import Verdict
 MOST_IN_FULL = 2
 # Even if no other event changes hands, fewer than this cannot pass the test.
 FEWEST_DETECTABLE = 4
+ONE_RUN = (
+    "This study has one split, trained once, which cannot tell a method from a change of seed. So no verdict can be "
+    "`helps` or `harms`, however large the difference. Set `protocol.repeats` to 5 or more, or use a rotation."
+)
 
 VERDICT_WORDS = {
     Verdict.TOO_FEW_EVENTS: "cannot be judged, for want of events",
@@ -43,7 +47,9 @@ def sentence(findings: Findings, target: Group, result: Result, judged: Judged) 
         return f"In {name}, {title} kept the original, because {joined(sorted({own.note for own in result.choices}))}."
     if not recall or not judged.events:
         withheld = " (counts withheld)" * ("recall_c1" in result.cells[target].hidden)
-        return f"In {name}, {title} {VERDICT_WORDS[judged.verdict]}{withheld}."
+        once = findings.cohort.manifest.folds == 1 and judged.verdict is Verdict.NO_EVIDENCE
+        said = "cannot be judged from one training run" if once else VERDICT_WORDS[judged.verdict]
+        return f"In {name}, {title} {said}{withheld}."
     text = f"Among {counted(judged.events, 'event')} in {name}, {title} caught {_caught(judged, 'recall_c1')}"
     if alarms := false_alarm_change(judged):
         text += f" for {_more(alarms[0], 'no more')} false alarm{'s' * (abs(round(alarms[0])) != 1)}"
@@ -134,7 +140,7 @@ def _why_not(findings: Findings, judged: dict[str, Judged]) -> list[str]:
         )
 
     if findings.cohort.manifest.folds == 1:
-        return ["One split, trained once, cannot show that a method helps. Raise `repeats`, or use a rotation."]
+        return [ONE_RUN]
     if helping := having(Verdict.HELPS):
         return [f"{joined(helping)} helped a target, but lowered net benefit or harmed another group."]
     lines = ["No method is shown to do more for a target than a lower threshold would."] * bool(findings.targets)
