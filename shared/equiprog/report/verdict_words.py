@@ -76,11 +76,12 @@ def _ending(findings: Findings, judged: Judged) -> str:
     gain, several = detectable(judged), counted(len(findings.targets), "target")
     # The intervals do not allow for the number of targets, and the verdict does.
     alone = any(own.low > 0 or own.high < 0 for own in (control, judged.differences["recall_c1"]) if own)
-    doubt = f"with {several} tried, that may be chance" if alone else "that may be chance"
+    doubt = f"may be chance with {several} tried" if alone else "may be chance"
     if not control:
-        return doubt
+        return f"that {doubt}"
     beyond = _more(control.value * (judged.events or 0), "no more")
-    return f"{doubt}, and is {beyond} than the original catches with as many flags, where about {gain} more would show"
+    lead = f"only a lead of about {gain} would be likely to show"
+    return f"that is {beyond} than the original catches with as many flags, and {doubt} ({lead})"
 
 
 def detectable(judged: Judged) -> int | None:
