@@ -21,6 +21,7 @@ from tables import SEER_STUDY, cohort_of, seer_sized_cohort, seer_sized_table, s
 
 MODEL = Mlp()
 PEER_ROWS, PEER_EPOCHS = 40_000, 3
+LARGE_STUDIES = {"DP in ten folds": {"methods": ["dp"]}, "DP and crossfit on one split": {"protocol": "holdout"}}
 
 
 def seconds_per_row(cohort: Cohort) -> dict[str, float]:
@@ -57,19 +58,27 @@ def main(folder: Path) -> None:
     )
 
     study = load_study(study_file)
+    # The peer is charged for the original and DP alone, though the study also trains crossfit's models.
+    study = study.model_copy(update={"methods": ("original", "dp")})
     plan = plan_study(study, PreprocessJob(checksum="0" * 64, settings=study.cohort_settings()), support2)
     peer_training = sum(plan.experiments.values()) * peer["SUPPORT2"]
     seer_sized_table().write_parquet(folder / SEER_STUDY["data"])
     # Run first, so that the study below finds every kernel compiled, as all but a user's first does.
-    large_study = write_study(folder / "large.yaml", SEER_STUDY | {"units": [1, 20], "model": {"epochs": 2}})
-    large = command_cost(EQUIPROG, "run", large_study, "--out", folder / "large", "--workers", "1")
+    memory = []
+    for name, settings in LARGE_STUDIES.items():
+        large = write_study(folder / "large.yaml", SEER_STUDY | {"units": [1, 20], "model": {"epochs": 2}} | settings)
+        peak = command_cost(EQUIPROG, "run", large, "--out", folder / "large", "--workers", "1").peak_bytes
+        memory.append([f"SEER-sized, {name}: peak memory of one process that does every job", f"{peak / 1e9:.2f} GB"])
     whole = command_cost(EQUIPROG, "run", study_file, "--out", folder / "support2", "--workers", "1", one_core=True)
     print_table(
         ["Whole studies", "measured"],
-        [f"SUPPORT2, {len(plan.experiments)} models, start-up to report on one core", f"{whole.seconds:.1f} s"],
-        ["The faster peer's training alone, at its rate above", f"{peer_training:.0f} s"],
+        ["The default SUPPORT2 study, start-up to report on one core", f"{whole.seconds:.1f} s"],
+        [
+            f"The faster peer's training of DP's {len(plan.experiments)} models, at its rate above",
+            f"{peer_training:.0f} s",
+        ],
         ["Peer / equiprog", f"{peer_training / whole.seconds:.0f}×"],
-        ["SEER-sized: peak memory of one process that does every job", f"{large.peak_bytes / 1e9:.2f} GB"],
+        *memory,
     )
 
 
