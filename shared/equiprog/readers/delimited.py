@@ -55,7 +55,7 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
         raise InputError("The file is empty. Export it again.")
     name = encoding or chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content))["encoding"]
     try:
-        return content.decode(name or "utf-8").lstrip("\ufeff").encode()
+        recoded = content.decode(name or "utf-8").lstrip("\ufeff").encode()
     except UnicodeError:
         raise InputError(
             f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
@@ -63,6 +63,8 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
         ) from None
     except (LookupError, ValueError):
         raise InputError(f"`data.encoding` is {encoding!r}, which is no known text encoding.") from None
+    # The caller keeps the original, and an equal copy would double it.
+    return content if recoded == content else recoded
 
 
 def _sniff(content: bytes) -> str:
@@ -156,7 +158,10 @@ def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl
             f"Look there for an unquoted {delimiter!r}, a stray quotation mark, a cut-off line or a note, "
             "and check that the header is the first full line."
         ) from None
-    table = pl.DataFrame(cells)[0 if short_header else 1 :]
+    # A column at a time, and with Arrow's memory given back, or the table would be held three times over.
+    table = pl.DataFrame(map(pl.Series, positions, cells.columns))[0 if short_header else 1 :]
+    del cells
+    pyarrow.default_memory_pool().release_unused()
     if b'"' in content and _any_cell(table, pl.all().str.contains("[\r\n]")):
         _refuse_open_quotes(content, delimiter)
     return table
