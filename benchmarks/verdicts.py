@@ -6,7 +6,6 @@ python benchmarks/verdicts.py [coverage] [helps] [reseeded] [--studies 100] [--f
 import argparse
 from collections import Counter
 from itertools import combinations, product
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -28,9 +27,9 @@ from equiprog_services.evaluate.choosing import choose_folds
 from equiprog_services.handlers import handle
 from equiprog_services.workspace import Workspace
 from measuring import print_table
+from tables import REAL_DATA, ROOT
 
-ROOT = Path(__file__).parents[1]
-SUPPORT2 = ROOT.parent / "shared" / "data" / "support2" / "support2.csv"
+SUPPORT2 = REAL_DATA / "support2" / "support2.csv"
 # Rows, and how many of the target's five risk factors are its own.
 COHORTS = {
     "none differs": (10_000, 0),
