@@ -1,7 +1,6 @@
 """Time and memory from a format's files to a stored cohort, on simulated inputs of the real size and a tenth of it."""
 
 import argparse
-import hashlib
 import sys
 import tempfile
 import time
@@ -33,7 +32,7 @@ def store_cohort(study_file: Path) -> None:
     """What `equiprog run` does before it plans. Beside the study it notes the seconds, the bytes and the rows."""
     started, study = time.perf_counter(), load_study(study_file)
     content, workspace = gather(study.data), Workspace(DirectoryStore(study_file.with_name("store")))
-    job = PreprocessJob(checksum=hashlib.sha256(content).hexdigest(), settings=study.cohort_settings())
+    job = PreprocessJob.of(content, study)
     workspace.store.put(source_key(job.checksum), content)
     size = len(content)
     del content

@@ -1,4 +1,3 @@
-import hashlib
 import subprocess
 import sys
 
@@ -39,7 +38,7 @@ class Run:
         content = simulate_cohort(rows).write_csv().encode()
         self.folder, self.store = folder, DirectoryStore(folder)
         self.workspace = Workspace(self.store)
-        preprocess = PreprocessJob(checksum=hashlib.sha256(content).hexdigest(), settings=study.cohort_settings())
+        preprocess = PreprocessJob.of(content, study)
         self.store.put(source_key(preprocess.checksum), content)
         handle(preprocess, self.workspace)
         self.plan = plan_study(study, preprocess, self.workspace.cohort(preprocess.folder))

@@ -76,6 +76,10 @@ class PreprocessJob(Work):
     checksum: Checksum
     settings: CohortSettings
 
+    @classmethod
+    def of(cls, content: bytes, study: Study) -> "PreprocessJob":
+        return cls(checksum=hashlib.sha256(content).hexdigest(), settings=study.cohort_settings())
+
     @cached_property
     def folder(self) -> str:
         settings = self.settings.model_dump(mode="json")

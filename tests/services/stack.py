@@ -1,6 +1,5 @@
 """A cluster with a tiny study, and the means to disturb it."""
 
-import hashlib
 import os
 import subprocess
 import sys
@@ -90,9 +89,7 @@ class Stack(Cluster):
         self.study_file.write_text(STUDY)
         self.study = load_study(self.study_file)
         content = self.study.data.path.read_bytes()
-        self.preprocess = PreprocessJob(
-            checksum=hashlib.sha256(content).hexdigest(), settings=self.study.cohort_settings()
-        )
+        self.preprocess = PreprocessJob.of(content, self.study)
         self.plan = plan_study(self.study, self.preprocess, read_cohort(content, self.preprocess.settings))
         self.models = [experiment.key for experiment in self.plan.experiments]
         run_locally(self.study, folder / "undisturbed", workers=1)

@@ -1,6 +1,5 @@
 """What a user asks of the services. The store holds all of it, so no study depends on the command that began it."""
 
-import hashlib
 import re
 import time
 from contextlib import suppress
@@ -10,7 +9,7 @@ from pathlib import Path
 from redis import RedisError
 
 from equiprog.errors import InputError, RunError
-from equiprog.jobs import ReportJob, cohort_key, data_folder, source_key
+from equiprog.jobs import PreprocessJob, ReportJob, cohort_key, data_folder, source_key
 from equiprog.readers.registry import gather
 from equiprog.report.files import JOB, ReportManifest
 from equiprog.store import artifacts
@@ -38,7 +37,7 @@ class Client:
 
     def submit(self, study: Study) -> str:
         content = gather(study.data)
-        checksum = hashlib.sha256(content).hexdigest()
+        checksum = PreprocessJob.of(content, study).checksum
         submission = Submission(
             id=new_id(), submitted=datetime.now(UTC), study=study.without_folder(), checksum=checksum
         )

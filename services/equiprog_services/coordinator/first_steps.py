@@ -1,6 +1,5 @@
 """The commands that come before a run: `init` and `check`."""
 
-import hashlib
 import os
 import textwrap
 from collections import defaultdict
@@ -58,7 +57,7 @@ def check(study: Study, workers: int) -> None:
 
     content, settings = gather(study.data), study.cohort_settings()
     cohort = read_cohort(content, settings)
-    plan = plan_study(study, PreprocessJob(checksum=hashlib.sha256(content).hexdigest(), settings=settings), cohort)
+    plan = plan_study(study, PreprocessJob.of(content, study), cohort)
     schedule = Schedule(plan.experiments, plan.steps, ())
     training = [
         f"Methods: {', '.join(study.methods)}",

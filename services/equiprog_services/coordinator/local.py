@@ -1,6 +1,5 @@
 """A whole study on this machine."""
 
-import hashlib
 import time
 from collections import defaultdict
 from contextlib import closing
@@ -24,7 +23,7 @@ from equiprog_services.workspace import Workspace
 def run_locally(study: Study, out: Path, workers: int, progress: bool = False) -> list[str]:
     """Bring `out` up to date with the study, reusing what it holds, and return the report's summary."""
     started, content = time.perf_counter(), gather(study.data)
-    preprocess = PreprocessJob(checksum=hashlib.sha256(content).hexdigest(), settings=study.cohort_settings())
+    preprocess = PreprocessJob.of(content, study)
     seconds: dict[str, float] = defaultdict(float)
     with ResultsFolder(out) as folder:
         store = DirectoryStore(folder.store)
