@@ -167,3 +167,8 @@ def test_a_broken_file_is_refused_without_quoting_a_row(cause):
     with pytest.raises(InputError, match=cause) as refusal:
         read(content, name)
     assert "SECRET" not in str(refusal.value)
+
+
+def test_a_table_of_thousands_of_columns_is_read():
+    names = [f"x{place}" for place in range(2500)]
+    assert read(f"{','.join(names)}\n{','.join(map(str, range(2500)))}\n") == {own: [own[1:]] for own in names}

@@ -159,7 +159,7 @@ def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl
             "and check that the header is the first full line."
         ) from None
     # A column at a time, and with Arrow's memory given back, or the table would be held three times over.
-    table = pl.DataFrame(map(pl.Series, positions, cells.columns))[0 if short_header else 1 :]
+    table = pl.DataFrame(list(map(pl.Series, positions, cells.columns)))[0 if short_header else 1 :]
     del cells
     pyarrow.default_memory_pool().release_unused()
     if b'"' in content and _any_cell(table, pl.all().str.contains("[\r\n]")):
