@@ -13,6 +13,7 @@ from equiprog.cohort.model import Cohort
 from equiprog.readers.table import read_table
 from equiprog.study import CohortSettings
 from equiprog.study_file import load_study
+from rows import Skipped
 
 ROOT = Path(__file__).resolve().parents[1]
 REAL_DATA = Path(os.environ.get("EQUIPROG_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -33,7 +34,7 @@ def support2_study(folder: Path, **changes: Any) -> Path:
     """The example study, pointed at the public data."""
     data = REAL_DATA / "support2" / "support2.csv"
     if not data.is_file():
-        raise SystemExit(f"Skipped: {data} is absent. Set EQUIPROG_TEST_DATA to the folder of the public data.")
+        raise Skipped(f"{data} is absent. Set EQUIPROG_TEST_DATA to the folder of the public data.")
     example = yaml.safe_load((ROOT / "examples" / "support2.yaml").read_bytes())
     return write_study(folder / "support2.yaml", example | {"data": str(data)} | changes)
 
