@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-compose
+.PHONY: bench demo test test-compose
 
 demo: .venv/product
 	$(BIN)/equiprog demo --out demo-results
@@ -13,6 +13,9 @@ test: .venv/tools
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+bench: .venv/tools
+	$(BIN)/python benchmarks/bench.py $(ROWS)
 
 test-compose: .venv/tools
 	$(BIN)/pytest tests/services/compose_check.py

@@ -15,7 +15,8 @@ from pathlib import Path
 from measuring import Failed, one_core, print_line
 from rows import Row, Setting, Skipped, Supplier
 
-# Each has SUPPLIERS, a dictionary of suppliers by name. They are imported late, since `apart` imports this module.
+# Each has SUPPLIERS, a dictionary of suppliers by name. They are imported late, since each process that `apart`
+# starts imports this module, and would count them in its peak memory.
 MODULES = ("start_up",)
 HEADER = ("interface", "input", "equiprog", "peak GB", "peer or baseline", "its time", "ratio", "goal", "")
 

@@ -34,6 +34,7 @@ class Failed(Exception):
 
 
 def fastest(action: Callable[[], object], repeats: int = 3) -> float:
+    """A slow action runs once, so call compiled code beforehand."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < REPEATED_FOR_SECONDS:
         started = time.perf_counter()
