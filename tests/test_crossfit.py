@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from equiprog.cohort.groups import Group
+from equiprog.corrections.crossfit import trees_for
 from equiprog.crossfit.experts import find_expert
 from equiprog.crossfit.members import Parts
 from equiprog.crossfit.ridge import Evidence
@@ -140,3 +141,10 @@ def test_a_lower_threshold_closes_the_credible_share_of_the_gap():
     assert equalising_threshold(validation, risks, target, 0.5) == pytest.approx(0.39)
     assert equalising_threshold(validation, risks, ~target, 0.5) == 0.5
     assert equalising_threshold(validation, risks, np.zeros(100, bool), 0.5) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("rows", "rate"), [(500, 0.08), (20_000, 0.08), (80_000, 0.16), (180_000, 0.24), (10**7, 0.24)]
+)
+def test_the_trees_rate_doubles_for_four_times_the_rows_within_its_bounds(rows, rate):
+    assert trees_for(rows).learning_rate == rate

@@ -177,7 +177,7 @@ def test_an_hourly_study_names_the_hour_of_each_prediction(tmp_path):
 
 
 def test_only_a_long_study_prints_an_estimate(capsys):
-    print_estimate(40, 10**8, 2)
+    print_estimate(40, 40, 2)
     assert not capsys.readouterr().err
-    print_estimate(40, 29 * 10**8, 2)
+    print_estimate(40, 1160, 2)
     assert "Training 40 models on 2 workers should take roughly 10 minutes" in capsys.readouterr().err

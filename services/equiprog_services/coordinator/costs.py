@@ -6,11 +6,19 @@ from equiprog.cohort.groups import Group
 from equiprog.cohort.model import Cohort
 from equiprog.corrections import CORRECTIONS
 from equiprog.corrections.base import Correction
-from equiprog.corrections.crossfit import TREES
+from equiprog.corrections.crossfit import trees_for
 from equiprog.jobs import Experiment
 from equiprog.models.passes import Passes
 from equiprog.models.settings import Lstm
 from equiprog.series import Series
+
+# On one core of a recent server, for a row of up to 80 numbers. A category costs about as much as three numbers.
+SECONDS_PER_VISIT, USUAL_WIDTH, WIDTH_OF_CATEGORY = 4e-7, 80, 3
+
+
+def seconds_per_visit(cohort: Cohort) -> float:
+    width = cohort.numbers.shape[1] + WIDTH_OF_CATEGORY * cohort.codes.shape[1]
+    return SECONDS_PER_VISIT * max(1, width / USUAL_WIDTH)
 
 
 class Costs:
@@ -39,7 +47,7 @@ class Costs:
             return 1
         series = self._cohort.series
         size = self._hours(series, member.fold) if series and isinstance(member.model, Lstm) else rows
-        return size * member.model.visits_per_row // (10 if member.model == TREES else 2)
+        return size * member.model.visits_per_row // (10 if member.model == trees_for(len(self._cohort.row)) else 2)
 
     def _hours(self, series: Series, fold: int, events_of: Group | None = None) -> int:
         """How many are read for the training rows, or for one unit of a target."""

@@ -63,7 +63,7 @@ def check(study: Study, workers: int) -> None:
         f"Methods: {', '.join(study.methods)}",
         f"Targets: {', '.join(repr(target.name) for target in plan.report.targets) or 'none'}",
         f"Protocol: {study.protocol.kind}, {cohort.manifest.folds} {'folds' if cohort.manifest.rotates else 'times'}",
-        estimate(schedule.models_to_train, schedule.visits_to_train, workers),
+        estimate(schedule.models_to_train, schedule.visits_to_train * plan.seconds_per_visit, workers),
     ]
     sections = {
         "Cohort": _cohort(cohort, study),

@@ -39,7 +39,7 @@ def run_locally(study: Study, out: Path, workers: int, progress: bool = False) -
         plan = plan_study(study, preprocess, workspace.cohort(preprocess.folder))
         schedule = Schedule(plan.experiments, plan.steps, store.keys(preprocess.folder))
         if progress:
-            print_estimate(schedule.models_to_train, schedule.visits_to_train, workers)
+            print_estimate(schedule.models_to_train, schedule.visits_to_train * plan.seconds_per_visit, workers)
         with (
             closing(Progress(schedule.models_to_train, schedule.visits_to_train, progress)) as bar,
             closing(execute(schedule, folder.store, workspace, workers)) as finished_jobs,

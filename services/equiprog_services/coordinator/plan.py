@@ -29,7 +29,7 @@ from equiprog.jobs import (
 )
 from equiprog.models.settings import Lstm, Model
 from equiprog.study import Study, ThresholdRule
-from equiprog_services.coordinator.costs import Costs
+from equiprog_services.coordinator.costs import Costs, seconds_per_visit
 
 EXPLAINED_METHODS = ORIGINAL, "dp", "reweight", "dp-reweight"
 
@@ -39,6 +39,7 @@ class Plan:
     experiments: dict[Experiment, int]  # with the rows that each visits in training, fold by fold
     steps: list[Step]  # all else, the report included
     report: ReportJob
+    seconds_per_visit: float
 
 
 def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
@@ -67,7 +68,8 @@ def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
     # A worker keeps one fold's encoded rows, so a fold's experiments go together.
     experiments = dict(sorted(planner.experiments.items(), key=lambda item: item[0].fold))
     searches = sorted(planner.searches.values(), key=lambda job: job.fold)
-    return Plan(experiments, [*searches, *evaluations, *judgements, *explanations, report], report)
+    steps: list[Step] = [*searches, *evaluations, *judgements, *explanations, report]
+    return Plan(experiments, steps, report, seconds_per_visit(cohort))
 
 
 def _require_readable(model: Model, cohort: Cohort) -> None:
@@ -155,7 +157,7 @@ class _Planner:
         )
 
     def crossfit(self, model: str, method: str) -> CrossfitJob:
-        kinds = member_models(self._models[model])
+        kinds = member_models(self._models[model], len(self._cohort.row))
         return CrossfitJob(
             cohort=self._folder,
             method=method,

@@ -6,25 +6,24 @@ import sys
 from tqdm import tqdm
 
 LOG_INTERVAL = 30
-SECONDS_PER_VISIT = 4e-7  # on one core of a recent server
 
 
-def _minutes(models: int, visits: int, workers: int) -> float:
-    return visits * SECONDS_PER_VISIT / max(1, min(workers, models)) / 60
+def _minutes(models: int, core_seconds: float, workers: int) -> float:
+    return core_seconds / max(1, min(workers, models)) / 60
 
 
-def estimate(models: int, visits: int, workers: int) -> str:
-    minutes, workers = _minutes(models, visits, workers), max(1, min(workers, models))
+def estimate(models: int, core_seconds: float, workers: int) -> str:
+    minutes, workers = _minutes(models, core_seconds, workers), max(1, min(workers, models))
     time = f"{minutes / 60:,.0f} hours" if minutes >= 120 else f"{math.ceil(minutes)} minutes"
     return f"Training {models:,} model{'s' * (models > 1)} on {workers} worker{'s' * (workers > 1)} should take " + (
         f"roughly {time}, or less where it stops early." if minutes > 1 else "under a minute."
     )
 
 
-def print_estimate(models: int, visits: int, workers: int) -> None:
+def print_estimate(models: int, core_seconds: float, workers: int) -> None:
     """Says nothing of a study that trains within a minute."""
-    if _minutes(models, visits, workers) > 1:
-        print(estimate(models, visits, workers), "A run that is interrupted resumes.", file=sys.stderr)
+    if _minutes(models, core_seconds, workers) > 1:
+        print(estimate(models, core_seconds, workers), "A run that is interrupted resumes.", file=sys.stderr)
 
 
 class Progress:

@@ -88,7 +88,8 @@ class FinalTraining:
     def _crossfit(self, method: str) -> Model:
         job = next(own for own in self._train(method, self._studied, 1) if isinstance(own, CrossfitJob))
         ensemble, _ = combine(job, 0, self._workspace)
-        kinds = [str(own.kind) for own in member_models(self._study.models[""])] * len(ensemble.predictors)
+        members = member_models(self._study.models[""], len(self._cohort.row))
+        kinds = [str(own.kind) for own in members] * len(ensemble.predictors)
         routes = [Route(group=EVERYONE, name=method, threshold=ensemble.mixture.threshold)]
         predictors = [own for part in ensemble.predictors for own in part]
         return Model(self._manifest(method, kinds, routes, ensemble.mixture), *self._encoding(), predictors, [])
