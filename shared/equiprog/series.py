@@ -8,12 +8,12 @@ unit) are static inputs, which the network reads at every hour. It may have no f
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import BaseModel
 
 from equiprog.arrays import Integers, Mask, Singles
 
 
-class Channel(BaseModel, frozen=True):
+@dataclass(frozen=True)
+class Channel:
     name: str
     levels: tuple[str, ...] = ()  # of a categorical channel, in the order of its one-hot columns
 

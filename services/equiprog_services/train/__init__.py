@@ -8,7 +8,8 @@ from equiprog.crossfit.members import Member, Parts
 from equiprog.errors import NotApplicable
 from equiprog.jobs import Experiment, TrainJob
 from equiprog.models.base import Lesson
-from equiprog.models.fitting import Fit, fit, save_fit
+from equiprog.models.epochs import ByLoss, Course
+from equiprog.models.fitting import CPU, Fit, fit, save_fit, teach
 from equiprog.streams import random_stream
 from equiprog_services.workspace import Workspace
 
@@ -32,7 +33,8 @@ def _run_part(experiment: Experiment, part: int, workspace: Workspace) -> Member
     # Each part starts from its own weights, so that their errors cancel.
     held_out, random = parts.held_out(part), random_stream(seed, "member", fold, part)
     lesson = Lesson(workspace.inputs(folder, fold), parts.training(part), held_out.rows, random, random)
-    return Member.fit(experiment.model, lesson, held_out)
+    teach(course := Course(experiment.model, lesson, ByLoss(experiment.model, held_out)))
+    return Member.of(course, CPU)
 
 
 def _run(experiment: Experiment, workspace: Workspace) -> Fit:

@@ -9,16 +9,13 @@ from equiprog.cohort.folds import deal
 from equiprog.cohort.model import Cohort
 from equiprog.corrections.crossfit import PARTS
 from equiprog.errors import NotApplicable
-from equiprog.models.base import Lesson, Predictor
-from equiprog.models.fitting import PREDICTORS, FitManifest, load_arrays, log_loss
-from equiprog.models.settings import Model
+from equiprog.models.base import Predictor
+from equiprog.models.epochs import ByLoss, Course
+from equiprog.models.fitting import PREDICTORS, FitManifest, load_arrays
 from equiprog.partition import Training, Validation
 from equiprog.store import Store, artifacts
 from equiprog.streams import random_stream
 from equiprog.study import Rotation
-
-# Epochs without a better loss before training stops, for a kind that has no such setting.
-PATIENCE = 4
 
 
 @dataclass(frozen=True)
@@ -55,16 +52,9 @@ class Member:
     held_out: Floats  # its scores of its own part
 
     @classmethod
-    def fit(cls, model: Model, lesson: Lesson, held_out: Validation) -> "Member":
-        """Keeps the epoch with the least loss, which is far steadier than a figure at a threshold."""
-        losses: list[float] = []
-        for epoch, (scores, snapshot) in enumerate(PREDICTORS[model.kind].train(model, lesson)):
-            losses.append(log_loss(held_out, scores))
-            if (since_best := epoch - np.argmin(losses)) == 0:
-                best = cls(FitManifest(kind=model.kind, epoch=epoch + 1), snapshot(), scores)
-            if since_best >= getattr(model, "patience", PATIENCE):
-                break
-        return best
+    def of(cls, taught: Course[ByLoss], device: str) -> "Member":
+        epoch, predictor, held_out = taught.judge.best()
+        return cls(FitManifest(kind=taught.model.kind, device=device, epoch=epoch), predictor, held_out)
 
     def save(self, store: Store, key: str) -> None:
         artifacts.save(store, key, self.manifest, self.predictor.arrays() | {"held_out": self.held_out})

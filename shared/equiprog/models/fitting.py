@@ -2,28 +2,29 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from equiprog.arrays import Array, Floats, Mask
 from equiprog.errors import NotApplicable
 from equiprog.models.base import Lesson, Predictor
+from equiprog.models.epochs import ByRule, Course, Judge
 from equiprog.models.logistic import Linear
 from equiprog.models.lstm import Recurrent
 from equiprog.models.mlp import Perceptron
 from equiprog.models.sequences import Readable
-from equiprog.models.settings import Lstm, Model
+from equiprog.models.settings import Model
 from equiprog.models.trees import Trees
 from equiprog.partition import Validation
 from equiprog.scoring.calibration import Calibrator
-from equiprog.scoring.selection import Decision, Figures, choose, decide, figures, shortlist
+from equiprog.scoring.selection import Decision, Figures
 from equiprog.store import Store, artifacts
 from equiprog.study import ThresholdRule
 
+CPU = "cpu"
 PREDICTORS: dict[str, type[Predictor]] = {"mlp": Perceptron, "lstm": Recurrent, "logistic": Linear, "lightgbm": Trees}
 
 
 class FitManifest(artifacts.Manifest):
     kind: str = ""
+    device: str = CPU  # that trained it
     epoch: int = 0  # the chosen one, from 1
     history: list[Figures] = []  # of every epoch
     events: int = 0  # the training rows, once corrected
@@ -37,35 +38,33 @@ class Fit:
     predictor: Predictor  # a Perceptron has `weights`, a Linear `coefficients`, and Trees a `booster`
     decision: Decision
 
+    @classmethod
+    def of(cls, taught: Course[ByRule], device: str = CPU) -> "Fit":
+        (epoch, predictor, decision), outcome = taught.judge.best(), taught.lesson.training.outcome
+        manifest = FitManifest(
+            kind=taught.model.kind,
+            device=device,
+            epoch=epoch,
+            history=taught.judge.history,
+            events=outcome.sum(),
+            non_events=(~outcome).sum(),
+        )
+        return cls(manifest, predictor, decision)
+
     def scores(self, inputs: Readable) -> Floats:
         return self.predictor.scores(inputs)
 
 
+def teach(course: Course[Judge]) -> None:
+    """On one core, until its last epoch or until its judge has heard enough."""
+    for epoch in PREDICTORS[course.model.kind].train(course.model, course.lesson):
+        if not course.judge.hear(epoch):
+            return
+
+
 def fit(model: Model, lesson: Lesson, validation: Validation, target: Mask, rule: ThresholdRule) -> Fit:
-    """`target` marks the validation rows that choose the epoch; they must hold both classes."""
-    history: list[Figures] = []
-    losses: list[float] = []
-    contenders: dict[int, tuple[Predictor, Decision]] = {}
-    for epoch, (scores, snapshot) in enumerate(PREDICTORS[model.kind].train(model, lesson)):
-        decision = decide(validation, scores, rule)
-        history.append(figures(validation, scores, decision, target))
-        contenders = {
-            kept: (snapshot(), decision) if kept == epoch else contenders[kept] for kept in shortlist(history)
-        }
-        if isinstance(model, Lstm):
-            losses.append(log_loss(validation, scores))
-            if epoch - np.argmin(losses) >= model.patience:
-                break
-    best, outcome = choose(history), lesson.training.outcome
-    manifest = FitManifest(
-        kind=model.kind, epoch=best + 1, history=history, events=outcome.sum(), non_events=(~outcome).sum()
-    )
-    return Fit(manifest, *contenders[best])
-
-
-def log_loss(validation: Validation, scores: Floats) -> float:
-    chances = np.where(validation.outcome, scores, 1 - scores).clip(1e-7)
-    return float(-np.average(np.log(chances), weights=validation.weight))
+    teach(course := Course(model, lesson, ByRule(model, validation, target, rule)))
+    return Fit.of(course)
 
 
 def save_fit(store: Store, key: str, result: Fit | NotApplicable) -> None:

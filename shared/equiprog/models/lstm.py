@@ -1,10 +1,12 @@
 """The LSTM: its weights, and their training by the compiled kernel."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -14,9 +16,11 @@ from equiprog.models.base import Epoch, Lesson
 from equiprog.models.lstm_layer import GATES, PARTS
 from equiprog.models.passes import Passes
 from equiprog.models.sequences import Readable, Sequences
-from equiprog.models.settings import Lstm
 from equiprog.models.strips import CACHE_LINE, LANES, aligned_zeros, to_strips
 from equiprog.partition import Training
+
+if TYPE_CHECKING:  # Training needs no library but numpy and numba.
+    from equiprog.models.settings import Lstm
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """The multilayer perceptron: its weights, and their training by the compiled kernel."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 
@@ -12,9 +14,11 @@ from equiprog.models import adam, kernel
 from equiprog.models.base import Epoch, Lesson
 from equiprog.models.inputs import Inputs
 from equiprog.models.sequences import Readable
-from equiprog.models.settings import Mlp
 from equiprog.models.strips import LANES, aligned_zeros, to_strips
 from equiprog.partition import Blend
+
+if TYPE_CHECKING:  # Training needs no library but numpy and numba.
+    from equiprog.models.settings import Mlp
 
 # One matrix a layer, the output included: a row for each input, then the row of biases.
 Weights: TypeAlias = list[Singles]

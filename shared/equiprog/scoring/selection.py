@@ -1,8 +1,10 @@
 """Choosing a threshold, an epoch and a unit count, from validation rows alone."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,9 @@ from equiprog.partition import Validation
 from equiprog.scoring.calibration import Calibrator, calibrate
 from equiprog.scoring.metrics import Confusion, pr_area
 from equiprog.scoring.tally import Tally, tally
-from equiprog.study import ThresholdRule
+
+if TYPE_CHECKING:  # Training needs no library but numpy and numba.
+    from equiprog.study import ThresholdRule
 
 SHORTLIST = 3
 GRID = np.arange(21) / 20
@@ -40,7 +44,7 @@ class Decision:
         risks = self.calibrator(scores)
         return risks, risks >= self.threshold - TOLERANCE
 
-    def with_threshold_for(self, validation: Validation, scores: Floats, rule: ThresholdRule) -> "Decision":
+    def with_threshold_for(self, validation: Validation, scores: Floats, rule: ThresholdRule) -> Decision:
         """The same risks, with the threshold that these rows would choose."""
         risks = tally(self.calibrator(scores), validation.outcome, validation.weight)
         return Decision(self.calibrator, _threshold(risks, rule))
