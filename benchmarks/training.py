@@ -21,7 +21,10 @@ from tables import SEER_STUDY, cohort_of, seer_sized_cohort, seer_sized_table, s
 
 MODEL = Mlp()
 PEER_ROWS, PEER_EPOCHS = 40_000, 3
-LARGE_STUDIES = {"DP in ten folds": {"methods": ["dp"]}, "DP and crossfit on one split": {"protocol": "holdout"}}
+LARGE_STUDIES = {
+    "DP in ten folds": {"methods": ["dp"]},
+    "DP and crossfit on one split": {"protocol": {"kind": "holdout", "repeats": 1}},
+}
 
 
 def seconds_per_row(cohort: Cohort) -> dict[str, float]:

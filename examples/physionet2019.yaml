@@ -5,7 +5,8 @@ description: >-
   Challenge 2019 (Reyna, Josef, Jeter et al., Crit Care Med 2020;48:210). CC BY 4.0. An hour is an event from six
   hours before the onset of sepsis.
 data: {format: physionet2019, path: data/training_setA.tar.gz}
-protocol: {kind: holdout, split: [0.7, 0.15, 0.15]}
+# One training run, to save time. Remove `repeats` for verdicts.
+protocol: {kind: holdout, split: [0.7, 0.15, 0.15], repeats: 1}
 targets: ["age=80-89"]
 methods: [dp]
 units: [1, 2, 4, 8]

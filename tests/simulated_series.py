@@ -64,7 +64,7 @@ def write_hourly_study(folder, stays=120, **settings):
         "targets": ["sex=female"],
         "methods": ["dp", "smote"],
         "units": [1, 2],
-        "protocol": {"kind": "holdout", "split": [0.6, 0.3, 0.1]},
+        "protocol": {"kind": "holdout", "split": [0.6, 0.3, 0.1], "repeats": 1},
         "model": {"hidden": [4], "epochs": 3, "learning_rate": 0.03},
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(study | settings))

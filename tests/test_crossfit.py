@@ -33,7 +33,7 @@ SETTINGS = {
     "groups": ["group", "sex"],
     "targets": [DIFFERENT.name, ALIKE.name],
     "methods": ["crossfit", "crossfit-equal-recall"],
-    "protocol": {"kind": "holdout", "split": [0.45, 0.05, 0.5]},
+    "protocol": {"kind": "holdout", "split": [0.45, 0.05, 0.5], "repeats": 1},
     "model": {"epochs": 3, "learning_rate": 0.005},
     "explain": False,
 }

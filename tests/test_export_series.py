@@ -13,7 +13,12 @@ from equiprog_services.export.choices import export
 from simulated_series import write_hourly_study
 from simulated_sources import write_mimic3, write_physionet2012
 
-QUICK = {"targets": [], "protocol": "holdout", "explain": False, "model": {"hidden": [2], "epochs": 1}}
+QUICK = {
+    "targets": [],
+    "protocol": {"kind": "holdout", "repeats": 1},
+    "explain": False,
+    "model": {"hidden": [2], "epochs": 1},
+}
 
 
 def test_an_hourly_crossfit_scores_each_hour_of_a_lone_stay(tmp_path):

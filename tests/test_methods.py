@@ -170,5 +170,6 @@ def test_a_grid_gives_each_model_what_it_gives_alone(tmp_path, run):
 
 
 def test_one_holdout_has_no_standard_errors(tmp_path):
-    evaluation, _ = Run(tmp_path, methods=["original"], protocol="holdout").finish().result("original")
+    once = {"kind": "holdout", "repeats": 1}
+    evaluation, _ = Run(tmp_path, methods=["original"], protocol=once).finish().result("original")
     assert set(of_group(evaluation, EVERYONE).errors.values()) == {None}

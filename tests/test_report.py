@@ -227,9 +227,15 @@ def test_a_chart_is_the_same_each_time_that_it_is_drawn():
 
 
 def test_one_training_run_says_why_it_has_no_verdict_and_what_to_set(run):
-    protocol = {"kind": "holdout", "split": [0.3, 0.1, 0.6]}
+    protocol = {"kind": "holdout", "split": [0.3, 0.1, 0.6], "repeats": 1}
     results = run(methods=["dp"], targets=["sex=male"], protocol=protocol, explain=False, min_cell=0)
     page, verdicts = (results / "report.html").read_text(), pl.read_csv(results / "verdicts.csv")
     assert page.count("Set protocol.repeats to 5 or more") == 2
     assert "None lowers" not in page
     assert verdicts.select("verdict", "detectable", "lowers_net_benefit").rows() == [("no-evidence", None, None)]
+
+
+def test_a_holdout_can_give_a_verdict_by_default(run):
+    results = run(methods=["dp"], targets=["sex=male"], protocol="holdout", explain=False, min_cell=0)
+    assert "one training run" not in (results / "report.html").read_text()
+    assert pl.read_csv(results / "verdicts.csv")["detectable"].item() > 0

@@ -160,7 +160,7 @@ def test_a_refused_study_leaves_the_last_results_whole(first_results, used, tmp_
 def test_a_holdouts_test_outcomes_change_no_choice_and_no_prediction(tmp_path, write_study):
     table = demo.simulate_cohort(8000).with_columns(part=np.resize(["train", "train", "validation", "test"], 8000))
     flipped = table.with_columns(died=pl.when(part="test").then(1 - pl.col("died")).otherwise("died"))
-    settings = {"targets": None, "methods": "all", "protocol": {"kind": "holdout", "column": "part"}}
+    settings = {"targets": None, "methods": "all", "protocol": {"kind": "holdout", "column": "part", "repeats": 1}}
     outs = tmp_path / "true", tmp_path / "flipped"
     for own, out in zip((table, flipped), outs, strict=True):
         assert len(run(write_study(tmp_path, own, **settings), out)["study"]["targets"]) == 2

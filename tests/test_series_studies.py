@@ -34,7 +34,7 @@ STUDY = {
     "targets": ["sex=F"],
     "methods": ["dp"],
     "units": [1, 3],
-    "protocol": {"kind": "holdout", "split": [0.6, 0.25, 0.15]},
+    "protocol": {"kind": "holdout", "split": [0.6, 0.25, 0.15], "repeats": 1},
     "model": LSTM,
     "explain": False,
 }
@@ -119,7 +119,7 @@ def test_an_hourly_holdout_withholds_a_group_with_few_patients_outside_its_test_
     part = pl.when(place < 3).then(pl.lit("test")).when(place < 5).then(pl.lit("validation")).otherwise(pl.lit("train"))
     chosen = ((place < 3) & (pl.col("patient") < 150)) | (pl.col("patient") < 10)
     table = table.with_columns(part=part, sex=pl.when(chosen).then(pl.lit("X")).otherwise("sex"))
-    few, protocol = Group.of(("sex", "X")), {"kind": "holdout", "column": "part"}
+    few, protocol = Group.of(("sex", "X")), {"kind": "holdout", "column": "part", "repeats": 1}
     cohort, plan = planned(table, series, methods=[], protocol=protocol, model=LSTM | {"epochs": 1})
     outcomes, _ = gather(plan.report, finish(tmp_path, cohort, plan))
     private, shared = Findings(outcomes, False), Findings(outcomes, True)

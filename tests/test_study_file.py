@@ -27,7 +27,7 @@ def test_three_keys_give_the_papers_settings(load):
     model = study.model
     assert (model.hidden, model.dropout, model.epochs, model.batch) == ((20, 20), 0.1, 25, 20)
     holdout = load(protocol="holdout").protocol
-    assert (holdout.split, holdout.repeats) == ((0.8, 0.1, 0.1), 1)
+    assert (holdout.split, holdout.repeats) == ((0.8, 0.1, 0.1), 5)
 
 
 def test_paths_are_relative_to_the_file(load, tmp_path):

@@ -78,7 +78,8 @@ class Holdout(Settings):
     kind: Literal["holdout"] = "holdout"
     split: tuple[Share, Share, Share] = (0.8, 0.1, 0.1)
     column: str | None = None
-    repeats: Annotated[int, Field(ge=1, le=100)] = 1
+    # One run cannot tell a method from a change of seed, and so could give no verdict.
+    repeats: Annotated[int, Field(ge=1, le=100)] = 5
 
     @model_validator(mode="after")
     def _is_one_split(self) -> Self:
