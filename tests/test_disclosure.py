@@ -155,5 +155,44 @@ def test_a_groups_few_rows_without_an_outcome_are_not_the_total_less_the_others(
     table = counted_table(a=(60, 20, 20, 20), b=(60, 20, 20, 20), c=(60, 20, 20, 20))
     unknown = pl.DataFrame({"site": ["a"] * 3 + ["b"] * 15 + ["c"] * 40, "flag": 0.0})
     found = audit(pl.concat([table, unknown], how="diagonal"), "died", "flag", "site", threshold=0.5)
-    shares = {group.label: cell.values["left_out"] for group, cell in found.shareable.composition.items()}
+    shares = {group.label: cell.values["left_out"] for group, cell in found.shareable.composition.cells.items()}
     assert shares == {"all": 58 / 418, "a": None, "b": None, "c": 40 / 160}
+
+
+def test_rows_left_out_are_screened_by_their_patients():
+    table = counted_table(a=(60, 20, 20, 20), b=(60, 20, 20, 20)).with_columns(id=pl.int_range(pl.len()))
+    unknown = pl.DataFrame({"site": ["a"] * 37, "flag": 0.0, "id": 999})
+    found = audit(
+        pl.concat([table, unknown], how="diagonal_relaxed"), "died", "flag", "site", threshold=0.5, patient="id"
+    )
+    shared, private = found.shareable.composition, found.private.composition
+    assert (private.left_out, private.rows_read) == ([("No outcome is recorded", 37)], 277)
+    assert (shared.left_out, shared.rows_read) == ([("No outcome is recorded", None)], None)
+    assert [cell.values["left_out"] for cell in shared.cells.values()] == [None, None, 0]
+
+
+def shown_sizes(table, groups):
+    found = audit(table, "died", "flag", groups, threshold=0.5)
+    return {group.name for group, cell in found.shareable.original.items() if not cell.withheld} - {""}
+
+
+def test_a_small_group_is_not_a_coarser_group_less_the_others_in_it():
+    table = counted_table(a=(30, 20, 2, 1), b=(400, 60, 50, 90), c=(30, 20, 20, 20), d=(500, 99, 60, 99))
+    assert shown_sizes(table, ["site"]) == {"site=b", "site=d"}
+    # With b shown, a would be north less b.
+    table = table.with_columns(region=pl.col("site").replace({"a": "north", "b": "north", "c": "south", "d": "south"}))
+    assert shown_sizes(table, ["site", "region"]) == {"site=c", "site=d", "region=north", "region=south"}
+
+
+def test_the_few_patients_between_two_edges_are_not_one_band_less_another():
+    table = counted_table(young=(200, 60, 50, 90), between=(20, 20, 2, 1), old=(300, 60, 50, 90), older=(99,) * 4)
+    age = pl.col("site").replace_strict({"young": 30, "between": 62, "old": 70, "older": 90})
+    table = table.with_columns(one=age, other=age)
+    assert len(shown_sizes(table, ["one:60,80"])) == len(shown_sizes(table, ["other:65,80"])) == 3
+    sums = {
+        **{"one=<60": [1, 0, 0, 0], "one=60-79": [0, 1, 1, 0], "one=80+": [0, 0, 0, 1]},
+        **{"other=<65": [1, 1, 0, 0], "other=65-79": [0, 0, 1, 0], "other=80+": [0, 0, 0, 1]},
+    }
+    published = [[1, 1, 1, 1], *(sums[name] for name in shown_sizes(table, ["one:60,80", "other:65,80"]))]
+    assert np.linalg.matrix_rank([*published, [0, 1, 0, 0]]) > np.linalg.matrix_rank(published)
+    assert len(published) > 1

@@ -77,6 +77,18 @@ def test_check_counts_the_models_that_run_trains_and_writes_nothing(tmp_path, wr
     assert "Not read (excluded): place" in printed
 
 
+def test_check_counts_patients_and_not_their_rows(tmp_path, write_study, capsys):
+    # Patient "a" has 37 rows that are dropped, and the 120 rows of sex "other" are of four patients.
+    ids = pl.when(ROW < 37).then(pl.lit("a")).when(ROW >= 480).then((ROW % 4).cast(pl.String)).otherwise("patient_id")
+    table = TABLE.with_columns(patient_id=ids, sex=pl.when(ROW >= 480).then(pl.lit("other")).otherwise("sex"))
+    table = table.with_columns(died=ROW % 3 == 0)
+    study = write_study(tmp_path, table, patient="patient_id", drop_rows={"patient_id": "a"}, targets=[])
+    assert main(["check", str(study)]) == 0
+    printed = capsys.readouterr().out
+    assert "Left out (`drop_rows` on 'patient_id'): under 11 patients" in printed
+    assert "sex=other: withheld" in printed
+
+
 # The file with init's options, the answers to its TODOs, what it must propose, and the events and rows.
 PUBLIC = {
     "support2/support2.csv": (

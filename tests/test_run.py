@@ -187,7 +187,7 @@ def sensitive(tmp_path_factory, write_study):
         "patient": "record",
         "explain": True,
         "exclude": ["surname"],
-        "drop_rows": {"site": ["closed"], "record": [f"SECRET-{number}" for number in range(700, 707)]},
+        "drop_rows": {"site": ["closed"], "record": [f"SECRET-{number}" for number in range(700, 712)]},
         "targets": ["group=tiny", "group=different & sex=male"],
     }
     run(write_study(folder, table, **settings), folder / "results")
@@ -196,10 +196,10 @@ def sensitive(tmp_path_factory, write_study):
 
 def test_the_report_counts_every_row_that_is_left_out(sensitive):
     words = " ".join(re.sub(r"<[^>]*>", " ", (sensitive / "report.html").read_text()).split())
-    # 1,500 - 123 - 14 - 57 = 1,306
-    assert re.search(r"1,500 .{0,99}closed\W+123 .{0,99}record.{0,40} 14 .{0,99}outcome.{0,40} 57 .{0,99}1,306", words)
+    # 1,500 - 123 - 24 - 57 = 1,296
+    assert re.search(r"1,500 .{0,99}closed\W+123 .{0,99}record.{0,40} 24 .{0,99}outcome.{0,40} 57 .{0,99}1,296", words)
     tested = pl.read_parquet(sensitive / "private/predictions.parquet").filter(method="original")
-    assert sorted(tested["row"]) == [*range(100), *range(223, 300), *range(357, 1400), *range(1414, 1500)]
+    assert sorted(tested["row"]) == [*range(100), *range(223, 300), *range(357, 1400), *range(1424, 1500)]
 
 
 def test_ids_stay_in_the_private_folder_and_excluded_columns_nowhere(sensitive):

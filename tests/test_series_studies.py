@@ -98,7 +98,7 @@ def test_an_hourly_group_is_withheld_by_its_patients_not_its_hours(tmp_path):
     few, private, shared = Group.of(("sex", "X")), Findings(outcomes, False), Findings(outcomes, True)
     assert private.original[few].events > 20
     assert shared.original[few].withheld
-    assert shared.composition[few].withheld
+    assert shared.composition.cells[few].withheld
 
 
 def test_an_hourly_group_needs_twenty_patients_with_an_event_to_be_judged(tmp_path):
@@ -123,9 +123,9 @@ def test_an_hourly_holdout_withholds_a_group_with_few_patients_outside_its_test_
     cohort, plan = planned(table, series, methods=[], protocol=protocol, model=LSTM | {"epochs": 1})
     outcomes, _ = gather(plan.report, finish(tmp_path, cohort, plan))
     private, shared = Findings(outcomes, False), Findings(outcomes, True)
-    assert private.composition[few].events - private.original[few].events > 11
+    assert private.composition.cells[few].events - private.original[few].events > 11
     assert not shared.original[few].withheld
-    assert shared.composition[few].withheld
+    assert shared.composition.cells[few].withheld
 
 
 @pytest.mark.parametrize(

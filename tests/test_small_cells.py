@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from equiprog.cohort.groups import EVERYONE, Group
-from equiprog.report.small_cells import Counts, hidden_groups
+from equiprog.report.small_cells import Counts, SmallCells
 
 
 def one_attribute(*counts, spared=()):
     groups = {Group.of(("race", str(place))): Counts(*own) for place, own in enumerate(counts)}
     spared = [group for group in groups if int(group.label) in spared]
-    hidden = hidden_groups({EVERYONE: Counts(*np.sum(counts, axis=0)), **groups}, 11, spared=spared)
+    hidden = SmallCells(11, spared).hidden({EVERYONE: Counts(*np.sum(counts, axis=0)), **groups})
     return [place for place, group in enumerate(groups) if group in hidden]
 
 
@@ -39,7 +39,7 @@ def test_a_target_is_the_last_to_cover_for_another_group():
 
 def test_min_cell_zero_shows_everything():
     counts = {EVERYONE: Counts(1, 0), Group.of(("race", "a")): Counts(1, 0)}
-    assert not hidden_groups(counts, 0)
+    assert not SmallCells(0).hidden(counts)
 
 
 def cross_table(shape, tables):
@@ -81,7 +81,7 @@ def test_a_cell_that_links_two_blocks_of_small_cells_is_covered():
 
 def check_small_counts_are_hidden(sums, events):
     counts = {group: Counts(int(row @ events), int(row.sum() * 300)) for group, row in sums.items()}
-    hidden = hidden_groups(counts, 11)
+    hidden = SmallCells(11).hidden(counts)
     published = np.array([row * (group not in hidden) for group, row in sums.items()])
     small = [group for group in sums if counts[group].some < 11]
     for group in small:

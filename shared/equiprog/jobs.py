@@ -15,7 +15,7 @@ from equiprog.models.settings import Model
 from equiprog.study import CohortSettings, Study, ThresholdRule
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
-PREPROCESS_VERSION = 2
+PREPROCESS_VERSION = 3
 TRAINER_VERSION = 1
 EVALUATE_VERSION = 3
 EXPLAIN_VERSION = 1

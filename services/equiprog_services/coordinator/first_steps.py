@@ -3,21 +3,21 @@
 import os
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
-from equiprog.arrays import Mask
+from equiprog.cohort.groups import Group
 from equiprog.cohort.leaks import suspects
-from equiprog.cohort.model import Cohort
+from equiprog.cohort.model import Cohort, Dropped, LeftOut
 from equiprog.drafting.draft import draft_study
 from equiprog.drafting.exclusions import suggests_hindsight
 from equiprog.errors import InputError
 from equiprog.jobs import PreprocessJob
 from equiprog.readers.registry import gather
 from equiprog.readers.table import read_table
-from equiprog.report.small_cells import Counts, hidden_sizes
+from equiprog.report.composition import patients_by_outcome, shown_rows
+from equiprog.report.nesting import nests
+from equiprog.report.small_cells import SmallCells
 from equiprog.sources import DataSource
 from equiprog.study import Study
 from equiprog_services.preprocess import read_cohort
@@ -67,7 +67,7 @@ def check(study: Study, workers: int) -> None:
     ]
     sections = {
         "Cohort": _cohort(cohort, study),
-        "Groups": _groups(cohort, study),
+        "Groups": _groups(cohort, study, plan.report.targets),
         "Columns": _columns(cohort),
         "Doubts": list(_doubts(cohort, study, bool(plan.report.targets))) or ["None."],
         "Training": training,
@@ -84,23 +84,18 @@ def _cohort(cohort: Cohort, study: Study) -> Iterator[str]:
     manifest = cohort.manifest
     yield f"The event: {manifest.event_definition}"
     yield f"Patients are told apart by {study.patient!r}" if study.patient else "Each row is a different patient"
-    reasons = [(f"`drop_rows` on {own.column!r}", own.rows) for own in manifest.dropped]
-    for reason, rows in reasons + [(own.reason, own.rows) for own in manifest.left_out]:
-        yield f"Left out ({reason}): {f'under {study.min_cell}' if 0 < rows < study.min_cell else f'{rows:,}'} rows"
+    reasons: list[tuple[str, Dropped | LeftOut]] = [(f"`drop_rows` on {own.column!r}", own) for own in manifest.dropped]
+    for reason, lost in reasons + [(own.reason, own) for own in manifest.left_out]:
+        rows = shown_rows(lost, SmallCells(study.min_cell))
+        yield f"Left out ({reason}): " + (f"under {study.min_cell} patients" if rows is None else f"{rows:,} rows")
 
 
-def _groups(cohort: Cohort, study: Study) -> Iterator[str]:
-    def count(members: Mask) -> int:
-        # One patient's hours are one patient.
-        return len(np.unique(cohort.patient[members])) if cohort.manifest.hourly else int(members.sum())
-
-    members = {group: cohort.members(group) for group in cohort.audited_groups([])}
-    counts = {
-        group: Counts(count(own & cohort.outcome), count(own & ~cohort.outcome)) for group, own in members.items()
-    }
-    hidden = hidden_sizes(counts, study.min_cell, (), ())
-    for group, own in members.items():
-        figures = f"{own.sum():,} rows, {cohort.outcome[own].sum():,} events"
+def _groups(cohort: Cohort, study: Study, targets: Sequence[Group]) -> Iterator[str]:
+    counts = {group: patients_by_outcome(cohort, group) for group in cohort.audited_groups(targets)}
+    hidden = SmallCells(study.min_cell, targets, nests(cohort, counts)).hidden_sizes(counts)
+    for group in counts:
+        members = cohort.members(group)
+        figures = f"{members.sum():,} rows, {(members & cohort.outcome).sum():,} events"
         yield f"{group.name or 'Everyone'}: {'withheld under `min_cell`' if group in hidden else figures}"
 
 

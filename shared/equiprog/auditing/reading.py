@@ -6,7 +6,8 @@ import polars as pl
 from equiprog.arrays import Floats
 from equiprog.auditing.settings import AuditSettings
 from equiprog.cohort.attributes import read_attribute
-from equiprog.cohort.build import attrition_by_group, read_patients, rows_left_out
+from equiprog.cohort.attrition import attrition_by_group, without_outcome
+from equiprog.cohort.build import read_patients
 from equiprog.cohort.columns import Rows
 from equiprog.cohort.guards import split_ids
 from equiprog.cohort.model import Attribute, Cohort, CohortManifest
@@ -18,7 +19,7 @@ from equiprog.study import Study
 
 
 def read_audited(table: pl.DataFrame, study: Study, settings: AuditSettings) -> tuple[Cohort, dict[str, Floats]]:
-    rows = Rows(table, np.arange(table.height))
+    rows = Rows(table, np.arange(table.height), study.patient)
     outcomes = read_outcomes(rows, study.outcome)
     attributes = {name: read_attribute(rows, name, grouping) for name, grouping in study.groups.items()}
     kept, count = rows.keep(outcomes.labelled), int(outcomes.labelled.sum())
@@ -26,8 +27,8 @@ def read_audited(table: pl.DataFrame, study: Study, settings: AuditSettings) -> 
     manifest = CohortManifest(
         rows_read=table.height,
         dropped=[],
-        left_out=rows_left_out(outcomes, {}),
-        attrition=attrition_by_group(outcomes, attributes, survival=False),
+        left_out=without_outcome(rows, outcomes),
+        attrition=attrition_by_group(rows, outcomes, attributes, survival=False),
         event_definition=outcomes.definition,
         attributes={
             name: Attribute(labels=own.names, banded=bool(study.groups[name].bands)) for name, own in attributes.items()
@@ -41,7 +42,7 @@ def read_audited(table: pl.DataFrame, study: Study, settings: AuditSettings) -> 
     cohort = Cohort(
         manifest,
         kept.positions,
-        *read_patients(kept, study.patient),
+        *read_patients(kept),
         outcome=outcomes.event[outcomes.labelled],
         weight=np.ones(count),
         part=np.full(count, TEST, np.uint8),

@@ -70,7 +70,7 @@ def summary_lines(audit: Audit) -> list[str]:
 def _by_score(audit: Audit, findings: Findings) -> Iterator[list[str]]:
     """A paragraph on the cohort, then one on each score."""
     settings = audit.settings
-    lost = [counted(rows, "row") if rows else "a few rows" for _, rows in findings.left_out]
+    lost = [counted(rows, "row") if rows else "a few patients" for _, rows in findings.composition.left_out]
     yield [summary.overview(findings)[0], *(f"No outcome is recorded for {rows}, left out here." for rows in lost)]
     for column, (method, flagging) in zip(settings.score, audit.flaggings.items(), strict=True):
         own, side = findings.of_score(method, column), "or less" if settings.lower_is_riskier else "or more"

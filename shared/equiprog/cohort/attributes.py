@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from equiprog.arrays import Integers
-from equiprog.cohort.columns import Labels, Rows, folded
+from equiprog.cohort.columns import Labels, Rows
 from equiprog.cohort.groups import MISSING
 from equiprog.cohort.model import Recoded
 from equiprog.errors import InputError
+from equiprog.spelling import folded
 from equiprog.study import Grouping
 
 MOST_GROUPS = 100

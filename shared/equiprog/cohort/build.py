@@ -1,4 +1,4 @@
-"""From the user's table and settings to a cohort, counting every row that is left out."""
+"""From the user's table and settings to a cohort."""
 
 import json
 from dataclasses import replace
@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from equiprog.arrays import Array, Floats, Integers, Mask
-from equiprog.cohort.attributes import MOST_GROUPS, read_attribute, recodings
-from equiprog.cohort.censoring import FollowUp, censoring_weights
-from equiprog.cohort.columns import Labels, Rows
+from equiprog.arrays import Array, Floats, Integers
+from equiprog.cohort.attributes import read_attribute, recodings
+from equiprog.cohort.attrition import attrition_by_group, drop_ended, drop_listed, without_outcome
+from equiprog.cohort.censoring import censoring_weights
+from equiprog.cohort.columns import Rows
 from equiprog.cohort.encoding import Encoder
 from equiprog.cohort.features import Features, named_columns, read_features, reserved_columns
 from equiprog.cohort.folds import deal, read_parts, require_both_classes
-from equiprog.cohort.groups import EVERYONE, Group
-from equiprog.cohort.model import Attribute, Attrition, Cohort, CohortManifest, Dropped, LeftOut
+from equiprog.cohort.model import Attribute, Cohort, CohortManifest, LeftOut
 from equiprog.cohort.outcome import Outcomes, read_outcomes
 from equiprog.errors import InputError, suggestion
 from equiprog.partition import Partition
@@ -30,8 +30,8 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     table = reading.table
     _require_columns(table.columns, settings)
     positions = np.arange(table.height) if reading.positions is None else reading.positions
-    rows, dropped = _drop_rows(Rows(table, positions), settings)
-    rows, ended = _drop_ended(rows, reading.ended, settings)
+    rows, dropped = drop_listed(Rows(table, positions, settings.patient), settings.drop_rows)
+    rows, ended = drop_ended(rows, reading.ended, settings.outcome)
     outcomes = read_outcomes(rows, settings.outcome)
     attributes = {name: read_attribute(rows, name, grouping) for name, grouping in settings.groups.items()}
     group_codes = np.stack([labels.codes for labels in attributes.values()])
@@ -39,7 +39,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
 
     # Censored rows get a part too, since the weights of a holdout's parts are estimated apart.
     placed, kept = rows.keep(recorded), labelled[recorded]
-    patient, patient_ids = read_patients(placed, settings.patient)
+    patient, patient_ids = read_patients(placed)
     if isinstance(protocol, Holdout) and protocol.column is not None:
         part = read_parts(placed, protocol.column, patient)
     else:
@@ -54,15 +54,16 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     studied = rows.keep(labelled)
     features = _read_features(studied, reading, settings)
     level_counts = [len(names) for names in features.levels.values()]
+    by_reader = [LeftOut(reason=reason, rows=count) for reason, count in reading.left_out.items() if count]
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
-        left_out=rows_left_out(outcomes, reading.left_out | ended),
+        left_out=[*by_reader, *ended, *without_outcome(rows, outcomes)],
         ignored={what: count for what, count in reading.ignored.items() if count},
         recoded=recodings(
             studied, {own: reading.recoded[own] for own in reading.recoded if own in table.columns}, patient[kept]
         ),
-        attrition=attrition_by_group(outcomes, attributes, settings.outcome.predict == "survival"),
+        attrition=attrition_by_group(rows, outcomes, attributes, settings.outcome.predict == "survival"),
         event_definition=outcomes.definition,
         attributes={
             name: Attribute(
@@ -117,42 +118,11 @@ def _require_columns(present: list[str], settings: CohortSettings) -> None:
             raise InputError(f"`groups.{name}` is the {reserved[grouping.column]} column. Group by another column.")
 
 
-def _drop_rows(rows: Rows, settings: CohortSettings) -> tuple[Rows, list[Dropped]]:
-    keep, dropped = np.ones(len(rows.positions), np.bool_), []
-    for column, values in settings.drop_rows.items():
-        labels = rows.labels(column)
-        found = [code for value in values for code in labels.find(value)]
-        for place, value in enumerate(values, 1):
-            # A code book's list often has a code that this extract lacks. A word that it lacks is likely mistyped.
-            if not labels.find(value) and not (found and value.isdecimal()):
-                # By its place in the list, since the value may be a patient's id.
-                raise InputError(
-                    f"`drop_rows` matches no row of column {column!r} with value {place} of its list. "
-                    f"{labels.hint(value)}"
-                )
-        matching = keep & labels.among(found)
-        identifying = column == settings.patient or len(labels.names) > min(MOST_GROUPS, len(keep) / 2)
-        dropped.append(Dropped(column=column, values=values, rows=int(matching.sum()), identifying=identifying))
-        keep &= ~matching
-    if not keep.any():
-        raise InputError("`drop_rows` leaves no rows. Drop fewer.")
-    return rows.keep(keep), dropped
-
-
-def _drop_ended(rows: Rows, ended: Mask | None, settings: CohortSettings) -> tuple[Rows, dict[str, int]]:
-    if ended is None:
-        return rows, {}
-    ended, event = ended[rows.positions], read_outcomes(rows, settings.outcome).event
-    return rows.keep(~ended), {
-        "The stay ended before the prediction time, with the event": int((ended & event).sum()),
-        "The stay ended before the prediction time, without it": int((ended & ~event).sum()),
-    }
-
-
-def read_patients(rows: Rows, column: str | None) -> tuple[Integers, Array]:
-    """Each row's patient, numbered in order of appearance, and their ids. Without a column, each row is one."""
-    ids = pl.Series(rows.positions).cast(pl.String) if column is None else rows.text(column)
-    if ids.has_nulls():
+def read_patients(rows: Rows) -> tuple[Integers, Array]:
+    """Each row's patient, numbered in order of appearance, and their ids."""
+    if (column := rows.patient_column) is None:
+        return np.arange(len(rows.positions), dtype=np.int32), np.zeros(0, np.uint8)
+    if (ids := rows.text(column)).has_nulls():
         raise InputError(
             f"Patient column {column!r} is empty in {rows.locate(ids.is_null().to_numpy())}, so those rows cannot "
             f"be kept with their patient's others. Fill them in, or add `drop_rows: {{{column}: [(missing)]}}`."
@@ -182,35 +152,9 @@ def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Fe
 def _weights(outcomes: Outcomes, group_codes: Integers, sample: Integers) -> Floats:
     """For the recorded rows, estimated within each `sample` so that test outcomes cannot reach training."""
     weights = np.ones(len(sample))
-    if outcomes.time is not None:
-        follow_up = FollowUp(outcomes.time, outcomes.event, outcomes.censored)[outcomes.recorded]
+    if outcomes.follow_up is not None:
+        follow_up = outcomes.follow_up[outcomes.recorded]
         for part in np.unique(sample):
             rows = sample == part
             weights[rows] = censoring_weights(follow_up[rows], list(group_codes[:, rows]))
     return weights
-
-
-def rows_left_out(outcomes: Outcomes, by_reader: dict[str, int]) -> list[LeftOut]:
-    unrecorded = "No outcome is recorded" if outcomes.time is None else "No status or no follow-up time is recorded"
-    reasons = {
-        unrecorded: ~outcomes.recorded,
-        "Last seen before the horizon, with no event": outcomes.censored,
-    }
-    counts = by_reader | {reason: int(rows.sum()) for reason, rows in reasons.items()}
-    return [LeftOut(reason=reason, rows=rows) for reason, rows in counts.items() if rows]
-
-
-def attrition_by_group(outcomes: Outcomes, attributes: dict[str, Labels], survival: bool) -> list[Attrition]:
-    def of(group: Group, members: Mask) -> Attrition:
-        incidence = None
-        if outcomes.time is not None and (followed := members & outcomes.recorded).any():
-            incidence = FollowUp(outcomes.time, outcomes.event, outcomes.censored)[followed].incidence()
-        if survival and incidence is not None:
-            incidence = 1 - incidence
-        return Attrition(group=group, left_out=int((members & ~outcomes.labelled).sum()), incidence=incidence)
-
-    return [of(EVERYONE, np.ones_like(outcomes.recorded))] + [
-        of(Group.of((name, labels.names[code])), labels.codes == code)
-        for name, labels in attributes.items()
-        for code in np.unique(labels.codes)
-    ]

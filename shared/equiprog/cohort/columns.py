@@ -13,8 +13,6 @@ from equiprog.cohort.groups import MISSING
 from equiprog.errors import LONGEST_LISTING, InputError, suggestion
 from equiprog.spelling import folded
 
-__all__ = ["LARGEST_NUMBER", "Labels", "Rows", "folded"]
-
 YES_OR_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 T_OR_F = {"t": "1", "f": "0"}
 WHOLE_NUMBER = r"^(-?\d+)(?:\.0+)?$"
@@ -61,9 +59,17 @@ class Rows:
 
     table: pl.DataFrame
     positions: Integers
+    patient_column: str | None = None  # without one, each row is a patient
 
     def keep(self, mask: Mask) -> "Rows":
-        return self if mask.all() else Rows(self.table.filter(mask), self.positions[mask])
+        return self if mask.all() else Rows(self.table.filter(mask), self.positions[mask], self.patient_column)
+
+    def patients(self, mask: Mask) -> int:
+        """How many have these rows. A row without an id counts as one."""
+        if self.patient_column is None:
+            return int(np.count_nonzero(mask))
+        ids = self.table.get_column(self.patient_column).filter(mask)
+        return ids.drop_nulls().n_unique() + ids.null_count()
 
     def locate(self, mask: Mask) -> str:
         first = self.positions[mask.argmax()] + 1

@@ -30,12 +30,14 @@ class Attribute(BaseModel):
 class LeftOut(BaseModel):
     reason: str
     rows: int
+    patients: int | None = None  # whose rows they are, where that is known
 
 
 class Dropped(BaseModel):
     column: str
     values: tuple[str, ...]
     rows: int
+    patients: int | None = None
     identifying: bool  # the values may be ids, which shareable outputs must not repeat
 
 
@@ -53,6 +55,7 @@ class Attrition(BaseModel):
 
     group: Group
     left_out: int
+    patients: int | None = None  # whose rows those are
     incidence: float | None  # of C1 by Kaplan-Meier, where there is follow-up
 
 
@@ -79,7 +82,7 @@ class Cohort:
     manifest: CohortManifest
     row: Integers  # its place among the input's data rows
     patient: Integers  # into `patient_ids`
-    patient_ids: Array  # a JSON list, as bytes
+    patient_ids: Array  # a JSON list, as bytes; empty where each row is a patient
     outcome: Mask
     weight: Floats
     part: Integers
@@ -138,14 +141,17 @@ class Cohort:
         return None
 
     def members(self, group: Group) -> Mask:
-        mask, names = np.ones(len(self.row), np.bool_), list(self.manifest.attributes)
+        mask = np.ones(len(self.row), np.bool_)
         for attribute, label in group.conditions:
-            mask &= self.group_codes[names.index(attribute)] == self.manifest.attributes[attribute].labels.index(label)
+            mask &= self._codes_of(attribute) == self.manifest.attributes[attribute].labels.index(label)
         return mask
 
     def cases(self, rows: Mask) -> int:
         """How many these rows are; but on an hourly task, where one stay has many, how many patients they are of."""
-        return int(np.count_nonzero(np.bincount(self.patient[rows]) if self.manifest.hourly else rows))
+        return self.patients(rows) if self.manifest.hourly else int(np.count_nonzero(rows))
+
+    def patients(self, rows: Mask) -> int:
+        return int(np.count_nonzero(np.bincount(self.patient[rows])))
 
     def may_read(self, group: Group) -> bool:
         """Whether a prediction may depend on membership of this group."""
@@ -153,14 +159,15 @@ class Cohort:
 
     def groups_of(self, attributes: Sequence[str]) -> Iterator[Group]:
         """The combinations of these attributes that some row has."""
-        names, labels = (
-            list(self.manifest.attributes),
-            [self.manifest.attributes[name].labels for name in attributes],
-        )
+        labels = [self.manifest.attributes[name].labels for name in attributes]
         sizes = [len(choices) for choices in labels]
-        combined = np.ravel_multi_index(tuple(self.group_codes[[names.index(name) for name in attributes]]), sizes)
+        combined = np.ravel_multi_index([self._codes_of(name) for name in attributes], sizes)
         for codes in zip(*np.unravel_index(np.unique(combined), sizes), strict=True):
             yield Group.of(*((name, own[code]) for name, own, code in zip(attributes, labels, codes, strict=True)))
+
+    def _codes_of(self, attribute: str) -> Integers:
+        codes: Integers = self.group_codes[list(self.manifest.attributes).index(attribute)]
+        return codes
 
     def audited_groups(self, targets: Sequence[Group]) -> list[Group]:
         """Everyone, every group, and the whole cross-table of each target that is an intersection."""

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equiprog.arrays import Floats, Mask
+from equiprog.arrays import Mask
+from equiprog.cohort.censoring import FollowUp
 from equiprog.cohort.columns import Labels, Rows
 from equiprog.cohort.groups import MISSING
 from equiprog.errors import LONGEST_LISTING, InputError, listing
@@ -15,13 +16,9 @@ from equiprog.study import Outcome
 class Outcomes:
     recorded: Mask  # has a status, and a time where one is needed
     event: Mask  # before the horizon, where there is one
-    censored: Mask  # last seen before the horizon without an event
-    time: Floats | None
+    labelled: Mask  # is recorded, and was not last seen before the horizon without an event
+    follow_up: FollowUp | None
     definition: str
-
-    @property
-    def labelled(self) -> Mask:
-        return self.recorded & ~self.censored
 
 
 def read_outcomes(rows: Rows, outcome: Outcome) -> Outcomes:
@@ -33,7 +30,7 @@ def read_outcomes(rows: Rows, outcome: Outcome) -> Outcomes:
     definition = f"{column!r} is {' or '.join(repr(status.names[code]) for code in positive)}"
     if len(known) <= LONGEST_LISTING and (others := [status.names[code] for code in known if code not in positive]):
         definition += f" (not {' or '.join(map(repr, others))})"
-    time, censored = None, np.zeros_like(recorded)
+    follow_up, labelled = None, recorded
     if outcome.time is not None and outcome.horizon is not None:
         time = rows.numbers(outcome.time, "", [outcome.horizon])
         if (negative := time < 0).any():
@@ -43,17 +40,17 @@ def read_outcomes(rows: Rows, outcome: Outcome) -> Outcomes:
             )
         recorded &= ~np.isnan(time)
         early = recorded & (time < outcome.horizon)
-        happened, censored = early & happened, early & ~happened
+        follow_up = FollowUp(time, early & happened, early & ~happened)
+        happened, labelled = follow_up.event, recorded & ~follow_up.censored
         definition += f" with {outcome.time!r} under {outcome.horizon:g}"
     if outcome.predict == "survival":
         definition = f"it is not so that {definition}"
-    outcomes = Outcomes(recorded, happened, censored, time, definition)
-    if len(np.unique(happened[outcomes.labelled])) < 2:
+    if not happened.any() or happened[labelled].all():
         raise InputError(
             f"The outcome has one class: {'every' if happened.any() else 'no'} row with a known outcome has "
-            f"the event. Check `outcome`{'' if time is None else ', above all the unit of `horizon`'}."
+            f"the event. Check `outcome`{'' if follow_up is None else ', above all the unit of `horizon`'}."
         )
-    return outcomes
+    return Outcomes(recorded, happened, labelled, follow_up, definition)
 
 
 def _positive_codes(status: Labels, known: list[int], outcome: Outcome) -> list[int]:

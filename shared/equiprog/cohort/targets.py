@@ -6,11 +6,11 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from equiprog.cohort.columns import folded
 from equiprog.cohort.groups import EVERYONE, MISSING, Group
 from equiprog.cohort.model import Cohort
 from equiprog.errors import InputError, suggestion
 from equiprog.partition import TEST
+from equiprog.spelling import folded
 
 MOST_TARGETS = 6
 FEWEST_EVENTS = 30

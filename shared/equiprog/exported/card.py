@@ -35,7 +35,7 @@ def write_card(
         findings=findings,
         study=study,
         cohort=findings.cohort.manifest,
-        everyone=findings.composition[EVERYONE],
+        everyone=findings.composition.cells[EVERYONE],
         result=result,
         original=findings.results[model, "original", ""].cells,
         targets=targets,

@@ -10,11 +10,12 @@ from pydantic import BaseModel
 
 from equiprog.arrays import Integers, Mask, Singles
 from equiprog.cohort.attributes import read_attribute
-from equiprog.cohort.columns import WHOLE_NUMBER, Labels, Rows, folded
+from equiprog.cohort.columns import WHOLE_NUMBER, Labels, Rows
 from equiprog.cohort.groups import MISSING, Group
 from equiprog.errors import InputError, listing
 from equiprog.readers.reading import Reading
 from equiprog.series import Channel, Series, Stays
+from equiprog.spelling import folded
 from equiprog.study import Grouping
 
 UNSEEN = -1

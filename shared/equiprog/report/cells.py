@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from equiprog.cohort.groups import Group
-from equiprog.report.small_cells import is_small
+from equiprog.report.small_cells import SmallCells
 from equiprog.scoring.curves import Band, merged
 from equiprog.scoring.disparity import FEWEST_EVENTS
 from equiprog.scoring.evaluation import GroupMetrics
@@ -78,10 +78,10 @@ class Judged:
     changes: Mapping[str, Estimate]
 
     @classmethod
-    def of(cls, raw: Comparison, cell: Cell, min_cell: int) -> "Judged":
+    def of(cls, raw: Comparison, cell: Cell, small: SmallCells) -> "Judged":
         """`cell` is the group under the method, which hides all that it does under the original."""
         hidden = cell.hidden
-        if "recall_c1" in hidden or any(is_small(count, min_cell) for count in raw.control_patients):
+        if "recall_c1" in hidden or small.is_small(*raw.control_patients):
             hidden |= {"control"}
         changes = shown_changes(raw.changes, cell.hidden)
         words = raw.verdict, raw.falls("control"), raw.falls("net_benefit"), raw.rises("net_benefit")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from equiprog.cohort.groups import EVERYONE, OWN, ROUTED, Group
-from equiprog.report.small_cells import Counts, hidden_groups, hidden_sizes
+from equiprog.report.small_cells import Counts, SmallCells
 from equiprog.scoring.evaluation import Evaluation
 from equiprog.scoring.metrics import ALL_METRICS
 
@@ -34,10 +34,12 @@ class Hidden(NamedTuple):
 class Screen:
     """`blind` are the targets whose model, when routed, may serve patients outside them."""
 
-    def __init__(self, first: Evaluation, min_cell: int, targets: Sequence[Group], blind: Collection[Group]) -> None:
-        self._min_cell, self._targets, self._blind = min_cell, targets, blind
+    def __init__(
+        self, first: Evaluation, small: SmallCells, targets: Sequence[Group], blind: Collection[Group]
+    ) -> None:
+        self._hide, self._targets, self._blind = small.hidden, targets, blind
         counts = {own.group: Counts(own.patients.events, own.patients.non_events) for own in first.metrics}
-        self.sizes = hidden_sizes(counts, min_cell, (), targets)
+        self.sizes = small.hidden_sizes(counts)
 
     def unrelated(self, evaluations: Iterable[Evaluation]) -> dict[ResultKey, Hidden]:
         return {key: hidden for own in evaluations for key, hidden in self.study([own]).items()}
@@ -72,9 +74,6 @@ class Screen:
             if own.target == "":
                 rankings.setdefault(ranking, found)
         return hidden
-
-    def _hide(self, counts: Mapping[Group, Counts], hidden: Collection[Group]) -> frozenset[Group]:
-        return hidden_groups(counts, self._min_cell, hidden, self._targets)
 
     def _derived(
         self, counts: Mapping[Group, Counts], base: frozenset[Group], lost: Collection[Group], kept: Sequence[Group]

@@ -1,13 +1,15 @@
 """Which groups a shareable output may show."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from equiprog.cohort.groups import Group
+from equiprog.report.nesting import Nest
 
 
 class Counts(NamedTuple):
@@ -20,43 +22,57 @@ class Counts(NamedTuple):
 Sum = tuple[Group, list[Group]]  # a group, and finer groups that add up to it
 
 
-def is_small(count: int, min_cell: int) -> bool:
-    return 0 < count < min_cell
+@dataclass(frozen=True)
+class SmallCells:
+    min_cell: int
+    spared: Collection[Group] = ()  # the last to be hidden as cover for another group
+    nests: Sequence[Nest] = ()
 
+    def is_small(self, *counts: int) -> bool:
+        return any(0 < count < self.min_cell for count in counts)
 
-def hidden_groups(
-    counts: Mapping[Group, Counts], min_cell: int, hidden: Collection[Group] = (), spared: Collection[Group] = ()
-) -> frozenset[Group]:
-    """Those `hidden` already, each with a small count, and others until no total gives a small count away."""
+    def hidden(self, counts: Mapping[Group, Counts], already: Collection[Group] = ()) -> frozenset[Group]:
+        """Those hidden `already`, each with a small count, and others until no total gives a small count away."""
 
-    def any_small(some: Iterable[int]) -> bool:
-        return any(is_small(count, min_cell) for count in some)
+        def cover(groups: Iterable[Group]) -> list[Group]:
+            # The smallest group is the least loss, unless a count of none makes it no cover.
+            shown = [group for group in groups if group not in found]
+            return sorted(shown, key=lambda own: (own in self.spared, not all(cells[own]), sum(cells[own])))[:1]
 
-    def cover(groups: Iterable[Group]) -> list[Group]:
-        # The smallest group is the least loss, unless a count of none makes it no cover.
-        shown = [group for group in groups if group not in found]
-        return sorted(shown, key=lambda group: (group in spared, not all(counts[group]), sum(counts[group])))[:1]
+        nested, rests = self._nested_sums(counts)
+        # The nested sums go first: a cover within the same coarse group serves for the whole cohort's sum too.
+        sums, cells = nested + _sums(tuple(counts)), {**counts, **rests}
+        found, before = {*already, *(group for group, own in cells.items() if self.is_small(*own))}, 0
+        while before < (before := len(found)):
+            for whole, parts in sums:
+                unseen = [cells[part] for part in parts if part in found]
+                exposed = len(unseen) == 1 or self.is_small(*map(sum, zip(*unseen, strict=True)))
+                if not unseen if whole in found else exposed:
+                    found.update(cover(parts) or [whole])
+            if before == len(found) and (solved := _solvable(sums, [group for group in cells if group in found])):
+                beside = [group for whole, parts in sums if solved in (whole, *parts) for group in (whole, *parts)]
+                alike = (group for group in beside if group.attribute == solved.attribute)
+                found.update(cover(alike) or cover(counts))
+        return frozenset(found - rests.keys())
 
-    found, before = {*hidden, *(group for group, own in counts.items() if any_small(own))}, 0
-    sums = _sums(tuple(counts))
-    while before < (before := len(found)):
-        for whole, parts in sums:
-            unseen = [counts[part] for part in parts if part in found]
-            exposed = len(unseen) == 1 or any_small(map(sum, zip(*unseen, strict=True)))
-            if not unseen if whole in found else exposed:
-                found.update(cover(parts) or [whole])
-        if before == len(found) and (solved := _solvable(sums, [group for group in counts if group in found])):
-            beside = (group for whole, parts in sums if solved in (whole, *parts) for group in (whole, *parts))
-            found.update(cover(group for group in beside if group.attribute == solved.attribute) or cover(counts))
-    return frozenset(found)
+    def hidden_sizes(self, counts: Mapping[Group, Counts], already: Collection[Group] = ()) -> frozenset[Group]:
+        """For events and non-events, where a count of none is hidden too: it would tell every member's outcome."""
+        uniform = (group for group, own in counts.items() if self.min_cell and not all(own))
+        return self.hidden(counts, {*already, *uniform})
 
-
-def hidden_sizes(
-    counts: Mapping[Group, Counts], min_cell: int, hidden: Collection[Group], spared: Collection[Group]
-) -> frozenset[Group]:
-    """For events and non-events, where a count of none is hidden too: it would tell every member's outcome."""
-    uniform = (group for group, own in counts.items() if min_cell and not all(own))
-    return hidden_groups(counts, min_cell, {*hidden, *uniform}, spared)
+    def _nested_sums(self, counts: Mapping[Group, Counts]) -> tuple[list[Sum], dict[Group, Counts]]:
+        """Where a group less those inside it leaves a small count, that rest is one more group to keep hidden."""
+        sums: list[Sum] = []
+        rests: dict[Group, Counts] = {}
+        for whole, parts, filled in (own for own in self.nests if counts.keys() >= {own.whole, *own.parts}):
+            rest = Counts(*np.subtract(counts[whole], np.sum([counts[part] for part in parts], axis=0)).tolist())
+            if filled:
+                sums.append((whole, parts))
+            elif self.is_small(*rest):
+                name = Group.of(("", str(len(rests))))
+                rests[name] = rest
+                sums.append((whole, [*parts, name]))
+        return sums, rests
 
 
 def _solvable(sums: list[Sum], hidden: list[Group]) -> Group | None:

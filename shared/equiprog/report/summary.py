@@ -24,10 +24,10 @@ def summary_lines(findings: Findings) -> list[str]:
 
 
 def overview(findings: Findings) -> list[str]:
-    cohort, tested = findings.composition[EVERYONE], findings.original[EVERYONE]
+    cohort, tested = findings.composition.cells[EVERYONE], findings.original[EVERYONE]
     if cohort.n is None or tested.withheld:
         return [f"The figures rest on {_too_few(findings)}, so they are in the private report only."]
-    patients = findings.patients
+    patients = findings.composition.patients
     size = f"{cohort.n:,} rows" + (f" from {patients:,} patients" if patients not in (cohort.n, None) else "")
     weighted = " after weighting for short follow-up" if findings.study.outcome.weighted else ""
     subject = findings.subject if findings.audited else f"On rows that it never trained on, {findings.subject}"

@@ -135,10 +135,11 @@ class PredictionsFile:
     """Written an evaluation at a time, since a large study's predictions do not fit in memory together."""
 
     def __init__(self, cohort: Cohort, first: Predictions) -> None:
-        ids = pl.Series(json.loads(cohort.patient_ids.tobytes()), dtype=pl.String)
-        self._rows = pl.DataFrame(
-            {"row": cohort.row[first.row], "patient": ids.gather(cohort.patient[first.row]), "fold": first.fold}
-        )
+        rows = pl.Series(cohort.row[first.row])
+        ids = rows.cast(pl.String)
+        if len(cohort.patient_ids):
+            ids = pl.Series(json.loads(cohort.patient_ids.tobytes())).gather(cohort.patient[first.row])
+        self._rows = pl.DataFrame({"row": rows, "patient": ids, "fold": first.fold})
         self._hour = {"hour": cohort.series.hours[first.row]} if cohort.series and cohort.series.hourly else {}
         self._outcome, self._weight = cohort.outcome[first.row].astype(np.int8), cohort.weight[first.row]
         self._file = io.BytesIO()
