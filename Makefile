@@ -2,23 +2,33 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: bench demo test test-compose
+.PHONY: bench demo kernels lint test test-compose test-installs
 
 demo: .venv/product
 	$(BIN)/equiprog demo --out demo-results
 
+# The tests' processes fill the cores, so libraries get one thread each.
 test: .venv/tools
+	$(MAKE) --jobs=2 lint kernels
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
+lint: .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
-	$(BIN)/pytest
+
+kernels: .venv/tools
+	$(BIN)/python tests/compile_kernels.py
 
 bench: .venv/tools
 	$(BIN)/python benchmarks/bench.py $(ROWS)
 
 test-compose: .venv/tools
 	$(BIN)/pytest tests/services/compose_check.py
+
+test-installs: .venv/tools
+	PYTHON=$(PYTHON) $(BIN)/pytest tests/install_check.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

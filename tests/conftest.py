@@ -25,6 +25,25 @@ SMALL_STUDY = {
 }
 
 
+def uses_services(test):
+    return test.path.parent.name == "services"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a process, and so do all the services' tests, so that no study or stack is made twice."""
+    # The services' group is the longest, so it starts first.
+    items.sort(key=lambda test: not uses_services(test))
+    for test in items:
+        test.add_marker(pytest.mark.xdist_group("services" if uses_services(test) else test.path.stem))
+
+
+def pytest_runtest_setup(item):
+    """The services' leases are short, so the tests that run beside them give way."""
+    if "PYTEST_XDIST_WORKER" in os.environ and not uses_services(item) and os.nice(0) < 10:
+        os.nice(10)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public cohorts and reference values, which is no part of the repository."""
