@@ -221,9 +221,25 @@ def test_with_a_grid_every_table_names_the_model(run, everything):
     assert "model" not in pl.read_csv(everything / "metrics.csv").columns
 
 
-def test_a_chart_is_the_same_each_time_that_it_is_drawn():
-    arguments = "Recall", ("a", "b"), (charts.Series("DP", (0.5, None), ((0.4, 0.7), None)),), 1, "g"
-    assert charts.dots.__wrapped__(*arguments) == charts.dots.__wrapped__(*arguments)
+def test_a_bar_and_its_whisker_end_where_the_scale_has_their_values(browser):
+    series = charts.Series("Recall", (0.6, 0.2, None), (None, (0, 0.4), None))
+    page = browser.new_page()
+    page.set_content(charts.bars(("Everyone", "a", "b"), series, (True, True, True)))
+    boxes = "all => all.map(own => own.getBBox()).map(box => [box.x, box.x + box.width])"
+    ticks = dict(zip(page.locator("text").all_text_contents(), page.eval_on_selector_all("text", boxes), strict=True))
+    at = {name: np.mean(ticks[name]) for name in ("0%", "40%", "80%")}
+    _, reference, everyone, bar, whiskers = page.eval_on_selector_all("path", boxes)
+    assert [reference[0], everyone[1], whiskers[1]] == pytest.approx([(at["40%"] + at["80%"]) / 2] * 3, abs=0.5)
+    assert bar == pytest.approx([at["0%"], (at["0%"] + at["40%"]) / 2], abs=0.5)
+    assert whiskers[0] == pytest.approx(at["0%"], abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "most", "ticks"),
+    [(0, 1, 5, [0, 0.2, 0.4, 0.6, 0.8, 1]), (-0.13, 0.15, 3, [-0.1, 0, 0.1]), (0.61, 0.73, 4, [0.65, 0.7])],
+)
+def test_ticks_are_round_and_lie_on_the_scale(low, high, most, ticks):
+    assert charts.Scale(low, high, 0, 1).ticks(most) == ticks
 
 
 def test_one_training_run_says_why_it_has_no_verdict_and_what_to_set(run):

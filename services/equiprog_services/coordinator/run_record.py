@@ -10,7 +10,7 @@ from equiprog.report.files import ReportManifest
 from equiprog_services.coordinator.plan import Plan
 
 FORMAT_VERSION = 1
-LIBRARIES = ("numpy", "numba", "polars", "pyarrow", "pydantic", "matplotlib")
+LIBRARIES = ("numpy", "numba", "polars", "pyarrow", "pydantic")
 
 
 def stage_name(service: str) -> str:

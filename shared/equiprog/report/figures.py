@@ -24,12 +24,11 @@ VARIABLES_DRAWN = 12
 
 def _series(title: str, cells: Sequence[Cell | None], metric: str, mark: str = "diamond") -> Series:
     measured = "recall_c0" if metric == FALSE_ALARMS else metric
-    values = tuple(
-        None if cell is None else false_alarms(cell.values) if metric == FALSE_ALARMS else cell.values[metric]
-        for cell in cells
-    )
-    ends = (cell.intervals.get(measured) if cell else None for cell in cells)
-    intervals = tuple((1 - own[1], 1 - own[0]) if own and metric == FALSE_ALARMS else own for own in ends)
+    values = [cell.values[measured] if cell else None for cell in cells]
+    intervals = [cell.intervals.get(measured) if cell else None for cell in cells]
+    if metric == FALSE_ALARMS:
+        values = [false_alarms(cell.values) if cell else None for cell in cells]
+        intervals = [own and (1 - own[1], 1 - own[0]) for own in intervals]
     return Series(title, values, intervals, mark)
 
 

@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import product
 from typing import NamedTuple
+
+import numpy as np
 
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.corrections import ORIGINAL
@@ -16,6 +19,8 @@ from equiprog.scoring.metrics import ALL_METRICS, METRICS
 
 METRIC_TITLES = [METRIC_WORDS[metric].title for metric in METRICS]
 ATTRIBUTES_ACROSS = 3
+# ColorBrewer's PuOr, by Cynthia Brewer: from orange to purple, which colour-blind readers can tell apart.
+COLOURS = "7f3b08 b35806 e08214 fdb863 fee0b6 f7f7f7 d8daeb b2abd2 8073ac 542788 2d004b"
 
 
 class Entry(NamedTuple):
@@ -39,6 +44,18 @@ class Table(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Row]
     blocks: Sequence[str] = ()  # headings that share the columns equally
+
+
+def shade(gap: float) -> str:
+    """A cell's style: orange below zero, purple above, full at 0.25."""
+    return _shade(round(min(max(gap * 100, -25), 25)))
+
+
+@cache
+def _shade(points: int) -> str:
+    channels = np.frombuffer(bytes.fromhex(COLOURS), np.uint8).reshape(-1, 3).T
+    colour = bytes(round(np.interp(points, np.linspace(-30, 30, len(own)), own)) for own in channels)
+    return f"background:#{colour.hex()}" + (";color:#fff" if points > 15 or points < -20 else "")
 
 
 def _value(cell: Cell | None, metric: str, reference: Cell | None = None) -> Entry:

@@ -10,7 +10,6 @@ from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.report import (
     analyses,
     attribute_use,
-    charts,
     curve_charts,
     figures,
     heat_maps,
@@ -115,7 +114,7 @@ def template(name: str) -> jinja2.Template:
         "verdict_words": verdict_words,
         "thinnest_band": THINNEST_BAND,
         "change": words.change,
-        "shade": charts.shade,
+        "shade": heat_maps.shade,
         "corrections": CORRECTIONS,
         "metric_words": words.METRIC_WORDS,
         "method_words": words.METHOD_WORDS,
