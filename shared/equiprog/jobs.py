@@ -16,7 +16,7 @@ from equiprog.study import CohortSettings, Study, ThresholdRule
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
 PREPROCESS_VERSION = 3
-TRAINER_VERSION = 1
+TRAINER_VERSION = 2
 EVALUATE_VERSION = 3
 EXPLAIN_VERSION = 1
 # Services work together only where all of this agrees.

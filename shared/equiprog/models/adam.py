@@ -1,4 +1,4 @@
-"""Adam over cells. A cell is four strips: weights, their gradient, and Adam's two moments.
+"""Adam over blocks. A block has four parts of one length: weights, their gradient, and Adam's two moments.
 
 Adam moves every weight at every step, also those of the many category levels that a batch does not hold.
 While a gradient is zero the moments decay geometrically, so a level's missed steps have a closed sum,
@@ -9,30 +9,36 @@ from functools import cache
 
 import numpy as np
 
-from equiprog.arrays import Floats, compiled
+from equiprog.arrays import Floats, Singles, compiled
 from equiprog.models.strips import (
-    CACHE_LINE,
-    LANES,
     Pointer,
+    advance,
+    aligned_zeros,
+    lanes_of,
     load,
     magnitude,
     multiply_add,
     root,
-    splat,
     store,
     where_above,
+    zeros_for,
 )
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-7
-WEIGHT, GRADIENT, MEAN, SQUARE = (part * LANES for part in range(4))
-# A spare cache line: at a stride of eight lines, all weights would compete for a quarter of the cache.
-CELL = 4 * LANES + CACHE_LINE // 4
+WEIGHT, GRADIENT, MEAN, SQUARE, PARTS = range(5)
 
 # Moments that decay into denormal numbers slow some processors a hundredfold.
 NEGLIGIBLE = 1e-24
 # By this step the bias corrections are 1, and any decay is complete, to float32 precision.
 SETTLED = 20_000
 STEP_TAIL, EPSILON_TAIL, STEP_DECAY, EPSILON_DECAY, MEAN_DECAY, SQUARE_DECAY, SERIES = range(7)
+
+
+def block_of(weights: Singles) -> Singles:
+    """part × weight; of a matrix, one block for each row."""
+    block = aligned_zeros(*weights.shape[:-1], PARTS, weights.shape[-1])
+    block[..., WEIGHT, :] = weights
+    return block
 
 
 @cache
@@ -59,34 +65,25 @@ def longest_wait(step: int) -> int:
 
 
 @compiled
-def apply_steps(cells: Pointer, count: int, first: int, end: int, rate: float, table: Pointer) -> None:
-    """Take steps `first` to `end` - 1. The stored gradient is that of step `first`; the later ones are zero.
+def apply_steps(block: Pointer, count: int, first: int, end: int, rate: float, table: Pointer) -> None:
+    """Take steps `first` to `end` - 1, for `count` weights. Their gradient is that of `first`; later ones are zero.
 
     One step is exactly Adam's. Over several, epsilon takes its mean weight, an error of second order.
     """
-    since, until, gap = (
-        min(first, SETTLED) * SERIES,
-        min(end, SETTLED) * SERIES,
-        min(end - first, SETTLED) * SERIES,
-    )
+    since, until, gap = min(first, SETTLED) * SERIES, min(end, SETTLED) * SERIES, min(end - first, SETTLED) * SERIES
     size = table[since + STEP_TAIL] - table[gap + STEP_DECAY] * table[until + STEP_TAIL]
     weighted_epsilon = table[since + EPSILON_TAIL] - table[gap + EPSILON_DECAY] * table[until + EPSILON_TAIL]
-    descent, epsilon = splat(-rate * size), splat(weighted_epsilon / size)
-    mean_decay, square_decay = (
-        splat(table[gap - SERIES + MEAN_DECAY]),
-        splat(table[gap - SERIES + SQUARE_DECAY]),
-    )
-    for at in range(0, count * CELL, CELL):
-        gradient = load(cells, at + GRADIENT)
-        mean = multiply_add(splat(BETA1), load(cells, at + MEAN), splat(1 - BETA1) * gradient)
-        mean = where_above(magnitude(mean), splat(NEGLIGIBLE), mean)
-        fresh = multiply_add(splat(1 - BETA2) * gradient, gradient, splat(NEGLIGIBLE))
-        square = multiply_add(splat(BETA2), load(cells, at + SQUARE), fresh)
-        store(
-            cells,
-            at + WEIGHT,
-            multiply_add(descent, mean / (root(square) + epsilon), load(cells, at + WEIGHT)),
-        )
-        store(cells, at + GRADIENT, splat(0.0))
-        store(cells, at + MEAN, mean * mean_decay)
-        store(cells, at + SQUARE, square * square_decay)
+    mean_decay, square_decay = table[gap - SERIES + MEAN_DECAY], table[gap - SERIES + SQUARE_DECAY]
+    gradients, means = advance(block, GRADIENT * count), advance(block, MEAN * count)
+    squares = advance(block, SQUARE * count)
+    for at in range(0, count, lanes_of(block)):
+        gradient = load(gradients, at)
+        mean = multiply_add(BETA1, load(means, at), (1 - BETA1) * gradient)
+        mean = where_above(magnitude(mean), NEGLIGIBLE, mean)
+        square = multiply_add(BETA2, load(squares, at), multiply_add((1 - BETA2) * gradient, gradient, NEGLIGIBLE))
+        # Both sides of the fraction are `size` times Adam's, which spares the divider the mean of epsilon.
+        move = mean / multiply_add(size, root(square), weighted_epsilon)
+        store(block, at, multiply_add(-rate * size * size, move, load(block, at)))
+        store(gradients, at, zeros_for(block))
+        store(means, at, mean * mean_decay)
+        store(squares, at, square * square_decay)

@@ -5,23 +5,25 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Singles, compiled
-from equiprog.models.adam import CELL, GRADIENT, apply_steps, longest_wait
-from equiprog.models.products import multiply, strips_of
+from equiprog.models.adam import GRADIENT, apply_steps, longest_wait
+from equiprog.models.levels import Levels, add_gradients, add_weights, catch_up, catch_up_all, note_shifts
+from equiprog.models.products import Matrix, multiply, transpose_strip
 from equiprog.models.strips import (
     CACHE_LINE,
-    LANES,
     Pointer,
-    Strip,
     advance,
+    in_strips,
+    lanes_of,
     load,
     multiply_add,
     pointer,
     prefetch,
-    splat,
+    sigmoid,
     store,
+    thinned,
     total,
-    uniform,
     where_above,
+    zeros_for,
 )
 
 # One pass of one training row through the network. A synthetic row stands `share` of the way from `row` to `partner`.
@@ -31,233 +33,208 @@ VISIT = np.dtype([("row", "i4"), ("outcome", "f4"), ("weight", "f4"), ("partner"
 class Memory(NamedTuple):
     """A network's state and scratch space. Layer 0 is the numbers; layers 1 and up are hidden."""
 
-    cells: Singles  # each hidden layer (by strip: a cell per input, then the bias), the output, the levels
+    lanes: tuple[bool, ...]  # as long as its strips
+    block: Singles  # Adam's, of each hidden layer (by strip: a row per input, then the bias) and of the output
     widths: Integers  # by layer
-    starts: Integers  # the first cell of each hidden layer, of the output, and of the levels
+    starts: Integers  # in the block, of each hidden layer and of the output
     activations: Singles  # hidden layer × batch row × unit
     deltas: Singles  # likewise, the loss's gradient
     numbers: Singles  # batch row × number
-    codes: Integers  # batch row × categorical variable, then the level that each shift moves toward
-    # A synthetic row is its first row, with a shift toward the partner's level wherever the two differ.
-    shifts: Integers  # (batch row, level left) pairs
-    shares: Singles  # by batch row
-    logits: Singles  # by batch row
+    logits: Singles  # by batch row, in whole strips
     transposed: Singles  # one strip of a layer's transposed weights
-    waiting_since: Integers  # by level, the first Adam step that it has not taken
-    behind: Integers  # (level, step) pairs of one batch
+    # As in `Levels`.
+    level_blocks: Singles
+    codes: Integers
+    shifts: Integers
+    shares: Singles
+    waiting_since: Integers
+    behind: Integers
 
 
 class Shape(NamedTuple):
     """`Memory` as pointers and sizes."""
 
-    cells: Pointer
+    block: Pointer
     widths: Pointer
     starts: Pointer
     activations: Pointer
     deltas: Pointer
     numbers: Pointer
-    codes: Pointer
-    shifts: Pointer
-    shares: Pointer
     logits: Pointer
     transposed: Pointer
+    levels: Levels
+    size: int  # of each part of the block
     depth: int
     plane: int
     pitch: int
-    variables: int
+    number_pitch: int
 
 
 @compiled
 def _shape(memory: Memory) -> Shape:
-    depth, batch, pitch = memory.activations.shape
-    return Shape(
-        pointer(memory.cells),
-        pointer(memory.widths),
-        pointer(memory.starts),
-        pointer(memory.activations),
-        pointer(memory.deltas),
-        pointer(memory.numbers),
+    (depth, batch, pitch), lanes = memory.activations.shape, memory.lanes
+    levels = Levels(
+        in_strips(pointer(memory.level_blocks), lanes),
+        memory.level_blocks.shape[2],
+        len(memory.level_blocks) - 1,
+        memory.codes.shape[1],
         pointer(memory.codes),
         pointer(memory.shifts),
         pointer(memory.shares),
-        pointer(memory.logits),
-        pointer(memory.transposed),
+        pointer(memory.waiting_since),
+        pointer(memory.behind),
+    )
+    return Shape(
+        in_strips(pointer(memory.block), lanes),
+        pointer(memory.widths),
+        pointer(memory.starts),
+        in_strips(pointer(memory.activations), lanes),
+        in_strips(pointer(memory.deltas), lanes),
+        in_strips(pointer(memory.numbers), lanes),
+        in_strips(pointer(memory.logits), lanes),
+        in_strips(pointer(memory.transposed), lanes),
+        levels,
+        memory.block.shape[1],
         depth,
         batch * pitch,
         pitch,
-        memory.codes.shape[1],
+        memory.numbers.shape[1],
     )
 
 
 @compiled
 def _inputs(net: Shape, layer: int) -> tuple[Pointer, int]:
     if layer == 0:
-        return net.numbers, net.widths[0]
+        return net.numbers, net.number_pitch
     return advance(net.activations, (layer - 1) * net.plane), net.pitch
 
 
 @compiled
-def _gather(net: Shape, slot: int, numbers: Pointer, codes: Pointer, row: int) -> None:
-    count, variables = net.widths[0], net.variables
-    for column in range(count):
-        net.numbers[slot * count + column] = numbers[row * count + column]
-    for variable in range(variables):
-        net.codes[slot * variables + variable] = codes[row * variables + variable]
+def _weights(net: Shape, layer: int, offset: int) -> Matrix:
+    lanes = lanes_of(net.block)
+    return Matrix(advance(net.block, net.starts[layer] + offset), lanes, (net.widths[layer] + 1) * lanes)
 
 
 @compiled
-def _blend(net: Shape, slot: int, rows: int, shifts: int, numbers: Pointer, codes: Pointer, partner: int) -> int:
-    """Move a gathered row toward its partner, and return the batch's new count of shifts."""
-    count, variables = net.widths[0], net.variables
-    for column in range(count):
-        own = net.numbers[slot * count + column]
-        net.numbers[slot * count + column] = own + net.shares[slot] * (numbers[partner * count + column] - own)
-    for variable in range(variables):
-        left, reached = net.codes[slot * variables + variable], codes[partner * variables + variable]
-        net.shifts[2 * shifts], net.shifts[2 * shifts + 1] = slot, left
-        net.codes[rows * variables + shifts] = reached
-        shifts += left != reached
+def _copy(out: Pointer, values: Pointer, count: int) -> None:
+    for at in range(count):
+        out[at] = values[at]
+
+
+@compiled
+def _gather(net: Shape, slot: int, numbers: Pointer, codes: Pointer, row: int) -> None:
+    count, variables = net.widths[0], net.levels.variables
+    _copy(advance(net.numbers, slot * net.number_pitch), advance(numbers, row * count), count)
+    _copy(advance(net.levels.codes, slot * variables), advance(codes, row * variables), variables)
+
+
+@compiled
+def _prefetch_row(start: Pointer, count: int, row: int) -> None:
+    """Of four-byte values. The processor finds the rest of a long row by itself."""
+    line = CACHE_LINE // 4
+    for at in range(0, min(count, 4 * line) + line - 1, line):
+        prefetch(advance(start, row * count + at))
+
+
+@compiled
+def _gather_batch(net: Shape, numbers: Pointer, codes: Pointer, visits: Array, first: int, rows: int) -> int:
+    """Return its count of shifts."""
+    count, levels, shifts = net.widths[0], net.levels, 0
+    for slot in range(rows):
+        visit, coming = visits[first + slot], visits[min(first + slot + rows, visits.size - 1)]
+        _gather(net, slot, numbers, codes, visit["row"])
+        if visit["share"]:
+            own, partner = advance(net.numbers, slot * net.number_pitch), advance(numbers, visit["partner"] * count)
+            levels.shares[slot] = share = visit["share"]
+            for column in range(count):
+                own[column] += share * (partner[column] - own[column])
+            shifts = note_shifts(levels, slot, rows, shifts, advance(codes, visit["partner"] * levels.variables))
+        _prefetch_row(numbers, count, coming["row"])
+        _prefetch_row(codes, levels.variables, coming["row"])
     return shifts
 
 
 @compiled
-def _shift(net: Shape, rows: int, shift: int) -> tuple[int, int, int, Strip]:
-    """Where its row's units lie, where the levels left and reached lie, and how far it goes."""
-    slot, step = net.shifts[2 * shift], strips_of(net.widths[1]) * CELL
-    left, reached = net.shifts[2 * shift + 1], net.codes[rows * net.variables + shift]
-    return slot * net.pitch, left * step, reached * step, splat(net.shares[slot])
-
-
-@compiled
 def _forward(net: Shape, rows: int, shifts: int, dropout: float, noise: int) -> None:
-    zero, scale = splat(0.0), splat(1 / (1 - dropout))
+    lanes, scale = lanes_of(net.block), 1 / (1 - dropout)
     for layer in range(net.depth):
-        fan_in, width = net.widths[layer], net.widths[layer + 1]
-        inputs, pitch = _inputs(net, layer)
-        for strip in range(strips_of(width)):
-            weights = advance(net.cells, (net.starts[layer] + strip * (fan_in + 1)) * CELL)
-            out = advance(net.activations, layer * net.plane + strip * LANES)
-            multiply(out, net.pitch, rows, inputs, pitch, 1, fan_in, weights, CELL, load(weights, fan_in * CELL))
-            levels, level_step = (
-                advance(net.cells, (net.starts[net.depth + 1] + strip) * CELL),
-                strips_of(width) * CELL,
-            )
-            variables = net.variables if layer == 0 else 0
-            for shift in range(shifts if layer == 0 else 0):
-                units, left, reached, share = _shift(net, rows, shift)
-                store(out, units, multiply_add(share, load(levels, reached) - load(levels, left), load(out, units)))
+        (inputs, pitch), width = _inputs(net, layer), net.widths[layer + 1]
+        out, weights = advance(net.activations, layer * net.plane), _weights(net, layer, 0)
+        multiply(
+            Matrix(out, net.pitch, lanes),
+            Matrix(inputs, pitch, 1),
+            weights,
+            rows,
+            net.widths[layer],
+            width,
+            False,
+            True,
+        )
+        if layer == 0:
+            add_weights(net.levels, out, net.pitch, rows, shifts)
+        for unit in range(0, width, lanes):
             for row in range(rows):
-                value = load(out, row * net.pitch)
-                for variable in range(variables):
-                    value = value + load(levels, net.codes[row * variables + variable] * level_step)
-                value = where_above(value, zero, value)
+                value = load(out, row * net.pitch + unit)
+                # Without the sum, LLVM would store only the lanes that change, which is slow on AMD's processors.
+                value = where_above(value, 0.0, value + 0.0)
                 if dropout > 0:
-                    draws = uniform(noise + row * width + strip * LANES)
-                    value = where_above(draws, splat(dropout), value * scale)
-                store(out, row * net.pitch, value)
+                    value = thinned(value * scale, noise + row * width + unit, dropout)
+                store(out, row * net.pitch + unit, value)
         noise += rows * width
-    hidden, pitch = _inputs(net, net.depth)
-    output, strips = advance(net.cells, net.starts[net.depth] * CELL), strips_of(net.widths[net.depth])
+    (hidden, pitch), output = _inputs(net, net.depth), advance(net.block, net.starts[net.depth])
     for row in range(rows):
-        products = zero
-        for strip in range(strips):
-            products = multiply_add(load(hidden, row * pitch + strip * LANES), load(output, strip * CELL), products)
-        net.logits[row] = total(products) + output[strips * CELL]
+        products = zeros_for(output)
+        for unit in range(0, net.widths[net.depth], lanes):
+            products = multiply_add(load(hidden, row * pitch + unit), load(output, unit), products)
+        net.logits[row] = total(products) + net.block[net.size - lanes]
 
 
 @compiled
-def _backward_output(net: Shape, rows: int) -> None:
-    """From the loss's gradient at the logits, which has replaced them, to the last hidden layer."""
-    hidden, pitch = _inputs(net, net.depth)
-    output, strips = advance(net.cells, net.starts[net.depth] * CELL), strips_of(net.widths[net.depth])
+def _backward_output(net: Shape, visits: Array, first: int, rows: int) -> None:
+    """From the logits, which their gradient replaces, to the last hidden layer."""
+    lanes, errors, bias_gradient = lanes_of(net.block), net.logits, np.float32(0)
+    for row in range(0, rows, lanes):
+        store(errors, row, sigmoid(load(errors, row)))
+    for row in range(rows):
+        visit = visits[first + row]
+        errors[row] = (errors[row] - visit["outcome"]) * visit["weight"] / np.float32(rows)
+        bias_gradient += errors[row]
+    net.block[GRADIENT * net.size + net.size - lanes] = bias_gradient
+    (hidden, pitch), output = _inputs(net, net.depth), advance(net.block, net.starts[net.depth])
     deltas = advance(net.deltas, (net.depth - 1) * net.plane)
-    for strip in range(strips):
-        weights, gradient = load(output, strip * CELL), splat(0.0)
+    for unit in range(0, net.widths[net.depth], lanes):
+        weights, gradient = load(output, unit), zeros_for(output)
         for row in range(rows):
-            error, at = splat(net.logits[row]), row * pitch + strip * LANES
-            gradient = multiply_add(error, load(hidden, at), gradient)
-            store(deltas, at, error * weights)
-        store(output, strip * CELL + GRADIENT, gradient)
-    bias_gradient = np.float32(0)
-    for row in range(rows):
-        bias_gradient += net.logits[row]
-    output[strips * CELL + GRADIENT] = bias_gradient
+            gradient = multiply_add(errors[row], load(hidden, row * pitch + unit), gradient)
+            store(deltas, row * pitch + unit, errors[row] * weights)
+        store(output, GRADIENT * net.size + unit, gradient)
 
 
 @compiled
-def _backward_layer(net: Shape, layer: int, rows: int, shifts: int, dropout: float) -> None:
-    zero, scale = splat(0.0), splat(1 / (1 - dropout))
-    fan_in, width = net.widths[layer], net.widths[layer + 1]
-    inputs, pitch = _inputs(net, layer)
-    variables = net.variables if layer == 0 else 0
-    for strip in range(strips_of(width)):
-        deltas = advance(net.deltas, layer * net.plane + strip * LANES)
-        activations = advance(net.activations, layer * net.plane + strip * LANES)
-        levels = advance(net.cells, (net.starts[net.depth + 1] + strip) * CELL + GRADIENT)
-        level_step, bias_gradient = strips_of(width) * CELL, zero
+def _backward_layer(net: Shape, layer: int, rows: int, dropout: float) -> None:
+    lanes, scale, fan_in, width = lanes_of(net.block), 1 / (1 - dropout), net.widths[layer], net.widths[layer + 1]
+    deltas, activations = advance(net.deltas, layer * net.plane), advance(net.activations, layer * net.plane)
+    (inputs, pitch), gradients = _inputs(net, layer), _weights(net, layer, GRADIENT * net.size)
+    for unit in range(0, width, lanes):
+        bias_gradient = zeros_for(deltas)
         for row in range(rows):
+            at = row * net.pitch + unit
             # A unit that ReLU or dropout silenced has activation zero, so no mask is kept.
-            delta = where_above(load(activations, row * net.pitch), zero, load(deltas, row * net.pitch) * scale)
-            store(deltas, row * net.pitch, delta)
+            delta = where_above(load(activations, at), 0.0, load(deltas, at) * scale)
+            store(deltas, at, delta)
             bias_gradient = bias_gradient + delta
-            for variable in range(variables):
-                at = net.codes[row * variables + variable] * level_step
-                store(levels, at, load(levels, at) + delta)
-        for shift in range(shifts if layer == 0 else 0):
-            units, left, reached, share = _shift(net, rows, shift)
-            moved = share * load(deltas, units)
-            store(levels, left, load(levels, left) - moved)
-            store(levels, reached, load(levels, reached) + moved)
-        gradients = advance(net.cells, (net.starts[layer] + strip * (fan_in + 1)) * CELL + GRADIENT)
-        multiply(gradients, CELL, fan_in, inputs, 1, pitch, rows, deltas, net.pitch, zero)
-        store(gradients, fan_in * CELL, bias_gradient)
+        store(gradients.start, unit * (fan_in + 1) + fan_in * lanes, bias_gradient)
+    multiply(gradients, Matrix(inputs, 1, pitch), Matrix(deltas, net.pitch, lanes), fan_in, rows, width, False, False)
 
 
 @compiled
 def _pass_deltas_down(net: Shape, layer: int, rows: int) -> None:
-    fan_in, width = net.widths[layer], net.widths[layer + 1]
-    deltas = advance(net.deltas, layer * net.plane)
-    for first in range(0, fan_in, LANES):
-        for unit in range(width):
-            store(net.transposed, unit * LANES, splat(0.0))
-            cell = net.starts[layer] + unit // LANES * (fan_in + 1) + first
-            weights = advance(net.cells, cell * CELL + unit % LANES)
-            for lane in range(min(LANES, fan_in - first)):
-                net.transposed[unit * LANES + lane] = weights[lane * CELL]
-        below = advance(net.deltas, (layer - 1) * net.plane + first)
-        multiply(below, net.pitch, rows, deltas, net.pitch, 1, width, net.transposed, LANES, splat(0.0))
-
-
-@compiled
-def _catch_up(
-    net: Shape,
-    levels: Pointer,
-    count: int,
-    waiting_since: Pointer,
-    behind: Pointer,
-    step: int,
-    rate: float,
-    table: Pointer,
-) -> None:
-    """Give these levels the Adam steps before `step` that they have not taken."""
-    found = 0
-    for position in range(count):
-        # No branch here: whether a level has come up already is a coin toss.
-        level = levels[position]
-        since = waiting_since[level]
-        behind[2 * found], behind[2 * found + 1] = level, since
-        found += since != step
-        waiting_since[level] = step
-    strips = strips_of(net.widths[1])
-    for position in range(found):
-        cells = advance(net.cells, (net.starts[net.depth + 1] + behind[2 * position] * strips) * CELL)
-        apply_steps(cells, strips, behind[2 * position + 1], step, rate, table)
-
-
-@compiled
-def _prefetch_row(address: int, size: int, row: int) -> None:
-    for byte in range(0, min(size, 4 * CACHE_LINE) + CACHE_LINE - 1, CACHE_LINE):
-        prefetch(address + row * size + byte)
+    lanes, fan_in, width = lanes_of(net.block), net.widths[layer], net.widths[layer + 1]
+    deltas = Matrix(advance(net.deltas, layer * net.plane), net.pitch, 1)
+    for first in range(0, fan_in, lanes):
+        transpose_strip(net.transposed, _weights(net, layer, first * lanes), min(lanes, fan_in - first), width)
+        below = Matrix(advance(net.deltas, (layer - 1) * net.plane + first), net.pitch, lanes)
+        multiply(below, deltas, Matrix(net.transposed, lanes, lanes), rows, width, lanes, False, False)
 
 
 @compiled
@@ -276,43 +253,28 @@ def train_epoch(
 
     `noise` holds one dropout seed for each batch.
     """
-    net, table, batch = _shape(memory), pointer(series), memory.logits.size
-    waiting_since, behind, unseen = pointer(memory.waiting_since), pointer(memory.behind), memory.waiting_since.size - 1
+    net, table, batch = _shape(memory), pointer(series), len(memory.numbers)
     for first in range(0, visits.size, batch):
-        rows, shifts = min(batch, visits.size - first), 0
-        for slot in range(rows):
-            visit, coming = visits[first + slot], visits[min(first + slot + batch, visits.size - 1)]
-            _gather(net, slot, pointer(numbers), pointer(codes), visit["row"])
-            if visit["share"]:
-                net.shares[slot] = visit["share"]
-                shifts = _blend(net, slot, rows, shifts, pointer(numbers), pointer(codes), visit["partner"])
-            _prefetch_row(numbers.ctypes.data, numbers.strides[0], coming["row"])
-            _prefetch_row(codes.ctypes.data, codes.strides[0], coming["row"])
-        # The unseen level is never behind, so it takes no step and stays zero.
-        waiting_since[unseen] = step
-        _catch_up(net, net.codes, rows * net.variables + shifts, waiting_since, behind, step, rate, table)
+        rows = min(batch, visits.size - first)
+        shifts = _gather_batch(net, pointer(numbers), pointer(codes), visits, first, rows)
+        catch_up(net.levels, rows * net.levels.variables + shifts, step, rate, table)
         _forward(net, rows, shifts, dropout, noise[first // batch])
-        for slot in range(rows):
-            visit = visits[first + slot]
-            score = np.float32(1) / (np.float32(1) + np.exp(-net.logits[slot]))
-            net.logits[slot] = (score - visit["outcome"]) * visit["weight"] / np.float32(rows)
-        _backward_output(net, rows)
+        _backward_output(net, visits, first, rows)
         for layer in range(net.depth - 1, -1, -1):
-            _backward_layer(net, layer, rows, shifts, dropout)
+            _backward_layer(net, layer, rows, dropout)
             if layer:
                 _pass_deltas_down(net, layer, rows)
-        apply_steps(net.cells, net.starts[net.depth + 1], step, step + 1, rate, table)
+        add_gradients(net.levels, net.deltas, net.pitch, rows, shifts)
+        apply_steps(net.block, net.size, step, step + 1, rate, table)
         step += 1
         if step % longest_wait(step) == 0 or first + batch >= visits.size:
-            for level in range(unseen):
-                net.codes[0] = level
-                _catch_up(net, net.codes, 1, waiting_since, behind, step, rate, table)
+            catch_up_all(net.levels, step, rate, table)
     return step
 
 
 @compiled
 def predict(memory: Memory, numbers: Singles, codes: Integers, rows: Integers) -> Floats:
-    net, batch = _shape(memory), memory.logits.size
+    net, batch = _shape(memory), len(memory.numbers)
     scores = np.empty(rows.size)
     for first in range(0, rows.size, batch):
         count = min(batch, rows.size - first)

@@ -13,10 +13,11 @@ import numpy as np
 from equiprog.arrays import Array, Floats, Integers, Singles
 from equiprog.models import adam, lstm_kernel
 from equiprog.models.base import Epoch, Lesson
+from equiprog.models.layout import odd_lines, pack, padded, to_strips, unpack
 from equiprog.models.lstm_layer import GATES, PARTS
 from equiprog.models.passes import Passes
 from equiprog.models.sequences import Readable, Sequences
-from equiprog.models.strips import CACHE_LINE, LANES, aligned_zeros, to_strips
+from equiprog.models.strips import LANES, aligned_zeros
 from equiprog.partition import Training
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.
@@ -87,21 +88,18 @@ class RecurrentNetwork:
         self._step, self._longest = 1, longest
         widths = np.array([*(layer.shape[2] for layer in weights.layers), 0])
         fan_ins = np.append(len(weights.layers[0]) - widths[0] - 1, widths[:-1])
-        spans, input_spans = (-(-sizes // LANES) * LANES for sizes in (widths, fan_ins))
-        blocks = [
-            to_strips(layer.reshape(-1, layer.shape[2])).reshape(len(layer), -1, LANES).swapaxes(0, 1)
+        spans, input_spans = padded(widths, LANES), padded(fan_ins, LANES)
+        matrices = [
+            to_strips(layer[_units_first(layer)].reshape(-1, layer.shape[2]), LANES).reshape(len(layer), -1)
             for layer in weights.layers
         ]
-        blocks.append(np.hstack([to_strips(weights.output[None, :-1]), to_strips(weights.output[None, -1:])]))
-        flat = [block.reshape(-1, LANES) for block in blocks]
-        cells = aligned_zeros(sum(map(len, flat)), adam.CELL)
-        cells[:, :LANES] = np.vstack(flat)
-        # An odd number of cache lines to a record spreads the records over the whole cache.
-        pitches, room = (input_spans + PARTS * spans) | CACHE_LINE // 4, lstm_kernel.SQUAD * longest
-        sizes = np.array([list(map(len, flat)), (spans + input_spans) * GATES * spans, room * pitches])
+        packed = pack(matrices, weights.output, LANES)
+        pitches, room = odd_lines(input_spans + PARTS * spans), lstm_kernel.SQUAD * longest
+        sizes = np.array([list(map(len, packed)), (spans + input_spans) * GATES * spans, room * pitches])
+        firsts = sizes.cumsum(1) - sizes
         self._memory = lstm_kernel.Memory(
-            layers=np.column_stack([fan_ins, widths, [*weights.forwards, 0], pitches, *(sizes.cumsum(1) - sizes)]),
-            cells=cells,
+            layers=np.column_stack([fan_ins, input_spans, widths, spans, [*weights.forwards, 0], pitches, *firsts]),
+            block=adam.block_of(np.concatenate(packed)),
             transposed=aligned_zeros(sizes[1].sum()),
             records=aligned_zeros(sizes[2].sum()),
             masks=aligned_zeros(len(widths), lstm_kernel.SQUAD, input_spans.max()),
@@ -159,13 +157,14 @@ class RecurrentNetwork:
         )
 
     def weights(self) -> Recurrent:
-        table = self._memory.layers
-        *blocks, output = np.split(self._memory.cells[:, :LANES].copy(), table[1:, lstm_kernel.FIRST_CELL])
-        layers = [
-            block.reshape(-1, fan_in + width + 1, LANES)
-            .swapaxes(0, 1)
-            .reshape(fan_in + width + 1, GATES, -1)[..., :width]
-            for block, (fan_in, width, *_) in zip(blocks, table, strict=False)
-        ]
-        last = np.append(output[:-1].ravel()[: table[-1, lstm_kernel.FAN_IN]], output[-1, 0])
-        return Recurrent(layers, last, table[:-1, lstm_kernel.FORWARDS].copy())
+        table, block = self._memory.layers[:-1], self._memory.block[adam.WEIGHT]
+        fan_ins, widths, spans = table[:, [lstm_kernel.FAN_IN, lstm_kernel.WIDTH, lstm_kernel.SPAN]].T
+        matrices, output = unpack(block, [*zip(fan_ins + widths + 1, GATES * spans, strict=True)], widths[-1], LANES)
+        layers = [own.reshape(len(own), GATES, -1)[..., :width] for own, width in zip(matrices, widths, strict=True)]
+        layers = [layer[_units_first(layer).argsort()] for layer in layers]
+        return Recurrent(layers, output, table[:, lstm_kernel.FORWARDS].copy())
+
+
+def _units_first(layer: Singles) -> Integers:
+    """The order of a layer's rows in the kernel, which wants the bias right after the inputs."""
+    return np.append(np.roll(np.arange(len(layer) - 1), layer.shape[2]), len(layer) - 1)

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Floats, Integers, Singles, compiled
-from equiprog.models.adam import CELL, GRADIENT, apply_steps
+from equiprog.models.adam import GRADIENT, apply_steps
 from equiprog.models.lstm_layer import OUTPUT, Layer, Squad, backward, forward, part_directions, pass_down, transpose
-from equiprog.models.products import strips_of
 from equiprog.models.strips import (
     LANES,
     Pointer,
@@ -17,21 +16,20 @@ from equiprog.models.strips import (
     pointer,
     splat,
     store,
+    thinned,
     total,
-    uniform,
-    where_above,
 )
 
 # A batch's gradient is summed over squads of this many stays, whose records fit the processor's cache.
 SQUAD = 4
-FAN_IN, WIDTH, FORWARDS, PITCH, FIRST_CELL, FIRST_TRANSPOSED, FIRST_RECORD = range(7)
+FAN_IN, INPUT_SPAN, WIDTH, SPAN, FORWARDS, PITCH, FIRST_WEIGHT, FIRST_TRANSPOSED, FIRST_RECORD = range(9)
 
 
 class Memory(NamedTuple):
     """A network's state and scratch space. The output counts as a last layer, of no width."""
 
     layers: Integers  # layer × the names above
-    cells: Singles
+    block: Singles  # Adam's
     transposed: Singles
     records: Singles
     masks: Singles  # layer × stay of the squad × input: zero where dropped, else what makes up for that
@@ -48,13 +46,14 @@ def _layer(memory: Memory, depth: int) -> Layer:
         own[FAN_IN],
         own[WIDTH],
         own[FORWARDS],
-        strips_of(own[WIDTH]) * LANES,
+        own[SPAN],
         own[PITCH],
-        advance(pointer(memory.cells), own[FIRST_CELL] * CELL),
-        (own[FAN_IN] + own[WIDTH] + 1) * CELL,
+        advance(pointer(memory.block), own[FIRST_WEIGHT]),
+        advance(pointer(memory.block), own[FIRST_WEIGHT] + GRADIENT * memory.block.shape[1]),
+        (own[WIDTH] + own[FAN_IN] + 1) * LANES,
         advance(pointer(memory.transposed), own[FIRST_TRANSPOSED]),
         inputs,
-        advance(inputs, strips_of(own[FAN_IN]) * LANES),
+        advance(inputs, own[INPUT_SPAN]),
         pointer(memory.lanes),
     )
 
@@ -96,7 +95,7 @@ def _copy_masked(out: Pointer, values: Pointer, mask: Pointer, count: int) -> No
 def _forward(memory: Memory, squad: Squad, lines: Singles, line_of: Pointer, dropout: float, noise: int) -> None:
     for at in range(0, memory.masks.size, LANES):
         kept = splat(1 / (1 - dropout))
-        store(pointer(memory.masks), at, where_above(uniform(noise + at), splat(dropout), kept) if dropout else kept)
+        store(pointer(memory.masks), at, thinned(kept, noise + at, dropout) if dropout else kept)
     source, pitch, width = pointer(lines), lines.shape[1], lines.shape[1]
     for depth in range(len(memory.layers)):
         layer = _layer(memory, depth)
@@ -111,21 +110,21 @@ def _forward(memory: Memory, squad: Squad, lines: Singles, line_of: Pointer, dro
 
 @compiled
 def _score(output: Layer, record: int) -> float:
-    products, strips = splat(0.0), strips_of(output.fan_in)
-    for strip in range(strips):
-        inputs = load(output.inputs, record * output.pitch + strip * LANES)
-        products = multiply_add(inputs, load(output.cells, strip * CELL), products)
-    return float(1 / (1 + np.exp(-np.float64(total(products) + output.cells[strips * CELL]))))
+    products, bias = splat(0.0), 0
+    for unit in range(0, output.fan_in, LANES):
+        products = multiply_add(load(output.inputs, record * output.pitch + unit), load(output.weights, unit), products)
+        bias = unit + LANES
+    return float(1 / (1 + np.exp(-np.float64(total(products) + output.weights[bias]))))
 
 
 @compiled
 def _backward_output(output: Layer, record: int, error: float) -> None:
-    strips = strips_of(output.fan_in)
-    for strip in range(strips):
-        at, cell = record * output.pitch + strip * LANES, advance(output.cells, strip * CELL)
-        store(cell, GRADIENT, multiply_add(splat(error), load(output.inputs, at), load(cell, GRADIENT)))
-        store(output.inputs, at, splat(error) * load(cell, 0))
-    output.cells[strips * CELL + GRADIENT] += error
+    inputs, bias = advance(output.inputs, record * output.pitch), 0
+    for unit in range(0, output.fan_in, LANES):
+        store(output.gradients, unit, multiply_add(error, load(inputs, unit), load(output.gradients, unit)))
+        store(inputs, unit, error * load(output.weights, unit))
+        bias = unit + LANES
+    output.gradients[bias] += error
 
 
 @compiled
@@ -184,6 +183,6 @@ def run(
         if step:
             for depth in range(layers):
                 part_directions(_layer(memory, depth))
-            apply_steps(pointer(memory.cells), len(memory.cells), step, step + 1, rate, pointer(series))
+            apply_steps(pointer(memory.block), memory.block.shape[1], step, step + 1, rate, pointer(series))
             step += 1
     return step

@@ -7,8 +7,7 @@ A bidirectional layer is one layer whose later half of units sees time mirrored,
 from typing import NamedTuple
 
 from equiprog.arrays import compiled
-from equiprog.models.adam import CELL, GRADIENT
-from equiprog.models.products import multiply, strips_of
+from equiprog.models.products import Matrix, multiply, transpose_strip
 from equiprog.models.strips import (
     LANES,
     Pointer,
@@ -27,8 +26,6 @@ GATES = 4  # input, forget, candidate and output, in torch's order
 # A record's parts after its inputs, each as wide as the layer. The gates' gradients replace the gates.
 # OUTPUT, too, is replaced by its gradient.
 STATE, SQUASHED, PREVIOUS, OUTPUT, PARTS = range(GATES, GATES + 5)
-# Products with the weights take this many records at a time, which the first cache level holds.
-BLOCK = 48
 # Gradients fade on their way back through the hours, and must not reach the slow denormal numbers.
 FADED = 1e-18
 
@@ -47,8 +44,9 @@ class Layer(NamedTuple):
     forwards: int  # how many of its units read forwards
     span: int  # the width, in whole strips
     pitch: int  # from one record to the next
-    cells: Pointer  # for each strip of each gate: a cell per input, a cell per unit, and the bias
-    stride: int  # from one strip's cells to the next
+    weights: Pointer  # for each strip of each gate: a row per unit, a row per input, and the bias
+    gradients: Pointer  # likewise
+    stride: int  # from one strip's rows to the next
     transposed: Pointer  # the weights, as strips of units and then of inputs, by gate column
     inputs: Pointer  # in the first record
     parts: Pointer  # likewise
@@ -56,19 +54,31 @@ class Layer(NamedTuple):
 
 
 @compiled
+def _rows_from(layer: Layer, start: Pointer, row: int) -> Matrix:
+    """Of the weights or the gradients."""
+    return Matrix(advance(start, row * LANES), LANES, layer.stride)
+
+
+@compiled
+def _transposed_from(layer: Layer, unit: int) -> Matrix:
+    columns = GATES * layer.span
+    return Matrix(advance(layer.transposed, unit * columns), LANES, columns * LANES)
+
+
+@compiled
 def _tanh(values: Strip) -> Strip:
-    return multiply_add(splat(2.0), sigmoid(values + values), splat(-1.0))
+    return multiply_add(2.0, sigmoid(values + values), -1.0)
 
 
 @compiled
 def _unfaded(values: Strip) -> Strip:
-    return where_above(magnitude(values), splat(FADED), values)
+    return where_above(magnitude(values), FADED, values)
 
 
 @compiled
 def _halves(layer: Layer, unit: int, forward: Strip, backward: Strip) -> Strip:
     """For the strip that starts at `unit`: `forward` in the lanes that read forwards, and `backward` in the rest."""
-    places, border = load(layer.lanes, 0), splat(layer.forwards - unit - 0.5)
+    places, border = load(layer.lanes, 0), layer.forwards - unit - 0.5
     return where_above(border, places, forward) + where_above(places, border, backward)
 
 
@@ -89,21 +99,18 @@ def _mirror(layer: Layer, squad: Squad, first_part: int, end_part: int) -> None:
 @compiled
 def forward(layer: Layer, squad: Squad) -> None:
     span, pitch, zero = layer.span, layer.pitch, splat(0.0)
-    for first in range(0, squad.records, BLOCK):
-        inputs, count = advance(layer.inputs, first * pitch), min(BLOCK, squad.records - first)
-        for strip in range(GATES * span // LANES):
-            weights, gates = advance(layer.cells, strip * layer.stride), advance(layer.parts, strip * LANES)
-            bias = load(weights, layer.stride - CELL)
-            multiply(advance(gates, first * pitch), pitch, count, inputs, pitch, 1, layer.fan_in, weights, CELL, bias)
+    gates, inputs = Matrix(layer.parts, pitch, LANES), Matrix(layer.inputs, pitch, 1)
+    units, weights = _rows_from(layer, layer.weights, 0), _rows_from(layer, layer.weights, layer.width)
+    multiply(gates, inputs, weights, squad.records, layer.fan_in, GATES * span, False, True)
     _mirror(layer, squad, 0, GATES)
     for hour in range(squad.hours):
         count = squad.starts[hour + 1] - squad.starts[hour]
         now = advance(layer.parts, squad.starts[hour] * pitch)
         before = advance(layer.parts, squad.starts[max(hour - 1, 0)] * pitch)
         outputs = advance(before, OUTPUT * span)
-        for strip in range(GATES * span // LANES if hour else 0):
-            weights = advance(layer.cells, strip * layer.stride + layer.fan_in * CELL)
-            multiply(advance(now, strip * LANES), pitch, count, outputs, pitch, 1, layer.width, weights, CELL, None)
+        if hour:
+            gates = Matrix(now, pitch, LANES)
+            multiply(gates, Matrix(outputs, pitch, 1), units, count, layer.width, GATES * span, True, False)
         for unit in range(0, span, LANES):
             for at in range(unit, count * pitch, pitch):
                 admit, keep = sigmoid(load(now, at)), sigmoid(load(now, at + span))
@@ -126,7 +133,7 @@ def forward(layer: Layer, squad: Squad) -> None:
 @compiled
 def backward(layer: Layer, squad: Squad) -> None:
     """From the gradient at the outputs to that at the gates, and add up the gradient of the weights."""
-    span, pitch, zero, one = layer.span, layer.pitch, splat(0.0), splat(1.0)
+    span, pitch, zero, units = layer.span, layer.pitch, splat(0.0), _transposed_from(layer, 0)
     _mirror(layer, squad, OUTPUT, OUTPUT + 1)
     continuing = 0
     for hour in range(squad.hours - 1, -1, -1):
@@ -136,9 +143,9 @@ def backward(layer: Layer, squad: Squad) -> None:
             advance(layer.parts, squad.starts[hour + 1] * pitch),
         )
         before = advance(layer.parts, squad.starts[max(hour - 1, 0)] * pitch)
+        outputs = Matrix(advance(now, OUTPUT * span), pitch, LANES)
+        multiply(outputs, Matrix(after, pitch, 1), units, continuing, GATES * span, span, True, False)
         for unit in range(0, span, LANES):
-            weights, outputs = advance(layer.transposed, unit * GATES * span), advance(now, OUTPUT * span + unit)
-            multiply(outputs, pitch, continuing, after, pitch, 1, GATES * span, weights, LANES, None)
             for slot in range(count):
                 at = slot * pitch + unit
                 admit, keep = load(now, at), load(now, at + span)
@@ -146,67 +153,56 @@ def backward(layer: Layer, squad: Squad) -> None:
                 squashed, to_output = load(now, at + SQUASHED * span), _unfaded(load(now, at + OUTPUT * span))
                 # The hour after has left in its own state what it owes to this one.
                 owed = load(after, at + STATE * span) if slot < continuing else zero
-                to_state = _unfaded(multiply_add(to_output * show, one - squashed * squashed, owed))
+                to_state = _unfaded(multiply_add(to_output * show, 1.0 - squashed * squashed, owed))
                 earlier = load(before, at + STATE * span) if hour else zero
-                store(now, at, to_state * admit * candidate * (one - admit))
-                store(now, at + span, to_state * keep * earlier * (one - keep))
-                store(now, at + 2 * span, to_state * admit * (one - candidate * candidate))
-                store(now, at + 3 * span, to_output * show * squashed * (one - show))
+                store(now, at, to_state * admit * candidate * (1.0 - admit))
+                store(now, at + span, to_state * keep * earlier * (1.0 - keep))
+                store(now, at + 2 * span, to_state * admit * (1.0 - candidate * candidate))
+                store(now, at + 3 * span, to_output * show * squashed * (1.0 - show))
                 store(now, at + STATE * span, to_state * keep)
         continuing = count
-    _add_gradients(layer, squad, advance(layer.parts, PREVIOUS * span), layer.fan_in, layer.width)
+    _add_gradients(layer, squad, advance(layer.parts, PREVIOUS * span), 0, layer.width)
     _mirror(layer, squad, 0, GATES)
-    _add_gradients(layer, squad, layer.inputs, 0, layer.fan_in)
+    _add_gradients(layer, squad, layer.inputs, layer.width, layer.fan_in)
     for strip in range(GATES * span // LANES):
-        bias = (strip + 1) * layer.stride - CELL + GRADIENT
-        gradient = load(layer.cells, bias)
+        bias = (strip + 1) * layer.stride - LANES
+        gradient = load(layer.gradients, bias)
         for record in range(squad.records):
             gradient = gradient + load(layer.parts, record * pitch + strip * LANES)
-        store(layer.cells, bias, gradient)
+        store(layer.gradients, bias, gradient)
 
 
 @compiled
-def _add_gradients(layer: Layer, squad: Squad, sources: Pointer, first_cell: int, cells: int) -> None:
-    pitch = layer.pitch
-    for first in range(0, squad.records, BLOCK):
-        own, count = advance(sources, first * pitch), min(BLOCK, squad.records - first)
-        for strip in range(GATES * layer.span // LANES):
-            gradients = advance(layer.cells, strip * layer.stride + first_cell * CELL + GRADIENT)
-            gates = advance(layer.parts, first * pitch + strip * LANES)
-            multiply(gradients, CELL, cells, own, 1, pitch, count, gates, pitch, None)
+def _add_gradients(layer: Layer, squad: Squad, sources: Pointer, first_row: int, rows: int) -> None:
+    gradients, gates = _rows_from(layer, layer.gradients, first_row), Matrix(layer.parts, layer.pitch, LANES)
+    multiply(gradients, Matrix(sources, 1, layer.pitch), gates, rows, squad.records, GATES * layer.span, True, False)
 
 
 @compiled
 def pass_down(layer: Layer, squad: Squad) -> None:
     """Replace the inputs by their gradient."""
-    columns, pitch = GATES * layer.span, layer.pitch
-    for first in range(0, squad.records, BLOCK):
-        gates, count = advance(layer.parts, first * pitch), min(BLOCK, squad.records - first)
-        for unit in range(0, layer.fan_in, LANES):
-            weights = advance(layer.transposed, (layer.span + unit) * columns)
-            inputs = advance(layer.inputs, first * pitch + unit)
-            multiply(inputs, pitch, count, gates, pitch, 1, columns, weights, LANES, splat(0.0))
+    inputs, gates = Matrix(layer.inputs, layer.pitch, LANES), Matrix(layer.parts, layer.pitch, 1)
+    weights = _transposed_from(layer, layer.span)
+    multiply(inputs, gates, weights, squad.records, GATES * layer.span, layer.fan_in, False, False)
 
 
 @compiled
 def transpose(layer: Layer, inputs_too: bool) -> None:
-    columns = GATES * layer.span
-    for source in range(0 if inputs_too else layer.fan_in, layer.fan_in + layer.width):
-        place = source - layer.fan_in if source >= layer.fan_in else layer.span + source
-        out = advance(layer.transposed, (place - place % LANES) * columns + place % LANES)
-        for strip in range(columns // LANES):
-            weights = advance(layer.cells, strip * layer.stride + source * CELL)
-            for lane in range(LANES):
-                out[(strip * LANES + lane) * LANES] = weights[lane]
+    for place in range(0, layer.span + layer.fan_in * inputs_too, LANES):
+        of_units = place < layer.span
+        first = place if of_units else place - layer.span + layer.width
+        rows = min(LANES, (layer.width if of_units else layer.width + layer.fan_in) - first)
+        weights = _rows_from(layer, layer.weights, first)
+        transpose_strip(_transposed_from(layer, place).start, weights, rows, GATES * layer.span)
 
 
 @compiled
 def part_directions(layer: Layer) -> None:
     """Clear the gradient of the weights between the two halves, which then stay zero."""
-    zero, strips = splat(0.0), strips_of(layer.width)
+    zero, strips = splat(0.0), layer.span // LANES
     for strip in range(GATES * strips if layer.forwards < layer.width else 0):
         for source in range(layer.width):
-            at = strip * layer.stride + (layer.fan_in + source) * CELL + GRADIENT
-            gradient = load(layer.cells, at)
+            at = strip * layer.stride + source * LANES
+            gradient = load(layer.gradients, at)
             forward, backward = (gradient, zero) if source < layer.forwards else (zero, gradient)
-            store(layer.cells, at, _halves(layer, strip % strips * LANES, forward, backward))
+            store(layer.gradients, at, _halves(layer, strip % strips * LANES, forward, backward))

@@ -13,8 +13,9 @@ from equiprog.arrays import Array, Floats, Integers, Singles
 from equiprog.models import adam, kernel
 from equiprog.models.base import Epoch, Lesson
 from equiprog.models.inputs import Inputs
+from equiprog.models.layout import odd_lines, pack, padded, to_strips, unpack
 from equiprog.models.sequences import Readable
-from equiprog.models.strips import LANES, aligned_zeros, to_strips
+from equiprog.models.strips import LANES, aligned_zeros
 from equiprog.partition import Blend
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.
@@ -25,6 +26,7 @@ Weights: TypeAlias = list[Singles]
 
 INITIAL_DEVIATION = 0.05
 PREDICTION_BATCH = 64
+STRIP_OVERHEAD = 6  # a strip costs about as much as its lanes and so many more
 
 
 def initial_weights(columns: int, hidden: Sequence[int], random: np.random.Generator) -> Weights:
@@ -42,6 +44,11 @@ def visits_of(rows: Integers, outcome: Array, weight: Array, blend: Blend | None
     return visits
 
 
+def strip_width(hidden: Sequence[int]) -> int:
+    """The cheaper one for these layers. The paper's 20 units would fill under two thirds of 32 lanes."""
+    return min(LANES, 24, key=lambda lanes: sum(-(-width // lanes) for width in hidden) * (lanes + STRIP_OVERHEAD))
+
+
 class Network:
     """An MLP over one set of inputs, laid out for the kernel."""
 
@@ -53,31 +60,31 @@ class Network:
         if len(first) != inputs.columns + 1:
             raise ValueError(f"The weights fit {len(first) - 1} input columns, not {inputs.columns}.")
         widths = [count, *(layer.shape[1] for layer in weights[:-1])]
-        blocks = [to_strips(layer).swapaxes(0, 1) for layer in (np.vstack([first[:count], first[-1:]]), *middle)]
-        blocks.append(np.hstack([to_strips(last[:-1].T), to_strips(last[-1:])]))
-        blocks.append(to_strips(np.vstack([first[count:-1], np.zeros_like(first[-1:])])))
-        flat = [block.reshape(-1, LANES) for block in blocks]
-        cells = aligned_zeros(sum(map(len, flat)), adam.CELL)
-        cells[:, :LANES] = np.vstack(flat)
-        planes = len(widths) - 1, batch, -(-max(widths[1:]) // LANES) * LANES
+        self._lanes = lanes = strip_width(widths[1:])
+        layers = pack([np.vstack([first[:count], first[-1:]]), *middle], last[:, 0], lanes)
+        levels = to_strips(np.vstack([first[count:-1], np.zeros_like(first[-1:])]), lanes)
+        widest = padded(max(widths[1:]), lanes)
+        planes = len(widths) - 1, batch, odd_lines(widest) if widest > lanes else widest
         self._memory = kernel.Memory(
-            cells=cells,
+            lanes=(False,) * lanes,
+            block=adam.block_of(np.concatenate(layers)),
             widths=np.array(widths, np.int64),
-            starts=np.cumsum([0, *map(len, flat[:-1])], dtype=np.int64),
+            starts=np.cumsum([0, *map(len, layers[:-1])], dtype=np.int64),
             activations=aligned_zeros(*planes),
             deltas=aligned_zeros(*planes),
-            numbers=aligned_zeros(batch, count),
+            numbers=aligned_zeros(batch, odd_lines(count)),
+            logits=aligned_zeros(batch + lanes),
+            transposed=aligned_zeros(widest, lanes),
+            level_blocks=adam.block_of(levels.reshape(len(levels), -1)),
             codes=np.zeros((2 * batch, variables), np.int32),
             shifts=np.zeros((batch * variables, 2), np.int32),
             shares=aligned_zeros(batch),
-            logits=aligned_zeros(batch),
-            transposed=aligned_zeros(max(widths[1:]), LANES),
             waiting_since=np.ones(inputs.levels + 1, np.int64),
             behind=np.zeros((2 * batch * variables + 1, 2), np.int64),
         )
 
     def train_in_order(self, visits: Array, rate: float, dropout: float, random: np.random.Generator) -> None:
-        noise = random.integers(2**32, size=-(-len(visits) // self._memory.logits.size))
+        noise = random.integers(2**32, size=-(-len(visits) // len(self._memory.numbers)))
         numbers, codes = self._inputs.numbers, self._inputs.codes
         self._step = kernel.train_epoch(
             self._memory,
@@ -100,15 +107,11 @@ class Network:
         return kernel.predict(self._memory, self._inputs.numbers, self._inputs.codes, np.asarray(rows, np.int64))
 
     def weights(self) -> Weights:
-        widths = self._memory.widths.tolist()
-        *hidden, output, levels = np.split(self._memory.cells[:, :LANES].copy(), self._memory.starts[1:])
-        first, *middle = (
-            block.reshape(-1, fan_in + 1, LANES).swapaxes(0, 1).reshape(fan_in + 1, -1)[:, :width]
-            for block, (fan_in, width) in zip(hidden, pairwise(widths), strict=True)
-        )
-        seen = levels.reshape(self._inputs.levels + 1, -1)[:-1, : widths[1]]
-        last = np.append(output[:-1].ravel()[: widths[-1]], output[-1, 0])[:, None]
-        return [np.vstack([first[:-1], seen, first[-1:]]), *middle, last]
+        memory, widths = self._memory, self._memory.widths.tolist()
+        shapes = [(fan_in + 1, width) for fan_in, width in pairwise(widths)]
+        (first, *middle), last = unpack(memory.block[adam.WEIGHT], shapes, widths[-1], self._lanes)
+        seen = memory.level_blocks[:-1, adam.WEIGHT, : widths[1]]
+        return [np.vstack([first[:-1], seen, first[-1:]]), *middle, last[:, None]]
 
 
 @dataclass(frozen=True)
