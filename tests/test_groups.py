@@ -1,9 +1,13 @@
 import numpy as np
+import polars as pl
 import pytest
 
+from equiprog.cohort.attributes import read_attribute
+from equiprog.cohort.columns import Rows
 from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.cohort.targets import resolve_targets
 from equiprog.errors import InputError
+from equiprog.study import Grouping
 
 
 def sizes(cohort, *attributes):
@@ -123,3 +127,9 @@ def test_automatic_targets_ignore_a_holdouts_test_rows(cohort_of):
     }
     cohort = cohort_of(columns, groups=["race"], protocol={"kind": "holdout", "column": "part"})
     assert automatic_targets(cohort) == ["race=b"]
+
+
+@pytest.mark.parametrize("kind", [pl.Float32, pl.Float64])
+def test_a_value_saved_in_single_precision_reaches_its_own_edge(kind):
+    rows = Rows(pl.DataFrame({"bmi": [24.8, 24.9, 25.0]}).cast(pl.Float32).cast(kind), np.arange(3))
+    assert read_attribute(rows, "bmi", Grouping(column="bmi", bands=[24.9])).codes.tolist() == [0, 1, 1]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from equiprog.cohort.groups import Group
-from equiprog.cohort.leaks import suspects
+from equiprog.cohort.leaks import Suspect
 from equiprog.cohort.model import Cohort, Dropped, LeftOut
 from equiprog.drafting.draft import draft_study
 from equiprog.drafting.exclusions import suggests_hindsight
@@ -20,7 +20,7 @@ from equiprog.report.nesting import nests
 from equiprog.report.small_cells import SmallCells
 from equiprog.sources import DataSource
 from equiprog.study import Study
-from equiprog_services.preprocess import read_cohort
+from equiprog_services.preprocess import read_with_doubts
 
 
 def init(data: Path, out: Path, outcome: str | None, options: dict[str, str | None]) -> None:
@@ -56,7 +56,7 @@ def check(study: Study, workers: int) -> None:
     from equiprog_services.coordinator.schedule import Schedule
 
     content, settings = gather(study.data), study.cohort_settings()
-    cohort = read_cohort(content, settings)
+    cohort, suspects = read_with_doubts(content, settings)
     plan = plan_study(study, PreprocessJob.of(content, study), cohort)
     schedule = Schedule(plan.experiments, plan.steps, ())
     training = [
@@ -69,7 +69,7 @@ def check(study: Study, workers: int) -> None:
         "Cohort": _cohort(cohort, study),
         "Groups": _groups(cohort, study, plan.report.targets),
         "Columns": _columns(cohort),
-        "Doubts": list(_doubts(cohort, study, bool(plan.report.targets))) or ["None."],
+        "Doubts": list(_doubts(cohort, suspects, study, bool(plan.report.targets))) or ["None."],
         "Training": training,
     }
     for title, lines in sections.items():
@@ -109,10 +109,9 @@ def _columns(cohort: Cohort) -> Iterator[str]:
     yield from (f"{use}: {', '.join(columns)}" for use, columns in uses.items() if columns)
 
 
-def _doubts(cohort: Cohort, study: Study, has_targets: bool) -> Iterator[str]:
-    for suspect in suspects(cohort):
-        if suspect.column not in study.allow:
-            yield f"{suspect.column!r} follows the outcome closely, {suspect.how}. Is it known at prediction time?"
+def _doubts(cohort: Cohort, suspects: Sequence[Suspect], study: Study, has_targets: bool) -> Iterator[str]:
+    for suspect in suspects:
+        yield f"{suspect.column!r} follows the outcome closely, {suspect.how}. Is it known at prediction time?"
     features = (*cohort.manifest.number_names, *cohort.manifest.levels)
     if named := [column for column in features if suggests_hindsight(column) and column not in study.allow]:
         yield f"By name, these may be known only with hindsight: {', '.join(map(repr, named))}."

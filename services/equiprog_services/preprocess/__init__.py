@@ -2,6 +2,7 @@
 
 from equiprog.cohort.build import cohort_from
 from equiprog.cohort.guards import refuse_unsound
+from equiprog.cohort.leaks import Suspect
 from equiprog.cohort.model import Cohort
 from equiprog.errors import InputError
 from equiprog.jobs import PreprocessJob, source_key
@@ -17,10 +18,13 @@ def preprocess(job: PreprocessJob, workspace: Workspace) -> None:
 
 
 def read_cohort(content: bytes, settings: CohortSettings) -> Cohort:
+    return read_with_doubts(content, settings)[0]
+
+
+def read_with_doubts(content: bytes, settings: CohortSettings) -> tuple[Cohort, list[Suspect]]:
     try:
         reading = read(content, settings)
         cohort = cohort_from(reading, settings)
-        refuse_unsound(cohort, reading, settings)
+        return cohort, refuse_unsound(cohort, reading, settings)
     except InputError as error:
         raise InputError(f"{settings.data.title}: {error}") from None
-    return cohort

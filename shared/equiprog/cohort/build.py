@@ -11,13 +11,11 @@ from equiprog.cohort.attributes import read_attribute, recodings
 from equiprog.cohort.attrition import attrition_by_group, drop_ended, drop_listed, without_outcome
 from equiprog.cohort.censoring import censoring_weights
 from equiprog.cohort.columns import Rows
-from equiprog.cohort.encoding import Encoder
 from equiprog.cohort.features import Features, named_columns, read_features, reserved_columns
 from equiprog.cohort.folds import deal, read_parts, require_both_classes
 from equiprog.cohort.model import Attribute, Cohort, CohortManifest, LeftOut
 from equiprog.cohort.outcome import Outcomes, read_outcomes
 from equiprog.errors import InputError, suggestion
-from equiprog.partition import Partition
 from equiprog.readers.reading import Reading
 from equiprog.study import CohortSettings, Holdout, Rotation
 
@@ -46,14 +44,13 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         part = deal(patient, outcomes.event[recorded], kept, list(group_codes[:, recorded]), protocol, settings.seed)
     outcome = outcomes.event[labelled] != (settings.outcome.predict == "survival")
     require_both_classes(part[kept], outcome, protocol)
-    rotating = protocol.folds if isinstance(protocol, Rotation) else None
+    rotates = isinstance(protocol, Rotation)
     weight = np.ones(len(part))
     if settings.outcome.weighted:
-        weight = _weights(outcomes, group_codes[:, recorded], np.zeros_like(part) if rotating else part)
+        weight = _weights(outcomes, group_codes[:, recorded], np.zeros_like(part) if rotates else part)
 
     studied = rows.keep(labelled)
     features = _read_features(studied, reading, settings)
-    level_counts = [len(names) for names in features.levels.values()]
     by_reader = [LeftOut(reason=reason, rows=count) for reason, count in reading.left_out.items() if count]
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
@@ -78,7 +75,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         levels=features.levels,
         unused=features.unused,
         folds=protocol.folds if isinstance(protocol, Rotation) else protocol.repeats,
-        rotates=rotating is not None,
+        rotates=rotates,
     )
     cohort = Cohort(
         manifest,
@@ -91,15 +88,6 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         group_codes=group_codes[:, labelled],
         numbers=features.numbers,
         codes=features.codes,
-        encoders=[
-            Encoder.fit(
-                features.numbers,
-                features.codes,
-                level_counts,
-                Partition.of(part[kept], fold, rotating).training,
-            )
-            for fold in range(rotating or 1)
-        ],
     )
     return cohort if reading.series is None else cohort.with_series(reading.series)
 

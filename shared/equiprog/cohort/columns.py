@@ -1,8 +1,10 @@
 """Reading one column as labels or as numbers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -23,6 +25,14 @@ def _reading_order(label: str) -> list[str | tuple[int, str]]:
     """Puts [20-30) before [100-110)."""
     parts = re.split(r"(\d+)", label)
     return [(len(part), part) if position % 2 else part for position, part in enumerate(parts)]
+
+
+def _as_text(values: pl.Series) -> pl.Series:
+    """As written, except that 1.0 is 1 in a column of whole numbers."""
+    text = values.cast(pl.String)
+    if text.str.contains(".0", literal=True).any() and text.str.contains(WHOLE_NUMBER).all():
+        return text.str.replace(WHOLE_NUMBER, "$1")
+    return text
 
 
 @dataclass(frozen=True)
@@ -76,25 +86,22 @@ class Rows:
         return f"{mask.sum():,} of {len(mask):,} rows (first in row {first} below the header)"
 
     def text(self, column: str) -> pl.Series:
-        """Values as written, except that 1.0 is 1 in a column of whole numbers."""
-        text = self.table.get_column(column).cast(pl.String)
-        if text.str.contains(".0", literal=True).any() and text.str.contains(WHOLE_NUMBER).all():
-            return text.str.replace(WHOLE_NUMBER, "$1")
-        return text
+        return _as_text(self.table.get_column(column))
 
     def labels(self, column: str) -> Labels:
         """Labels that differ only in case or spacing are one label, in its commonest spelling."""
         values = self.table.get_column(column).alias("label")
-        distinct = values.value_counts()
-        text = Rows(distinct, self.positions).text("label").str.normalize("NFC").fill_null(MISSING)
-        counts = distinct.with_columns(text).group_by("label").sum()
-        spellings = counts.sort("count", "label", descending=[True, False])["label"].to_list()
-        keys = {spelling: folded(spelling) for spelling in spellings}
+        distinct, counts = values.value_counts().iter_columns()
+        text = [MISSING if own is None else normalize("NFC", own) for own in _as_text(distinct).to_list()]
+        rows = Counter[str]()
+        for spelling, count in zip(text, counts.to_list(), strict=True):
+            rows[spelling] += count
+        keys = {spelling: folded(spelling) for spelling in sorted(rows, key=lambda own: (-rows[own], own))}
         commonest = {key: spelling for spelling, key in reversed(keys.items())}
         names = sorted(commonest.values(), key=lambda name: (name == MISSING, _reading_order(keys[name])))
         code_of = {keys[name]: code for code, name in enumerate(names)}
         codes = np.array([code_of[keys[spelling]] for spelling in text], np.int32)
-        return Labels(values.replace_strict(distinct["label"], codes).to_numpy(), names)
+        return Labels(values.replace_strict(distinct, codes).to_numpy(), names)
 
     def numbers(self, column: str, remedy: str, edges: Sequence[float] = ()) -> Floats:
         """Missing is NaN. A bound or a range is a number too, unless it reaches across one of `edges`."""
@@ -116,10 +123,14 @@ class Rows:
             meant = [span.value for span in spans.values()]
             plain = plain.fill_null(written.replace_strict(list(spans), meant, default=None, return_dtype=pl.Float64))
         values = plain.to_numpy()
-        unreadable = written.is_not_null().to_numpy() & ~(np.abs(values) <= LARGEST_NUMBER)
-        if unreadable.any():
+        readable = np.abs(values) <= LARGEST_NUMBER
+        if np.count_nonzero(readable) < len(written) - written.null_count():
+            unreadable = written.is_not_null().to_numpy() & ~readable
             raise InputError(
                 f"Column {column!r} should hold numbers, but has something else in {self.locate(unreadable)}. "
                 f"Write numbers as in -1234.5, or list those spellings in `data.missing`{remedy}."
             )
+        for edge in (edge for edge in edges if edge % 1):
+            # Stata and Parquet often hold single precision, in which 24.9 falls just short of the edge 24.9.
+            values = np.where(values == float(np.float32(edge)), edge, values)
         return values

@@ -9,16 +9,25 @@ from equiprog.models.inputs import Inputs
 
 # Keeps a wild value in a held-out row from overflowing the network.
 FURTHEST_DEVIATIONS = 1e6
+# Work on so many values at a time stays in the processor's cache.
+BLOCK_CELLS = 2**16
 
 
-def median_mean_deviation(values: Singles) -> tuple[float, float, float]:
-    """The median, and the mean and deviation once it has filled the gaps. All are zero if nothing is known."""
-    missing = np.isnan(values)
-    if missing.all():
-        return 0, 0, 0
-    median = np.median(values[~missing].astype(np.float64))
-    filled = np.where(missing, median, values)
-    return float(median), filled.mean(), filled.std() if np.ptp(filled) else 0
+def median_mean_deviation(columns: Singles) -> Floats:
+    """Of each line of `columns`: its median, and its mean and deviation once that has filled the gaps.
+
+    All are zero if nothing is known.
+    """
+    missing = np.isnan(columns)
+    known = columns.shape[1] - np.count_nonzero(missing, axis=1)
+    # The gaps sort last.
+    places = np.stack([np.zeros_like(known), (known - 1) // 2, known // 2, known - 1], axis=1)
+    lowest, below, above, highest = np.take_along_axis(np.sort(columns), places, axis=1).astype(np.float64).T
+    median = np.where(known, (below + above) / 2, 0)
+    filled = columns.astype(np.float64)
+    np.copyto(filled, median[:, None], where=missing)
+    mean = filled.mean(axis=1, keepdims=True)
+    return np.array([median, mean[:, 0], np.where(lowest < highest, filled.std(axis=1, mean=mean), 0)])
 
 
 @dataclass(frozen=True)
@@ -32,20 +41,20 @@ class Encoder:
 
     @classmethod
     def fit(cls, numbers: Singles, codes: Integers, level_counts: list[int], training: Integers) -> "Encoder":
-        median, mean, deviation, missing_share = np.zeros((4, numbers.shape[1]))
-        for column, values in enumerate(np.ascontiguousarray(numbers[training].T)):
-            missing_share[column] = np.isnan(values).mean()
-            median[column], mean[column], deviation[column] = median_mean_deviation(values)
+        columns, step = np.ascontiguousarray(numbers.take(training, axis=0).T), max(1, BLOCK_CELLS // len(training))
+        blocks = np.split(columns, range(step, len(columns), step))
+        median, mean, deviation = np.hstack([median_mean_deviation(block) for block in blocks])
+        gaps = np.count_nonzero(np.isnan(columns), axis=1)
         first_level = np.cumsum([0, *level_counts], dtype=np.int32)
         seen = np.zeros(first_level[-1], np.bool_)
-        seen[codes[training] + first_level[:-1]] = True
-        return cls(median, mean, deviation, (missing_share > 0) & (missing_share < 1), first_level[:-1], seen)
+        seen[codes.take(training, axis=0) + first_level[:-1]] = True
+        return cls(median, mean, deviation, (gaps > 0) & (gaps < len(training)), first_level[:-1], seen)
 
     def encode(self, numbers: Singles, codes: Integers) -> Inputs:
         """Varying numbers, standardised; then the indicators of missing ones; then the seen levels."""
         varying, levels = self.deviation > 0, int(self.seen.sum())
         encoded = np.empty((len(numbers), varying.sum() + self.indicated.sum()), np.float32)
-        block_rows = max(1, 2**18 // max(1, numbers.shape[1]))
+        block_rows = max(1, BLOCK_CELLS // max(1, numbers.shape[1]))
         for start in range(0, len(numbers), block_rows):
             block = numbers[start : start + block_rows]
             missing = np.isnan(block)

@@ -24,12 +24,15 @@ def deal(
     """Each row's part. Like patients are lined up together and dealt in turn, so every stratum is spread evenly."""
     random = random_stream(seed, "folds")
     _, first_row, patient = np.unique(patient, return_index=True, return_inverse=True)
-    groups = np.array([codes[first_row] for codes in attributes], np.int64)
+    groups = np.array([codes[first_row] for codes in attributes])
     # Of a patient's groups the rarest matters most: it has the fewest events to spread.
     rarest = np.array([np.bincount(codes)[codes] for codes in groups]).argmin(axis=0)
     events, known = np.bincount(patient, event), np.bincount(patient, labelled)
     own_group = groups[rarest, np.arange(len(first_row))]
-    line = np.lexsort([random.random(len(first_row)), known, *groups[::-1], own_group, rarest, events, known > 0])
+    shuffled = np.argsort(random.random(len(first_row)))
+    # Keys of one or two bytes are sorted in linear time.
+    keys = [known, *groups[::-1], own_group, rarest, events, known > 0]
+    line = shuffled[np.lexsort([key.astype(np.min_scalar_type(int(key.max())))[shuffled] for key in keys])]
     parts = np.empty(len(line), np.uint8)
     if isinstance(protocol, Rotation):
         parts[line] = np.arange(len(line)) % protocol.folds

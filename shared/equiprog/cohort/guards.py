@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from equiprog.cohort.kinds import Kind, is_whole, kind_of, name_words
-from equiprog.cohort.leaks import Suspicion, suspects
+from equiprog.cohort.leaks import Suspect, Suspicion, suspects
 from equiprog.cohort.model import Cohort
 from equiprog.errors import InputError, listing
 from equiprog.readers.reading import Reading
@@ -22,13 +22,14 @@ PERSON_ID = re.compile(
 RECORD_ID = re.compile(
     rf"((stay|visit|encounter|admission|hadm|case|record|study|sample|patient){_NUMBERED}|patient ?name|^e?id)$"
 )
+ID_SHAPE = re.compile(r"(?=.*\d)\S{5,}")
 FEWEST_PATIENTS, FEWEST_RECORDS = 5, 20
 
 
-def refuse_unsound(cohort: Cohort, reading: Reading, settings: CohortSettings) -> None:
-    faults = []
-    leaks = [own for own in suspects(cohort) if own.suspicion == Suspicion.LEAK and own.column not in settings.allow]
-    if leaks:
+def refuse_unsound(cohort: Cohort, reading: Reading, settings: CohortSettings) -> list[Suspect]:
+    """Returns the features that are doubtful, but not so much as to stop the study."""
+    faults, doubts = [], [own for own in suspects(cohort) if own.column not in settings.allow]
+    if leaks := [own for own in doubts if own.suspicion == Suspicion.LEAK]:
         faults.append(
             f"The outcome is all but given away by {', '.join(f'{own.column!r} ({own.how})' for own in leaks)}. "
             "List each in `exclude` or, if it is truly known when the prediction is made, in `allow`."
@@ -43,6 +44,7 @@ def refuse_unsound(cohort: Cohort, reading: Reading, settings: CohortSettings) -
         )
     if faults:
         raise InputError(" ".join(faults))
+    return doubts
 
 
 def id_columns(table: pl.DataFrame) -> list[str]:
@@ -79,12 +81,11 @@ def _could_be_ids(values: pl.Series) -> bool:
     if not PERSON_ID.search(name_words(values.name)):
         # A "visit number" may only count each patient's visits, and a "study id" name one of a few trials.
         fewest = max(fewest, min(FEWEST_RECORDS, len(filled) / 2), len(filled) / 100)
-    return filled.n_unique() >= fewest and is_whole(filled.cast(pl.String).cast(pl.Float64, strict=False))
+    return filled.n_unique() >= fewest and is_whole(filled.cast(pl.String).cast(pl.Float64, strict=False).to_numpy())
 
 
 def _has_shape_of_ids(values: pl.Series) -> bool:
     """Text of one length, with digits, that is mostly different from row to row."""
-    top = values.head(1000).drop_nulls()
-    if values.dtype != pl.String or not top.str.contains(r"^\S{5,}$").all() or top.str.len_chars().n_unique() != 1:
-        return False
-    return top.str.contains(r"\d").all() and kind_of(values) == Kind.IDENTIFIER
+    top = list(filter(None, values.head(1000).to_list())) if values.dtype == pl.String else []
+    alike = all(len(own) == len(top[0]) and ID_SHAPE.fullmatch(own) for own in top)
+    return bool(top) and alike and kind_of(values) == Kind.IDENTIFIER

@@ -3,8 +3,10 @@
 import re
 from enum import StrEnum
 
+import numpy as np
 import polars as pl
 
+from equiprog.arrays import Floats
 from equiprog.cohort.bounds import read_span
 
 # Numbers as ledgers and laboratories print them: (0.5), 0.5-, <0.01, 1,200, 90+.
@@ -50,10 +52,18 @@ def name_words(column: str) -> str:
 def kind_of(values: pl.Series) -> Kind:
     if values.dtype in (pl.Categorical, pl.Enum):
         return Kind.CATEGORY
-    name, filled = name_words(values.name), values.drop_nulls()
+    name, numbers = name_words(values.name), values.cast(pl.Float64, strict=False)
+    if numbers.null_count() == values.null_count():
+        plain = numbers.to_numpy()
+        return _kind_of_numbers(name, plain[~np.isnan(plain)])
+    # A few words without a digit among them, which is most text, need no closer look.
+    if values.n_unique() <= FEWEST_IDENTIFIERS and not re.search(r"\d", "".join(filter(None, values.unique()))):
+        return Kind.CATEGORY
+    return _kind_of_text(name, values.drop_nulls())
+
+
+def _kind_of_text(name: str, filled: pl.Series) -> Kind:
     numbers = filled.cast(pl.Float64, strict=False)
-    if not numbers.has_nulls():
-        return _kind_of_numbers(name, numbers)
     words = filled.filter(numbers.is_null()).alias("word").value_counts()
     if 2 * words.filter(pl.col("word").str.contains(DATE))["count"].sum() > len(filled):
         return Kind.DATE
@@ -67,24 +77,29 @@ def kind_of(values: pl.Series) -> Kind:
     return Kind.CATEGORY
 
 
-def is_whole(numbers: pl.Series) -> bool:
-    return (numbers == numbers.floor()).all()
+def is_whole(numbers: Floats) -> bool:
+    """Of those that are known."""
+    return not (numbers > np.floor(numbers)).any()
 
 
-def _kind_of_numbers(name: str, numbers: pl.Series) -> Kind:
+def _kind_of_numbers(name: str, numbers: Floats) -> Kind:
     if re.search(r"(\b(dob|dod|dt|datetime|timestamp)|date)\b", name) and (numbers >= FIRST_SERIAL_DATE).all():
         return Kind.DATE
-    if numbers.is_empty() or not is_whole(numbers):
+    if not len(numbers) or not is_whole(numbers):
         return Kind.NUMBER
     if ID_NAME.search(name):
         # The id of a ward or of a kind of admission is a code, not a quantity.
-        return Kind.IDENTIFIER if 2 * numbers.n_unique() > len(numbers) else Kind.CATEGORY
-    if len(numbers) >= FEWEST_ROW_NUMBERS and numbers.head(1000).is_unique().all() and numbers.is_unique().all():
-        # No measurement fills its range so closely without a tie.
-        low, high = numbers.sort().gather([0, -1])
-        if numbers.is_sorted() or high - low < 10 * len(numbers):
-            return Kind.IDENTIFIER
+        return Kind.IDENTIFIER if 2 * len(np.unique(numbers)) > len(numbers) else Kind.CATEGORY
+    if len(numbers) >= FEWEST_ROW_NUMBERS and _looks_counted(numbers):
+        return Kind.IDENTIFIER
     return Kind.NUMBER
+
+
+def _looks_counted(numbers: Floats) -> bool:
+    """No measurement rises throughout, or fills its range so closely, without a tie."""
+    ordered = np.sort(numbers)
+    dense = ordered[-1] - ordered[0] < 10 * len(numbers)
+    return bool((ordered[1:] > ordered[:-1]).all() and (dense or (ordered == numbers).all()))
 
 
 def _is_measured(words: pl.DataFrame, numbers: pl.Series) -> bool:

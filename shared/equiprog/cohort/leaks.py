@@ -1,6 +1,6 @@
 """How closely single features follow the outcome. It can stop a study, and steers nothing within one."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -37,30 +37,29 @@ class Suspect:
 def suspects(cohort: Cohort) -> list[Suspect]:
     """Under a holdout, test rows are not looked at."""
     rows = np.flatnonzero(cohort.manifest.rotates | (cohort.part != TEST))
-    sample = Sample.of(rows, cohort.outcome[rows], cohort.patient[rows])
-    if sample is None:
+    evidence = Evidence.of(rows, cohort.outcome[rows], cohort.patient[rows])
+    if evidence is None:
         return []
     manifest = cohort.manifest
-    numbers = zip(manifest.number_names, cohort.numbers[sample.rows].T, strict=False)
-    codes = zip(manifest.levels.items(), cohort.codes[sample.rows].T, strict=False)
+    numbers = zip(manifest.number_names, cohort.numbers[evidence.rows].T, strict=False)
+    codes = zip(manifest.levels.items(), cohort.codes[evidence.rows].T, strict=False)
     found = [
-        *(sample.judge_numbers(name, values) for name, values in numbers),
-        *(sample.judge_labels(name, levels, own) for (name, levels), own in codes),
+        *(evidence.judge_numbers(name, values) for name, values in numbers),
+        *(evidence.judge_labels(name, levels, own) for (name, levels), own in codes),
     ]
     return [suspect for suspect in found if suspect.suspicion]
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Enough rows of each class to judge a column by."""
+class Evidence:
+    """Enough rows of each class to judge a column by. A `table` counts them by class, half and the column's level."""
 
     rows: Integers
-    rare: Mask
-    half: Mask  # splits the patients
+    cell: Integers  # each row's class and half, as a place among the four. The halves split the patients.
     rare_share: float  # among all rows
 
     @classmethod
-    def of(cls, rows: Integers, outcome: Mask, patient: Integers) -> "Sample | None":
+    def of(cls, rows: Integers, outcome: Mask, patient: Integers) -> "Evidence | None":
         rare = outcome if 2 * outcome.sum() <= len(outcome) else ~outcome
         if rare.sum() < FEWEST_OF_A_CLASS:
             return None
@@ -68,34 +67,39 @@ class Sample:
         half[np.argsort(np.bincount(patient, rare), kind="stable")[::2]] = True
         random = np.random.default_rng(0)
         taken = np.concatenate([random.permutation(np.flatnonzero(own))[:MOST_OF_A_CLASS] for own in (rare, ~rare)])
-        return cls(rows[taken], rare[taken], half[patient[taken]], float(rare.mean()))
+        return cls(rows[taken], 2 * ~rare[taken] + half[patient[taken]], float(rare.mean()))
 
     def judge_numbers(self, column: str, values: Array) -> Suspect:
-        missing = np.isnan(values)
-        # Missing values sort last, and may belong at either end.
-        distinct, codes = np.unique(values, return_inverse=True)
-        rare, common = self._counts(codes)
-        orders = [(rare, common), *([(np.roll(rare, 1), np.roll(common, 1))] if missing.any() else [])]
+        # Missing values sort last, and may belong at either end. As NaN they would slow the sort.
+        distinct, codes = np.unique(np.fmin(values, np.inf), return_inverse=True)
+        table, has_gaps = self._table(codes), distinct[-1] == np.inf
+        counts = table.sum(axis=1)
+        orders = [counts, np.hstack([counts[:, -1:], counts[:, :-1]])] if has_gaps else [counts]
         by_order = _of_area(max(0.5 + abs(_area(*order) - 0.5) for order in orders))
-        return self._suspect(column, max(by_order, self._by_levels(codes, len(distinct) <= MOST_CODES)), missing)
+        by_levels = self._by_levels(table, unordered=len(distinct) <= MOST_CODES)
+        return self._suspect(column, max(by_order, by_levels), table, has_gaps)
 
     def judge_labels(self, column: str, levels: list[str], codes: Integers) -> Suspect:
-        missing = np.array([level == MISSING for level in levels])[codes]
-        return self._suspect(column, self._by_levels(codes, True), missing)
+        table = self._table(codes)
+        return self._suspect(column, self._by_levels(table), table, levels[table.shape[2] - 1] == MISSING)
 
-    def _suspect(self, column: str, by_value: Suspicion, missing: Mask) -> Suspect:
-        by_gaps = self._by_levels(missing.astype(np.intp), True) if missing.any() else Suspicion.NONE
+    def _table(self, codes: Integers) -> Array:
+        levels = int(codes.max()) + 1
+        return np.bincount(self.cell * levels + codes, minlength=4 * levels).reshape(2, 2, levels).astype(np.float64)
+
+    def _suspect(self, column: str, by_value: Suspicion, table: Array, has_gaps: bool) -> Suspect:
+        """Where the column has gaps, they are its last level."""
+        by_gaps = Suspicion.NONE
+        if has_gaps and table.shape[2] > 1:
+            by_gaps = self._by_levels(np.add.reduceat(table, [0, table.shape[2] - 1], axis=2))
         return Suspect(column, max(by_gaps, by_value), "by its value" if by_value > by_gaps else "by being missing")
 
-    def _counts(self, codes: Integers, rows: Mask | bool = True) -> tuple[Array, Array]:
-        return np.bincount(codes, self.rare & rows), np.bincount(codes, ~self.rare & rows)
-
-    def _by_levels(self, codes: Integers, unordered: bool) -> Suspicion:
-        rare, common = self._counts(codes)
-        rare_share, common_share = rare / rare.sum(), common / common.sum()
+    def _by_levels(self, table: Array, unordered: bool = True) -> Suspicion:
+        rare, common = table.sum(axis=1)
+        all_rare, all_common = rare.sum(), common.sum()
+        rare_share, common_share, sampled = rare / all_rare, common / all_common, all_rare / len(self.rows)
         # A level counts only where chance could not have made it so one-sided.
-        sampled = rare.sum() / len(codes)
-        enough_rare, enough_common = sampled**rare < 1e-3 / len(rare), (1 - sampled) ** common < 1e-9
+        enough_rare, enough_common = rare > math.log(1e-3 / len(rare), sampled), common > math.log(1e-9, 1 - sampled)
         odds = self.rare_share / (1 - self.rare_share)
         ratio = max(MARKING_RATIO, MARKING_PURITY / (1 - MARKING_PURITY) / odds)
         marking = enough_rare & (rare_share >= ratio * common_share)
@@ -104,15 +108,17 @@ class Sample:
             return Suspicion.LEAK
         if not unordered:
             return Suspicion.NONE
-        by_area = _of_area(float(np.mean(list(self._held_out_areas(codes)))))
+        halves = table[:, 0], table[:, 1]
+        by_area = _of_area((_held_out_area(*halves, sampled) + _held_out_area(*halves[::-1], sampled)) / 2)
         return max(by_area, Suspicion.DOUBT if (marking | clearing).any() else Suspicion.NONE)
 
-    def _held_out_areas(self, codes: Integers) -> Iterator[float]:
-        """Levels are ranked on other patients: else any column with many would seem to know the outcome."""
-        for ranking in self.half, ~self.half:
-            rare, common = self._counts(codes, ranking)
-            rate = (rare + self.rare.mean()) / (rare + common + 1)
-            yield _area(*self._counts(np.unique(rate, return_inverse=True)[1][codes], ~ranking))
+
+def _held_out_area(ranking: Array, scored: Array, usual_rate: float) -> float:
+    """Levels are ranked on other patients: else any column with many would seem to know the outcome."""
+    rare, common = ranking
+    rate = (rare + usual_rate) / (rare + common + 1)
+    rank = np.sort(rate).searchsorted(rate)
+    return _area(*(np.bincount(rank, counts) for counts in scored))
 
 
 def _area(rare: Array, common: Array) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 from pydantic import BaseModel
@@ -89,9 +90,9 @@ class Cohort:
     group_codes: Integers  # attribute × row
     numbers: Singles
     codes: Integers
-    encoders: Sequence[Encoder]  # by fold; the repeats of a holdout share one
+    encoders: Sequence[Encoder] = ()  # by fold, as stored; without them, they are fitted on first use
     series: Series | None = None
-    scalings: Sequence[Scaling] = ()  # of the series, by fold as the encoders are
+    scalings: Sequence[Scaling] = ()  # of the series, by fold
 
     def with_series(self, series: Series) -> "Cohort":
         """`series` has a row for each row of the table that this cohort was built from."""
@@ -100,7 +101,7 @@ class Cohort:
         part_of_stay[own.stay] = self.part
         if (part_of_stay[own.stay] != self.part).any():
             raise InputError("The hours of a stay fall in different folds. Let `patient` name the patients' column.")
-        scalings = [Scaling.fit(own, self.partition(fold).training) for fold in range(len(self.encoders))]
+        scalings = [Scaling.fit(own, self.partition(fold).training) for fold in range(self._splits)]
         manifest = self.manifest.model_copy(update={"channels": own.stays.channels, "hourly": own.hourly})
         return replace(self, manifest=manifest, series=own, scalings=scalings)
 
@@ -115,14 +116,27 @@ class Cohort:
         rows = self.partition(fold).validation
         return Validation(rows, self.outcome[rows], self.weight[rows])
 
+    @property
+    def _splits(self) -> int:
+        """The repeats of a holdout share one."""
+        return self.manifest.folds if self.manifest.rotates else 1
+
+    @cached_property
+    def _encoders(self) -> Sequence[Encoder]:
+        level_counts = [len(names) for names in self.manifest.levels.values()]
+        return self.encoders or [
+            Encoder.fit(self.numbers, self.codes, level_counts, self.partition(fold).training)
+            for fold in range(self._splits)
+        ]
+
     def encoder(self, fold: int) -> Encoder:
-        return self.encoders[fold % len(self.encoders)]
+        return self._encoders[fold % self._splits]
 
     def inputs(self, fold: int, rows: Integers | slice = slice(None)) -> Readable:
         table = self.encoder(fold).encode(self.numbers[rows], self.codes[rows])
         if self.series is None:
             return table
-        return Sequences(self.series.take(rows), self.scalings[fold % len(self.scalings)], table)
+        return Sequences(self.series.take(rows), self.scalings[fold % self._splits], table)
 
     @property
     def why_no_distances(self) -> str | None:
@@ -185,7 +199,7 @@ class Cohort:
                 f"scaling.{name}": np.stack([getattr(one, name) for one in self.scalings]) for name in Scaling._fields
             }
         return own | {
-            f"encoder.{field.name}": np.stack([getattr(encoder, field.name) for encoder in self.encoders])
+            f"encoder.{field.name}": np.stack([getattr(encoder, field.name) for encoder in self._encoders])
             for field in fields(Encoder)
         }
 

@@ -28,7 +28,7 @@ class Scaling(NamedTuple):
             if channel.levels:
                 factors.extend(np.bincount(values[values >= 0].astype(np.intp), minlength=len(channel.levels)) > 0)
             else:
-                median[place], mean[place], deviation = median_mean_deviation(values)
+                median[place], mean[place], deviation = median_mean_deviation(values[None])[:, 0]
                 factors.append(1 / deviation if deviation else 0)
         return cls(median, mean, np.append(factors, stays.measured[lines].any(axis=0)).astype(np.float32))
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from equiprog.cohort.columns import Rows
 from equiprog.cohort.kinds import Kind, name_words
-from equiprog.cohort.leaks import Sample, Suspect, Suspicion
+from equiprog.cohort.leaks import Evidence, Suspect, Suspicion
 from equiprog.drafting.outcome import Proposal
 from equiprog.errors import InputError
 
@@ -23,13 +23,13 @@ def suggests_hindsight(column: str) -> bool:
 
 def propose_exclusions(rows: Rows, kinds: dict[str, Kind], outcome: Proposal | None) -> dict[str, str]:
     """Of the columns in `kinds`, each with the reason."""
-    sample, reasons = None, {}
+    evidence, reasons = None, {}
     if outcome is not None:
         recorded = np.flatnonzero(outcome.recorded)
-        sample = Sample.of(recorded, outcome.event[recorded], recorded)
+        evidence = Evidence.of(recorded, outcome.event[recorded], recorded)
     for column, kind in kinds.items():
         try:
-            suspect = _judged(rows, column, kind, sample)
+            suspect = _judged(rows, column, kind, evidence)
         except InputError as error:
             reasons[column] = f"TODO: {error}"
             continue
@@ -53,9 +53,9 @@ def _move_together(rows: Rows, column: str, time: str) -> bool:
     return bool((pair.select(pl.corr("a", "b")).item() or 0) > 0.95)
 
 
-def _judged(rows: Rows, column: str, kind: Kind, sample: Sample | None) -> Suspect | None:
+def _judged(rows: Rows, column: str, kind: Kind, evidence: Evidence | None) -> Suspect | None:
     if kind == Kind.NUMBER:
         numbers = rows.numbers(column, ", or list the column in `categorical`")
-        return sample.judge_numbers(column, numbers[sample.rows]) if sample else None
+        return evidence.judge_numbers(column, numbers[evidence.rows]) if evidence else None
     labels = rows.labels(column)
-    return sample.judge_labels(column, labels.names, labels.codes[sample.rows]) if sample else None
+    return evidence.judge_labels(column, labels.names, labels.codes[evidence.rows]) if evidence else None
