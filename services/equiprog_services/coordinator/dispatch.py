@@ -12,6 +12,7 @@ from redis import RedisError
 from equiprog.errors import RunError
 from equiprog.jobs import SERVICES, WORK_VERSION, Service
 from equiprog.store.bucket import StoreUnreachable
+from equiprog.store.versions import NewerFormat
 from equiprog_services.coordinator.flights import Flights
 from equiprog_services.coordinator.status import Ending
 from equiprog_services.coordinator.tracker import Planning, Tracker
@@ -84,7 +85,7 @@ class Dispatcher:
             if study not in self._trackers:
                 try:
                     self._follow(study)
-                except ValidationError:
+                except (NewerFormat, ValidationError):
                     log.error("study=%s was submitted by a later version, and waits for its coordinator", study)
         self._next_scan = time.monotonic() + self._settings.lease_seconds
 

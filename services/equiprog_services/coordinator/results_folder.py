@@ -10,6 +10,7 @@ import filelock
 
 from equiprog.errors import InputError, listing
 from equiprog.report.files import FILE_NAMES, PRIVATE
+from equiprog.store.versions import refuse_newer
 
 RECORD = "run.json"
 
@@ -27,6 +28,7 @@ class ResultsFolder:
     def __enter__(self) -> Self:
         try:
             self._made = [folder for folder in (self._private, self._path) if not folder.exists()]
+            self.check_format()
             self._refuse_foreign_files()
             self._path.mkdir(parents=True, exist_ok=True)
             self._private.mkdir(mode=0o700, exist_ok=True)
@@ -50,6 +52,10 @@ class ResultsFolder:
         with self:
             pass
         self._remove_if_new()
+
+    def check_format(self) -> None:
+        if (record := self._path / RECORD).is_file():
+            refuse_newer(record.read_bytes(), f"The results folder {self._path}")
 
     def _remove_if_new(self) -> None:
         if self._made:

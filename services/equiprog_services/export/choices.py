@@ -66,6 +66,7 @@ def export(results: Path, method: str, out: Path, targets: Sequence[str] = (), l
 
 def _finished_job(results: Path) -> ReportJob:
     try:
+        ResultsFolder(results).check_format()
         job = ReportJob.model_validate_json((results / JOB).read_bytes())
     except (OSError, ValueError):
         raise InputError(f"{results} is not a results folder with its {PRIVATE}/. Run or fetch the study.") from None

@@ -15,6 +15,7 @@ from pydantic import AwareDatetime
 
 from equiprog.jobs import Checksum, Message, PreprocessJob
 from equiprog.store import Store
+from equiprog.store.versions import refuse_newer
 from equiprog.study import Study
 from equiprog_services.worker.messages import Id, Ticket
 
@@ -58,7 +59,9 @@ class Ledger:
 
     def read(self, key: str, kind: type[Kind]) -> Kind | None:
         with suppress(KeyError):
-            return kind.model_validate_json(self.store.get(key))
+            record = self.store.get(key)
+            refuse_newer(record, f"The store's record {key}")
+            return kind.model_validate_json(record)
         return None
 
     def _read_all(self, folder: str, kind: type[Kind]) -> list[Kind]:

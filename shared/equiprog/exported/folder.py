@@ -16,6 +16,7 @@ from equiprog.errors import InputError, listing
 from equiprog.exported.model import Model, ModelManifest
 from equiprog.models.fitting import PREDICTORS
 from equiprog.scoring.calibration import Calibrator
+from equiprog.store.versions import refuse_newer
 
 MANIFEST, WEIGHTS, CARD = "model.json", "weights.safetensors", "MODEL_CARD.md"
 
@@ -54,14 +55,16 @@ def save_model(model: Model, card: str, folder: Path) -> None:
 def load_model(folder: str | PathLike[str]) -> Model:
     """The model that `equiprog export` wrote to this folder."""
     try:
-        saved = _Saved.model_validate_json(Path(folder, MANIFEST).read_bytes())
+        manifest = Path(folder, MANIFEST).read_bytes()
+        refuse_newer(manifest, f"The model {folder}")
+        saved = _Saved.model_validate_json(manifest)
         weights = Path(folder, WEIGHTS).read_bytes()
     except OSError as error:
         raise InputError(
             f"Cannot read {error.filename}: {error.strerror}. Give a folder that `equiprog export` wrote."
         ) from None
     except ValidationError:
-        raise InputError(f"{Path(folder, MANIFEST)} is damaged, or not of format version 1. Export it again.") from None
+        raise InputError(f"{Path(folder, MANIFEST)} is damaged. Export it again.") from None
     if hashlib.sha256(weights).hexdigest() != saved.weights_sha256:
         raise InputError(f"{Path(folder, WEIGHTS)} is damaged, or of another model. Copy or export the folder again.")
     held: dict[str, dict[str, Array]] = defaultdict(dict)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from equiprog.arrays import Array
 from equiprog.errors import RunError
 from equiprog.store import Store
+from equiprog.store.versions import refuse_newer
 
 MANIFEST = "manifest.json"
 
@@ -32,7 +33,9 @@ def save(store: Store, key: str, manifest: Manifest, arrays: dict[str, Array]) -
 def load(store: Store, key: str, kind: type[Kind]) -> tuple[Kind, dict[str, Array]]:
     try:
         arrays = safetensors.numpy.load(store.get(key))
-        return kind.model_validate_json(arrays.pop(MANIFEST).tobytes()), arrays
+        manifest = arrays.pop(MANIFEST).tobytes()
+        refuse_newer(manifest, f"The stored result {key}")
+        return kind.model_validate_json(manifest), arrays
     except (safetensors.SafetensorError, ValidationError):
         # As after a power cut. Left in place, it would count as done for ever.
         store.delete(key)
