@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,13 @@ def real_data():
     if not REAL_DATA.is_dir():
         pytest.skip(f"The public data is not in {REAL_DATA}. Set EQUIPROG_TEST_DATA to its folder.")
     return REAL_DATA
+
+
+@pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
+def stored_release(request, tmp_path):
+    """A copy of what one release wrote. store_release.py says what is in it."""
+    shutil.unpack_archive(request.param, tmp_path / "release", filter="data")
+    return tmp_path / "release"
 
 
 @pytest.fixture(scope="session")

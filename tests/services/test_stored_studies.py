@@ -1,0 +1,37 @@
+"""The store of every release, restored into a running stack."""
+
+import polars as pl
+
+from cluster import wait_for
+from equiprog.store.directory import DirectoryStore
+from equiprog_services.export.choices import export
+
+
+def test_a_done_study_is_fetched_and_a_waiting_one_goes_on(stack, stored_release):
+    saved = DirectoryStore(stored_release / "store")
+    # The mark of the waiting study goes last, as at the end of an upload.
+    for key in reversed(saved.keys("")):
+        stack.store.put(key, saved.get(key))
+    done, waiting = stack.client.statuses()
+    assert (done.name, done.state) == ("Simulated cohort", "done")
+    assert stack.ended(waiting.id).state == "done"
+    for study, method in (done, "dp"), (waiting, "reweight"):
+        stack.client.fetch(study.id, results := stored_release / study.id)
+        assert method in pl.read_csv(results / "verdicts.csv")["method"]
+        model = export(results, method, stored_release / "model")
+        assert model.predict(stored_release / "cohort.csv").height == 500
+
+
+def test_a_study_of_a_newer_format_is_named_and_holds_up_no_other(stack):
+    later, keys = "0" * 12, ("submissions", "active")
+    for folder in keys:
+        stack.store.put(f"{folder}/{later}", b'{"format_version": 99}')
+    try:
+        stack.assert_completes(stack.client.submit(stack.study))
+        wait_for(lambda: f"study={later} was submitted by a later version" in stack.log("coordinator"))
+        status = stack.command("status", later)
+        assert status.returncode == 2
+        assert "has format version 99" in status.stderr
+    finally:
+        for folder in keys:
+            stack.store.delete(f"{folder}/{later}")
