@@ -56,7 +56,7 @@ def coverage(events, recall, rows_each, sets=2000, seed=0):
         score = (random.normal(size=events)[patient] + random.normal(size=events)) / 2**0.5 + norm.ppf(recall)
         start, ones = patient_starts(10_000)[random.permutation(10_000)[patient]], np.ones(events)
         sample = Sample(start, ones > 0, ones, 0 * patient, score, score, score >= 0, 1, False, None)
-        found = estimates({"recall_c1": sample.confusion().recall()}, lambda sample=sample: sample)["recall_c1"]
+        found = estimates({"recall_c1": sample.confusion.recall()}, lambda sample=sample: sample)["recall_c1"]
         covered += found.low <= recall <= found.high
     return covered / sets
 

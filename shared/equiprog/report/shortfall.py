@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from scipy.special import betainc
 
 from equiprog.cohort.groups import EVERYONE, Group
@@ -10,6 +9,7 @@ from equiprog.cohort.model import Cohort
 from equiprog.partition import TEST
 from equiprog.scoring.disparity import FEWEST_EVENTS
 from equiprog.scoring.evaluation import GroupMetrics
+from equiprog.scoring.sample import effective_size
 
 # The chance of naming any group for a metric, where the model serves every group alike.
 FALSE_FINDINGS = 0.05
@@ -23,9 +23,7 @@ def groups_behind(cohort: Cohort, metrics: Sequence[GroupMetrics], event: bool =
     for own in metrics:
         if own.group != EVERYONE and (own.cases[0] if event else min(own.cases)) >= FEWEST_EVENTS:
             rows = tested & cohort.members(own.group)
-            # Kish's effective size: a patient's several rows, or unequal weights, tell less than as many patients.
-            by_patient = np.bincount(cohort.patient[rows], cohort.weight[rows])
-            sizes[own.group] = float(by_patient.sum() ** 2 / (by_patient**2).sum())
+            sizes[own.group] = effective_size(cohort.patient[rows], cohort.weight[rows])
     behind = [group for group, size in sizes.items() if is_behind(recalls[group], recalls[EVERYONE], size, len(sizes))]
     return sorted(behind, key=recalls.__getitem__)
 

@@ -117,7 +117,7 @@ def score_groups(
     cohort: Cohort, predictions: Predictions, groups: Sequence[Group], trade_off: float | None
 ) -> list[GroupMetrics]:
     whole = predictions.sample(cohort, trade_off)
-    totals = [own.confusion() for own in whole.repeats()]
+    totals = [own.confusion for own in whole.repeats()]
     return [_score(group, whole, cohort.members(group)[predictions.row], totals) for group in groups]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -44,22 +45,27 @@ class Sample:
         """Each row's share in each cell of a `Confusion`."""
         return [(self.outcome == kind) * share for kind in (False, True) for share in (1 - self.flagged, self.flagged)]
 
+    @cached_property
     def confusion(self) -> Confusion:
         return Confusion(*(total(self.start, self.weight * cell) for cell in self.cells()))
 
     def patients(self, rows: Mask) -> int:
-        return len(np.unique(self.start[rows]))
+        return int(np.count_nonzero(np.bincount(self.start[rows])))
 
     def effective_size(self, rows: Mask) -> float:
-        """Kish's: a patient's several rows, or unequal weights, tell less than as many patients."""
-        weights = np.bincount(np.unique(self.start[rows], return_inverse=True)[1], self.weight[rows])
-        return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0
+        return effective_size(self.start[rows], self.weight[rows])
+
+
+def effective_size(patient: Integers, weight: Floats) -> float:
+    """Kish's: a patient's several rows, or unequal weights, tell less than as many patients."""
+    weights = np.bincount(np.unique(patient, return_inverse=True)[1], weight)
+    return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0
 
 
 def measure(sample: Sample) -> tuple[Drawn, list[Confusion]]:
     """Every metric, and each repeat's confusion table."""
     repeats = sample.repeats()
-    tables = [own.confusion() for own in repeats]
+    tables = [own.confusion for own in repeats]
     drawn = averaged([_measure(own, table) for own, table in zip(repeats, tables, strict=True)])
     return {name: drawn.get(name, np.full(WIDTH, np.nan)) for name in ALL_METRICS}, tables
 

@@ -132,7 +132,7 @@ def differences(before: Sample, after: Sample) -> dict[str, Difference]:
         "balanced_accuracy": Confusion.balanced_accuracy,
         "net_benefit": lambda table: table.net_benefit(before.trade_off),
     }
-    old, new = before.confusion(), after.confusion()
+    old, new = before.confusion, after.confusion
     # The tables if one fold's flags alone were changed.
     by_fold = Confusion(
         *(
