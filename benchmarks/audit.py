@@ -1,104 +1,74 @@
-"""The audit against Fairlearn's MetricFrame: the same values, time for each bootstrap draw, and memory at scale.
+"""The audit's 18 metrics against four of them in Fairlearn's MetricFrame, each with its bootstrap."""
 
-python benchmarks/audit.py [--rows 100000] [--large 5000000]
-"""
-
-import argparse
 import sys
-import tempfile
-from pathlib import Path
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 import equiprog
-from equiprog.scoring.draws import DRAWS
-from measuring import command_cost, fastest, print_table
+from equiprog.scoring.draws import WIDTH
+from measuring import EQUIPROG, Cost, Failed, apart, command_cost, cost, fastest
+from rows import Row, Setting
 
-THRESHOLD, PEER_DRAWS = 0.3, 10
+THRESHOLD, PEER_DRAWS, PEER_ROWS = 0.3, 4, 50_000
+PEER = "Fairlearn, 4 metrics of the 18, scaled"
 
 
-def simulated_scores(rows):
+def simulated_scores(rows: int) -> pl.DataFrame:
     random = np.random.default_rng(0)
     risk = 1 / (1 + np.exp(1.5 - 1.3 * random.normal(size=rows)))
-    return pl.DataFrame(
-        {
-            "died": (random.random(rows) < risk).astype(np.int8),
-            "risk": risk,
-            "race": pl.Series(list("abcde")).gather(random.choice(5, rows, p=[0.5, 0.2, 0.15, 0.1, 0.05])),
-            "sex": pl.Series(["female", "male"]).gather(random.integers(2, size=rows)),
-            "age": random.integers(18, 95, rows),
-        }
-    )
+    race = pl.Series(list("abcde")).gather(random.choice(5, rows, p=[0.5, 0.2, 0.15, 0.1, 0.05]))
+    return pl.DataFrame({"died": (random.random(rows) < risk).astype(np.int8), "risk": risk, "race": race})
 
 
-def fairlearn_frame(table, attribute, threshold, only=None, **bootstrap):
-    from fairlearn.metrics import MetricFrame, selection_rate, true_negative_rate, true_positive_rate
-    from sklearn import metrics
+def audited(table: pl.DataFrame) -> pl.DataFrame:
+    return equiprog.audit(table, "died", "risk", "race", threshold=THRESHOLD).metrics
 
-    def of_flags(metric, **options):
-        return lambda outcome, risk: metric(outcome, (risk >= threshold).astype(int), **options)
 
-    shared = {
-        "recall_c1": of_flags(true_positive_rate),
-        "recall_c0": of_flags(true_negative_rate),
-        "flag_rate": of_flags(selection_rate),
-        "precision_c1": of_flags(metrics.precision_score),
-        "precision_c0": of_flags(metrics.precision_score, pos_label=0),
-        "f1_c1": of_flags(metrics.f1_score),
-        "f1_c0": of_flags(metrics.f1_score, pos_label=0),
-        "accuracy": of_flags(metrics.accuracy_score),
-        "balanced_accuracy": of_flags(metrics.balanced_accuracy_score),
-        "mcc": of_flags(metrics.matthews_corrcoef),
-        "roc": metrics.roc_auc_score,
-        "average_precision": metrics.average_precision_score,
-        "brier": metrics.brier_score_loss,
-    }
+def fairlearn_frame(table: pl.DataFrame, **bootstrap: Any) -> Any:
+    from fairlearn.metrics import MetricFrame, true_negative_rate, true_positive_rate
+    from sklearn.metrics import precision_score, roc_auc_score
+
+    def of_flags(metric: Any) -> Any:
+        return lambda outcome, risk: metric(outcome, (risk >= THRESHOLD).astype(int))
+
+    rates = {"recall_c1": true_positive_rate, "recall_c0": true_negative_rate, "precision_c1": precision_score}
     return MetricFrame(
-        metrics={name: shared[name] for name in only or shared},
+        metrics={name: of_flags(metric) for name, metric in rates.items()} | {"roc": roc_auc_score},
         y_true=table["died"].to_numpy(),
         y_pred=table["risk"].to_numpy(),
-        sensitive_features=table[attribute].to_numpy(),
+        sensitive_features=table["race"].to_numpy(),
         **bootstrap,
     )
 
 
-def speed(rows):
+def fairlearn_seconds(rows: int) -> float:
+    """Its pass over the rows as observed counts as one more draw."""
+    table = simulated_scores(min(rows, PEER_ROWS))
+    values = {(group, name): value for group, name, value in audited(table).select("group", "metric", "value").rows()}
+    if any(abs(values[place] - value) > 1e-9 for place, value in fairlearn_frame(table).by_group.stack().items()):
+        raise Failed("The audit and Fairlearn disagree.")
+    seconds = fastest(lambda: fairlearn_frame(table, n_boot=PEER_DRAWS, ci_quantiles=[0.025, 0.975], random_state=0))
+    return seconds * WIDTH / (PEER_DRAWS + 1) * rows / table.height
+
+
+def function_cost(rows: int) -> Cost:
+    audited(simulated_scores(300))
     table = simulated_scores(rows)
-
-    def ours():
-        return equiprog.audit(table, "died", "risk", "race", threshold=THRESHOLD).metrics
-
-    found, frame = ours(), fairlearn_frame(table, "race", THRESHOLD)
-    values = {(group, metric): value for group, metric, value in found.select("group", "metric", "value").rows()}
-    worst = max(abs(values[place] - value) for place, value in frame.by_group.stack().items())
-    print(f"Largest difference from Fairlearn over {frame.by_group.size} values: {worst:.1e}\n")
-    each, lines = fastest(ours) / DRAWS, []
-    for only in None, ("recall_c1", "recall_c0", "precision_c1", "roc"):
-        bootstrap = {"n_boot": PEER_DRAWS, "ci_quantiles": [0.025, 0.975], "random_state": 0}
-        # Its pass over the rows as observed counts as one more draw. Our whole audit is charged to our draws.
-        seconds = fastest(lambda: fairlearn_frame(table, "race", THRESHOLD, only, **bootstrap), 1) / (PEER_DRAWS + 1)  # noqa: B023
-        lines.append(
-            [f"Fairlearn, {len(only or frame.overall)} metrics", f"{1000 * seconds:.1f}", f"{seconds / each:.0f}"]
-        )
-    print_table(
-        [f"{rows:,} rows", "ms a draw", "Times equiprog's"], ["equiprog, 18 metrics", f"{1000 * each:.2f}", "1"], *lines
-    )
+    return cost(lambda: audited(table))
 
 
-def memory(rows):
-    with tempfile.TemporaryDirectory() as folder:
-        simulated_scores(rows).write_csv(file := Path(folder, "scores.csv"))
-        options = f"--outcome died --score risk --group race sex --threshold {THRESHOLD}".split()
-        start = "import sys; from equiprog_services.coordinator.cli import main; sys.exit(main())"
-        cost = command_cost(sys.executable, "-c", start, "audit", file, *options, "--out", Path(folder, "out"))
-    print_table(["Rows", "Seconds", "Peak GB"], [f"{rows:,}", f"{cost.seconds:.0f}", f"{cost.peak_bytes / 1e9:.2f}"])
+def audit_rows(setting: Setting) -> Iterator[Row]:
+    for rows in 500, setting.sized(100_000, 600):
+        yield Row("`audit()`", f"{rows:,} rows", apart(function_cost, rows), PEER, fairlearn_seconds(rows))
+    file, options = setting.folder / "scores.csv", f"--outcome died --score risk --group race --threshold {THRESHOLD}"
+    start_up = command_cost(sys.executable, "-c", "import fairlearn.metrics").seconds
+    for rows in 500, setting.sized(2_000_000, 600):
+        simulated_scores(rows).write_csv(file)
+        ours = command_cost(EQUIPROG, "audit", file, *options.split(), "--out", setting.folder / "results")
+        yield Row("`audit`", f"{rows:,} rows", ours, PEER, start_up + fairlearn_seconds(rows))
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--large", type=int, default=5_000_000)
-    arguments = parser.parse_args()
-    speed(arguments.rows)
-    memory(arguments.large)
+SUPPLIERS = {"audit": audit_rows}

@@ -17,7 +17,10 @@ from rows import Row, Setting, Skipped, Supplier
 
 # Each has SUPPLIERS, a dictionary of suppliers by name. They are imported late, since each process that `apart`
 # starts imports this module, and would count them in its peak memory.
-MODULES = ("start_up",)
+MODULES = (
+    *("start_up", "studies", "commands", "audit", "estimators", "samplers", "table_formats", "clinical_formats"),
+    "services",
+)
 HEADER = ("interface", "input", "equiprog", "peak GB", "peer or baseline", "its time", "ratio", "goal", "")
 
 

@@ -23,12 +23,13 @@ from equiprog.jobs import SERVICES
 from equiprog_services.coordinator.client import Client
 from equiprog_services.worker.settings import Settings
 from measuring import EQUIPROG
+from rows import Skipped
 
 PROGRAMS = ("redis-server", "minio")
 INSTALLED = Path(sys.prefix) / "servers"
 
 
-class NoServers(Exception):
+class NoServers(Skipped):
     pass
 
 

@@ -44,9 +44,13 @@ def fastest(action: Callable[[], object], repeats: int = 3) -> float:
 
 
 def cost(action: Callable[[], object], repeats: int = 3) -> Cost:
-    """The peak is this process's since it began, so call this by way of `apart`, and import peers elsewhere."""
-    seconds = fastest(action, repeats)
-    return Cost(seconds, 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]))
+    """The peak counts all that this process holds, so call this by way of `apart`, and import peers elsewhere."""
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    return Cost(fastest(action, repeats), peak_bytes(os.getpid()))
+
+
+def peak_bytes(pid: int) -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
 def apart(function: Callable[..., T], *arguments: Any) -> T:

@@ -1,63 +1,70 @@
-"""Every sampler on one fold of the SEER-sized table, against imbalanced-learn on the dense matrix. One thread.
+"""Each sampler on a fold's training rows, its search included, against imbalanced-learn on the ready dense matrix."""
 
-Each sampler runs in a process of its own, which loads the stored cohort, encodes the fold, searches and resamples.
-Its time leaves out loading, encoding, imports and compiling; the peer gets its matrix ready made too.
-"""
-
-import argparse
-import sys
-import tempfile
 import time
-from collections.abc import Callable
-from pathlib import Path
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from equiprog.cohort.model import Cohort
+from equiprog.cohort.build import build_cohort
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.corrections.base import Correction, Task
 from equiprog.corrections.search import search
-from equiprog.jobs import cohort_key
 from equiprog.models.inputs import Inputs
 from equiprog.partition import Training
-from equiprog.store import artifacts
-from equiprog.store.directory import DirectoryStore
-from equiprog_services.workspace import Workspace
-from measuring import command_cost, fastest, print_table
-from tables import SEER_ROWS, seer_sized_cohort
+from equiprog.study import CohortSettings
+from measuring import Cost, apart, cost, fastest
+from rows import Row, Setting
+from shapes import SMALL, Shape
 
-SAMPLERS = [name for name, method in CORRECTIONS.items() if isinstance(method, Correction) and name != ORIGINAL]
-UNITS = 20
-WARM_UP_ROWS = 3000
-PEER_QUERIES = 2048
+SAMPLERS = {name: own for name, own in CORRECTIONS.items() if isinstance(own, Correction) and name != ORIGINAL}
+# The other shapes tell nothing new of a sampler that reads no column, nor of DP's forms.
+SEARCHING = [name for name, own in SAMPLERS.items() if own.searches and not own.targeted]
+UNITS, PEER_QUERIES = 4, 4096
+# imbalanced-learn lacks some. Each meets the one that does the same search, or makes as many copies.
+PEERS = {
+    "undersample": "RandomUnderSampler",
+    **dict.fromkeys(["oversample", "dp", "dp-random"], "RandomOverSampler"),
+    **dict.fromkeys(["reweight", "dp-reweight"], "compute_sample_weight"),
+    **dict.fromkeys(["nearmiss1", "distant"], "NearMiss-1"),
+    "nearmiss3": "NearMiss-3",
+    **dict.fromkeys(["smote", "gamma", "dp-smote", "dp-gamma"], "SMOTE"),
+    **dict.fromkeys(["adasyn", "dp-adasyn"], "ADASYN"),
+}
 
 
-def prepare(name: str, inputs: Inputs, training: Training) -> Training:
+def fold_of(shape: Shape) -> tuple[Inputs, Training]:
+    table = shape._replace(coded=shape.coded or 1).table()
+    settings = {"data": "data.csv", "outcome": "died", "groups": ["code_0"], "exclude": ["code_0"] * (not shape.coded)}
+    cohort = build_cohort(table, CohortSettings.model_validate(settings))
+    return cohort.inputs(0), cohort.training(0)
+
+
+def resample(method: Correction, inputs: Inputs, training: Training) -> Training:
     """A targeted method gets everyone as its target, which is its worst case."""
-    method = CORRECTIONS[name]
     neighbours = {kind: search(kind, inputs, training) for kind in method.searches}
-    everyone = np.ones(len(training.rows), bool)
-    return method.apply(Task(training, everyone, UNITS, np.random.default_rng(0), neighbours))
+    return method.apply(Task(training, np.ones(len(training.rows), bool), UNITS, np.random.default_rng(0), neighbours))
 
 
-def measure_one(name: str, folder: Path) -> None:
-    cohort = Workspace(DirectoryStore(folder)).cohort("cohort")
-    inputs, training = cohort.inputs(0), cohort.training(0)
-    prepare(name, inputs, training.take(np.arange(min(WARM_UP_ROWS, len(training.rows)))))
-    (folder / name).write_text(str(fastest(lambda: prepare(name, inputs, training), repeats=1)))
+def our_costs(names: list[str], inputs: Inputs, training: Training) -> list[Cost]:
+    for name in names:
+        resample(SAMPLERS[name], inputs, training.take(np.arange(min(3000, len(training.rows)))))
+    return [cost(partial(resample, SAMPLERS[name], inputs, training)) for name in names]
 
 
-def peer_seconds(cohort: Cohort) -> dict[str, float]:
-    """imbalanced-learn whole, except that a search answers PEER_QUERIES queries and its time is scaled up."""
-    from imblearn.over_sampling import ADASYN, SMOTE
-    from imblearn.under_sampling import NearMiss
+def peer_seconds(names: list[str], inputs: Inputs, training: Training) -> list[float]:
+    """The library whole, except that a search answers PEER_QUERIES queries and its time is scaled up."""
+    from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
+    from imblearn.under_sampling import NearMiss, RandomUnderSampler
     from sklearn.neighbors import NearestNeighbors
+    from sklearn.utils import compute_sample_weight
 
     saved: list[float] = []
 
     class Sampled(NearestNeighbors):
-        def kneighbors(self, queries, n_neighbors=None, return_distance=True):
+        def kneighbors(self, queries: Any, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
             started, sample = time.perf_counter(), queries[:PEER_QUERIES]
             found = super().kneighbors(sample, n_neighbors, return_distance)
             saved.append((time.perf_counter() - started) * (len(queries) / len(sample) - 1))
@@ -65,55 +72,39 @@ def peer_seconds(cohort: Cohort) -> dict[str, float]:
             again = np.arange(len(queries)) % len(sample)
             return tuple(part[again] for part in found) if return_distance else found[again]
 
-    peers: dict[str, Callable[[], object]] = {
-        "nearmiss1": lambda: NearMiss(version=1, n_neighbors=Sampled(n_neighbors=3)),
-        "nearmiss3": lambda: NearMiss(
-            version=3, n_neighbors=Sampled(n_neighbors=3), n_neighbors_ver3=Sampled(n_neighbors=3)
-        ),
-        "smote": lambda: SMOTE(k_neighbors=Sampled(n_neighbors=6), random_state=0),
-        "adasyn": lambda: ADASYN(n_neighbors=Sampled(n_neighbors=6), random_state=0),
+    warnings.filterwarnings("ignore", "The number of the samples to be selected")
+    matrix, outcome = inputs.dense(training.rows), training.outcome.astype(np.int8)
+    three, six = Sampled(n_neighbors=3), Sampled(n_neighbors=6)
+    peers: dict[str, Callable[..., Any]] = {
+        "RandomUnderSampler": RandomUnderSampler().fit_resample,
+        "RandomOverSampler": RandomOverSampler().fit_resample,
+        "compute_sample_weight": lambda _, outcome: compute_sample_weight("balanced", outcome),
+        "NearMiss-1": NearMiss(version=1, n_neighbors=three).fit_resample,
+        "NearMiss-3": NearMiss(version=3, n_neighbors=three, n_neighbors_ver3=three).fit_resample,
+        "SMOTE": SMOTE(k_neighbors=six).fit_resample,
+        "ADASYN": ADASYN(n_neighbors=six).fit_resample,
     }
-    training, seconds = cohort.training(0), {}
-    matrix, outcome = cohort.inputs(0).dense(training.rows), training.outcome.astype(np.int8)
-    for name, sampler in peers.items():
+    seconds = {}
+    for peer in {PEERS[name] for name in names}:
         saved.clear()
-        seconds[name] = fastest(lambda: sampler().fit_resample(matrix, outcome), repeats=1) + sum(saved)  # noqa: B023
-    # imbalanced-learn lacks these two. Each needs the same search as the one whose time it is given.
-    return seconds | {"distant": seconds["nearmiss1"], "gamma": seconds["smote"]}
+        repeats = 3 if len(outcome) <= PEER_QUERIES else 1
+        seconds[peer] = fastest(partial(peers[peer], matrix, outcome), repeats) + sum(saved)
+    return [seconds[PEERS[name]] for name in names]
 
 
-def main(rows: int, folder: Path) -> None:
-    cohort = seer_sized_cohort(rows)
-    artifacts.save(DirectoryStore(folder), cohort_key("cohort"), cohort.manifest, cohort.arrays())
-    peaks = {
-        name: command_cost(sys.executable, __file__, "--one", name, folder, one_core=True).peak_bytes
-        for name in SAMPLERS
-    }
-    ours, peer = {name: float((folder / name).read_text()) for name in SAMPLERS}, peer_seconds(cohort)
-    training = cohort.training(0)
-    print(
-        f"{rows:,} rows; the fold trains on {len(training.rows):,}, with {training.outcome.sum():,} events and "
-        f"{cohort.inputs(0).columns:,} encoded columns. DP's forms make {UNITS} units of everyone's events.\n"
-        f"The peer's searches are timed on {PEER_QUERIES:,} queries and scaled to all. For distant it is NearMiss-1, "
-        "and for gamma SMOTE.\n"
-    )
-    print_table(
-        ["Sampler", "seconds", "peak GB", "imbalanced-learn, seconds (scaled)", "peer / equiprog"],
-        *(
-            [name, f"{seconds:.2f}", f"{peaks[name] / 1e9:.2f}"]
-            + ([f"{peer[name]:.2f}", f"{peer[name] / seconds:.1f}×"] if name in peer else ["", ""])
-            for name, seconds in ours.items()
-        ),
-    )
+def sampler_rows(shape: Shape, names: list[str], setting: Setting) -> Iterator[Row]:
+    fold = fold_of(shape := shape.at(setting))
+    scaled = ", scaled" * (len(fold[1].rows) > PEER_QUERIES)
+    for name, ours, seconds in zip(
+        names, apart(our_costs, names, *fold), apart(peer_seconds, names, *fold), strict=True
+    ):
+        yield Row(f"`{name}`", str(shape), ours, PEERS[name] + scaled * bool(SAMPLERS[name].searches), seconds)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=SEER_ROWS)
-    parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.one:
-        measure_one(options.one[0], Path(options.one[1]))
-    else:
-        with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
-            main(options.rows, Path(scratch))
+SUPPLIERS = {
+    "sample-small": partial(sampler_rows, SMALL, list(SAMPLERS)),
+    "sample-long": partial(sampler_rows, Shape(200_000, 4, 0), list(SAMPLERS)),
+    "sample-numbers": partial(sampler_rows, Shape(50_000, 50, 0), SEARCHING),
+    "sample-coded": partial(sampler_rows, Shape(50_000, 6, 50), SEARCHING),
+    "sample-wide": partial(sampler_rows, Shape(2000, 5000, 0), SEARCHING),
+}

@@ -176,3 +176,23 @@ def write_seer(folder: Path, records: int, site: str = "breast") -> Keys:
             file.write(characters[:, first : first + 4000].T.tobytes())
     (folder / "layout.sas").write_text("\n".join(["data in;", "  input", *layout, ""]))
     return {"preset": "bcs" if site == "breast" else "lcs", "data": {"path": str(folder)}}
+
+
+def write_seerstat(folder: Path, records: int) -> Keys:
+    """A case listing with labels, and no dictionary."""
+    random = np.random.default_rng(0)
+    fields = {
+        "Survival months": [f"{months:04}" for months in range(130)],
+        "SEER cause-specific death classification": ["Dead (attributable to this cancer dx)", *["Alive"] * 4],
+        "Sex": ["Female", "Male"],
+        "Age recode with single ages and 90+": [f"{age} years" for age in range(20, 90)],
+        "Race recode (W, B, AI, API)": ["White", "White", "Black", "Asian or Pacific Islander"],
+        "Origin recode NHIA (Hispanic, Non-Hisp)": ["Spanish-Hispanic-Latino", "Non-Spanish-Hispanic-Latino"],
+        "Sequence number": ["One primary only", "1st of 2 or more primaries", "2nd of 2 or more primaries"],
+        "CS tumor size (2004-2015)": [*(f"{size:03}" for size in range(60)), "999", "Blank(s)"],
+        "Grade": ["Well differentiated; Grade I", "Moderately differentiated; Grade II", "Unknown"],
+    }
+    columns = {name: _sparse(random, pl.Series(labels), records, 1) for name, labels in fields.items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    pl.DataFrame({"Patient ID": np.arange(records) + 10**7} | columns).write_csv(folder / "export.csv")
+    return {"data": {"format": "seerstat", "path": str(folder / "export.csv")}}

@@ -1,4 +1,4 @@
-"""A table as each program saves it."""
+"""A table as each program saves it. The tests use it too."""
 
 import io
 import tempfile
