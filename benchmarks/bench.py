@@ -7,12 +7,13 @@ import argparse
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Iterator
 from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
 
-from measuring import Failed, one_core, print_line
+from measuring import one_core, print_line
 from rows import Row, Setting, Skipped, Supplier
 
 # Each has SUPPLIERS, a dictionary of suppliers by name. They are imported late, since each process that `apart`
@@ -59,10 +60,10 @@ def print_rows(suppliers: dict[str, Supplier], scale: float) -> int:
                 print_line([*cells(row), "MISSED" if missed else ""])
         except Skipped as reason:
             print_line([name, f"Skipped: {reason}", *[""] * (len(HEADER) - 2)])
-        except Failed as failure:
+        except Exception:
             faults += 1
             print_line([name, *[""] * (len(HEADER) - 2), "FAILED"])
-            print(failure, file=sys.stderr)
+            traceback.print_exc()
         seconds[name] = time.perf_counter() - started
     print("\nSeconds spent:", ", ".join(f"{name} {own:.0f}" for name, own in seconds.items()), file=sys.stderr)
     return faults

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 
@@ -46,7 +45,7 @@ def fit(table: pl.DataFrame) -> tuple[Any, Any]:
         (numbers, table.select(pl.selectors.float()).columns),
         (OneHotEncoder(handle_unknown="ignore"), table.select(pl.col(pl.String)).columns),
     )
-    pipeline = make_pipeline(encoder, MLPClassifier((20, 20), tol=np.inf, n_iter_no_change=1))
+    pipeline = make_pipeline(encoder, MLPClassifier((20, 20), tol=1, n_iter_no_change=1))
     scores = pipeline.fit(table, table["died"]).predict_proba(table)[:, 1]
     return pipeline, IsotonicRegression(out_of_bounds="clip").fit(scores, table["died"].to_numpy())
 

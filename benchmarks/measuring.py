@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 import time
-import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -56,10 +55,7 @@ def peak_bytes(pid: int) -> int:
 def apart(function: Callable[..., T], *arguments: Any) -> T:
     """Calls a module's function in a new process, whose libraries size their thread pools to its cores."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        try:
-            return pool.submit(function, *arguments).result()
-        except Exception as error:
-            raise Failed(traceback.format_exc()) from error
+        return pool.submit(function, *arguments).result()
 
 
 @contextmanager

@@ -46,7 +46,7 @@ def peer_training(results: Path) -> tuple[int, float]:
     in_sklearn = sklearn_network(model.hidden, model.batch, epochs=1)
     seconds = min(
         fastest(lambda: in_torch.train_in_order(matrix, outcome, np.ones(PEER_ROWS), model.batch)),
-        fastest(lambda: in_sklearn.partial_fit(matrix, outcome, [False, True])),
+        fastest(lambda: in_sklearn.partial_fit(matrix, outcome, classes=[False, True])),
     )
     return len(plan.experiments), seconds / PEER_ROWS * sum(plan.experiments.values())
 

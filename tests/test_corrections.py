@@ -125,10 +125,13 @@ def test_another_seed_gives_other_rows(name):
     assert not np.array_equal(first, second)
 
 
-@pytest.mark.parametrize(("numbers", "levels"), [(5, (3, 300)), (40, ()), (0, (2, 3, 4)), (2, (70_000,))])
+@pytest.mark.parametrize(
+    ("numbers", "levels"), [(5, (3, 300)), (40, ()), (0, (2, 3, 4)), (2, (70_000,)), (3, ()), (0, (900,))]
+)
 @pytest.mark.parametrize("kind", ["events", "across"])
 def test_the_search_equals_sorting_every_distance(kind, numbers, levels):
-    # Over 512 events take two tiles. Categories alone give many ties, which the earlier row must win.
+    # Over 512 events take two tiles, and up to three variables take a tree.
+    # Categories alone give many ties, which the earlier row must win.
     inputs, training = mixed_table(1501, numbers, levels, rate=0.4)
     matrix, outcome = inputs.sparse(training.rows), training.outcome
     matrix = matrix[:, np.unique(matrix.indices)].toarray()
@@ -138,6 +141,18 @@ def test_the_search_equals_sorting_every_distance(kind, numbers, levels):
     found, expected = search(kind, inputs, training), np.take_along_axis(distances, order, axis=1)
     np.testing.assert_allclose(found.distances, expected, rtol=1e-5)
     np.testing.assert_array_equal(found.positions[np.isfinite(expected)], order[np.isfinite(expected)])
+
+
+@pytest.mark.parametrize("kind", ["events", "across"])
+@pytest.mark.parametrize("rows", [9, 170, 2000])
+def test_the_tree_and_all_pairs_agree_to_the_bit(monkeypatch, kind, rows):
+    inputs, training = mixed_table(rows, 2, (2, 5), rate=0.4)
+    inputs.numbers[:] = inputs.numbers.round(1)
+    found = []
+    for least in 0, rows:
+        monkeypatch.setattr("equiprog.corrections.search.TREE_EVENTS_A_CORNER", least)
+        found.append(vars(search(kind, inputs, training)))
+    np.testing.assert_equal(*found)
 
 
 def library_seed():

@@ -29,7 +29,9 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@sampler_checks.parametrize_with_checks([DoublePrioritizedSampler()])
+@pytest.mark.parametrize(
+    ("estimator", "check"), list(sampler_checks.estimator_checks_generator(DoublePrioritizedSampler()))
+)
 def test_imbalanced_learns_checks(estimator, check):
     check(estimator)
 

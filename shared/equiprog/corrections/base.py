@@ -38,6 +38,10 @@ class Task:
     def non_events(self) -> Integers:
         return np.flatnonzero(self.target & ~self.training.outcome)
 
+    def library_random(self) -> np.random.RandomState:
+        """The kind that imbalanced-learn draws from, so that a sampler that it has too gives the very same rows."""
+        return np.random.RandomState(self.random.integers(2**32))
+
     def imbalance(self) -> int:
         """How many more C0 rows there are than C1 rows. A sampler that balances the classes needs some."""
         if (surplus := len(self.non_events) - len(self.events)) <= 0:

@@ -7,6 +7,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from equiprog.arrays import Floats, Integers
 from equiprog.corrections.base import Correction, Task
 from equiprog.errors import NotApplicable
 from equiprog.partition import Training
@@ -31,13 +32,17 @@ class Synthesis(Correction):
         """The training rows, and `count` more made from the target's."""
 
 
-def _by_library(sampler: type, neighbours_argument: str, task: Task, count: int) -> Training:
-    from equiprog.corrections.stand_ins import StoredNeighbours, blended_by
+def _between(task: Task, chosen: Integers, rank: Integers, shares: Floats) -> Training:
+    """Rows that lie `shares` of the way from the target's `chosen` rows to their neighbours of these ranks."""
+    members, partners = np.flatnonzero(task.target), task.neighbours["events"].positions[chosen, 1 + rank]
+    # Measured from the earlier row, so that a point has one form.
+    earlier, later = members[np.minimum(chosen, partners)], members[np.maximum(chosen, partners)]
+    return task.training.with_blends(earlier, later, np.where(chosen < partners, shares, 1 - shares))
 
-    task.require(NEIGHBOURS + 1, non_events=1)
-    neighbours = {neighbours_argument: StoredNeighbours(task, NEIGHBOURS + 1)}
-    wanted, seed = {1: len(task.events) + count}, task.random.integers(2**32)
-    return blended_by(sampler(sampling_strategy=wanted, random_state=seed, **neighbours), task)
+
+def _searched_events(task: Task) -> Integers:
+    """By position among the target's rows, as a search gives them."""
+    return np.flatnonzero(task.training.outcome[task.target])
 
 
 class Smote(Synthesis):
@@ -47,9 +52,10 @@ class Smote(Synthesis):
     searches = ("events",)
 
     def synthesise(self, task: Task, count: int) -> Training:
-        from imblearn.over_sampling import SMOTE
-
-        return _by_library(SMOTE, "k_neighbors", task, count)
+        task.require(NEIGHBOURS + 1, non_events=1)
+        events, random = _searched_events(task), task.library_random()
+        chosen, rank = np.divmod(random.randint(len(events) * NEIGHBOURS, size=count), NEIGHBOURS)
+        return _between(task, events[chosen], rank, random.uniform(size=count))
 
 
 class Adasyn(Synthesis):
@@ -59,16 +65,17 @@ class Adasyn(Synthesis):
     searches = ("events", "across")
 
     def synthesise(self, task: Task, count: int) -> Training:
-        from imblearn.over_sampling import ADASYN
-
-        try:
-            return _by_library(ADASYN, "n_neighbors", task, count)
-        except (RuntimeError, ValueError) as error:
-            if str(error).startswith("Not any neigbours"):
-                raise NotApplicable("no event has a non-event among its nearest training rows") from None
-            if str(error).startswith("No samples will be generated"):
-                raise NotApplicable("it would add no rows") from None
-            raise
+        task.require(NEIGHBOURS + 1, non_events=1)
+        events, random = _searched_events(task), task.library_random()
+        own_class, other_class = (task.neighbours[kind].distances[events] for kind in self.searches)
+        # A row's k-th non-event is among its five nearest if it is nearer than its (6 - k)-th other event.
+        hardness = (other_class[:, :NEIGHBOURS] < own_class[:, NEIGHBOURS:0:-1]).sum(axis=1) / NEIGHBOURS
+        if not hardness.any():
+            raise NotApplicable("no event has a non-event among its nearest training rows")
+        chosen = np.repeat(events, np.rint(hardness / hardness.sum() * count).astype(np.int64))
+        if not len(chosen):
+            raise NotApplicable("it would add no rows")
+        return _between(task, chosen, random.choice(NEIGHBOURS, len(chosen)), random.uniform(size=len(chosen)))
 
 
 class Gamma(Synthesis):
@@ -82,7 +89,7 @@ class Gamma(Synthesis):
     def synthesise(self, task: Task, count: int) -> Training:
         task.require(self.NEAREST)
         members, random = np.flatnonzero(task.target), task.random
-        chosen = random.choice(np.flatnonzero(task.training.outcome[members]), count)
+        chosen = random.choice(_searched_events(task), count)
         partners = task.neighbours["events"].positions[chosen, random.integers(self.NEAREST, size=count)]
         mode = (self.SHAPE - 1) * self.SCALE
         shares = random.gamma(self.SHAPE, self.SCALE, count) - mode

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from equiprog.arrays import Integers
 from equiprog.corrections.base import Correction, Task
 from equiprog.partition import Training
 
@@ -17,12 +18,8 @@ class Undersample(Undersampling):
     title = "Random undersampling"
 
     def apply(self, task: Task) -> Training:
-        from imblearn.under_sampling import RandomUnderSampler
-
-        from equiprog.corrections.stand_ins import kept_by
-
         task.imbalance()
-        return kept_by(RandomUnderSampler(random_state=task.random.integers(2**32)), task)
+        return _balanced(task, task.library_random().permutation(task.non_events))
 
 
 class NearMiss(Undersampling):
@@ -37,14 +34,12 @@ class NearMiss(Undersampling):
         self.version, self.title = version, f"NearMiss-{version}"
 
     def apply(self, task: Task) -> Training:
-        from imblearn import under_sampling
-
-        from equiprog.corrections.stand_ins import StoredNeighbours, kept_by
-
         task.imbalance()
         task.require(NEIGHBOURS)
-        stored = StoredNeighbours(task, NEIGHBOURS)
-        return kept_by(under_sampling.NearMiss(version=self.version, n_neighbors=stored, n_neighbors_ver3=stored), task)
+        if self.version == 1:
+            return _by_distance(task, task.non_events, furthest=False)
+        bordering = np.unique(task.neighbours["across"].positions[task.events, :NEIGHBOURS])
+        return _by_distance(task, bordering, furthest=True)
 
     def shortfall(self, events: int, non_events: int) -> tuple[str, str] | None:
         counts = f"It was asked for {events:,} non-events and kept {non_events:,}."
@@ -60,7 +55,14 @@ class Distant(Undersampling):
     def apply(self, task: Task) -> Training:
         task.imbalance()
         task.require(NEIGHBOURS)
-        events, non_events = task.events, task.non_events
-        distance = task.neighbours["across"].distances[non_events, :NEIGHBOURS].sum(axis=1, dtype=np.float64)
-        furthest = non_events[np.argsort(-distance, kind="stable")[: len(events)]]
-        return task.training.take(np.union1d(events, furthest))
+        return _by_distance(task, task.non_events, furthest=True)
+
+
+def _by_distance(task: Task, non_events: Integers, furthest: bool) -> Training:
+    distance = task.neighbours["across"].distances[non_events, :NEIGHBOURS].sum(axis=1, dtype=np.float64)
+    return _balanced(task, non_events[np.argsort(-distance if furthest else distance, kind="stable")])
+
+
+def _balanced(task: Task, best_first: Integers) -> Training:
+    events = task.events
+    return task.training.take(np.sort(np.concatenate([events, best_first[: len(events)]])))
