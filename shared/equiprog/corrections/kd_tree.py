@@ -63,15 +63,14 @@ def _grow(points: Singles, rows: Integers, numbers: int) -> _Tree:
             each = np.arange(len(spread))
             order = (nodes[spread.argmax(axis=1), each].argpartition(size // 2) + size * each[:, None]).ravel()
             places, columns = places[order], columns.take(order, axis=1)
-    places = places.reshape(1 << depth, -1)
-    held, real = rows[places % len(rows)], places < len(rows)
+    held, real = (own.reshape(1 << depth, -1) for own in (rows[places % len(rows)], places < len(rows)))
     earliest = [held.min(axis=1).reshape(1 << level, -1).min(axis=1) for level in range(depth + 1)]
     by_lane, leaves = np.full((len(held), LANES), -1), np.zeros((len(held), width, LANES), np.float32)
     by_lane[:, : held.shape[1]] = np.where(real, held, -1)
     leaves[:, :, : held.shape[1]] = nodes.swapaxes(0, 1)
     # The first level stands in for node 0 as well.
-    boxes = (np.ascontiguousarray(np.concatenate([own[0], *own])) for own in (low, high, earliest))
-    return _Tree(*boxes, by_lane, leaves, held.shape[1])
+    lows, highs, firsts = (np.ascontiguousarray(np.concatenate([own[0], *own])) for own in (low, high, earliest))
+    return _Tree(lows, highs, firsts, by_lane, leaves, held.shape[1])
 
 
 @compiled
@@ -119,7 +118,7 @@ def _search(
 
 
 @compiled
-def _rank(square: float, row: int) -> np.int64:
+def _rank(square: float | np.float32, row: int) -> np.int64:
     """One number that orders rows by distance, and the earlier first at a tie."""
     return np.int64(np.float32(square).view(np.int32)) << 32 | row
 

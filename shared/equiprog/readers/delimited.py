@@ -8,7 +8,6 @@ from itertools import islice
 from statistics import median_low
 from typing import Any
 
-import chardet
 import polars as pl
 import pyarrow
 import pyarrow.csv
@@ -29,11 +28,11 @@ ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 def read_delimited(content: bytes, encoding: str | None, delimiter: str | None) -> tuple[list[str], pl.DataFrame]:
     """The header's names, and the cells as text."""
     content = _as_utf8(content, encoding)
-    lines = max(content.count(b"\n"), content.count(b"\r"))
+    lines = max(content.count(b"\n"), content.count(b"\r") if b"\r" in content else 0)
     limits.ROWS.require(lines - 1, "The table")
     try:
         delimiter = delimiter or _sniff(content)
-        if delimiter == " " or f'{delimiter} "'.encode() in content:
+        if delimiter == " " or (b'"' in content and f'{delimiter} "'.encode() in content):
             content = _unpadded(content, delimiter)
         content, names, first_row = _from_header(content, delimiter)
     except csv.Error:
@@ -53,6 +52,11 @@ def read_delimited(content: bytes, encoding: str | None, delimiter: str | None) 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     if not content:
         raise InputError("The file is empty. Export it again.")
+    # UTF-16 is ASCII too, but for its NULs.
+    if not encoding and content.isascii() and b"\0" not in content:
+        return content
+    import chardet
+
     name = encoding or chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content))["encoding"]
     try:
         recoded = content.decode(name or "utf-8").lstrip("\ufeff").encode()

@@ -12,7 +12,7 @@ TOTAL = r"(?i)^\s*(grand )?(totals?|sum|mean|average):?\s*$"
 
 def header_position(top: Sequence[Sequence[str]]) -> int:
     """A title, export details and a row of headings each fill no more than half of a table's width."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in top]
+    filled = [sum(map(bool, map(str.strip, row))) for row in top]
     if not any(filled):
         raise InputError("The file is empty. Export it again.")
     return next(position for position, count in enumerate(filled) if 2 * count > max(filled))
@@ -20,9 +20,12 @@ def header_position(top: Sequence[Sequence[str]]) -> int:
 
 def data_rows(cells: pl.DataFrame) -> pl.DataFrame:
     """The rows that hold anything. A row of totals is refused, since it could pass for a patient."""
-    blank = cells.to_series(0).str.strip_chars() == ""
-    if blank.any():
-        cells = cells.filter(pl.any_horizontal(pl.all().str.contains(r"\S")))
+    blank = (cells.to_series(0).str.strip_chars() == "").arg_true()
+    for column in cells.iter_columns():
+        if (blank := blank.filter(column.gather(blank).str.strip_chars() == "")).is_empty():
+            break
+    else:
+        cells = cells.filter(~pl.int_range(pl.len()).is_in(blank.implode()))
     if cells.height > 1:
         marked = pl.Series(cells.row(-1)).str.contains(TOTAL).arg_true()
         if any(cells.to_series(position).str.contains(TOTAL).sum() == 1 for position in marked):
@@ -34,10 +37,13 @@ def data_rows(cells: pl.DataFrame) -> pl.DataFrame:
 
 def refuse_units(table: pl.DataFrame) -> None:
     """A first row with a word over every column of numbers that it fills is no patient."""
-    top = table.head(TOP_ROWS).cast(pl.String)
-    below = top[1:].select(
+    first = pl.Series(table.head(1).cast(pl.String).row(0), dtype=pl.String)
+    if (worded := first.str.contains(r"^[^\d<>≤≥−+.-]|^-$")).sum() < 2:
+        return
+    below = table[1:TOP_ROWS].cast(pl.String)
+    numbers = below.select(
         (pl.all().cast(pl.Float64, strict=False).count() == pl.all().count()) & (pl.all().count() > 2)
     )
-    above = [cell for cell, numbers in zip(top.row(0), below.row(0), strict=True) if numbers and cell is not None]
-    if len(above) > 1 and pl.Series(above).str.contains(r"^[^\d<>≤≥−+.-]|^-$").all():
+    above = worded.filter(pl.Series(numbers.row(0))).drop_nulls()
+    if len(above) > 1 and above.all():
         raise InputError("The first row below the header holds units or descriptions, not a patient. Remove it.")

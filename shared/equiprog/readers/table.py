@@ -5,9 +5,11 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable
+from itertools import product
 from pathlib import PurePosixPath
 
 import polars as pl
+from polars import selectors
 
 from equiprog import limits
 from equiprog.errors import InputError, listing, suggestion
@@ -18,6 +20,7 @@ from equiprog.spelling import folded
 
 # "None" is absent on purpose: clinical tables use it for "no symptom" and "not tested".
 MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "?")
+IN_ANY_CASE = [*{"".join(own) for word in MISSING_SPELLINGS for own in product(*zip(word, word.upper(), strict=True))}]
 UNNAMED = "(unnamed column {})"
 COLUMNAR = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -35,7 +38,10 @@ def read_table(content: bytes, source: DataSource, wanted: Iterable[str] = ()) -
     A column whose name differs from a `wanted` one only in case or spacing takes that name.
     """
     wanted = list(wanted)
-    names, table = _read_cells(*_unpack(content, source), source, wanted)
+    content, suffix = _unpack(content, source)
+    names, table = _read_cells(content, suffix, source, wanted)
+    has_nul = b"\0" in content
+    del content
     limits.require_table_size(*table.shape)
     names = [name.strip() or UNNAMED.format(position) for position, name in enumerate(names, 1)]
     _refuse_repeated(names)
@@ -44,10 +50,8 @@ def read_table(content: bytes, source: DataSource, wanted: Iterable[str] = ()) -
     names = _respelt(names, wanted)
     # Columns go by position from here: polars would read a name such as "*" or "^a$" as a pattern.
     table.columns = [str(position) for position in range(table.width)]
-    table = table.select(
-        _cleaned(column, kind, source.missing, name in source.verbatim)
-        for name, (column, kind) in zip(names, table.schema.items(), strict=True)
-    )
+    verbatim = [str(position) for position, name in enumerate(names) if name in source.verbatim]
+    table = _without_missing(_as_numbers_or_text(table, has_nul), source.missing, verbatim)
     refuse_units(table)
     table.columns = names
     return table
@@ -133,18 +137,23 @@ def _read_columnar(content: bytes, name: str) -> pl.DataFrame:
     return table
 
 
-def _cleaned(name: str, kind: pl.DataType, missing: tuple[str, ...], verbatim: bool) -> pl.Expr:
-    column = pl.col(name)
-    codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
-    if kind == pl.Duration:
-        column = column.dt.total_days(fractional=True)
-    elif not kind.is_numeric():
-        # Fixed-width exports pad with NUL.
-        column = column.cast(pl.String).str.strip_chars("\0").str.strip_chars()
-        spellings = [""] if verbatim else [*MISSING_SPELLINGS, *(spelling.lower() for spelling in missing)]
-        column = pl.when(~column.str.to_lowercase().is_in(spellings)).then(column)
-    elif kind.is_float():
-        column = column.fill_nan(None)
-    if codes:
-        column = pl.when(~column.cast(pl.Float64, strict=False).is_in(codes).fill_null(False)).then(column)
-    return column.alias(name)
+def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool) -> pl.DataFrame:
+    text = (~selectors.numeric() - selectors.duration()).cast(pl.String)
+    # Fixed-width exports pad with NUL.
+    text = text.str.strip_chars("\0") if has_nul else text
+    days = selectors.duration().dt.total_days(fractional=True)
+    return table.with_columns(text.str.strip_chars(), days, selectors.float().fill_nan(None))
+
+
+def _without_missing(table: pl.DataFrame, missing: tuple[str, ...], verbatim: list[str]) -> pl.DataFrame:
+    def unless(cells: pl.Expr, absent: pl.Expr) -> pl.Expr:
+        return pl.when(~absent.fill_null(False)).then(cells)
+
+    exact = selectors.string() & selectors.by_name(verbatim)
+    text = (selectors.string() - exact).as_expr()
+    table = table.with_columns(text.replace(IN_ANY_CASE, None), exact.as_expr().replace("", None))
+    if missing:
+        table = table.with_columns(unless(text, text.str.to_lowercase().is_in([own.lower() for own in missing])))
+        if codes := pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list():
+            table = table.with_columns(unless(pl.all(), pl.all().cast(pl.Float64, strict=False).is_in(codes)))
+    return table
