@@ -20,7 +20,7 @@ from rows import Row, Setting, Skipped, Supplier
 # starts imports this module, and would count them in its peak memory.
 MODULES = (
     *("start_up", "studies", "commands", "audit", "estimators", "samplers", "table_formats", "clinical_formats"),
-    "services",
+    "submitting",
 )
 HEADER = ("interface", "input", "equiprog", "peak GB", "peer or baseline", "its time", "ratio", "goal", "")
 
@@ -70,7 +70,8 @@ def print_rows(suppliers: dict[str, Supplier], scale: float) -> int:
 
 
 def main() -> None:
-    suppliers = all_suppliers()
+    with one_core():  # a library may size its thread pool when it is imported
+        suppliers = all_suppliers()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help=f"such as 'read-*', of: {', '.join(suppliers)}")
     parser.add_argument("--scale", type=float, default=1, help="under 1, shrinks the inputs and ignores the goals")

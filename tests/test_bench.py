@@ -37,7 +37,7 @@ def test_peak_memory_is_that_of_the_action_and_not_of_the_caller():
     assert apart(holding, 10**8).peak_bytes - apart(holding, 1).peak_bytes == pytest.approx(1e8, rel=0.1)
 
 
-@pytest.mark.parametrize("name", ["help"])
+@pytest.mark.parametrize("name", ["help", "read-csv", "read-physionet2012", "sample-small"])
 def test_a_supplier_gives_rows_at_a_small_size(name, capsys):
     assert print_rows({name: all_suppliers()[name]}, scale=0.001) == 0
     assert "×" in capsys.readouterr().out
