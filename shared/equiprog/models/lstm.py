@@ -47,10 +47,14 @@ class Recurrent:
         return cls(layers, np.append(_glorot(hidden[-1], 1, random), 0).astype(np.float32), np.array(forwards))
 
     @classmethod
-    def train(cls, settings: Lstm, lesson: Lesson) -> Iterator[Epoch]:
+    def start_of(cls, settings: Lstm, lesson: Lesson) -> Self:
         inputs = cast(Sequences, lesson.inputs)
         bidirectional = settings.bidirectional is not False and not inputs.series.hourly
-        start = cls.initial(inputs.columns, settings.hidden, bidirectional, lesson.start)
+        return cls.initial(inputs.columns, settings.hidden, bidirectional, lesson.start)
+
+    @classmethod
+    def train(cls, settings: Lstm, lesson: Lesson) -> Iterator[Epoch]:
+        inputs, start = cast(Sequences, lesson.inputs), cls.start_of(settings, lesson)
         network = RecurrentNetwork(start, int(inputs.series.hours.max()))
         passes, watched = Passes.over(inputs.series, lesson.training.rows), Passes.over(inputs.series, lesson.watched)
         for _ in range(settings.epochs):

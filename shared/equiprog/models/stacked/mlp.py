@@ -1,0 +1,97 @@
+"""Multilayer perceptrons, stacked. The gradients are written by hand, in far fewer kernels than autograd takes."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from equiprog.arrays import Floats, Singles
+from equiprog.models.epochs import Course, Judge
+from equiprog.models.mlp import Perceptron, initial_weights
+from equiprog.models.stacked.inputs import Tables
+from equiprog.models.stacked.stack import CELLS, Stack, end_to_end
+from equiprog.partition import Blend
+
+if TYPE_CHECKING:
+    from equiprog.models.settings import Mlp
+
+STEPS_AT_ONCE = 32
+
+
+class Perceptrons(Stack):
+    def __init__(self, courses: Sequence[Course[Judge]], device: torch.device) -> None:
+        lessons, self._hidden = [course.lesson for course in courses], cast("Mlp", courses[0].model).hidden
+        tables, trainings = [own.inputs.table for own in lessons], [own.training for own in lessons]
+        columns = [table.columns for table in tables]
+        starts = [initial_weights(count, self._hidden, own.start) for count, own in zip(columns, lessons, strict=True)]
+        super().__init__(courses, starts, columns, [len(own.rows) for own in trainings], device)
+        self._tables = Tables(tables, device)
+        self._rows = end_to_end((own.rows for own in trainings), np.int32, device)
+        self._outcomes = end_to_end((own.outcome for own in trainings), np.bool_, device)
+        self._row_weights = end_to_end((own.weight for own in trainings), np.float32, device)
+        self._blended = any(own.blend for own in trainings)
+        if self._blended:
+            blends = [own.blend or Blend(own.rows, np.zeros(len(own.rows))) for own in trainings]
+            self._partners = end_to_end((own.partner for own in blends), np.int32, device)
+            self._shares = end_to_end((own.share for own in blends), np.float32, device)
+        self._watched_counts = [len(own.watched) for own in lessons]
+        watched = [np.resize(own.watched, max(self._watched_counts)) for own in lessons]
+        self._watched = torch.tensor(np.array(watched, np.int32), device=device)
+        self._rows_at_once = max(1, CELLS // (len(lessons) * (max(columns) + 4 * sum(self._hidden))))
+
+    @property
+    def _steps_at_once(self) -> int:
+        return min(STEPS_AT_ONCE, self._rows_at_once // self._batch)
+
+    def _find_gradients(self, items: Tensor, sizes: Tensor, noise: Tensor, hours: int) -> Iterator[None]:
+        inputs = self._tables.dense(self._rows[items])
+        if self._blended:
+            inputs.lerp_(self._tables.dense(self._partners[items]), self._shares[items][..., None])
+        weights = (self._row_weights[items] / sizes)[..., None]
+        offsets = -weights * self._outcomes[items][..., None]
+        # The kernel counts a batch's units layer by layer, and within a layer row by row.
+        masks = [
+            self._masks((noise + sizes * sum(self._hidden[:depth]))[..., None] + self._unit_numbers(width))
+            for depth, width in enumerate(self._hidden)
+        ]
+        hidden = self._room(self._batch)
+        for step in range(len(items)):
+            layers = [inputs[step], *hidden]
+            logits, slopes = self._forward(layers, [mask[step] for mask in masks])
+            errors = torch.addcmul(offsets[step], logits.sigmoid_(), weights[step])
+            for depth in reversed(range(len(layers))):
+                torch.bmm(layers[depth].mT, errors, out=self._gradients[depth])
+                if depth:
+                    errors = torch.bmm(errors, self._matrices[depth][:, :-1].mT).mul_(slopes[depth - 1])
+            yield
+
+    def _unit_numbers(self, width: int) -> Tensor:
+        return torch.arange(self._batch * width, device=self._device).view(-1, width)
+
+    def _room(self, rows: int) -> list[Tensor]:
+        """For each hidden layer's values. A last column of ones brings in the bias, with no kernel of its own."""
+        return [self._weights.new_ones(len(self._weights), rows, width + 1) for width in self._hidden]
+
+    def _forward(self, layers: list[Tensor], masks: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """From the first of `layers`, fill the others. Returns the logits, and the slope of every hidden unit."""
+        slopes = []
+        for depth, mask in enumerate(masks):
+            sums = torch.bmm(layers[depth], self._matrices[depth])
+            # ReLU and dropout in one kernel: the mask where the sum is positive, and zero elsewhere.
+            slopes.append(torch.ops.aten.threshold_backward(mask, sums, 0))
+            torch.mul(sums, slopes[-1], out=layers[depth + 1][..., :-1])
+        return torch.bmm(layers[-1], self._matrices[-1]), slopes
+
+    def scores(self) -> list[Floats]:
+        whole = [self._weights.new_ones(1, 1, 1)] * len(self._hidden)
+        logits = [
+            self._forward([self._tables.dense(rows), *self._room(rows.shape[1])], whole)[0]
+            for rows in self._watched.split(self._rows_at_once, 1)  # type: ignore[no-untyped-call]
+        ]
+        scores = torch.cat(logits, 1)[..., 0].double().sigmoid_().cpu().numpy()
+        return [own[:count] for own, count in zip(scores, self._watched_counts, strict=True)]
+
+    def _predictor(self, matrices: list[Singles]) -> Perceptron:
+        return Perceptron(matrices)

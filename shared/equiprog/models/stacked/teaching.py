@@ -1,0 +1,50 @@
+"""Teaching many courses at once."""
+
+import gc
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+
+from equiprog.models.base import Epoch
+from equiprog.models.epochs import Course, Judge
+from equiprog.models.stacked.lstm import Recurrents
+from equiprog.models.stacked.mlp import Perceptrons
+from equiprog.models.stacked.replay import own_stream
+
+STACKS: dict[str, type[Perceptrons | Recurrents]] = {"mlp": Perceptrons, "lstm": Recurrents}
+
+
+def teach_together(courses: Sequence[Course[Judge]], device: str, finish: Callable[[int], None]) -> None:
+    """The courses share a cohort and their models' `shape`. `finish` hears each one's position as soon as it ends.
+
+    Raises MemoryError where they do not fit the device, whose memory is then free again.
+    """
+    try:
+        with own_stream(torch.device(device)):
+            return _teach(courses, torch.device(device), finish)
+    except RuntimeError as error:
+        # Torch's allocator raises the first. CUDA's own lack, as in building a graph, has only its words.
+        if not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
+            raise
+    # Out here, since the error's traceback holds the tensors.
+    gc.collect()
+    torch.cuda.empty_cache()
+    raise MemoryError(f"{len(courses)} models do not fit in the device's memory.")
+
+
+def _teach(courses: Sequence[Course[Judge]], device: torch.device, finish: Callable[[int], None]) -> None:
+    stack = STACKS[courses[0].model.kind](courses, device)
+    left = np.array([course.model.epochs for course in courses])  # type: ignore[union-attr]
+    stack.train(stack.draw(left > 0))
+    while left.any():
+        # The device trains the next epoch while the judges hear this one, and while the one after is drawn.
+        coming = stack.draw(left > 1)
+        scores, weights = stack.scores(), stack.weights()
+        stack.train(coming)
+        for model in np.flatnonzero(left).tolist():
+            goes_on = courses[model].judge.hear(Epoch(scores[model], partial(stack.predictor, weights, model)))
+            left[model] = left[model] - 1 if goes_on else 0
+            if not left[model]:
+                finish(model)

@@ -1,0 +1,298 @@
+"""The stacked trainer on CPU tensors, held to plain torch and to the kernel, and to what a CUDA graph demands."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from equiprog.models.base import Lesson
+from equiprog.models.epochs import ByLoss, Course
+from equiprog.models.fitting import teach
+from equiprog.models.lstm import Recurrent
+from equiprog.models.mlp import initial_weights
+from equiprog.models.passes import Passes
+from equiprog.models.settings import Lstm, Mlp
+from equiprog.models.stacked import lstm, mlp, replay
+from equiprog.models.stacked.teaching import STACKS, teach_together
+from equiprog.partition import Training, Validation
+from peers import TorchLstm, TorchNetwork
+from simulated_series import simulated_ward, ward_cohort
+from test_kernel import table
+from test_lstm import flat, prefix, stream
+
+CPU = torch.device("cpu")
+
+
+class Listener:
+    """A judge that keeps every epoch."""
+
+    def __init__(self):
+        self.scores, self.predictors = [], []
+
+    def hear(self, epoch):
+        self.scores.append(epoch.scores)
+        self.predictors.append(epoch.snapshot())
+        return True
+
+
+def corrected(training, nth, hourly=False):
+    """As they are, with weighted copies, or with synthetic rows: three lengths of epoch."""
+    events = np.flatnonzero(training.outcome)
+    if nth % 3 == 1 or (nth % 3 and hourly):
+        longer = training.with_copies(np.tile(events, nth))
+        return replace(longer, weight=stream(nth).uniform(0.2, 3, len(longer.rows)))
+    return training.with_blends(events, events[::-1], stream().uniform(-0.2, 1.2, len(events))) if nth % 3 else training
+
+
+def table_courses(models, shapes=((5, [3, 40]), (3, [4, 30]))):
+    """On folds that differ in their numbers and levels."""
+    folds, courses = [table(400, *shape, seed=fold) for fold, shape in enumerate(shapes)], []
+    for nth, model in enumerate(models):
+        inputs, outcome, weight = folds[nth % len(folds)]
+        rows = np.arange(293 + nth)
+        training = corrected(Training(rows, outcome[rows], weight[rows]), nth)
+        courses.append(
+            Course(model, Lesson(inputs, training, np.arange(len(rows), 400), stream(), stream(nth)), Listener())
+        )
+    return courses
+
+
+def ward_courses(models, cohort):
+    folds, courses = [cohort.inputs(fold) for fold in range(2)], []
+    for nth, model in enumerate(models):
+        training, watched = corrected(cohort.training(nth % 2), nth, cohort.series.hourly), cohort.validation(nth % 2)
+        courses.append(Course(model, Lesson(folds[nth % 2], training, watched.rows, stream(), stream(nth)), Listener()))
+    return courses
+
+
+def trained(courses, epochs=2):
+    """The stack, its predictors, and the order in which each model met its own items in each epoch."""
+    stack, orders = STACKS[courses[0].model.kind](courses, CPU), []
+    for _ in range(epochs):
+        stack.train(order := stack.draw(np.ones(len(courses), bool)))
+        orders.append([own[own > 0] - own[own > 0].min() for own in order.items])
+    return stack, [stack.predictor(stack.weights(), nth) for nth in range(len(courses))], zip(*orders, strict=True)
+
+
+def taught(courses):
+    teach_together(courses, "cpu", lambda _: None)
+    return [course.judge for course in courses]
+
+
+@pytest.mark.parametrize(
+    ("shapes", "hidden", "batch"),
+    [
+        (((5, [3, 40]), (3, [4, 30])), (20, 20), 20),
+        (((7, []), (6, [])), (1,), 8),
+        (((0, [4, 50]),), (33, 17, 3), 7),
+        (((2, [5]),), (6,), 1000),
+    ],
+)
+def test_stacked_perceptrons_follow_torch_step_for_step(shapes, hidden, batch, monkeypatch):
+    monkeypatch.setattr(mlp, "CELLS", 30_000)
+    rates = 0.001, 0.002, 0.003
+    courses = table_courses([Mlp(hidden=hidden, batch=batch, dropout=0, learning_rate=rate) for rate in rates], shapes)
+    stack, predictors, orders = trained(courses)
+    for course, predictor, epochs, scores in zip(courses, predictors, orders, stack.scores(), strict=True):
+        inputs, training = course.lesson.inputs, course.lesson.training
+        start, matrix = initial_weights(inputs.columns, hidden, stream()), inputs.sparse(training.rows, training.blend)
+        peer = TorchNetwork(start, course.model.learning_rate)
+        for order in epochs:
+            assert sorted(order) == list(range(len(training.rows)))
+            peer.train_in_order(matrix.toarray()[order], training.outcome[order], training.weight[order], batch)
+        for before, layer, expected in zip(start, predictor.weights, peer.weights(), strict=True):
+            assert np.abs(expected - before).max() > 0.001
+            np.testing.assert_allclose(layer, expected, atol=2e-5, rtol=0)
+        np.testing.assert_allclose(scores, peer.scores(inputs.dense(course.lesson.watched)), atol=1e-5)
+
+
+def test_stacked_perceptrons_are_the_kernels_own_with_shuffling_and_dropout():
+    models = [
+        Mlp(dropout=0.1, epochs=3),
+        Mlp(dropout=0.4, epochs=1),
+        Mlp(dropout=0.2, epochs=2),
+        Mlp(dropout=0, epochs=2),
+    ]
+    for together, alone in zip(taught(table_courses(models)), table_courses(models), strict=True):
+        teach(alone)
+        np.testing.assert_allclose(together.scores, alone.judge.scores, atol=1e-5)
+        for ours, kernels in zip(together.predictors, alone.judge.predictors, strict=True):
+            for layer, expected in zip(ours.weights, kernels.weights, strict=True):
+                np.testing.assert_allclose(layer, expected, atol=1e-4, rtol=0)
+
+
+def mixed_ward(hourly):
+    """Its folds differ in their static columns, and its stays in their lengths."""
+    rows, series = simulated_ward(45, hourly, hours=9)
+    if not hourly:
+        series = replace(series, hours=stream().integers(1, 10, 45))
+    units = np.where(
+        series.stay < 2, np.char.add("rare", series.stay.astype(str)), np.array(["a", "b"])[series.stay % 2]
+    )
+    return ward_cohort(rows.with_columns(unit=units), series)
+
+
+def teach_peer(peer, course, order, masks_of=None):
+    """Torch reads every row's own prefix anew, so it knows nothing of shared passes, mirroring or padding."""
+    inputs, training = course.lesson.inputs, course.lesson.training
+    passes = Passes.over(inputs.series, training.rows)
+    served = np.split(passes.positions, passes.bounds[1:-1])
+    for batch in np.split(order, range(course.model.batch, len(order), course.model.batch)):
+        positions, logits = np.concatenate([served[one] for one in batch]), []
+        for position in positions:
+            stay = prefix(inputs, training.rows[position])
+            if training.blend:
+                partner = prefix(inputs, training.blend.partner[position], stay.shape[1])
+                stay = torch.lerp(stay, partner, training.blend.share[position])
+            logits.append(peer.logits(stay)[0, -1])
+        outcome, weight = (torch.tensor(own[positions]).float() for own in (training.outcome, training.weight))
+        loss = binary_cross_entropy_with_logits(torch.stack(logits), outcome, weight, reduction="sum")
+        peer.step(loss / (len(batch) * len(training.rows) / len(passes)))
+
+
+@pytest.mark.parametrize(("hidden", "hourly", "batch"), [((6, 4, 5), False, 2), ((1,), False, 5), ((5, 3), True, 3)])
+def test_stacked_lstms_follow_torch_step_for_step(hidden, hourly, batch, monkeypatch):
+    monkeypatch.setattr(lstm, "HOURS_AT_ONCE", 9)
+    monkeypatch.setattr(lstm, "CELLS", 5000)
+    courses = ward_courses([Lstm(hidden=hidden, batch=batch, dropout=0, learning_rate=0.003)] * 3, mixed_ward(hourly))
+    assert len({course.lesson.inputs.columns for course in courses}) == 2
+    stack, predictors, orders = trained(courses)
+    for course, predictor, epochs, scores in zip(courses, predictors, orders, stack.scores(), strict=True):
+        start = Recurrent.initial(course.lesson.inputs.columns, hidden, not hourly, stream())
+        peer = TorchLstm(start, 0.003)
+        for order in epochs:
+            teach_peer(peer, course, order)
+        assert np.abs(flat(predictor) - flat(start)).max() > 0.01
+        assert np.abs(flat(predictor) - flat(peer.weights())).max() < 1e-4
+        assert scores == pytest.approx(predictor.scores(course.lesson.inputs)[course.lesson.watched], abs=1e-5)
+
+
+def test_stacked_lstm_dropout_gives_torchs_mean_gradient():
+    cohort = ward_cohort(*simulated_ward(60, hours=5))
+    inputs, many = cohort.inputs(0), cohort.training(0).take(np.zeros(1024, int))
+    # So faint a gradient is far below Adam's epsilon, which makes the step proportional to it.
+    faint, model = replace(many, weight=many.weight * 1e-9), Lstm(hidden=(6, 4), batch=1024, learning_rate=1)
+    courses = [Course(model, Lesson(inputs, faint, many.rows[:1], stream(), stream(seed)), None) for seed in range(20)]
+    start = Recurrent.initial(inputs.columns, model.hidden, True, stream())
+    gradient = np.mean([flat(start) - flat(own) for own in trained(courses, 1)[1]], axis=0) * 1e-7 / 1e-9
+    torch.manual_seed(0)
+    peer = TorchLstm(start)
+    logits = peer.logits(prefix(inputs, many.rows[0]).expand(20_000, -1, -1), model.dropout)[:, -1]
+    binary_cross_entropy_with_logits(logits, torch.full_like(logits, many.outcome[0])).backward()
+    for parameter in peer.trained:
+        parameter.data = parameter.grad
+    assert np.linalg.norm(gradient - flat(peer.weights())) < 0.03 * np.linalg.norm(flat(peer.weights()))
+
+
+KINDS = {
+    "mlp": lambda: table_courses([Mlp(hidden=(6, 5), batch=8, epochs=epochs) for epochs in (2, 3, 2)]),
+    "lstm": lambda: ward_courses([Lstm(hidden=(4, 3), batch=2, epochs=3)] * 3, mixed_ward(hourly=False)),
+    "hourly": lambda: ward_courses([Lstm(hidden=(3,), batch=2, epochs=3)] * 3, mixed_ward(hourly=True)),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_does_not_depend_on_those_stacked_with_it(kind):
+    for together, course in zip(taught(KINDS[kind]()), KINDS[kind](), strict=True):
+        np.testing.assert_allclose(together.scores, taught([course])[0].scores, atol=1e-5)
+
+
+def test_each_model_stops_and_is_finished_when_its_own_judge_says():
+    def courses():
+        for course in table_courses([Mlp(epochs=30, learning_rate=rate, dropout=0) for rate in (0.002, 0.03, 0.01)]):
+            rows, (_, outcome, weight) = course.lesson.watched, table(400, 5, [3, 40], seed=0)
+            yield replace(course, judge=ByLoss(course.model, Validation(rows, outcome[rows], weight[rows])))
+
+    together, finished, best = list(courses()), [], []
+    teach_together(together, "cpu", finished.append)
+    for course in courses():
+        teach(course)
+        best.append(course.judge.best()[0])
+    assert [course.judge.best()[0] for course in together] == best
+    assert finished == np.argsort(best, kind="stable").tolist() != [0, 1, 2]
+
+
+class Graph(TorchDispatchMode):
+    """A CUDA graph's rules on the CPU: recording does no work, and a replay repeats operations on the same memory."""
+
+    made = []
+
+    def __init__(self):
+        super().__init__()
+        self.operations, self.overwritten, self.replays = [], [], 0
+        self.made.append(self)
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        assert not {torch.Tag.data_dependent_output, torch.Tag.nondeterministic_seeded} & {*operation.tags}, operation
+        assert operation is not torch.ops.aten.lift_fresh.default, "It would be copied from the host"
+        if operation._schema.is_mutable:
+            written = options.get("out", arguments[0])
+            self.overwritten.append((written, written.clone()))
+        result = operation(*arguments, **options)
+        if not operation.is_view:
+            self.operations.append((operation, arguments, options, result))
+        return result
+
+    @contextmanager
+    def recording(self, stream):
+        with self:
+            yield
+        for tensor, before in reversed(self.overwritten):
+            tensor.copy_(before)
+
+    def replay(self):
+        self.replays += 1
+        for operation, arguments, options, result in self.operations:
+            for place, value in zip(tree_leaves(result), tree_leaves(operation(*arguments, **options)), strict=True):
+                place.copy_(value)
+
+
+@pytest.fixture
+def graphs(monkeypatch):
+    def start():
+        monkeypatch.setattr(Graph, "made", [])
+        monkeypatch.setattr(replay, "RECORDING", {"cpu"})
+        for name, own in {"CUDAGraph": Graph, "graph": Graph.recording, "current_stream": lambda: None}.items():
+            monkeypatch.setattr(torch.cuda, name, own)
+        return Graph.made
+
+    return start
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_replaying_recorded_steps_gives_the_same_bits(kind, graphs, monkeypatch):
+    monkeypatch.setattr(lstm, "HOURS_AT_ONCE", 9)
+    plain, made = taught(KINDS[kind]()), graphs()
+    for replayed, expected in zip(taught(KINDS[kind]()), plain, strict=True):
+        np.testing.assert_array_equal(replayed.scores, expected.scores)
+    assert max(graph.replays for graph in made) > 3
+    assert len(made) == 1 if kind == "mlp" else 1 < len(made) <= 5
+
+
+def test_a_step_of_the_papers_network_is_under_25_operations(graphs):
+    made = graphs()
+    taught(table_courses([Mlp(batch=8, epochs=1)] * 2))
+    assert len(made[0].operations) / mlp.STEPS_AT_ONCE < 25
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_step_reads_no_value_and_touches_no_tensor_of_the_host(kind, monkeypatch):
+    """Fake tensors have a device and a shape and no values, and refuse to be mixed with the CPU's."""
+    monkeypatch.setattr(replay, "RECORDING", set())
+    monkeypatch.setattr(mlp, "STEPS_AT_ONCE", 2)
+    monkeypatch.setattr(lstm, "HOURS_AT_ONCE", 9)
+    courses = KINDS[kind]()
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        stack = STACKS[courses[0].model.kind](courses, torch.device("meta"))
+        order = stack.draw(np.ones(3, bool))
+        stack.train(type(order)(*(own[:, : stack._stride] for own in order)))
+        with pytest.raises(RuntimeError, match=r"numpy\(\)"):
+            stack.scores()
+        with pytest.raises(RuntimeError, match="device"):
+            stack._weights + torch.ones(stack._weights.shape)
