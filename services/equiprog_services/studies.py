@@ -16,6 +16,7 @@ from equiprog.report.files import PRIVATE
 from equiprog.study_file import checked_study, load_study
 from equiprog_services.coordinator.local import run_locally
 from equiprog_services.coordinator.results_folder import ResultsFolder
+from equiprog_services.devices import Choice
 
 LABELS = ("method", "target", "attribute", "group", "model")
 
@@ -47,7 +48,11 @@ class Results:
 
 
 def run_study(
-    study: str | PathLike[str] | Mapping[str, Any], out: str | PathLike[str], data: Any = None, workers: int = 1
+    study: str | PathLike[str] | Mapping[str, Any],
+    out: str | PathLike[str],
+    data: Any = None,
+    workers: int = 1,
+    device: Choice = "auto",
 ) -> Results:
     """Run a study file, or a mapping with its keys. `data`, a pandas or polars DataFrame, replaces the study's."""
     if isinstance(study, Mapping):
@@ -66,4 +71,4 @@ def run_study(
                 path = stack.enter_context(TemporaryDirectory(dir=Path(out, PRIVATE))) / FRAME
             path.write_bytes(content)
             checked = checked.model_copy(update={"data": checked.data.with_paths(lambda _: path)})
-        return Results(Path(out), run_locally(checked, Path(out), workers))
+        return Results(Path(out), run_locally(checked, Path(out), workers, device=device))

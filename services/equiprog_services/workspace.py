@@ -15,6 +15,7 @@ from equiprog.corrections.neighbours import Neighbours
 from equiprog.jobs import cohort_key
 from equiprog.models.sequences import Readable
 from equiprog.store import Store, artifacts
+from equiprog_services.devices import Device
 
 CACHE_BYTES = 256 * 2**20
 
@@ -23,17 +24,17 @@ Kept = TypeVar("Kept")
 
 def _size(kept: Any) -> int:
     # However large, a cohort and one fold's inputs must fit together, or every job would load them again.
-    return min(1 + _bytes(kept), CACHE_BYTES // 3)
+    return min(1 + bytes_of(kept), CACHE_BYTES // 3)
 
 
-def _bytes(holder: Any) -> int:
+def bytes_of(holder: Any) -> int:
     arrays = sum(value.nbytes for value in vars(holder).values() if isinstance(value, np.ndarray))
-    return arrays + sum(_bytes(value) for value in vars(holder).values() if is_dataclass(value))
+    return arrays + sum(bytes_of(value) for value in vars(holder).values() if is_dataclass(value))
 
 
 class Workspace:
-    def __init__(self, store: Store, idle_seconds: float = math.inf) -> None:
-        self.store = store
+    def __init__(self, store: Store, idle_seconds: float = math.inf, device: Device | None = None) -> None:
+        self.store, self.device = store, device
         self._cache: TTLCache[Hashable, Any] = TTLCache(CACHE_BYTES, idle_seconds, getsizeof=_size)
         self._lock = threading.Lock()
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Hashable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from equiprog import __version__
 from equiprog.cohort.groups import Group
 from equiprog.corrections.neighbours import Search
-from equiprog.models.settings import Model
+from equiprog.models.settings import Lstm, Mlp, Model
 from equiprog.study import CohortSettings, Study, ThresholdRule
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
@@ -136,6 +137,13 @@ class Experiment(_CohortResult):
     def needs(self) -> set[str]:
         return set(self.neighbours)
 
+    @property
+    def shape(self) -> Hashable | None:
+        """Networks of one shape can be stacked. Other models have none."""
+        if not isinstance(model := self.model, Mlp | Lstm):
+            return None
+        return self.cohort, model.kind, model.hidden, model.batch, getattr(model, "bidirectional", None)
+
 
 class TrainJob(Message):
     """An envelope, cut to suit the workers. Each experiment in it is stored as soon as it is trained."""
@@ -143,6 +151,7 @@ class TrainJob(Message):
     service: ClassVar[Service] = "train"
     kind: Literal["train"] = "train"
     experiments: tuple[Experiment, ...]
+    stacked: bool = False  # a bundle: networks of one shape, for the stacked trainer
 
 
 class FoldCandidates(Message):
@@ -270,6 +279,10 @@ class ReportJob(_CohortResult):
 Evaluating = EvaluateJob | CrossfitJob | RouteJob | OwnDecisionJob
 Step = PreprocessJob | NeighbourJob | Evaluating | JudgeJob | ExplainJob | ReportJob
 Job = TrainJob | Step
+
+
+def is_bundle(job: Job) -> bool:
+    return isinstance(job, TrainJob) and job.stacked
 
 
 def result_keys(job: Job) -> list[str]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from equiprog import __version__
 from equiprog.errors import InputError, RunError
 from equiprog_services.coordinator.audit_command import add_audit_options
+from equiprog_services.devices import CHOICES as DEVICES
 
 if TYPE_CHECKING:
     from equiprog.study import Study
@@ -84,6 +85,10 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--workers", type=_count, default=cores, metavar="N", help="processes to train in (default: one a core)"
         )
+    for command in run, demo:
+        command.add_argument(
+            "--device", choices=DEVICES, default="auto", help="what trains networks (default: a GPU where it is faster)"
+        )
     for command in status, workers:
         command.add_argument("--json", action="store_true", help="print JSON")
     serve.add_argument("service", choices=SERVICES)
@@ -153,7 +158,7 @@ def _run(options: argparse.Namespace) -> None:
     from equiprog_services.coordinator.results_folder import print_summary
 
     try:
-        summary = run_locally(_study(options), options.out, options.workers, progress=True)
+        summary = run_locally(_study(options), options.out, options.workers, progress=True, device=options.device)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Finished models are kept, and the same command resumes.") from None
     print_summary(summary, options.out)

@@ -4,15 +4,16 @@ import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import count
+from itertools import count, permutations
 
 from pydantic import ValidationError
 from redis import RedisError
 
 from equiprog.errors import RunError
-from equiprog.jobs import SERVICES, WORK_VERSION, Service
+from equiprog.jobs import WORK_VERSION, Service
 from equiprog.store.bucket import StoreUnreachable
 from equiprog.store.versions import NewerFormat
+from equiprog_services.coordinator.crew import Crew
 from equiprog_services.coordinator.flights import Flights
 from equiprog_services.coordinator.status import Ending
 from equiprog_services.coordinator.tracker import Planning, Tracker
@@ -20,11 +21,13 @@ from equiprog_services.worker.app import celery_app, send
 from equiprog_services.worker.board import Board
 from equiprog_services.worker.ledger import FailedAttempt, Ledger
 from equiprog_services.worker.logs import log, log_failure
-from equiprog_services.worker.messages import Order, Outcome, Ticket, new_id
+from equiprog_services.worker.messages import LANES, Lane, Order, Outcome, Ticket, new_id
 from equiprog_services.worker.settings import Settings
 
 # One running and two queued: a worker never waits, and a new study never waits for long.
-SENT_PER_WORKER = 3
+# A bundle is not queued, since it would keep its many models from the workers that are free.
+SENT_PER_WORKER, SENT_PER_GPU = 3, 1
+TRAIN_LANES: tuple[Lane, Lane] = "train", "gpu"
 DIED = "Its process died without a word, most likely for lack of memory."
 
 
@@ -35,14 +38,15 @@ class Dispatcher:
         self._settings, self._board, self._app = settings, board, celery_app(settings)
         self._ledger = Ledger(settings.store(timeout=settings.lease_seconds / 3))
         self._planner, self._turn = ThreadPoolExecutor(1), count(1)
-        self._workers: Counter[Service] = Counter()
+        self._workers: Counter[Lane] = Counter()
+        self._narrowest = 1
         self.forget()
 
     def forget(self) -> None:
         """Rebuild everything from the store."""
         self._trackers: dict[str, Tracker] = {}
         self._plans: dict[str, Future[Planning]] = {}
-        self._turns: dict[str, Counter[Service]] = {}
+        self._turns: dict[str, Counter[Lane]] = {}
         self._flights = Flights()
         self._next_scan = 0.0
 
@@ -60,20 +64,26 @@ class Dispatcher:
                 self._plan(study, tracker)
             if tracker.finished:
                 self._report(study, tracker)
-        for service in SERVICES:
-            self._dispatch(service)
+        for lane in LANES:
+            self._dispatch(lane)
 
     def find_lost(self) -> list[Ticket]:
         return self._flights.lost(self._board, 2 * self._settings.heartbeat_seconds)
 
     def tick(self, lost: list[Ticket]) -> None:
         """Find what no one announces: workers that came, went or died."""
-        self._workers = Counter(worker.service for worker in self._board.workers() if worker.version == WORK_VERSION)
+        workers = [worker for worker in self._board.workers() if worker.version == WORK_VERSION]
+        self._workers = Counter(worker.lane for worker in workers)
+        self._narrowest = min(filter(None, (worker.narrowest_bundle for worker in workers)), default=1)
+        for lane, other in permutations(TRAIN_LANES):
+            if self._flights.count[lane] and self._workers[other] and not self._workers[lane]:
+                # Its jobs are then found lost, and cut anew for the workers that there are.
+                self._board.empty(lane)
         for ticket in lost:
             if self._flights.get(ticket.id):
                 self._settle(ticket, self._board.setback(ticket))
         for study, tracker in list(self._trackers.items()):
-            tracker.most_workers = max(tracker.most_workers, self._workers["train"])
+            tracker.most_workers = max(tracker.most_workers, sum(self._workers[lane] for lane in TRAIN_LANES))
             self._report(study, tracker)
 
     def _scan(self) -> None:
@@ -139,32 +149,39 @@ class Dispatcher:
         for ticket, study in shared:
             self._board.share(ticket, study)
 
-    def _dispatch(self, service: Service) -> None:
-        workers = self._workers[service]
-        while self._flights.count[service] < SENT_PER_WORKER * workers:
+    def _dispatch(self, lane: Lane) -> None:
+        service: Service = "train" if lane == "gpu" else lane
+        crew = Crew(self._workers[service], self._workers["gpu"] if service == "train" else 0, self._narrowest)
+        for_gpu = lane == "gpu"
+        while self._flights.count[lane] < (SENT_PER_GPU if for_gpu else SENT_PER_WORKER) * self._workers[lane]:
             ready = [study for study, tracker in self._trackers.items() if tracker.schedule.ready(service)]
             if not ready:
                 return
-            study = min(ready, key=lambda study: self._turns[study][service])
-            self._turns[study][service] = next(self._turn)
-            if job := self._trackers[study].schedule.take(service, workers):
-                order = Order(id=new_id(), study=study, job=job)
+            study = min(ready, key=lambda study: self._turns[study][lane])
+            self._turns[study][lane] = next(self._turn)
+            if job := crew.take(self._trackers[study].schedule, service, for_gpu):
+                order = Order(id=new_id(), study=study, job=job, for_gpu=for_gpu)
                 self._flights.add(ticket := order.ticket())
                 self._hold([ticket], list(self._trackers))
-                send(self._app, self._board.queue(service), order)
+                send(self._app, self._board.queue(lane), order)
 
     def _settle(self, ticket: Ticket, outcome: Outcome | None) -> None:
         done, owner = bool(outcome and outcome.done), self._trackers.get(ticket.study)
         undone = [] if done else [key for key in ticket.keys if not self._ledger.store.has(key)]
         if not done:
             cause = outcome.cause if outcome else DIED if self._ledger.was_attempted(ticket) else ""
-            if cause and undone and owner:
+            if cause and undone and owner and ticket.bundle:
+                # None of its models is to blame yet. Bundles halve until the cores take over, where one can be.
+                owner.schedule.halve_bundles(len(ticket.keys))
+                log.warning("%s failed as a bundle of %d, so bundles are halved", ticket, len(ticket.keys))
+            elif cause and undone and owner:
                 # Results are made in order, so the first that is missing is the one to blame.
                 self._count_failure(owner, FailedAttempt(ticket=ticket.id, key=undone[0], cause=cause))
                 log.warning("%s used an attempt%s", ticket, "" if outcome else ": its process died")
             self._ledger.close_attempt(ticket)
         if owner and outcome:
             owner.seconds[ticket.service] += outcome.seconds
+            owner.devices |= {outcome.device} - {""}
         self._flights.remove(ticket)
         stored = [key for key in ticket.keys if key not in undone]
         for tracker in self._trackers.values():

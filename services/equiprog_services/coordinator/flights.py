@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from equiprog.jobs import Service
 from equiprog_services.worker.board import Board
-from equiprog_services.worker.messages import Ticket
+from equiprog_services.worker.messages import Lane, Ticket
 
 
 @dataclass
@@ -20,7 +19,7 @@ class _Flight:
 class Flights:
     def __init__(self) -> None:
         self._flights: dict[str, _Flight] = {}
-        self.count: Counter[Service] = Counter()
+        self.count: Counter[Lane] = Counter()
 
     def __iter__(self) -> Iterator[Ticket]:
         return iter([flight.ticket for flight in self._flights.values()])
@@ -31,11 +30,11 @@ class Flights:
     def add(self, ticket: Ticket) -> None:
         if ticket.id not in self._flights:
             self._flights[ticket.id] = _Flight(ticket)
-            self.count[ticket.service] += 1
+            self.count[ticket.lane] += 1
 
     def remove(self, ticket: Ticket) -> None:
         del self._flights[ticket.id]
-        self.count[ticket.service] -= 1
+        self.count[ticket.lane] -= 1
 
     def lost(self, board: Board, grace_seconds: float) -> list[Ticket]:
         """Those that are neither queued nor leased. Between the two a job is in neither, hence the grace."""

@@ -1,11 +1,12 @@
 """A whole study on this machine."""
 
+import sys
 import time
 from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from equiprog.jobs import PreprocessJob, source_key
+from equiprog.jobs import PreprocessJob, is_bundle, source_key
 from equiprog.readers.registry import gather
 from equiprog.report.files import ReportManifest
 from equiprog.store import artifacts
@@ -17,12 +18,17 @@ from equiprog_services.coordinator.progress import Progress, print_estimate
 from equiprog_services.coordinator.results_folder import ResultsFolder
 from equiprog_services.coordinator.run_record import run_record
 from equiprog_services.coordinator.schedule import Schedule
+from equiprog_services.devices import Choice, find_device
 from equiprog_services.workspace import Workspace
 
+# In seconds of training networks on the cores. A shorter study gains less than starting torch and CUDA costs.
+WORTH_A_GPU = 30
 
-def run_locally(study: Study, out: Path, workers: int, progress: bool = False) -> list[str]:
+
+def run_locally(study: Study, out: Path, workers: int, progress: bool = False, device: Choice = "auto") -> list[str]:
     """Bring `out` up to date with the study, reusing what it holds, and return the report's summary."""
-    started, content = time.perf_counter(), gather(study.data)
+    started, insisted = time.perf_counter(), None if device == "auto" else find_device(device)
+    content = gather(study.data)
     preprocess = PreprocessJob.of(content, study)
     seconds: dict[str, float] = defaultdict(float)
     with ResultsFolder(out) as folder:
@@ -38,7 +44,12 @@ def run_locally(study: Study, out: Path, workers: int, progress: bool = False) -
             store.delete(source_key(preprocess.checksum))
         plan = plan_study(study, preprocess, workspace.cohort(preprocess.folder))
         schedule = Schedule(plan.experiments, plan.steps, store.keys(preprocess.folder))
-        if progress:
+        long = schedule.network_visits * plan.seconds_per_visit / workers > WORTH_A_GPU
+        workspace.device = find_device(device) if device == "auto" and long else insisted
+        devices: set[str] = set()
+        if progress and workspace.device:
+            print(f"Training networks on {workspace.device.name}. A run that is interrupted resumes.", file=sys.stderr)
+        elif progress:
             print_estimate(schedule.models_to_train, schedule.visits_to_train * plan.seconds_per_visit, workers)
         with (
             closing(Progress(schedule.models_to_train, schedule.visits_to_train, progress)) as bar,
@@ -46,10 +57,12 @@ def run_locally(study: Study, out: Path, workers: int, progress: bool = False) -
         ):
             for job, took in finished_jobs:
                 seconds[job.service] += took
+                if workspace.device and is_bundle(job):
+                    devices.add(workspace.device.name)
                 bar.show(schedule.left["train"], schedule.visits_left)
         report, files = artifacts.load(store, plan.report.key, ReportManifest)
         seconds["total"] = time.perf_counter() - started
-        record = run_record(plan, report, schedule.models_to_train, workers, seconds)
+        record = run_record(plan, report, schedule.models_to_train, workers, seconds, devices)
         folder.publish({name: file.tobytes() for name, file in files.items()}, record)
         store.keep_only(preprocess.folder)
     return report.summary

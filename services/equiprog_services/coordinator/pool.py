@@ -13,8 +13,10 @@ from pathlib import Path
 from equiprog.errors import RunError
 from equiprog.jobs import SERVICES, Job, result_keys
 from equiprog.store.directory import DirectoryStore
+from equiprog_services.coordinator.crew import Crew
 from equiprog_services.coordinator.lifeline import end_with
 from equiprog_services.coordinator.schedule import Schedule
+from equiprog_services.devices import Device
 from equiprog_services.handlers import handle
 from equiprog_services.workspace import Workspace
 
@@ -29,30 +31,46 @@ def execute(
     schedule: Schedule, root: Path, workspace: Workspace, workers: int
 ) -> Generator[tuple[Job, float], None, None]:
     """Run the schedule to its end, yielding each job as it finishes, with its seconds."""
-    if min(workers, schedule.models_to_train) > 1:
-        yield from _in_processes(schedule, root, min(workers, schedule.models_to_train))
-    while job := _take(schedule, 1):
+    if (workers := min(workers, schedule.models_to_train)) > 1:
+        yield from _in_processes(schedule, root, workers, workspace.device)
+    while job := _take(schedule, _crew(1, workspace.device), for_gpu=True):
         seconds = timed(job, workspace)
         schedule.record(result_keys(job))
         yield job, seconds
 
 
-def _take(schedule: Schedule, workers: int) -> Job | None:
-    return next(filter(None, (schedule.take(service, workers) for service in SERVICES)), None)
+def _crew(workers: int, device: Device | None) -> Crew:
+    """A GPU keeps a core busy too, so its process is one of the workers."""
+    return Crew(workers - 1, 1, device.narrowest, not device.insisted) if device else Crew(workers)
 
 
-def _in_processes(schedule: Schedule, root: Path, workers: int) -> Generator[tuple[Job, float], None, None]:
+def _take(schedule: Schedule, crew: Crew, for_gpu: bool) -> Job | None:
+    return next(filter(None, (crew.take(schedule, service, for_gpu) for service in SERVICES)), None)
+
+
+def _in_processes(
+    schedule: Schedule, root: Path, workers: int, device: Device | None
+) -> Generator[tuple[Job, float], None, None]:
     # Spawned, not forked: the table reader's threads do not survive a fork.
     context = multiprocessing.get_context("spawn")
     watched, lifeline = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=(watched,))
-    running: dict[Future[float], Job] = {}
+    crew = _crew(workers, device)
+    # By whether it has the GPU. A pool starts no process until it is given work.
+    pools = {
+        for_gpu: ProcessPoolExecutor(size, context, initializer=_start_worker, initargs=(watched,))
+        for for_gpu, size in ((True, 1), (False, crew.cores))
+    }
+    running: dict[Future[float], tuple[Job, bool]] = {}
+    room = {True: crew.gpus, False: 2 * crew.cores}
     try:
         while not schedule.finished:
-            while len(running) < 2 * workers and (job := _take(schedule, workers)):
-                running[pool.submit(_work, job, root)] = job
+            for for_gpu, pool in pools.items():
+                while room[for_gpu] and (job := _take(schedule, crew, for_gpu)):
+                    running[pool.submit(_work, job, root, device)] = job, for_gpu
+                    room[for_gpu] -= 1
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                job, seconds = running.pop(future), future.result()
+                (job, for_gpu), seconds = running.pop(future), future.result()
+                room[for_gpu] += 1
                 schedule.record(result_keys(job))
                 yield job, seconds
     except BrokenProcessPool:
@@ -62,7 +80,8 @@ def _in_processes(schedule: Schedule, root: Path, workers: int) -> Generator[tup
         ) from None
     finally:
         lifeline.close()
-        pool.shutdown()
+        for pool in pools.values():
+            pool.shutdown()
 
 
 def _start_worker(lifeline: Connection) -> None:
@@ -72,9 +91,9 @@ def _start_worker(lifeline: Connection) -> None:
 
 
 @cache
-def _workspace(root: Path) -> Workspace:
-    return Workspace(DirectoryStore(root))
+def _workspace(root: Path, device: Device | None) -> Workspace:
+    return Workspace(DirectoryStore(root), device=device)
 
 
-def _work(job: Job, root: Path) -> float:
-    return timed(job, _workspace(root))
+def _work(job: Job, root: Path, device: Device | None) -> float:
+    return timed(job, _workspace(root, device))

@@ -17,14 +17,17 @@ def stage_name(service: str) -> str:
     return "report" if service == "coordinator" else service
 
 
-def run_record(plan: Plan, report: ReportManifest, trained: int, workers: int, seconds: dict[str, float]) -> bytes:
+def run_record(
+    plan: Plan, report: ReportManifest, trained: int, workers: int, seconds: dict[str, float], devices: set[str]
+) -> bytes:
+    """`devices` are those that the stacked trainer ran on."""
     record = {
         "format_version": FORMAT_VERSION,
         "study": report.study,
         "data_sha256": plan.report.checksum,
         "versions": {"equiprog": __version__, "python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
-        "devices": [f"cpu ({platform.machine()})"],
+        "devices": [f"cpu ({platform.machine()})", *sorted(devices)],
         "workers": workers,
         "models": len(plan.experiments),
         "models_trained": trained,

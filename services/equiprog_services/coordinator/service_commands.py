@@ -110,7 +110,7 @@ def workers(options: argparse.Namespace) -> None:
         print(json.dumps([worker.model_dump() for worker in running], indent=2))
         return
     for worker in running:
-        gpu = f"  holds GPU {worker.gpu}" if worker.gpu else ""
-        print(f"{worker.service:12} {worker.name}  version {worker.version}{gpu}  {worker.doing or 'idle'}")
+        device = f"  on {worker.device}" * (worker.service == "train") + f"  holds GPU {worker.gpu}" * bool(worker.gpu)
+        print(f"{worker.service:12} {worker.name}  version {worker.version}{device}  {worker.doing or 'idle'}")
     if not running:
         print("No worker is running.")

@@ -38,6 +38,7 @@ class Tracker:
         self.planning: Planning | None = None
         self.seconds: dict[str, float] = defaultdict(float)
         self.most_workers = 0
+        self.devices: set[str] = set()
         self._causes: dict[str, dict[str, str]] = defaultdict(dict)  # by result and ticket
         self._failed: dict[str, Failure] = {}
         self._aborted: Failure | None = None
@@ -129,5 +130,5 @@ class Tracker:
         plan = self.planning.plan
         report, _ = artifacts.load(self._ledger.store, plan.report.key, ReportManifest)
         seconds = self.seconds | {"total": (datetime.now(UTC) - self.submission.submitted).total_seconds()}
-        record = run_record(plan, report, status.models_trained, self.most_workers, seconds)
+        record = run_record(plan, report, status.models_trained, self.most_workers, seconds, self.devices)
         return Ending(status=status, report=plan.report.key, run_record=record.decode())

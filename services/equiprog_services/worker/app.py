@@ -13,6 +13,7 @@ from celery import Celery, signals
 from redis import RedisError
 
 from equiprog.jobs import WORK_VERSION, Service
+from equiprog_services.devices import find_device
 from equiprog_services.worker.board import Board
 from equiprog_services.worker.gpus import claim_gpu
 from equiprog_services.worker.logs import log
@@ -50,13 +51,16 @@ def send(app: Celery, queue: str, order: Order) -> None:
 
 def serve_jobs(service: Service, settings: Settings, handler: Handler) -> int:
     """Run the service's jobs, one at a time, until told to stop. Returns the exit status."""
-    gpu = claim_gpu(settings.gpu_locks) if service == "train" and settings.gpu_locks else ""
+    choice = settings.device if service == "train" else "cpu"
+    gpu = claim_gpu(settings.gpu_locks) if choice in ("auto", "cuda") and settings.gpu_locks else ""
     presence = Presence(name=f"{socket.gethostname()}-{os.getpid()}", service=service, version=WORK_VERSION, gpu=gpu)
+    if device := find_device(choice):
+        presence = presence.model_copy(update={"device": device.name, "narrowest_bundle": device.narrowest})
     app, board = celery_app(settings), Board(settings)
 
     @cache
     def worker() -> Worker:
-        return Worker(settings, presence, handler)
+        return Worker(settings, presence, handler, device)
 
     @app.task(name=TASK)
     def work(body: str) -> None:
@@ -65,9 +69,9 @@ def serve_jobs(service: Service, settings: Settings, handler: Handler) -> int:
     # The worker's threads and connections are made after the fork. Celery leaves logging alone once asked to.
     signals.worker_process_init.connect(lambda **_: worker(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    log.info("Serving %s jobs as %s, version %s", service, presence.name, WORK_VERSION)
+    log.info("Serving %s jobs on %s as %s, version %s", service, presence.device, presence.name, WORK_VERSION)
     alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-    consumer = app.Worker(hostname=presence.name, queues=[board.queue(service)], quiet=True, **alone)
+    consumer = app.Worker(hostname=presence.name, queues=[board.queue(presence.lane)], quiet=True, **alone)
     try:
         consumer.start()
     finally:

@@ -8,8 +8,8 @@ import redis
 from pydantic import ValidationError
 from redis.lock import Lock
 
-from equiprog.jobs import SERVICES, WORK_VERSION, Service
-from equiprog_services.worker.messages import Outcome, Presence, Ticket
+from equiprog.jobs import SERVICES, WORK_VERSION
+from equiprog_services.worker.messages import LANES, Lane, Outcome, Presence, Ticket
 from equiprog_services.worker.settings import Settings
 
 NEWS_KEPT = 10_000
@@ -34,11 +34,14 @@ class Board:
 
     # Queues. Each version has its own, so no worker is ever handed a job of another.
 
-    def queue(self, service: Service) -> str:
-        return self._name("queue", service, WORK_VERSION)
+    def queue(self, lane: Lane) -> str:
+        return self._name("queue", lane, WORK_VERSION)
+
+    def empty(self, lane: Lane) -> None:
+        self._redis.delete(self.queue(lane))
 
     def queued(self, tickets: Iterable[Ticket]) -> set[str]:
-        entries = b"".join(entry for service in SERVICES for entry in self._redis.lrange(self.queue(service), 0, -1))
+        entries = b"".join(entry for lane in LANES for entry in self._redis.lrange(self.queue(lane), 0, -1))
         return {ticket.id for ticket in tickets if ticket.id.encode() in entries}
 
     # Leases
@@ -95,7 +98,7 @@ class Board:
 
     def start_afresh(self) -> None:
         """Drop the messages that an earlier coordinator queued, and the news that it heard."""
-        self._redis.delete(self._name("news"), *map(self.queue, SERVICES))
+        self._redis.delete(self._name("news"), *map(self.queue, LANES))
         self._last_news = b"0"
 
     def show_presence(self, presence: Presence) -> None:

@@ -1,14 +1,18 @@
 """What the coordinator and the workers tell each other. None of it is patient data."""
 
 import secrets
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from equiprog.jobs import Job, Message, Service, content_id, result_keys
+from equiprog.jobs import SERVICES, Job, Message, Service, content_id, is_bundle, result_keys
 
 ID_PATTERN = r"^[0-9a-f]{12}$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
+
+# A queue and its workers. Train workers that have the stacked trainer are a lane of their own.
+Lane = Service | Literal["gpu"]
+LANES: tuple[Lane, ...] = ("gpu", *SERVICES)
 
 
 def new_id() -> str:
@@ -22,6 +26,12 @@ class Ticket(Message):
     study: Id
     service: Service
     keys: tuple[str, ...]  # of its results, in the order in which they are made
+    for_gpu: bool = False
+    bundle: bool = False
+
+    @property
+    def lane(self) -> Lane:
+        return "gpu" if self.for_gpu else self.service
 
     @property
     def lease(self) -> str:
@@ -38,9 +48,11 @@ class Order(Message):
     id: Id
     study: Id
     job: Annotated[Job, Field(discriminator="kind")]
+    for_gpu: bool = False
 
     def ticket(self) -> Ticket:
-        return Ticket(id=self.id, study=self.study, service=self.job.service, keys=tuple(result_keys(self.job)))
+        service, keys, bundle = self.job.service, tuple(result_keys(self.job)), is_bundle(self.job)
+        return Ticket(id=self.id, study=self.study, service=service, keys=keys, for_gpu=self.for_gpu, bundle=bundle)
 
 
 class Outcome(Message):
@@ -50,6 +62,7 @@ class Outcome(Message):
     done: bool = False
     cause: str = ""
     seconds: float = 0
+    device: str = ""  # that trained a bundle
 
 
 class Presence(Message):
@@ -59,4 +72,10 @@ class Presence(Message):
     service: Service
     version: str
     gpu: str = ""  # the one that it holds
+    device: str = "cpu"
+    narrowest_bundle: int = 0  # that it takes, if it has the stacked trainer
     doing: str = ""
+
+    @property
+    def lane(self) -> Lane:
+        return "gpu" if self.narrowest_bundle else self.service

@@ -20,6 +20,7 @@ from pydantic import (
 from equiprog.errors import InputError
 from equiprog.store.bucket import BucketStore
 from equiprog.study_file import read_file
+from equiprog_services.devices import Choice
 
 
 class Settings(BaseModel):
@@ -34,6 +35,7 @@ class Settings(BaseModel):
     lease_seconds: PositiveFloat = 30
     tick_seconds: PositiveFloat = 1
     health_file: Path | None = None
+    device: Choice = "auto"
     gpu_locks: Path | None = None
 
     @field_validator("s3_url")

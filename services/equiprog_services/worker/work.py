@@ -15,6 +15,7 @@ from redis.lock import Lock
 from equiprog.errors import RunError
 from equiprog.jobs import Job
 from equiprog.store.bucket import StoreUnreachable
+from equiprog_services.devices import Device
 from equiprog_services.worker.board import Board
 from equiprog_services.worker.ledger import Ledger
 from equiprog_services.worker.logs import Outages, log, log_failure
@@ -36,11 +37,11 @@ class _Running:
 
 
 class Worker:
-    def __init__(self, settings: Settings, presence: Presence, handler: Handler) -> None:
+    def __init__(self, settings: Settings, presence: Presence, handler: Handler, device: Device | None) -> None:
         self._settings, self._presence, self._handler = settings, presence, handler
         self._board = Board(settings)
         self._ledger = Ledger(settings.store(patience=PATIENCE * settings.lease_seconds))
-        self._workspace = Workspace(self._ledger.store, CACHE_LIFE * settings.lease_seconds)
+        self._workspace = Workspace(self._ledger.store, CACHE_LIFE * settings.lease_seconds, device)
         self._running: _Running | None = None
         self._switching = threading.Lock()
         threading.Thread(target=self._keep_beating, daemon=True).start()
@@ -103,7 +104,9 @@ class Worker:
         seconds = time.perf_counter() - started
         self._ledger.close_attempt(ticket)
         log.info("%s is done: %s, %d stored, %.2f s", ticket, job.kind, len(ticket.keys), seconds)
-        return Outcome(ticket=ticket.id, done=True, seconds=seconds)
+        return Outcome(
+            ticket=ticket.id, done=True, seconds=seconds, device=self._presence.device if ticket.bundle else ""
+        )
 
     def _is_wanted(self, ticket: Ticket, ledger: Ledger) -> bool:
         return ledger.is_active(ticket.study) or any(map(ledger.is_active, self._board.sharers(ticket)))

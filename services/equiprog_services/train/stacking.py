@@ -1,0 +1,47 @@
+"""Training a bundle in stacks as wide as memory allows."""
+
+from equiprog.jobs import Experiment
+from equiprog.models.stacked.teaching import teach_together
+from equiprog_services.devices import Device, log
+from equiprog_services.train.courses import Assignment, assign
+from equiprog_services.workspace import Workspace, bytes_of
+
+# Of its models' rows and their folds' inputs. The host gives no error that could be answered: it kills the process.
+STACK_BYTES = 2**31
+
+
+def train_stacked(experiments: list[Experiment], workspace: Workspace, device: Device) -> list[Experiment]:
+    """Returns those that are left, where not even one fits the device."""
+    waiting, width = {experiment.key: experiment for experiment in experiments}, len(experiments)
+    while waiting and width:
+        width = _train_one_stack(waiting, width, workspace, device)
+    return list(waiting.values())
+
+
+def _train_one_stack(waiting: dict[str, Experiment], width: int, workspace: Workspace, device: Device) -> int:
+    """Takes what it stores out of `waiting`, and returns the width to try next."""
+    stack: list[tuple[str, Assignment]] = []
+    held: dict[int, int] = {}
+    for key, experiment in list(waiting.items()):
+        if len(stack) == width or sum(held.values()) > STACK_BYTES:
+            break
+        if assignment := assign(experiment, workspace):
+            stack.append((key, assignment))
+            held |= {
+                id(own): bytes_of(own) for own in (assignment.course.lesson.inputs, assignment.course.lesson.training)
+            }
+        else:
+            del waiting[key]
+
+    def finish(position: int) -> None:
+        key, assignment = stack[position]
+        assignment.save(device.name)
+        del waiting[key]
+
+    try:
+        if stack:
+            teach_together([assignment.course for _, assignment in stack], device.in_torch, finish)
+    except MemoryError:
+        width = len(stack) // 2
+        log.warning("Out of memory on %s. Going on %s.", device.name, f"{width} at a time" if width else "on the CPU")
+    return width
