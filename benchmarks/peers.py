@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.neural_network import MLPClassifier
 
 from equiprog.arrays import Array
 from equiprog.models.lstm import Recurrent
@@ -96,8 +95,10 @@ class TorchLstm:
         return Recurrent(matrices, np.append(self.output.weight.detach(), self.output.bias.detach()), self.forwards)
 
 
-def sklearn_network(hidden: Sequence[int], batch: int, epochs: int) -> MLPClassifier:
+def sklearn_network(hidden: Sequence[int], batch: int, epochs: int) -> Any:
     """MLPClassifier has no dropout, so it does less work than the others."""
+    from sklearn.neural_network import MLPClassifier  # here, since gpu.py runs without it
+
     return MLPClassifier(
         hidden, alpha=0, batch_size=batch, epsilon=1e-7, max_iter=epochs, n_iter_no_change=epochs, random_state=0
     )

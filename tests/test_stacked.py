@@ -1,7 +1,10 @@
 """The stacked trainer on CPU tensors, held to plain torch and to the kernel, and to what a CUDA graph demands."""
 
+import subprocess
+import sys
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -296,3 +299,28 @@ def test_a_step_reads_no_value_and_touches_no_tensor_of_the_host(kind, monkeypat
             stack.scores()
         with pytest.raises(RuntimeError, match="device"):
             stack._weights + torch.ones(stack._weights.shape)
+
+
+ONLY_THREE_LIBRARIES = """
+import re, runpy, sys
+from importlib.metadata import packages_distributions, requires
+
+def needed(name):
+    own = [re.match(r"[\\w.-]+", line)[0] for line in requires(name) or () if ";" not in line]
+    return {name.lower().replace("_", "-")}.union(*map(needed, own))
+
+allowed = needed("numba") | needed("torch") | {"equiprog"}
+for module, owners in packages_distributions().items():
+    if not allowed & {owner.lower().replace("_", "-") for owner in owners}:
+        sys.modules.setdefault(module, None)
+assert sys.modules["pydantic"] is sys.modules["scipy"] is sys.modules["sklearn"] is None
+sys.argv[1:] = "--device", "cpu", "--small"
+runpy.run_module("gpu", run_name="__main__")
+"""
+
+
+def test_the_gpu_benchmark_runs_with_only_numpy_numba_and_torch():
+    benchmarks = Path(__file__).parents[1] / "benchmarks"
+    done = subprocess.run([sys.executable, "-c", ONLY_THREE_LIBRARIES], cwd=benchmarks, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert (done.stdout.count("\nok "), done.stdout.count("× |\n")) == (7, 2)

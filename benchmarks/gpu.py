@@ -1,0 +1,213 @@
+"""Checks the stacked trainer on a GPU, and times a DP grid beside torch eager on that GPU and the CPU's kernel.
+
+It needs only numpy, numba and torch, and simulates its data. In the project's folder:
+
+    PYTHONPATH=shared python benchmarks/gpu.py [--device cpu] [--small]
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable, Iterator
+from itertools import product
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from equiprog.cohort.scaling import Scaling
+from equiprog.models.base import Epoch, Lesson
+from equiprog.models.epochs import ByRule, Course
+from equiprog.models.inputs import Inputs
+from equiprog.models.lstm import Recurrent
+from equiprog.models.mlp import Perceptron, initial_weights
+from equiprog.models.sequences import Sequences
+from equiprog.models.stacked.teaching import teach_together
+from equiprog.partition import Partition, Training, Validation
+from equiprog.series import Channel, Series, Stays
+from peers import TorchLstm, TorchNetwork
+
+# A study's settings are pydantic models, of which the trainers read only these attributes.
+MLP = {"kind": "mlp", "hidden": (20, 20), "dropout": 0.1, "batch": 20, "learning_rate": 0.001}
+LSTM = MLP | {"kind": "lstm", "hidden": (16, 16), "dropout": 0.3, "batch": 8, "bidirectional": None}
+PAPERS_RULE: Any = SimpleNamespace(risk=None, recall=None, flag_rate=None, grid=None)
+UNITS = 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20
+EAGER_STEPS, TOLERANCE = 300, 1e-3
+
+
+class Grid(NamedTuple):
+    rows: int
+    numbers: int
+    variables: int  # categorical, of 16 levels each
+    folds: int
+    targets: int
+    epochs: int
+    hours: int = 0  # of a series, which an LSTM then reads
+    ragged: bool = False
+
+    def courses(self) -> list[Course[Any]]:
+        """Each fold's original, and each of its targets at every unit count. A target has 4% of the rows."""
+        random, rows = np.random.default_rng(0), np.arange(self.rows)
+        codes = random.integers(16, size=(self.rows, self.variables)) + 16 * np.arange(self.variables)
+        numbers = random.standard_normal((self.rows, self.numbers), np.float32)
+        outcome, weight = numbers[:, 0] + random.logistic(size=self.rows) > 1, np.ones(self.rows)
+        model: Any = SimpleNamespace(**LSTM if self.hours else MLP, epochs=self.epochs)
+        series, courses = self._series(random) if self.hours else None, []
+        for fold in range(self.folds):
+            parts = Partition.of(rows // 25 % 10, fold, 10)
+            table = Inputs(numbers, codes.astype(np.int32), 16 * self.variables)
+            inputs = Sequences(series, Scaling.fit(series, parts.training), table) if series else table
+            training = Training(parts.training, outcome[parts.training], weight[parts.training])
+            watched = Validation(parts.validation, outcome[parts.validation], weight[parts.validation])
+            for target, units in [(0, 1), *product(range(self.targets), UNITS)]:
+                unit = np.flatnonzero(training.outcome & (training.rows % 25 == target))
+                streams = map(np.random.default_rng, (fold, [fold, target, units]))
+                lesson = Lesson(inputs, training.with_copies(np.tile(unit, units - 1)), watched.rows, *streams)
+                # All validation rows judge each epoch, which costs more than a target's would.
+                courses.append(Course(model, lesson, ByRule(model, watched, watched.rows >= 0, PAPERS_RULE)))
+        return courses
+
+    def _series(self, random: np.random.Generator) -> Series:
+        """With as many columns as the MIMIC-III benchmark has."""
+        levels = (0,) * 12 + (2, 8, 12, 13, 12)
+        channels = tuple(Channel(str(at), tuple(map(str, range(count)))) for at, count in enumerate(levels))
+        draws = random.random((self.rows * self.hours, len(levels)), np.float32)
+        values = np.where(levels, np.floor(draws * levels), draws).astype(np.float32)
+        stays = Stays(channels, self.hours * np.arange(self.rows + 1), values, draws < 0.3)
+        hours = np.minimum(random.geometric(0.4 if self.ragged else 1e-9, self.rows), self.hours)
+        return Series(stays, np.arange(self.rows), hours, hourly=False)
+
+
+GRIDS = {
+    "SUPPORT2-sized": Grid(9_000, 45, 3, folds=6, targets=6, epochs=25),
+    "SEER-sized": Grid(300_000, 4, 60, folds=2, targets=6, epochs=25),
+    "`ihm`-sized": Grid(20_000, 1, 0, folds=2, targets=6, epochs=5, hours=48),
+}
+SMALL_GRIDS = {
+    "small table": Grid(1000, 5, 2, folds=2, targets=1, epochs=3),
+    "small series": Grid(250, 1, 1, folds=1, targets=1, epochs=2, hours=12, ragged=True),
+}
+
+
+class Scores(list[Any]):
+    """A judge that keeps every epoch's scores."""
+
+    def hear(self, epoch: Epoch) -> bool:
+        self.append(epoch.scores)
+        self.last = epoch.snapshot()
+        return True
+
+
+def stacked(grid: Grid, device: str) -> list[Course[Scores]]:
+    courses = [Course(own.model, own.lesson, Scores()) for own in grid.courses()[::7]]
+    teach_together(courses, device, lambda _: None)
+    return courses
+
+
+def in_kernel(course: Course[Any]) -> Iterator[Epoch]:
+    return (Recurrent if course.model.kind == "lstm" else Perceptron).train(course.model, course.lesson)
+
+
+def checks(device: str) -> Iterator[tuple[str, float, float]]:
+    """What is compared, the largest difference in any score, and the largest that is allowed."""
+    for name, grid in SMALL_GRIDS.items():
+        courses = stacked(grid, device)
+        ours = np.array([own.judge for own in courses])
+        for other, against, limit in (device, "a second run", 0.0), ("cpu", "CPU tensors", TOLERANCE):
+            yield f"{name}: {against}", np.abs(ours - [own.judge for own in stacked(grid, other)]).max(), limit
+        stored = [own.judge.last.scores(own.lesson.inputs)[own.lesson.watched] for own in courses]
+        yield f"{name}: the kernel's scores with the same weights", np.abs(ours[:, -1] - stored).max(), TOLERANCE
+        if not grid.hours:
+            alone = [[epoch.scores for epoch in in_kernel(own)] for own in grid.courses()[::7]]
+            yield f"{name}: the kernel's own training", np.abs(ours - alone).max(), TOLERANCE
+
+
+def recovers_from_lack_of_memory() -> bool:
+    """With 1 MB to spare it must raise MemoryError, and keep nothing."""
+    torch.cuda.empty_cache()
+    before, whole = torch.cuda.memory_allocated(), torch.cuda.get_device_properties(0).total_memory
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 2**20) / whole)
+    try:
+        stacked(GRIDS["SUPPORT2-sized"], "cuda")
+    except MemoryError:
+        return torch.cuda.memory_allocated() <= before
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    return False
+
+
+def seconds(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def eager_seconds_per_row(course: Course[Any], device: str) -> float:
+    """With fused Adam, on batches that are ready on the device. It is charged for no shuffling and no selection."""
+    model, lesson, inputs = course.model, course.lesson, course.lesson.inputs
+    rows = lesson.training.rows[: EAGER_STEPS * model.batch]
+    if isinstance(inputs, Sequences):
+        peer = TorchLstm(Recurrent.start_of(model, lesson), fused=True)
+        torch.nn.ModuleList([peer.layers, peer.output]).to(device)
+        given = inputs.lines(rows, np.full(len(rows), inputs.series.hours.max())).reshape(len(rows), -1, inputs.columns)
+    else:
+        peer = TorchNetwork(
+            initial_weights(inputs.columns, model.hidden, lesson.start), dropout=model.dropout, fused=True
+        )
+        peer.model.to(device)
+        given = inputs.dense(rows)
+    columns = given, lesson.training.outcome[: len(rows)]
+    batches = [torch.tensor(own, dtype=torch.float32, device=device).split(model.batch) for own in columns]
+
+    def train() -> float:
+        for batch, outcome in zip(*batches, strict=True):
+            peer.adam.zero_grad()
+            logits = peer.logits(batch, model.dropout) if isinstance(inputs, Sequences) else peer.model(batch)
+            (loss := binary_cross_entropy_with_logits(logits[:, -1], outcome)).backward()
+            peer.adam.step()
+        return float(loss.detach())  # which waits for the device
+
+    return min(seconds(train) for _ in range(3)) / len(rows)
+
+
+def timings(name: str, grid: Grid, device: str) -> list[str]:
+    """Ours is the whole grid, from upload to the chosen epochs. The others' rates come from its first model."""
+    courses = grid.courses()
+    rows = grid.epochs * sum(len(own.lesson.training.rows) for own in courses)
+    ours = seconds(lambda: teach_together(courses, device, lambda position: courses[position].judge.best()))
+    first = grid._replace(folds=1, targets=0, epochs=3).courses()[0]
+    epochs = in_kernel(first)
+    kernel = min(seconds(lambda: first.judge.hear(next(epochs))) for _ in range(3)) / len(first.lesson.training.rows)
+    others = [rows * rate for rate in (eager_seconds_per_row(first, device), kernel)]
+    return [
+        name,
+        str(len(courses)),
+        *(f"{own:,.2f}" for own in (ours, *others)),
+        *(f"{own / ours:,.1f}×" for own in others),
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--small", action="store_true", help="time only tiny grids, to see that the script runs")
+    options = parser.parse_args()
+    if (device := options.device) == "cuda" and not torch.cuda.is_available():
+        parser.error("torch finds no GPU. `--device cpu --small` runs the same code on CPU tensors.")
+    torch.set_num_threads(1)
+    print(f"torch {torch.__version__} on {torch.cuda.get_device_name() if device == 'cuda' else 'CPU tensors'}\n")
+    verdicts = {f"{name} (differs by {found:.1e})": found <= limit for name, found, limit in checks(device)}
+    if device == "cuda":
+        verdicts["running out of memory"] = recovers_from_lack_of_memory()
+    print(*(f"{'ok' if passed else 'FAILED':6} {name}" for name, passed in verdicts.items()), sep="\n", flush=True)
+    print("\n| DP grid | models | stacked, s | eager, s | one core's kernel, s | eager / stacked | kernel / stacked |")
+    print("| --- " * 7 + "|")
+    for name, grid in (SMALL_GRIDS if options.small else GRIDS).items():
+        print("|", " | ".join(timings(name, grid, device)), "|", flush=True)
+    return 0 if all(verdicts.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
