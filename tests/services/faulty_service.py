@@ -44,6 +44,10 @@ if __name__ == "__main__":
         from equiprog_services.worker.messages import Ticket
 
         work.Order = Ticket
+    if os.environ.get("DIE_IN_PLANNING"):
+        from equiprog_services.coordinator import tracker
+
+        tracker.plan_study = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     from equiprog_services.coordinator.serve import serve
     from equiprog_services.worker.settings import Settings
 

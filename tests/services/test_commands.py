@@ -94,6 +94,19 @@ def test_settings_come_from_files_too_and_a_wrong_one_is_named(stack, tmp_path):
     assert "EQUIPROG_S3_URL is wrong" in done.stderr
 
 
+def test_a_record_of_a_later_version_is_named_and_stops_no_other_study(stack):
+    study = "0" * 12
+    stack.store.put(f"submissions/{study}", b'{"format_version": 1, "novelty": 1}')
+    stack.ledger.activate(study)
+    try:
+        done = stack.command("status", study)
+        assert (done.returncode, done.stderr.count("\n"), "later version" in done.stderr) == (2, 1, True)
+        stack.assert_completes(stack.client.submit(stack.study))
+    finally:
+        stack.ledger.deactivate(study)
+        stack.ledger.erase(study)
+
+
 def test_closing_the_command_does_not_stop_the_study(stack):
     hold = stack.fault("hold", stack.models[0])
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -5,6 +5,7 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
 import redis
 
 from cluster import free_port, wait_for
@@ -13,8 +14,8 @@ from equiprog_services.coordinator.dispatch import DIED
 from equiprog_services.coordinator.serve import _coordinate
 from equiprog_services.worker.app import TASK, celery_app, send
 from equiprog_services.worker.board import Board
-from equiprog_services.worker.messages import Order
-from equiprog_services.worker.work import UNREADABLE
+from equiprog_services.worker.messages import Order, Presence
+from equiprog_services.worker.work import UNREADABLE, Worker
 
 from .stack import FAULTY, PATIENT_NAME, USUAL, on_small_disk
 
@@ -254,6 +255,39 @@ def test_a_job_that_always_dies_fails_after_three_attempts(stack):
     stack.assert_whole()
     kill.unlink()
     assert stack.assert_completes(stack.client.submit(stack.study)).models_trained == 1
+
+
+def test_a_study_whose_planning_always_kills_the_coordinator_fails(stack):
+    stack.stop("coordinator")
+    study = stack.client.submit(stack.study)
+    for _ in range(3):
+        stack.serve("coordinator", FAULTY, DIE_IN_PLANNING="1")
+        assert stack.processes["coordinator"].wait(120) == -signal.SIGKILL
+        stack.stop("coordinator")
+    stack.serve("coordinator", FAULTY, DIE_IN_PLANNING="1")
+    (failure,) = stack.ended(study).failures
+    assert (failure.job, "lack of memory" in failure.cause) == ("planning", True)
+    stack.stop("coordinator")
+
+
+def test_a_worker_cut_off_from_redis_leaves_nothing_of_deleted_data(stack):
+    stack.stop("train-1", "train-2")
+    stack.wait_for_services()
+    study = stack.client.submit(stack.study)
+    wait_for(lambda: stack.client.status(study).needs == ["train"])
+
+    def outlast_a_delete(job, workspace):
+        # Its lease has run out, so `delete` waits for nothing.
+        worker._running.lease.release()
+        stack.client.delete(study)
+        workspace.store.put(job.experiments[0].key, b"made from patient data")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Worker, "_keep_beating", lambda _: None)
+        worker = Worker(stack.settings, Presence(name="far", service="train", version=""), outlast_a_delete, None)
+    order = Order(id="0" * 12, study=study, job=TrainJob(experiments=tuple(stack.plan.experiments)[:1]))
+    worker.receive(order.id, order.model_dump_json())
+    assert stack.ledger.submissions() == stack.store.keys("data") == []
 
 
 def test_an_error_that_quotes_a_patient_is_reported_without_its_text(stack):

@@ -18,7 +18,7 @@ from equiprog.study import Study
 from equiprog_services.coordinator.results_folder import ResultsFolder
 from equiprog_services.coordinator.status import Ending, StudyStatus
 from equiprog_services.worker.board import Board
-from equiprog_services.worker.ledger import Ledger, Record, Submission
+from equiprog_services.worker.ledger import Ledger, Record, Submission, parsed
 from equiprog_services.worker.messages import ID_PATTERN, Presence, new_id
 from equiprog_services.worker.settings import Settings
 
@@ -118,7 +118,7 @@ class Client:
         status = StudyStatus.of(submission, "waiting" if active else "uploading")
         try:
             if published := self._board.published(submission.id):
-                status = StudyStatus.model_validate_json(published)
+                status = parsed(StudyStatus, published, f"The status of study {submission.id}")
                 if not active and not status.ended:
                     return status.ending_as("cancelled")
             return status.given(self._board.workers()) if active and not status.ended else status
@@ -146,11 +146,11 @@ class Client:
         data, study = data_folder(submission.checksum), submission.id
         self._ledger.deactivate(study)
         self._store.delete(_reference(submission))
-        if not (others := self._ledger.names(f"references/{data}")):
+        if not (others := self._ledger.users_of(data)):
             try:
                 self._bury(data, study)
                 self._wait_for_workers(data, study)
-                if not (others := self._ledger.names(f"references/{data}")):
+                if not (others := self._ledger.users_of(data)):
                     self._store.clear(data)
             except RedisError as error:
                 raise RunError(f"Cannot reach Redis to see if a worker still writes: {error}") from None
@@ -170,7 +170,7 @@ class Client:
         if self._ledger.open_attempts(study):
             # If Redis has just lost its memory, a running job has no lease until its next heartbeat.
             time.sleep(2 * self.settings.heartbeat_seconds)
-        while self._board.in_use(data) and not self._ledger.names(f"references/{data}"):
+        while self._board.in_use(data) and not self._ledger.users_of(data):
             time.sleep(self.settings.tick_seconds)
 
 

@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count, permutations
 
-from pydantic import ValidationError
 from redis import RedisError
 
 from equiprog.errors import RunError
@@ -95,7 +94,7 @@ class Dispatcher:
             if study not in self._trackers:
                 try:
                     self._follow(study)
-                except (NewerFormat, ValidationError):
+                except NewerFormat:
                     log.error("study=%s was submitted by a later version, and waits for its coordinator", study)
         self._next_scan = time.monotonic() + self._settings.lease_seconds
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 
+from equiprog.errors import RunError
 from equiprog.jobs import SERVICES, WORK_VERSION, Service
 from equiprog.report.files import ReportManifest
 from equiprog.store import artifacts
@@ -53,8 +54,11 @@ class Tracker:
     def make_plan(self) -> Planning:
         """Slow, so it runs beside the tick, and changes nothing here."""
         store, folder = self._ledger.store, self._preprocess.folder
-        plan = plan_study(self.submission.study, self._preprocess, Workspace(store).cohort(folder))
-        schedule = Schedule(plan.experiments, [self._preprocess, *plan.steps], store.keys(folder))
+        with self._ledger.planning(self.submission.id) as deaths:
+            if deaths >= ATTEMPTS:
+                raise RunError(f"The coordinator died {deaths} times in planning it, most likely for lack of memory.")
+            plan = plan_study(self.submission.study, self._preprocess, Workspace(store).cohort(folder))
+            schedule = Schedule(plan.experiments, [self._preprocess, *plan.steps], store.keys(folder))
         lacking = self._ledger.models_lacking_at_first(self.submission.id, schedule.models_to_train)
         return Planning(plan, schedule, lacking)
 

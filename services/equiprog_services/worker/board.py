@@ -16,6 +16,11 @@ NEWS_KEPT = 10_000
 NOTE_SECONDS = 24 * 3600
 
 
+def _outcome(text: bytes | None) -> Outcome | None:
+    # During an upgrade, workers of two versions share the news.
+    return Outcome.model_validate_json(text, extra="ignore") if text else None
+
+
 class Board:
     def __init__(self, settings: Settings) -> None:
         self._prefix, self._lease_seconds = f"equiprog:{settings.s3_bucket}:", settings.lease_seconds
@@ -79,12 +84,11 @@ class Board:
         entries = streams[0][1] if streams else []
         if entries:
             self._last_news = entries[-1][0]
-        return [Outcome.model_validate_json(text) if (text := body[b"outcome"]) else None for _, body in entries]
+        return [_outcome(body[b"outcome"]) for _, body in entries]
 
     def setback(self, ticket: Ticket) -> Outcome | None:
         """What the worker said of a job that it did not finish."""
-        text = self._redis.get(self._name("outcome", ticket.id))
-        return Outcome.model_validate_json(text) if text else None
+        return _outcome(self._redis.get(self._name("outcome", ticket.id)))
 
     # Who is running
 

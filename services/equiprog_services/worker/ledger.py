@@ -3,23 +3,35 @@
 submissions/STUDY                      the study, and its data's checksum
 active/STUDY                           present from the end of the upload to the study's end
 progress/STUDY/planned                 how many models it lacked at first
+progress/STUDY/plannings/ID            present while it is planned, and for good if that killed the coordinator
 progress/STUDY/attempts/TICKET         present from before a job starts until it is accounted for
 progress/STUDY/failures/TICKET         an attempt that failed
 endings/STUDY                          done, failed or cancelled; the first one written stands
+references/data/DATA/STUDY             present while the study needs that data
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal, TypeVar
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, ValidationError
 
 from equiprog.jobs import Checksum, Message, PreprocessJob
 from equiprog.store import Store
-from equiprog.store.versions import refuse_newer
+from equiprog.store.versions import NewerFormat, refuse_newer
 from equiprog.study import Study
-from equiprog_services.worker.messages import Id, Ticket
+from equiprog_services.worker.messages import Id, Ticket, new_id
 
 Kind = TypeVar("Kind", bound=Message)
+
+
+def parsed(kind: type[Kind], text: bytes, name: str) -> Kind:
+    """A later release may also add a study's key or a method, and keep the format."""
+    refuse_newer(text, name)
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError:
+        raise NewerFormat(f"{name} comes from a later version of equiprog. Upgrade to that version.") from None
 
 
 class Record(Message):
@@ -59,9 +71,7 @@ class Ledger:
 
     def read(self, key: str, kind: type[Kind]) -> Kind | None:
         with suppress(KeyError):
-            record = self.store.get(key)
-            refuse_newer(record, f"The store's record {key}")
-            return kind.model_validate_json(record)
+            return parsed(kind, self.store.get(key), f"The store's record {key}")
         return None
 
     def _read_all(self, folder: str, kind: type[Kind]) -> list[Kind]:
@@ -90,6 +100,20 @@ class Ledger:
 
     def active(self) -> list[str]:
         return self.names("active")
+
+    def users_of(self, data_folder: str) -> list[str]:
+        return self.names(f"references/{data_folder}")
+
+    @contextmanager
+    def planning(self, study: str) -> Iterator[int]:
+        """Gives the number of earlier plannings that never came back."""
+        folder = f"progress/{study}/plannings"
+        deaths = len(self.names(folder))
+        self.write(key := f"{folder}/{new_id()}", Record())
+        try:
+            yield deaths
+        finally:
+            self.store.delete(key)
 
     def models_lacking_at_first(self, study: str, lacking_now: int) -> int:
         key = f"progress/{study}/planned"

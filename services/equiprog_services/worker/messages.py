@@ -12,7 +12,8 @@ Id = Annotated[str, Field(pattern=ID_PATTERN)]
 
 # A queue and its workers. Train workers that have the stacked trainer are a lane of their own.
 Lane = Service | Literal["gpu"]
-LANES: tuple[Lane, ...] = ("gpu", *SERVICES)
+# GPUs are served last, so that the cores have work before bundles take most of it.
+LANES: tuple[Lane, ...] = (*SERVICES, "gpu")
 
 
 def new_id() -> str:
@@ -34,9 +35,13 @@ class Ticket(Message):
         return "gpu" if self.for_gpu else self.service
 
     @property
+    def data_folder(self) -> str:
+        return "/".join(self.keys[0].split("/")[:2])
+
+    @property
     def lease(self) -> str:
         """The same for every sending of the job. It starts with the data's folder, so `delete` can wait for it."""
-        return "/".join([*self.keys[0].split("/")[:2], content_id(self.keys)])
+        return f"{self.data_folder}/{content_id(self.keys)}"
 
     def __str__(self) -> str:
         return f"study={self.study} job={self.id}"

@@ -100,7 +100,14 @@ class Worker:
             return Outcome(ticket=ticket.id)
         self._ledger.open_attempt(ticket)
         started = time.perf_counter()
-        self._handler(job, self._workspace)
+        try:
+            self._handler(job, self._workspace)
+        except StoreUnreachable:
+            raise
+        except Exception:
+            self._remove_if_deleted(ticket, self._ledger)
+            raise
+        self._remove_if_deleted(ticket, self._ledger)
         seconds = time.perf_counter() - started
         self._ledger.close_attempt(ticket)
         log.info("%s is done: %s, %d stored, %.2f s", ticket, job.kind, len(ticket.keys), seconds)
@@ -110,6 +117,16 @@ class Worker:
 
     def _is_wanted(self, ticket: Ticket, ledger: Ledger) -> bool:
         return ledger.is_active(ticket.study) or any(map(ledger.is_active, self._board.sharers(ticket)))
+
+    def _remove_if_deleted(self, ticket: Ticket, ledger: Ledger) -> None:
+        """`delete` waits for leases, and so not for a worker that is cut off from Redis.
+
+        It drops its reference and then sweeps, and a worker writes and then looks for references. So one of the two
+        removes each result.
+        """
+        if not (ledger.is_active(ticket.study) or ledger.users_of(ticket.data_folder)):
+            for key in ticket.keys:
+                ledger.store.delete(key)
 
     def _keep_beating(self) -> None:
         # With a store of its own that does not wait, since the lease must be renewed during an outage too.
@@ -133,9 +150,9 @@ class Worker:
         self._board.show_presence(self._presence.model_copy(update={"doing": str(running.ticket) if running else ""}))
         self._settings.show_health()
         if running and not self._is_wanted(running.ticket, ledger):
-            self._abandon(running)
+            self._abandon(running, ledger)
 
-    def _abandon(self, running: _Running) -> None:
+    def _abandon(self, running: _Running, ledger: Ledger) -> None:
         """End the process, which Celery replaces: nothing else stops compiled code and leaves no state half made."""
         with self._switching:
             if self._running is running:
@@ -144,4 +161,6 @@ class Worker:
                     self._board.announce(Outcome(ticket=running.ticket.id))
                     # Not released: a write that is under way must land before `delete` sweeps.
                     running.lease.extend(self._settings.heartbeat_seconds, replace_ttl=True)
+                with suppress(RunError):
+                    self._remove_if_deleted(running.ticket, ledger)
                 os._exit(0)
