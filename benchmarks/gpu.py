@@ -56,7 +56,7 @@ class Grid(NamedTuple):
         model: Any = SimpleNamespace(**LSTM if self.hours else MLP, epochs=self.epochs)
         series, courses = self._series(random) if self.hours else None, []
         for fold in range(self.folds):
-            parts = Partition.of(rows // 25 % 10, fold, 10)
+            parts = Partition(rows // 25 % 10, fold, (fold + 1) % 10)
             table = Inputs(numbers, codes.astype(np.int32), 16 * self.variables)
             inputs = Sequences(series, Scaling.fit(series, parts.training), table) if series else table
             training = Training(parts.training, outcome[parts.training], weight[parts.training])

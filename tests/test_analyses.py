@@ -3,6 +3,7 @@
 import csv
 import io
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy.stats import binom
 
 from equiprog.cohort.groups import EVERYONE, OWN, Group
 from equiprog.importance.result import Importance, PopulationImportance, VariableImportance
-from equiprog.report import analyses, heat_maps, summary, tables
+from equiprog.report import analyses, attribute_use, heat_maps, summary, tables
 from equiprog.report.findings import Findings, Outcomes
 from equiprog.report.render import page
 from equiprog.report.shortfall import groups_behind, is_behind
@@ -235,3 +236,9 @@ def test_the_summary_names_excess_false_alarms_beyond_chance(findings_of):
     ]
     found = summary.excess_alarms(findings_of(ORIGINAL.model_copy(update={"metrics": metrics})))
     assert found[0] == "False alarms are commoner, by more than chance explains, in race: c (80%)."
+
+
+def test_a_protected_trait_is_found_however_its_column_is_cased(cohort_of):
+    columns = {name: np.arange(60) % 7 for name in ("AgeAtDiagnosis", "patientRace", "dosage", "Stage")}
+    found = SimpleNamespace(cohort=cohort_of(columns, exclude="sex"))
+    assert attribute_use.protected_inputs(found) == ["AgeAtDiagnosis", "patientRace"]

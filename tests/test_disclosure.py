@@ -10,10 +10,12 @@ import pytest
 from equiprog import audit
 from equiprog.auditing.results import files
 from equiprog.cohort.groups import OWN, ROUTED, Group
+from equiprog.demo import simulate_cohort
 from equiprog.report import tables
 from equiprog.report.findings import Findings, Outcomes
 from equiprog.scoring.evaluation import Evaluation, Predictions, score_groups
 from equiprog.study import Study
+from equiprog_services.coordinator.cli import main
 
 # In the order of a confusion table: cleared, falsely flagged, missed, caught.
 KINDS = list(product((False, True), repeat=2))
@@ -196,3 +198,15 @@ def test_the_few_patients_between_two_edges_are_not_one_band_less_another():
     published = [[1, 1, 1, 1], *(sums[name] for name in shown_sizes(table, ["one:60,80", "other:65,80"]))]
     assert np.linalg.matrix_rank([*published, [0, 1, 0, 0]]) > np.linalg.matrix_rank(published)
     assert len(published) > 1
+
+
+def test_a_holdouts_few_patients_outside_its_test_rows_are_withheld_from_check_too(tmp_path, write_study, capsys):
+    place = pl.int_range(pl.len())
+    part = pl.when(place < 300).then(pl.lit("test")).when(place < 400).then(pl.lit("val")).otherwise(pl.lit("train"))
+    group = pl.when((place < 100) | (place >= 894)).then(pl.lit("a")).otherwise((place % 3).cast(pl.String))
+    table = simulate_cohort(900).with_columns(part=part, group=group, died=place % 2)
+    study = write_study(tmp_path, table, protocol={"kind": "holdout", "column": "part"}, targets=[])
+    assert main(["check", str(study)]) == 0
+    printed = capsys.readouterr().out
+    assert "group=a: withheld" in printed
+    assert "Everyone: 900 rows" in printed

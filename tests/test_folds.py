@@ -20,7 +20,8 @@ def random_stays(seed):
 
 
 def parts(cohort, fold):
-    return list(vars(cohort.partition(fold)).values())
+    partition = cohort.partition(fold)
+    return [partition.training, partition.validation, partition.test]
 
 
 @pytest.mark.parametrize("seed", range(20))

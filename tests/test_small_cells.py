@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from equiprog.cohort.groups import EVERYONE, Group
+from equiprog.report.nesting import Nest
 from equiprog.report.small_cells import Counts, SmallCells
 
 
@@ -79,9 +80,21 @@ def test_a_cell_that_links_two_blocks_of_small_cells_is_covered():
     assert check_small_counts_are_hidden(cross_table((4, 4), [(0, 1)]), events.ravel()) == 9
 
 
-def check_small_counts_are_hidden(sums, events):
+def test_no_small_count_follows_from_a_coarser_attribute():
+    random, small_groups = np.random.default_rng(0), 0
+    fine = {Group.of(("fine", str(place))): row for place, row in enumerate(np.eye(7))}
+    for _ in range(150):
+        region = random.integers(3, size=7)
+        coarse = {Group.of(("coarse", str(place))): 1.0 * (region == place) for place in set(region)}
+        nests = [Nest(whole, [part for part in fine if fine[part] @ row], True) for whole, row in coarse.items()]
+        events = np.where(random.random(7) < 0.3, random.integers(1, 11, 7), random.integers(11, 150, 7))
+        small_groups += check_small_counts_are_hidden({EVERYONE: np.ones(7)} | fine | coarse, events, nests)
+    assert small_groups > 100
+
+
+def check_small_counts_are_hidden(sums, events, nests=()):
     counts = {group: Counts(int(row @ events), int(row.sum() * 300)) for group, row in sums.items()}
-    hidden = SmallCells(11).hidden(counts)
+    hidden = SmallCells(11, nests=nests).hidden(counts)
     published = np.array([row * (group not in hidden) for group, row in sums.items()])
     small = [group for group in sums if counts[group].some < 11]
     for group in small:

@@ -12,15 +12,21 @@ TRAIN, VALIDATION, TEST = range(3)
 
 @dataclass(frozen=True)
 class Partition:
-    training: Integers
-    validation: Integers
-    test: Integers
+    part: Integers  # by row
+    tested: int = TEST
+    validated: int = VALIDATION
 
-    @classmethod
-    def of(cls, part: Integers, fold: int, rotating_folds: int | None) -> "Partition":
-        test, validation = (fold, (fold + 1) % rotating_folds) if rotating_folds else (TEST, VALIDATION)
-        tested, validated = part == test, part == validation
-        return cls(np.flatnonzero(~tested & ~validated), np.flatnonzero(validated), np.flatnonzero(tested))
+    @property
+    def training(self) -> Integers:
+        return np.flatnonzero((self.part != self.tested) & (self.part != self.validated))
+
+    @property
+    def validation(self) -> Integers:
+        return np.flatnonzero(self.part == self.validated)
+
+    @property
+    def test(self) -> Integers:
+        return np.flatnonzero(self.part == self.tested)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from equiprog.errors import InputError
 from equiprog.jobs import PreprocessJob
 from equiprog.readers.registry import gather
 from equiprog.readers.table import read_table
-from equiprog.report.composition import patients_by_outcome, shown_rows
+from equiprog.report.head_counts import shown_rows, withheld_groups
 from equiprog.report.nesting import nests
 from equiprog.report.small_cells import SmallCells
 from equiprog.sources import DataSource
@@ -91,9 +91,9 @@ def _cohort(cohort: Cohort, study: Study) -> Iterator[str]:
 
 
 def _groups(cohort: Cohort, study: Study, targets: Sequence[Group]) -> Iterator[str]:
-    counts = {group: patients_by_outcome(cohort, group) for group in cohort.audited_groups(targets)}
-    hidden = SmallCells(study.min_cell, targets, nests(cohort, counts)).hidden_sizes(counts)
-    for group in counts:
+    groups = cohort.audited_groups(targets)
+    hidden = withheld_groups(cohort, groups, SmallCells(study.min_cell, targets, nests(cohort, groups)))
+    for group in groups:
         members = cohort.members(group)
         figures = f"{members.sum():,} rows, {(members & cohort.outcome).sum():,} events"
         yield f"{group.name or 'Everyone'}: {'withheld under `min_cell`' if group in hidden else figures}"

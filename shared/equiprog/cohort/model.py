@@ -106,7 +106,7 @@ class Cohort:
         return replace(self, manifest=manifest, series=own, scalings=scalings)
 
     def partition(self, fold: int) -> Partition:
-        return Partition.of(self.part, fold, self.manifest.folds if self.manifest.rotates else None)
+        return Partition(self.part, fold, (fold + 1) % self._splits) if self.manifest.rotates else Partition(self.part)
 
     def training(self, fold: int) -> Training:
         rows = self.partition(fold).training
@@ -176,7 +176,8 @@ class Cohort:
         labels = [self.manifest.attributes[name].labels for name in attributes]
         sizes = [len(choices) for choices in labels]
         combined = np.ravel_multi_index([self._codes_of(name) for name in attributes], sizes)
-        for codes in zip(*np.unravel_index(np.unique(combined), sizes), strict=True):
+        # With counts NumPy sorts, which is several times as fast as its hashing.
+        for codes in zip(*np.unravel_index(np.unique(combined, return_counts=True)[0], sizes), strict=True):
             yield Group.of(*((name, own[code]) for name, own, code in zip(attributes, labels, codes, strict=True)))
 
     def _codes_of(self, attribute: str) -> Integers:

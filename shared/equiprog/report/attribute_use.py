@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from equiprog.cohort.kinds import name_words
 from equiprog.corrections import CORRECTIONS
 from equiprog.corrections.base import Redecision
 from equiprog.corrections.crossfit import Crossfit
@@ -19,7 +20,7 @@ def protected_inputs(findings: Findings) -> list[str]:
     manifest = findings.cohort.manifest
     grouped = {column for own in manifest.attributes.values() for column in own.inputs}
     columns = [*manifest.number_names, *manifest.levels, *(channel.name for channel in manifest.channels)]
-    return [name for name in columns if name in grouped or PROTECTED.search(name.casefold())]
+    return [name for name in columns if name in grouped or PROTECTED.search(name_words(name))]
 
 
 def uses(findings: Findings, method: str) -> str:

@@ -40,7 +40,7 @@ class Cell:
     def of(cls, raw: GroupMetrics, hidden: frozenset[str], hidden_overall: frozenset[str], min_cell: int) -> "Cell":
         def coarse(value: float) -> float:
             # In full, the areas under curves of a few steps could be solved for the counts that are hidden.
-            return round(value, 2) if hidden and value is not None else value
+            return round(value, 2) if hidden else value
 
         def shown(figures: ByMetric) -> ByMetric:
             return {name: None if name in hidden or own is None else coarse(own) for name, own in figures.items()}

@@ -1,59 +1,30 @@
 """Who is in the cohort and who was left out, as one audience may see it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from equiprog.cohort.groups import EVERYONE, MISSING, Group
 from equiprog.cohort.model import Cohort, Dropped, LeftOut, Recoded
 from equiprog.report.cells import Cell
+from equiprog.report.head_counts import shown_rows, withheld_groups
 from equiprog.report.small_cells import Counts, SmallCells
 from equiprog.scoring.evaluation import GroupMetrics
 
 WITHHELD = "(withheld)"
 
 
-def patients_by_outcome(cohort: Cohort, group: Group) -> Counts:
-    members = cohort.members(group)
-    return Counts(cohort.patients(members & cohort.outcome), cohort.patients(members & ~cohort.outcome))
-
-
-def shown_rows(lost: Dropped | LeftOut, small: SmallCells) -> int | None:
-    """Screened by patients, or dropping one of them would show the length of their stay."""
-    return None if small.is_small(lost.patients or lost.rows) else lost.rows
-
-
 class Composition:
-    """`tested` describes each group's test rows, and `withheld` are the groups whose test rows may not be counted."""
-
-    def __init__(
-        self,
-        cohort: Cohort,
-        tested: Sequence[GroupMetrics],
-        withheld: Collection[Group],
-        small: SmallCells,
-        shareable: bool,
-    ) -> None:
+    def __init__(self, cohort: Cohort, groups: Sequence[Group], small: SmallCells, shareable: bool) -> None:
         self._cohort, self._manifest, self._small, self._shareable = cohort, cohort.manifest, small, shareable
-        if small.min_cell and tested[0].n < len(cohort.row):
-            withheld = self._withheld_in_holdout(tested, withheld)
+        withheld = withheld_groups(cohort, groups, small)
         # A group's rows without an outcome are everyone's less the other groups', like any other count.
         lost = {own.group: Counts(own.patients or own.left_out, own.left_out) for own in self._manifest.attrition}
         losses_hidden, nothing = small.hidden(lost), frozenset[str]()
         self.cells = {
             own.group: Cell.blank(own) if own.group in withheld else Cell.of(own, nothing, nothing, small.min_cell)
-            for own in (self._describe(own.group, losses_hidden) for own in tested)
+            for own in (self._describe(group, losses_hidden) for group in groups)
         }
-
-    def _withheld_in_holdout(self, tested: Sequence[GroupMetrics], withheld: Collection[Group]) -> frozenset[Group]:
-        """A holdout's other rows are the whole less the test rows, so neither the whole nor they may be small."""
-        counts = {own.group: patients_by_outcome(self._cohort, own.group) for own in tested}
-        thin = [
-            own.group
-            for own in tested
-            if own.group not in withheld and self._small.is_small(*np.subtract(counts[own.group], own.patients[:2]))
-        ]
-        return self._small.hidden_sizes(counts, thin)
 
     def _describe(self, group: Group, losses_hidden: frozenset[Group]) -> GroupMetrics:
         cohort, members = self._cohort, self._cohort.members(group)

@@ -72,8 +72,8 @@ class Findings:
         self.models = list(self.study.models)
         first = outcomes.evaluations[0]
         blind = [target for target in self.targets if not self.cohort.may_read(target)]
-        nested = nests(self.cohort, (own.group for own in first.metrics)) if self.min_cell else ()
-        self._small = SmallCells(self.min_cell, self.targets, nested)
+        groups = [own.group for own in first.metrics]
+        self._small = SmallCells(self.min_cell, self.targets, nests(self.cohort, groups) if self.min_cell else ())
         screen = Screen(first, self._small, self.targets, blind)
         self._withheld = screen.sizes
         hidden = (screen.unrelated if self.audited else screen.study)(outcomes.evaluations)
@@ -86,7 +86,7 @@ class Findings:
         self._focus(first.method)
         self.judgements = {(own.model, own.method): own for own in outcomes.judgements}
         self.recommendation = recommend([own for own in outcomes.judgements if own.model == self.models[0]])
-        self.composition = Composition(self.cohort, first.metrics, self._withheld, self._small, shareable)
+        self.composition = Composition(self.cohort, groups, self._small, shareable)
         self.explanations = [
             Explanation(own.model, own.method, own.target, on.population, on.variables, on.patients < self.min_cell)
             for own in outcomes.explanations
