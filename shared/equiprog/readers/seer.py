@@ -11,7 +11,7 @@ from equiprog.sources import SeerAscii, SeerStat
 from equiprog.study import CohortSettings
 
 SITE_CODES = {"breast": 26000, "lung": 22030}
-UNKNOWN_MONTHS = 999
+UNKNOWN_MONTHS = frozenset(range(999, 10_000))
 SEXES = {"1": "male", "2": "female"}
 RACES = {"1": "White", "2": "Black", "3": "American Indian/Alaska Native", "4": "Asian", "7": "Other", "9": None}
 ORIGINS = {"0": "Non-Hispanic", "1": "Hispanic"}

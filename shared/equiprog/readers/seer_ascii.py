@@ -94,10 +94,9 @@ class Tumours:
         cells = cells if keep is None or keep.all() else cells[keep]
         coded = pyarrow.Array.from_buffers(pyarrow.binary(width), len(cells), [None, pyarrow.py_buffer(cells)])
         coded = coded.dictionary_encode()
-        labels = pl.Series(name, coded.dictionary).cast(pl.String).str.strip_chars().replace("", None)
-        if name != "PUBCSNUM":
-            labels = labels.cast(pl.Enum(labels.drop_nulls().unique().sort()))
-        return labels.gather(pl.Series(coded.indices))
+        labels = [label.decode().strip() or None for label in coded.dictionary.to_pylist()]
+        kind = pl.String if name == "PUBCSNUM" else pl.Enum(sorted(set(filter(None, labels))))
+        return pl.Series(name, labels, kind).gather(coded.indices.to_numpy())
 
     def refuse(self, rows: Mask, problem: str) -> None:
         for name, block in self.blocks.items():
@@ -223,7 +222,7 @@ def _roles(fields: dict[str, pl.Series]) -> dict[str, pl.Series]:
     makers: dict[str, Callable[[pl.Series], pl.Series]] = {
         # An id is unique only within its registry.
         "patient": lambda ids: fields["REG"].cast(pl.String).fill_null("") + "-" + ids if "REG" in fields else ids,
-        "months": lambda months: seer.measured(months, range(seer.UNKNOWN_MONTHS, 10_000))[0],
+        "months": lambda months: seer.measured(months, seer.UNKNOWN_MONTHS)[0],
         "cancer_death": lambda cause: cause.cast(pl.String).eq_missing("1").cast(pl.Int8),
         "sex": named(seer.SEXES),
         "race": named(seer.RACES),

@@ -160,7 +160,7 @@ def _role(role: str, labels: pl.Series, study: CohortSettings) -> pl.Series:
         return _ages(labels, study)
     if role == "months":
         _refuse(labels, ~labels.str.contains(r"(?i)^([\d,]+(\.0)?|unknown)$"), "a number of months")
-        return seer.measured(labels, range(seer.UNKNOWN_MONTHS, 10_000))[0]
+        return seer.measured(labels, seer.UNKNOWN_MONTHS)[0]
     if role in ("cancer_death", "any_death"):
         died = _translated(labels, CANCER_DEATHS if role == "cancer_death" else DEATHS)
         _refuse(labels, ~died.is_in(["0", "1"]), "one of SEER's labels")
