@@ -18,7 +18,7 @@ from equiprog.auditing.reading import read_audited
 from equiprog.auditing.settings import AuditSettings
 from equiprog.cohort.groups import EVERYONE
 from equiprog.errors import InputError
-from equiprog.readers.frames import parquet_of
+from equiprog.readers.frames import parquet_of, plain_columns
 from equiprog.readers.table import read_table
 from equiprog.report import tables
 from equiprog.report.findings import Findings, Outcomes
@@ -105,7 +105,7 @@ def audit(
     reading: dict[str, Any] = {"missing": missing, "member": member, "sheet": sheet, "encoding": encoding}
     settings = AuditSettings.of(**columns, **scale, **reading, positive=positive, min_cell=min_cell)
     path = Path(data) if isinstance(data, str | PathLike) else Path("data.parquet")
-    content = read_file(path) if isinstance(data, str | PathLike) else parquet_of(data, plain_only=True)
+    content = read_file(path) if isinstance(data, str | PathLike) else parquet_of(plain_columns(data))
     checksum = hashlib.sha256(content).hexdigest()
     try:
         table = read_table(

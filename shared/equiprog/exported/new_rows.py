@@ -47,7 +47,8 @@ class NewRows:
     @classmethod
     def read(cls, reading: Reading, layout: Layout) -> "NewRows":
         table, notes = reading.table, dict(reading.ignored)
-        if absent := [column for column in layout.columns if column not in table.columns]:
+        present = set(table.columns)
+        if absent := [column for column in layout.columns if column not in present]:
             raise InputError(
                 f"The model reads {listing(absent)}, which this data lacks. "
                 "Add each under that name, with empty cells where the value is unknown."

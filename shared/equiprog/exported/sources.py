@@ -6,9 +6,9 @@ from typing import Any
 from equiprog.errors import InputError, suggestion
 from equiprog.exported.new_rows import Layout
 from equiprog.readers import events, registry
-from equiprog.readers.frames import FRAME, parquet_of
+from equiprog.readers.frames import FRAME, plain_columns
 from equiprog.readers.reading import Reading
-from equiprog.readers.table import read_table
+from equiprog.readers.table import tidy
 from equiprog.sources import DataSource, Events, SeerAscii, SeerStat
 from equiprog.study import CohortSettings, Outcome
 
@@ -50,4 +50,5 @@ def read_frame(frame: Any, settings: CohortSettings, layout: Layout) -> Reading:
     if layout.channels:
         raise InputError(f"This model reads time series. Give the path of data in the format {settings.data.format!r}.")
     source = DataSource(path=FRAME, **settings.data.model_dump(include={"missing", "verbatim"}))
-    return Reading(read_table(parquet_of(frame), source, [*layout.columns, settings.patient or ""]))
+    table = plain_columns(frame)
+    return Reading(tidy(table.columns, table, source, [*layout.columns, settings.patient or ""], has_nul=True))

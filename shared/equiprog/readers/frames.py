@@ -1,4 +1,4 @@
-"""A DataFrame as a Parquet file, so that it is read by the same rules as a file."""
+"""A pandas or polars DataFrame, to be read by the same rules as a file. The index of the first is no column."""
 
 import io
 from pathlib import Path
@@ -11,21 +11,22 @@ from equiprog.errors import InputError
 FRAME = Path("DataFrame.parquet")
 
 
-def parquet_of(frame: Any, plain_only: bool = False) -> bytes:
-    """Of a pandas or a polars DataFrame. The index of the first is no column.
+def in_polars(frame: Any) -> pl.DataFrame:
+    if isinstance(frame, pl.DataFrame):
+        return frame
+    if not hasattr(frame, "select_dtypes"):
+        raise InputError(f"Give a pandas or polars DataFrame, not a {type(frame).__name__}.")
+    if not frame.columns.is_unique:
+        raise InputError("Two columns have the same name. Give each its own.")
+    # Such a column may mix numbers with text, as a file's may.
+    return pl.from_pandas(frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "string")))
 
-    With `plain_only`, columns of lists or objects are left out, which the reader would refuse.
-    """
-    if not isinstance(frame, pl.DataFrame):
-        if not hasattr(frame, "select_dtypes"):
-            raise InputError(f"Give a pandas or polars DataFrame, not a {type(frame).__name__}.")
-        if not frame.columns.is_unique:
-            raise InputError("Two columns have the same name. Give each its own.")
-        # Such a column may mix numbers with text, as a file's may.
-        frame = pl.from_pandas(frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "string")))
-    if plain_only:
-        frame = pl.DataFrame(
-            [own for own in frame if not (own.dtype.is_nested() or own.dtype in (pl.Binary, pl.Object))]
-        )
-    frame.write_parquet(file := io.BytesIO(), compression="lz4")
+
+def plain_columns(frame: Any) -> pl.DataFrame:
+    """Without those of lists or objects, which the reader would refuse."""
+    return in_polars(frame).drop(pl.selectors.nested() | pl.selectors.binary() | pl.selectors.object())
+
+
+def parquet_of(frame: Any) -> bytes:
+    in_polars(frame).write_parquet(file := io.BytesIO(), compression="lz4")
     return file.getvalue()

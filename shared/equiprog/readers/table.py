@@ -40,8 +40,10 @@ def read_table(content: bytes, source: DataSource, wanted: Iterable[str] = ()) -
     wanted = list(wanted)
     content, suffix = _unpack(content, source)
     names, table = _read_cells(content, suffix, source, wanted)
-    has_nul = b"\0" in content
-    del content
+    return tidy(names, table, source, wanted, has_nul=b"\0" in content)
+
+
+def tidy(names: list[str], table: pl.DataFrame, source: DataSource, wanted: list[str], has_nul: bool) -> pl.DataFrame:
     limits.require_table_size(*table.shape)
     names = [name.strip() or UNNAMED.format(position) for position, name in enumerate(names, 1)]
     _refuse_repeated(names)
@@ -49,6 +51,7 @@ def read_table(content: bytes, source: DataSource, wanted: Iterable[str] = ()) -
         raise InputError("The table has no rows.")
     names = _respelt(names, wanted)
     # Columns go by position from here: polars would read a name such as "*" or "^a$" as a pattern.
+    table = table.clone()
     table.columns = [str(position) for position in range(table.width)]
     verbatim = [str(position) for position, name in enumerate(names) if name in source.verbatim]
     table = _without_missing(_as_numbers_or_text(table, has_nul), source.missing, verbatim)
