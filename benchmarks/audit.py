@@ -1,7 +1,8 @@
 """The audit's 18 metrics against four of them in Fairlearn's MetricFrame, each with its bootstrap."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,38 +20,62 @@ PEER = "Fairlearn, 4 metrics of the 18, scaled"
 def simulated_scores(rows: int) -> pl.DataFrame:
     random = np.random.default_rng(0)
     risk = 1 / (1 + np.exp(1.5 - 1.3 * random.normal(size=rows)))
-    race = pl.Series(list("abcde")).gather(random.choice(5, rows, p=[0.5, 0.2, 0.15, 0.1, 0.05]))
-    return pl.DataFrame({"died": (random.random(rows) < risk).astype(np.int8), "risk": risk, "race": race})
+    return pl.DataFrame(
+        {
+            "died": (random.random(rows) < risk).astype(np.int8),
+            "risk": risk,
+            "race": pl.Series(list("abcde")).gather(random.choice(5, rows, p=[0.5, 0.2, 0.15, 0.1, 0.05])),
+            "sex": pl.Series(["female", "male"]).gather(random.integers(2, size=rows)),
+            "age": random.integers(18, 95, rows),
+        }
+    )
+
+
+def fairlearn_frame(
+    table: pl.DataFrame, attribute: str, threshold: float, only: Sequence[str] = (), **bootstrap: Any
+) -> Any:
+    from fairlearn.metrics import MetricFrame, selection_rate, true_negative_rate, true_positive_rate
+    from sklearn import metrics
+
+    def of_flags(metric: Any, **options: Any) -> Any:
+        return lambda outcome, risk: metric(outcome, (risk >= threshold).astype(int), **options)
+
+    shared = {
+        "recall_c1": of_flags(true_positive_rate),
+        "recall_c0": of_flags(true_negative_rate),
+        "flag_rate": of_flags(selection_rate),
+        "precision_c1": of_flags(metrics.precision_score),
+        "precision_c0": of_flags(metrics.precision_score, pos_label=0),
+        "f1_c1": of_flags(metrics.f1_score),
+        "f1_c0": of_flags(metrics.f1_score, pos_label=0),
+        "accuracy": of_flags(metrics.accuracy_score),
+        "balanced_accuracy": of_flags(metrics.balanced_accuracy_score),
+        "mcc": of_flags(metrics.matthews_corrcoef),
+        "roc": metrics.roc_auc_score,
+        "average_precision": metrics.average_precision_score,
+        "brier": metrics.brier_score_loss,
+    }
+    return MetricFrame(
+        metrics={name: shared[name] for name in only or shared},
+        y_true=table["died"].to_numpy(),
+        y_pred=table["risk"].to_numpy(),
+        sensitive_features=table[attribute].to_numpy(),
+        **bootstrap,
+    )
 
 
 def audited(table: pl.DataFrame) -> pl.DataFrame:
     return equiprog.audit(table, "died", "risk", "race", threshold=THRESHOLD).metrics
 
 
-def fairlearn_frame(table: pl.DataFrame, **bootstrap: Any) -> Any:
-    from fairlearn.metrics import MetricFrame, true_negative_rate, true_positive_rate
-    from sklearn.metrics import precision_score, roc_auc_score
-
-    def of_flags(metric: Any) -> Any:
-        return lambda outcome, risk: metric(outcome, (risk >= THRESHOLD).astype(int))
-
-    rates = {"recall_c1": true_positive_rate, "recall_c0": true_negative_rate, "precision_c1": precision_score}
-    return MetricFrame(
-        metrics={name: of_flags(metric) for name, metric in rates.items()} | {"roc": roc_auc_score},
-        y_true=table["died"].to_numpy(),
-        y_pred=table["risk"].to_numpy(),
-        sensitive_features=table["race"].to_numpy(),
-        **bootstrap,
-    )
-
-
 def fairlearn_seconds(rows: int) -> float:
     """Its pass over the rows as observed counts as one more draw."""
     table = simulated_scores(min(rows, PEER_ROWS))
     values = {(group, name): value for group, name, value in audited(table).select("group", "metric", "value").rows()}
-    if any(abs(values[place] - value) > 1e-9 for place, value in fairlearn_frame(table).by_group.stack().items()):
+    frame = partial(fairlearn_frame, table, "race", THRESHOLD, ("recall_c1", "recall_c0", "precision_c1", "roc"))
+    if any(abs(values[place] - value) > 1e-9 for place, value in frame().by_group.stack().items()):
         raise Failed("The audit and Fairlearn disagree.")
-    seconds = fastest(lambda: fairlearn_frame(table, n_boot=PEER_DRAWS, ci_quantiles=[0.025, 0.975], random_state=0))
+    seconds = fastest(partial(frame, n_boot=PEER_DRAWS, ci_quantiles=[0.025, 0.975], random_state=0))
     return seconds * WIDTH / (PEER_DRAWS + 1) * rows / table.height
 
 

@@ -1,6 +1,7 @@
 """`equiprog audit` and `equiprog.audit`: inputs on which audit tools go wrong, and Fairlearn as a reference."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ import equiprog
 from audit import fairlearn_frame, simulated_scores
 from equiprog.errors import InputError
 from equiprog_services.coordinator.cli import main
+from measuring import EQUIPROG
 
 
 def audit(outcome, score, group="a", **options):
@@ -224,3 +226,12 @@ def test_an_audit_does_not_replace_a_study(tmp_path, scores):
 def test_importing_the_package_or_the_command_loads_no_heavy_library():
     code = "import sys, equiprog_services.coordinator.cli; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_names_with_accents_can_be_typed_under_an_ascii_locale(tmp_path, scores):
+    scores.head(300).rename({"race": "région"}).write_csv(file := tmp_path / "hôpital.csv")
+    options = ["--outcome", "died", "--score", "risk", "--group", "région", "--threshold", "0.3", "--out", tmp_path]
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    subprocess.run([EQUIPROG, "audit", file, *options], env=ascii_only, check=True)
+    assert ",région,a," in (tmp_path / "metrics.csv").read_text(encoding="utf-8")
+    assert json.loads((tmp_path / "run.json").read_bytes())["audit"]["data"] == "hôpital.csv"

@@ -3,6 +3,11 @@
 import unicodedata
 
 
+def as_typed(argument: str) -> str:
+    """Under an ASCII locale, Python leaves the other letters of an argument or a file's name as their UTF-8 bytes."""
+    return argument.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def folded(label: str) -> str:
     """What is left of a label without its case, its spacing, a closing full stop and the encoding of its accents."""
     text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())

@@ -2,15 +2,17 @@
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 from equiprog import __version__
 from equiprog.errors import InputError
+from equiprog.spelling import as_typed
 
 
 def add_audit_options(command: argparse.ArgumentParser) -> None:
     command.set_defaults(command=_audit)
-    add = command.add_argument
+    add = partial(command.add_argument, type=as_typed)
     add("data", type=Path, metavar="FILE", help="a table with a row for each prediction")
     add("--outcome", required=True, metavar="COL", help="the column that says what happened")
     for name, text in (
@@ -27,8 +29,8 @@ def add_audit_options(command: argparse.ArgumentParser) -> None:
     add("--patient", metavar="COL", help="the patients' ids, where one may have several rows, or none")
     for name in "member", "sheet", "encoding":
         add(f"--{name}", metavar="NAME", help=f"as a study's `data.{name}`")
-    add("--lower-is-riskier", action="store_true", help="a low score means the event")
-    add("--points", action="store_true", help="the scores are no probabilities, so skip calibration")
+    command.add_argument("--lower-is-riskier", action="store_true", help="a low score means the event")
+    command.add_argument("--points", action="store_true", help="the scores are no probabilities, so skip calibration")
     add("--min-cell", metavar="N", help="the smallest count that shareable files show (default: 11)")
     add("--out", type=Path, required=True, metavar="DIR", help="the results folder")
 
@@ -48,7 +50,7 @@ def _audit(options: argparse.Namespace) -> None:
         found = audit(options.data, **{name: getattr(options, name) for name in AuditSettings.model_fields})
         record = {
             "format_version": FORMAT_VERSION,
-            "audit": {"data": options.data.name} | found.settings.model_dump(mode="json"),
+            "audit": {"data": as_typed(options.data.name)} | found.settings.model_dump(mode="json"),
             "data_sha256": found.checksum,
             "versions": {"equiprog": __version__},
         }

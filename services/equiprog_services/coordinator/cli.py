@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from equiprog import __version__
 from equiprog.errors import InputError, RunError
+from equiprog.spelling import as_typed
 from equiprog_services.coordinator.audit_command import add_audit_options
 from equiprog_services.devices import CHOICES as DEVICES
 
@@ -49,9 +50,9 @@ def _parser() -> argparse.ArgumentParser:
     init.set_defaults(command=_init)
     init.add_argument("data", type=Path, metavar="DATA", help="the table")
     init.add_argument("--out", type=Path, default=Path("study.yaml"), metavar="STUDY", help="(default: study.yaml)")
-    init.add_argument("--outcome", metavar="COL", help="the outcome's column (default: a guess)")
+    init.add_argument("--outcome", type=as_typed, metavar="COL", help="the outcome's column (default: a guess)")
     for option in READING_OPTIONS:
-        init.add_argument(f"--{option}", metavar="NAME", help=f"as the study's `data.{option}`")
+        init.add_argument(f"--{option}", type=as_typed, metavar="NAME", help=f"as the study's `data.{option}`")
     check = commands.add_parser("check", help="show what a study would train, and for how long")
     check.set_defaults(command=_check)
     commands.add_parser("schema", help="print the study file's JSON Schema").set_defaults(command=_schema)
@@ -101,7 +102,12 @@ def _add_model_commands(commands: "argparse._SubParsersAction[argparse.ArgumentP
     export.add_argument("results", type=Path, metavar="DIR", help="the study's results folder")
     export.add_argument("--method", required=True, help="a method that the study ran")
     export.add_argument(
-        "--target", action="extend", nargs="+", default=[], help="the targets to correct for (default: those it helps)"
+        "--target",
+        type=as_typed,
+        action="extend",
+        nargs="+",
+        default=[],
+        help="the targets to correct for (default: those it helps)",
     )
     export.add_argument("--model", metavar="LABEL", help="which of a grid's models (default: the first)")
     export.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model folder")

@@ -9,7 +9,7 @@ from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
 from equiprog.errors import InputError, suggestion
 from equiprog.settings import Settings, Several
-from equiprog.spelling import folded
+from equiprog.spelling import as_typed, folded
 from equiprog.study import Study
 
 BANDED = re.compile(r"(.+):([-+.,\d\s]+)")
@@ -83,7 +83,8 @@ class AuditSettings(Settings):
             raise InputError(f"There is no column {column!r}, which `--{asked[column]}` names. {hint}")
         if self.outcome in grouped or self.patient in grouped:
             raise InputError("`--group` names the outcome or the patient column. Group by another column.")
-        study = {"name": path.stem, "data": path.name, "groups": groups, "patient": self.patient, "methods": ()}
+        file = Path(as_typed(path.name))
+        study = {"name": file.stem, "data": file.name, "groups": groups, "patient": self.patient, "methods": ()}
         outcome = {"column": self.outcome, "positive": self.positive}
         try:
             return Study.model_validate(study | {"outcome": outcome, "min_cell": self.min_cell}), tables

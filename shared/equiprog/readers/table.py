@@ -1,6 +1,7 @@
 """The `table` format: delimited text, workbooks, Arrow's and the statistics packages' files; plain or packed."""
 
 import io
+import math
 import zipfile
 import zlib
 from collections import Counter
@@ -82,7 +83,8 @@ def _read_cells(content: bytes, suffix: str, source: DataSource, wanted: list[st
 
 
 def _respelt(names: list[str], asked: list[str]) -> list[str]:
-    present = set(names)
+    if (present := set(names)).issuperset(filter(None, asked)):
+        return names
     keys = [folded(name) for name in names]
     # Where the file or the study has both "Age" and "age", the difference is meant.
     alike = Counter(keys) + Counter(folded(name) for name in present.intersection(asked))
@@ -145,7 +147,9 @@ def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool) -> pl.DataFrame:
     # Fixed-width exports pad with NUL.
     text = text.str.strip_chars("\0") if has_nul else text
     days = selectors.duration().dt.total_days(fractional=True)
-    return table.with_columns(text.str.strip_chars(), days, selectors.float().fill_nan(None))
+    # A sum is the quickest way to find the few columns that have a NaN.
+    with_nan = [own.name for own in table.select(selectors.float()) if math.isnan(own.sum())]
+    return table.with_columns(text.str.strip_chars(), days, pl.col(with_nan).fill_nan(None))
 
 
 def _without_missing(table: pl.DataFrame, missing: tuple[str, ...], verbatim: list[str]) -> pl.DataFrame:
