@@ -41,6 +41,8 @@ def train_both(inputs, outcome, weight, hidden, batch, epochs=1):
         (0, [4, 50], [33, 17, 3], 7),
         (40, [2, 300], [50, 64, 50], 32),
         (3, [6], [20], 1),
+        (270, [5], [137, 9], 2),
+        (2, [3], [24], 261),
     ],
 )
 def test_weights_follow_torch_for_200_steps(numbers, levels, hidden, batch):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 
 from equiprog.errors import InputError
 from equiprog.models.base import Lesson
@@ -59,6 +59,30 @@ def test_logistic_equals_scikit_learn_on_the_dense_matrix(training):
     reference = LogisticRegression(C=1 / 30, tol=1e-10).fit(written_out(training), training.outcome, training.weight)
     scores = fitted(Logistic(penalty=30), training).scores(INPUTS)
     np.testing.assert_allclose(scores, reference.predict_proba(MATRIX)[:, 1], atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "numbers", "levels", "penalty"),
+    [(300, 0, 40, 1), (2000, 37, 0, 1e-6), (100, 400, 3, 1), (100, 400, 3, 0.01), (17, 0, 0, 1), (500, 5, 9, 1e6)],
+)
+def test_logistic_comes_close_to_the_least_loss_on_any_table(rows, numbers, levels, penalty):
+    random = np.random.default_rng(1)
+    # Correlated, off centre and on many scales, as summaries of series are. Column-major, as a data frame is.
+    values = (random.normal(1, 1, (rows, numbers)) + random.normal(size=(rows, 1))) * random.lognormal(size=numbers)
+    inputs = Inputs(np.asfortranarray(values), random.integers(levels + 1, size=(rows, min(levels, 1))), levels)
+    matrix = np.column_stack([inputs.dense(np.arange(rows)), np.zeros(rows)]).astype(float)
+    outcome = matrix @ random.normal(0, 0.1, matrix.shape[1]) + random.logistic(size=rows) > 0.5
+    training = Training(np.arange(rows), outcome, np.ones(rows))
+    (epoch,) = PREDICTORS["logistic"].train(
+        Logistic(penalty=penalty), Lesson(inputs, training, training.rows, None, None)
+    )
+    best = LogisticRegression(C=1 / penalty, solver="newton-cg", tol=1e-9).fit(matrix, outcome)
+
+    def loss(scores, slopes):
+        return log_loss(outcome, scores, normalize=False) + penalty / 2 * (slopes**2).sum()
+
+    least = loss(best.predict_proba(matrix)[:, 1], best.coef_)
+    assert loss(epoch.scores, epoch.snapshot().coefficients[:-1]) == pytest.approx(least, abs=0.25)
 
 
 def test_each_epoch_of_lightgbm_is_ten_more_of_its_own_trees():

@@ -22,14 +22,14 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def compiled(function: Callable[Arguments, Result], **options: Any) -> Callable[Arguments, Result]:
     """Compile with Numba on first use, and keep the machine code on disk."""
     import numba  # slow to import, and most modules want only the names above
 
     # Numba notices a change only in the function's own file, and would keep an old callee's code after an upgrade.
     # It names the cache's files after this attribute.
     function.__qualname__ += f"_{_sources_digest()}"
-    jit = partial(numba.njit, function, nogil=True, error_model="numpy", forceinline=True)
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy", forceinline=True, **options)
     try:
         machine_code = jit(cache=True)
     except RuntimeError:
@@ -54,3 +54,8 @@ def _warn_of_no_cache() -> None:
         "Set NUMBA_CACHE_DIR to a folder of your own.",
         stacklevel=1,
     )
+
+
+def compiled_sums(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Likewise, with leave to add in any order, so that a sum can use vectors."""
+    return compiled(function, fastmath={"reassoc", "contract"})

@@ -17,6 +17,11 @@ class Inputs:
     codes: Integers
     levels: int
 
+    def __post_init__(self) -> None:
+        # The kernels read both through bare pointers.
+        object.__setattr__(self, "numbers", np.ascontiguousarray(self.numbers, np.float32))
+        object.__setattr__(self, "codes", np.ascontiguousarray(self.codes, np.int32))
+
     @property
     def columns(self) -> int:
         return int(self.numbers.shape[1]) + self.levels

@@ -1,17 +1,30 @@
-"""Ridge logistic regression, by scikit-learn. It is fitted until it converges, so it has one epoch."""
+"""Ridge logistic regression, by SciPy's L-BFGS. It is fitted until it converges, so it has one epoch.
 
+The loss is summed straight from numbers and codes, so no matrix of rows is built.
+"""
+
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from equiprog.arrays import Array, Floats, Integers
+from equiprog.arrays import Array, Floats, Integers, Singles, compiled, compiled_sums
 from equiprog.models.base import Epoch, Lesson
+from equiprog.models.inputs import Inputs
+from equiprog.models.mlp import visits_of
 from equiprog.models.sequences import Readable
 from equiprog.models.settings import Logistic
+from equiprog.models.strips import Pointer, advance, pointer
+from equiprog.partition import Training
 
+# The search ends once no scaled column's coefficient is much further than this from its best value, given the rest.
+TOLERANCE = 7e-4
 MOST_ITERATIONS = 10_000
+# Each stage of the loss takes so many rows together, so that no row waits for the one before.
+RUN = 16
 
 
 @dataclass(frozen=True)
@@ -20,26 +33,21 @@ class Linear:
 
     @classmethod
     def train(cls, settings: Logistic, lesson: Lesson) -> Iterator[Epoch]:
-        from sklearn.linear_model import LogisticRegression
-        from threadpoolctl import threadpool_limits
-
         training = lesson.training
         if training.blend is None:
             # In this loss a copy is one more of the row's weight, which costs nothing.
             _, first, same = np.unique(training.rows, return_index=True, return_inverse=True)
             training = replace(training.take(first), weight=np.bincount(same, training.weight).astype(np.float64))
-        matrix = lesson.inputs.table.sparse(training.rows, training.blend).astype(np.float64)
-        regression = LogisticRegression(C=1 / settings.penalty, max_iter=MOST_ITERATIONS)
-        with threadpool_limits(1):
-            regression.fit(matrix, training.outcome, training.weight)
-        model = cls(np.append(regression.coef_, regression.intercept_))
+        with _thread_pools().limit(limits=1):
+            model = cls(_fit(lesson.inputs.table, training, settings.penalty))
         yield Epoch(model.scores(lesson.inputs, lesson.watched), lambda: model)
 
     def scores(self, inputs: Readable, rows: Integers | None = None) -> Floats:
-        from scipy.special import expit
-
-        matrix = inputs.table.sparse(np.arange(len(inputs.table.numbers)) if rows is None else rows)
-        return np.asarray(expit(matrix @ self.coefficients[:-1] + self.coefficients[-1]))
+        table = inputs.table
+        if len(self.coefficients) != table.columns + 1:
+            raise ValueError(f"The coefficients fit {len(self.coefficients) - 1} input columns, not {table.columns}.")
+        rows = np.arange(len(table.numbers)) if rows is None else np.asarray(rows, np.int64)
+        return _scores(table.numbers, table.codes, rows, np.insert(self.coefficients, -1, 0))
 
     def arrays(self) -> dict[str, Array]:
         return {"coefficients": self.coefficients}
@@ -47,3 +55,123 @@ class Linear:
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
         return cls(arrays["coefficients"])
+
+
+@cache
+def _thread_pools() -> Any:
+    """Found once, since that takes longer than a small fit."""
+    import scipy.optimize  # noqa: F401  (it brings a BLAS of its own)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _fit(table: Inputs, training: Training, penalty: float) -> Floats:
+    """The search sees the columns centred and scaled, rare levels too, and then needs far fewer steps."""
+    from scipy.optimize import minimize
+
+    visits = visits_of(training.rows, training.outcome, training.weight, training.blend)
+    size, weight = table.columns + 2, training.weight.sum()
+    means, squares = _moments(table.numbers, table.codes, visits, size) / weight
+    rate = (training.weight[training.outcome].sum() + 0.5) / (weight + 1)
+    information = weight * rate * (1 - rate)
+    scales = np.append(1 / np.sqrt((squares - means**2)[:-2].clip(0) + penalty / information), [0, 1])
+
+    def coefficients_at(point: Floats) -> Floats:
+        coefficients: Floats = point * scales
+        coefficients[-1] += np.log(rate / (1 - rate)) - coefficients[:-1] @ means[:-1]
+        return coefficients
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        coefficients = coefficients_at(point)
+        loss, gradient = _loss(table.numbers, table.codes, visits, coefficients)
+        slopes = coefficients[:-1]
+        gradient[:-1] += penalty * slopes - gradient[-1] * means[:-1]
+        # Where the columns nearly separate the classes, the loss and its gradient fade together. Its root fades less.
+        root = math.sqrt(loss + penalty / 2 * (slopes @ slopes))
+        return root, gradient * scales / (2 * root)
+
+    options = {"gtol": TOLERANCE * math.sqrt(information), "ftol": 0, "maxcor": 20, "maxiter": MOST_ITERATIONS}
+    best = minimize(objective, np.zeros(size), method="L-BFGS-B", jac=True, options=options)
+    return np.delete(coefficients_at(best.x), -2)
+
+
+# Below, a vector has a place for each encoded column, then for the unseen level, whose coefficient is zero,
+# then for the intercept.
+
+
+class _Rows(NamedTuple):
+    numbers: Pointer
+    codes: Pointer
+    count_of_numbers: int
+    variables: int
+    intercept: int  # its place
+
+
+@compiled
+def _rows(numbers: Singles, codes: Integers, size: int) -> _Rows:
+    return _Rows(pointer(numbers), pointer(codes), numbers.shape[1], codes.shape[1], size - 1)
+
+
+@compiled_sums
+def _logit(rows: _Rows, row: int, coefficients: Pointer) -> float:
+    logit, count = coefficients[rows.intercept], rows.count_of_numbers
+    for column in range(count):
+        logit += rows.numbers[row * count + column] * coefficients[column]
+    for variable in range(rows.variables):
+        logit += coefficients[count + rows.codes[row * rows.variables + variable]]
+    return float(logit)
+
+
+@compiled_sums
+def _add_row(rows: _Rows, row: int, times: float, sums: Pointer, squared: bool) -> None:
+    count = rows.count_of_numbers
+    for column in range(count):
+        value = np.float64(rows.numbers[row * count + column])
+        sums[column] += times * (value * value if squared else value)
+    for variable in range(rows.variables):
+        sums[count + rows.codes[row * rows.variables + variable]] += times
+    sums[rows.intercept] += times
+
+
+@compiled
+def _moments(numbers: Singles, codes: Integers, visits: Array, size: int) -> Floats:
+    """The weighted sums of the columns and of their squares. They only guide the search, so blends are ignored."""
+    rows, moments = _rows(numbers, codes, size), np.zeros((2, size))
+    for visit in visits:
+        _add_row(rows, visit["row"], visit["weight"], pointer(moments), False)
+        _add_row(rows, visit["row"], visit["weight"], advance(pointer(moments), size), True)
+    return moments
+
+
+@compiled
+def _loss(numbers: Singles, codes: Integers, visits: Array, coefficients: Floats) -> tuple[float, Floats]:
+    rows, loss, gradient = _rows(numbers, codes, coefficients.size), 0.0, np.zeros(coefficients.size)
+    logits, errors = np.empty(RUN), np.empty(RUN)
+    for first in range(0, visits.size, RUN):
+        count = min(RUN, visits.size - first)
+        for slot in range(count):
+            visit = visits[first + slot]
+            logits[slot] = _logit(rows, visit["row"], pointer(coefficients))
+            if visit["share"]:
+                logits[slot] += visit["share"] * (_logit(rows, visit["partner"], pointer(coefficients)) - logits[slot])
+        for slot in range(count):
+            visit, logit = visits[first + slot], logits[slot]
+            odds = np.exp(-abs(logit))
+            loss += visit["weight"] * (np.log(1 + odds) + max(logit, 0) - visit["outcome"] * logit)
+            errors[slot] = visit["weight"] * ((1 if logit > 0 else odds) / (1 + odds) - visit["outcome"])
+        for slot in range(count):
+            visit = visits[first + slot]
+            moved = errors[slot] * visit["share"]
+            _add_row(rows, visit["row"], errors[slot] - moved, pointer(gradient), False)
+            if moved:
+                _add_row(rows, visit["partner"], moved, pointer(gradient), False)
+    return loss, gradient
+
+
+@compiled
+def _scores(numbers: Singles, codes: Integers, wanted: Integers, coefficients: Floats) -> Floats:
+    rows, scores = _rows(numbers, codes, coefficients.size), np.empty(wanted.size)
+    for position, row in enumerate(wanted):
+        scores[position] = 1 / (1 + np.exp(-_logit(rows, row, pointer(coefficients))))
+    return scores
