@@ -1,4 +1,3 @@
-from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise, permutations
 
@@ -6,11 +5,12 @@ import lightgbm
 import numpy as np
 import polars as pl
 import pytest
+import shap
 from scipy.special import expit
 
 from equiprog.cohort.build import build_cohort
 from equiprog.cohort.groups import EVERYONE, Group
-from equiprog.importance import explainers, variables, walks
+from equiprog.importance import variables, walks
 from equiprog.importance.explainers import explainer_of, network_values
 from equiprog.importance.variables import by_variable, column_variables, measure_importance
 from equiprog.models.inputs import Inputs
@@ -95,11 +95,24 @@ def test_a_variable_whose_levels_all_score_alike_gets_nothing(hidden):
     assert values[:, 2:] == pytest.approx(0, abs=1e-6)
 
 
-def test_the_shortcuts_change_no_value(monkeypatch):
+def test_values_equal_those_of_shaps_permutation_explainer():
+    random = np.random.default_rng(4)
+    weights, background, row = network(5, (4, 3), random), *np.split(random.normal(size=(7, 5)).astype(np.float32), [6])
+    values = network_values(weights, background, row, np.random.default_rng(0), orders=1, partners=6)
+    twin = np.random.default_rng(0)
+    twin.integers(6, size=(1, 1))  # the first partner is drawn before the seed of the orders
+    explainer = shap.PermutationExplainer(
+        lambda mixed: forward(weights, mixed),
+        lambda mask, row: (np.where(mask, row, background),),
+        seed=twin.integers(2**32),
+    )
+    assert values == pytest.approx(explainer(row, max_evals=11, silent=True).values, abs=1e-6)
+
+
+def test_the_size_of_a_block_changes_no_value(monkeypatch):
     random = np.random.default_rng(4)
     case = network(5, (4, 3), random), mixed_rows(50, random), mixed_rows(7, random)
     values = network_values(*case, np.random.default_rng(0))
-    monkeypatch.setattr(explainers, "_lean_shap", nullcontext)
     monkeypatch.setattr(walks, "WAITING_SUMS", 1)
     assert network_values(*case, np.random.default_rng(0)) == pytest.approx(values, abs=1e-12)
 
