@@ -33,5 +33,8 @@ ENTRYPOINT ["equiprog"]
 FROM cpu AS cuda
 USER root
 # PyPI's torch for Linux brings the CUDA libraries. The driver comes from the host.
-RUN pip install --no-cache-dir torch==2.13.0
+COPY constraints.txt /opt/equiprog/
+RUN pip install --no-cache-dir --constraint /opt/equiprog/constraints.txt torch
 USER equiprog
+# A torch without CUDA would leave every replica on the CPU.
+RUN python -c "import torch, equiprog.models.stacked.teaching; assert torch.version.cuda"

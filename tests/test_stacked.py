@@ -234,6 +234,7 @@ class Graph(TorchDispatchMode):
     def __torch_dispatch__(self, operation, types, arguments=(), options=None):
         assert not {torch.Tag.data_dependent_output, torch.Tag.nondeterministic_seeded} & {*operation.tags}, operation
         assert operation is not torch.ops.aten.lift_fresh.default, "It would be copied from the host"
+        assert operation is not torch.ops.aten.bmm.default or arguments[0].shape[2] > 1, "It would need a C compiler"
         if operation._schema.is_mutable:
             written = options.get("out", arguments[0])
             self.overwritten.append((written, written.clone()))

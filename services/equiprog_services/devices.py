@@ -26,7 +26,7 @@ class Device(NamedTuple):
 
     name: str
     in_torch: str
-    insisted: bool  # on by the user, be it faster or not
+    insisted: bool  # the user named it, so it is used even where it is slower
 
     @property
     def narrowest(self) -> int:
@@ -51,10 +51,13 @@ def find_device(choice: Choice) -> Device | None:
     return None
 
 
+def gpu_count() -> int:
+    # WSL shows one file, however many there are.
+    return len(list(Path("/dev").glob("nvidia[0-9]*"))) or int(Path("/dev/dxg").exists())
+
+
 def _has_gpu() -> bool:
-    # The second is how WSL shows its GPUs.
-    present = any(Path("/dev").glob("nvidia[0-9]*")) or Path("/dev/dxg").exists()
-    return present and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+    return gpu_count() > 0 and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
 
 
 def _require_torch(subject: str) -> None:

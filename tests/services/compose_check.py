@@ -122,4 +122,5 @@ def test_the_gpu_override_fits(base):
     project = Project(COMPOSE_FILE=os.pathsep.join([base, "deploy/compose.gpu.yml"]), **given)
     train = json.loads(project.compose("config", "--format", "json"))["services"]["train"]
     assert train["build"]["target"] == "cuda"
+    assert train["deploy"]["replicas"] == 2
     assert train["environment"]["EQUIPROG_GPU_LOCKS"] in [volume["target"] for volume in train["volumes"]]

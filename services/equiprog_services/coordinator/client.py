@@ -10,7 +10,6 @@ from redis import RedisError
 
 from equiprog.errors import InputError, RunError
 from equiprog.jobs import PreprocessJob, ReportJob, cohort_key, data_folder, source_key
-from equiprog.readers.registry import gather
 from equiprog.report.files import JOB, ReportManifest
 from equiprog.store import artifacts
 from equiprog.store.directory import DirectoryStore
@@ -36,6 +35,8 @@ class Client:
             raise RunError(f"Cannot reach Redis: {error}") from None
 
     def submit(self, study: Study) -> str:
+        from equiprog.readers.registry import gather
+
         content = gather(study.data)
         checksum = PreprocessJob.of(content, study).checksum
         submission = Submission(

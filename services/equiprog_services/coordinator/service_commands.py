@@ -7,12 +7,9 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from tqdm import tqdm
-
 from equiprog.store.bucket import StoreUnreachable
 from equiprog.study import Study
 from equiprog_services.coordinator.client import Client
-from equiprog_services.coordinator.progress import Progress
 from equiprog_services.coordinator.results_folder import ResultsFolder, print_summary
 from equiprog_services.worker.settings import Settings
 
@@ -51,6 +48,11 @@ def submit(study: Study, wait: bool, out: Path | None) -> None:
 
 
 def _wait(client: Client, study: str) -> None:
+    # Here, so that `status` starts sooner.
+    from tqdm import tqdm
+
+    from equiprog_services.coordinator.progress import Progress
+
     bar = None
     said: list[str] = []
     with ExitStack() as stack:

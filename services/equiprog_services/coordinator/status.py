@@ -1,10 +1,10 @@
 """How a submitted study stands."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Literal
 
 from pydantic import AwareDatetime
-from tqdm import tqdm
 
 from equiprog.jobs import Message, Service
 from equiprog_services.worker.ledger import Record, Submission
@@ -68,7 +68,7 @@ class StudyStatus(Message):
         if train := self.stages.get("train"):
             parts.append(f"{train.done:,} of {train.planned:,} models")
         if self.seconds_left is not None and not self.notes:
-            parts.append(f"{tqdm.format_interval(self.seconds_left)} left")
+            parts.append(f"{timedelta(seconds=round(self.seconds_left))} left")
         return "  ".join([*parts, *(f"({note})" for note in self.notes)])
 
     def stage_lines(self) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import filelock
 
+from equiprog_services.devices import gpu_count
 from equiprog_services.worker.logs import log
 
 _held: list[filelock.BaseFileLock] = []
@@ -13,8 +14,7 @@ _held: list[filelock.BaseFileLock] = []
 def claim_gpu(locks: Path) -> str:
     """Hide all GPUs but one that no other replica holds. The kernel frees it when the process ends, however it ends."""
     listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-    devices = [str(index) for index, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
-    for device in filter(None, listed) if "CUDA_VISIBLE_DEVICES" in os.environ else devices:
+    for device in filter(None, listed) if "CUDA_VISIBLE_DEVICES" in os.environ else map(str, range(gpu_count())):
         lock = filelock.FileLock(locks / f"gpu-{device.replace('/', '-')}.lock", blocking=False)
         try:
             lock.acquire()

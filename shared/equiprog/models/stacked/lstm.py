@@ -122,7 +122,8 @@ class Recurrents(Stack):
 
     def _backward(self, errors: Tensor, last: Tensor, traces: list[Trace], twins: Tensor, masks: list[Tensor]) -> None:
         flat = errors.reshape(len(errors), -1, 1)
-        self._gradients[-1].copy_(torch.cat([torch.bmm(last.mT, flat), flat.sum(1, keepdim=True)], 1))
+        torch.bmm(last.mT, flat, out=self._gradients[-1][:, :-1])
+        self._gradients[-1][:, -1].copy_(flat.sum(1))
         errors = errors[..., None] * self._matrices[-1][:, None, None, :-1, 0]
         for depth, layer in reversed(list(enumerate(self._layers))):
             at_gates = layer.backward(errors.mul_(masks[depth + 1]), traces[depth], twins)

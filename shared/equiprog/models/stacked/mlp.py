@@ -64,7 +64,9 @@ class Perceptrons(Stack):
             for depth in reversed(range(len(layers))):
                 torch.bmm(layers[depth].mT, errors, out=self._gradients[depth])
                 if depth:
-                    errors = torch.bmm(errors, self._matrices[depth][:, :-1].mT).mul_(slopes[depth - 1])
+                    # Torch hands an outer product in `bmm` to Triton, which needs a C compiler.
+                    product = torch.mul if errors.shape[2] == 1 else torch.bmm
+                    errors = product(errors, self._matrices[depth][:, :-1].mT).mul_(slopes[depth - 1])
             yield
 
     def _unit_numbers(self, width: int) -> Tensor:
