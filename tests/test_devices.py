@@ -36,7 +36,6 @@ def study(write_study, tmp_path):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    """Charts take most of a small study's time."""
     monkeypatch.setattr("equiprog_services.coordinator.assembly.render_files", lambda *_: {})
 
 
@@ -102,6 +101,15 @@ def test_a_stack_halves_until_it_fits(error, fitting, widths, device, study, tmp
     assert tried == widths
     assert trained_on(tmp_path / "out") == {("mlp", device): 9}
     assert_same_models(tmp_path / "out", tmp_path / "cpu")
+
+
+def test_any_other_failure_of_the_device_says_how_to_go_on(study, tmp_path, monkeypatch, capsys):
+    def fail(*_):
+        raise RuntimeError("CUDA error: unspecified launch failure\nPages of advice")
+
+    monkeypatch.setattr(Stack, "train", fail)
+    assert main(["run", str(study), "--out", str(tmp_path / "out"), "--device=stacked-cpu", "--workers=1"]) == 1
+    assert capsys.readouterr().err.endswith("launch failure. `--device cpu` goes on without it.\n")
 
 
 def test_a_stack_ends_where_the_hosts_share_of_memory_does(study, tmp_path, no_report, monkeypatch):

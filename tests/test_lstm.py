@@ -38,26 +38,31 @@ def prefix(inputs, row, hours=None):
     return torch.tensor(inputs.lines(np.array([row]), np.array([hours or inputs.series.hours[row]])))[None]
 
 
-def train_both(inputs, training, model, bidirectional, epochs=2):
+def teach_peer(peer, inputs, training, model, order):
     """Torch reads every row's own prefix anew, so it knows nothing of shared passes, mirroring or padding."""
+    passes = Passes.over(inputs.series, training.rows)
+    served = np.split(passes.positions, passes.bounds[1:-1])
+    for batch in np.split(order, range(model.batch, len(order), model.batch)):
+        positions, logits = np.concatenate([served[one] for one in batch]), []
+        for position in positions:
+            stay = prefix(inputs, training.rows[position])
+            if training.blend:
+                partner = prefix(inputs, training.blend.partner[position], stay.shape[1])
+                stay = torch.lerp(stay, partner, training.blend.share[position])
+            logits.append(peer.logits(stay)[0, -1])
+        outcome, weight = (torch.tensor(own[positions]).float() for own in (training.outcome, training.weight))
+        loss = binary_cross_entropy_with_logits(torch.stack(logits), outcome, weight, reduction="sum")
+        peer.step(loss / (len(batch) * len(training.rows) / len(passes)))
+
+
+def train_both(inputs, training, model, bidirectional, epochs=2):
     start = Recurrent.initial(inputs.columns, model.hidden, bidirectional, stream())
     network, peer = RecurrentNetwork(start, 9), TorchLstm(start, model.learning_rate)
     passes = Passes.over(inputs.series, training.rows)
-    served = np.split(passes.positions, passes.bounds[1:-1])
     for epoch in range(epochs):
         order = stream(epoch).permutation(len(passes))
         network.train_in_order(inputs, training, passes, order, model, stream())
-        for batch in np.split(order, range(model.batch, len(order), model.batch)):
-            positions, logits = np.concatenate([served[one] for one in batch]), []
-            for position in positions:
-                stay = prefix(inputs, training.rows[position])
-                if training.blend:
-                    partner = prefix(inputs, training.blend.partner[position], stay.shape[1])
-                    stay = torch.lerp(stay, partner, training.blend.share[position])
-                logits.append(peer.logits(stay)[0, -1])
-            outcome, weight = (torch.tensor(own[positions]).float() for own in (training.outcome, training.weight))
-            loss = binary_cross_entropy_with_logits(torch.stack(logits), outcome, weight, reduction="sum")
-            peer.step(loss / (len(batch) * len(training.rows) / len(passes)))
+        teach_peer(peer, inputs, training, model, order)
     return start, network.weights(), peer
 
 

@@ -19,7 +19,6 @@ from equiprog.models.epochs import ByLoss, Course
 from equiprog.models.fitting import teach
 from equiprog.models.lstm import Recurrent
 from equiprog.models.mlp import initial_weights
-from equiprog.models.passes import Passes
 from equiprog.models.settings import Lstm, Mlp
 from equiprog.models.stacked import lstm, mlp, replay
 from equiprog.models.stacked.teaching import STACKS, teach_together
@@ -27,7 +26,7 @@ from equiprog.partition import Training, Validation
 from peers import TorchLstm, TorchNetwork
 from simulated_series import simulated_ward, ward_cohort
 from test_kernel import table
-from test_lstm import flat, prefix, stream
+from test_lstm import flat, prefix, stream, teach_peer
 
 CPU = torch.device("cpu")
 
@@ -141,24 +140,6 @@ def mixed_ward(hourly):
     return ward_cohort(rows.with_columns(unit=units), series)
 
 
-def teach_peer(peer, course, order, masks_of=None):
-    """Torch reads every row's own prefix anew, so it knows nothing of shared passes, mirroring or padding."""
-    inputs, training = course.lesson.inputs, course.lesson.training
-    passes = Passes.over(inputs.series, training.rows)
-    served = np.split(passes.positions, passes.bounds[1:-1])
-    for batch in np.split(order, range(course.model.batch, len(order), course.model.batch)):
-        positions, logits = np.concatenate([served[one] for one in batch]), []
-        for position in positions:
-            stay = prefix(inputs, training.rows[position])
-            if training.blend:
-                partner = prefix(inputs, training.blend.partner[position], stay.shape[1])
-                stay = torch.lerp(stay, partner, training.blend.share[position])
-            logits.append(peer.logits(stay)[0, -1])
-        outcome, weight = (torch.tensor(own[positions]).float() for own in (training.outcome, training.weight))
-        loss = binary_cross_entropy_with_logits(torch.stack(logits), outcome, weight, reduction="sum")
-        peer.step(loss / (len(batch) * len(training.rows) / len(passes)))
-
-
 @pytest.mark.parametrize(("hidden", "hourly", "batch"), [((6, 4, 5), False, 2), ((1,), False, 5), ((5, 3), True, 3)])
 def test_stacked_lstms_follow_torch_step_for_step(hidden, hourly, batch, monkeypatch):
     monkeypatch.setattr(lstm, "HOURS_AT_ONCE", 9)
@@ -170,7 +151,7 @@ def test_stacked_lstms_follow_torch_step_for_step(hidden, hourly, batch, monkeyp
         start = Recurrent.initial(course.lesson.inputs.columns, hidden, not hourly, stream())
         peer = TorchLstm(start, 0.003)
         for order in epochs:
-            teach_peer(peer, course, order)
+            teach_peer(peer, course.lesson.inputs, course.lesson.training, course.model, order)
         assert np.abs(flat(predictor) - flat(start)).max() > 0.01
         assert np.abs(flat(predictor) - flat(peer.weights())).max() < 1e-4
         assert scores == pytest.approx(predictor.scores(course.lesson.inputs)[course.lesson.watched], abs=1e-5)

@@ -1,5 +1,6 @@
 """Training a bundle in stacks as wide as memory allows."""
 
+from equiprog.errors import RunError
 from equiprog.jobs import Experiment
 from equiprog.models.stacked.teaching import teach_together
 from equiprog_services.devices import Device, log
@@ -44,4 +45,8 @@ def _train_one_stack(waiting: dict[str, Experiment], width: int, workspace: Work
     except MemoryError:
         width = len(stack) // 2
         log.warning("Out of memory on %s. Going on %s.", device.name, f"{width} at a time" if width else "on the CPU")
+    except RuntimeError as error:
+        # Torch's words are about kernels and shapes, never values.
+        cause = str(error).partition("\n")[0]
+        raise RunError(f"Training on {device.name} failed: {cause}. `--device cpu` goes on without it.") from error
     return width
