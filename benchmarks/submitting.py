@@ -12,7 +12,7 @@ from start_up import REPEATS, against_pandas
 from tables import support2_study
 
 # Few targets and many epochs, so that training is nearly all of the study.
-TARGETS, EPOCHS = ["race=black", "age=90+"], 120
+TARGETS, EPOCHS = ["race=black", "age=90+"], 100
 
 
 def submitted(cluster: Cluster, study: Path) -> Cost:

@@ -1,4 +1,6 @@
 import datetime
+import gzip
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -114,3 +116,12 @@ def test_of_several_sheets_the_table_is_the_named_one_or_the_only_one_with_its_c
         read(content, "a.xlsx")
     with pytest.raises(InputError, match="Did you mean 'Patients'"):
         read(content, "a.xlsx", sheet="patient")
+
+
+def test_a_sas_data_set_is_read_and_a_cut_off_one_is_refused():
+    # Made up, and saved by ReadStat's command, since no Python package writes this format.
+    content = gzip.decompress((Path(__file__).parent / "samples" / "three_rows.sas7bdat.gz").read_bytes())
+    expected = {"id": ["007", "008", None], "age": [61.5, None, 70], "ward": ["Hôpital", None, "east"]}
+    assert read(content, "table.sas7bdat") == expected
+    with pytest.raises(InputError, match="not a whole SAS file"):
+        read(content[:-1000], "table.sas7bdat")
