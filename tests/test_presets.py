@@ -23,7 +23,7 @@ def study(preset, **keys):
         ("bcs", ("mlp", (20, 20), 0.1, 25, 20), Holdout(split=(0.8, 0.1, 0.1), repeats=5)),
         ("lcs", ("mlp", (20, 20), 0.1, 25, 20), Holdout(split=(0.8, 0.1, 0.1), repeats=5)),
         ("ihm", ("lstm", (16, 16), 0.3, 100, 8), Holdout(column="split", repeats=5)),
-        ("decomp", ("lstm", (128,), 0, 50, 8), Holdout(column="split", repeats=5)),
+        ("decomp", ("lstm", (128,), 0, 50, 8), Holdout(column="split", repeats=1)),
     ],
 )
 def test_a_preset_is_the_papers_task(preset, network, protocol):

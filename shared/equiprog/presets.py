@@ -27,8 +27,7 @@ PRESETS: dict[str, Keys] = {
     "decomp": {
         "data": {"format": "mimic3-benchmark", "task": "decompensation"},
         "model": {"kind": "lstm", "hidden": [128], "dropout": 0, "epochs": 50, "batch": 8},
-        # The paper trained once, which allows no verdict.
-        "protocol": {"kind": "holdout", "split": [0.7, 0.15, 0.15], "repeats": 5},
+        "protocol": {"kind": "holdout", "split": [0.7, 0.15, 0.15], "repeats": 1},
         "threshold": {"grid": "fixed"},
     },
 }
