@@ -6,14 +6,16 @@ which is paid when the level is next read. A step then costs what its batch hold
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from equiprog.arrays import Floats, Singles, compiled
+from equiprog.models.layout import aligned_zeros
 from equiprog.models.strips import (
     Pointer,
+    Strip,
     advance,
-    aligned_zeros,
     lanes_of,
     load,
     magnitude,
@@ -64,26 +66,45 @@ def longest_wait(step: int) -> int:
     return wait
 
 
-@compiled
-def apply_steps(block: Pointer, count: int, first: int, end: int, rate: float, table: Pointer) -> None:
-    """Take steps `first` to `end` - 1, for `count` weights. Their gradient is that of `first`; later ones are zero.
+class Steps(NamedTuple):
+    """The factors of some steps in a row, all but the first without a gradient."""
 
-    One step is exactly Adam's. Over several, epsilon takes its mean weight, an error of second order.
-    """
+    descent: float
+    size: float
+    epsilon: float
+    mean_decay: float
+    square_decay: float
+
+
+@compiled
+def steps_between(first: int, end: int, rate: float, table: Pointer) -> Steps:
+    """One step is exactly Adam's. Over several, epsilon takes its mean weight, an error of second order."""
     since, until, gap = min(first, SETTLED) * SERIES, min(end, SETTLED) * SERIES, min(end - first, SETTLED) * SERIES
     size = table[since + STEP_TAIL] - table[gap + STEP_DECAY] * table[until + STEP_TAIL]
-    weighted_epsilon = table[since + EPSILON_TAIL] - table[gap + EPSILON_DECAY] * table[until + EPSILON_TAIL]
-    mean_decay, square_decay = table[gap - SERIES + MEAN_DECAY], table[gap - SERIES + SQUARE_DECAY]
-    gradients, means = advance(block, GRADIENT * count), advance(block, MEAN * count)
-    squares = advance(block, SQUARE * count)
+    epsilon = table[since + EPSILON_TAIL] - table[gap + EPSILON_DECAY] * table[until + EPSILON_TAIL]
+    # The move's numerator and denominator both hold `size` once more, which spares a division here.
+    return Steps(
+        -rate * size * size, size, epsilon, table[gap - SERIES + MEAN_DECAY], table[gap - SERIES + SQUARE_DECAY]
+    )
+
+
+@compiled
+def update_moments(weights: Pointer, count: int, steps: Steps) -> tuple[Strip, Strip]:
+    """Of one strip in a block of `count` weights. Return the numerator and denominator of its move."""
+    gradient = load(weights, GRADIENT * count)
+    mean = multiply_add(BETA1, load(weights, MEAN * count), (1 - BETA1) * gradient)
+    mean = where_above(magnitude(mean), NEGLIGIBLE, mean)
+    fresh = multiply_add((1 - BETA2) * gradient, gradient, NEGLIGIBLE)
+    square = multiply_add(BETA2, load(weights, SQUARE * count), fresh)
+    store(weights, GRADIENT * count, zeros_for(weights))
+    store(weights, MEAN * count, mean * steps.mean_decay)
+    store(weights, SQUARE * count, square * steps.square_decay)
+    return steps.descent * mean, multiply_add(steps.size, root(square), steps.epsilon)
+
+
+@compiled
+def take_step(block: Pointer, count: int, step: int, rate: float, table: Pointer) -> None:
+    steps = steps_between(step, step + 1, rate, table)
     for at in range(0, count, lanes_of(block)):
-        gradient = load(gradients, at)
-        mean = multiply_add(BETA1, load(means, at), (1 - BETA1) * gradient)
-        mean = where_above(magnitude(mean), NEGLIGIBLE, mean)
-        square = multiply_add(BETA2, load(squares, at), multiply_add((1 - BETA2) * gradient, gradient, NEGLIGIBLE))
-        # Both sides of the fraction are `size` times Adam's, which spares the divider the mean of epsilon.
-        move = mean / multiply_add(size, root(square), weighted_epsilon)
-        store(block, at, multiply_add(-rate * size * size, move, load(block, at)))
-        store(gradients, at, zeros_for(block))
-        store(means, at, mean * mean_decay)
-        store(squares, at, square * square_decay)
+        numerator, denominator = update_moments(advance(block, at), count, steps)
+        store(block, at, load(block, at) + numerator / denominator)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Singles, compiled
-from equiprog.models.adam import GRADIENT, apply_steps, longest_wait
+from equiprog.models.adam import GRADIENT, longest_wait, take_step
 from equiprog.models.levels import Levels, add_gradients, add_weights, catch_up, catch_up_all, note_shifts
 from equiprog.models.products import Matrix, multiply, transpose_strip
 from equiprog.models.strips import (
@@ -265,7 +265,7 @@ def train_epoch(
             if layer:
                 _pass_deltas_down(net, layer, rows)
         add_gradients(net.levels, net.deltas, net.pitch, rows, shifts)
-        apply_steps(net.block, net.size, step, step + 1, rate, table)
+        take_step(net.block, net.size, step, rate, table)
         step += 1
         if step % longest_wait(step) == 0 or first + batch >= visits.size:
             catch_up_all(net.levels, step, rate, table)

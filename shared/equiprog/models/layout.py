@@ -1,5 +1,6 @@
 """Arrays as the kernels read them: aligned, padded, and cut into strips."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,14 @@ import numpy as np
 
 from equiprog.arrays import Singles
 from equiprog.models.strips import CACHE_LINE
+
+
+def aligned_zeros(*shape: int) -> Singles:
+    """Zeros that start on a cache line, so that no load straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + CACHE_LINE // 4, np.float32)
+    start = -spare.ctypes.data % CACHE_LINE // 4
+    return spare[start : start + size].reshape(shape)
 
 
 def padded(count: Any, multiple: int) -> Any:

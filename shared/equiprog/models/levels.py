@@ -3,8 +3,20 @@
 from typing import NamedTuple
 
 from equiprog.arrays import compiled
-from equiprog.models.adam import GRADIENT, PARTS, apply_steps
-from equiprog.models.strips import Pointer, advance, lanes_of, load, multiply_add, store
+from equiprog.models.adam import GRADIENT, PARTS, steps_between, update_moments
+from equiprog.models.strips import (
+    CACHE_LINE,
+    Pointer,
+    advance,
+    lanes_of,
+    load,
+    multiply_add,
+    prefetch,
+    store,
+    zeros_for,
+)
+
+AHEAD = 3  # how many levels before its turn a level is fetched
 
 
 class Levels(NamedTuple):
@@ -18,6 +30,11 @@ class Levels(NamedTuple):
     shares: Pointer  # by batch row
     waiting_since: Pointer  # by level, the first Adam step that it has not taken
     behind: Pointer  # (level, step) pairs of one batch
+
+
+@compiled
+def _block(levels: Levels, level: int) -> Pointer:
+    return advance(levels.blocks, level * PARTS * levels.span)
 
 
 @compiled
@@ -88,9 +105,26 @@ def catch_up(levels: Levels, codes: int, step: int, rate: float, table: Pointer)
         behind[2 * found], behind[2 * found + 1] = level, since
         found += since != step
         waiting_since[level] = step
+    _take_steps(levels, found, step, rate, table)
+
+
+@compiled
+def _take_steps(levels: Levels, found: int, step: int, rate: float, table: Pointer) -> None:
+    """Each strip's division is put off by one strip, so that the divider never waits for a root."""
+    lanes, owed = lanes_of(levels.blocks), _block(levels, levels.unseen)
+    numerator, denominator = zeros_for(owed), zeros_for(owed) + 1.0
     for position in range(found):
-        block = advance(levels.blocks, behind[2 * position] * PARTS * levels.span)
-        apply_steps(block, levels.span, behind[2 * position + 1], step, rate, table)
+        coming = _block(levels, levels.behind[2 * min(position + AHEAD, found - 1)])
+        for at in range(0, PARTS * lanes, CACHE_LINE // 4):
+            prefetch(advance(coming, at))
+        block = _block(levels, levels.behind[2 * position])
+        steps = steps_between(levels.behind[2 * position + 1], step, rate, table)
+        for unit in range(0, levels.span, lanes):
+            move = numerator / denominator
+            numerator, denominator = update_moments(advance(block, unit), levels.span, steps)
+            store(owed, 0, load(owed, 0) + move)
+            owed = advance(block, unit)
+    store(owed, 0, load(owed, 0) + numerator / denominator)
 
 
 @compiled

@@ -13,11 +13,11 @@ import numpy as np
 from equiprog.arrays import Array, Floats, Integers, Singles
 from equiprog.models import adam, lstm_kernel
 from equiprog.models.base import Epoch, Lesson
-from equiprog.models.layout import odd_lines, pack, padded, to_strips, unpack
+from equiprog.models.layout import aligned_zeros, odd_lines, pack, padded, to_strips, unpack
 from equiprog.models.lstm_layer import GATES, PARTS
 from equiprog.models.passes import Passes
 from equiprog.models.sequences import Readable, Sequences
-from equiprog.models.strips import LANES, aligned_zeros
+from equiprog.models.strips import LANES
 from equiprog.partition import Training
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.

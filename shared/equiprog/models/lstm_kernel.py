@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Floats, Integers, Singles, compiled
-from equiprog.models.adam import GRADIENT, apply_steps
+from equiprog.models.adam import GRADIENT, take_step
 from equiprog.models.lstm_layer import OUTPUT, Layer, Squad, backward, forward, part_directions, pass_down, transpose
 from equiprog.models.strips import (
     LANES,
@@ -183,6 +183,6 @@ def run(
         if step:
             for depth in range(layers):
                 part_directions(_layer(memory, depth))
-            apply_steps(pointer(memory.block), memory.block.shape[1], step, step + 1, rate, pointer(series))
+            take_step(pointer(memory.block), memory.block.shape[1], step, rate, pointer(series))
             step += 1
     return step

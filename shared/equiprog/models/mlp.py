@@ -13,9 +13,9 @@ from equiprog.arrays import Array, Floats, Integers, Singles
 from equiprog.models import adam, kernel
 from equiprog.models.base import Epoch, Lesson
 from equiprog.models.inputs import Inputs
-from equiprog.models.layout import odd_lines, pack, padded, to_strips, unpack
+from equiprog.models.layout import aligned_zeros, odd_lines, pack, padded, to_strips, unpack
 from equiprog.models.sequences import Readable
-from equiprog.models.strips import LANES, aligned_zeros
+from equiprog.models.strips import LANES
 from equiprog.partition import Blend
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.

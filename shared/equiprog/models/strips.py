@@ -11,14 +11,11 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, TypeAlias, cast
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
-
-from equiprog.arrays import Singles
 
 Strip: TypeAlias = Any
 Pointer: TypeAlias = Any
@@ -30,14 +27,6 @@ OCTET = 8
 CACHE_LINE = 64
 
 _INT32 = ir.IntType(32)
-
-
-def aligned_zeros(*shape: int) -> Singles:
-    """Zeros that start on a cache line, so that no load straddles two."""
-    size = math.prod(shape)
-    spare = np.zeros(size + CACHE_LINE // 4, np.float32)
-    start = -spare.ctypes.data % CACHE_LINE // 4
-    return spare[start : start + size].reshape(shape)
 
 
 class _StripType(types.Type):  # type: ignore[misc]
