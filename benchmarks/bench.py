@@ -20,7 +20,7 @@ from rows import Row, Setting, Skipped, Supplier
 # starts imports this module, and would count them in its peak memory.
 MODULES = (
     *("start_up", "studies", "commands", "audit", "estimators", "samplers", "table_formats", "clinical_formats"),
-    "submitting",
+    *("submitting", "training", "lstm", "baselines", "importance"),
 )
 HEADER = ("interface", "input", "equiprog", "peak GB", "peer or baseline", "its time", "ratio", "goal", "")
 

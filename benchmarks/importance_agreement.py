@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import shap
-from scipy.special import expit
 from scipy.stats import spearmanr
 from threadpoolctl import threadpool_limits
 
@@ -22,31 +21,17 @@ from equiprog.importance.variables import by_variable, column_variables, dense_r
 from equiprog.models.base import Lesson
 from equiprog.models.fitting import fit
 from equiprog.study_file import load_study
+from importance import ONE_SPLIT, dense_scores
 from measuring import print_table
 from tables import cohort_of, support2_study
 
 PAPER_ROWS = 100
-# Small enough for the activations to stay in the processor's cache.
-BLOCK_ROWS = 1024
 
 
 def original_network(cohort, study):
     validation, random = cohort.validation(0), np.random.default_rng(0)
     lesson = Lesson(cohort.inputs(0), cohort.training(0), validation.rows, random, random)
     return fit(study.model, lesson, validation, np.ones(len(validation.rows), bool), study.threshold).predictor
-
-
-def dense_scores(weights, matrix):
-    logits = np.empty(len(matrix))
-    for start in range(0, len(matrix), BLOCK_ROWS):
-        signal = matrix[start : start + BLOCK_ROWS]
-        for layer in weights:
-            signal = signal @ layer[:-1]
-            signal += layer[-1]
-            if layer is not weights[-1]:
-                np.maximum(signal, 0, out=signal)
-        logits[start : start + BLOCK_ROWS] = signal[:, 0]
-    return expit(logits)
 
 
 def by_kernel(cohort, network, seed, rows, centre, l1_reg=False):
@@ -79,7 +64,7 @@ def main():
     parser.add_argument("--rows", type=int, default=PAPER_ROWS, help="how many rows KernelExplainer explains")
     rows = parser.parse_args().rows
     with tempfile.TemporaryDirectory() as folder:
-        study_file = support2_study(Path(folder), protocol={"kind": "holdout", "repeats": 1})
+        study_file = support2_study(Path(folder), protocol=ONE_SPLIT)
         cohort, study = cohort_of(study_file), load_study(study_file)
     network = original_network(cohort, study)
     by_equiprog(cohort, network, 0)  # loads the compiled code

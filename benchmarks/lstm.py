@@ -1,29 +1,27 @@
-"""The LSTM kernel against torch's own LSTM, on one thread at batch 8, on simulated stays of MIMIC's 76 columns."""
+"""The LSTM kernel against torch's own LSTM, on simulated stays of MIMIC's 76 columns."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
-from torch.nn.functional import binary_cross_entropy_with_logits
-from torch.nn.utils.rnn import pad_sequence
 
 from equiprog.arrays import Integers
 from equiprog.cohort.scaling import Scaling
 from equiprog.models.inputs import Inputs
 from equiprog.models.lstm import Recurrent, RecurrentNetwork
+from equiprog.models.lstm_layer import GATES
 from equiprog.models.passes import Passes
 from equiprog.models.sequences import Sequences
 from equiprog.models.settings import Lstm
 from equiprog.partition import Training
 from equiprog.series import Channel, Series, Stays, runs
-from measuring import fastest, print_table
-from peers import TorchLstm
+from machine import Work, share_of_limit
+from measuring import Cost, apart, cost, fastest
+from rows import LEVEL, TWICE, Row, Setting
 
 IHM, DECOMP = Lstm(), Lstm(hidden=(128,), dropout=0)
 LEVELS = 2, 8, 12, 13, 12, *[0] * 12
 FIRST_LABELLED_HOUR = 5
-PEER_ROWS = 480  # torch is timed on a random sample of the rows
+PEER_ROWS = 256  # torch is timed on a random sample of the rows
 
 random = np.random.default_rng(0)
 
@@ -45,14 +43,23 @@ def simulated(lengths: Integers, hourly: bool) -> tuple[Sequences, Training]:
     return Sequences(series, Scaling.fit(series, rows), static), training
 
 
-def kernel_epoch(model: Lstm, start: Recurrent, inputs: Sequences, training: Training) -> Callable[[], None]:
+def kernel_cost(model: Lstm, start: Recurrent, inputs: Sequences, training: Training) -> Cost:
     network, passes = RecurrentNetwork(start, int(inputs.series.hours.max())), Passes.over(inputs.series, training.rows)
-    return lambda: network.train_in_order(inputs, training, passes, random.permutation(len(passes)), model, random)
+    network.train_in_order(inputs, training, passes, np.arange(1), model, random)  # loads the compiled code
+    return cost(
+        lambda: network.train_in_order(inputs, training, passes, random.permutation(len(passes)), model, random)
+    )
 
 
 def torch_seconds(model: Lstm, start: Recurrent, inputs: Sequences, training: Training) -> float:
     """For an epoch. Its batches come ready made, and hold rows of like length, so that it reads little padding."""
-    rows = random.choice(training.rows, PEER_ROWS, replace=False)
+    from torch.nn.functional import binary_cross_entropy_with_logits
+    from torch.nn.utils.rnn import pad_sequence
+
+    from peers import TorchLstm, torch
+
+    torch.set_flush_denormal(True)
+    rows = random.permutation(training.rows)[: min(PEER_ROWS, len(training.rows)) // model.batch * model.batch]
     batches = []
     for own in rows[np.argsort(inputs.series.hours[rows])].reshape(-1, model.batch):
         hours = inputs.series.hours[own]
@@ -72,30 +79,35 @@ def torch_seconds(model: Lstm, start: Recurrent, inputs: Sequences, training: Tr
     return float(min(seconds(False), seconds(True)) / share)
 
 
-def compare(name: str, model: Lstm, lengths: Integers, hourly: bool) -> list[str]:
+def work_of(start: Recurrent, lengths: Integers, batch: int) -> Work:
+    """Of an epoch. The two halves of a bidirectional layer share no weight, and the gates' functions are left out."""
+    weights = 0
+    for layer, forwards in zip(start.layers, start.forwards, strict=True):
+        weights += layer.size - GATES * 2 * forwards * (layer.shape[2] - forwards)
+    first, hours = start.layers[0], lengths.sum()
+    of_inputs = GATES * first.shape[2] * (len(first) - first.shape[2] - 1)
+    return Work(hours * (3 * weights - of_inputs), len(lengths) / batch * weights, hours * 5 * len(LEVELS))
+
+
+def row_of(name: str, model: Lstm, lengths: Integers, hourly: bool, goal: float = TWICE) -> Row:
     inputs, training = simulated(lengths, hourly)
     start = Recurrent.initial(inputs.columns, model.hidden, not hourly, random)
-    kernel, peer = (
-        fastest(kernel_epoch(model, start, inputs, training), 5),
-        torch_seconds(model, start, inputs, training),
-    )
-    return [name, *(f"{seconds / len(lengths) * 1e6:,.0f}" for seconds in (kernel, peer)), f"{peer / kernel:.1f}×"]
+    ours = apart(kernel_cost, model, start, inputs, training)
+    limit = share_of_limit(work_of(start, lengths, model.batch), ours.seconds)
+    given = f"{name}; {len(lengths):,} stays of {lengths.mean():.0f} hours; {limit}"
+    peer = "torch, reading each hour's past anew, scaled" if hourly else "torch, scaled"
+    return Row("`lstm`, an epoch", given, ours, peer, apart(torch_seconds, model, start, inputs, training), goal)
 
 
-def main() -> None:
+def lstm_rows(setting: Setting) -> Iterator[Row]:
+    yield row_of("`ihm`", IHM, np.full(setting.sized(4000, 64), 48), hourly=False, goal=4)
     # MIMIC-III's stays last about 50 hours at the median, and 80 on average.
-    lengths = random.lognormal(np.log(50), 1, 240).clip(FIRST_LABELLED_HOUR, 2000).astype(np.int64)
-    print_table(
-        ["An epoch, µs a stay", "kernel", "torch", "torch / kernel"],
-        compare("`ihm`: 48 hours", IHM, np.full(4000, 48), hourly=False),
-        compare(
-            f"`decomp`: {lengths.mean():.0f} hours on average; torch reads each prefix", DECOMP, lengths, hourly=True
-        ),
-    )
+    lengths = random.lognormal(np.log(50), 1, setting.sized(240, 8)).clip(FIRST_LABELLED_HOUR, 2000).astype(np.int64)
+    yield row_of("`decomp`", DECOMP, lengths, hourly=True)
+    lengths = np.full(setting.sized(640, 64), 48)
+    yield row_of("2 layers of 64, batch 64", Lstm(hidden=(64, 64), batch=64), lengths, hourly=False)
+    # Here torch spends most of its time in matrix products.
+    yield row_of("1 layer of 256, batch 64", Lstm(hidden=(256,), batch=64), lengths, hourly=False, goal=LEVEL)
 
 
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    with threadpool_limits(1):
-        main()
+SUPPLIERS = {"lstm": lstm_rows}

@@ -58,5 +58,5 @@ def seer_sized_table(rows: int = SEER_ROWS, seed: int = 0) -> pl.DataFrame:
     return pl.DataFrame(columns | {"died": died.astype(np.int8)})
 
 
-def seer_sized_cohort(rows: int = SEER_ROWS) -> Cohort:
-    return build_cohort(seer_sized_table(rows), CohortSettings.model_validate(SEER_STUDY))
+def seer_sized_cohort(rows: int = SEER_ROWS, **changes: Any) -> Cohort:
+    return build_cohort(seer_sized_table(rows), CohortSettings.model_validate(SEER_STUDY | changes))

@@ -1,94 +1,129 @@
-"""The MLP kernel and a whole study against torch and scikit-learn, on one thread at batch 20."""
+"""An epoch of the MLP kernel, and whole DP studies, against torch and scikit-learn.
 
-import tempfile
+The peers are timed on the first rows, with their dense matrix ready made. Torch is not charged for shuffling.
+"""
+
 import warnings
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import torch
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
-from equiprog.cohort.model import Cohort
-from equiprog.jobs import PreprocessJob
 from equiprog.models.mlp import Network, initial_weights, visits_of
-from equiprog.study import Mlp
-from equiprog.study_file import load_study
-from equiprog_services.coordinator.plan import plan_study
-from measuring import EQUIPROG, command_cost, fastest, print_table
-from peers import TorchNetwork, sklearn_network
-from tables import SEER_STUDY, cohort_of, seer_sized_cohort, seer_sized_table, support2_study, write_study
+from equiprog.models.settings import Mlp, paper_sweep
+from folds import Fold, seer_sized, simulated, support2
+from machine import Work, share_of_limit
+from measuring import EQUIPROG, Cost, apart, command_cost, cost, fastest
+from rows import LEVEL, TWICE, Row, Setting
+from shapes import BRIEF, LONG, SMALL, Shape
+from studies import PEER as STUDY_PEER
+from studies import peer_training
+from tables import SEER_ROWS, SEER_STUDY, seer_sized_table, support2_study, write_study
 
-MODEL = Mlp()
-PEER_ROWS, PEER_EPOCHS = 40_000, 3
-LARGE_STUDIES = {
-    "DP in ten folds": {"methods": ["dp"]},
-    "DP and crossfit on one split": {"protocol": {"kind": "holdout", "repeats": 1}},
-}
-
-
-def seconds_per_row(cohort: Cohort) -> dict[str, float]:
-    """The peers get their dense matrix ready made, and torch is not charged for shuffling."""
-    random, inputs, training = np.random.default_rng(0), cohort.inputs(0), cohort.training(0)
-    start = initial_weights(inputs.columns, MODEL.hidden, random)
-    network, visits = Network(start, inputs, MODEL.batch), visits_of(training.rows, training.outcome, training.weight)
-    kernel = fastest(lambda: network.train_epoch(visits, MODEL.learning_rate, MODEL.dropout, random), 5) / len(visits)
-    matrix, outcome = inputs.dense(training.rows[:PEER_ROWS]), training.outcome[:PEER_ROWS]
-
-    def in_torch(fused: bool) -> float:
-        peer = TorchNetwork(start, MODEL.learning_rate, MODEL.dropout, fused=fused)
-        return fastest(lambda: peer.train_in_order(matrix, outcome, np.ones(len(matrix)), MODEL.batch))
-
-    in_sklearn = fastest(lambda: sklearn_network(MODEL.hidden, MODEL.batch, PEER_EPOCHS).fit(matrix, outcome))
-    return {
-        "kernel": kernel,
-        "torch": min(in_torch(False), in_torch(True)) / len(matrix),
-        "scikit-learn": in_sklearn / PEER_EPOCHS / len(matrix),
-    }
+PEER_BATCHES, PEER_EPOCHS = 100, 3
+PAPERS_GOAL, STUDY_GOAL = 35, 25
 
 
-def main(folder: Path) -> None:
-    study_file = support2_study(folder)
-    support2 = cohort_of(study_file)
-    times = {"SUPPORT2": seconds_per_row(support2), "SEER-sized": seconds_per_row(seer_sized_cohort())}
-    peer = {name: min(own["torch"], own["scikit-learn"]) for name, own in times.items()}
-    print_table(
-        ["Training, µs a row", *times["SUPPORT2"], "faster peer / kernel"],
-        *(
-            [name, *(f"{seconds * 1e6:.2f}" for seconds in own.values()), f"{peer[name] / own['kernel']:.0f}×"]
-            for name, own in times.items()
-        ),
-    )
+def epoch_costs(fold: Fold, models: Sequence[Mlp]) -> list[Cost]:
+    def epoch_cost(model: Mlp) -> Cost:
+        random, training = np.random.default_rng(0), fold.training
+        network = Network(initial_weights(fold.inputs.columns, model.hidden, random), fold.inputs, model.batch)
+        visits = visits_of(training.rows, training.outcome, training.weight)
+        network.train_epoch(visits[:1], model.learning_rate, model.dropout, random)  # loads the compiled code
+        return cost(lambda: network.train_epoch(visits, model.learning_rate, model.dropout, random), repeats=10)
 
-    study = load_study(study_file)
-    # The peer is charged for the original and DP alone, though the study also trains crossfit's models.
-    study = study.model_copy(update={"methods": ("original", "dp")})
-    plan = plan_study(study, PreprocessJob(checksum="0" * 64, settings=study.cohort_settings()), support2)
-    peer_training = sum(plan.experiments.values()) * peer["SUPPORT2"]
-    seer_sized_table().write_parquet(folder / SEER_STUDY["data"])
-    # Run first, so that the study below finds every kernel compiled, as all but a user's first does.
-    memory = []
-    for name, settings in LARGE_STUDIES.items():
-        large = write_study(folder / "large.yaml", SEER_STUDY | {"units": [1, 20], "model": {"epochs": 2}} | settings)
-        peak = command_cost(EQUIPROG, "run", large, "--out", folder / "large", "--workers", "1").peak_bytes
-        memory.append([f"SEER-sized, {name}: peak memory of one process that does every job", f"{peak / 1e9:.2f} GB"])
-    whole = command_cost(EQUIPROG, "run", study_file, "--out", folder / "support2", "--workers", "1", one_core=True)
-    print_table(
-        ["Whole studies", "measured"],
-        ["The default SUPPORT2 study, start-up to report on one core", f"{whole.seconds:.1f} s"],
-        [
-            f"The faster peer's training of DP's {len(plan.experiments)} models, at its rate above",
-            f"{peer_training:.0f} s",
-        ],
-        ["Peer / equiprog", f"{peer_training / whole.seconds:.0f}×"],
-        *memory,
-    )
+    return [epoch_cost(model) for model in models]
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    torch.set_num_threads(1)
+def fastest_peer(fold: Fold, model: Mlp, batches: int) -> tuple[str, float]:
+    """With its seconds for an epoch."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    from peers import TorchNetwork, sklearn_network, torch
+
     # Denormal numbers would slow the peers' Adam, and the kernel avoids them too.
     torch.set_flush_denormal(True)
-    with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
-        main(Path(scratch))
+    sample = fold.first(batches * model.batch).training
+    matrix, start = (
+        fold.inputs.dense(sample.rows),
+        initial_weights(fold.inputs.columns, model.hidden, np.random.default_rng(0)),
+    )
+
+    def in_torch(fused: bool) -> float:
+        peer = TorchNetwork(start, model.learning_rate, model.dropout, fused=fused)
+        return fastest(lambda: peer.train_in_order(matrix, sample.outcome, sample.weight, model.batch))
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        in_sklearn = fastest(
+            lambda: sklearn_network(model.hidden, model.batch, PEER_EPOCHS).fit(matrix, sample.outcome)
+        )
+    torch_seconds = min(in_torch(False), in_torch(True))
+    torch.set_flush_denormal(False)
+    seconds, name = min((torch_seconds, "torch"), (in_sklearn / PEER_EPOCHS, "scikit-learn"))
+    scale = len(fold.training.rows) / len(matrix)
+    return name + ", scaled" * (scale > 1), seconds * scale
+
+
+def work_of(fold: Fold, model: Mlp) -> Work:
+    """Of an epoch. A level is updated only in the batches that hold it."""
+    inputs, rows = fold.inputs, len(fold.training.rows)
+    widths, variables = np.array([inputs.numbers.shape[1], *model.hidden, 1]), inputs.codes.shape[1]
+    weights = widths[:-1] * widths[1:]
+    batches = np.array_split(
+        fold.first(PEER_BATCHES * model.batch).training.rows, min(PEER_BATCHES, -(-rows // model.batch))
+    )
+    levels = np.mean([len(np.unique(inputs.codes[batch])) for batch in batches])
+    return Work(
+        rows * (3 * weights.sum() - weights[0] + 2 * variables * widths[1]),
+        rows / model.batch * (weights.sum() + widths[1:].sum() + levels * widths[1]),
+        rows * 4 * (widths[0] + variables),
+    )
+
+
+def epoch_rows(fold: Fold, models: Sequence[Mlp], goal: float = TWICE, batches: int = PEER_BATCHES) -> Iterator[Row]:
+    for model, ours in zip(models, apart(epoch_costs, fold, models), strict=True):
+        network = f"{len(model.hidden)} layers of {model.hidden[0]}, batch {model.batch}"
+        given = f"{fold.name}; {network}; {share_of_limit(work_of(fold, model), ours.seconds)}"
+        yield Row("`mlp`, an epoch", given, ours, *fastest_peer(fold, model, batches), goal)
+
+
+def simulated_rows(setting: Setting) -> Iterator[Row]:
+    yield from epoch_rows(seer_sized(setting), [Mlp()], PAPERS_GOAL)
+    for shape in SMALL, LONG.at(setting), Shape(20_000, 4, 1).at(setting), Shape(4000, 4999, 1).at(setting):
+        yield from epoch_rows(simulated(shape), [Mlp()])
+
+
+def support2_rows(setting: Setting) -> Iterator[Row]:
+    fold = support2(setting).first(setting.sized(10_000))
+    yield from epoch_rows(fold, [Mlp()], PAPERS_GOAL)
+    yield from epoch_rows(fold, [Mlp(batch=256), Mlp(hidden=(512, 512)), Mlp(hidden=(64,) * 24)])
+    # Here the peers spend most of their time in BLAS.
+    yield from epoch_rows(fold, [Mlp(hidden=(512, 512), batch=256)], LEVEL, batches=16)
+
+
+def sweep_rows(setting: Setting) -> Iterator[Row]:
+    fold, models = support2(setting).first(setting.sized(10_000, 60)), paper_sweep(Mlp())
+    rows = sorted(epoch_rows(fold, models, batches=30), key=lambda row: row.ratio)
+    yield rows[0]._replace(interface="`mlp`, the worst of the paper's 27")
+    yield rows[-1]._replace(interface="`mlp`, the best of the paper's 27")
+
+
+def study_rows(setting: Setting) -> Iterator[Row]:
+    folder, only_dp = setting.folder, {"methods": ["dp"], "explain": False}
+    # Leaves the kernels compiled, as all but a user's first study finds them.
+    command_cost(EQUIPROG, "run", support2_study(folder, **only_dp, **BRIEF), "--out", folder / "first")
+    small = support2_study(folder, **only_dp, **(BRIEF if setting.scale < 1 else {}))
+    seer_sized_table(rows := setting.sized(SEER_ROWS, 2000)).write_parquet(folder / SEER_STUDY["data"])
+    short = {"units": [1, 20], "targets": ["race=level 4"], "model": {"epochs": 2}}
+    large = write_study(folder / "large.yaml", SEER_STUDY | only_dp | short)
+    for name, study, goal in ("SUPPORT2", small, STUDY_GOAL), (f"SEER-sized, {rows:,} rows, 2 epochs", large, TWICE):
+        ours = command_cost(EQUIPROG, "run", study, "--out", results := folder / study.stem, "--workers", "1")
+        models, seconds = apart(peer_training, results)
+        yield Row("`run`, DP alone", f"{name}; {models} networks", ours, STUDY_PEER, seconds, goal)
+
+
+SUPPLIERS = {
+    "mlp-support2": support2_rows,
+    "mlp-simulated": simulated_rows,
+    "mlp-sweep": sweep_rows,
+    "run-dp": study_rows,
+}
