@@ -15,8 +15,8 @@ from measuring import Cost, apart, cost, fastest
 from rows import LEVEL, TWICE, Row, Setting
 from shapes import SMALL, Shape
 
-# Losses count as equal within this share.
-SAME_LOSS = 1e-3
+# Losses count as equal within this share, which allows for the peer's float32.
+SAME_LOSS = 1e-5
 # Newton's method with so many columns, and a dense matrix with so few of them in use, are far from the fastest.
 MOST_NEWTON_COLUMNS, LEAST_DENSITY = 500, 0.1
 TREES = LightGbm(trees=50)

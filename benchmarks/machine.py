@@ -9,7 +9,7 @@ from equiprog.arrays import compiled
 from equiprog.models.strips import LANES, load, multiply_add, pointer, root, total
 from measuring import fastest
 
-ROUNDS, CHAINS = 5_000_000, 6
+ROUNDS, CHAINS = 400_000, 6
 BEYOND_CACHES = 2**27  # floats
 
 
@@ -47,8 +47,8 @@ def limits() -> Work:
     strip, many = np.full(LANES, 0.5, np.float32), np.ones(BEYOND_CACHES, np.float32)
     _multiply_adds(strip), _updates(strip)
     return Work(
-        ROUNDS * CHAINS * LANES / fastest(lambda: _multiply_adds(strip), 10),
-        ROUNDS // 10 * CHAINS * LANES / fastest(lambda: _updates(strip), 10),
+        ROUNDS * CHAINS * LANES / fastest(lambda: _multiply_adds(strip), 100),
+        ROUNDS // 10 * CHAINS * LANES / fastest(lambda: _updates(strip), 100),
         many.nbytes / fastest(many.max),
     )
 
