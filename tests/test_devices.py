@@ -112,10 +112,14 @@ def test_any_other_failure_of_the_device_says_how_to_go_on(study, tmp_path, monk
     assert capsys.readouterr().err.endswith("launch failure. `--device cpu` goes on without it.\n")
 
 
-def test_a_stack_ends_where_the_hosts_share_of_memory_does(study, tmp_path, no_report, monkeypatch):
+@pytest.mark.parametrize(("hidden", "room"), [([4], 100_000), ([100, 100], 1_000_000)])
+def test_a_stack_ends_where_its_rows_or_weights_fill_the_host(
+    hidden, room, write_study, tmp_path, no_report, monkeypatch
+):
+    study = write_study(tmp_path, TABLE, targets=["sex=female"], units=[1, 2, 3], model={"hidden": hidden, "epochs": 1})
     widths, teach = [], stacking.teach_together
     monkeypatch.setattr(stacking, "teach_together", lambda *given: (widths.append(len(given[0])), teach(*given)))
-    monkeypatch.setattr(stacking, "STACK_BYTES", 100_000)
+    monkeypatch.setattr(stacking, "STACK_BYTES", room)
     run_study(study, tmp_path / "out", device="stacked-cpu")
     assert sum(widths) == 9 > max(widths) > 1
 

@@ -105,6 +105,8 @@ class Stack(Cluster):
             file.unlink()
         for submission in self.ledger.submissions():
             self.client.delete(submission.id)
+        # A job of the last test may have begun since.
+        (self.faults / "begun").unlink(missing_ok=True)
         for name in USUAL:
             if name not in self.processes:
                 self.serve(name, FAULTY)

@@ -1,14 +1,21 @@
 """Training a bundle in stacks as wide as memory allows."""
 
+from itertools import pairwise
+from typing import cast
+
 from equiprog.errors import RunError
 from equiprog.jobs import Experiment
+from equiprog.models.epochs import Course, Judge
+from equiprog.models.settings import Lstm, Mlp
 from equiprog.models.stacked.teaching import teach_together
 from equiprog_services.devices import Device, log
 from equiprog_services.train.courses import Assignment, assign
 from equiprog_services.workspace import Workspace, bytes_of
 
-# Of its models' rows and their folds' inputs. The host gives no error that could be answered: it kills the process.
+# What a stack may hold on the host, which gives no error that could be answered: it kills the process.
 STACK_BYTES = 2**31
+# Of each model's weights: the first ones, the latest, and those of the epochs that may yet be chosen.
+COPIES_OF_WEIGHTS = 6
 
 
 def train_stacked(experiments: list[Experiment], workspace: Workspace, device: Device) -> list[Experiment]:
@@ -28,9 +35,7 @@ def _train_one_stack(waiting: dict[str, Experiment], width: int, workspace: Work
             break
         if assignment := assign(experiment, workspace):
             stack.append((key, assignment))
-            held |= {
-                id(own): bytes_of(own) for own in (assignment.course.lesson.inputs, assignment.course.lesson.training)
-            }
+            held |= _host_bytes(assignment.course)
         else:
             del waiting[key]
 
@@ -50,3 +55,12 @@ def _train_one_stack(waiting: dict[str, Experiment], width: int, workspace: Work
         cause = str(error).partition("\n")[0]
         raise RunError(f"Training on {device.name} failed: {cause}. `--device cpu` goes on without it.") from error
     return width
+
+
+def _host_bytes(course: Course[Judge]) -> dict[int, int]:
+    """By the id of what holds them, since the models of a fold share their inputs."""
+    model, lesson = cast(Mlp | Lstm, course.model), course.lesson
+    layers = pairwise([lesson.inputs.columns, *model.hidden])
+    weights = sum(4 * (fan_in + width) * width if model.kind == "lstm" else fan_in * width for fan_in, width in layers)
+    own = bytes_of(lesson.training) + 4 * COPIES_OF_WEIGHTS * weights
+    return {id(lesson.inputs): bytes_of(lesson.inputs), id(course): own}

@@ -19,11 +19,13 @@ STACKS: dict[str, type[Perceptrons | Recurrents]] = {"mlp": Perceptrons, "lstm":
 def teach_together(courses: Sequence[Course[Judge]], device: str, finish: Callable[[int], None]) -> None:
     """The courses share a cohort and their models' `shape`. `finish` hears each one's position as soon as it ends.
 
-    Raises MemoryError where they do not fit the device, whose memory is then free again.
+    Raises MemoryError where they do not fit the device. Either way its memory, cohort and all, is given back.
     """
+    fitted = False
     try:
         with own_stream(torch.device(device)):
-            return _teach(courses, torch.device(device), finish)
+            _teach(courses, torch.device(device), finish)
+        fitted = True
     except RuntimeError as error:
         # Torch's allocator raises the first. CUDA's own lack, as in building a graph, has only its words.
         if not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
@@ -31,7 +33,8 @@ def teach_together(courses: Sequence[Course[Judge]], device: str, finish: Callab
     # Out here, since the error's traceback holds the tensors.
     gc.collect()
     torch.cuda.empty_cache()
-    raise MemoryError(f"{len(courses)} models do not fit in the device's memory.")
+    if not fitted:
+        raise MemoryError(f"{len(courses)} models do not fit in the device's memory.")
 
 
 def _teach(courses: Sequence[Course[Judge]], device: torch.device, finish: Callable[[int], None]) -> None:
