@@ -14,7 +14,7 @@ STUDY = {
     "methods": ["dp", "smote"],
     "units": [1, 2],
     "protocol": {"folds": 3},
-    "model": {"epochs": 1},
+    "model": [{"epochs": 1}, "logistic"],
 }
 
 with TemporaryDirectory() as scratch:

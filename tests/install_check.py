@@ -85,7 +85,8 @@ def test_the_demo_runs(user, tmp_path):
     said = user.equiprog("demo", "--out", "demo", "--workers", "1", cwd=tmp_path)
     assert "Warning" not in said
     assert "These patients are simulated" in (tmp_path / "demo/report.html").read_text()
-    assert "dp,group=different,helps" in (tmp_path / "demo/verdicts.csv").read_text()
+    # DP's verdict there is so close that rounding can turn it.
+    assert "crossfit,group=different,helps" in (tmp_path / "demo/verdicts.csv").read_text()
 
 
 def test_a_real_study_gives_a_model_and_its_second_run_compiles_nothing(user, tmp_path, real_data):
