@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import yaml
 
 from equiprog.jobs import PreprocessJob, ReportJob
 from equiprog.report.files import JOB, PRIVATE
@@ -18,11 +17,11 @@ from equiprog_services.coordinator.results_folder import ResultsFolder
 from equiprog_services.workspace import Workspace
 from measuring import EQUIPROG, Cost, apart, command_cost, cost, fastest
 from rows import LEVEL, Row, Setting
-from shapes import BRIEF, LONG, SMALL, WIDE, Shape
+from shapes import BRIEF, LONG, SMALL, STUDY, WIDE, Shape
 
 PEER = "the faster of scikit-learn and torch, training alone, scaled"
 PEER_ROWS = 4000
-FEWER = {"units": [1, 2, 4], "protocol": {"folds": 3}}
+THREE_FOLDS = {"protocol": {"folds": 3}}
 
 
 def finished(results: Path) -> tuple[ReportJob, Workspace]:
@@ -32,8 +31,10 @@ def finished(results: Path) -> tuple[ReportJob, Workspace]:
 
 def peer_training(results: Path) -> tuple[int, float]:
     """How many networks the study trained, and the peer's time for them at its rate on a sample."""
+    import torch
+
     from equiprog.models.mlp import initial_weights
-    from peers import TorchNetwork, sklearn_network, torch
+    from peers import TorchNetwork, sklearn_network
 
     torch.set_flush_denormal(True)
     job, workspace = finished(results)
@@ -82,7 +83,9 @@ def run_rows(setting: Setting) -> Iterator[Row]:
     # Leaves the kernels compiled, as all but a user's first study finds them.
     command_cost(EQUIPROG, "run", SMALL.study(setting.folder, **BRIEF), "--out", setting.folder / "first")
     long_study = BRIEF | {"model": {"epochs": 10}}
-    for place, (shape, size) in enumerate([(SMALL, {}), (LONG.at(setting), long_study), (WIDE.at(setting), FEWER)]):
+    for place, (shape, size) in enumerate(
+        [(SMALL, {}), (LONG.at(setting), long_study), (WIDE.at(setting), THREE_FOLDS)]
+    ):
         results = setting.folder / str(place)
         command = EQUIPROG, "run", shape.study(setting.folder, **size), "--out", results
         first, again = command_cost(*command), command_cost(*command, repeats=2)
@@ -102,9 +105,9 @@ def run_study_cost(shape: Shape, study: dict[str, object], results: Path) -> Cos
 
 
 def run_study_rows(setting: Setting) -> Iterator[Row]:
-    study = yaml.safe_load(SMALL.study(setting.folder, **FEWER).read_bytes())
-    for place, shape in enumerate([SMALL, Shape(50_000, 99, 1).at(setting)]):
-        ours = apart(run_study_cost, shape, study, results := setting.folder / str(place))
+    larger = Shape(50_000, 99, 1).at(setting), THREE_FOLDS | {"units": [1, 2, 4]}
+    for place, (shape, size) in enumerate([(SMALL, {}), larger]):
+        ours = apart(run_study_cost, shape, STUDY | size, results := setting.folder / str(place))
         models, seconds = apart(peer_training, results)
         yield Row("`run_study`", f"{shape}; {models} networks", ours, PEER, seconds)
 

@@ -8,10 +8,12 @@ import io
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 
-from equiprog.readers.table import MISSING_SPELLINGS, read_table
+from equiprog.readers.table import read_table
+from equiprog.readers.tidying import MISSING_SPELLINGS
 from equiprog.sources import DataSource
 from measuring import Cost, apart, cost, fastest
 from rows import LEVEL, Row, Setting
@@ -89,15 +91,18 @@ def tidied(read: Callable[[bytes], pl.DataFrame], content: bytes) -> pl.DataFram
     return read(content).with_columns(text, pl.selectors.float().fill_nan(None))
 
 
-def our_costs(ending: str, files: list[bytes]) -> list[Cost]:
-    return [cost(partial(read_table, content, DataSource(path=f"table{ending}")), repeats=5) for content in files]
+def our_costs(files: list[Path]) -> list[Cost]:
+    return [cost(partial(read_table, file.read_bytes(), DataSource(path=file)), repeats=5) for file in files]
 
 
 def format_rows(ending: str, setting: Setting) -> Iterator[Row]:
     large, peers = FORMATS[ending]
     shapes = [SMALL, *(shape.at(setting) for shape in large)]
-    files = [file_of(shape, ending) for shape in shapes]
-    for shape, content, ours in zip(shapes, files, apart(our_costs, ending, files), strict=True):
+    files = [setting.folder / f"{place}{ending}" for place in range(len(shapes))]
+    for shape, file in zip(shapes, files, strict=True):
+        file.write_bytes(file_of(shape, ending))
+    for shape, file, ours in zip(shapes, files, apart(our_costs, files), strict=True):
+        content = file.read_bytes()
         seconds, peer = min((fastest(partial(tidied, read, content), 5), name) for name, read in peers.items())
         yield Row(f"reading `{ending}`", str(shape), ours, peer, seconds, LEVEL)
 

@@ -18,8 +18,10 @@ def export(options: Namespace) -> None:
     routes = export(options.results, options.method, options.out, options.target, options.model).manifest.routes
     if CORRECTIONS[options.method].targeted and not options.target and {own.name for own in routes} == {ORIGINAL}:
         print(f"{options.method} helped no target, so this is the original model. `--target` overrides that.")
-    for route in routes:
-        print(f"{group_name(route.group)}{' else' * (route is routes[-1] is not routes[0])} gets {route.name}.")
+    *first, last = routes
+    for route in first:
+        print(f"{group_name(route.group)} gets {route.name}.")
+    print(f"{group_name(last.group)}{' else' if first else ''} gets {last.name}.")
     print(f"Model card: {options.out / CARD}")
 
 

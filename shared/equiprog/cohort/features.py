@@ -10,7 +10,7 @@ from equiprog.arrays import Integers, Singles
 from equiprog.cohort.columns import Rows
 from equiprog.cohort.kinds import Kind, kind_of
 from equiprog.errors import InputError
-from equiprog.readers.table import is_unnamed
+from equiprog.readers.tidying import is_unnamed
 from equiprog.spelling import folded
 from equiprog.study import CohortSettings, Holdout
 

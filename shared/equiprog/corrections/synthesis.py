@@ -35,9 +35,7 @@ class Synthesis(Correction):
 def _between(task: Task, chosen: Integers, rank: Integers, shares: Floats) -> Training:
     """Rows that lie `shares` of the way from the target's `chosen` rows to their neighbours of these ranks."""
     members, partners = np.flatnonzero(task.target), task.neighbours["events"].positions[chosen, 1 + rank]
-    # Measured from the earlier row, so that a point has one form.
-    earlier, later = members[np.minimum(chosen, partners)], members[np.maximum(chosen, partners)]
-    return task.training.with_blends(earlier, later, np.where(chosen < partners, shares, 1 - shares))
+    return task.training.with_blends(members[partners], members[chosen], 1 - shares)
 
 
 def _searched_events(task: Task) -> Integers:

@@ -16,7 +16,7 @@ from equiprog.cohort.kinds import Kind, kind_of, name_words
 from equiprog.drafting.exclusions import propose_exclusions
 from equiprog.drafting.outcome import Proposal, propose_outcome
 from equiprog.errors import InputError, suggestion
-from equiprog.readers.table import is_unnamed
+from equiprog.readers.tidying import is_unnamed
 
 ATTRIBUTES = {
     "sex": r"\b(sex|gender)\b",

@@ -107,10 +107,8 @@ class Model:
             return Ensemble(parts, mixture)(self._inputs(new, slice(None)), new.members)
         risks, flagged = np.empty(len(route)), np.empty(len(route), np.bool_)
         for own in np.unique(route):
-            rows, decision = (
-                np.flatnonzero(route == own),
-                Decision(self.calibrators[own], self.manifest.routes[own].threshold),
-            )
+            rows = np.flatnonzero(route == own)
+            decision = Decision(self.calibrators[own], self.manifest.routes[own].threshold)
             risks[rows], flagged[rows] = decision(self.predictors[own].scores(self._inputs(new, rows)))
         return risks, flagged
 

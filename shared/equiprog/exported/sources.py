@@ -8,7 +8,7 @@ from equiprog.exported.new_rows import Layout
 from equiprog.readers import events, registry
 from equiprog.readers.frames import FRAME, plain_columns
 from equiprog.readers.reading import Reading
-from equiprog.readers.table import tidy
+from equiprog.readers.tidying import tidy
 from equiprog.sources import DataSource, Events, SeerAscii, SeerStat
 from equiprog.study import CohortSettings, Outcome
 

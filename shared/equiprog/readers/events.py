@@ -125,7 +125,8 @@ def _channels(
     channel, value = np.zeros(len(numbers), np.int16), np.full(len(numbers), np.nan)
     channels: list[Channel] = []
     ignored = {"Measurements with no value": int((~filled).sum())}
-    by_variable = np.split(np.argsort(variables.codes, kind="stable"), np.bincount(variables.codes).cumsum())
+    narrow = variables.codes.astype(np.min_scalar_type(len(variables.names)))  # NumPy sorts these by radix
+    by_variable = np.split(np.argsort(narrow, kind="stable"), np.bincount(variables.codes).cumsum())
     for code in chosen:
         name, rows = variables.names[code], by_variable[code][filled[by_variable[code]]]
         channel[rows] = len(channels)

@@ -9,6 +9,7 @@ import polars as pl
 from equiprog.errors import InputError
 
 FRAME = Path("DataFrame.parquet")
+NOT_PLAIN = pl.selectors.nested() | pl.selectors.binary() | pl.selectors.object()
 
 
 def in_polars(frame: Any) -> pl.DataFrame:
@@ -24,7 +25,7 @@ def in_polars(frame: Any) -> pl.DataFrame:
 
 def plain_columns(frame: Any) -> pl.DataFrame:
     """Without those of lists or objects, which the reader would refuse."""
-    return in_polars(frame).drop(pl.selectors.nested() | pl.selectors.binary() | pl.selectors.object())
+    return in_polars(frame).drop(NOT_PLAIN)
 
 
 def parquet_of(frame: Any) -> bytes:

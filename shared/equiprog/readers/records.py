@@ -77,7 +77,8 @@ def read_records(files: Files, kinds: Mapping[str, Any], delimiter: str = ",", m
     line = np.arange(2, len(file) + 2, dtype=np.int32) - np.cumsum([0, *counts], dtype=np.int32)[file]
     records = Records(table, list(files), file, line)
     for column in table.select(pl.selectors.float()):
-        records.refuse(~column.is_finite().fill_null(True), f"{column.name!r} is not a finite number. Correct it.")
+        if not (finite := column.is_finite()).all():
+            records.refuse(~finite.fill_null(True), f"{column.name!r} is not a finite number. Correct it.")
     return records.keep(table.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy())
 
 

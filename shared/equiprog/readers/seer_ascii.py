@@ -96,7 +96,7 @@ class Tumours:
         coded = coded.dictionary_encode()
         labels = [label.decode().strip() or None for label in coded.dictionary.to_pylist()]
         kind = pl.String if name == "PUBCSNUM" else pl.Enum(sorted(set(filter(None, labels))))
-        return pl.Series(name, labels, kind).gather(coded.indices.to_numpy())
+        return pl.Series(name, labels, kind).gather(coded.indices.to_numpy().view(np.uint32))
 
     def refuse(self, rows: Mask, problem: str) -> None:
         for name, block in self.blocks.items():

@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-import zlib
 from functools import partial
 
 import polars as pl
@@ -11,6 +10,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from equiprog import limits
 from equiprog.errors import InputError, listing, suggestion
+from equiprog.readers.files import DAMAGE
 from equiprog.readers.layout import TOP_ROWS, data_rows, header_position
 from equiprog.spelling import folded
 
@@ -24,8 +24,7 @@ def read_spreadsheet(content: bytes, sheet: str | None, columns_wanted: list[str
         rows = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), sheet, columns_wanted).to_python()
     # A panic in the library's Rust is no `Exception`, and has no name to import.
     except BaseException as error:
-        damage = CalamineError, OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error
-        if not isinstance(error, damage) and type(error).__name__ != "PanicException":
+        if not isinstance(error, (CalamineError, OSError, *DAMAGE)) and type(error).__name__ != "PanicException":
             raise
         raise InputError("It is not a whole workbook without a password. Save it again as xlsx or CSV.") from None
     header = header_position([list(map(_text, row)) for row in rows[:TOP_ROWS]])

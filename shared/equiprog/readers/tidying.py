@@ -1,0 +1,90 @@
+"""The rules for names, spaces and missing values that every table goes through, whatever held it."""
+
+import math
+from collections import Counter
+from itertools import product
+
+import polars as pl
+from polars import selectors
+
+from equiprog import limits
+from equiprog.errors import InputError
+from equiprog.readers.layout import refuse_units
+from equiprog.sources import DataSource
+from equiprog.spelling import folded
+
+# "None" is absent on purpose: clinical tables use it for "no symptom" and "not tested".
+MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "?")
+IN_ANY_CASE = [*{"".join(own) for word in MISSING_SPELLINGS for own in product(*zip(word, word.upper(), strict=True))}]
+UNNAMED = "(unnamed column {})"
+
+
+def is_unnamed(column: str) -> bool:
+    # The second is what pandas calls its row numbers once a file has been through it twice.
+    return column.startswith(("(unnamed column ", "Unnamed: ", "__index_level_"))
+
+
+def tidy(names: list[str], table: pl.DataFrame, source: DataSource, wanted: list[str], has_nul: bool) -> pl.DataFrame:
+    """Columns of numbers or of trimmed text, with null for missing.
+
+    A column whose name differs from a `wanted` one only in case or spacing takes that name.
+    """
+    limits.require_table_size(*table.shape)
+    names = [name.strip() or UNNAMED.format(position) for position, name in enumerate(names, 1)]
+    _refuse_repeated(names)
+    if table.is_empty():
+        raise InputError("The table has no rows.")
+    names = _respelt(names, wanted)
+    # Columns go by position from here: polars would read a name such as "*" or "^a$" as a pattern.
+    table = table.clone()
+    table.columns = [str(position) for position in range(table.width)]
+    verbatim = [str(position) for position, name in enumerate(names) if name in source.verbatim]
+    table = _without_missing(_as_numbers_or_text(table, has_nul), source.missing, verbatim)
+    refuse_units(table)
+    table.columns = names
+    return table
+
+
+def _respelt(names: list[str], asked: list[str]) -> list[str]:
+    if (present := set(names)).issuperset(filter(None, asked)):
+        return names
+    keys = [folded(name) for name in names]
+    # Where the file or the study has both "Age" and "age", the difference is meant.
+    alike = Counter(keys) + Counter(folded(name) for name in present.intersection(asked))
+    spelling = {folded(name): name for name in asked if alike[folded(name)] == 1}
+    return [spelling.get(key, name) for key, name in zip(keys, names, strict=True)]
+
+
+def _refuse_repeated(names: list[str]) -> None:
+    first: dict[str, int] = {}
+    for position, name in enumerate(names, 1):
+        if first.setdefault(name, position) != position:
+            # By position: in a file with no header, the names are a patient's values.
+            raise InputError(
+                f"Columns {first[name]} and {position} have the same name. "
+                "Give each its own, and check that the first line holds the column names."
+            )
+
+
+def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool) -> pl.DataFrame:
+    text = (~selectors.numeric() - selectors.duration()).cast(pl.String)
+    # Fixed-width exports pad with NUL.
+    text = text.str.strip_chars("\0") if has_nul else text
+    days = selectors.duration().dt.total_days(fractional=True)
+    # A sum is the quickest way to find the few columns that have a NaN.
+    with_nan = [own.name for own in table.select(selectors.float()) if math.isnan(own.sum())]
+    return table.with_columns(text.str.strip_chars(), days, pl.col(with_nan).fill_nan(None))
+
+
+def _without_missing(table: pl.DataFrame, missing: tuple[str, ...], verbatim: list[str]) -> pl.DataFrame:
+    def unless(cells: pl.Expr, absent: pl.Expr) -> pl.Expr:
+        return pl.when(~absent.fill_null(False)).then(cells)
+
+    exact = selectors.string() & selectors.by_name(verbatim)
+    text = (selectors.string() - exact).as_expr()
+    table = table.with_columns(text.replace(IN_ANY_CASE, None), exact.as_expr().replace("", None))
+    if missing:
+        table = table.with_columns(unless(text, text.str.to_lowercase().is_in([own.lower() for own in missing])))
+        if codes := pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list():
+            table = table.with_columns(unless(pl.all(), pl.all().cast(pl.Float64, strict=False).is_in(codes)))
+    return table
