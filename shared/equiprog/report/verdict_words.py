@@ -22,7 +22,7 @@ VERDICT_WORDS = {
     Verdict.HARMS: "harms",
     Verdict.HELPS: "helps",
     Verdict.RANKS_BETTER: "ranks patients better, but flags fewer and so catches fewer",
-    Verdict.THRESHOLD_EFFECT: "catches more, but lowering the original model's threshold does the same",
+    Verdict.THRESHOLD_EFFECT: "catches more, but not clearly more than the original does with a lower threshold",
     Verdict.NO_EVIDENCE: "shows no gain beyond chance",
 }
 
@@ -60,6 +60,8 @@ def _ending(findings: Findings, judged: Judged) -> str:
     control = judged.differences.get("control")
     amount = _caught(judged, "control") if control else "fewer" if judged.below_control else "more"
     matched = f"that is {amount} than the original catches with as many flags"
+    # The intervals do not allow for the number of targets, and the verdict does.
+    several = f" with {counted(len(findings.targets), 'target')} tried"
     match judged.verdict:
         case Verdict.HELPS:
             return f"{matched}, so it helps"
@@ -67,20 +69,21 @@ def _ending(findings: Findings, judged: Judged) -> str:
             return f"yet {matched}, so it ranks patients better"
         case Verdict.HARMS:
             return f"{matched if judged.below_control else 'balanced accuracy falls beyond chance'}, so it harms"
+        case Verdict.THRESHOLD_EFFECT if control and round(control.value * (judged.events or 0)) > 0:
+            # A lead that is not proved is not thereby disproved.
+            return f"{matched}, which may be chance{several * (control.low > 0)}, so a lower threshold may do the same"
         case Verdict.THRESHOLD_EFFECT:
             return "lowering the original model's threshold does the same"
         case Verdict.TOO_FEW_EVENTS:
             return "so few events cannot show whether it helps"
     if findings.cohort.manifest.folds == 1:
         return "one training run cannot tell that from a change of seed"
-    gain, several = detectable(judged), counted(len(findings.targets), "target")
-    # The intervals do not allow for the number of targets, and the verdict does.
     alone = any(own.low > 0 or own.high < 0 for own in (control, judged.differences["recall_c1"]) if own)
-    doubt = f"may be chance with {several} tried" if alone else "may be chance"
+    doubt = f"may be chance{several * alone}"
     if not control:
         return f"that {doubt}"
     beyond = _more(control.value * (judged.events or 0), "no more")
-    lead = f"only a lead of about {gain} would be likely to show"
+    lead = f"only a lead of about {detectable(judged)} would be likely to show"
     return f"that is {beyond} than the original catches with as many flags, and {doubt} ({lead})"
 
 
