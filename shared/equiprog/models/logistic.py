@@ -17,14 +17,12 @@ from equiprog.models.inputs import Inputs
 from equiprog.models.mlp import visits_of
 from equiprog.models.sequences import Readable
 from equiprog.models.settings import Logistic
-from equiprog.models.strips import Pointer, advance, pointer
+from equiprog.models.strips import LANES, Pointer, advance, load, magnitude, pointer, sigmoid, store
 from equiprog.partition import Training
 
 # The search ends once no scaled column's coefficient is much further than this from its best value, given the rest.
 TOLERANCE = 7e-4
 MOST_ITERATIONS = 10_000
-# Each stage of the loss takes so many rows together, so that no row waits for the one before.
-RUN = 16
 
 
 @dataclass(frozen=True)
@@ -84,14 +82,14 @@ def _fit(table: Inputs, training: Training, penalty: float) -> Floats:
 
     def objective(point: Floats) -> tuple[float, Floats]:
         coefficients = coefficients_at(point)
-        loss, gradient = _loss(table.numbers, table.codes, visits, coefficients)
+        loss, gradient = _loss(table.numbers, table.codes, visits, coefficients.astype(np.float32))
         slopes = coefficients[:-1]
         gradient[:-1] += penalty * slopes - gradient[-1] * means[:-1]
         # Where the columns nearly separate the classes, the loss and its gradient fade together. Its root fades less.
         root = math.sqrt(loss + penalty / 2 * (slopes @ slopes))
         return root, gradient * scales / (2 * root)
 
-    options = {"gtol": TOLERANCE * math.sqrt(information), "ftol": 0, "maxcor": 20, "maxiter": MOST_ITERATIONS}
+    options = {"gtol": TOLERANCE * math.sqrt(information), "ftol": 0, "maxiter": MOST_ITERATIONS}
     best = minimize(objective, np.zeros(size), method="L-BFGS-B", jac=True, options=options)
     return np.delete(coefficients_at(best.x), -2)
 
@@ -114,21 +112,22 @@ def _rows(numbers: Singles, codes: Integers, size: int) -> _Rows:
 
 
 @compiled_sums
-def _logit(rows: _Rows, row: int, coefficients: Pointer) -> float:
+def _logit(rows: _Rows, row: int, coefficients: Pointer) -> Any:
+    """In the precision of the coefficients."""
     logit, count = coefficients[rows.intercept], rows.count_of_numbers
     for column in range(count):
         logit += rows.numbers[row * count + column] * coefficients[column]
     for variable in range(rows.variables):
         logit += coefficients[count + rows.codes[row * rows.variables + variable]]
-    return float(logit)
+    return logit
 
 
 @compiled_sums
-def _add_row(rows: _Rows, row: int, times: float, sums: Pointer, squared: bool) -> None:
+def _add_row(rows: _Rows, row: int, times: float, of_numbers: Pointer, sums: Pointer, squared: bool) -> None:
     count = rows.count_of_numbers
     for column in range(count):
-        value = np.float64(rows.numbers[row * count + column])
-        sums[column] += times * (value * value if squared else value)
+        value = rows.numbers[row * count + column]
+        of_numbers[column] += np.float32(times) * (value * value if squared else value)
     for variable in range(rows.variables):
         sums[count + rows.codes[row * rows.variables + variable]] += times
     sums[rows.intercept] += times
@@ -138,34 +137,39 @@ def _add_row(rows: _Rows, row: int, times: float, sums: Pointer, squared: bool) 
 def _moments(numbers: Singles, codes: Integers, visits: Array, size: int) -> Floats:
     """The weighted sums of the columns and of their squares. They only guide the search, so blends are ignored."""
     rows, moments = _rows(numbers, codes, size), np.zeros((2, size))
+    sums, squares = pointer(moments), advance(pointer(moments), size)
     for visit in visits:
-        _add_row(rows, visit["row"], visit["weight"], pointer(moments), False)
-        _add_row(rows, visit["row"], visit["weight"], advance(pointer(moments), size), True)
+        _add_row(rows, visit["row"], visit["weight"], sums, sums, False)
+        _add_row(rows, visit["row"], visit["weight"], squares, squares, True)
     return moments
 
 
 @compiled
-def _loss(numbers: Singles, codes: Integers, visits: Array, coefficients: Floats) -> tuple[float, Floats]:
+def _loss(numbers: Singles, codes: Integers, visits: Array, coefficients: Singles) -> tuple[float, Floats]:
+    """Each stage takes a strip of rows, so that no row waits for the one before. Only their sums are in float32."""
     rows, loss, gradient = _rows(numbers, codes, coefficients.size), 0.0, np.zeros(coefficients.size)
-    logits, errors = np.empty(RUN), np.empty(RUN)
-    for first in range(0, visits.size, RUN):
-        count = min(RUN, visits.size - first)
+    logits, lesser = np.zeros(LANES, np.float32), np.zeros(LANES, np.float32)
+    of_numbers = np.zeros(rows.count_of_numbers, np.float32)
+    for first in range(0, visits.size, LANES):
+        count = min(LANES, visits.size - first)
         for slot in range(count):
             visit = visits[first + slot]
             logits[slot] = _logit(rows, visit["row"], pointer(coefficients))
             if visit["share"]:
                 logits[slot] += visit["share"] * (_logit(rows, visit["partner"], pointer(coefficients)) - logits[slot])
+        # The chance of the less likely outcome, which keeps its precision however small it is.
+        store(pointer(lesser), 0, sigmoid(0.0 - magnitude(load(pointer(logits), 0))))
         for slot in range(count):
-            visit, logit = visits[first + slot], logits[slot]
-            odds = np.exp(-abs(logit))
-            loss += visit["weight"] * (np.log(1 + odds) + max(logit, 0) - visit["outcome"] * logit)
-            errors[slot] = visit["weight"] * ((1 if logit > 0 else odds) / (1 + odds) - visit["outcome"])
-        for slot in range(count):
-            visit = visits[first + slot]
-            moved = errors[slot] * visit["share"]
-            _add_row(rows, visit["row"], errors[slot] - moved, pointer(gradient), False)
+            visit, logit, greater = visits[first + slot], logits[slot], 1 - np.float64(lesser[slot])
+            loss += visit["weight"] * (max(logit, 0) - visit["outcome"] * logit - np.log(greater))
+            error = visit["weight"] * ((greater if logit > 0 else lesser[slot]) - visit["outcome"])
+            moved = error * visit["share"]
+            _add_row(rows, visit["row"], error - moved, pointer(of_numbers), pointer(gradient), False)
             if moved:
-                _add_row(rows, visit["partner"], moved, pointer(gradient), False)
+                _add_row(rows, visit["partner"], moved, pointer(of_numbers), pointer(gradient), False)
+        for column in range(of_numbers.size):
+            gradient[column] += of_numbers[column]
+            of_numbers[column] = 0
     return loss, gradient
 
 
