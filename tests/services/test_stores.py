@@ -1,12 +1,14 @@
 """One contract for both stores."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from cluster import free_port
 from equiprog.errors import RunError
-from equiprog.store.bucket import StoreUnreachable
+from equiprog.store.bucket import BucketStore, StoreUnreachable
 from equiprog.store.directory import DirectoryStore
 from equiprog_services.worker.messages import new_id
 
@@ -34,7 +36,8 @@ def test_a_new_store_is_empty(store):
 @pytest.mark.parametrize("content", [b"", b"\x00\xff", bytes(range(256)) * 40_000], ids=len)
 def test_an_object_comes_back_whole_and_never_changes(store, content):
     assert store.put("a/b", content)
-    assert not store.put("a/b", b"later")
+    # MinIO refuses before it has read the body.
+    assert not store.put("a/b", b"later" + content)
     assert store.has("a/b")
     assert not store.has("a")
     assert store.get("a/b") == content
@@ -72,6 +75,36 @@ def test_wrong_credentials_are_not_an_outage(stack):
     with pytest.raises(RunError, match="SignatureDoesNotMatch") as raised:
         bucket_store(stack, s3_secret_key="not the password").put("a", b"")
     assert not isinstance(raised.value, StoreUnreachable)
+
+
+@pytest.mark.parametrize(
+    ("status", "kind", "body", "expected"),
+    [
+        (429, "application/xml", b"<Error><Code>TooManyRequests</Code></Error>", StoreUnreachable),
+        (200, "text/html", b"<html>Welcome<hr></html>", RunError),
+        (413, "text/html", b"<html>Too large<hr></html>", RunError),
+    ],
+)
+def test_a_busy_store_is_an_outage_and_a_web_page_is_no_store(status, kind, body, expected):
+    class Answering(BaseHTTPRequestHandler):
+        def answer(self):
+            # A proxy that limits uploads lets the question of the bucket's region through.
+            passed = status == 413 and self.command == "GET"
+            self.send_response(200 if passed else status)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+            self.wfile.write(b"<LocationConstraint/>" if passed else body)
+
+        do_GET = do_PUT = answer
+
+    with HTTPServer(("127.0.0.1", 0), Answering) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            with pytest.raises(RunError) as raised:
+                BucketStore(f"http://127.0.0.1:{server.server_port}", "name", "password", "bucket").put("a", b"")
+        finally:
+            server.shutdown()
+    assert raised.type is expected
 
 
 def test_an_absent_server_is_an_outage(stack):

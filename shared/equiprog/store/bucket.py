@@ -8,6 +8,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
+from xml.etree.ElementTree import ParseError
 
 import urllib3
 from minio import Minio
@@ -17,7 +18,8 @@ from minio.error import MinioException, S3Error
 from equiprog.errors import RunError
 
 ABSENT = ("NoSuchKey", "NoSuchBucket")
-NOT_READY = (500, 502, 503, 504)
+# MinIO answers 429 at once when it has as many requests as its memory allows.
+NOT_READY = (429, 500, 502, 503, 504)
 PAUSE = 0.25
 
 Answer = TypeVar("Answer")
@@ -114,7 +116,7 @@ class BucketStore:
                 # A full disk can show as a body that ends early.
                 hint = " Is its disk full?" if error.code == "IncompleteBody" else ""
                 raise RunError(f"The store could not {action}: {error.code}. {error.message}{hint}") from None
-            except MinioException:
+            except (MinioException, ParseError):
                 raise RunError(f"{self._address.geturl()} does not answer as an S3 store does.") from None
             except urllib3.exceptions.HTTPError as error:
                 if time.monotonic() >= deadline:
