@@ -119,9 +119,8 @@ def checks(device: str) -> Iterator[tuple[str, float, float]]:
             yield f"{name}: {against}", np.abs(ours - [own.judge for own in stacked(grid, other)]).max(), limit
         stored = [own.judge.last.scores(own.lesson.inputs)[own.lesson.watched] for own in courses]
         yield f"{name}: the kernel's scores with the same weights", np.abs(ours[:, -1] - stored).max(), TOLERANCE
-        if not grid.hours:
-            alone = [[epoch.scores for epoch in in_kernel(own)] for own in grid.courses()[::7]]
-            yield f"{name}: the kernel's own training", np.abs(ours - alone).max(), TOLERANCE
+        alone = [[epoch.scores for epoch in in_kernel(own)] for own in grid.courses()[::7]]
+        yield f"{name}: the kernel's own training", np.abs(ours - alone).max(), TOLERANCE
 
 
 def recovers_from_lack_of_memory() -> bool:

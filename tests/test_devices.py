@@ -12,6 +12,7 @@ import torch
 from equiprog.demo import simulate_cohort
 from equiprog.jobs import PreprocessJob, result_keys
 from equiprog.models.fitting import FitManifest
+from equiprog.models.inputs import Inputs
 from equiprog.models.stacked.stack import Stack
 from equiprog.store import artifacts
 from equiprog.store.directory import DirectoryStore
@@ -82,6 +83,7 @@ def test_an_hourly_study_runs_stacked_and_keeps_a_methods_refusal(tmp_path, no_r
     [
         (torch.OutOfMemoryError("Tried to allocate 2.00 GiB"), 2, [9, 4, 2, 2, 2, 2, 1], "stacked-cpu"),
         (RuntimeError("CUDA error: out of memory"), 0, [9, 4, 2, 1], "cpu"),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"), 4, [9, 4, 4, 1], "stacked-cpu"),
     ],
 )
 def test_a_stack_halves_until_it_fits(error, fitting, widths, device, study, tmp_path, no_report, monkeypatch):
@@ -112,16 +114,32 @@ def test_any_other_failure_of_the_device_says_how_to_go_on(study, tmp_path, monk
     assert capsys.readouterr().err.endswith("launch failure. `--device cpu` goes on without it.\n")
 
 
+@pytest.fixture
+def widths(monkeypatch, no_report):
+    """Of the stacks that are taught."""
+    seen, teach = [], stacking.teach_together
+    monkeypatch.setattr(stacking, "teach_together", lambda *given: (seen.append(len(given[0])), teach(*given)))
+    return seen
+
+
 @pytest.mark.parametrize(("hidden", "room"), [([4], 100_000), ([100, 100], 1_000_000)])
-def test_a_stack_ends_where_its_rows_or_weights_fill_the_host(
-    hidden, room, write_study, tmp_path, no_report, monkeypatch
-):
+def test_a_stack_ends_where_its_rows_or_weights_fill_the_host(hidden, room, write_study, tmp_path, widths, monkeypatch):
     study = write_study(tmp_path, TABLE, targets=["sex=female"], units=[1, 2, 3], model={"hidden": hidden, "epochs": 1})
-    widths, teach = [], stacking.teach_together
-    monkeypatch.setattr(stacking, "teach_together", lambda *given: (widths.append(len(given[0])), teach(*given)))
     monkeypatch.setattr(stacking, "STACK_BYTES", room)
     run_study(study, tmp_path / "out", device="stacked-cpu")
     assert sum(widths) == 9 > max(widths) > 1
+
+
+@pytest.mark.parametrize("hourly", [False, True])
+def test_huge_tables_and_summaries_allow_a_stack_one_folds_models(hourly, study, tmp_path, widths, monkeypatch):
+    if hourly:
+        own = {"model": {"kind": "mlp", "epochs": 1}, "protocol": {"folds": 3}}
+        study = write_hourly_study(tmp_path, stays=60, explain=False, **own)
+    size = stacking.bytes_of
+    monkeypatch.setattr(stacking, "bytes_of", lambda own: 2**32 if isinstance(own, Inputs) else size(own))
+    run_study(study, tmp_path / "out", device="stacked-cpu")
+    assert len(widths) > 1
+    assert widths[0] > 1
 
 
 @pytest.fixture
@@ -182,11 +200,11 @@ def schedule(write_study, tmp_path):
 
 
 def test_gpus_get_their_share_of_one_shape_from_many_folds_and_cores_the_trees_first(schedule):
-    crew = Crew(cores=32, gpus=2, narrowest=16)
+    crew = Crew(cores=16, gpus=2, narrowest=16)
     jobs = [crew.take(schedule, "train", for_gpu=True) for _ in range(2)]
     for bundle in jobs:
         assert bundle.stacked
-        assert len(bundle.experiments) == 300 * 16 / (2 * 16 + 32)
+        assert len(bundle.experiments) == 300 * 8 / (2 * 8 + 16)
         assert len({own.model for own in bundle.experiments}) == 1 < len({own.fold for own in bundle.experiments})
     jobs += iter(lambda: crew.take(schedule, "train"), None)
     assert [own.model.kind for job in jobs[2:] for own in job.experiments] == ["lightgbm"] * 50 + ["mlp"] * 150

@@ -1,8 +1,10 @@
 """The stacked trainer on CPU tensors, held to plain torch and to the kernel, and to what a CUDA graph demands."""
 
+import gc
 import subprocess
 import sys
-from contextlib import contextmanager
+import weakref
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from equiprog.models import passes
 from equiprog.models.base import Lesson
 from equiprog.models.epochs import ByLoss, Course
 from equiprog.models.fitting import teach
@@ -157,6 +160,18 @@ def test_stacked_lstms_follow_torch_step_for_step(hidden, hourly, batch, monkeyp
         assert scores == pytest.approx(predictor.scores(course.lesson.inputs)[course.lesson.watched], abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("hidden", "hourly", "batch"), [((6, 4, 5), False, 6), ((40,), False, 1000), ((5, 3), True, 3)]
+)
+def test_stacked_lstms_are_the_kernels_own_with_shuffling_and_dropout(hidden, hourly, batch, monkeypatch):
+    monkeypatch.setattr(passes, "BUNDLE_LINES", 70)
+    cohort, rates = mixed_ward(hourly), (0.3, 0.5, 0.1, 0)
+    models = [Lstm(hidden=hidden, batch=batch, dropout=rate, epochs=3, learning_rate=0.01) for rate in rates]
+    for together, alone in zip(taught(ward_courses(models, cohort)), ward_courses(models, cohort), strict=True):
+        teach(alone)
+        np.testing.assert_allclose(together.scores, alone.judge.scores, atol=1e-4)
+
+
 def test_stacked_lstm_dropout_gives_torchs_mean_gradient():
     cohort = ward_cohort(*simulated_ward(60, hours=5))
     inputs, many = cohort.inputs(0), cohort.training(0).take(np.zeros(1024, int))
@@ -260,6 +275,23 @@ def test_replaying_recorded_steps_gives_the_same_bits(kind, graphs, monkeypatch)
     assert len(made) == 1 if kind == "mlp" else 1 < len(made) <= 5
 
 
+def test_the_graphs_of_a_failed_stack_are_gone_before_the_next_records(graphs):
+    def lose_the_store(_):
+        error = OSError()  # held by its own traceback's frame, as urllib3's errors are
+        raise error
+
+    made, alive = graphs(), []
+    gc.disable()
+    try:
+        with suppress(OSError):
+            teach_together(KINDS["mlp"](), "cpu", lose_the_store)
+        earlier = weakref.ref(made.pop())
+        teach_together(KINDS["mlp"](), "cpu", lambda _: alive.append(earlier()))
+    finally:
+        gc.enable()
+    assert alive == [None] * 3
+
+
 def test_a_step_of_the_papers_network_is_under_25_operations(graphs):
     made = graphs()
     taught(table_courses([Mlp(batch=8, epochs=1)] * 2))
@@ -305,4 +337,4 @@ def test_the_gpu_benchmark_runs_with_only_numpy_numba_and_torch():
     benchmarks = Path(__file__).parents[1] / "benchmarks"
     done = subprocess.run([sys.executable, "-c", ONLY_THREE_LIBRARIES], cwd=benchmarks, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert (done.stdout.count("\nok "), done.stdout.count("× |\n")) == (7, 2)
+    assert (done.stdout.count("\nok "), done.stdout.count("× |\n")) == (8, 2)

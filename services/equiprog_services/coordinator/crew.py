@@ -6,7 +6,8 @@ from equiprog.jobs import Job, Service
 from equiprog_services.coordinator.schedule import Schedule
 
 # How many cores a GPU is reckoned to equal. On small tables its own core, which judges every epoch, sets its pace.
-CORES_PER_GPU = 16
+# Too low a figure only brings it back for another bundle; too high a one leaves the cores waiting for it.
+CORES_PER_GPU = 8
 
 
 class Crew(NamedTuple):

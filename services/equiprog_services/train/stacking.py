@@ -1,6 +1,6 @@
 """Training a bundle in stacks as wide as memory allows."""
 
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import cast
 
 from equiprog.errors import RunError
@@ -31,7 +31,8 @@ def _train_one_stack(waiting: dict[str, Experiment], width: int, workspace: Work
     stack: list[tuple[str, Assignment]] = []
     held: dict[int, int] = {}
     for key, experiment in list(waiting.items()):
-        if len(stack) == width or sum(held.values()) > STACK_BYTES:
+        # The first is one fold's inputs, however large, which training on a core would hold too.
+        if len(stack) == width or sum(islice(held.values(), 1, None)) > STACK_BYTES:
             break
         if assignment := assign(experiment, workspace):
             stack.append((key, assignment))
@@ -60,7 +61,8 @@ def _train_one_stack(waiting: dict[str, Experiment], width: int, workspace: Work
 def _host_bytes(course: Course[Judge]) -> dict[int, int]:
     """By the id of what holds them, since the models of a fold share their inputs."""
     model, lesson = cast(Mlp | Lstm, course.model), course.lesson
-    layers = pairwise([lesson.inputs.columns, *model.hidden])
+    inputs = lesson.inputs if model.kind == "lstm" else lesson.inputs.table
+    layers = pairwise([inputs.columns, *model.hidden])
     weights = sum(4 * (fan_in + width) * width if model.kind == "lstm" else fan_in * width for fan_in, width in layers)
     own = bytes_of(lesson.training) + 4 * COPIES_OF_WEIGHTS * weights
-    return {id(lesson.inputs): bytes_of(lesson.inputs), id(course): own}
+    return {id(inputs): bytes_of(inputs), id(course): own}

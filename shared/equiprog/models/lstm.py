@@ -122,7 +122,7 @@ class RecurrentNetwork:
         random: np.random.Generator,
     ) -> None:
         """One epoch over `passes`, which serve `training.rows`. A row weighs the same whatever shares its batch."""
-        order = order[np.lexsort([-passes.hours[order], np.arange(len(order)) // settings.batch])]
+        order = passes.longest_first(order, settings.batch)
         for leaders, hours, served, ends in passes.bundles(order, settings.batch):
             lines = inputs.lines(training.rows[leaders], hours)
             if training.blend is not None:

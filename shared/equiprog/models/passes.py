@@ -45,10 +45,16 @@ class Passes:
     def hours(self) -> Integers:
         return self.row_hours[self.positions[self.bounds[1:] - 1]]
 
+    def longest_first(self, order: Integers, batch: int) -> Integers:
+        """The same batches, each sorted by its hours."""
+        return order[np.lexsort([-self.hours[order], np.arange(len(order)) // batch])]
+
+    def bundle_size(self, batch: int) -> int:
+        return batch * max(1, BUNDLE_LINES * len(self) // max(1, batch * int(self.hours.sum())))
+
     def bundles(self, order: Integers, batch: int = 1) -> Iterator[Bundle]:
         """The passes in this order, cut between batches."""
-        hours, counts = self.hours, np.diff(self.bounds)
-        size = batch * max(1, BUNDLE_LINES * len(hours) // max(1, batch * int(hours.sum())))
+        hours, counts, size = self.hours, np.diff(self.bounds), self.bundle_size(batch)
         for start in range(0, len(order), size):
             own = order[start : start + size]
             served = self.positions[runs(self.bounds[own], counts[own])]

@@ -9,13 +9,16 @@ from torch import Tensor
 
 from equiprog.arrays import Array, Floats, Integers, Singles
 from equiprog.models.epochs import Course, Judge
+from equiprog.models.layout import padded
 from equiprog.models.lstm import Recurrent
+from equiprog.models.lstm_kernel import SQUAD
 from equiprog.models.lstm_layer import GATES
 from equiprog.models.passes import Passes
 from equiprog.models.sequences import Sequences
 from equiprog.models.stacked.inputs import Wards
 from equiprog.models.stacked.lstm_layer import Layer, Trace
 from equiprog.models.stacked.stack import CELLS, Stack, end_to_end
+from equiprog.models.strips import LANES
 from equiprog.partition import Blend
 from equiprog.series import Series
 
@@ -24,7 +27,6 @@ if TYPE_CHECKING:
 
 # A recording holds about a dozen kernels for each of these hours, in each layer.
 HOURS_AT_ONCE = 256
-LARGEST_BATCH = 1024
 
 
 class _Passes:
@@ -71,6 +73,12 @@ class Recurrents(Stack):
         self._wards, self._forwards, self._longest = Wards(inputs, device), starts[0].forwards, int(passes.hours.max())
         self._layers = list(map(Layer, self._matrices, self._gradients, self._forwards.tolist()))
         self._fan_ins = [max(columns), *model.hidden]
+        # The kernel counts its dropout's draws as its masks lie: squad × layer × stay of the squad × a span of inputs.
+        self._mask_spans = padded(np.maximum(columns, max(model.hidden)), LANES)
+        depths, place = len(self._fan_ins), np.arange(self._batch)[:, None]
+        self._squad_masks = depths * SQUAD
+        masks = (place - place % SQUAD) * self._squad_masks + np.arange(depths)[:, None, None] * SQUAD + place % SQUAD
+        self._first_draws = torch.tensor(masks[:, None] * self._mask_spans[:, None, None], device=device)
         self._outcomes = passes.by_served([own.outcome for own in trainings], np.float32)
         # A row weighs the same whatever shares its batch.
         weights = [own.weight * (len(over) / len(own.rows)) for own, over in zip(trainings, passes.each, strict=True)]
@@ -90,6 +98,13 @@ class Recurrents(Stack):
         """A power of two, so that stays of any length need few recordings."""
         return min(self._longest, 1 << max(0, int(self._passes.hours[items].max()) - 1).bit_length())
 
+    def _draw(self, model: int, count: int, random: np.random.Generator) -> tuple[Integers, Integers]:
+        passes = self._passes.each[model]
+        order, size = passes.longest_first(random.permutation(count), self._batch), passes.bundle_size(self._batch)
+        bundle, first = np.divmod(np.arange(0, count, self._batch), size)
+        noise = random.integers(2**32, size=-(-count // size))[bundle]
+        return order, noise + first * self._squad_masks * self._mask_spans[model]
+
     def _find_gradients(self, items: Tensor, sizes: Tensor, noise: Tensor, hours: int) -> Iterator[None]:
         for batch, size, seed in zip(items, sizes, noise, strict=True):
             lines = self._wards.lines(self._passes.rows[batch], hours)
@@ -106,10 +121,9 @@ class Recurrents(Stack):
             yield
 
     def _dropout(self, seed: Tensor) -> list[Tensor]:
-        """For each layer's inputs: one mask for all hours of a stay, whatever padding the columns have."""
-        depths, places = len(self._fan_ins), torch.arange(self._batch, device=self._device)[:, None]
-        columns = (torch.arange(count, device=self._device) * depths + at for at, count in enumerate(self._fan_ins))
-        return [self._masks(seed[..., None] + own * LARGEST_BATCH + places)[:, None] for own in columns]
+        """For each layer's inputs: one mask for all hours of a stay."""
+        layers = zip(seed[..., None] + self._first_draws, self._fan_ins, strict=True)
+        return [self._masks(first + torch.arange(count, device=self._device))[:, None] for first, count in layers]
 
     def _forward(self, values: Tensor, twins: Tensor, masks: list[Tensor]) -> tuple[Tensor, Tensor, list[Trace]]:
         """The logit after every hour, what the output layer read, and each other layer's trace."""

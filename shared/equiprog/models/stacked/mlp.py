@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from equiprog.arrays import Floats, Singles
+from equiprog.arrays import Floats, Integers, Singles
+from equiprog.models import kernel
 from equiprog.models.epochs import Course, Judge
 from equiprog.models.mlp import Perceptron, initial_weights
 from equiprog.models.stacked.inputs import Tables
@@ -44,6 +45,11 @@ class Perceptrons(Stack):
     @property
     def _steps_at_once(self) -> int:
         return min(STEPS_AT_ONCE, self._rows_at_once // self._batch)
+
+    def _draw(self, model: int, count: int, random: np.random.Generator) -> tuple[Integers, Integers]:
+        order = np.empty(count, np.int32)
+        kernel.shuffle(np.arange(count, dtype=np.int32), random.random(count), order)
+        return order, random.integers(2**32, size=-(-count // self._batch))
 
     def _find_gradients(self, items: Tensor, sizes: Tensor, noise: Tensor, hours: int) -> Iterator[None]:
         inputs = self._tables.dense(self._rows[items])

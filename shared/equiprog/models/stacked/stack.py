@@ -9,15 +9,14 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from equiprog.arrays import Array, Floats, Integers, Mask, Singles
-from equiprog.models import kernel
 from equiprog.models.adam import BETA1, BETA2, EPSILON
 from equiprog.models.base import Predictor
 from equiprog.models.epochs import Course, Judge
@@ -26,6 +25,8 @@ from equiprog.models.stacked.replay import Replay
 # Inputs are written out in full, one-hot columns and all, only about this many cells at a time.
 CELLS = 2**26
 WORD = 2**32 - 1
+
+Flat = TypeVar("Flat", Tensor, Singles)
 
 
 class Order(NamedTuple):
@@ -57,6 +58,7 @@ class Stack(ABC):
         self._device, self._columns, self._randoms = device, columns, [course.lesson.random for course in courses]
         self._bounds, self._batch = np.cumsum([1, *items]), int(min(models[0].batch, max(items)))
         self._shapes = [matrix.shape for matrix in starts[columns.index(max(columns))]]
+        self._spans = list(pairwise(accumulate(map(math.prod, self._shapes), initial=0)))
         self._weights = torch.from_numpy(np.stack(list(map(self._flat, starts, columns)))).to(device)
         self._gradient, self._mean, self._square = self._weights.new_zeros(3, *self._weights.shape)
         self._matrices, self._gradients = self._split(self._weights), self._split(self._gradient)
@@ -75,6 +77,10 @@ class Stack(ABC):
         """How many steps one recording should hold."""
 
     @abstractmethod
+    def _draw(self, model: int, count: int, random: np.random.Generator) -> tuple[Integers, Integers]:
+        """The order of its `count` items, from 0, and each step's noise: the very draws of the CPU's kernel."""
+
+    @abstractmethod
     def _find_gradients(self, items: Tensor, sizes: Tensor, noise: Tensor, hours: int) -> Iterator[None]:
         """Fill `_gradients` for each step in turn. `items` is step × model × place; the others have one place."""
 
@@ -90,14 +96,14 @@ class Stack(ABC):
         return 1
 
     def draw(self, learning: Mask) -> Order:
-        """The next epoch of these models, each from its own stream, as the MLP kernel draws it."""
+        """The next epoch of these models, each from its own stream."""
         steps = -(-np.diff(self._bounds) // self._batch)
         room = -(-steps[learning].max(initial=0) // self._stride) * self._stride
         items, noise = np.zeros((len(steps), room * self._batch), np.int32), np.zeros((len(steps), room), np.int64)
         for model in np.flatnonzero(learning).tolist():
-            own, random = np.arange(*self._bounds[model : model + 2], dtype=np.int32), self._randoms[model]
-            kernel.shuffle(own, random.random(len(own)), items[model, : len(own)])
-            noise[model, : steps[model]] = random.integers(2**32, size=steps[model])
+            first, end = self._bounds[model : model + 2].tolist()
+            order, noise[model, : steps[model]] = self._draw(model, end - first, self._randoms[model])
+            np.add(order, first, out=items[model, : end - first])
         return Order(items.reshape(len(steps), room, self._batch), noise)
 
     @property
@@ -143,7 +149,7 @@ class Stack(ABC):
         return self._weights.to("cpu", copy=True).numpy()
 
     def predictor(self, weights: Singles, model: int) -> Predictor:
-        first, *rest = (own[0].numpy() for own in self._split(torch.tensor(weights[model : model + 1])))
+        first, *rest = self._split(weights[model].copy())
         return self._predictor([np.vstack([first[: self._columns[model]], first[max(self._columns) :]]), *rest])
 
     def _flat(self, matrices: Sequence[Singles], columns: int) -> Singles:
@@ -151,6 +157,7 @@ class Stack(ABC):
         filling = np.zeros((max(self._columns) - columns, first.shape[1]), np.float32)
         return np.concatenate([first[:columns], filling, first[columns:], *rest], axis=None)
 
-    def _split(self, flat: Tensor) -> list[Tensor]:
-        spans = pairwise(np.cumsum([0, *map(math.prod, self._shapes)]).tolist())
-        return [flat[:, first:end].view(-1, *shape) for (first, end), shape in zip(spans, self._shapes, strict=True)]
+    def _split(self, flat: Flat) -> list[Flat]:
+        """Views of one model's weights, or of every model's, as matrices."""
+        spans = zip(self._spans, self._shapes, strict=True)
+        return [flat[..., first:end].reshape(*flat.shape[:-1], *shape) for (first, end), shape in spans]

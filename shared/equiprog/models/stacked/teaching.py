@@ -14,6 +14,8 @@ from equiprog.models.stacked.mlp import Perceptrons
 from equiprog.models.stacked.replay import own_stream
 
 STACKS: dict[str, type[Perceptrons | Recurrents]] = {"mlp": Perceptrons, "lstm": Recurrents}
+# Torch's allocator has an error of its own. CUDA, as in building a graph, and cuBLAS have only their words.
+LACK_OF_MEMORY = "out of memory", "CUBLAS_STATUS_ALLOC_FAILED"
 
 
 def teach_together(courses: Sequence[Course[Judge]], device: str, finish: Callable[[int], None]) -> None:
@@ -21,14 +23,16 @@ def teach_together(courses: Sequence[Course[Judge]], device: str, finish: Callab
 
     Raises MemoryError where they do not fit the device. Either way its memory, cohort and all, is given back.
     """
+    # A failed job's graphs may linger in a cycle. Freed later, they would break a recording, or free the cuBLAS
+    # workspace that the new graphs use.
+    gc.collect()
     fitted = False
     try:
         with own_stream(torch.device(device)):
             _teach(courses, torch.device(device), finish)
         fitted = True
     except RuntimeError as error:
-        # Torch's allocator raises the first. CUDA's own lack, as in building a graph, has only its words.
-        if not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
+        if not (isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in LACK_OF_MEMORY)):
             raise
     # Out here, since the error's traceback holds the tensors.
     gc.collect()
