@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import time
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -91,6 +92,19 @@ def test_a_bundle_that_dies_is_halved_and_blames_no_model(stack):
     stack.held(2)
     assert [len(own.keys) for own in stack.ledger.open_attempts(study)] == [6]
     hold.unlink()
+    stack.assert_completes(study)
+    assert stack.causes(study) == []
+
+
+def test_a_bundle_that_fails_leaves_the_gpu_to_a_new_process(stack):
+    stack.stop("train-1", "train-2")
+    stack.serve("train-gpu-failing", FAULTY, **STACKED)
+    wait_until_counted(stack)
+    failure = stack.fault("raise", stack.models[1])
+    study, hold, pid = stack.submit_and_hold(stack.models[0])
+    hold.unlink()
+    wait_for(lambda: not Path(f"/proc/{pid}").exists())
+    failure.unlink()
     stack.assert_completes(study)
     assert stack.causes(study) == []
 

@@ -90,6 +90,9 @@ class Worker:
             self._board.announce(outcome)
             with suppress(LockError):
                 running.lease.release()
+        if running.ticket.bundle and outcome.cause:
+            # After most of CUDA's errors a process can never use the GPU again. Celery replaces it.
+            os._exit(0)
 
     def _attempt(self, ticket: Ticket, job: Job) -> Outcome:
         if all(map(self._ledger.store.has, ticket.keys)):
