@@ -73,9 +73,7 @@ def on_cores(count: int) -> Iterator[None]:
 one_core = partial(on_cores, 1)
 
 
-def command_cost(
-    *command: str | Path, one_core: bool = False, repeats: int = 1, environment: Mapping[str, str] | None = None
-) -> Cost:
+def command_cost(*command: str | Path, repeats: int = 1, environment: Mapping[str, str] | None = None) -> Cost:
     peaks = []
 
     def run() -> None:
@@ -85,8 +83,7 @@ def command_cost(
             raise Failed(done.stderr)
         peaks.append(1024 * int(done.stderr.split()[-1]))
 
-    with on_cores(1 if one_core else len(os.sched_getaffinity(0))):
-        return Cost(fastest(run, repeats), max(peaks))
+    return Cost(fastest(run, repeats), max(peaks))
 
 
 def print_line(cells: Sequence[str]) -> None:
