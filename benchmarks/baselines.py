@@ -12,7 +12,7 @@ from equiprog.models.logistic import Linear
 from equiprog.models.settings import LightGbm, Logistic, Model
 from folds import Fold, seer_sized, simulated, support2
 from measuring import Cost, apart, cost, fastest
-from rows import LEVEL, TWICE, Row, Setting
+from rows import LEVEL, Row, Setting
 from shapes import SMALL, Shape
 
 # Losses count as equal within this share, which allows for the peer's float32.
@@ -27,7 +27,7 @@ def fit_cost(fold: Fold, model: Model) -> Cost:
         list(PREDICTORS[model.kind].train(model, own.lesson()))
 
     fit(fold.first(300))  # loads the compiled code and the libraries
-    return cost(lambda: fit(fold), repeats=10)
+    return cost(lambda: fit(fold))
 
 
 def matrices(fold: Fold) -> list[object]:
@@ -60,13 +60,12 @@ def fastest_solver(fold: Fold) -> tuple[str, float]:
 
 
 def logistic_rows(setting: Setting) -> Iterator[Row]:
-    def row(fold: Fold, goal: float = TWICE) -> Row:
-        return Row("`logistic`", fold.name, apart(fit_cost, fold, Logistic()), *fastest_solver(fold), goal)
+    def row(fold: Fold) -> Row:
+        return Row("`logistic`", fold.name, apart(fit_cost, fold, Logistic()), *fastest_solver(fold))
 
     yield row(simulated(SMALL))
     yield row(seer_sized(setting, 50_000))
-    # Here the peer spends nearly all its time in BLAS.
-    yield row(simulated(Shape(2000, 4999, 1).at(setting)), LEVEL)
+    yield row(simulated(Shape(2000, 4999, 1).at(setting)))
     yield row(support2(setting))
 
 

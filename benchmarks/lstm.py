@@ -21,7 +21,7 @@ from rows import LEVEL, TWICE, Row, Setting
 IHM, DECOMP = Lstm(), Lstm(hidden=(128,), dropout=0)
 LEVELS = 2, 8, 12, 13, 12, *[0] * 12
 FIRST_LABELLED_HOUR = 5
-PEER_ROWS = 256  # torch is timed on a random sample of the rows
+PEER_STAYS = 256  # torch is timed on a random sample of them
 
 random = np.random.default_rng(0)
 
@@ -52,31 +52,34 @@ def kernel_cost(model: Lstm, start: Recurrent, inputs: Sequences, training: Trai
 
 
 def torch_seconds(model: Lstm, start: Recurrent, inputs: Sequences, training: Training) -> float:
-    """For an epoch. Its batches come ready made, and hold rows of like length, so that it reads little padding."""
+    """For an epoch. It reads each stay once, as the kernel does, with a loss at every labelled hour.
+
+    Its batches come ready made, and hold stays of like length, so that it reads little padding.
+    """
     from torch.nn.functional import binary_cross_entropy_with_logits
     from torch.nn.utils.rnn import pad_sequence
 
     from peers import TorchLstm, torch
 
     torch.set_flush_denormal(True)
-    rows = random.permutation(training.rows)[: min(PEER_ROWS, len(training.rows)) // model.batch * model.batch]
-    batches = []
-    for own in rows[np.argsort(inputs.series.hours[rows])].reshape(-1, model.batch):
-        hours = inputs.series.hours[own]
-        stays = pad_sequence(list(torch.tensor(inputs.lines(own, hours)).split(hours.tolist())), batch_first=True)
-        batches.append((stays, torch.tensor(hours - 1), torch.tensor(training.outcome[own]).float()))
+    passes, batches = Passes.over(inputs.series, training.rows), []
+    sample = random.permutation(len(passes))[: min(PEER_STAYS, len(passes)) // model.batch * model.batch]
+    for own in sample[np.argsort(passes.hours[sample])].reshape(-1, model.batch):
+        ((leaders, hours, served, ends),) = passes.bundles(own, model.batch)
+        stays = pad_sequence(list(torch.tensor(inputs.lines(leaders, hours)).split(hours.tolist())), batch_first=True)
+        labelled = hours.cumsum().searchsorted(ends, "right"), inputs.series.hours[served].astype(np.int64) - 1
+        batches.append((stays, tuple(map(torch.tensor, labelled)), torch.tensor(training.outcome[served]).float()))
 
     def seconds(fused: bool) -> float:
-        peer, slots = TorchLstm(start, model.learning_rate, fused=fused), torch.arange(model.batch)
+        peer = TorchLstm(start, model.learning_rate, fused=fused)
 
         def train() -> None:
-            for stays, last, outcome in batches:
-                peer.step(binary_cross_entropy_with_logits(peer.logits(stays, model.dropout)[slots, last], outcome))
+            for stays, labelled, outcome in batches:
+                peer.step(binary_cross_entropy_with_logits(peer.logits(stays, model.dropout)[labelled], outcome))
 
         return fastest(train)
 
-    share = inputs.series.hours[rows].sum() / inputs.series.hours.sum()
-    return float(min(seconds(False), seconds(True)) / share)
+    return float(min(seconds(False), seconds(True)) * passes.hours.sum() / passes.hours[sample].sum())
 
 
 def work_of(start: Recurrent, lengths: Integers, batch: int) -> Work:
@@ -95,7 +98,7 @@ def row_of(name: str, model: Lstm, lengths: Integers, hourly: bool, goal: float 
     ours = apart(kernel_cost, model, start, inputs, training)
     limit = share_of_limit(work_of(start, lengths, model.batch), ours.seconds)
     given = f"{name}; {len(lengths):,} stays of {lengths.mean():.0f} hours; {limit}"
-    peer = "torch, reading each hour's past anew, scaled" if hourly else "torch, scaled"
+    peer = "torch" + ", scaled" * (len(lengths) > PEER_STAYS)
     return Row("`lstm`, an epoch", given, ours, peer, apart(torch_seconds, model, start, inputs, training), goal)
 
 
@@ -106,7 +109,7 @@ def lstm_rows(setting: Setting) -> Iterator[Row]:
     yield row_of("`decomp`", DECOMP, lengths, hourly=True)
     lengths = np.full(setting.sized(640, 64), 48)
     yield row_of("2 layers of 64, batch 64", Lstm(hidden=(64, 64), batch=64), lengths, hourly=False)
-    # Here torch spends most of its time in matrix products.
+    # Here torch spends nearly all its time in oneDNN's own LSTM, whose products leave no room for twice its speed.
     yield row_of("1 layer of 256, batch 64", Lstm(hidden=(256,), batch=64), lengths, hourly=False, goal=LEVEL)
 
 

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 EQUIPROG = Path(sys.executable).with_name("equiprog")
 CORES = sorted(os.sched_getaffinity(0))
 # Slower actions are timed once: their noise is small, and their repeats would be most of the run.
-REPEATED_FOR_SECONDS = 1.5
+REPEATS, REPEATED_FOR_SECONDS = 5, 1.5
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class Failed(Exception):
     """What was to be timed did not finish, or gave a wrong result."""
 
 
-def fastest(action: Callable[[], object], repeats: int = 3) -> float:
+def fastest(action: Callable[[], object], repeats: int = REPEATS) -> float:
     """A slow action runs once, so call compiled code beforehand."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < REPEATED_FOR_SECONDS:
@@ -42,7 +42,7 @@ def fastest(action: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
-def cost(action: Callable[[], object], repeats: int = 3) -> Cost:
+def cost(action: Callable[[], object], repeats: int = REPEATS) -> Cost:
     """The peak counts all that this process holds, so call this by way of `apart`, and import peers elsewhere."""
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     return Cost(fastest(action, repeats), peak_bytes(os.getpid()))

@@ -15,7 +15,7 @@ from equiprog.corrections.search import search
 from equiprog.models.inputs import Inputs
 from equiprog.partition import Training
 from equiprog.study import CohortSettings
-from measuring import Cost, apart, cost, fastest
+from measuring import REPEATS, Cost, apart, cost, fastest
 from rows import Row, Setting
 from shapes import SMALL, Shape
 
@@ -87,7 +87,7 @@ def peer_seconds(names: list[str], inputs: Inputs, training: Training) -> list[f
     seconds = {}
     for peer in {PEERS[name] for name in names}:
         saved.clear()
-        repeats = 3 if len(outcome) <= PEER_QUERIES else 1
+        repeats = REPEATS if len(outcome) <= PEER_QUERIES else 1
         seconds[peer] = fastest(partial(peers[peer], matrix, outcome), repeats) + sum(saved)
     return [seconds[PEERS[name]] for name in names]
 

@@ -3,10 +3,8 @@
 import sys
 from collections.abc import Iterator
 
-from measuring import EQUIPROG, Cost, command_cost
+from measuring import EQUIPROG, REPEATS, Cost, command_cost
 from rows import Row, Setting
-
-REPEATS = 5
 
 
 def against_pandas(interface: str, given: str, ours: Cost) -> Row:

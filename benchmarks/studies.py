@@ -16,7 +16,7 @@ from equiprog_services.coordinator.plan import plan_study
 from equiprog_services.coordinator.results_folder import ResultsFolder
 from equiprog_services.workspace import Workspace
 from measuring import EQUIPROG, Cost, apart, command_cost, cost, fastest
-from rows import LEVEL, Row, Setting
+from rows import Row, Setting
 from shapes import BRIEF, LONG, SMALL, STUDY, WIDE, Shape
 
 PEER = "the faster of scikit-learn and torch, training alone, scaled"
@@ -53,7 +53,7 @@ def peer_training(results: Path) -> tuple[int, float]:
 
 
 def report_cost(results: Path) -> Cost:
-    """Once, since a second report would find its charts already drawn."""
+    """Once, as in a study, which finds no template compiled."""
     from equiprog_services.coordinator.assembly import assemble
 
     return cost(lambda: assemble(*finished(results)), repeats=1)
@@ -67,15 +67,19 @@ def plain_report_seconds(results: Path) -> float:
     tables = [pl.read_csv(path, infer_schema=False) for path in results.rglob("*.csv")]
     predictions = pl.read_parquet(results / PRIVATE / "predictions.parquet")
 
+    def draw() -> None:
+        axes = (figure := Figure()).subplots()
+        axes.errorbar([0.6, 0.7, 0.8], ["a", "b", "c"], xerr=0.05, fmt="o")
+        figure.savefig(io.StringIO(), format="svg")
+
     def write() -> None:
         for _ in range(charts):
-            axes = (figure := Figure()).subplots()
-            axes.errorbar([0.6, 0.7, 0.8], ["a", "b", "c"], xerr=0.05, fmt="o")
-            figure.savefig(io.StringIO(), format="svg")
+            draw()
         for table in tables:
             table.write_csv()
         predictions.write_parquet(io.BytesIO())
 
+    draw()  # loads the fonts and the SVG writer
     return fastest(write, repeats=1)
 
 
@@ -94,7 +98,7 @@ def run_rows(setting: Setting) -> Iterator[Row]:
         yield Row("`run`", given, first, PEER, seconds)
         yield Row("`run`, once finished", given, again, "its first run", first.seconds, goal=10)
         ours, seconds = apart(report_cost, results), apart(plain_report_seconds, results)
-        yield Row("the report", given, ours, "matplotlib and polars: as many charts, the same files", seconds, LEVEL)
+        yield Row("the report", given, ours, "matplotlib and polars: as many charts, the same files", seconds)
 
 
 def run_study_cost(shape: Shape, study: dict[str, object], results: Path) -> Cost:

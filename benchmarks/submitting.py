@@ -5,14 +5,11 @@ from pathlib import Path
 
 from cluster import Cluster
 from equiprog.jobs import SERVICES
-from measuring import EQUIPROG, Cost, Failed, command_cost, on_cores, peak_bytes
+from measuring import EQUIPROG, REPEATS, Cost, Failed, command_cost, on_cores, peak_bytes
 from rows import LEVEL, Row, Setting
 from shapes import BRIEF, SMALL
-from start_up import REPEATS, against_pandas
+from start_up import against_pandas
 from tables import support2_study
-
-# Few targets and many epochs, so that training is nearly all of the study.
-TARGETS, EPOCHS = ["race=black", "age=90+"], 100
 
 
 def submitted(cluster: Cluster, study: Path) -> Cost:
@@ -51,9 +48,8 @@ def service_rows(setting: Setting) -> Iterator[Row]:
             yield against_pandas("`status`", "one study", status)
         yield against_run(cluster, SMALL.study(setting.folder), str(SMALL))
 
-        model = {"epochs": setting.sized(EPOCHS, 1)}
-        study = support2_study(setting.folder, methods=["dp"], explain=False, targets=TARGETS, model=model)
-        yield (two := against_run(cluster, study, f"SUPPORT2; DP for two targets, {model['epochs']} epochs"))
+        study = support2_study(setting.folder, methods=["dp"], explain=False, **(BRIEF if setting.scale < 1 else {}))
+        yield (two := against_run(cluster, study, "SUPPORT2; DP alone"))
         cluster.stop("train-second")
         cluster.wait_for_services()
         yield Row("two train workers", two.input, two.ours, "one", submitted(cluster, study).seconds, goal=1.8)

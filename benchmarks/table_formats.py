@@ -48,6 +48,7 @@ def unzipped(content: bytes) -> pl.DataFrame:
     return as_text(zipfile.ZipFile(io.BytesIO(content)).read("table.csv"))
 
 
+WORKBOOK_PEERS = {"calamine": by_calamine, "polars with fastexcel": pl.read_excel}
 # By ending: the large shapes, and the peers. Where it is slow to write or holds few rows, a format gets fewer.
 FORMATS: dict[str, tuple[list[Shape], dict[str, Callable[[bytes], pl.DataFrame]]]] = {
     ".csv": ([LONG, WIDE], {"polars": as_text}),
@@ -55,8 +56,8 @@ FORMATS: dict[str, tuple[list[Shape], dict[str, Callable[[bytes], pl.DataFrame]]
     ".zip": ([Shape(500_000, 3, 2)], {"polars": unzipped}),
     ".parquet": ([LONG, WIDE], {"polars": pl.read_parquet}),
     ".feather": ([LONG], {"polars": pl.read_ipc}),
-    ".xlsx": ([Shape(10_000, 15, 5)], {"calamine": by_calamine}),
-    ".xls": ([Shape(10_000, 15, 5)], {"calamine": by_calamine}),
+    ".xlsx": ([Shape(10_000, 15, 5)], WORKBOOK_PEERS),
+    ".xls": ([Shape(10_000, 15, 5)], WORKBOOK_PEERS),
     ".dta": (
         [Shape(50_000, 15, 5)],
         {"pyreadstat": partial(by_pyreadstat, "read_dta"), "pandas": partial(by_pandas, "read_stata")},
@@ -92,7 +93,7 @@ def tidied(read: Callable[[bytes], pl.DataFrame], content: bytes) -> pl.DataFram
 
 
 def our_costs(files: list[Path]) -> list[Cost]:
-    return [cost(partial(read_table, file.read_bytes(), DataSource(path=file)), repeats=5) for file in files]
+    return [cost(partial(read_table, file.read_bytes(), DataSource(path=file))) for file in files]
 
 
 def format_rows(ending: str, setting: Setting) -> Iterator[Row]:
@@ -103,7 +104,7 @@ def format_rows(ending: str, setting: Setting) -> Iterator[Row]:
         file.write_bytes(file_of(shape, ending))
     for shape, file, ours in zip(shapes, files, apart(our_costs, files), strict=True):
         content = file.read_bytes()
-        seconds, peer = min((fastest(partial(tidied, read, content), 5), name) for name, read in peers.items())
+        seconds, peer = min((fastest(partial(tidied, read, content)), name) for name, read in peers.items())
         yield Row(f"reading `{ending}`", str(shape), ours, peer, seconds, LEVEL)
 
 

@@ -13,7 +13,7 @@ from equiprog.models.settings import Mlp, paper_sweep
 from folds import Fold, seer_sized, simulated, support2
 from machine import Work, share_of_limit
 from measuring import EQUIPROG, Cost, apart, command_cost, cost, fastest
-from rows import LEVEL, TWICE, Row, Setting
+from rows import TWICE, Row, Setting
 from shapes import BRIEF, LONG, SMALL, Shape
 from studies import PEER as STUDY_PEER
 from studies import peer_training
@@ -29,7 +29,7 @@ def epoch_costs(fold: Fold, models: Sequence[Mlp]) -> list[Cost]:
         network = Network(initial_weights(fold.inputs.columns, model.hidden, random), fold.inputs, model.batch)
         visits = visits_of(training.rows, training.outcome, training.weight)
         network.train_epoch(visits[:1], model.learning_rate, model.dropout, random)  # loads the compiled code
-        return cost(lambda: network.train_epoch(visits, model.learning_rate, model.dropout, random), repeats=10)
+        return cost(lambda: network.train_epoch(visits, model.learning_rate, model.dropout, random))
 
     return [epoch_cost(model) for model in models]
 
@@ -96,8 +96,7 @@ def support2_rows(setting: Setting) -> Iterator[Row]:
     fold = support2(setting).first(setting.sized(10_000))
     yield from epoch_rows(fold, [Mlp()], PAPERS_GOAL)
     yield from epoch_rows(fold, [Mlp(batch=256), Mlp(hidden=(512, 512)), Mlp(hidden=(64,) * 24)])
-    # Here the peers spend most of their time in BLAS.
-    yield from epoch_rows(fold, [Mlp(hidden=(512, 512), batch=256)], LEVEL, batches=16)
+    yield from epoch_rows(fold, [Mlp(hidden=(512, 512), batch=256)], batches=16)
 
 
 def sweep_rows(setting: Setting) -> Iterator[Row]:
