@@ -77,6 +77,12 @@ def test_check_counts_the_models_that_run_trains_and_writes_nothing(tmp_path, wr
     assert "Not read (excluded): place" in printed
 
 
+def test_check_expects_a_thousand_small_regressions_within_a_minute(tmp_path, write_study, capsys):
+    settings = {"model": "logistic", "units": list(range(1, 401)), "targets": ["sex=male"]}
+    assert main(["check", str(write_study(tmp_path, simulate_cohort(600), **settings)), "--workers", "1"]) == 0
+    assert "Training 1,200 models on 1 worker should take under a minute." in capsys.readouterr().out
+
+
 def test_check_counts_patients_and_not_their_rows(tmp_path, write_study, capsys):
     # Patient "a" has 37 rows that are dropped, and the 120 rows of sex "other" are of four patients.
     ids = pl.when(ROW < 37).then(pl.lit("a")).when(ROW >= 480).then((ROW % 4).cast(pl.String)).otherwise("patient_id")

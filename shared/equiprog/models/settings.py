@@ -73,7 +73,7 @@ class Logistic(Settings):
 
     @property
     def visits_per_row(self) -> int:
-        return 75
+        return 3
 
     @property
     def description(self) -> str:
