@@ -7,11 +7,12 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+from markupsafe import Markup
 from playwright.sync_api import sync_playwright
 
 from equiprog.corrections import CORRECTIONS
 from equiprog.demo import simulate_cohort
-from equiprog.report import charts
+from equiprog.report import charts, curve_charts
 from equiprog.study_file import load_study
 from equiprog_services.coordinator.local import run_locally
 
@@ -240,6 +241,15 @@ def test_a_bar_and_its_whisker_end_where_the_scale_has_their_values(browser):
 )
 def test_ticks_are_round_and_lie_on_the_scale(low, high, most, ticks):
     assert charts.Scale(low, high, 0, 1).ticks(most) == ticks
+
+
+def test_the_curves_of_two_intersections_can_be_told_apart():
+    titles = [f"race: AfricanAmerican & gender: {gender}" for gender in ("Female", "Male")]
+    chart = curve_charts._panels(
+        "Curves", [], [curve_charts.Panel(title, 1, 1, ((0, 0), (1, 1)), []) for title in titles]
+    )
+    drawn = chart.replace(Markup("</text>"), " ").striptags()
+    assert all(title in drawn for title in titles)
 
 
 def test_one_training_run_says_why_it_has_no_verdict_and_what_to_set(run):

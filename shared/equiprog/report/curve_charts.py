@@ -62,7 +62,7 @@ def _panels(title: str, legend: Sequence[tuple[str, str]], shown: Sequence[Panel
         left, top = 0.4 + place % ACROSS * WIDE / ACROSS, 0.65 + place // ACROSS * HEIGHT
         right, bottom = left + 1.35, top + HEIGHT - 0.55
         across, up = Scale(0, panel.width, left, right - left), Scale(0, panel.height, bottom, top - bottom)
-        chart.text(left - 0.3, top - 0.16, textwrap.shorten(panel.title, 28, placeholder="…"), size=8.5)
+        chart.text(left - 0.3, top - 0.16, textwrap.fill(panel.title, 28, max_lines=2, placeholder="…"), size=8.5)
         ends = (
             (left - 0.05, top + 0.05, panel.height),
             (left - 0.05, bottom + 0.1, 0),
