@@ -16,7 +16,7 @@ KERNEL = "from equiprog.arrays import compiled\n{}\n@compiled\ndef {}():\n    re
 @pytest.fixture
 def package(tmp_path):
     (folder := tmp_path / "equiprog").mkdir()
-    for name in "__init__.py", "arrays.py":
+    for name in "__init__.py", "arrays.py", "kernel_cache.py":
         shutil.copy(Path(equiprog.__file__).with_name(name), folder)
     (folder / "caller.py").write_text(KERNEL.format("from equiprog.callee import inner", "outer", "inner()"))
     (folder / "callee.py").write_text(KERNEL.format("", "inner", 1))

@@ -3,7 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 
@@ -26,15 +26,16 @@ def compiled(function: Callable[Arguments, Result], **options: Any) -> Callable[
     """Compile with Numba on first use, and keep the machine code on disk."""
     import numba  # slow to import, and most modules want only the names above
 
+    from equiprog.kernel_cache import KernelCache
+
     # Numba notices a change only in the function's own file, and would keep an old callee's code after an upgrade.
     # It names the cache's files after this attribute.
     function.__qualname__ += f"_{_sources_digest()}"
-    jit = partial(numba.njit, function, nogil=True, error_model="numpy", forceinline=True, **options)
+    machine_code: Any = numba.njit(function, nogil=True, error_model="numpy", forceinline=True, **options)
     try:
-        machine_code = jit(cache=True)
+        machine_code._cache = KernelCache(function)
     except RuntimeError:
         _warn_of_no_cache()
-        machine_code = jit()
     return cast(Callable[Arguments, Result], machine_code)
 
 

@@ -1,6 +1,8 @@
 """The `equiprog` command. Each command imports what it needs, so that `--help` starts at once."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -19,11 +21,15 @@ if TYPE_CHECKING:
     from equiprog.study import Study
 
 INTERRUPTED = 130
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 READING_OPTIONS = ("member", "sheet", "encoding")
 SERVICES = ("coordinator", "preprocess", "train", "evaluate", "explain")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # What imports make lasts to the end. Searching it for cycles, then and at exit, is much of a short command.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A group's name may not exist in the terminal's encoding.

@@ -9,8 +9,9 @@ from equiprog.cohort.groups import Group
 from equiprog.cohort.model import Cohort
 from equiprog.corrections import CORRECTIONS
 from equiprog.corrections.crossfit import Crossfit
-from equiprog.crossfit.ensemble import Ensemble, Mixture, fit_ensemble
+from equiprog.crossfit.ensemble import Ensemble, fit_ensemble
 from equiprog.crossfit.members import Member, Parts
+from equiprog.crossfit.mixture import Mixture
 from equiprog.errors import NotApplicable
 from equiprog.jobs import CrossfitJob
 from equiprog.scoring.evaluation import Choice, Evaluation, Predictions, score_groups, trade_off_of

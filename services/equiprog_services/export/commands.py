@@ -11,6 +11,8 @@ from equiprog.errors import InputError
 from equiprog.exported.folder import CARD, load_model
 from equiprog.report.words import counted, group_name
 
+FORMULA = r"^(?:[=@\t\r]|[+-].*[^\d.])"
+
 
 def export(options: Namespace) -> None:
     from equiprog_services.export.choices import export
@@ -41,7 +43,8 @@ def predict(options: Namespace) -> None:
         table.write_parquet(out)
     else:
         # A spreadsheet would run an id such as "=1+1"; after an apostrophe it stays text.
-        table.with_columns(pl.col(pl.String).str.replace(r"^(?:[=@\t\r]|[+-].*[^\d.])", "'$0")).write_csv(out)
+        risky = [own for own in table if own.dtype == pl.String and own.str.contains(FORMULA).any()]
+        table.with_columns(own.str.replace(FORMULA, "'$0") for own in risky).write_csv(out)
     for note in notes:
         print(note, file=sys.stderr)
     print(f"{counted(table.height, 'row')}, {table['flagged'].sum():,} flagged: {out}")

@@ -15,7 +15,7 @@ from equiprog.cohort.targets import routing
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.corrections.base import Correction
 from equiprog.corrections.crossfit import Crossfit, member_models
-from equiprog.crossfit.ensemble import Mixture
+from equiprog.crossfit.mixture import Mixture
 from equiprog.exported.model import Model, ModelManifest, Route
 from equiprog.exported.new_rows import Layout
 from equiprog.jobs import CrossfitJob, EvaluateJob, NeighbourJob, PreprocessJob, ReportJob, Step, TrainJob

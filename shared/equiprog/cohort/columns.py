@@ -35,6 +35,11 @@ def _as_text(values: pl.Series) -> pl.Series:
     return text
 
 
+def as_floats(values: pl.Series) -> pl.Series:
+    """Null where it is no number. Even a cast that changes nothing adds up over thousands of columns."""
+    return values if values.dtype == pl.Float64 else values.cast(pl.Float64, strict=False)
+
+
 @dataclass(frozen=True)
 class Labels:
     """Each row's code into `names`. Missing is the name `MISSING`, and comes last."""
@@ -90,23 +95,24 @@ class Rows:
 
     def labels(self, column: str) -> Labels:
         """Labels that differ only in case or spacing are one label, in its commonest spelling."""
-        values = self.table.get_column(column).alias("label")
-        distinct, counts = values.value_counts().iter_columns()
+        values = self.table.get_column(column)
+        distinct = values.unique()
+        places = values.replace_strict(distinct, np.arange(len(distinct))).to_numpy()
         text = [MISSING if own is None else normalize("NFC", own) for own in _as_text(distinct).to_list()]
         rows = Counter[str]()
-        for spelling, count in zip(text, counts.to_list(), strict=True):
+        for spelling, count in zip(text, np.bincount(places).tolist(), strict=True):
             rows[spelling] += count
         keys = {spelling: folded(spelling) for spelling in sorted(rows, key=lambda own: (-rows[own], own))}
         commonest = {key: spelling for spelling, key in reversed(keys.items())}
         names = sorted(commonest.values(), key=lambda name: (name == MISSING, _reading_order(keys[name])))
         code_of = {keys[name]: code for code, name in enumerate(names)}
         codes = np.array([code_of[keys[spelling]] for spelling in text], np.int32)
-        return Labels(values.replace_strict(distinct, codes).to_numpy(), names)
+        return Labels(codes.take(places), names)
 
     def numbers(self, column: str, remedy: str, edges: Sequence[float] = ()) -> Floats:
         """Missing is NaN. A bound or a range is a number too, unless it reaches across one of `edges`."""
         written = self.table.get_column(column)
-        plain = written.cast(pl.Float64, strict=False)
+        plain = as_floats(written)
         if plain.null_count() > written.null_count():
             spans = {
                 word: span

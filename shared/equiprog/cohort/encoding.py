@@ -55,14 +55,19 @@ class Encoder:
         varying, levels = self.deviation > 0, int(self.seen.sum())
         encoded = np.empty((len(numbers), varying.sum() + self.indicated.sum()), np.float32)
         block_rows = max(1, BLOCK_CELLS // max(1, numbers.shape[1]))
+        deviation, first_indicator = np.where(varying, self.deviation, 1), varying.sum()
         for start in range(0, len(numbers), block_rows):
-            block = numbers[start : start + block_rows]
-            missing = np.isnan(block)
-            standard = (np.where(missing, self.median, block) - self.mean)[:, varying] / self.deviation[varying]
-            standard = standard.clip(-FURTHEST_DEVIATIONS, FURTHEST_DEVIATIONS)
-            encoded[start : start + block_rows] = np.hstack([standard, missing[:, self.indicated]])
+            rows = slice(start, start + block_rows)
+            # NumPy is fast only where the longer side lies together in memory.
+            block = numbers[rows].astype(np.float64, order="F" if block_rows > numbers.shape[1] else "C")
+            np.copyto(block, self.median, where=(missing := np.isnan(block)))
+            block -= self.mean
+            block /= deviation
+            block.clip(-FURTHEST_DEVIATIONS, FURTHEST_DEVIATIONS, out=block)
+            encoded[rows, :first_indicator] = block if varying.all() else block[:, varying]
+            encoded[rows, first_indicator:] = missing[:, self.indicated]
         column_of = np.where(self.seen, self.seen.cumsum() - 1, levels).astype(np.int32)
-        return Inputs(encoded, np.ascontiguousarray(column_of[codes + self.first_level]), levels)
+        return Inputs(encoded, column_of.take(codes + self.first_level), levels)
 
     def column_variables(self) -> Integers:
         """The variable that each encoded column comes from, counting the numbers and then the categorical ones."""

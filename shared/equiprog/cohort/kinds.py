@@ -8,6 +8,7 @@ import polars as pl
 
 from equiprog.arrays import Floats
 from equiprog.cohort.bounds import read_span
+from equiprog.cohort.columns import as_floats
 
 # Numbers as ledgers and laboratories print them: (0.5), 0.5-, <0.01, 1,200, 90+.
 NUMBER_LIKE = r"^[(<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s']*([eE][+-]?\d+)?\s*[+\-%)]?$"
@@ -52,25 +53,27 @@ def name_words(column: str) -> str:
 def kind_of(values: pl.Series) -> Kind:
     if values.dtype in (pl.Categorical, pl.Enum):
         return Kind.CATEGORY
-    name, numbers = name_words(values.name), values.cast(pl.Float64, strict=False)
-    if numbers.null_count() == values.null_count():
+    name = name_words(values.name)
+    # Most text shows itself in its first rows.
+    worded = values.dtype == pl.String and as_floats(first := values.head(100)).count() < first.count()
+    if not worded and (numbers := as_floats(values)).null_count() == values.null_count():
         plain = numbers.to_numpy()
         return _kind_of_numbers(name, plain[~np.isnan(plain)])
     # A few words without a digit among them, which is most text, need no closer look.
-    if values.n_unique() <= FEWEST_IDENTIFIERS and not re.search(r"\d", "".join(filter(None, values.unique()))):
+    if len(distinct := values.unique()) <= FEWEST_IDENTIFIERS and not re.search(r"\d", "".join(filter(None, distinct))):
         return Kind.CATEGORY
     return _kind_of_text(name, values.drop_nulls())
 
 
 def _kind_of_text(name: str, filled: pl.Series) -> Kind:
-    numbers = filled.cast(pl.Float64, strict=False)
-    words = filled.filter(numbers.is_null()).alias("word").value_counts()
+    counted = pl.DataFrame({"word": filled.unique(maintain_order=True), "count": filled.unique_counts()})
+    numbers = as_floats(counted["word"])
+    words = counted.filter(numbers.is_null())
     if 2 * words.filter(pl.col("word").str.contains(DATE))["count"].sum() > len(filled):
         return Kind.DATE
-    if not ID_NAME.search(name) and _is_measured(words, numbers):
+    if not ID_NAME.search(name) and _is_measured(words, numbers, len(filled)):
         return Kind.NUMBER
-    distinct = filled.n_unique()
-    if distinct > FEWEST_IDENTIFIERS:
+    if (distinct := len(counted)) > FEWEST_IDENTIFIERS:
         sentences = 2 * words["word"].str.contains(r"\s\S+\s+\S+\s").sum() > len(words)
         if distinct * (5 if sentences else 2) > len(filled):
             return Kind.TEXT if sentences else Kind.IDENTIFIER
@@ -102,7 +105,7 @@ def _looks_counted(numbers: Floats) -> bool:
     return bool((ordered[1:] > ordered[:-1]).all() and (dense or (ordered == numbers).all()))
 
 
-def _is_measured(words: pl.DataFrame, numbers: pl.Series) -> bool:
+def _is_measured(words: pl.DataFrame, numbers: pl.Series, rows: int) -> bool:
     """Whether it is mostly numbers. One stray word must end in an error, not in a one-hot column per value."""
     other = words.filter(~pl.col("word").str.contains(NUMBER_LIKE))
     if 0 < len(other) <= MOST_RANGES:
@@ -117,4 +120,4 @@ def _is_measured(words: pl.DataFrame, numbers: pl.Series) -> bool:
         return True
     # With no plain number among them, "Norm", ">7" and ">8" are grades.
     graded = not numbers.count() and len(words) <= MOST_RANGES
-    return not graded and 2 * int(other["count"].sum()) < len(numbers)
+    return not graded and 2 * int(other["count"].sum()) < rows

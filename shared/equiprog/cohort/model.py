@@ -165,7 +165,11 @@ class Cohort:
         return self.patients(rows) if self.manifest.hourly else int(np.count_nonzero(rows))
 
     def patients(self, rows: Mask) -> int:
-        return int(np.count_nonzero(np.bincount(self.patient[rows])))
+        return int(np.count_nonzero(rows if self._one_row_each else np.bincount(self.patient[rows])))
+
+    @cached_property
+    def _one_row_each(self) -> bool:
+        return bool((self.patient[1:] > self.patient[:-1]).all())
 
     def may_read(self, group: Group) -> bool:
         """Whether a prediction may depend on membership of this group."""

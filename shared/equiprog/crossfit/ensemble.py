@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
 from scipy import sparse
 from scipy.special import expit, logit
 from threadpoolctl import threadpool_limits
@@ -15,6 +14,7 @@ from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.cohort.model import Cohort
 from equiprog.crossfit.experts import expert_columns, find_expert
 from equiprog.crossfit.members import Member, Parts
+from equiprog.crossfit.mixture import Mixture
 from equiprog.crossfit.ridge import Evidence
 from equiprog.crossfit.thresholds import equalising_threshold
 from equiprog.models.base import Predictor
@@ -29,14 +29,6 @@ SUREST = 1e-6
 UNCHANGED = Calibrator(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
 Membership = Callable[[Group], Mask]
-
-
-class Mixture(BaseModel, frozen=True):
-    weights: list[float]  # of each kind's logit
-    shifts: list[tuple[Group, float]]  # the first is everyone's
-    experts: list[tuple[Group, list[float]]]  # applied in turn
-    threshold: float
-    lowered: list[tuple[Group, float]]  # a row in several of these takes the lowest threshold
 
 
 @dataclass(frozen=True)

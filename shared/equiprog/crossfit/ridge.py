@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from equiprog.arrays import Floats, Mask
@@ -27,6 +26,8 @@ class Evidence:
 
     def fit(self, spread: Floats) -> Floats:
         """The likeliest coefficients, if each is normal about zero with its own `spread`."""
+        from scipy.optimize import minimize  # slow to import, and scoring fits nothing
+
         transposed, risk = self.matrix.T, expit(self.offset)
         # Steps in units of each coefficient's own uncertainty converge in a few.
         unit = (transposed.power(2) @ (self.weight * risk * (1 - risk)) + spread**-2) ** -0.5

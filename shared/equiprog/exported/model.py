@@ -15,7 +15,7 @@ from equiprog.arrays import Floats, Integers, Mask
 from equiprog.cohort.encoding import Encoder
 from equiprog.cohort.groups import Group
 from equiprog.cohort.scaling import Scaling
-from equiprog.crossfit.ensemble import Ensemble, Mixture
+from equiprog.crossfit.mixture import Mixture
 from equiprog.errors import InputError
 from equiprog.exported.new_rows import Layout, NewRows
 from equiprog.exported.sources import read_frame, read_new
@@ -92,26 +92,30 @@ class Model:
             columns["hour"] = new.series.hours
         names = pl.Series([own.name for own in self.manifest.routes]).gather(route)
         columns |= {"risk": risks.clip(LEAST_RISK, MOST_RISK), "flagged": flagged, "model": names}
-        unseen = (~self.encoder.seen[new.codes + self.encoder.first_level]).sum(axis=0)
+        levels = zip(new.layout.levels, new.codes.T, self.encoder.first_level, strict=True)
         counts = {
-            f"Rows with a category of {column!r} that training lacked": int(count)
-            for column, count in zip(new.layout.levels, unseen, strict=True)
+            f"Rows with a category of {column!r} that training lacked": int(
+                (~self.encoder.seen[first:].take(codes)).sum()
+            )
+            for column, codes, first in levels
         }
         notes = [f"{what}: {count:,}." for what, count in (counts | new.notes).items() if count]
         return Predicted(pl.DataFrame(columns), notes)
 
     def _decide(self, new: NewRows, route: Integers) -> tuple[Floats, Mask]:
         if mixture := self.manifest.mixture:
+            from equiprog.crossfit.ensemble import Ensemble  # brings SciPy
+
             kinds = len(mixture.weights)
             parts = [self.predictors[first : first + kinds] for first in range(0, len(self.predictors), kinds)]
-            return Ensemble(parts, mixture)(self._inputs(new, slice(None)), new.members)
+            return Ensemble(parts, mixture)(self._inputs(new, np.arange(len(route))), new.members)
         risks, flagged = np.empty(len(route)), np.empty(len(route), np.bool_)
-        for own in np.unique(route):
+        for own in np.flatnonzero(np.bincount(route)).tolist():
             rows = np.flatnonzero(route == own)
             decision = Decision(self.calibrators[own], self.manifest.routes[own].threshold)
             risks[rows], flagged[rows] = decision(self.predictors[own].scores(self._inputs(new, rows)))
         return risks, flagged
 
-    def _inputs(self, new: NewRows, rows: Integers | slice) -> Readable:
-        table = self.encoder.encode(new.numbers[rows], new.codes[rows])
+    def _inputs(self, new: NewRows, rows: Integers) -> Readable:
+        table = self.encoder.encode(new.numbers.take(rows, axis=0), new.codes.take(rows, axis=0))
         return Sequences(new.series.take(rows), self.scaling, table) if new.series and self.scaling else table

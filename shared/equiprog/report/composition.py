@@ -27,17 +27,17 @@ class Composition:
         }
 
     def _describe(self, group: Group, losses_hidden: frozenset[Group]) -> GroupMetrics:
-        cohort, members = self._cohort, self._cohort.members(group)
-        rows, outcome = int(members.sum()), cohort.outcome[members]
+        cohort, members = self._cohort, np.flatnonzero(self._cohort.members(group))
+        rows, outcome = len(members), cohort.outcome[members]
         attrition = next((own for own in self._manifest.attrition if own.group == group), None)
         lost = attrition.left_out if attrition and group not in losses_hidden else None
         values = {
-            "share": rows / len(members),
+            "share": rows / len(cohort.row),
             "rate": float(np.average(outcome, weights=cohort.weight[members])),
             "incidence": attrition.incidence if attrition else None,
             "left_out": None if lost is None else lost / (lost + rows),
         }
-        return GroupMetrics(group=group, n=rows, events=int(outcome.sum()), values=values)
+        return GroupMetrics(group=group, n=rows, events=np.count_nonzero(outcome), values=values)
 
     def count(self, count: int) -> int | None:
         return None if self._small.is_small(count) else count

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from scipy.special import betainc
 
 from equiprog.cohort.groups import EVERYONE, Group
@@ -22,7 +23,7 @@ def groups_behind(cohort: Cohort, metrics: Sequence[GroupMetrics], event: bool =
     sizes = {}
     for own in metrics:
         if own.group != EVERYONE and (own.cases[0] if event else min(own.cases)) >= FEWEST_EVENTS:
-            rows = tested & cohort.members(own.group)
+            rows = np.flatnonzero(tested & cohort.members(own.group))
             sizes[own.group] = effective_size(cohort.patient[rows], cohort.weight[rows])
     behind = [group for group, size in sizes.items() if is_behind(recalls[group], recalls[EVERYONE], size, len(sizes))]
     return sorted(behind, key=recalls.__getitem__)

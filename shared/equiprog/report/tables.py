@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
-import pyarrow.parquet
+from pyarrow.parquet import ParquetWriter
 
 from equiprog.cohort.groups import EVERYONE
 from equiprog.cohort.model import Cohort
@@ -143,7 +143,7 @@ class PredictionsFile:
         self._hour = {"hour": cohort.series.hours[first.row]} if cohort.series and cohort.series.hourly else {}
         self._outcome, self._weight = cohort.outcome[first.row].astype(np.int8), cohort.weight[first.row]
         self._file = io.BytesIO()
-        self._writer: pyarrow.parquet.ParquetWriter | None = None
+        self._writer: ParquetWriter | None = None
 
     def add(self, evaluation: Evaluation, own: Predictions) -> None:
         table = self._rows.with_columns(
@@ -157,7 +157,8 @@ class PredictionsFile:
             **self._hour,
             **({"model": pl.lit(evaluation.model)} if evaluation.model else {}),
         ).to_arrow()
-        self._writer = self._writer or pyarrow.parquet.ParquetWriter(self._file, table.schema, compression="zstd")
+        # Most values differ, so dictionaries would double the time and save no room.
+        self._writer = self._writer or ParquetWriter(self._file, table.schema, compression="zstd", use_dictionary=False)
         self._writer.write_table(table)
 
     def finish(self) -> bytes:

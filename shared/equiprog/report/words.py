@@ -1,10 +1,12 @@
 """How metrics, groups and numbers are written for readers."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from equiprog.cohort.groups import Group
-from equiprog.report.cells import Cell
+
+if TYPE_CHECKING:  # It brings SciPy, and `predict` wants only words.
+    from equiprog.report.cells import Cell
 
 UNDEFINED = "–"
 MOST_LISTED = 6
@@ -84,7 +86,7 @@ def signed(value: float, digits: int = 2) -> str:
     return "+" * (round(value, digits) > 0) + number(value, digits)
 
 
-def places(metric: str, cell: Cell) -> int:
+def places(metric: str, cell: "Cell") -> int:
     """Two metrics are small where events are rare. A cell that hides anything has two places only."""
     return 3 if metric in ("brier", "net_benefit") and not cell.hidden else 2
 
