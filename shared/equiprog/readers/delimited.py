@@ -8,6 +8,7 @@ from itertools import islice
 from statistics import median_low
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow
 import pyarrow.csv
@@ -28,7 +29,7 @@ ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 def read_delimited(content: bytes, encoding: str | None, delimiter: str | None) -> tuple[list[str], pl.DataFrame]:
     """The header's names, and the cells as text."""
     content = _as_utf8(content, encoding)
-    lines = max(content.count(b"\n"), content.count(b"\r") if b"\r" in content else 0)
+    lines = max(_count(content, ending) for ending in b"\r\n")
     limits.ROWS.require(lines - 1, "The table")
     try:
         delimiter = delimiter or _sniff(content)
@@ -69,6 +70,14 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
         raise InputError(f"`data.encoding` is {encoding!r}, which is no known text encoding.") from None
     # The caller keeps the original, and an equal copy would double it.
     return content if recoded == content else recoded
+
+
+def _count(content: bytes, byte: int) -> int:
+    """Several times as fast as `bytes.count`, in pieces that fit the processor's cache."""
+    if byte not in content:
+        return 0
+    every, step = np.frombuffer(content, np.uint8), 1 << 17
+    return sum(int(np.count_nonzero(every[start : start + step] == byte)) for start in range(0, len(every), step))
 
 
 def _sniff(content: bytes) -> str:
@@ -154,7 +163,8 @@ def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl
             # Threads would hide the number of a bad row.
             pyarrow.csv.ReadOptions(column_names=positions, use_threads=False, block_size=1 << 23),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=note_misfit),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pyarrow.string())),
+            # `_as_utf8` has checked the text.
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pyarrow.string()), check_utf8=False),
         )
     except pyarrow.ArrowInvalid:
         raise InputError(
@@ -162,11 +172,13 @@ def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl
             f"Look there for an unquoted {delimiter!r}, a stray quotation mark, a cut-off line or a note, "
             "and check that the header is the first full line."
         ) from None
-    # A column at a time, and with Arrow's memory given back, or the table would be held three times over.
-    table = pl.DataFrame(list(map(pl.Series, positions, cells.columns)))[0 if short_header else 1 :]
-    del cells
+    texts = (bytes(chunk.buffers()[-1]) for column in cells.columns for chunk in column.chunks)
+    may_span_lines = b'"' in content and any(b"\n" in text or b"\r" in text for text in texts)
+    # In Arrow's own chunks, and with its memory given back, or the table would be held three times over.
+    table = pl.DataFrame(pl.from_arrow(cells, rechunk=False))[0 if short_header else 1 :]
+    del cells, texts
     pyarrow.default_memory_pool().release_unused()
-    if b'"' in content and _any_cell(table, pl.all().str.contains("[\r\n]")):
+    if may_span_lines and _any_cell(table, pl.all().str.contains("[\r\n]")):
         _refuse_open_quotes(content, delimiter)
     return table
 

@@ -107,4 +107,6 @@ class Clock:
 
 
 def _dates(rows: Rows, column: str) -> Mask:
-    return rows.table[column].cast(pl.String).str.contains(r"^[\d./-]{8,10}$").fill_null(False).to_numpy()
+    text = rows.table[column].cast(pl.String)
+    short = text.str.len_chars() <= 10
+    return (text.str.contains(r"^[\d./-]{8,10}$") if short.any() else short).fill_null(False).to_numpy()

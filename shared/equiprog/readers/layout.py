@@ -20,9 +20,11 @@ def header_position(top: Sequence[Sequence[str]]) -> int:
 
 def data_rows(cells: pl.DataFrame) -> pl.DataFrame:
     """The rows that hold anything. A row of totals is refused, since it could pass for a patient."""
-    blank = (cells.to_series(0).str.strip_chars() == "").arg_true()
+    # Every kind of space sorts outside ASCII's visible signs.
+    first = cells.to_series(0)
+    blank = ((first < "!") | (first > "~")).arg_true()
     for column in cells.iter_columns():
-        if (blank := blank.filter(column.gather(blank).str.strip_chars() == "")).is_empty():
+        if blank.is_empty() or (blank := blank.filter(column[blank].str.strip_chars() == "")).is_empty():
             break
     else:
         cells = cells.filter(~pl.int_range(pl.len()).is_in(blank.implode()))

@@ -1,6 +1,7 @@
 """Many small files with a header each, parsed as one table whose rows remember their file and line."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -76,9 +77,12 @@ def read_records(files: Files, kinds: Mapping[str, Any], delimiter: str = ",", m
     table, file = pl.concat(tables), np.repeat(np.arange(len(counts), dtype=np.int32), counts)
     line = np.arange(2, len(file) + 2, dtype=np.int32) - np.cumsum([0, *counts], dtype=np.int32)[file]
     records = Records(table, list(files), file, line)
-    for column in table.select(pl.selectors.float()):
-        if not (finite := column.is_finite()).all():
-            records.refuse(~finite.fill_null(True), f"{column.name!r} is not a finite number. Correct it.")
+    for column in table:
+        # A sum is the quickest way to rule it out.
+        if column.dtype.is_float() and not math.isfinite(column.sum()):
+            records.refuse(~column.is_finite().fill_null(True), f"{column.name!r} is not a finite number. Correct it.")
+    if not all(column.has_nulls() for column in table):
+        return records
     return records.keep(table.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy())
 
 

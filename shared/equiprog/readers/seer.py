@@ -28,11 +28,14 @@ SENTINELS: dict[str, Container[float]] = {
 OUTCOME, BOOKKEEPING, TREATMENT = "gives the outcome away", "bookkeeping", "treatment, which follows the prediction"
 
 
+def coded(labels: list[str | None]) -> pl.Series:
+    return pl.Series(labels, dtype=pl.Enum(sorted({label for label in labels if label is not None})))
+
+
 def recoded(labels: pl.Series, meaning: Callable[[str], str | None]) -> pl.Series:
     """Each label's meaning, worked out once for all the rows that have it."""
     distinct = labels.unique().drop_nulls().cast(pl.String)
-    meanings = pl.Series([meaning(label) for label in distinct], dtype=pl.String)
-    return labels.replace_strict(distinct, meanings.cast(pl.Enum(meanings.drop_nulls().unique().sort())), default=None)
+    return labels.replace_strict(distinct, coded([meaning(label) for label in distinct]), default=None)
 
 
 def as_numbers(labels: pl.Series) -> pl.Series:
@@ -83,4 +86,6 @@ def require_fields(absent: Mapping[str, str], source: SeerAscii | SeerStat, stud
 
 
 def constant_columns(table: pl.DataFrame) -> dict[str, str]:
-    return {column.name: "constant" for column in table if column.eq_missing(column[0]).all()}
+    # A few rows rule most columns out.
+    alike = (own for own, *cells in zip(table, *table.head(20).rows(), strict=True) if len(set(cells)) == 1)
+    return {column.name: "constant" for column in alike if column.eq_missing(column[0]).all()}

@@ -92,11 +92,13 @@ class Tumours:
         start, width = self.layout[name]
         cells = np.concatenate([block[:, start : start + width].view(f"V{width}") for block in self.blocks.values()])
         cells = cells if keep is None or keep.all() else cells[keep]
-        coded = pyarrow.Array.from_buffers(pyarrow.binary(width), len(cells), [None, pyarrow.py_buffer(cells)])
-        coded = coded.dictionary_encode()
-        labels = [label.decode().strip() or None for label in coded.dictionary.to_pylist()]
-        kind = pl.String if name == "PUBCSNUM" else pl.Enum(sorted(set(filter(None, labels))))
-        return pl.Series(name, labels, kind).gather(coded.indices.to_numpy().view(np.uint32))
+        written = pyarrow.Array.from_buffers(pyarrow.binary(width), len(cells), [None, pyarrow.py_buffer(cells)])
+        if name == "PUBCSNUM":
+            return pl.Series(name, written).cast(pl.String).str.strip_chars().replace("", None)
+        # Arrow tells numbers apart faster than bytes.
+        coded = written.view(f"uint{8 * width}" if width in (1, 2, 4, 8) else written.type).dictionary_encode()
+        labels = [label.decode().strip() or None for label in coded.dictionary.view(written.type).to_pylist()]
+        return seer.coded(labels).alias(name)[pl.Series(coded.indices.to_numpy().view(np.uint32))]
 
     def refuse(self, rows: Mask, problem: str) -> None:
         for name, block in self.blocks.items():

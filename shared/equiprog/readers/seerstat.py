@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Container, Iterable, Mapping
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -117,6 +118,7 @@ def read(files: Files, source: SeerStat, study: CohortSettings) -> Reading:
     )
 
 
+@lru_cache(4096)
 def _plain(text: str) -> str:
     """Names change between submissions in case, punctuation and the years in brackets at their end."""
     return " ".join(re.findall(r"[a-z]+|\d+", re.sub(r"\(\d{4}[^)]*\)\s*$", "", text).lower()))

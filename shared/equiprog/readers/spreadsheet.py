@@ -69,7 +69,7 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, columns: list[
     if not filled:
         raise InputError("The workbook is empty. Export it again.")
     # Notes and code lists often lie beside the table.
-    if len(filled := [sheet for sheet in filled if _has_any(sheet, columns)] or filled) > 1:
+    if len(filled) > 1 and len(filled := [sheet for sheet in filled if _has_any(sheet, columns)] or filled) > 1:
         raise InputError(
             f"The workbook has the sheets {listing(own.name for own in filled)}. Name one in `data.sheet`."
         )

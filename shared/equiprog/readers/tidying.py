@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from itertools import product
+from itertools import chain, product
 
 import polars as pl
 from polars import selectors
@@ -17,6 +17,7 @@ from equiprog.spelling import folded
 MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "?")
 IN_ANY_CASE = [*{"".join(own) for word in MISSING_SPELLINGS for own in product(*zip(word, word.upper(), strict=True))}]
 UNNAMED = "(unnamed column {})"
+LONG_TABLE = 10_000
 
 
 def is_unnamed(column: str) -> bool:
@@ -67,7 +68,7 @@ def _refuse_repeated(names: list[str]) -> None:
 
 
 def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool) -> pl.DataFrame:
-    text = (~selectors.numeric() - selectors.duration()).cast(pl.String)
+    text = (~selectors.numeric() - selectors.duration() - selectors.by_name(_surely_trimmed(table))).cast(pl.String)
     # Fixed-width exports pad with NUL.
     text = text.str.strip_chars("\0") if has_nul else text
     days = selectors.duration().dt.total_days(fractional=True)
@@ -76,15 +77,25 @@ def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool) -> pl.DataFrame:
     return table.with_columns(text.str.strip_chars(), days, pl.col(with_nan).fill_nan(None))
 
 
-def _without_missing(table: pl.DataFrame, missing: tuple[str, ...], verbatim: list[str]) -> pl.DataFrame:
-    def unless(cells: pl.Expr, absent: pl.Expr) -> pl.Expr:
-        return pl.when(~absent.fill_null(False)).then(cells)
+def _surely_trimmed(table: pl.DataFrame) -> list[str]:
+    """A look at the cells' ends saves a copy of the column, which is worth it in a long table."""
+    if table.height < LONG_TABLE:
+        return []
+    cells = selectors.string().cast(pl.Binary).bin
+    # Read with a sign, every byte of every kind of space is 32 or less.
+    first, last = (cells.get(end, null_on_oob=True).reinterpret(signed=True).min() > 32 for end in (0, -1))
+    return [own.name for own in table.select(first & last) if own.all()]
 
+
+def _without_missing(table: pl.DataFrame, missing: tuple[str, ...], verbatim: list[str]) -> pl.DataFrame:
     exact = selectors.string() & selectors.by_name(verbatim)
     text = (selectors.string() - exact).as_expr()
-    table = table.with_columns(text.replace(IN_ANY_CASE, None), exact.as_expr().replace("", None))
+    spellings = set(IN_ANY_CASE)
     if missing:
-        table = table.with_columns(unless(text, text.str.to_lowercase().is_in([own.lower() for own in missing])))
-        if codes := pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list():
-            table = table.with_columns(unless(pl.all(), pl.all().cast(pl.Float64, strict=False).is_in(codes)))
+        listed = pl.element().str.to_lowercase().is_in([own.lower() for own in missing])
+        spellings.update(*chain(*table.select(text.unique().implode().list.filter(listed)).rows()))
+    table = table.with_columns(text.replace(list(spellings), None), exact.as_expr().replace("", None))
+    if missing and (codes := pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list()):
+        coded = pl.all().cast(pl.Float64, strict=False).is_in(codes)
+        table = table.with_columns(pl.when(~coded.fill_null(False)).then(pl.all()))
     return table
