@@ -42,7 +42,8 @@ def search_pairs(own: Inputs, events: Integers, others: Integers, positions: Int
     for start in range(0, len(events), TILE):
         rows = events[start : start + TILE]
         padded = np.resize(rows, TILE)
-        strips[:] = numbers[padded.reshape(-1, LANES)].swapaxes(1, 2)
+        for first in range(0, len(rows), LANES):
+            strips[first // LANES] = numbers[padded[first : first + LANES]].T
         tile = _Tile(rows, strips, np.ascontiguousarray(codes[padded].T))
         _measure(others[: start + TILE] if within else others, numbers, codes, tile, within, positions, squares)
 
@@ -79,7 +80,7 @@ def _measure(
 
 @compiled
 def _square_differences(numbers: Singles, rows: Integers, tile: _Tile, out: Pointer) -> None:
-    columns, last, values = numbers.shape[1], rows.size - 1, pointer(numbers)
+    (_, columns, lanes), last, values = tile.numbers.shape, rows.size - 1, pointer(numbers)
     for first in range(0, tile.rows.size, LANES):
         strips = advance(pointer(tile.numbers), first * columns)
         for a in range(0, rows.size, 4):
@@ -88,12 +89,15 @@ def _square_differences(numbers: Singles, rows: Integers, tile: _Tile, out: Poin
             row_c = advance(values, rows[min(a + 2, last)] * columns)
             row_d = advance(values, rows[min(a + 3, last)] * columns)
             sum_a = sum_b = sum_c = sum_d = splat(0.0)
-            for column in range(columns):
-                strip = load(strips, column * LANES)
+            column = at = 0
+            # LLVM unrolls a loop whose step it knows, and then the sums no longer fit AVX2's registers.
+            while at < columns * lanes:
+                strip = load(strips, at)
                 sum_a = _add_square(sum_a, strip - splat(row_a[column]))
                 sum_b = _add_square(sum_b, strip - splat(row_b[column]))
                 sum_c = _add_square(sum_c, strip - splat(row_c[column]))
                 sum_d = _add_square(sum_d, strip - splat(row_d[column]))
+                column, at = column + 1, at + lanes
             store(out, a * TILE + first, sum_a)
             store(out, (a + 1) * TILE + first, sum_b)
             store(out, (a + 2) * TILE + first, sum_c)
