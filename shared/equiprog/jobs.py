@@ -48,7 +48,7 @@ def cohort_key(folder: str) -> str:
 
 
 class Message(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Work(Message):

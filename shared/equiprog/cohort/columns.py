@@ -19,6 +19,7 @@ YES_OR_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0
 T_OR_F = {"t": "1", "f": "0"}
 WHOLE_NUMBER = r"^(-?\d+)(?:\.0+)?$"
 LARGEST_NUMBER = float(np.finfo(np.float32).max)
+LONG_COLUMN = 10_000
 
 
 def _reading_order(label: str) -> list[str | tuple[int, str]]:
@@ -38,6 +39,13 @@ def _as_text(values: pl.Series) -> pl.Series:
 def as_floats(values: pl.Series) -> pl.Series:
     """Null where it is no number. Even a cast that changes nothing adds up over thousands of columns."""
     return values if values.dtype == pl.Float64 else values.cast(pl.Float64, strict=False)
+
+
+def parsed(values: pl.Series) -> pl.Series:
+    """Text as numbers, if it has nothing else. Most other text shows itself in its first rows."""
+    if values.dtype != pl.String or (len(values) > LONG_COLUMN and parsed(values.head(LONG_COLUMN)).dtype == pl.String):
+        return values
+    return numbers if (numbers := as_floats(values)).null_count() == values.null_count() else values
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ class Labels:
         return [code for code, meaning in enumerate(meanings) if meaning == meant]
 
     def among(self, codes: Iterable[int]) -> Mask:
-        return np.isin(self.codes, list(codes))
+        return np.isin(np.arange(len(self.names)), list(codes)).take(self.codes)
 
     def hint(self, wanted: str) -> str:
         # A column with many values may hold ids or measurements, which no message may quote.
@@ -110,9 +118,11 @@ class Rows:
         return Labels(codes.take(places), names)
 
     def numbers(self, column: str, remedy: str, edges: Sequence[float] = ()) -> Floats:
+        return self.numbers_in(self.table.get_column(column), remedy, edges)
+
+    def numbers_in(self, written: pl.Series, remedy: str, edges: Sequence[float] = ()) -> Floats:
         """Missing is NaN. A bound or a range is a number too, unless it reaches across one of `edges`."""
-        written = self.table.get_column(column)
-        plain = as_floats(written)
+        column, plain = written.name, as_floats(written)
         if plain.null_count() > written.null_count():
             spans = {
                 word: span

@@ -7,7 +7,7 @@ import polars as pl
 
 from equiprog import limits
 from equiprog.arrays import Integers, Singles
-from equiprog.cohort.columns import Rows
+from equiprog.cohort.columns import Rows, parsed
 from equiprog.cohort.kinds import Kind, kind_of
 from equiprog.errors import InputError
 from equiprog.readers.tidying import is_unnamed
@@ -58,7 +58,10 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
         column = values.name
         if reason := reserved.get(column) or _reason_to_skip(values, settings):
             unused[column] = reason
-        elif (kind := _chosen_kind(values, column in coded, settings)) not in (Kind.NUMBER, Kind.CATEGORY):
+        elif (kind := _chosen_kind(read := parsed(values), column in coded, settings)) not in (
+            Kind.NUMBER,
+            Kind.CATEGORY,
+        ):
             unused[column] = kind.value
         elif kind == Kind.CATEGORY:
             limits.LEVELS.require(values.n_unique(), f"Column {column!r}")
@@ -66,7 +69,7 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
             codes.append(labels.codes.astype(np.min_scalar_type(len(labels.names))))
             levels[column] = labels.names
         else:
-            numbers[column] = rows.numbers(column, ", or list the column in `categorical`").astype(np.float32)
+            numbers[column] = rows.numbers_in(read, ", or list the column in `categorical`").astype(np.float32)
     count = len(rows.positions)
     return Features(
         np.column_stack(list(numbers.values())) if numbers else np.zeros((count, 0), np.float32),

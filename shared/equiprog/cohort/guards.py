@@ -86,6 +86,11 @@ def _could_be_ids(values: pl.Series) -> bool:
 
 def _has_shape_of_ids(values: pl.Series) -> bool:
     """Text of one length, with digits, that is mostly different from row to row."""
-    top = list(filter(None, values.head(1000).to_list())) if values.dtype == pl.String else []
-    alike = all(len(own) == len(top[0]) and ID_SHAPE.fullmatch(own) for own in top)
-    return bool(top) and alike and kind_of(values) == Kind.IDENTIFIER
+    if values.dtype != pl.String:
+        return False
+    # A few cells mostly settle it.
+    for count in 10, 1000:
+        top = list(filter(None, values.head(count).to_list()))
+        if not all(len(own) == len(top[0]) and ID_SHAPE.fullmatch(own) for own in top):
+            return False
+    return bool(top) and kind_of(values) == Kind.IDENTIFIER

@@ -8,7 +8,7 @@ import polars as pl
 
 from equiprog.arrays import Floats
 from equiprog.cohort.bounds import read_span
-from equiprog.cohort.columns import as_floats
+from equiprog.cohort.columns import as_floats, parsed
 
 # Numbers as ledgers and laboratories print them: (0.5), 0.5-, <0.01, 1,200, 90+.
 NUMBER_LIKE = r"^[(<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s']*([eE][+-]?\d+)?\s*[+\-%)]?$"
@@ -53,11 +53,9 @@ def name_words(column: str) -> str:
 def kind_of(values: pl.Series) -> Kind:
     if values.dtype in (pl.Categorical, pl.Enum):
         return Kind.CATEGORY
-    name = name_words(values.name)
-    # Most text shows itself in its first rows.
-    worded = values.dtype == pl.String and as_floats(first := values.head(100)).count() < first.count()
-    if not worded and (numbers := as_floats(values)).null_count() == values.null_count():
-        plain = numbers.to_numpy()
+    name, values = name_words(values.name), parsed(values)
+    if values.dtype != pl.String:
+        plain = as_floats(values).to_numpy()
         return _kind_of_numbers(name, plain[~np.isnan(plain)])
     # A few words without a digit among them, which is most text, need no closer look.
     if len(distinct := values.unique()) <= FEWEST_IDENTIFIERS and not re.search(r"\d", "".join(filter(None, distinct))):

@@ -15,7 +15,7 @@ MANIFEST = "manifest.json"
 
 
 class Manifest(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
     format_version: Literal[1] = 1
 
