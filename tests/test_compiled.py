@@ -11,6 +11,7 @@ import pytest
 import equiprog
 
 KERNEL = "from equiprog.arrays import compiled\n{}\n@compiled\ndef {}():\n    return {}\n"
+COUNTING = "from equiprog.caller import outer; print(outer(), outer.stats.cache_hits.total())"
 
 
 @pytest.fixture
@@ -23,9 +24,8 @@ def package(tmp_path):
     return folder
 
 
-def run(package, **variables):
-    """The kernel's result and how often it came from the cache, and the warnings."""
-    program = "from equiprog.caller import outer; print(outer(), outer.stats.cache_hits.total())"
+def run(package, program=COUNTING, **variables):
+    """What it prints (by default the kernel's result and how often it came from the cache), and the warnings."""
     command = [sys.executable, "-B", "-c", program]
     done = subprocess.run(command, cwd=package.parent, env=os.environ | variables, capture_output=True, text=True)
     return done.stdout.split(), done.stderr
@@ -43,3 +43,9 @@ def test_with_nowhere_to_keep_it_the_code_still_runs(package):
     result, said = run(package, HOME=str(file), XDG_CACHE_HOME=str(file), NUMBA_CACHE_DIR="")
     assert result == ["1", "0"]
     assert said.count("Set NUMBA_CACHE_DIR") == 1
+
+
+def test_kept_code_runs_without_the_compiler(package):
+    (package / "callee.py").write_text(KERNEL.format("import numpy", "inner", "numpy.ones(3).size"))
+    program = "import sys; from equiprog.caller import outer; print(outer(), 'scipy.linalg' in sys.modules)"
+    assert [run(package, program)[0] for _ in range(2)] == [["3", "True"], ["3", "False"]]
