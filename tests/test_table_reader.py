@@ -121,7 +121,10 @@ def test_a_comma_between_tabs_that_may_mark_thousands_is_no_decimal_mark():
 
 
 def test_names_are_not_patterns():
-    assert read("*,^a.*$,ab\n1,2,3\n") == {"*": ["1"], "^a.*$": ["2"], "ab": ["3"]}
+    assert read("*,^a.*,ab$\n1,2,3\n") == {"*": ["1"], "^a.*": ["2"], "ab$": ["3"]}
+    for content, name in ("ab,^a.*$\n1,2\n", "table.csv"), (parquet({"ab": [1], " ^a$": [2]}), "table.parquet"):
+        with pytest.raises(InputError, match=r"column 2 starts with \^ and ends with \$"):
+            read(content, name)
 
 
 def test_a_quoted_cell_may_span_lines():

@@ -33,10 +33,11 @@ def tidy(names: list[str], table: pl.DataFrame, source: DataSource, wanted: list
     limits.require_table_size(*table.shape)
     names = [name.strip() or UNNAMED.format(position) for position, name in enumerate(names, 1)]
     _refuse_repeated(names)
+    _refuse_patterns(names)
     if table.is_empty():
         raise InputError("The table has no rows.")
     names = _respelt(names, wanted)
-    # Columns go by position from here: polars would read a name such as "*" or "^a$" as a pattern.
+    # Columns go by position from here: polars would read the name "*" as all of them.
     table = table.clone()
     table.columns = [str(position) for position in range(table.width)]
     verbatim = [str(position) for position, name in enumerate(names) if name in source.verbatim]
@@ -54,6 +55,13 @@ def _respelt(names: list[str], asked: list[str]) -> list[str]:
     alike = Counter(keys) + Counter(folded(name) for name in present.intersection(asked))
     spelling = {folded(name): name for name in asked if alike[folded(name)] == 1}
     return [spelling.get(key, name) for key, name in zip(keys, names, strict=True)]
+
+
+def _refuse_patterns(names: list[str]) -> None:
+    """polars takes such a name for a regular expression, even in the methods of that one column."""
+    for position, name in enumerate(names, 1):
+        if name.startswith("^") and name.endswith("$"):
+            raise InputError(f"The name of column {position} starts with ^ and ends with $. Remove one of them.")
 
 
 def _refuse_repeated(names: list[str]) -> None:
