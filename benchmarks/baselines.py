@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 
 from equiprog.arrays import Floats
+from equiprog.model_settings import LightGbm, Logistic, Model
 from equiprog.models.fitting import PREDICTORS
 from equiprog.models.logistic import Linear
-from equiprog.models.settings import LightGbm, Logistic, Model
 from folds import Fold, seer_sized, simulated, support2
 from measuring import Cost, apart, cost, fastest
 from rows import LEVEL, Row, Setting

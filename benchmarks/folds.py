@@ -6,8 +6,8 @@ import numpy as np
 
 from equiprog.cohort.build import build_cohort
 from equiprog.cohort.model import Cohort
+from equiprog.inputs import Inputs
 from equiprog.models.base import Lesson
-from equiprog.models.inputs import Inputs
 from equiprog.partition import Training
 from equiprog.study import CohortSettings
 from rows import Setting

@@ -18,9 +18,9 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from equiprog.cohort.scaling import Scaling
+from equiprog.inputs import Inputs
 from equiprog.models.base import Epoch, Lesson
 from equiprog.models.epochs import ByRule, Course
-from equiprog.models.inputs import Inputs
 from equiprog.models.lstm import Recurrent
 from equiprog.models.mlp import Perceptron, initial_weights
 from equiprog.models.sequences import Sequences

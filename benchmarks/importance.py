@@ -12,8 +12,8 @@ from equiprog.cohort.groups import EVERYONE
 from equiprog.cohort.model import Cohort
 from equiprog.importance.explainers import ORDERS, PARTNERS
 from equiprog.importance.variables import dense_rows, measure_importance
+from equiprog.model_settings import Mlp
 from equiprog.models.mlp import Perceptron, Weights
-from equiprog.models.settings import Mlp
 from folds import Fold, simulated_cohort
 from measuring import Cost, apart, cost, fastest
 from rows import Row, Setting

@@ -6,12 +6,12 @@ import numpy as np
 
 from equiprog.arrays import Integers
 from equiprog.cohort.scaling import Scaling
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
+from equiprog.model_settings import Lstm
 from equiprog.models.lstm import Recurrent, RecurrentNetwork
 from equiprog.models.lstm_layer import GATES
 from equiprog.models.passes import Passes
 from equiprog.models.sequences import Sequences
-from equiprog.models.settings import Lstm
 from equiprog.partition import Training
 from equiprog.series import Channel, Series, Stays, runs
 from machine import Work, share_of_limit

@@ -12,7 +12,7 @@ from equiprog.cohort.build import build_cohort
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.corrections.base import Correction, Task
 from equiprog.corrections.search import search
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 from equiprog.partition import Training
 from equiprog.study import CohortSettings
 from measuring import REPEATS, Cost, apart, cost, fastest

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from equiprog.model_settings import Mlp, paper_sweep
 from equiprog.models.mlp import Network, initial_weights, visits_of
-from equiprog.models.settings import Mlp, paper_sweep
 from folds import Fold, seer_sized, simulated, support2
 from machine import Work, share_of_limit
 from measuring import EQUIPROG, Cost, apart, command_cost, cost, fastest

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,27 @@ def test_kept_code_runs_without_the_compiler(package):
     (package / "callee.py").write_text(KERNEL.format("import numpy", "inner", "numpy.ones(3).size"))
     program = "import sys; from equiprog.caller import outer; print(outer(), 'scipy.linalg' in sys.modules)"
     assert [run(package, program)[0] for _ in range(2)] == [["3", "True"], ["3", "False"]]
+
+
+def test_two_processes_that_save_at_once_keep_each_its_own_code(package):
+    (package / "caller.py").write_text(
+        "from equiprog.arrays import compiled\n@compiled\ndef twice(value):\n    return 2 * value\n"
+    )
+    # Each waits between reading the index and writing it, until the other has read it too or two seconds have passed.
+    meeting = """
+import pathlib, time
+from numba.core.caching import IndexDataCacheFile as File
+from equiprog.caller import twice
+def meet(condition, seconds):
+    end = time.time() + seconds
+    while len(list(pathlib.Path().glob(condition))) < 2 and time.time() < end:
+        time.sleep(0.01)
+def late(self, index, save=File._save_index):
+    pathlib.Path("read {0}").touch(); meet("read *", 2); save(self, index)
+File._save_index = late
+pathlib.Path("started {0}").touch(); meet("started *", 60); twice({0})
+"""
+    with ThreadPoolExecutor() as threads:
+        assert list(threads.map(lambda value: run(package, meeting.format(value)), (3, 0.25))) == [([], "")] * 2
+    program = "from equiprog.caller import twice; print(twice(3), twice(0.25), twice.stats.cache_hits.total())"
+    assert run(package, program) == (["6", "0.5", "2"], "")

@@ -13,7 +13,7 @@ from equiprog.corrections.base import Correction, Task
 from equiprog.corrections.neighbours import KEPT
 from equiprog.corrections.search import search
 from equiprog.errors import NotApplicable
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 from equiprog.partition import Training
 
 NAMES = [name for name, method in CORRECTIONS.items() if isinstance(method, Correction)]

@@ -10,9 +10,9 @@ import pytest
 import torch
 
 from equiprog.demo import simulate_cohort
+from equiprog.inputs import Inputs
 from equiprog.jobs import PreprocessJob, result_keys
 from equiprog.models.fitting import FitManifest
-from equiprog.models.inputs import Inputs
 from equiprog.models.stacked.stack import Stack
 from equiprog.store import artifacts
 from equiprog.store.directory import DirectoryStore

@@ -13,7 +13,7 @@ from equiprog.cohort.groups import EVERYONE, Group
 from equiprog.importance import variables, walks
 from equiprog.importance.explainers import explainer_of, network_values
 from equiprog.importance.variables import by_variable, column_variables, measure_importance
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 from equiprog.models.logistic import Linear
 from equiprog.models.mlp import Perceptron
 from equiprog.models.trees import Trees

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.stats import ttest_ind
 
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 from equiprog.models.mlp import Network, initial_weights, visits_of
 from equiprog.partition import Blend
 from peers import TorchNetwork

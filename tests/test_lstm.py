@@ -8,11 +8,11 @@ import torch
 from sklearn.metrics import log_loss, roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from equiprog.model_settings import Logistic, Lstm
 from equiprog.models.base import Lesson
 from equiprog.models.fitting import fit
 from equiprog.models.lstm import Recurrent, RecurrentNetwork
 from equiprog.models.passes import Passes
-from equiprog.models.settings import Logistic, Lstm
 from equiprog.series import runs
 from equiprog.study import ThresholdRule
 from peers import TorchLstm

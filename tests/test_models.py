@@ -6,10 +6,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from equiprog.errors import InputError
+from equiprog.inputs import Inputs
+from equiprog.model_settings import LightGbm, Logistic, Mlp, read_grid
 from equiprog.models.base import Lesson
 from equiprog.models.fitting import PREDICTORS, fit, load_fit, save_fit
-from equiprog.models.inputs import Inputs
-from equiprog.models.settings import LightGbm, Logistic, Mlp, read_grid
 from equiprog.partition import Training, Validation
 from equiprog.scoring.selection import figures
 from equiprog.store.directory import DirectoryStore

@@ -16,13 +16,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from equiprog.model_settings import Lstm, Mlp
 from equiprog.models import passes
 from equiprog.models.base import Lesson
 from equiprog.models.epochs import ByLoss, Course
 from equiprog.models.fitting import teach
 from equiprog.models.lstm import Recurrent
 from equiprog.models.mlp import initial_weights
-from equiprog.models.settings import Lstm, Mlp
 from equiprog.models.stacked import lstm, mlp, replay
 from equiprog.models.stacked.teaching import STACKS, teach_together
 from equiprog.partition import Training, Validation

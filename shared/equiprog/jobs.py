@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from equiprog import __version__
 from equiprog.cohort.groups import Group
 from equiprog.corrections.neighbours import Search
-from equiprog.models.settings import Lstm, Mlp, Model
+from equiprog.model_settings import Lstm, Mlp, Model
 from equiprog.study import CohortSettings, Study, ThresholdRule
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.

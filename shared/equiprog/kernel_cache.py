@@ -1,5 +1,6 @@
-"""Machine code from disk, without starting the compiler."""
+"""Machine code on disk: loaded without starting the compiler, and saved by one process at a time."""
 
+from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache
@@ -12,3 +13,10 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        """Two processes could give one file's number to two signatures, and each would later run the other's code."""
+        from filelock import FileLock  # slow to import, and needed only after compiling
+
+        with FileLock(Path(self.cache_path, "kernels.lock")):
+            super().save_overload(signature, code)

@@ -19,7 +19,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from equiprog.corrections import CORRECTIONS, ORIGINAL
 from equiprog.errors import suggestion
-from equiprog.models.settings import Lstm, Mlp, Model, labelled, paper_sweep, read_grid
+from equiprog.model_settings import Lstm, Mlp, Model, labelled, paper_sweep, read_grid
 from equiprog.presets import DP_EPOCHS, PRESETS, completed
 from equiprog.settings import Settings, Several
 from equiprog.sources import Source, read_source

@@ -12,8 +12,8 @@ import pytest
 
 from cluster import wait_for
 from equiprog.jobs import WORK_VERSION
+from equiprog.model_settings import Logistic, Mlp
 from equiprog.models.fitting import FitManifest
-from equiprog.models.settings import Logistic, Mlp
 from equiprog.store import artifacts
 from equiprog_services.coordinator.local import run_locally
 from equiprog_services.worker.messages import Presence

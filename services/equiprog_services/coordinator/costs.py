@@ -8,8 +8,8 @@ from equiprog.corrections import CORRECTIONS
 from equiprog.corrections.base import Correction
 from equiprog.corrections.crossfit import trees_for
 from equiprog.jobs import Experiment
+from equiprog.model_settings import Lstm
 from equiprog.models.passes import Passes
-from equiprog.models.settings import Lstm
 from equiprog.series import Series
 
 # On one core of a recent server, for a row of up to 80 numbers. A category costs about as much as three numbers.

@@ -27,7 +27,7 @@ from equiprog.jobs import (
     RouteJob,
     Step,
 )
-from equiprog.models.settings import Lstm, Model
+from equiprog.model_settings import Lstm, Model
 from equiprog.study import Study, ThresholdRule
 from equiprog_services.coordinator.costs import Costs, seconds_per_visit
 

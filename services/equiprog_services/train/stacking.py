@@ -5,8 +5,8 @@ from typing import cast
 
 from equiprog.errors import RunError
 from equiprog.jobs import Experiment
+from equiprog.model_settings import Lstm, Mlp
 from equiprog.models.epochs import Course, Judge
-from equiprog.models.settings import Lstm, Mlp
 from equiprog.models.stacked.teaching import teach_together
 from equiprog_services.devices import Device, log
 from equiprog_services.train.courses import Assignment, assign

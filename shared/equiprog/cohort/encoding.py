@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from equiprog.arrays import Floats, Integers, Mask, Singles
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 
 # Keeps a wild value in a held-out row from overflowing the network.
 FURTHEST_DEVIATIONS = 1e6

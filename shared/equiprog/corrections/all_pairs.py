@@ -6,7 +6,7 @@ import numpy as np
 
 from equiprog.arrays import Array, Integers, Singles, compiled
 from equiprog.corrections.neighbours import KEPT
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 from equiprog.models.layout import aligned_zeros
 from equiprog.models.strips import (
     LANES,

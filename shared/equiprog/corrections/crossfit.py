@@ -1,7 +1,7 @@
 """The cross-fitted methods, as the registry knows them. `equiprog.crossfit` does their work."""
 
 from equiprog.corrections.base import Method
-from equiprog.models.settings import LightGbm, Model
+from equiprog.model_settings import LightGbm, Model
 
 PARTS = 5
 # Small trees on a share of the columns: clinical signal is mostly additive, and events are few.

@@ -10,7 +10,7 @@ import numpy as np
 
 from equiprog.arrays import Integers, Singles, compiled
 from equiprog.corrections.neighbours import KEPT
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 from equiprog.models.strips import (
     LANES,
     Pointer,

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from equiprog.arrays import Floats, Integers
 from equiprog.crossfit.ridge import Evidence
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 
 # How far a standardised column's effect in the target may be from its common effect, from near to far.
 SPREADS = (0.05, 0.1, 0.2, 0.4)

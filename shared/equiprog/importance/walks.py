@@ -7,7 +7,7 @@ step at all. So a walk costs the same however many one-hot columns lie unused.
 import numpy as np
 
 from equiprog.arrays import Floats, Integers, Singles, compiled
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 from equiprog.models.mlp import Network, Weights
 
 # Room for the first layer's sums that wait for the other layers, at least one explained row's.

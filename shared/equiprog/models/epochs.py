@@ -13,7 +13,7 @@ from equiprog.partition import Validation
 from equiprog.scoring.selection import Decision, Figures, choose, decide, figures, shortlist
 
 if TYPE_CHECKING:
-    from equiprog.models.settings import Model
+    from equiprog.model_settings import Model
     from equiprog.study import ThresholdRule
 
 # Epochs without a better loss before `ByLoss` stops a kind that has no such setting.

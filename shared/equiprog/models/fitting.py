@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from equiprog.arrays import Array, Floats, Mask
 from equiprog.errors import NotApplicable
+from equiprog.model_settings import Model
 from equiprog.models.base import Lesson, Predictor
 from equiprog.models.epochs import ByRule, Course, Judge
 from equiprog.models.logistic import Linear
 from equiprog.models.lstm import Recurrent
 from equiprog.models.mlp import Perceptron
 from equiprog.models.sequences import Readable
-from equiprog.models.settings import Model
 from equiprog.models.trees import Trees
 from equiprog.partition import Validation
 from equiprog.scoring.calibration import Calibrator

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Singles, compiled, compiled_sums
+from equiprog.inputs import Inputs
+from equiprog.model_settings import Logistic
 from equiprog.models.base import Epoch, Lesson
-from equiprog.models.inputs import Inputs
 from equiprog.models.mlp import visits_of
 from equiprog.models.sequences import Readable
-from equiprog.models.settings import Logistic
 from equiprog.models.strips import LANES, Pointer, advance, load, magnitude, pointer, sigmoid, store
 from equiprog.partition import Training
 

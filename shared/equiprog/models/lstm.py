@@ -21,7 +21,7 @@ from equiprog.models.strips import LANES
 from equiprog.partition import Training
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.
-    from equiprog.models.settings import Lstm
+    from equiprog.model_settings import Lstm
 
 
 @dataclass(frozen=True)

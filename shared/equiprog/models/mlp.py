@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Singles
+from equiprog.inputs import Inputs
 from equiprog.models import adam, kernel
 from equiprog.models.base import Epoch, Lesson
-from equiprog.models.inputs import Inputs
 from equiprog.models.layout import aligned_zeros, odd_lines, pack, padded, to_strips, unpack
 from equiprog.models.sequences import Readable
 from equiprog.models.strips import LANES
 from equiprog.partition import Blend
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.
-    from equiprog.models.settings import Mlp
+    from equiprog.model_settings import Mlp
 
 # One matrix a layer, the output included: a row for each input, then the row of biases.
 Weights: TypeAlias = list[Singles]

@@ -9,7 +9,7 @@ import numpy as np
 
 from equiprog.arrays import Integers, Singles
 from equiprog.cohort.scaling import Scaling, column_channels
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 from equiprog.models.passes import Passes
 from equiprog.series import Channel, Series
 

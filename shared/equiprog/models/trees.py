@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from equiprog.arrays import Array, Floats
+from equiprog.model_settings import TREES_PER_EPOCH, LightGbm
 from equiprog.models.base import Epoch, Lesson
 from equiprog.models.sequences import Readable
-from equiprog.models.settings import TREES_PER_EPOCH, LightGbm
 
 # Left to itself, LightGBM times both layouts and takes the faster, which changes the order of its sums.
 REPEATABLE = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbosity": -1}

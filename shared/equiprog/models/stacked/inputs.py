@@ -8,7 +8,7 @@ from torch import Tensor
 
 from equiprog.cohort.encoding import FURTHEST_DEVIATIONS
 from equiprog.cohort.scaling import column_channels
-from equiprog.models.inputs import Inputs
+from equiprog.inputs import Inputs
 from equiprog.models.sequences import Sequences
 
 

@@ -23,7 +23,7 @@ from equiprog.partition import Blend
 from equiprog.series import Series
 
 if TYPE_CHECKING:
-    from equiprog.models.settings import Lstm
+    from equiprog.model_settings import Lstm
 
 # A recording holds about a dozen kernels for each of these hours, in each layer.
 HOURS_AT_ONCE = 256

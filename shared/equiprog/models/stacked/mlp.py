@@ -16,7 +16,7 @@ from equiprog.models.stacked.stack import CELLS, Stack, end_to_end
 from equiprog.partition import Blend
 
 if TYPE_CHECKING:
-    from equiprog.models.settings import Mlp
+    from equiprog.model_settings import Mlp
 
 STEPS_AT_ONCE = 32
 
