@@ -55,11 +55,12 @@ def _end(highest: float) -> float:
 
 
 def _panels(title: str, legend: Sequence[tuple[str, str]], shown: Sequence[Panel]) -> Markup:
-    chart = Canvas(WIDE, 0.4 + HEIGHT * math.ceil(len(shown) / ACROSS))
+    chart = Canvas(WIDE, 0.62 + HEIGHT * math.ceil(len(shown) / ACROSS))
     chart.text(0, 0.13, title, weight="bold")
-    chart.legend(WIDE, 0.13, legend, "end")
+    # On the left, where a phone shows it without scrolling.
+    chart.legend(0, 0.36, legend)
     for place, panel in enumerate(shown):
-        left, top = 0.4 + place % ACROSS * WIDE / ACROSS, 0.65 + place // ACROSS * HEIGHT
+        left, top = 0.4 + place % ACROSS * WIDE / ACROSS, 0.87 + place // ACROSS * HEIGHT
         right, bottom = left + 1.35, top + HEIGHT - 0.55
         across, up = Scale(0, panel.width, left, right - left), Scale(0, panel.height, bottom, top - bottom)
         chart.text(left - 0.3, top - 0.16, textwrap.fill(panel.title, 28, max_lines=2, placeholder="…"), size=8.5)
