@@ -13,7 +13,8 @@ from equiprog_services.coordinator.client import Client
 from equiprog_services.coordinator.results_folder import ResultsFolder, print_summary
 from equiprog_services.worker.settings import Settings
 
-POLL_SECONDS = 0.2
+# Each look costs the store three requests, so there are few while the end is far off.
+QUICKEST_POLL, SLOWEST_POLL = 0.1, 2.0
 BAR_STEPS = 100_000
 
 
@@ -53,7 +54,7 @@ def _wait(client: Client, study: str) -> None:
 
     from equiprog_services.coordinator.progress import Progress
 
-    bar = None
+    bar, started, share = None, time.monotonic(), 0.0
     said: list[str] = []
     with ExitStack() as stack:
         while True:
@@ -63,15 +64,17 @@ def _wait(client: Client, study: str) -> None:
                 notes = ["the store cannot be reached"]
             else:
                 if train := status.stages.get("train"):
+                    share = status.share_trained
                     bar = bar or stack.enter_context(closing(Progress(train.planned, BAR_STEPS, shown=True)))
-                    bar.show(train.planned - train.done, round(BAR_STEPS * (1 - status.share_trained)))
+                    bar.show(train.planned - train.done, round(BAR_STEPS * (1 - share)))
                 if status.ended:
                     return
                 notes = status.notes
             if notes and notes != said:
                 tqdm.write(f"Waiting: {'; '.join(notes)}.", sys.stderr)
             said = notes
-            time.sleep(POLL_SECONDS)
+            waited = time.monotonic() - started
+            time.sleep(min(SLOWEST_POLL, max(QUICKEST_POLL, waited * max(1 - share, 0.01) / 3)))
 
 
 def status(options: argparse.Namespace) -> None:
