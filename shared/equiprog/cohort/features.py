@@ -58,18 +58,18 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
         column = values.name
         if reason := reserved.get(column) or _reason_to_skip(values, settings):
             unused[column] = reason
-        elif (kind := _chosen_kind(read := parsed(values), column in coded, settings)) not in (
-            Kind.NUMBER,
-            Kind.CATEGORY,
-        ):
-            unused[column] = kind.value
-        elif kind == Kind.CATEGORY:
+            continue
+        read = parsed(values)
+        kind = _chosen_kind(read, column in coded, settings)
+        if kind == Kind.CATEGORY:
             limits.LEVELS.require(values.n_unique(), f"Column {column!r}")
             labels = rows.labels(column)
             codes.append(labels.codes.astype(np.min_scalar_type(len(labels.names))))
             levels[column] = labels.names
-        else:
+        elif kind == Kind.NUMBER:
             numbers[column] = rows.numbers_in(read, ", or list the column in `categorical`").astype(np.float32)
+        else:
+            unused[column] = kind.value
     count = len(rows.positions)
     return Features(
         np.column_stack(list(numbers.values())) if numbers else np.zeros((count, 0), np.float32),

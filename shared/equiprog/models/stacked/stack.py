@@ -20,6 +20,7 @@ from equiprog.arrays import Array, Floats, Integers, Mask, Singles
 from equiprog.models.adam import BETA1, BETA2, EPSILON
 from equiprog.models.base import Predictor
 from equiprog.models.epochs import Course, Judge
+from equiprog.models.layout import padded
 from equiprog.models.stacked.replay import Replay
 
 # Inputs are written out in full, one-hot columns and all, only about this many cells at a time.
@@ -98,7 +99,7 @@ class Stack(ABC):
     def draw(self, learning: Mask) -> Order:
         """The next epoch of these models, each from its own stream."""
         steps = -(-np.diff(self._bounds) // self._batch)
-        room = -(-steps[learning].max(initial=0) // self._stride) * self._stride
+        room = padded(steps[learning].max(initial=0), self._stride)
         items, noise = np.zeros((len(steps), room * self._batch), np.int32), np.zeros((len(steps), room), np.int64)
         for model in np.flatnonzero(learning).tolist():
             first, end = self._bounds[model : model + 2].tolist()
