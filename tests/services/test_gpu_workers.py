@@ -70,6 +70,9 @@ def test_one_cpu_worker_and_two_stacked_ones_share_a_study(stack, tmp_path):
 def test_a_long_bundle_keeps_its_lease_starves_no_other_model_and_stops_at_a_cancel(stack):
     stack.stop("train-1", "train-2")
     stack.serve("train-gpu-long", **STACKED)
+    # By process, since a worker that was just killed stays listed for a while, and would get a share of the models.
+    pid = str(stack.processes["train-gpu-long"].pid)
+    wait_for(lambda: [own.name.split("-")[-1] for own in stack.client.workers() if own.service == "train"] == [pid])
     wait_until_counted(stack)
     endless = stack.client.submit(stack.study.model_copy(update={"model": Mlp(epochs=10_000, batch=1)}))
     (ticket,) = wait_for(lambda: [own for own in stack.ledger.open_attempts(endless) if own.bundle])
