@@ -19,10 +19,10 @@ lint: .venv/tools
 	$(BIN)/mypy
 
 kernels: .venv/tools
-	$(BIN)/python tests/compile_kernels.py
+	$(BIN)/python -m tests.compile_kernels
 
 bench: .venv/tools
-	$(BIN)/python benchmarks/bench.py $(ROWS)
+	PYTHONPATH=. $(BIN)/python benchmarks/bench.py $(ROWS)
 
 test-compose: .venv/tools
 	$(BIN)/pytest tests/services/compose_check.py

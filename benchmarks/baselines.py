@@ -7,9 +7,11 @@ from itertools import product
 import numpy as np
 
 from equiprog.arrays import Floats
-from equiprog.model_settings import LightGbm, Logistic, Model
-from equiprog.models.fitting import PREDICTORS
-from equiprog.models.logistic import Linear
+from equiprog.models.kind import ModelKind
+from equiprog.models.lightgbm import LightGBMSettings
+from equiprog.models.logistic.linear import Linear
+from equiprog.models.logistic.settings import LogisticSettings
+from equiprog.models.registry import MODEL_KINDS
 from folds import Fold, seer_sized, simulated, support2
 from measuring import Cost, apart, cost, fastest
 from rows import LEVEL, Row, Setting
@@ -19,12 +21,12 @@ from shapes import SMALL, Shape
 SAME_LOSS = 1e-5
 # Newton's method with so many columns, and a dense matrix with so few of them in use, are far from the fastest.
 MOST_NEWTON_COLUMNS, LEAST_DENSITY = 500, 0.1
-TREES = LightGbm(trees=50)
+TREES = LightGBMSettings(trees=50)
 
 
-def fit_cost(fold: Fold, model: Model) -> Cost:
+def fit_cost(fold: Fold, model: ModelKind) -> Cost:
     def fit(own: Fold) -> None:
-        list(PREDICTORS[model.kind].train(model, own.lesson()))
+        list(MODEL_KINDS[model.kind].predictor().train(model, own.data()))
 
     fit(fold.first(300))  # loads the compiled code and the libraries
     return cost(lambda: fit(fold))
@@ -46,7 +48,7 @@ def fastest_solver(fold: Fold) -> tuple[str, float]:
         logits, slopes = layouts[0] @ coefficients[:-1] + coefficients[-1], coefficients[:-1]
         return float((np.logaddexp(0, logits) - outcome * logits).sum() + slopes @ slopes / 2)
 
-    goal = loss(next(Linear.train(Logistic(), fold.lesson())).snapshot().coefficients) * (1 + SAME_LOSS)
+    goal = loss(next(Linear.train(LogisticSettings(), fold.data())).snapshot().coefficients) * (1 + SAME_LOSS)
     solvers = ["newton-cholesky"] * (fold.inputs.columns <= MOST_NEWTON_COLUMNS) + ["lbfgs", "newton-cg", "liblinear"]
     best = math.inf, ""
     for solver, matrix in product(solvers, layouts):
@@ -61,7 +63,7 @@ def fastest_solver(fold: Fold) -> tuple[str, float]:
 
 def logistic_rows(setting: Setting) -> Iterator[Row]:
     def row(fold: Fold) -> Row:
-        return Row("`logistic`", fold.name, apart(fit_cost, fold, Logistic()), *fastest_solver(fold))
+        return Row("`logistic`", fold.name, apart(fit_cost, fold, LogisticSettings()), *fastest_solver(fold))
 
     yield row(simulated(SMALL))
     yield row(seer_sized(setting, 50_000))

@@ -14,7 +14,8 @@ from importlib import import_module
 from pathlib import Path
 
 from measuring import one_core, print_line
-from rows import Row, Setting, Skipped, Supplier
+from rows import Row, Setting, Supplier
+from tests.helpers.environment import Skipped
 
 # Each has SUPPLIERS, a dictionary of suppliers by name. They are imported late, since each process that `apart`
 # starts imports this module, and would count them in its peak memory.

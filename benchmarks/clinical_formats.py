@@ -10,14 +10,14 @@ from pathlib import Path
 
 import polars as pl
 
-import simulated_sources as simulated
-from equiprog.readers import physionet2019, registry
-from equiprog.readers.mimic3_channels import CHANNELS, Coded
-from equiprog.readers.seer_ascii import FIELD
-from equiprog.study_file import load_study
+from equiprog.config.study_file import load_study
+from equiprog.data.readers import physionet2019, registry
+from equiprog.data.readers.mimic3_channels import CHANNELS, Coded
+from equiprog.data.readers.seer_ascii import FIELD
 from measuring import Cost, apart, cost, fastest
 from rows import Row, Setting
-from tables import write_study
+from tests.helpers import simulated_sources as simulated
+from tests.helpers.tables import write_study
 
 
 def each_hour(measured: pl.LazyFrame) -> pl.DataFrame:

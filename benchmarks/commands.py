@@ -7,9 +7,10 @@ from pathlib import Path
 
 import by_hand
 import equiprog
-from measuring import EQUIPROG, Cost, apart, command_cost, cost, fastest
+from measuring import Cost, apart, command_cost, cost, fastest
 from rows import Row, Setting
 from shapes import BRIEF, LONG, SMALL, WIDE, Shape
+from tests.helpers.environment import EQUIPROG
 
 BY_HAND = sys.executable, by_hand.__file__
 PIPELINE = "a pickled scikit-learn pipeline"

@@ -15,13 +15,13 @@ from lightgbm import LGBMClassifier
 from sklearn.metrics import roc_auc_score
 
 from equiprog import demo
-from equiprog.cohort.model import Cohort
-from equiprog.cohort.targets import resolve_targets
-from equiprog.models.trees import REPEATABLE
+from equiprog.config.study import Study
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.cohort.targets import resolve_targets
+from equiprog.models.lightgbm import REPEATABLE
+from equiprog.pipeline.local import run_locally
+from equiprog.pipeline.workspace import Workspace
 from equiprog.store.directory import DirectoryStore
-from equiprog.study import Study
-from equiprog_services.coordinator.local import run_locally
-from equiprog_services.workspace import Workspace
 from measuring import print_table
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -4,20 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiprog.cohort.build import build_cohort
-from equiprog.cohort.model import Cohort
-from equiprog.inputs import Inputs
-from equiprog.models.base import Lesson
-from equiprog.partition import Training
-from equiprog.study import CohortSettings
+from equiprog.data.cohort.build import build_cohort
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.inputs.table import TableInputs
+from equiprog.data.partition import Training
+from equiprog.data.settings import CohortSettings
+from equiprog.models.base import TrainingData
 from rows import Setting
 from shapes import STUDY, Shape
-from tables import SEER_ROWS, cohort_of, seer_sized_cohort, support2_study
+from tests.helpers.tables import SEER_ROWS, cohort_of, seer_sized_cohort, support2_study
 
 
 class Fold(NamedTuple):
     name: str
-    inputs: Inputs
+    inputs: TableInputs
     training: Training
 
     @classmethod
@@ -27,10 +27,10 @@ class Fold(NamedTuple):
     def first(self, count: int) -> "Fold":
         return self._replace(training=self.training.take(np.arange(min(count, len(self.training.rows)))))
 
-    def lesson(self) -> Lesson:
+    def data(self) -> TrainingData:
         """It watches one row, since the peers score none."""
         random = np.random.default_rng(0)
-        return Lesson(self.inputs, self.training, self.training.rows[:1], random, random)
+        return TrainingData(self.inputs, self.training, self.training.rows[:1], random, random)
 
 
 def simulated_cohort(shape: Shape, **changes: object) -> Cohort:

@@ -17,21 +17,21 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from equiprog.cohort.scaling import Scaling
-from equiprog.inputs import Inputs
-from equiprog.models.base import Epoch, Lesson
-from equiprog.models.epochs import ByRule, Course
-from equiprog.models.lstm import Recurrent
-from equiprog.models.mlp import Perceptron, initial_weights
-from equiprog.models.sequences import Sequences
-from equiprog.models.stacked.teaching import teach_together
-from equiprog.partition import Partition, Training, Validation
-from equiprog.series import Channel, Series, Stays
-from peers import TorchLstm, TorchNetwork
+from equiprog.data.inputs.scaling import Scaling
+from equiprog.data.inputs.sequences import Sequences
+from equiprog.data.inputs.table import TableInputs
+from equiprog.data.partition import Partition, Training, Validation
+from equiprog.data.series import Channel, Series, Stays
+from equiprog.models.base import Epoch, TrainingData
+from equiprog.models.callbacks import PaperRule, TrainingRun
+from equiprog.models.gpu.training import train_together
+from equiprog.models.lstm.network import LSTM
+from equiprog.models.mlp.network import MLP, initial_weights
+from tests.helpers.peers import TorchLstm, TorchNetwork
 
 # A study's settings are pydantic models, of which the trainers read only these attributes.
-MLP = {"kind": "mlp", "hidden": (20, 20), "dropout": 0.1, "batch": 20, "learning_rate": 0.001}
-LSTM = MLP | {"kind": "lstm", "hidden": (16, 16), "dropout": 0.3, "batch": 8, "bidirectional": None}
+MLP_SETTINGS = {"kind": "mlp", "hidden": (20, 20), "dropout": 0.1, "batch": 20, "learning_rate": 0.001}
+LSTM_SETTINGS = MLP_SETTINGS | {"kind": "lstm", "hidden": (16, 16), "dropout": 0.3, "batch": 8, "bidirectional": None}
 PAPERS_RULE: Any = SimpleNamespace(risk=None, recall=None, flag_rate=None, grid=None)
 UNITS = 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20
 EAGER_STEPS, TOLERANCE = 300, 1e-3
@@ -47,27 +47,31 @@ class Grid(NamedTuple):
     hours: int = 0  # of a series, which an LSTM then reads
     ragged: bool = False
 
-    def courses(self) -> list[Course[Any]]:
+    def runs(self) -> list[TrainingRun[Any]]:
         """Each fold's original, and each of its targets at every unit count. A target has 4% of the rows."""
         random, rows = np.random.default_rng(0), np.arange(self.rows)
         codes = random.integers(16, size=(self.rows, self.variables)) + 16 * np.arange(self.variables)
         numbers = random.standard_normal((self.rows, self.numbers), np.float32)
         outcome, weight = numbers[:, 0] + random.logistic(size=self.rows) > 1, np.ones(self.rows)
-        model: Any = SimpleNamespace(**LSTM if self.hours else MLP, epochs=self.epochs)
-        series, courses = self._series(random) if self.hours else None, []
+        model: Any = SimpleNamespace(**LSTM_SETTINGS if self.hours else MLP_SETTINGS, epochs=self.epochs)
+        series, runs = self._series(random) if self.hours else None, []
         for fold in range(self.folds):
             parts = Partition(rows // 25 % 10, fold, (fold + 1) % 10)
-            table = Inputs(numbers, codes.astype(np.int32), 16 * self.variables)
+            table = TableInputs(numbers, codes.astype(np.int32), 16 * self.variables)
             inputs = Sequences(series, Scaling.fit(series, parts.training), table) if series else table
             training = Training(parts.training, outcome[parts.training], weight[parts.training])
-            watched = Validation(parts.validation, outcome[parts.validation], weight[parts.validation])
+            validation_rows = Validation(parts.validation, outcome[parts.validation], weight[parts.validation])
             for target, units in [(0, 1), *product(range(self.targets), UNITS)]:
                 unit = np.flatnonzero(training.outcome & (training.rows % 25 == target))
                 streams = map(np.random.default_rng, (fold, [fold, target, units]))
-                lesson = Lesson(inputs, training.with_copies(np.tile(unit, units - 1)), watched.rows, *streams)
+                data = TrainingData(
+                    inputs, training.with_copies(np.tile(unit, units - 1)), validation_rows.rows, *streams
+                )
                 # All validation rows judge each epoch, which costs more than a target's would.
-                courses.append(Course(model, lesson, ByRule(model, watched, watched.rows >= 0, PAPERS_RULE)))
-        return courses
+                runs.append(
+                    TrainingRun(model, data, PaperRule(model, validation_rows, validation_rows.rows >= 0, PAPERS_RULE))
+                )
+        return runs
 
     def _series(self, random: np.random.Generator) -> Series:
         """With as many columns as the MIMIC-III benchmark has."""
@@ -94,32 +98,32 @@ SMALL_GRIDS = {
 class Scores(list[Any]):
     """A judge that keeps every epoch's scores."""
 
-    def hear(self, epoch: Epoch) -> bool:
+    def on_epoch_end(self, epoch: Epoch) -> bool:
         self.append(epoch.scores)
         self.last = epoch.snapshot()
         return True
 
 
-def stacked(grid: Grid, device: str) -> list[Course[Scores]]:
-    courses = [Course(own.model, own.lesson, Scores()) for own in grid.courses()[::7]]
-    teach_together(courses, device, lambda _: None)
-    return courses
+def stacked(grid: Grid, device: str) -> list[TrainingRun[Scores]]:
+    runs = [TrainingRun(own.model, own.data, Scores()) for own in grid.runs()[::7]]
+    train_together(runs, device, lambda _: None)
+    return runs
 
 
-def in_kernel(course: Course[Any]) -> Iterator[Epoch]:
-    return (Recurrent if course.model.kind == "lstm" else Perceptron).train(course.model, course.lesson)
+def in_kernel(run: TrainingRun[Any]) -> Iterator[Epoch]:
+    return (LSTM if run.model.kind == "lstm" else MLP).train(run.model, run.data)
 
 
 def checks(device: str) -> Iterator[tuple[str, float, float]]:
     """What is compared, the largest difference in any score, and the largest that is allowed."""
     for name, grid in SMALL_GRIDS.items():
-        courses = stacked(grid, device)
-        ours = np.array([own.judge for own in courses])
+        runs = stacked(grid, device)
+        ours = np.array([own.callback for own in runs])
         for other, against, limit in (device, "a second run", 0.0), ("cpu", "CPU tensors", TOLERANCE):
-            yield f"{name}: {against}", np.abs(ours - [own.judge for own in stacked(grid, other)]).max(), limit
-        stored = [own.judge.last.scores(own.lesson.inputs)[own.lesson.watched] for own in courses]
+            yield f"{name}: {against}", np.abs(ours - [own.callback for own in stacked(grid, other)]).max(), limit
+        stored = [own.callback.last.scores(own.data.inputs)[own.data.validation_rows] for own in runs]
         yield f"{name}: the kernel's scores with the same weights", np.abs(ours[:, -1] - stored).max(), TOLERANCE
-        alone = [[epoch.scores for epoch in in_kernel(own)] for own in grid.courses()[::7]]
+        alone = [[epoch.scores for epoch in in_kernel(own)] for own in grid.runs()[::7]]
         yield f"{name}: the kernel's own training", np.abs(ours - alone).max(), TOLERANCE
 
 
@@ -143,21 +147,21 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def eager_seconds_per_row(course: Course[Any], device: str) -> float:
+def eager_seconds_per_row(run: TrainingRun[Any], device: str) -> float:
     """With fused Adam, on batches that are ready on the device. It is charged for no shuffling and no selection."""
-    model, lesson, inputs = course.model, course.lesson, course.lesson.inputs
-    rows = lesson.training.rows[: EAGER_STEPS * model.batch]
+    model, data, inputs = run.model, run.data, run.data.inputs
+    rows = data.training.rows[: EAGER_STEPS * model.batch]
     if isinstance(inputs, Sequences):
-        peer = TorchLstm(Recurrent.start_of(model, lesson), fused=True)
+        peer = TorchLstm(LSTM.start_of(model, data), fused=True)
         torch.nn.ModuleList([peer.layers, peer.output]).to(device)
         given = inputs.lines(rows, np.full(len(rows), inputs.series.hours.max())).reshape(len(rows), -1, inputs.columns)
     else:
         peer = TorchNetwork(
-            initial_weights(inputs.columns, model.hidden, lesson.start), dropout=model.dropout, fused=True
+            initial_weights(inputs.columns, model.hidden, data.start), dropout=model.dropout, fused=True
         )
         peer.model.to(device)
         given = inputs.dense(rows)
-    columns = given, lesson.training.outcome[: len(rows)]
+    columns = given, data.training.outcome[: len(rows)]
     batches = [torch.tensor(own, dtype=torch.float32, device=device).split(model.batch) for own in columns]
 
     def train() -> float:
@@ -173,16 +177,18 @@ def eager_seconds_per_row(course: Course[Any], device: str) -> float:
 
 def timings(name: str, grid: Grid, device: str) -> list[str]:
     """Ours is the whole grid, from upload to the chosen epochs. The others' rates come from its first model."""
-    courses = grid.courses()
-    rows = grid.epochs * sum(len(own.lesson.training.rows) for own in courses)
-    ours = seconds(lambda: teach_together(courses, device, lambda position: courses[position].judge.best()))
-    first = grid._replace(folds=1, targets=0, epochs=3).courses()[0]
+    runs = grid.runs()
+    rows = grid.epochs * sum(len(own.data.training.rows) for own in runs)
+    ours = seconds(lambda: train_together(runs, device, lambda position: runs[position].callback.best()))
+    first = grid._replace(folds=1, targets=0, epochs=3).runs()[0]
     epochs = in_kernel(first)
-    kernel = min(seconds(lambda: first.judge.hear(next(epochs))) for _ in range(3)) / len(first.lesson.training.rows)
+    kernel = min(seconds(lambda: first.callback.on_epoch_end(next(epochs))) for _ in range(3)) / len(
+        first.data.training.rows
+    )
     others = [rows * rate for rate in (eager_seconds_per_row(first, device), kernel)]
     return [
         name,
-        str(len(courses)),
+        str(len(runs)),
         *(f"{own:,.2f}" for own in (ours, *others)),
         *(f"{own / ours:,.1f}×" for own in others),
     ]

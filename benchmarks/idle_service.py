@@ -4,10 +4,10 @@ import os
 import sys
 import time
 
-from equiprog.jobs import Job, result_keys
+from equiprog.pipeline.jobs import Job, result_keys
+from equiprog.pipeline.workspace import Workspace
 from equiprog_services.coordinator.serve import serve
-from equiprog_services.worker.settings import Settings
-from equiprog_services.workspace import Workspace
+from equiprog_services.worker.settings import ServiceSettings
 
 
 def wait_and_store(job: Job, workspace: Workspace) -> None:
@@ -19,4 +19,4 @@ def wait_and_store(job: Job, workspace: Workspace) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(serve(sys.argv[1], Settings.from_environment(), wait_and_store))
+    sys.exit(serve(sys.argv[1], ServiceSettings.from_environment(), wait_and_store))

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from equiprog.arrays import Floats, Singles
-from equiprog.cohort.groups import EVERYONE
-from equiprog.cohort.model import Cohort
-from equiprog.importance.explainers import ORDERS, PARTNERS
-from equiprog.importance.variables import dense_rows, measure_importance
-from equiprog.model_settings import Mlp
-from equiprog.models.mlp import Perceptron, Weights
+from equiprog.arrays import Float32Array, Floats
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.groups import EVERYONE
+from equiprog.explain.explainers import ORDERS, PARTNERS
+from equiprog.explain.variables import dense_rows, measure_importance
+from equiprog.models.mlp.network import MLP, Weights
+from equiprog.models.mlp.settings import MLPSettings
 from folds import Fold, simulated_cohort
 from measuring import Cost, apart, cost, fastest
 from rows import Row, Setting
 from shapes import SMALL, Shape
-from tables import cohort_of, seer_sized_cohort, support2_study
+from tests.helpers.tables import cohort_of, seer_sized_cohort, support2_study
 
 PEER_ROWS = 3
 ONE_SPLIT = {"kind": "holdout", "repeats": 1}
@@ -26,7 +26,7 @@ ONE_SPLIT = {"kind": "holdout", "repeats": 1}
 BLOCK_ROWS = 1024
 
 
-def dense_scores(weights: Weights, matrix: Singles) -> Floats:
+def dense_scores(weights: Weights, matrix: Float32Array) -> Floats:
     from scipy.special import expit
 
     logits = np.empty(len(matrix))
@@ -41,19 +41,19 @@ def dense_scores(weights: Weights, matrix: Singles) -> Floats:
     return expit(logits)
 
 
-def importance_cost(cohort: Cohort, network: Perceptron) -> tuple[Cost, int]:
+def importance_cost(cohort: Cohort, network: MLP) -> tuple[Cost, int]:
     """With the number of rows explained."""
     (whole,) = measure_importance(cohort, [network], [EVERYONE], 0)  # loads the compiled code
     return cost(lambda: measure_importance(cohort, [network], [EVERYONE], 0)), whole.rows
 
 
-def shap_seconds_a_row(cohort: Cohort, network: Perceptron) -> float:
+def shap_seconds_a_row(cohort: Cohort, network: MLP) -> float:
     import shap
 
     background, rows = np.split(dense_rows(cohort, 0, np.arange(PARTNERS // ORDERS + PEER_ROWS)), [-PEER_ROWS])
     explainer = shap.PermutationExplainer(lambda matrix: dense_scores(network.weights, matrix), background, seed=0)
 
-    def explain(row: Singles) -> None:
+    def explain(row: Float32Array) -> None:
         # It skips the columns in which the row and the background agree.
         varying = (~np.isclose(row, background)).any(axis=0).sum()
         explainer(row[None], max_evals=ORDERS * (2 * varying + 1), silent=True)
@@ -63,7 +63,7 @@ def shap_seconds_a_row(cohort: Cohort, network: Perceptron) -> float:
 
 
 def row_of(name: str, cohort: Cohort) -> Row:
-    network = next(Perceptron.train(Mlp(), Fold.of(name, cohort).lesson())).snapshot()
+    network = next(MLP.train(MLPSettings(), Fold.of(name, cohort).data())).snapshot()
     ours, rows = apart(importance_cost, cohort, network)
     seconds = rows * shap_seconds_a_row(cohort, network)
     return Row("importance", f"{name}; {rows} rows explained", ours, "shap's PermutationExplainer, scaled", seconds)

@@ -15,23 +15,23 @@ import shap
 from scipy.stats import spearmanr
 from threadpoolctl import threadpool_limits
 
-from equiprog.cohort.groups import EVERYONE
-from equiprog.importance.centring import Centred
-from equiprog.importance.variables import by_variable, column_variables, dense_rows, level_columns, measure_importance
-from equiprog.models.base import Lesson
-from equiprog.models.fitting import fit
-from equiprog.study_file import load_study
+from equiprog.config.study_file import load_study
+from equiprog.data.groups import EVERYONE
+from equiprog.explain.variables import by_variable, column_variables, dense_rows, level_columns, measure_importance
+from equiprog.models.base import TrainingData
+from equiprog.models.mlp.centring import Centred
+from equiprog.models.trained import fit
 from importance import ONE_SPLIT, dense_scores
 from measuring import print_table
-from tables import cohort_of, support2_study
+from tests.helpers.tables import cohort_of, support2_study
 
 PAPER_ROWS = 100
 
 
 def original_network(cohort, study):
     validation, random = cohort.validation(0), np.random.default_rng(0)
-    lesson = Lesson(cohort.inputs(0), cohort.training(0), validation.rows, random, random)
-    return fit(study.model, lesson, validation, np.ones(len(validation.rows), bool), study.threshold).predictor
+    data = TrainingData(cohort.inputs(0), cohort.training(0), validation.rows, random, random)
+    return fit(study.model, data, validation, np.ones(len(validation.rows), bool), study.threshold).predictor
 
 
 def by_kernel(cohort, network, seed, rows, centre, l1_reg=False):

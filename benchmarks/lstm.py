@@ -5,20 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from equiprog.arrays import Integers
-from equiprog.cohort.scaling import Scaling
-from equiprog.inputs import Inputs
-from equiprog.model_settings import Lstm
-from equiprog.models.lstm import Recurrent, RecurrentNetwork
-from equiprog.models.lstm_layer import GATES
-from equiprog.models.passes import Passes
-from equiprog.models.sequences import Sequences
-from equiprog.partition import Training
-from equiprog.series import Channel, Series, Stays, runs
+from equiprog.data.inputs.passes import Passes
+from equiprog.data.inputs.scaling import Scaling
+from equiprog.data.inputs.sequences import Sequences
+from equiprog.data.inputs.table import TableInputs
+from equiprog.data.partition import Training
+from equiprog.data.series import Channel, Series, Stays, runs
+from equiprog.models.lstm.layer import GATES
+from equiprog.models.lstm.network import LSTM, RecurrentNetwork
+from equiprog.models.lstm.settings import LSTMSettings
 from machine import Work, share_of_limit
 from measuring import Cost, apart, cost, fastest
 from rows import LEVEL, TWICE, Row, Setting
 
-IHM, DECOMP = Lstm(), Lstm(hidden=(128,), dropout=0)
+IHM, DECOMP = LSTMSettings(), LSTMSettings(hidden=(128,), dropout=0)
 LEVELS = 2, 8, 12, 13, 12, *[0] * 12
 FIRST_LABELLED_HOUR = 5
 PEER_STAYS = 256  # torch is timed on a random sample of them
@@ -38,12 +38,12 @@ def simulated(lengths: Integers, hourly: bool) -> tuple[Sequences, Training]:
         Series(stays, np.arange(len(lengths)).repeat(counts), runs(first, counts), hourly),
         np.arange(counts.sum()),
     )
-    static = Inputs(np.zeros((len(rows), 0), np.float32), np.zeros((len(rows), 0), np.int32), 0)
+    static = TableInputs(np.zeros((len(rows), 0), np.float32), np.zeros((len(rows), 0), np.int32), 0)
     training = Training(rows, random.random(len(rows)) < 0.1, np.ones(len(rows)))
     return Sequences(series, Scaling.fit(series, rows), static), training
 
 
-def kernel_cost(model: Lstm, start: Recurrent, inputs: Sequences, training: Training) -> Cost:
+def kernel_cost(model: LSTMSettings, start: LSTM, inputs: Sequences, training: Training) -> Cost:
     network, passes = RecurrentNetwork(start, int(inputs.series.hours.max())), Passes.over(inputs.series, training.rows)
     network.train_in_order(inputs, training, passes, np.arange(1), model, random)  # loads the compiled code
     return cost(
@@ -51,7 +51,7 @@ def kernel_cost(model: Lstm, start: Recurrent, inputs: Sequences, training: Trai
     )
 
 
-def torch_seconds(model: Lstm, start: Recurrent, inputs: Sequences, training: Training) -> float:
+def torch_seconds(model: LSTMSettings, start: LSTM, inputs: Sequences, training: Training) -> float:
     """For an epoch. It reads each stay once, as the kernel does, with a loss at every labelled hour.
 
     Its batches come ready made, and hold stays of like length, so that it reads little padding.
@@ -59,7 +59,7 @@ def torch_seconds(model: Lstm, start: Recurrent, inputs: Sequences, training: Tr
     from torch.nn.functional import binary_cross_entropy_with_logits
     from torch.nn.utils.rnn import pad_sequence
 
-    from peers import TorchLstm, torch
+    from tests.helpers.peers import TorchLstm, torch
 
     torch.set_flush_denormal(True)
     passes, batches = Passes.over(inputs.series, training.rows), []
@@ -82,7 +82,7 @@ def torch_seconds(model: Lstm, start: Recurrent, inputs: Sequences, training: Tr
     return float(min(seconds(False), seconds(True)) * passes.hours.sum() / passes.hours[sample].sum())
 
 
-def work_of(start: Recurrent, lengths: Integers, batch: int) -> Work:
+def work_of(start: LSTM, lengths: Integers, batch: int) -> Work:
     """Of an epoch. The two halves of a bidirectional layer share no weight, and the gates' functions are left out."""
     weights = 0
     for layer, forwards in zip(start.layers, start.forwards, strict=True):
@@ -92,9 +92,9 @@ def work_of(start: Recurrent, lengths: Integers, batch: int) -> Work:
     return Work(hours * (3 * weights - of_inputs), len(lengths) / batch * weights, hours * 5 * len(LEVELS))
 
 
-def row_of(name: str, model: Lstm, lengths: Integers, hourly: bool, goal: float = TWICE) -> Row:
+def row_of(name: str, model: LSTMSettings, lengths: Integers, hourly: bool, goal: float = TWICE) -> Row:
     inputs, training = simulated(lengths, hourly)
-    start = Recurrent.initial(inputs.columns, model.hidden, not hourly, random)
+    start = LSTM.initial(inputs.columns, model.hidden, not hourly, random)
     ours = apart(kernel_cost, model, start, inputs, training)
     limit = share_of_limit(work_of(start, lengths, model.batch), ours.seconds)
     given = f"{name}; {len(lengths):,} stays of {lengths.mean():.0f} hours; {limit}"
@@ -108,9 +108,9 @@ def lstm_rows(setting: Setting) -> Iterator[Row]:
     lengths = random.lognormal(np.log(50), 1, setting.sized(240, 8)).clip(FIRST_LABELLED_HOUR, 2000).astype(np.int64)
     yield row_of("`decomp`", DECOMP, lengths, hourly=True)
     lengths = np.full(setting.sized(640, 64), 48)
-    yield row_of("2 layers of 64, batch 64", Lstm(hidden=(64, 64), batch=64), lengths, hourly=False)
+    yield row_of("2 layers of 64, batch 64", LSTMSettings(hidden=(64, 64), batch=64), lengths, hourly=False)
     # Here torch spends nearly all its time in oneDNN's own LSTM, whose products leave no room for twice its speed.
-    yield row_of("1 layer of 256, batch 64", Lstm(hidden=(256,), batch=64), lengths, hourly=False, goal=LEVEL)
+    yield row_of("1 layer of 256, batch 64", LSTMSettings(hidden=(256,), batch=64), lengths, hourly=False, goal=LEVEL)
 
 
 SUPPLIERS = {"lstm": lstm_rows}

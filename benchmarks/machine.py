@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiprog.arrays import compiled
-from equiprog.models.strips import LANES, load, multiply_add, pointer, root, total
+from equiprog.kernels.compiler import compiled
+from equiprog.kernels.simd import LANES, load, multiply_add, pointer, root, total
 from measuring import fastest
 
 ROUNDS, CHAINS = 400_000, 6

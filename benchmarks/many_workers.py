@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cluster import Cluster, wait_for
+from equiprog.config.study_file import load_study
 from equiprog.demo import simulate_cohort
-from equiprog.study_file import load_study
 from measuring import print_table
-from tables import write_study
+from tests.helpers.cluster import Cluster, wait_for
+from tests.helpers.tables import write_study
 
 IDLE_SERVICE = (sys.executable, Path(__file__).with_name("idle_service.py"))
 WORKERS, UNITS = 32, 200

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -15,7 +14,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-EQUIPROG = Path(sys.executable).with_name("equiprog")
 CORES = sorted(os.sched_getaffinity(0))
 # Slower actions are timed once: their noise is small, and their repeats would be most of the run.
 REPEATS, REPEATED_FOR_SECONDS = 5, 1.5

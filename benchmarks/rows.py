@@ -32,8 +32,4 @@ class Setting(NamedTuple):
         return max(round(full * self.scale), min(least, full))
 
 
-class Skipped(Exception):
-    """The supplier needs public data or a server that this machine lacks."""
-
-
 Supplier = Callable[[Setting], Iterator[Row]]

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from equiprog.cohort.build import build_cohort
-from equiprog.corrections import CORRECTIONS, ORIGINAL
-from equiprog.corrections.base import Correction, Task
-from equiprog.corrections.search import search
-from equiprog.inputs import Inputs
-from equiprog.partition import Training
-from equiprog.study import CohortSettings
+from equiprog.data.cohort.build import build_cohort
+from equiprog.data.inputs.table import TableInputs
+from equiprog.data.partition import Training
+from equiprog.data.settings import CohortSettings
+from equiprog.methods.base import Correction, Task
+from equiprog.methods.neighbours.search import search
+from equiprog.methods.registry import METHODS, ORIGINAL
 from measuring import REPEATS, Cost, apart, cost, fastest
 from rows import Row, Setting
 from shapes import SMALL, Shape
 
-SAMPLERS = {name: own for name, own in CORRECTIONS.items() if isinstance(own, Correction) and name != ORIGINAL}
+SAMPLERS = {name: own for name, own in METHODS.items() if isinstance(own, Correction) and name != ORIGINAL}
 # The other shapes tell nothing new of a sampler that reads no column, nor of DP's forms.
 SEARCHING = [name for name, own in SAMPLERS.items() if own.searches and not own.targeted]
 UNITS, PEER_QUERIES = 4, 4096
@@ -35,26 +35,26 @@ PEERS = {
 }
 
 
-def fold_of(shape: Shape) -> tuple[Inputs, Training]:
+def fold_of(shape: Shape) -> tuple[TableInputs, Training]:
     table = shape._replace(coded=shape.coded or 1).table()
     settings = {"data": "data.csv", "outcome": "died", "groups": ["code_0"], "exclude": ["code_0"] * (not shape.coded)}
     cohort = build_cohort(table, CohortSettings.model_validate(settings))
     return cohort.inputs(0), cohort.training(0)
 
 
-def resample(method: Correction, inputs: Inputs, training: Training) -> Training:
+def resample(method: Correction, inputs: TableInputs, training: Training) -> Training:
     """A targeted method gets everyone as its target, which is its worst case."""
     neighbours = {kind: search(kind, inputs, training) for kind in method.searches}
     return method.apply(Task(training, np.ones(len(training.rows), bool), UNITS, np.random.default_rng(0), neighbours))
 
 
-def our_costs(names: list[str], inputs: Inputs, training: Training) -> list[Cost]:
+def our_costs(names: list[str], inputs: TableInputs, training: Training) -> list[Cost]:
     for name in names:
         resample(SAMPLERS[name], inputs, training.take(np.arange(min(3000, len(training.rows)))))
     return [cost(partial(resample, SAMPLERS[name], inputs, training)) for name in names]
 
 
-def peer_seconds(names: list[str], inputs: Inputs, training: Training) -> list[float]:
+def peer_seconds(names: list[str], inputs: TableInputs, training: Training) -> list[float]:
     """The library whole, except that a search answers PEER_QUERIES queries and its time is scaled up."""
     from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
     from imblearn.under_sampling import NearMiss, RandomUnderSampler

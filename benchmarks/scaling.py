@@ -4,8 +4,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from measuring import EQUIPROG, Cost, command_cost, print_table
-from tables import SEER_STUDY, seer_sized_table, write_study
+from measuring import Cost, command_cost, print_table
+from tests.helpers.environment import EQUIPROG
+from tests.helpers.tables import SEER_STUDY, seer_sized_table, write_study
 
 MOST_GROWTH = 12
 # Named, since the automatic targets would differ between the sizes.

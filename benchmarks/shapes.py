@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from rows import Setting
-from tables import write_study
+from tests.helpers.tables import write_study
 
 STUDY = {"outcome": "died", "groups": ["code_0"], "targets": ["code_0=level 2"], "methods": ["dp"], "explain": False}
 # A study of seconds, whatever the table.

@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Iterator
 
-from measuring import EQUIPROG, REPEATS, Cost, command_cost
+from measuring import REPEATS, Cost, command_cost
 from rows import Row, Setting
+from tests.helpers.environment import EQUIPROG
 
 
 def against_pandas(interface: str, given: str, ours: Cost) -> Row:

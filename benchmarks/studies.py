@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from equiprog.jobs import PreprocessJob, ReportJob
+from equiprog.pipeline.jobs import PreprocessJob, ReportJob
+from equiprog.pipeline.plan import plan_study
+from equiprog.pipeline.results_folder import ResultsFolder
+from equiprog.pipeline.workspace import Workspace
 from equiprog.report.files import JOB, PRIVATE
 from equiprog.store.directory import DirectoryStore
 from equiprog_services import run_study
-from equiprog_services.coordinator.plan import plan_study
-from equiprog_services.coordinator.results_folder import ResultsFolder
-from equiprog_services.workspace import Workspace
-from measuring import EQUIPROG, Cost, apart, command_cost, cost, fastest
+from measuring import Cost, apart, command_cost, cost, fastest
 from rows import Row, Setting
 from shapes import BRIEF, LONG, SMALL, STUDY, WIDE, Shape
+from tests.helpers.environment import EQUIPROG
 
 PEER = "the faster of scikit-learn and torch, training alone, scaled"
 PEER_ROWS = 4000
@@ -33,8 +34,8 @@ def peer_training(results: Path) -> tuple[int, float]:
     """How many networks the study trained, and the peer's time for them at its rate on a sample."""
     import torch
 
-    from equiprog.models.mlp import initial_weights
-    from peers import TorchNetwork, sklearn_network
+    from equiprog.models.mlp.network import initial_weights
+    from tests.helpers.peers import TorchNetwork, sklearn_network
 
     torch.set_flush_denormal(True)
     job, workspace = finished(results)
@@ -54,7 +55,7 @@ def peer_training(results: Path) -> tuple[int, float]:
 
 def report_cost(results: Path) -> Cost:
     """Once, as in a study, which finds no template compiled."""
-    from equiprog_services.coordinator.assembly import assemble
+    from equiprog.pipeline.stages.report import assemble
 
     return cost(lambda: assemble(*finished(results)), repeats=1)
 

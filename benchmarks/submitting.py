@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cluster import Cluster
-from equiprog.jobs import SERVICES
-from measuring import EQUIPROG, REPEATS, Cost, Failed, command_cost, on_cores, peak_bytes
+from equiprog.pipeline.jobs import SERVICES
+from measuring import REPEATS, Cost, Failed, command_cost, on_cores, peak_bytes
 from rows import LEVEL, Row, Setting
 from shapes import BRIEF, SMALL
 from start_up import against_pandas
-from tables import support2_study
+from tests.helpers.cluster import Cluster
+from tests.helpers.environment import EQUIPROG
+from tests.helpers.tables import support2_study
 
 
 def submitted(cluster: Cluster, study: Path) -> Cost:

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import polars as pl
 
-from equiprog.readers.table import read_table
-from equiprog.readers.tidying import MISSING_SPELLINGS
-from equiprog.sources import DataSource
+from equiprog.data.readers.table import read_table
+from equiprog.data.readers.tidying import MISSING_SPELLINGS
+from equiprog.data.sources import DataSource
 from measuring import Cost, apart, cost, fastest
 from rows import LEVEL, Row, Setting
 from shapes import LONG, SMALL, WIDE, Shape
@@ -74,7 +74,7 @@ FORMATS: dict[str, tuple[list[Shape], dict[str, Callable[[bytes], pl.DataFrame]]
 
 
 def file_of(shape: Shape, ending: str) -> bytes:
-    from saved_tables import saved
+    from tests.helpers.saved_tables import saved
 
     if ending == ".csv.gz":
         return gzip.compress(file_of(shape, ".csv"), 1)

@@ -8,23 +8,25 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from equiprog.model_settings import Mlp, paper_sweep
-from equiprog.models.mlp import Network, initial_weights, visits_of
+from equiprog.models.grid import paper_sweep
+from equiprog.models.mlp.network import Network, initial_weights, visits_of
+from equiprog.models.mlp.settings import MLPSettings
 from folds import Fold, seer_sized, simulated, support2
 from machine import Work, share_of_limit
-from measuring import EQUIPROG, Cost, apart, command_cost, cost, fastest
+from measuring import Cost, apart, command_cost, cost, fastest
 from rows import TWICE, Row, Setting
 from shapes import BRIEF, LONG, SMALL, Shape
 from studies import PEER as STUDY_PEER
 from studies import peer_training
-from tables import SEER_ROWS, SEER_STUDY, seer_sized_table, support2_study, write_study
+from tests.helpers.environment import EQUIPROG
+from tests.helpers.tables import SEER_ROWS, SEER_STUDY, seer_sized_table, support2_study, write_study
 
 PEER_BATCHES, PEER_EPOCHS = 100, 3
 PAPERS_GOAL, STUDY_GOAL = 35, 25
 
 
-def epoch_costs(fold: Fold, models: Sequence[Mlp]) -> list[Cost]:
-    def epoch_cost(model: Mlp) -> Cost:
+def epoch_costs(fold: Fold, models: Sequence[MLPSettings]) -> list[Cost]:
+    def epoch_cost(model: MLPSettings) -> Cost:
         random, training = np.random.default_rng(0), fold.training
         network = Network(initial_weights(fold.inputs.columns, model.hidden, random), fold.inputs, model.batch)
         visits = visits_of(training.rows, training.outcome, training.weight)
@@ -34,11 +36,11 @@ def epoch_costs(fold: Fold, models: Sequence[Mlp]) -> list[Cost]:
     return [epoch_cost(model) for model in models]
 
 
-def fastest_peer(fold: Fold, model: Mlp, batches: int) -> tuple[str, float]:
+def fastest_peer(fold: Fold, model: MLPSettings, batches: int) -> tuple[str, float]:
     """With its seconds for an epoch."""
     from sklearn.exceptions import ConvergenceWarning
 
-    from peers import TorchNetwork, sklearn_network, torch
+    from tests.helpers.peers import TorchNetwork, sklearn_network, torch
 
     # Denormal numbers would slow the peers' Adam, and the kernel avoids them too.
     torch.set_flush_denormal(True)
@@ -63,7 +65,7 @@ def fastest_peer(fold: Fold, model: Mlp, batches: int) -> tuple[str, float]:
     return name + ", scaled" * (scale > 1), seconds * scale
 
 
-def work_of(fold: Fold, model: Mlp) -> Work:
+def work_of(fold: Fold, model: MLPSettings) -> Work:
     """Of an epoch. A level is updated only in the batches that hold it."""
     inputs, rows = fold.inputs, len(fold.training.rows)
     widths, variables = np.array([inputs.numbers.shape[1], *model.hidden, 1]), inputs.codes.shape[1]
@@ -79,7 +81,9 @@ def work_of(fold: Fold, model: Mlp) -> Work:
     )
 
 
-def epoch_rows(fold: Fold, models: Sequence[Mlp], goal: float = TWICE, batches: int = PEER_BATCHES) -> Iterator[Row]:
+def epoch_rows(
+    fold: Fold, models: Sequence[MLPSettings], goal: float = TWICE, batches: int = PEER_BATCHES
+) -> Iterator[Row]:
     for model, ours in zip(models, apart(epoch_costs, fold, models), strict=True):
         network = f"{len(model.hidden)} layers of {model.hidden[0]}, batch {model.batch}"
         given = f"{fold.name}; {network}; {share_of_limit(work_of(fold, model), ours.seconds)}"
@@ -87,20 +91,22 @@ def epoch_rows(fold: Fold, models: Sequence[Mlp], goal: float = TWICE, batches: 
 
 
 def simulated_rows(setting: Setting) -> Iterator[Row]:
-    yield from epoch_rows(seer_sized(setting), [Mlp()], PAPERS_GOAL)
+    yield from epoch_rows(seer_sized(setting), [MLPSettings()], PAPERS_GOAL)
     for shape in SMALL, LONG.at(setting), Shape(20_000, 4, 1).at(setting), Shape(4000, 4999, 1).at(setting):
-        yield from epoch_rows(simulated(shape), [Mlp()])
+        yield from epoch_rows(simulated(shape), [MLPSettings()])
 
 
 def support2_rows(setting: Setting) -> Iterator[Row]:
     fold = support2(setting).first(setting.sized(10_000))
-    yield from epoch_rows(fold, [Mlp()], PAPERS_GOAL)
-    yield from epoch_rows(fold, [Mlp(batch=256), Mlp(hidden=(512, 512)), Mlp(hidden=(64,) * 24)])
-    yield from epoch_rows(fold, [Mlp(hidden=(512, 512), batch=256)], batches=16)
+    yield from epoch_rows(fold, [MLPSettings()], PAPERS_GOAL)
+    yield from epoch_rows(
+        fold, [MLPSettings(batch=256), MLPSettings(hidden=(512, 512)), MLPSettings(hidden=(64,) * 24)]
+    )
+    yield from epoch_rows(fold, [MLPSettings(hidden=(512, 512), batch=256)], batches=16)
 
 
 def sweep_rows(setting: Setting) -> Iterator[Row]:
-    fold, models = support2(setting).first(setting.sized(10_000, 60)), paper_sweep(Mlp())
+    fold, models = support2(setting).first(setting.sized(10_000, 60)), paper_sweep(MLPSettings())
     rows = sorted(epoch_rows(fold, models, batches=30), key=lambda row: row.ratio)
     yield rows[0]._replace(interface="`mlp`, the worst of the paper's 27")
     yield rows[-1]._replace(interface="`mlp`, the best of the paper's 27")

@@ -37,4 +37,4 @@ COPY constraints.txt /opt/equiprog/
 RUN pip install --no-cache-dir --constraint /opt/equiprog/constraints.txt torch
 USER equiprog
 # A torch without CUDA would leave every replica on the CPU.
-RUN python -c "import torch, equiprog.models.stacked.teaching; assert torch.version.cuda"
+RUN python -c "import torch, equiprog.models.gpu.training; assert torch.version.cuda"

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from equiprog.demo import simulate_cohort
 from equiprog_services import run_study
-from simulated_series import write_hourly_study
+from tests.helpers.simulated_series import write_hourly_study
 
 STUDY = {
     "outcome": "died",

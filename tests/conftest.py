@@ -7,11 +7,10 @@ import polars as pl
 import pytest
 import yaml
 
-from equiprog.cohort.build import build_cohort
-from equiprog.readers.table import read_table
-from equiprog.study import Study
-
-REAL_DATA = Path(os.environ.get("EQUIPROG_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+from equiprog.config.study import Study
+from equiprog.data.cohort.build import build_cohort
+from equiprog.data.readers.table import read_table
+from tests.helpers.environment import REAL_DATA
 
 SMALL_STUDY = {
     "data": "cohort.csv",

@@ -20,17 +20,15 @@ from pathlib import Path
 import polars as pl
 import yaml
 
-sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))  # for the simulated sources, as under pytest
-
-from equiprog.cohort.bounds import read_span
+from equiprog.config.study_file import load_study
+from equiprog.data.cells.bounds import read_span
+from equiprog.data.readers.table import read_table
+from equiprog.data.sources import DataSource
 from equiprog.drafting.draft import draft_study
 from equiprog.errors import InputError
-from equiprog.readers.table import read_table
-from equiprog.sources import DataSource
-from equiprog.study_file import load_study
-from saved_tables import saved
-from study_reading import cohort_of
-from test_sources import WRITERS
+from tests.data.readers.test_sources import WRITERS
+from tests.helpers.saved_tables import saved
+from tests.helpers.study_reading import cohort_of
 
 SLOW_SECONDS = 10
 SIGNS = "\n\r\t\0\"',;|:-.#*&!?<>=+%/\\[](){} 019eT\xa0\ufeff\u2028é٣²"

@@ -7,24 +7,21 @@ store/                           every object in the services' store, with one s
 """
 
 import shutil
-import sys
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
 
-sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
-
-from cluster import Cluster, wait_for
 from equiprog import __version__
+from equiprog.config.study import Study
 from equiprog.demo import simulate_cohort
-from equiprog.jobs import SERVICES
+from equiprog.exported.export import export
+from equiprog.pipeline.jobs import SERVICES
 from equiprog.store.directory import DirectoryStore
-from equiprog.study import Study
 from equiprog_services import run_study
-from equiprog_services.export.choices import export
-from simulated_series import write_hourly_study
+from tests.helpers.cluster import Cluster, wait_for
+from tests.helpers.simulated_series import write_hourly_study
 
 TARGET = "sex=female"
 STUDY = {

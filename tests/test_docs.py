@@ -14,14 +14,14 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
-from equiprog.corrections import CORRECTIONS
+from equiprog.cli import main as cli
+from equiprog.config.schema import study_schema
+from equiprog.config.study import Study
+from equiprog.config.study_file import load_study
+from equiprog.data.sources import FORMATS
 from equiprog.demo import simulate_cohort
-from equiprog.sources import FORMATS
-from equiprog.study import Study
-from equiprog.study_file import load_study
-from equiprog.study_schema import study_schema
-from equiprog_services import studies
-from equiprog_services.coordinator import cli, local
+from equiprog.methods.registry import METHODS
+from equiprog.pipeline import local, studies
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
@@ -99,7 +99,7 @@ def test_the_reference_has_every_command_and_argument():
 
 @pytest.mark.parametrize(
     ("page", "names"),
-    [("methods", CORRECTIONS), ("formats", FORMATS), ("study-file", json.loads(study_schema())["properties"])],
+    [("methods", METHODS), ("formats", FORMATS), ("study-file", json.loads(study_schema())["properties"])],
 )
 def test_every_method_format_and_key_is_named_on_its_page(page, names):
     assert set(names) - {own.content for own in inline(ROOT / f"docs/{page}.md", "code_inline")} == set()

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from equiprog_services.studies import run_study as run_study
+    from equiprog.pipeline.studies import run_study as run_study
 
 __all__ = ["run_study"]
 
@@ -12,6 +12,6 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that the command and the workers start at once.
     if name != "run_study":
         raise AttributeError(f"module 'equiprog_services' has no attribute {name!r}")
-    from equiprog_services.studies import run_study
+    from equiprog.pipeline.studies import run_study
 
     return run_study

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from equiprog.errors import suggestion
 
+Share = Annotated[float, Field(gt=0, lt=1)]
 Item = TypeVar("Item")
 Several = Annotated[
     tuple[Item, ...],

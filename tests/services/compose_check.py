@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from cluster import free_port, wait_for
 from equiprog.demo import simulate_cohort
-from equiprog.jobs import SERVICES
+from equiprog.pipeline.jobs import SERVICES
 from equiprog_services.worker.messages import new_id
-from measuring import EQUIPROG
+from tests.helpers.cluster import free_port, wait_for
+from tests.helpers.environment import EQUIPROG
 
 from .stack import STUDY, make_certificates
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cluster import NoServers, server_programs
+from tests.helpers.cluster import NoServers, server_programs
 
 from .stack import Stack, unavailable
 

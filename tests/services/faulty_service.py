@@ -6,22 +6,22 @@ import sys
 import time
 from pathlib import Path
 
-import equiprog.jobs
+import equiprog.pipeline.jobs
 
 # Before anything else imports it.
-equiprog.jobs.WORK_VERSION = os.environ.get("PRETEND_VERSION", equiprog.jobs.WORK_VERSION)
+equiprog.pipeline.jobs.WORK_VERSION = os.environ.get("PRETEND_VERSION", equiprog.pipeline.jobs.WORK_VERSION)
 
 FAULTS = Path("faults")
 
 
 def handle_with_faults(job, workspace):
-    from equiprog_services.handlers import handle
+    from equiprog.pipeline.handlers import handle
 
     parts = [job]
-    if isinstance(job, equiprog.jobs.TrainJob):
-        parts = [equiprog.jobs.TrainJob(experiments=(experiment,)) for experiment in job.experiments]
+    if isinstance(job, equiprog.pipeline.jobs.TrainJob):
+        parts = [equiprog.pipeline.jobs.TrainJob(experiments=(experiment,)) for experiment in job.experiments]
     for part in parts:
-        (key,) = equiprog.jobs.result_keys(part)
+        (key,) = equiprog.pipeline.jobs.result_keys(part)
         if workspace.store.has(key):
             continue
         with (FAULTS / "begun").open("a") as begun:
@@ -41,14 +41,14 @@ def handle_with_faults(job, workspace):
 if __name__ == "__main__":
     if os.environ.get("MISREAD_JOBS"):
         from equiprog_services.worker import work
-        from equiprog_services.worker.messages import Ticket
+        from equiprog_services.worker.messages import Delivery
 
-        work.Order = Ticket
+        work.JobMessage = Delivery
     if os.environ.get("DIE_IN_PLANNING"):
         from equiprog_services.coordinator import tracker
 
         tracker.plan_study = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     from equiprog_services.coordinator.serve import serve
-    from equiprog_services.worker.settings import Settings
+    from equiprog_services.worker.settings import ServiceSettings
 
-    sys.exit(serve(sys.argv[1], Settings.from_environment(), handle_with_faults))
+    sys.exit(serve(sys.argv[1], ServiceSettings.from_environment(), handle_with_faults))

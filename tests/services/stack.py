@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from cluster import Cluster, wait_for
+from equiprog.config.study_file import load_study
 from equiprog.demo import simulate_cohort
-from equiprog.jobs import PreprocessJob
+from equiprog.pipeline.jobs import PreprocessJob
+from equiprog.pipeline.local import run_locally
+from equiprog.pipeline.plan import plan_study
+from equiprog.pipeline.stages.preprocess import read_cohort
 from equiprog.report.files import FILE_NAMES
 from equiprog.store import artifacts
-from equiprog.study_file import load_study
-from equiprog_services.coordinator.local import run_locally
-from equiprog_services.coordinator.plan import plan_study
-from equiprog_services.preprocess import read_cohort
-from equiprog_services.worker.board import Board
 from equiprog_services.worker.ledger import Ledger
+from equiprog_services.worker.redis_state import RedisState
+from tests.helpers.cluster import Cluster, wait_for
 
 FAULTY = (sys.executable, Path(__file__).with_name("faulty_service.py"))
 USUAL = ("coordinator", "preprocess", "train-1", "train-2", "evaluate", "explain")
@@ -83,7 +83,7 @@ class Stack(Cluster):
         super().__init__(folder, **{"lease_seconds": 3, "tick_seconds": 0.1} | settings)
         self.faults, self.study_file = folder / "faults", folder / "study.yaml"
         self.faults.mkdir()
-        self.ledger, self.board = Ledger(self.store), Board(self.settings)
+        self.ledger, self.board = Ledger(self.store), RedisState(self.settings)
         table = simulate_cohort(600)
         table.with_columns(name=PATIENT_NAME + table["marker_1"].cast(str)).write_csv(folder / "cohort.csv")
         self.study_file.write_text(STUDY)

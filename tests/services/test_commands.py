@@ -8,16 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cluster import Cluster, free_port, wait_for
+from equiprog.config.study_file import load_study
 from equiprog.errors import RunError
-from equiprog.jobs import SERVICES, data_folder, source_key
-from equiprog.store.bucket import BucketStore
-from equiprog.study_file import load_study
-from equiprog_services.coordinator.local import run_locally
+from equiprog.pipeline.jobs import SERVICES, data_folder, source_key
+from equiprog.pipeline.local import run_locally
+from equiprog_services.bucket import BucketStore
 from equiprog_services.worker.ledger import Record
-from measuring import EQUIPROG
-from simulated_series import write_hourly_study
-from tables import support2_study
+from tests.helpers.cluster import Cluster, free_port, wait_for
+from tests.helpers.environment import EQUIPROG
+from tests.helpers.simulated_series import write_hourly_study
+from tests.helpers.tables import support2_study
 
 from .stack import STUDY, files_of, make_certificates
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 import redis
 
-from cluster import free_port, wait_for
-from equiprog.jobs import WORK_VERSION, TrainJob
+from equiprog.pipeline.jobs import WORK_VERSION, TrainJob
 from equiprog_services.coordinator.dispatch import DIED
 from equiprog_services.coordinator.serve import _coordinate
 from equiprog_services.worker.app import TASK, celery_app, send
-from equiprog_services.worker.board import Board
-from equiprog_services.worker.messages import Order, Presence
+from equiprog_services.worker.messages import Heartbeat, JobMessage
+from equiprog_services.worker.redis_state import RedisState
 from equiprog_services.worker.work import UNREADABLE, Worker
+from tests.helpers.cluster import free_port, wait_for
 
 from .stack import FAULTY, PATIENT_NAME, USUAL, on_small_disk
 
@@ -172,7 +172,7 @@ def test_a_second_coordinator_takes_over_and_the_first_stands_by(stack):
 
 
 def test_a_coordinator_leads_though_the_answer_to_its_first_claim_is_lost(stack, monkeypatch):
-    lead = Board.lead
+    lead = RedisState.lead
 
     def unanswered_lead(*arguments, **options):
         monkeypatch.undo()
@@ -181,7 +181,7 @@ def test_a_coordinator_leads_though_the_answer_to_its_first_claim_is_lost(stack,
 
     stack.stop("coordinator")
     study, deadline = stack.client.submit(stack.study), time.monotonic() + 30
-    monkeypatch.setattr(Board, "lead", unanswered_lead)
+    monkeypatch.setattr(RedisState, "lead", unanswered_lead)
     _coordinate(stack.settings, lambda: stack.client.status(study).state == "waiting" and time.monotonic() < deadline)
     assert stack.client.status(study).state == "running"
 
@@ -190,7 +190,7 @@ def test_a_duplicate_meets_the_lease_or_the_result(stack):
     study, hold, _ = stack.submit_and_hold()
     (ticket,) = wait_for(lambda: tickets if len(tickets := stack.ledger.open_attempts(study)) == 1 else None)
     by_key = {experiment.key: experiment for experiment in stack.plan.experiments}
-    copy = Order(id=ticket.id, study=study, job=TrainJob(experiments=tuple(map(by_key.get, ticket.keys))))
+    copy = JobMessage(id=ticket.id, study=study, job=TrainJob(experiments=tuple(map(by_key.get, ticket.keys))))
     app = celery_app(stack.settings)
     send(app, stack.board.queue("train"), copy)
     wait_for(lambda: f"{ticket} is already running" in train_logs(stack))
@@ -223,7 +223,7 @@ def test_poison_is_logged_once_and_other_jobs_complete(stack):
     app.send_task(TASK, ['{"job": "none"}'], queue=queue)
     app.send_task(TASK, [1, 2], queue=queue)
     app.send_task("unheard.of", queue=queue)
-    app.send_task(TASK, [Order], queue=queue, serializer="pickle")
+    app.send_task(TASK, [JobMessage], queue=queue, serializer="pickle")
     stack.redis.lpush(queue, "not JSON")
     assert stack.processes["train-1"].wait(60) == 1
     said = stack.log("train-1")[before:]
@@ -284,8 +284,8 @@ def test_a_worker_cut_off_from_redis_leaves_nothing_of_deleted_data(stack):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Worker, "_keep_beating", lambda _: None)
-        worker = Worker(stack.settings, Presence(name="far", service="train", version=""), outlast_a_delete, None)
-    order = Order(id="0" * 12, study=study, job=TrainJob(experiments=tuple(stack.plan.experiments)[:1]))
+        worker = Worker(stack.settings, Heartbeat(name="far", service="train", version=""), outlast_a_delete, None)
+    order = JobMessage(id="0" * 12, study=study, job=TrainJob(experiments=tuple(stack.plan.experiments)[:1]))
     worker.receive(order.id, order.model_dump_json())
     assert stack.ledger.submissions() == stack.store.keys("data") == []
 

@@ -10,13 +10,14 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from cluster import wait_for
-from equiprog.jobs import WORK_VERSION
-from equiprog.model_settings import Logistic, Mlp
-from equiprog.models.fitting import FitManifest
+from equiprog.models.logistic.settings import LogisticSettings
+from equiprog.models.mlp.settings import MLPSettings
+from equiprog.models.trained import FitManifest
+from equiprog.pipeline.jobs import WORK_VERSION
+from equiprog.pipeline.local import run_locally
 from equiprog.store import artifacts
-from equiprog_services.coordinator.local import run_locally
-from equiprog_services.worker.messages import Presence
+from equiprog_services.worker.messages import Heartbeat
+from tests.helpers.cluster import wait_for
 
 from .stack import FAULTY
 
@@ -74,11 +75,13 @@ def test_a_long_bundle_keeps_its_lease_starves_no_other_model_and_stops_at_a_can
     pid = str(stack.processes["train-gpu-long"].pid)
     wait_for(lambda: [own.name.split("-")[-1] for own in stack.client.workers() if own.service == "train"] == [pid])
     wait_until_counted(stack)
-    endless = stack.client.submit(stack.study.model_copy(update={"model": Mlp(epochs=10_000, batch=1)}))
+    endless = stack.client.submit(stack.study.model_copy(update={"model": MLPSettings(epochs=10_000, batch=1)}))
     (ticket,) = wait_for(lambda: [own for own in stack.ledger.open_attempts(endless) if own.bundle])
     started = time.monotonic()
     stack.serve("train-1", FAULTY)
-    assert stack.ended(stack.client.submit(stack.study.model_copy(update={"model": Logistic()}))).state == "done"
+    assert (
+        stack.ended(stack.client.submit(stack.study.model_copy(update={"model": LogisticSettings()}))).state == "done"
+    )
     time.sleep(max(0, started + 2 * stack.settings.lease_seconds - time.monotonic()))
     assert (len(ticket.keys), stack.board.leased([ticket]), stack.causes(endless)) == (12, {ticket.id}, [])
     stack.client.cancel(endless)
@@ -117,7 +120,7 @@ def test_jobs_queued_for_workers_that_are_gone_go_to_the_other_kind(stack, gone,
     stack.stop("train-1", "train-2")
     wait_until_counted(stack)
     # A worker that has just died: it is still listed, and nothing takes its messages.
-    ghost = Presence(name="ghost", service="train", version=WORK_VERSION, narrowest_bundle=int(gone == "gpu"))
+    ghost = Heartbeat(name="ghost", service="train", version=WORK_VERSION, narrowest_bundle=int(gone == "gpu"))
     study = stack.client.submit(stack.study)
     wait_for(lambda: stack.board.show_presence(ghost) or stack.redis.llen(stack.board.queue(gone)))
     stack.serve("train-joining", FAULTY, **joining)

@@ -1,9 +1,9 @@
 import shutil
 
-from equiprog.study_file import load_study
-from equiprog_services.coordinator.local import run_locally
-from simulated_sources import write_physionet2012
-from tables import write_study
+from equiprog.config.study_file import load_study
+from equiprog.pipeline.local import run_locally
+from tests.helpers.simulated_sources import write_physionet2012
+from tests.helpers.tables import write_study
 
 from .stack import files_of
 

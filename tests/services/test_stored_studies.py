@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from cluster import wait_for
+from equiprog.exported.export import export
 from equiprog.store.directory import DirectoryStore
-from equiprog_services.export.choices import export
+from tests.helpers.cluster import wait_for
 
 
 def test_a_done_study_is_fetched_and_a_waiting_one_goes_on(stack, stored_release):

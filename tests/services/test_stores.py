@@ -6,11 +6,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from cluster import free_port
 from equiprog.errors import RunError
-from equiprog.store.bucket import BucketStore, StoreUnreachable
 from equiprog.store.directory import DirectoryStore
+from equiprog_services.bucket import BucketStore, StoreUnreachable
 from equiprog_services.worker.messages import new_id
+from tests.helpers.cluster import free_port
 
 
 def bucket_store(stack, **changes):

@@ -8,34 +8,34 @@ from pathlib import Path
 
 from redis import RedisError
 
+from equiprog.config.study import Study
 from equiprog.errors import InputError, RunError
-from equiprog.jobs import PreprocessJob, ReportJob, cohort_key, data_folder, source_key
+from equiprog.pipeline.jobs import PreprocessJob, ReportJob, cohort_key, data_folder, source_key
+from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.report.files import JOB, ReportManifest
 from equiprog.store import artifacts
 from equiprog.store.directory import DirectoryStore
-from equiprog.study import Study
-from equiprog_services.coordinator.results_folder import ResultsFolder
 from equiprog_services.coordinator.status import Ending, StudyStatus
-from equiprog_services.worker.board import Board
 from equiprog_services.worker.ledger import Ledger, Record, Submission, parsed
-from equiprog_services.worker.messages import ID_PATTERN, Presence, new_id
-from equiprog_services.worker.settings import Settings
+from equiprog_services.worker.messages import ID_PATTERN, Heartbeat, new_id
+from equiprog_services.worker.redis_state import RedisState
+from equiprog_services.worker.settings import ServiceSettings
 
 
 class Client:
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self._board = settings, Board(settings)
+    def __init__(self, settings: ServiceSettings) -> None:
+        self.settings, self._board = settings, RedisState(settings)
         self._store = settings.store()
         self._ledger = Ledger(self._store)
 
-    def workers(self) -> list[Presence]:
+    def workers(self) -> list[Heartbeat]:
         try:
             return self._board.workers()
         except RedisError as error:
             raise RunError(f"Cannot reach Redis: {error}") from None
 
     def submit(self, study: Study) -> str:
-        from equiprog.readers.registry import gather
+        from equiprog.data.readers.registry import gather
 
         content = gather(study.data)
         checksum = PreprocessJob.of(content, study).checksum
@@ -181,8 +181,8 @@ def _reference(submission: Submission) -> str:
 
 def _check(submission: Submission, content: bytes) -> None:
     """Refuse here what `run` would refuse, before any patient data leaves the machine."""
-    from equiprog_services.coordinator.plan import plan_study
-    from equiprog_services.preprocess import read_cohort
+    from equiprog.pipeline.plan import plan_study
+    from equiprog.pipeline.stages.preprocess import read_cohort
 
     job = submission.preprocess()
     plan_study(submission.study, job, read_cohort(content, job.settings))

@@ -9,35 +9,35 @@ from itertools import count, permutations
 from redis import RedisError
 
 from equiprog.errors import RunError
-from equiprog.jobs import WORK_VERSION, Service
-from equiprog.store.bucket import StoreUnreachable
+from equiprog.pipeline.capacity import WorkerCapacity
+from equiprog.pipeline.jobs import WORK_VERSION, Service
 from equiprog.store.versions import NewerFormat
-from equiprog_services.coordinator.crew import Crew
-from equiprog_services.coordinator.flights import Flights
+from equiprog_services.bucket import StoreUnreachable
+from equiprog_services.coordinator.in_flight import InFlightJobs
 from equiprog_services.coordinator.status import Ending
 from equiprog_services.coordinator.tracker import Planning, Tracker
 from equiprog_services.worker.app import celery_app, send
-from equiprog_services.worker.board import Board
 from equiprog_services.worker.ledger import FailedAttempt, Ledger
 from equiprog_services.worker.logs import log, log_failure
-from equiprog_services.worker.messages import LANES, Lane, Order, Outcome, Ticket, new_id
-from equiprog_services.worker.settings import Settings
+from equiprog_services.worker.messages import LANES, Delivery, JobMessage, JobOutcome, Queue, new_id
+from equiprog_services.worker.redis_state import RedisState
+from equiprog_services.worker.settings import ServiceSettings
 
 # One running and two queued: a worker never waits, and a new study never waits for long.
 # A bundle is not queued, since it would keep its many models from the workers that are free.
 SENT_PER_WORKER, SENT_PER_GPU = 3, 1
-TRAIN_LANES: tuple[Lane, Lane] = "train", "gpu"
+TRAIN_LANES: tuple[Queue, Queue] = "train", "gpu"
 DIED = "Its process died without a word, most likely for lack of memory."
 
 
 class Dispatcher:
     """Any step may be cut short by an outage, so each reads all that it needs before it changes anything."""
 
-    def __init__(self, settings: Settings, board: Board) -> None:
+    def __init__(self, settings: ServiceSettings, board: RedisState) -> None:
         self._settings, self._board, self._app = settings, board, celery_app(settings)
         self._ledger = Ledger(settings.store(timeout=settings.lease_seconds / 3))
         self._planner, self._turn = ThreadPoolExecutor(1), count(1)
-        self._workers: Counter[Lane] = Counter()
+        self._workers: Counter[Queue] = Counter()
         self._narrowest = 1
         self.forget()
 
@@ -45,11 +45,11 @@ class Dispatcher:
         """Rebuild everything from the store."""
         self._trackers: dict[str, Tracker] = {}
         self._plans: dict[str, Future[Planning]] = {}
-        self._turns: dict[str, Counter[Lane]] = {}
-        self._flights = Flights()
+        self._turns: dict[str, Counter[Queue]] = {}
+        self._flights = InFlightJobs()
         self._next_scan = 0.0
 
-    def hear(self, news: list[Outcome | None]) -> None:
+    def hear(self, news: list[JobOutcome | None]) -> None:
         """Act on what has changed. The cost follows the news alone."""
         if None in news:
             self._next_scan = 0
@@ -66,10 +66,10 @@ class Dispatcher:
         for lane in LANES:
             self._dispatch(lane)
 
-    def find_lost(self) -> list[Ticket]:
+    def find_lost(self) -> list[Delivery]:
         return self._flights.lost(self._board, 2 * self._settings.heartbeat_seconds)
 
-    def tick(self, lost: list[Ticket]) -> None:
+    def tick(self, lost: list[Delivery]) -> None:
         """Find what no one announces: workers that came, went or died."""
         workers = [worker for worker in self._board.workers() if worker.version == WORK_VERSION]
         self._workers = Counter(worker.lane for worker in workers)
@@ -136,7 +136,7 @@ class Dispatcher:
     def _hold_flights(self, study: str) -> None:
         self._hold(list(self._flights), [study])
 
-    def _hold(self, tickets: list[Ticket], studies: list[str]) -> None:
+    def _hold(self, tickets: list[Delivery], studies: list[str]) -> None:
         """Studies of one cohort have results in common, and each is made once."""
         shared = []
         for study in studies:
@@ -148,9 +148,11 @@ class Dispatcher:
         for ticket, study in shared:
             self._board.share(ticket, study)
 
-    def _dispatch(self, lane: Lane) -> None:
+    def _dispatch(self, lane: Queue) -> None:
         service: Service = "train" if lane == "gpu" else lane
-        crew = Crew(self._workers[service], self._workers["gpu"] if service == "train" else 0, self._narrowest)
+        capacity = WorkerCapacity(
+            self._workers[service], self._workers["gpu"] if service == "train" else 0, self._narrowest
+        )
         for_gpu = lane == "gpu"
         while self._flights.count[lane] < (SENT_PER_GPU if for_gpu else SENT_PER_WORKER) * self._workers[lane]:
             ready = [study for study, tracker in self._trackers.items() if tracker.schedule.ready(service)]
@@ -158,13 +160,13 @@ class Dispatcher:
                 return
             study = min(ready, key=lambda study: self._turns[study][lane])
             self._turns[study][lane] = next(self._turn)
-            if job := crew.take(self._trackers[study].schedule, service, for_gpu):
-                order = Order(id=new_id(), study=study, job=job, for_gpu=for_gpu)
+            if job := capacity.take(self._trackers[study].schedule, service, for_gpu):
+                order = JobMessage(id=new_id(), study=study, job=job, for_gpu=for_gpu)
                 self._flights.add(ticket := order.ticket())
                 self._hold([ticket], list(self._trackers))
                 send(self._app, self._board.queue(lane), order)
 
-    def _settle(self, ticket: Ticket, outcome: Outcome | None) -> None:
+    def _settle(self, ticket: Delivery, outcome: JobOutcome | None) -> None:
         done, owner = bool(outcome and outcome.done), self._trackers.get(ticket.study)
         undone = [] if done else [key for key in ticket.keys if not self._ledger.store.has(key)]
         if not done:

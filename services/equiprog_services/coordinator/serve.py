@@ -11,27 +11,27 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from equiprog.errors import RunError
-from equiprog.jobs import Service
-from equiprog.store.bucket import StoreUnreachable
-from equiprog_services.coordinator.lifeline import end_with
-from equiprog_services.handlers import handle
+from equiprog.pipeline.handlers import handle
+from equiprog.pipeline.jobs import Service
+from equiprog.pipeline.watchdog import exit_with_parent
+from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.worker.app import serve_jobs
-from equiprog_services.worker.board import Board
 from equiprog_services.worker.logs import Outages, log, start_logging
 from equiprog_services.worker.messages import new_id
-from equiprog_services.worker.settings import Settings
+from equiprog_services.worker.redis_state import RedisState
+from equiprog_services.worker.settings import ServiceSettings
 from equiprog_services.worker.work import Handler
 
 
-def serve(service: Service, settings: Settings, handler: Handler = handle) -> int:
+def serve(service: Service, settings: ServiceSettings, handler: Handler = handle) -> int:
     start_logging()
     _wait_for_store(settings)
     if service != "coordinator":
         return serve_jobs(service, settings, handler)
     # Reports are assembled in a process of their own, so that no study waits for another's charts.
     context = multiprocessing.get_context("spawn")
-    watched, lifeline = context.Pipe(duplex=False)
-    reporter = context.Process(target=_serve_reports, args=(watched, settings, handler))
+    child_pipe, parent_pipe = context.Pipe(duplex=False)
+    reporter = context.Process(target=_serve_reports, args=(child_pipe, settings, handler))
     reporter.start()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
@@ -39,11 +39,11 @@ def serve(service: Service, settings: Settings, handler: Handler = handle) -> in
     finally:
         reporter.terminate()
         reporter.join(settings.heartbeat_seconds)
-        lifeline.close()
+        parent_pipe.close()
     raise RunError("The coordinator's report worker has stopped. Start the coordinator again.")
 
 
-def _wait_for_store(settings: Settings) -> None:
+def _wait_for_store(settings: ServiceSettings) -> None:
     """A worker that the store refuses would fail every study's jobs, and one that cannot reach it would sit on them."""
     store, outages = settings.store(), Outages()
     while True:
@@ -55,16 +55,16 @@ def _wait_for_store(settings: Settings) -> None:
             time.sleep(settings.tick_seconds)
 
 
-def _serve_reports(lifeline: Connection, settings: Settings, handler: Handler) -> None:
-    end_with(lifeline)
+def _serve_reports(parent_pipe: Connection, settings: ServiceSettings, handler: Handler) -> None:
+    exit_with_parent(parent_pipe)
     start_logging()
     serve_jobs("coordinator", settings.model_copy(update={"health_file": None}), handler)
 
 
-def _coordinate(settings: Settings, go_on: Callable[[], bool]) -> None:
+def _coordinate(settings: ServiceSettings, go_on: Callable[[], bool]) -> None:
     from equiprog_services.coordinator.dispatch import Dispatcher
 
-    board, token, outages = Board(settings), new_id(), Outages()
+    board, token, outages = RedisState(settings), new_id(), Outages()
     dispatcher, next_tick, started, leading = Dispatcher(settings, board), 0.0, False, False
     while go_on():
         try:

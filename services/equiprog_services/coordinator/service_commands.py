@@ -7,11 +7,11 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from equiprog.store.bucket import StoreUnreachable
-from equiprog.study import Study
+from equiprog.config.study import Study
+from equiprog.pipeline.results_folder import ResultsFolder, print_summary
+from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.coordinator.client import Client
-from equiprog_services.coordinator.results_folder import ResultsFolder, print_summary
-from equiprog_services.worker.settings import Settings
+from equiprog_services.worker.settings import ServiceSettings
 
 # Each look costs the store three requests, so there are few while the end is far off.
 QUICKEST_POLL, SLOWEST_POLL = 0.1, 2.0
@@ -19,13 +19,13 @@ BAR_STEPS = 100_000
 
 
 def _client() -> Client:
-    return Client(Settings.from_environment())
+    return Client(ServiceSettings.from_environment())
 
 
 def serve(options: argparse.Namespace) -> None:
     from equiprog_services.coordinator import serve as services
 
-    sys.exit(services.serve(options.service, Settings.from_environment()))
+    sys.exit(services.serve(options.service, ServiceSettings.from_environment()))
 
 
 def submit(study: Study, wait: bool, out: Path | None) -> None:
@@ -52,7 +52,7 @@ def _wait(client: Client, study: str) -> None:
     # Here, so that `status` starts sooner.
     from tqdm import tqdm
 
-    from equiprog_services.coordinator.progress import Progress
+    from equiprog.pipeline.progress import Progress
 
     bar, started, share = None, time.monotonic(), 0.0
     said: list[str] = []

@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from equiprog.jobs import Message, Service
+from equiprog.pipeline.jobs import Message, Service
 from equiprog_services.worker.ledger import Record, Submission
-from equiprog_services.worker.messages import Id, Presence
+from equiprog_services.worker.messages import Heartbeat, Id
 
 State = Literal["uploading", "waiting", "running", "done", "failed", "cancelled"]
 
@@ -51,7 +51,7 @@ class StudyStatus(Message):
     def ending_as(self, state: State) -> "StudyStatus":
         return self.model_copy(update={"state": state, "seconds_left": None, "needs": [], "notes": []})
 
-    def given(self, workers: Sequence[Presence]) -> "StudyStatus":
+    def given(self, workers: Sequence[Heartbeat]) -> "StudyStatus":
         """With the reasons why it cannot move, if there are any."""
         notes = []
         for service in dict.fromkeys(["coordinator", *self.needs]):

@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from equiprog.errors import RunError
-from equiprog.jobs import SERVICES, WORK_VERSION, Service
+from equiprog.pipeline.jobs import SERVICES, WORK_VERSION, Service
+from equiprog.pipeline.plan import Plan, plan_study
+from equiprog.pipeline.run_record import run_record, stage_name
+from equiprog.pipeline.schedule import Schedule
+from equiprog.pipeline.workspace import Workspace
 from equiprog.report.files import ReportManifest
 from equiprog.store import artifacts
-from equiprog_services.coordinator.plan import Plan, plan_study
-from equiprog_services.coordinator.run_record import run_record, stage_name
-from equiprog_services.coordinator.schedule import Schedule
 from equiprog_services.coordinator.status import Ending, Failure, Stage, State, StudyStatus
 from equiprog_services.worker.ledger import FailedAttempt, Ledger, Submission
-from equiprog_services.workspace import Workspace
 
 ATTEMPTS = 3
 FAILURES_LISTED = 20

@@ -12,19 +12,19 @@ from functools import cache
 from celery import Celery, signals
 from redis import RedisError
 
-from equiprog.jobs import WORK_VERSION, Service
-from equiprog_services.devices import find_device
-from equiprog_services.worker.board import Board
+from equiprog.pipeline.devices import find_device
+from equiprog.pipeline.jobs import WORK_VERSION, Service
 from equiprog_services.worker.gpus import claim_gpu
 from equiprog_services.worker.logs import log
-from equiprog_services.worker.messages import Order, Presence
-from equiprog_services.worker.settings import Settings
+from equiprog_services.worker.messages import Heartbeat, JobMessage
+from equiprog_services.worker.redis_state import RedisState
+from equiprog_services.worker.settings import ServiceSettings
 from equiprog_services.worker.work import Handler, Worker
 
 TASK = "equiprog.work"
 
 
-def celery_app(settings: Settings) -> Celery:
+def celery_app(settings: ServiceSettings) -> Celery:
     app = Celery("equiprog", set_as_current=False)
     app.conf.update(
         broker_url=str(settings.redis_url),
@@ -44,19 +44,19 @@ def celery_app(settings: Settings) -> Celery:
     return app
 
 
-def send(app: Celery, queue: str, order: Order) -> None:
+def send(app: Celery, queue: str, order: JobMessage) -> None:
     # Celery logs `argsrepr`, and a study's settings may name patients to leave out.
     app.send_task(TASK, [order.model_dump_json()], task_id=order.id, queue=queue, argsrepr="()")
 
 
-def serve_jobs(service: Service, settings: Settings, handler: Handler) -> int:
+def serve_jobs(service: Service, settings: ServiceSettings, handler: Handler) -> int:
     """Run the service's jobs, one at a time, until told to stop. Returns the exit status."""
     choice = settings.device if service == "train" else "cpu"
     gpu = claim_gpu(settings.gpu_locks) if choice in ("auto", "cuda") and settings.gpu_locks else ""
-    presence = Presence(name=f"{socket.gethostname()}-{os.getpid()}", service=service, version=WORK_VERSION, gpu=gpu)
+    presence = Heartbeat(name=f"{socket.gethostname()}-{os.getpid()}", service=service, version=WORK_VERSION, gpu=gpu)
     if device := find_device(choice):
         presence = presence.model_copy(update={"device": device.name, "narrowest_bundle": device.narrowest})
-    app, board = celery_app(settings), Board(settings)
+    app, board = celery_app(settings), RedisState(settings)
 
     @cache
     def worker() -> Worker:

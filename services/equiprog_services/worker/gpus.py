@@ -5,7 +5,7 @@ from pathlib import Path
 
 import filelock
 
-from equiprog_services.devices import gpu_count
+from equiprog.pipeline.devices import gpu_count
 from equiprog_services.worker.logs import log
 
 _held: list[filelock.BaseFileLock] = []

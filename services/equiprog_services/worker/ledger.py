@@ -16,11 +16,11 @@ from typing import Literal, TypeVar
 
 from pydantic import AwareDatetime, ValidationError
 
-from equiprog.jobs import Checksum, Message, PreprocessJob
+from equiprog.config.study import Study
+from equiprog.pipeline.jobs import Checksum, Message, PreprocessJob
 from equiprog.store import Store
 from equiprog.store.versions import NewerFormat, refuse_newer
-from equiprog.study import Study
-from equiprog_services.worker.messages import Id, Ticket, new_id
+from equiprog_services.worker.messages import Delivery, Id, new_id
 
 Kind = TypeVar("Kind", bound=Message)
 
@@ -53,7 +53,7 @@ class Planned(Record):
 
 
 class Attempt(Record):
-    ticket: Ticket
+    ticket: Delivery
 
 
 class FailedAttempt(Record):
@@ -122,16 +122,16 @@ class Ledger:
         self.write(key, Planned(models_to_train=lacking_now))
         return lacking_now
 
-    def open_attempt(self, ticket: Ticket) -> None:
+    def open_attempt(self, ticket: Delivery) -> None:
         self.write(_attempt_key(ticket), Attempt(ticket=ticket))
 
-    def was_attempted(self, ticket: Ticket) -> bool:
+    def was_attempted(self, ticket: Delivery) -> bool:
         return self.store.has(_attempt_key(ticket))
 
-    def close_attempt(self, ticket: Ticket) -> None:
+    def close_attempt(self, ticket: Delivery) -> None:
         self.store.delete(_attempt_key(ticket))
 
-    def open_attempts(self, study: str) -> list[Ticket]:
+    def open_attempts(self, study: str) -> list[Delivery]:
         return [attempt.ticket for attempt in self._read_all(f"progress/{study}/attempts", Attempt)]
 
     def add_failure(self, study: str, failure: FailedAttempt) -> None:
@@ -153,5 +153,5 @@ class Ledger:
         self.store.delete(f"endings/{study}")
 
 
-def _attempt_key(ticket: Ticket) -> str:
+def _attempt_key(ticket: Delivery) -> str:
     return f"progress/{ticket.study}/attempts/{ticket.id}"

@@ -5,22 +5,22 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from equiprog.jobs import SERVICES, Job, Message, Service, content_id, is_bundle, result_keys
+from equiprog.pipeline.jobs import SERVICES, Job, Message, Service, content_id, is_bundle, result_keys
 
 ID_PATTERN = r"^[0-9a-f]{12}$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 
 # A queue and its workers. Train workers that have the stacked trainer are a lane of their own.
-Lane = Service | Literal["gpu"]
+Queue = Service | Literal["gpu"]
 # GPUs are served last, so that the cores have work before bundles take most of it.
-LANES: tuple[Lane, ...] = (*SERVICES, "gpu")
+LANES: tuple[Queue, ...] = (*SERVICES, "gpu")
 
 
 def new_id() -> str:
     return secrets.token_hex(6)
 
 
-class Ticket(Message):
+class Delivery(Message):
     """One sending of a job."""
 
     id: Id
@@ -31,7 +31,7 @@ class Ticket(Message):
     bundle: bool = False
 
     @property
-    def lane(self) -> Lane:
+    def lane(self) -> Queue:
         return "gpu" if self.for_gpu else self.service
 
     @property
@@ -47,7 +47,7 @@ class Ticket(Message):
         return f"study={self.study} job={self.id}"
 
 
-class Order(Message):
+class JobMessage(Message):
     """The body of a Celery message."""
 
     id: Id
@@ -55,12 +55,12 @@ class Order(Message):
     job: Annotated[Job, Field(discriminator="kind")]
     for_gpu: bool = False
 
-    def ticket(self) -> Ticket:
+    def ticket(self) -> Delivery:
         service, keys, bundle = self.job.service, tuple(result_keys(self.job)), is_bundle(self.job)
-        return Ticket(id=self.id, study=self.study, service=service, keys=keys, for_gpu=self.for_gpu, bundle=bundle)
+        return Delivery(id=self.id, study=self.study, service=service, keys=keys, for_gpu=self.for_gpu, bundle=bundle)
 
 
-class Outcome(Message):
+class JobOutcome(Message):
     """A job that is not done and has no cause was handed back, which uses no attempt."""
 
     ticket: Id
@@ -70,7 +70,7 @@ class Outcome(Message):
     device: str = ""  # that trained a bundle
 
 
-class Presence(Message):
+class Heartbeat(Message):
     """A worker that is alive."""
 
     name: str
@@ -82,5 +82,5 @@ class Presence(Message):
     doing: str = ""
 
     @property
-    def lane(self) -> Lane:
+    def lane(self) -> Queue:
         return "gpu" if self.narrowest_bundle else self.service

@@ -18,12 +18,12 @@ from pydantic import (
 )
 
 from equiprog.errors import InputError
-from equiprog.store.bucket import BucketStore
-from equiprog.study_file import read_file
-from equiprog_services.devices import Choice
+from equiprog.files import read_file
+from equiprog.pipeline.devices import Choice
+from equiprog_services.bucket import BucketStore
 
 
-class Settings(BaseModel):
+class ServiceSettings(BaseModel):
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, hide_input_in_errors=True)
 
     redis_url: Annotated[AnyUrl, UrlConstraints(allowed_schemes=["redis", "rediss"]), Field(repr=False)]

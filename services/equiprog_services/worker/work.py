@@ -13,15 +13,15 @@ from redis.exceptions import LockError
 from redis.lock import Lock
 
 from equiprog.errors import RunError
-from equiprog.jobs import Job
-from equiprog.store.bucket import StoreUnreachable
-from equiprog_services.devices import Device
-from equiprog_services.worker.board import Board
+from equiprog.pipeline.devices import Device
+from equiprog.pipeline.jobs import Job
+from equiprog.pipeline.workspace import Workspace
+from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.worker.ledger import Ledger
 from equiprog_services.worker.logs import Outages, log, log_failure
-from equiprog_services.worker.messages import Order, Outcome, Presence, Ticket
-from equiprog_services.worker.settings import Settings
-from equiprog_services.workspace import Workspace
+from equiprog_services.worker.messages import Delivery, Heartbeat, JobMessage, JobOutcome
+from equiprog_services.worker.redis_state import RedisState
+from equiprog_services.worker.settings import ServiceSettings
 
 Handler = Callable[[Job, Workspace], None]
 
@@ -32,14 +32,14 @@ UNREADABLE = "A worker could not read its message. Check that every service runs
 
 @dataclass(frozen=True)
 class _Running:
-    ticket: Ticket
+    ticket: Delivery
     lease: Lock
 
 
 class Worker:
-    def __init__(self, settings: Settings, presence: Presence, handler: Handler, device: Device | None) -> None:
+    def __init__(self, settings: ServiceSettings, presence: Heartbeat, handler: Handler, device: Device | None) -> None:
         self._settings, self._presence, self._handler = settings, presence, handler
-        self._board = Board(settings)
+        self._board = RedisState(settings)
         self._ledger = Ledger(settings.store(patience=PATIENCE * settings.lease_seconds))
         self._workspace = Workspace(self._ledger.store, CACHE_LIFE * settings.lease_seconds, device)
         self._running: _Running | None = None
@@ -48,13 +48,13 @@ class Worker:
 
     def receive(self, message_id: str, body: str) -> None:
         try:
-            order = Order.model_validate_json(body)
+            order = JobMessage.model_validate_json(body)
             ticket = order.ticket()
         except ValidationError:
             log.error("Dropped a message that is not a job")
             # If the coordinator did send it, it would otherwise send it again for ever.
             with suppress(ValidationError, RedisError):
-                self._board.announce(Outcome(ticket=message_id, cause=UNREADABLE))
+                self._board.announce(JobOutcome(ticket=message_id, cause=UNREADABLE))
             return
         try:
             lease = self._board.lease(ticket)
@@ -68,7 +68,7 @@ class Worker:
 
     def _hold(self, running: _Running, job: Job) -> None:
         # What stands if the service is told to stop in the middle.
-        outcome = Outcome(ticket=running.ticket.id)
+        outcome = JobOutcome(ticket=running.ticket.id)
         try:
             self._running = running
             outcome = self._attempt(running.ticket, job)
@@ -82,7 +82,7 @@ class Worker:
                 Ledger(self._settings.store(self._settings.heartbeat_seconds)).close_attempt(running.ticket)
             raise
         except Exception as error:
-            outcome = Outcome(ticket=running.ticket.id, cause=log_failure(running.ticket, error))
+            outcome = JobOutcome(ticket=running.ticket.id, cause=log_failure(running.ticket, error))
         finally:
             with self._switching:
                 self._running = None
@@ -94,13 +94,13 @@ class Worker:
             # After most of CUDA's errors a process can never use the GPU again. Celery replaces it.
             os._exit(0)
 
-    def _attempt(self, ticket: Ticket, job: Job) -> Outcome:
+    def _attempt(self, ticket: Delivery, job: Job) -> JobOutcome:
         if all(map(self._ledger.store.has, ticket.keys)):
             log.info("%s is already done", ticket)
-            return Outcome(ticket=ticket.id, done=True)
+            return JobOutcome(ticket=ticket.id, done=True)
         if not self._is_wanted(ticket, self._ledger):
             log.info("%s is dropped: its study has ended", ticket)
-            return Outcome(ticket=ticket.id)
+            return JobOutcome(ticket=ticket.id)
         self._ledger.open_attempt(ticket)
         started = time.perf_counter()
         try:
@@ -114,14 +114,14 @@ class Worker:
         seconds = time.perf_counter() - started
         self._ledger.close_attempt(ticket)
         log.info("%s is done: %s, %d stored, %.2f s", ticket, job.kind, len(ticket.keys), seconds)
-        return Outcome(
+        return JobOutcome(
             ticket=ticket.id, done=True, seconds=seconds, device=self._presence.device if ticket.bundle else ""
         )
 
-    def _is_wanted(self, ticket: Ticket, ledger: Ledger) -> bool:
+    def _is_wanted(self, ticket: Delivery, ledger: Ledger) -> bool:
         return ledger.is_active(ticket.study) or any(map(ledger.is_active, self._board.sharers(ticket)))
 
-    def _remove_if_deleted(self, ticket: Ticket, ledger: Ledger) -> None:
+    def _remove_if_deleted(self, ticket: Delivery, ledger: Ledger) -> None:
         """`delete` waits for leases, and so not for a worker that is cut off from Redis.
 
         It drops its reference and then sweeps, and a worker writes and then looks for references. So one of the two
@@ -161,7 +161,7 @@ class Worker:
             if self._running is running:
                 log.info("%s is stopped: its study has ended", running.ticket)
                 with suppress(RedisError):
-                    self._board.announce(Outcome(ticket=running.ticket.id))
+                    self._board.announce(JobOutcome(ticket=running.ticket.id))
                     # Not released: a write that is under way must land before `delete` sweeps.
                     running.lease.extend(self._settings.heartbeat_seconds, replace_ttl=True)
                 with suppress(RunError):

@@ -16,16 +16,17 @@ from equiprog.auditing.flagging import Flagging, flag
 from equiprog.auditing.pairs import Pair, compare_scores
 from equiprog.auditing.reading import read_audited
 from equiprog.auditing.settings import AuditSettings
-from equiprog.cohort.groups import EVERYONE
+from equiprog.data.groups import EVERYONE
+from equiprog.data.readers.frames import parquet_of, plain_columns
+from equiprog.data.readers.table import read_table
+from equiprog.data.sources import DataSource
+from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import InputError
-from equiprog.readers.frames import parquet_of, plain_columns
-from equiprog.readers.table import read_table
+from equiprog.evaluation.chance import chance_by_attribute
+from equiprog.evaluation.results import Evaluation, score_groups
+from equiprog.files import read_file
 from equiprog.report import tables
-from equiprog.report.findings import Findings, Outcomes
-from equiprog.scoring.chance import chance_by_attribute
-from equiprog.scoring.evaluation import Evaluation, score_groups
-from equiprog.sources import DataSource
-from equiprog.study_file import read_file
+from equiprog.results import StudyResults
 
 AUDITED = "audited"
 # The readers' advice is in a study file's terms.
@@ -45,17 +46,17 @@ class Audit:
 
     settings: AuditSettings
     checksum: str
-    outcomes: Outcomes
+    outcomes: StudyResults
     flaggings: dict[str, Flagging]  # by method
     pairs: list[Pair]
 
     @cached_property
-    def shareable(self) -> Findings:
-        return Findings(self.outcomes, shareable=True)
+    def shareable(self) -> DisclosedResults:
+        return DisclosedResults(self.outcomes, shareable=True)
 
     @cached_property
-    def private(self) -> Findings:
-        return Findings(self.outcomes, shareable=False)
+    def private(self) -> DisclosedResults:
+        return DisclosedResults(self.outcomes, shareable=False)
 
     @property
     def metrics(self) -> pl.DataFrame:
@@ -127,13 +128,13 @@ def audit(
         for column, own in settings.thresholds.items()
     }
     # One trade-off for all, so that their net benefits compare.
-    trade_off, evaluations, chance = next(iter(flaggings.values())).trade_off, [], {}
-    samples = {method: own.predictions.sample(cohort, trade_off) for method, own in flaggings.items()}
+    threshold_probability, evaluations, chance = next(iter(flaggings.values())).threshold_probability, [], {}
+    samples = {method: own.predictions.sample(cohort, threshold_probability) for method, own in flaggings.items()}
     for method, own in flaggings.items():
-        metrics = score_groups(cohort, own.predictions, groups, trade_off)
+        metrics = score_groups(cohort, own.predictions, groups, threshold_probability)
         evaluations.append(Evaluation(method=method, target="", metrics=metrics))
         chance["", method] = chance_by_attribute(samples[method], {own: cohort.members(own) for own in groups})
-    outcomes = Outcomes(study, cohort, [], evaluations, chance=chance, audited=True)
+    outcomes = StudyResults(study, cohort, [], evaluations, chance=chance, audited=True)
     return Audit(settings, checksum, outcomes, flaggings, compare_scores(cohort, samples, groups))
 
 

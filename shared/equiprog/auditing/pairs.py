@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from equiprog.cohort.groups import Group
-from equiprog.cohort.model import Cohort
-from equiprog.scoring.intervals import Estimate, paired_changes
-from equiprog.scoring.sample import Sample, measure
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.groups import Group
+from equiprog.evaluation.intervals import Estimate, paired_changes
+from equiprog.evaluation.sample import Sample, measure
 
 
 class Pair(NamedTuple):

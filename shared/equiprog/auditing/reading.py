@@ -5,17 +5,17 @@ import polars as pl
 
 from equiprog.arrays import Floats
 from equiprog.auditing.settings import AuditSettings
-from equiprog.cohort.attributes import read_attribute
-from equiprog.cohort.attrition import attrition_by_group, without_outcome
-from equiprog.cohort.build import read_patients
-from equiprog.cohort.columns import Rows
-from equiprog.cohort.guards import split_ids
-from equiprog.cohort.model import Attribute, Cohort, CohortManifest
-from equiprog.cohort.outcome import read_outcomes
+from equiprog.config.study import Study
+from equiprog.data.cells.columns import Rows
+from equiprog.data.cohort.attributes import read_attribute
+from equiprog.data.cohort.attrition import attrition_by_group, without_outcome
+from equiprog.data.cohort.build import read_patients
+from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest
+from equiprog.data.cohort.guards import split_ids
+from equiprog.data.cohort.outcome import read_outcomes
+from equiprog.data.partition import TEST
+from equiprog.data.readers.reading import Reading
 from equiprog.errors import InputError
-from equiprog.partition import TEST
-from equiprog.readers.reading import Reading
-from equiprog.study import Study
 
 
 def read_audited(table: pl.DataFrame, study: Study, settings: AuditSettings) -> tuple[Cohort, dict[str, Floats]]:
@@ -37,7 +37,7 @@ def read_audited(table: pl.DataFrame, study: Study, settings: AuditSettings) -> 
         levels={},
         unused={},
         folds=1,
-        rotates=False,
+        cross_validated=False,
     )
     cohort = Cohort(
         manifest,

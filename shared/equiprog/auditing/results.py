@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from equiprog.auditing.flagging import PARTS
 from equiprog.auditing.pairs import Pair
-from equiprog.cohort.groups import EVERYONE, Group
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.disclosure.cells import shown_changes
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.intervals import Estimate
 from equiprog.report import analyses, render, summary, tables
-from equiprog.report.cells import shown_changes
 from equiprog.report.files import PRIVATE
-from equiprog.report.findings import Findings
 from equiprog.report.heat_maps import WITHHELD, Entry, Table, group_row
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, counted, number, signed
-from equiprog.scoring.intervals import Estimate
 
 if TYPE_CHECKING:
     from equiprog.auditing.audit import Audit
@@ -40,7 +40,7 @@ def files(audit: Audit) -> dict[str, bytes]:
     }
 
 
-def page(audit: Audit, findings: Findings) -> str:
+def page(audit: Audit, findings: DisclosedResults) -> str:
     shown, methods = not findings.original[EVERYONE].withheld, list(audit.flaggings)
     sections = {
         "cohort": ("The cohort", True),
@@ -67,7 +67,7 @@ def summary_lines(audit: Audit) -> list[str]:
     return [line for lines in _by_score(audit, audit.shareable) for line in lines]
 
 
-def _by_score(audit: Audit, findings: Findings) -> Iterator[list[str]]:
+def _by_score(audit: Audit, findings: DisclosedResults) -> Iterator[list[str]]:
     """A paragraph on the cohort, then one on each score."""
     settings = audit.settings
     lost = [counted(rows, "row") if rows else "a few patients" for _, rows in findings.composition.left_out]
@@ -88,13 +88,13 @@ def _by_score(audit: Audit, findings: Findings) -> Iterator[list[str]]:
         yield ["The scores are points and no probabilities, so there are no figures for calibration or net benefit."]
 
 
-def _changes(findings: Findings, pair: Pair, group: Group) -> tuple[dict[str, Estimate], frozenset[str]]:
+def _changes(findings: DisclosedResults, pair: Pair, group: Group) -> tuple[dict[str, Estimate], frozenset[str]]:
     """Those that may be shown, and the metrics that are withheld."""
     first, second = (findings.results["", method, ""].cells[group].hidden for method in (pair.first, pair.second))
     return shown_changes(pair.changes[group], first | second), first | second
 
 
-def comparisons_csv(findings: Findings, pairs: Sequence[Pair]) -> bytes:
+def comparisons_csv(findings: DisclosedResults, pairs: Sequence[Pair]) -> bytes:
     lines = (
         (pair.second, pair.first, group.attribute, group.label, metric, *changes.get(metric, [None] * 3), "")
         for pair in pairs
@@ -105,7 +105,7 @@ def comparisons_csv(findings: Findings, pairs: Sequence[Pair]) -> bytes:
     return tables.table_csv(findings, "method against attribute group metric difference low high", lines)
 
 
-def _pair_table(findings: Findings, pair: Pair) -> Table:
+def _pair_table(findings: DisclosedResults, pair: Pair) -> Table:
     def entries(group: Group) -> Iterator[Entry]:
         changes, hidden = _changes(findings, pair, group)
         for name in PAIRED:

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
+from equiprog.config.study import Study
 from equiprog.errors import InputError, suggestion
 from equiprog.settings import Settings, Several
 from equiprog.spelling import as_typed, folded
-from equiprog.study import Study
 
 BANDED = re.compile(r"(.+):([-+.,\d\s]+)")
 

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 import yaml
 
-from equiprog.cohort.attributes import MOST_GROUPS
-from equiprog.cohort.columns import Rows
-from equiprog.cohort.guards import id_columns
-from equiprog.cohort.kinds import Kind, kind_of, name_words
+from equiprog.data.cells.columns import Rows
+from equiprog.data.cells.kinds import Kind, kind_of, name_words
+from equiprog.data.cohort.attributes import MOST_GROUPS
+from equiprog.data.cohort.guards import id_columns
+from equiprog.data.readers.tidying import is_unnamed
 from equiprog.drafting.exclusions import propose_exclusions
 from equiprog.drafting.outcome import Proposal, propose_outcome
 from equiprog.errors import InputError, suggestion
-from equiprog.readers.tidying import is_unnamed
 
 ATTRIBUTES = {
     "sex": r"\b(sex|gender)\b",

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import polars as pl
 
-from equiprog.cohort.columns import Rows
-from equiprog.cohort.kinds import Kind, name_words
-from equiprog.cohort.leaks import Evidence, Suspect, Suspicion
+from equiprog.data.cells.columns import Rows
+from equiprog.data.cells.kinds import Kind, name_words
+from equiprog.data.cohort.leaks import Evidence, Suspect, Suspicion
 from equiprog.drafting.outcome import Proposal
 from equiprog.errors import InputError
 

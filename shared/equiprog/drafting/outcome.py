@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from equiprog.arrays import Mask
-from equiprog.cohort.columns import Labels, Rows
-from equiprog.cohort.groups import MISSING
-from equiprog.cohort.kinds import Kind, name_words
+from equiprog.data.cells.columns import Labels, Rows
+from equiprog.data.cells.kinds import Kind, name_words
+from equiprog.data.groups import MISSING
 from equiprog.errors import LONGEST_LISTING, InputError
 from equiprog.spelling import folded
 

@@ -11,14 +11,16 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from equiprog.arrays import Array, Floats, Integers, Mask
-from equiprog.cohort.folds import deal
-from equiprog.corrections.base import Task
-from equiprog.corrections.dp import DoublePrioritized
+from equiprog.config.study import Study
+from equiprog.data.cohort.folds import stratified_group_split
+from equiprog.data.partition import Training, Validation
+from equiprog.data.settings import KFold
 from equiprog.estimators.sampler import ANY_ROWS
 from equiprog.estimators.targets import Target, members_of
-from equiprog.partition import Training, Validation
-from equiprog.scoring.selection import Decision, choose, decide, figures
-from equiprog.study import Rotation, Study, ThresholdRule
+from equiprog.evaluation.selection import Decision, choose, decide, figures
+from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.methods.base import Task
+from equiprog.methods.dp import DoublePrioritized
 
 FOLDS = 5
 PAPERS_UNITS = Study.model_fields["units"].default
@@ -108,7 +110,7 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         patient: Integers = np.arange(len(outcome)) if groups is None else np.unique(groups, return_inverse=True)[1]
         strata: list[Integers] = [own.astype(np.uint8) for own in masks or [outcome]]
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        part = deal(patient, outcome, np.ones_like(outcome), strata, Rotation(folds=FOLDS), seed)
+        part = stratified_group_split(patient, outcome, np.ones_like(outcome), strata, KFold(folds=FOLDS), seed)
         for fold in range(FOLDS):
             sides = [
                 (rows, outcome[rows], np.ones(len(rows))) for rows in map(np.flatnonzero, (part != fold, part == fold))

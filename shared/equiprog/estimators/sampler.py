@@ -11,10 +11,10 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from equiprog.corrections.base import Task
-from equiprog.corrections.dp import DoublePrioritized
+from equiprog.data.partition import Training
 from equiprog.estimators.targets import Target, members_of
-from equiprog.partition import Training
+from equiprog.methods.base import Task
+from equiprog.methods.dp import DoublePrioritized
 
 # Rows are only ever picked, so they may hold anything. A DataFrame is not even converted.
 ANY_ROWS = {"dtype": None, "accept_sparse": ["csr", "csc"], "ensure_all_finite": False}

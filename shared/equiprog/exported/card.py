@@ -5,18 +5,19 @@ from collections.abc import Sequence
 
 import jinja2
 
-from equiprog.cohort.groups import EVERYONE, Group
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.disclosure.cells import Cell
+from equiprog.disclosure.results import DisclosedResults, Result
 from equiprog.exported.model import ModelManifest
+from equiprog.methods.registry import METHODS
 from equiprog.report import words
-from equiprog.report.cells import Cell
-from equiprog.report.findings import Findings, Result
 
 METRICS = ("recall_c1", "precision_c1", "recall_c0", "roc", "observed_expected")
 MARKUP = re.compile(r"[\\`*\[\]|<>&]|(?<!\w)_")
 
 
 def write_card(
-    manifest: ModelManifest, findings: Findings, result: Result, targets: Sequence[Group], checksum: str
+    manifest: ModelManifest, findings: DisclosedResults, result: Result, targets: Sequence[Group], checksum: str
 ) -> str:
     """`result` is the study's test of the exported combination, and `targets` those that it corrects for."""
     environment = jinja2.Environment(
@@ -41,7 +42,7 @@ def write_card(
         targets=targets,
         verdicts={target: own.verdict.value for target, own in judged.items() if own},
         metrics={name: words.METRIC_WORDS[name].title for name in METRICS},
-        meaning=words.METHOD_WORDS[result.method],
+        meaning=METHODS[result.method].description,
         description=study.models[model].description,
         checksum=checksum,
     )

@@ -10,12 +10,12 @@ import safetensors.numpy
 from pydantic import ValidationError
 
 from equiprog.arrays import Array
-from equiprog.cohort.encoding import Encoder
-from equiprog.cohort.scaling import Scaling
+from equiprog.data.inputs.encoding import Encoder
+from equiprog.data.inputs.scaling import Scaling
 from equiprog.errors import InputError, listing
+from equiprog.evaluation.calibration import Calibrator
 from equiprog.exported.model import Model, ModelManifest
-from equiprog.models.fitting import PREDICTORS
-from equiprog.scoring.calibration import Calibrator
+from equiprog.models.registry import MODEL_KINDS
 from equiprog.store.versions import refuse_newer
 
 MANIFEST, WEIGHTS, CARD = "model.json", "weights.safetensors", "MODEL_CARD.md"
@@ -75,6 +75,9 @@ def load_model(folder: str | PathLike[str]) -> Model:
         saved,
         Encoder(**held["encoder"]),
         Scaling(**held["scaling"]) if saved.layout.channels else None,
-        [PREDICTORS[kind].from_arrays(held[f"predictor {place}"]) for place, kind in enumerate(saved.kinds)],
+        [
+            MODEL_KINDS[kind].predictor().from_arrays(held[f"predictor {place}"])
+            for place, kind in enumerate(saved.kinds)
+        ],
         [] if saved.mixture else [Calibrator(**held[f"calibrator {place}"]) for place in range(len(saved.routes))],
     )

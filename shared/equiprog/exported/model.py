@@ -12,19 +12,19 @@ import polars as pl
 from pydantic import BaseModel
 
 from equiprog.arrays import Floats, Integers, Mask
-from equiprog.cohort.encoding import Encoder
-from equiprog.cohort.groups import Group
-from equiprog.cohort.scaling import Scaling
-from equiprog.crossfit.mixture import Mixture
+from equiprog.data.groups import Group
+from equiprog.data.inputs.encoding import Encoder
+from equiprog.data.inputs.scaling import Scaling
+from equiprog.data.inputs.sequences import ModelInputs, Sequences
+from equiprog.data.readers.reading import Reading
+from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError
+from equiprog.evaluation.calibration import Calibrator
+from equiprog.evaluation.selection import Decision
 from equiprog.exported.new_rows import Layout, NewRows
 from equiprog.exported.sources import read_frame, read_new
+from equiprog.methods.crossfit.mixture import Mixture
 from equiprog.models.base import Predictor
-from equiprog.models.sequences import Readable, Sequences
-from equiprog.readers.reading import Reading
-from equiprog.scoring.calibration import Calibrator
-from equiprog.scoring.selection import Decision
-from equiprog.study import CohortSettings
 
 # Isotonic calibration gives risks of exactly 0 and 1, which no data can support.
 LEAST_RISK, MOST_RISK = 0.001, 0.999
@@ -104,7 +104,7 @@ class Model:
 
     def _decide(self, new: NewRows, route: Integers) -> tuple[Floats, Mask]:
         if mixture := self.manifest.mixture:
-            from equiprog.crossfit.ensemble import Ensemble  # brings SciPy
+            from equiprog.methods.crossfit.ensemble import Ensemble  # brings SciPy
 
             kinds = len(mixture.weights)
             parts = [self.predictors[first : first + kinds] for first in range(0, len(self.predictors), kinds)]
@@ -116,6 +116,6 @@ class Model:
             risks[rows], flagged[rows] = decision(self.predictors[own].scores(self._inputs(new, rows)))
         return risks, flagged
 
-    def _inputs(self, new: NewRows, rows: Integers) -> Readable:
+    def _inputs(self, new: NewRows, rows: Integers) -> ModelInputs:
         table = self.encoder.encode(new.numbers.take(rows, axis=0), new.codes.take(rows, axis=0))
         return Sequences(new.series.take(rows), self.scaling, table) if new.series and self.scaling else table

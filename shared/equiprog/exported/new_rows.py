@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from equiprog.arrays import Integers, Mask, Singles
-from equiprog.cohort.attributes import read_attribute
-from equiprog.cohort.columns import WHOLE_NUMBER, Labels, Rows
-from equiprog.cohort.groups import MISSING, Group
+from equiprog.arrays import Float32Array, Integers, Mask
+from equiprog.data.cells.columns import WHOLE_NUMBER, Labels, Rows
+from equiprog.data.cohort.attributes import read_attribute
+from equiprog.data.groups import MISSING, Group
+from equiprog.data.readers.reading import Reading
+from equiprog.data.series import Channel, Series, Stays
+from equiprog.data.settings import Grouping
 from equiprog.errors import InputError, listing
-from equiprog.readers.reading import Reading
-from equiprog.series import Channel, Series, Stays
 from equiprog.spelling import folded
-from equiprog.study import Grouping
 
 UNSEEN = -1
 
@@ -38,7 +38,7 @@ class Layout(BaseModel, frozen=True):
 class NewRows:
     layout: Layout
     rows: Rows
-    numbers: Singles
+    numbers: Float32Array
     codes: Integers  # row × variable; a level that the study never had is the one after the last
     groups: dict[str, Integers]
     series: Series | None

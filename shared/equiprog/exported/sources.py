@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from equiprog.data.readers import events, registry
+from equiprog.data.readers.frames import FRAME, plain_columns
+from equiprog.data.readers.reading import Reading
+from equiprog.data.readers.tidying import tidy
+from equiprog.data.settings import CohortSettings, Outcome
+from equiprog.data.sources import DataSource, Events, SeerAscii, SeerStat
 from equiprog.errors import InputError, suggestion
 from equiprog.exported.new_rows import Layout
-from equiprog.readers import events, registry
-from equiprog.readers.frames import FRAME, plain_columns
-from equiprog.readers.reading import Reading
-from equiprog.readers.tidying import tidy
-from equiprog.sources import DataSource, Events, SeerAscii, SeerStat
-from equiprog.study import CohortSettings, Outcome
 
 # New patients have no outcome yet, and are of later years than those studied.
 STUDY_ONLY = {"outcomes": (), "years": "all"}

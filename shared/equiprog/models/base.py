@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers
-from equiprog.models.sequences import Readable
-from equiprog.partition import Training
+from equiprog.data.inputs.sequences import ModelInputs
+from equiprog.data.partition import Training
 
 
 @dataclass(frozen=True)
-class Lesson:
-    inputs: Readable
+class TrainingData:
+    inputs: ModelInputs
     training: Training
-    watched: Integers  # the rows to score after every epoch
+    validation_rows: Integers  # the rows to score after every epoch
     start: np.random.Generator  # the same for every model of a fold, so that comparisons are paired
     random: np.random.Generator
 
@@ -29,9 +29,9 @@ class Predictor(Protocol):
     """A trained model. Calibration and selection see no more of it than this."""
 
     @classmethod
-    def train(cls, settings: Any, lesson: Lesson) -> Iterator[Epoch]: ...
+    def train(cls, settings: Any, data: TrainingData) -> Iterator[Epoch]: ...
 
-    def scores(self, inputs: Readable) -> Floats:
+    def scores(self, inputs: ModelInputs) -> Floats:
         """For every row, from 0 to 1."""
 
     def arrays(self) -> dict[str, Array]: ...

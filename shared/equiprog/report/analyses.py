@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from equiprog.cohort.groups import OWN, Group, by_attribute
-from equiprog.corrections import ORIGINAL
-from equiprog.importance.result import WHOLE_COHORT
-from equiprog.report.findings import DP, Explanation, Findings, Result
-from equiprog.scoring.chance import chance_ratios
-from equiprog.scoring.disparity import DISPARITY_METRICS, Disparity, relative_disparity
+from equiprog.data.groups import OWN, Group, by_attribute
+from equiprog.disclosure.results import DP, DisclosedResults, Explanation, Result
+from equiprog.evaluation.chance import chance_ratios
+from equiprog.evaluation.disparity import DISPARITY_METRICS, Disparity, relative_disparity
+from equiprog.explain.result import WHOLE_COHORT
+from equiprog.methods.registry import ORIGINAL
 
 
-def compared_groups(findings: Findings) -> dict[str, list[Group]]:
+def compared_groups(findings: DisclosedResults) -> dict[str, list[Group]]:
     """By attribute, the groups that its disparity is taken over, for every method alike."""
     return {
         attribute: [group for group in groups if (cell := findings.original[group]).firm and not cell.hidden]
@@ -19,11 +19,11 @@ def compared_groups(findings: Findings) -> dict[str, list[Group]]:
     }
 
 
-def comparable(findings: Findings) -> dict[str, list[Group]]:
+def comparable(findings: DisclosedResults) -> dict[str, list[Group]]:
     return {attribute: groups for attribute, groups in compared_groups(findings).items() if len(groups) > 1}
 
 
-def disparity(findings: Findings, method: str, groups: Sequence[Group], metric: str, model: str) -> Disparity:
+def disparity(findings: DisclosedResults, method: str, groups: Sequence[Group], metric: str, model: str) -> Disparity:
     """A method with targets leaves every other group to the original."""
     values = {}
     for group in groups:
@@ -33,7 +33,7 @@ def disparity(findings: Findings, method: str, groups: Sequence[Group], metric: 
 
 
 def chance_disparity(
-    findings: Findings, method: str, attribute: str, metric: str, model: str
+    findings: DisclosedResults, method: str, attribute: str, metric: str, model: str
 ) -> tuple[float | None, float | None]:
     """The ratio's median and 95th percentile over the compared groups, were patients dealt into groups at random."""
     tables, permuted = by_attribute(findings.original), findings.chance.get((model, method))
@@ -43,7 +43,7 @@ def chance_disparity(
     return chance_ratios(permuted[str(list(tables).index(attribute))][DISPARITY_METRICS.index(metric)], places)
 
 
-def applicable_methods(findings: Findings) -> list[str]:
+def applicable_methods(findings: DisclosedResults) -> list[str]:
     if findings.audited:
         return [method for _, method, _ in findings.results]
     ran = {result.method for result in findings.results.values() if result.cells and result.target != OWN}
@@ -59,7 +59,7 @@ class CrossGroup(NamedTuple):
     key_cases: dict[Group, bool]  # for each target whose recall is shown
 
 
-def cross_groups(findings: Findings) -> list[CrossGroup]:
+def cross_groups(findings: DisclosedResults) -> list[CrossGroup]:
     matrices = []
     for attribute, groups in by_attribute(findings.original).items():
         results = {group: findings.result(DP, group) for group in groups if group in findings.targets}
@@ -82,7 +82,7 @@ def key_case_count(matrices: Sequence[CrossGroup]) -> tuple[int, int]:
     return sum(cases), len(cases)
 
 
-def explained(findings: Findings, target: Group, population: Group) -> dict[str, Explanation]:
+def explained(findings: DisclosedResults, target: Group, population: Group) -> dict[str, Explanation]:
     """By method, the importance on this population of the models that the target would get."""
     return {
         own.method: own

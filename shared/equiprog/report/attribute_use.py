@@ -3,19 +3,17 @@
 import re
 from collections import defaultdict
 
-from equiprog.cohort.kinds import name_words
-from equiprog.corrections import CORRECTIONS
-from equiprog.corrections.base import Redecision
-from equiprog.corrections.crossfit import Crossfit
+from equiprog.data.cells.kinds import name_words
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.methods.registry import METHODS
 from equiprog.report import analyses
-from equiprog.report.findings import Findings
 from equiprog.report.words import few, joined
 
 # Words in a column's name that suggest one of the traits which 45 CFR 92.210 lists.
 PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|gender|(fe)?male|age|disab\w*)(?![a-z])")
 
 
-def protected_inputs(findings: Findings) -> list[str]:
+def protected_inputs(findings: DisclosedResults) -> list[str]:
     """The model's columns that are attributes of the study, or are named like a protected trait."""
     manifest = findings.cohort.manifest
     grouped = {column for own in manifest.attributes.values() for column in own.inputs}
@@ -23,21 +21,16 @@ def protected_inputs(findings: Findings) -> list[str]:
     return [name for name in columns if name in grouped or PROTECTED.search(name_words(name))]
 
 
-def uses(findings: Findings, method: str) -> str:
+def uses(findings: DisclosedResults, method: str) -> str:
     """Of attributes at prediction time, beyond the model's inputs."""
-    cohort, kind = findings.cohort, CORRECTIONS[method]
+    cohort, kind = findings.cohort, METHODS[method]
     served = [own for own in findings.targets if cohort.may_read(own) and findings.cell(method, own)]
     names = joined(dict.fromkeys(name for target in served for name in target.attributes))
-    if isinstance(kind, Crossfit):
-        readable = joined(name for name, own in cohort.manifest.attributes.items() if not own.blind)
-        thresholds = f", and {names} to pick a threshold" if kind.equal_recall and names else ""
-        return readable and f"{readable} to adjust the risk{thresholds}"
-    if not kind.targeted or not names:
-        return ""
-    return f"{names} to pick {'a threshold' if isinstance(kind, Redecision) else 'a model'}"
+    readable = joined(name for name, own in cohort.manifest.attributes.items() if not own.blind)
+    return kind.attribute_use(readable, names)
 
 
-def sentences(findings: Findings) -> list[str]:
+def sentences(findings: DisclosedResults) -> list[str]:
     inputs, by_use = protected_inputs(findings), defaultdict(list)
     for method in analyses.applicable_methods(findings):
         if use := uses(findings, method):

@@ -9,12 +9,12 @@ import numpy as np
 from markupsafe import Markup
 
 from equiprog.arrays import Floats
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.curves import calibration_curve, decision_curve
 from equiprog.report.canvas import GREY, GRID, MARKS, Canvas
 from equiprog.report.charts import WIDE, Scale
 from equiprog.report.figures import method_marks
-from equiprog.report.findings import Findings
 from equiprog.report.words import group_name
-from equiprog.scoring.curves import calibration_curve, decision_curve
 
 ACROSS, HEIGHT, MOST_PANELS = 5, 1.75, 40
 Points = Sequence[tuple[float, float]]
@@ -28,7 +28,7 @@ class Panel(NamedTuple):
     lines: Sequence[Points]  # one for each method
 
 
-def curves(findings: Findings, methods: Sequence[str]) -> list[Markup]:
+def curves(findings: DisclosedResults, methods: Sequence[str]) -> list[Markup]:
     """The two charts, or none. As in the disparity, a method with targets is drawn on its targets and on everyone."""
     calibration: list[Panel] = []
     decisions: list[Panel] = []

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from equiprog.cohort.groups import EVERYONE, Group
-from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.disclosure.cells import Cell
+from equiprog.disclosure.results import DP, DisclosedResults, Result
+from equiprog.evaluation.results import mean_of_defined
+from equiprog.evaluation.selection import ValidationMetrics
+from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.report import analyses, charts
-from equiprog.report.cells import Cell
 from equiprog.report.charts import Series
-from equiprog.report.findings import DP, Findings, Result
 from equiprog.report.words import METRIC_WORDS, false_alarms, group_name
-from equiprog.scoring.evaluation import mean_of_defined
-from equiprog.scoring.selection import Figures
 
 FALSE_ALARMS = "false_alarms"
 RATES = {"recall_c1": "Events caught (recall)", FALSE_ALARMS: "False alarms"}
@@ -39,7 +39,7 @@ def method_marks(methods: Sequence[str]) -> dict[str, str]:
     return {ORIGINAL: "circle", DP: "diamond"} | {own: spare[place % len(spare)] for place, own in enumerate(others)}
 
 
-def rates_by_group(findings: Findings) -> list[Markup]:
+def rates_by_group(findings: DisclosedResults) -> list[Markup]:
     def bars(metric: str, measured: str, mark: str) -> Markup:
         # The first row stays, since it is the reference.
         cells = [own for own in findings.original.values() if measured not in own.hidden or own.group == EVERYONE]
@@ -49,7 +49,7 @@ def rates_by_group(findings: Findings) -> list[Markup]:
     return [bars("recall_c1", "recall_c1", "diamond"), bars(FALSE_ALARMS, "recall_c0", "square")]
 
 
-def whole_against_events(findings: Findings) -> Markup:
+def whole_against_events(findings: DisclosedResults) -> Markup:
     groups = [EVERYONE, *findings.targets] if findings.targets else findings.original
     cells = [cell for group in groups if not (cell := findings.original[group]).withheld]
     marks = {"accuracy": "circle", "roc": "ring", "recall_c1": "diamond", "precision_c1": "square", "pr_c1": "triangle"}
@@ -60,22 +60,22 @@ def whole_against_events(findings: Findings) -> Markup:
     return charts.dots("Five metrics by group", tuple(group_name(cell.group) for cell in cells), series, 1, "g")
 
 
-def side_by_side(findings: Findings, group: Group) -> Markup:
+def side_by_side(findings: DisclosedResults, group: Group) -> Markup:
     rivals = findings.rivals(group)
     cells = [findings.original[group], *(rival.cells[group] for rival in rivals)]
     panels = tuple(_series(METRIC_WORDS[name].title, cells, name) for name in SIDE_BY_SIDE)
     marks = ("circle", *("diamond" if rival.method == DP else "dot" for rival in rivals))
-    return charts.side_by_side((CORRECTIONS[ORIGINAL].title, *(rival.title for rival in rivals)), marks, panels)
+    return charts.side_by_side((METHODS[ORIGINAL].title, *(rival.title for rival in rivals)), marks, panels)
 
 
-def rates_by_target(findings: Findings, methods: Sequence[str]) -> list[Markup]:
+def rates_by_target(findings: DisclosedResults, methods: Sequence[str]) -> list[Markup]:
     targets, marks = findings.shown_targets, method_marks(methods)
     cells = {method: [findings.cell(method, target) for target in targets] for method in methods}
     return [
         charts.dots(
             title,
             tuple(map(group_name, targets)),
-            tuple(_series(CORRECTIONS[method].title, own, metric, marks[method]) for method, own in cells.items()),
+            tuple(_series(METHODS[method].title, own, metric, marks[method]) for method, own in cells.items()),
             high=1,
             pattern=".0%",
         )
@@ -86,7 +86,7 @@ def rates_by_target(findings: Findings, methods: Sequence[str]) -> list[Markup]:
 def by_unit_count(result: Result, fold: str) -> Markup | None:
     """Over the folds that had a choice, so that every unit count is averaged over the same ones."""
     chosen = {choice.fold: choice.units for choice in result.choices if not choice.note}
-    by_units: dict[int, list[Figures]] = defaultdict(list)
+    by_units: dict[int, list[ValidationMetrics]] = defaultdict(list)
     for candidate in result.candidates:
         if candidate.fold in chosen:
             by_units[candidate.units].append(candidate.figures)
@@ -104,7 +104,7 @@ def by_unit_count(result: Result, fold: str) -> Markup | None:
     return charts.by_unit_count(tuple(by_units), means, tuple(wins[units] for units in by_units), fold)
 
 
-def importance(findings: Findings, target: Group, population: Group) -> list[Markup]:
+def importance(findings: DisclosedResults, target: Group, population: Group) -> list[Markup]:
     """A chart for each measure, of the variables that matter most to any of the models."""
     models = analyses.explained(findings, target, population)
     marks, drawn = method_marks(list(models)), []
@@ -113,7 +113,7 @@ def importance(findings: Findings, target: Group, population: Group) -> list[Mar
         peaks = {name: max(own[name] for own in values.values()) for name in next(iter(values.values()))}
         top = tuple(sorted(peaks, key=peaks.__getitem__, reverse=True)[:VARIABLES_DRAWN])
         series = tuple(
-            Series(CORRECTIONS[method].title, tuple(own[name] for name in top), mark=marks[method])
+            Series(METHODS[method].title, tuple(own[name] for name in top), mark=marks[method])
             for method, own in values.items()
         )
         title = f"Share of {word} importance ({measure}), {'these patients' if population.conditions else 'everyone'}"

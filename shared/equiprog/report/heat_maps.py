@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiprog.cohort.groups import EVERYONE, Group
-from equiprog.corrections import ORIGINAL
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.disclosure.cells import Cell, Judged
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.disparity import DISPARITY_METRICS
+from equiprog.evaluation.metrics import ALL_METRICS, METRICS
+from equiprog.methods.registry import ORIGINAL
 from equiprog.report import analyses
-from equiprog.report.cells import Cell, Judged
-from equiprog.report.findings import Findings
 from equiprog.report.words import METRIC_WORDS, change, decimal, group_name, number, places, whole
-from equiprog.scoring.disparity import DISPARITY_METRICS
-from equiprog.scoring.metrics import ALL_METRICS, METRICS
 
 METRIC_TITLES = [METRIC_WORDS[metric].title for metric in METRICS]
 ATTRIBUTES_ACROSS = 3
@@ -91,19 +91,19 @@ def group_row(cell: Cell, entries: Iterable[Entry]) -> Row:
     return Row(group.label, shown, group.attribute) if group.conditions else Row("Everyone", shown, reference=True)
 
 
-def every_metric(findings: Findings) -> Table:
+def every_metric(findings: DisclosedResults) -> Table:
     overall = findings.original[EVERYONE]
     rows = [group_row(cell, (_value(cell, name, overall) for name in METRICS)) for cell in findings.original.values()]
     return Table(["Test events", *METRIC_TITLES], rows)
 
 
-def with_intervals(findings: Findings) -> Table:
+def with_intervals(findings: DisclosedResults) -> Table:
     names = ["recall_c1", "precision_c1", "roc", *ALL_METRICS[len(METRICS) :]]
     rows = [group_row(cell, (estimate(cell, name) for name in names)) for cell in findings.original.values()]
     return Table(["Test events", *(METRIC_WORDS[name].title for name in names)], rows)
 
 
-def group_changes(findings: Findings, method: str) -> Table:
+def group_changes(findings: DisclosedResults, method: str) -> Table:
     own = findings.own_decisions(method)
     rows = [
         group_row(cell, _changes(cell, own[group])) for group, cell in findings.original.items() if group.conditions
@@ -111,7 +111,7 @@ def group_changes(findings: Findings, method: str) -> Table:
     return Table(["Test events", *METRIC_TITLES], rows)
 
 
-def method_changes(findings: Findings, group: Group) -> Table:
+def method_changes(findings: DisclosedResults, group: Group) -> Table:
     before = findings.original[group]
     original = Row(findings.title(ORIGINAL), [_value(before, name) for name in METRICS], reference=True)
     rows = [
@@ -121,7 +121,7 @@ def method_changes(findings: Findings, group: Group) -> Table:
     return Table(METRIC_TITLES, [original, *rows])
 
 
-def method_values(findings: Findings, group: Group) -> Table:
+def method_values(findings: DisclosedResults, group: Group) -> Table:
     before = findings.original[group]
     cells = {findings.title(ORIGINAL): before} | {own.title: own.cells[group] for own in findings.rivals(group)}
     rows = [
@@ -131,7 +131,7 @@ def method_values(findings: Findings, group: Group) -> Table:
     return Table(METRIC_TITLES, rows)
 
 
-def methods_by_target(findings: Findings, methods: Sequence[str], metrics: Sequence[str]) -> Table:
+def methods_by_target(findings: DisclosedResults, methods: Sequence[str], metrics: Sequence[str]) -> Table:
     columns, rows = list(product(metrics, methods)), []
     for target in findings.shown_targets:
         before = findings.original[target]
@@ -141,7 +141,9 @@ def methods_by_target(findings: Findings, methods: Sequence[str], metrics: Seque
     return Table([findings.title(method) for _, method in columns], rows, blocks)
 
 
-def _ratio(findings: Findings, line: tuple[str, str], first: tuple[str, str], attribute: str, metric: str) -> Entry:
+def _ratio(
+    findings: DisclosedResults, line: tuple[str, str], first: tuple[str, str], attribute: str, metric: str
+) -> Entry:
     """Of a line's method and model. A lower ratio is better. Ratios swing widely, so they take half the colour."""
     (method, model), groups = line, analyses.compared_groups(findings)[attribute]
     ratio, reference = (analyses.disparity(findings, own[0], groups, metric, own[1]).ratio for own in (line, first))
@@ -154,7 +156,7 @@ def _ratio(findings: Findings, line: tuple[str, str], first: tuple[str, str], at
     return Entry(text, None if reference is None else math.log(reference / ratio) / 2, doubt)
 
 
-def _disparities(findings: Findings, lines: dict[str, tuple[str, str]]) -> Iterator[Table]:
+def _disparities(findings: DisclosedResults, lines: dict[str, tuple[str, str]]) -> Iterator[Table]:
     """A row for each label's method and model, against the first; a few attributes to a table."""
     compared, first = list(analyses.comparable(findings)), next(iter(lines.values()))
     for start in range(0, len(compared), ATTRIBUTES_ACROSS):
@@ -167,16 +169,16 @@ def _disparities(findings: Findings, lines: dict[str, tuple[str, str]]) -> Itera
         yield Table([METRIC_WORDS[metric].title for _, metric in columns], rows, across)
 
 
-def disparity_by_method(findings: Findings) -> Iterator[Table]:
+def disparity_by_method(findings: DisclosedResults) -> Iterator[Table]:
     methods = analyses.applicable_methods(findings)
     return _disparities(findings, {findings.title(method): (method, findings.models[0]) for method in methods})
 
 
-def disparity_by_model(findings: Findings, method: str) -> Iterator[Table]:
+def disparity_by_model(findings: DisclosedResults, method: str) -> Iterator[Table]:
     return _disparities(findings, {model: (method, model) for model in findings.models})
 
 
-def cross_group(findings: Findings, matrix: analyses.CrossGroup, metric: str) -> Table:
+def cross_group(findings: DisclosedResults, matrix: analyses.CrossGroup, metric: str) -> Table:
     rows = []
     for group in matrix.groups:
         before = findings.original[group]
@@ -189,7 +191,7 @@ def cross_group(findings: Findings, matrix: analyses.CrossGroup, metric: str) ->
     return Table([findings.title(ORIGINAL), *(f"DP for {target.label}" for target in matrix.models)], rows)
 
 
-def performance_by_model(findings: Findings, method: str, metric: str) -> Table:
+def performance_by_model(findings: DisclosedResults, method: str, metric: str) -> Table:
     groups, first = [EVERYONE, *findings.shown_targets], findings.models[0]
     rows = [
         Row(

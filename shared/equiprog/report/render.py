@@ -5,8 +5,11 @@ from functools import cache
 import jinja2
 
 from equiprog import __version__
-from equiprog.cohort.groups import EVERYONE
-from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.data.groups import EVERYONE
+from equiprog.disclosure.cells import THINNEST_BAND
+from equiprog.disclosure.results import DP, DisclosedResults
+from equiprog.evaluation.disparity import FEWEST_EVENTS
+from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.report import (
     analyses,
     attribute_use,
@@ -19,17 +22,16 @@ from equiprog.report import (
     verdict_words,
     words,
 )
-from equiprog.report.cells import THINNEST_BAND
 from equiprog.report.files import PRIVATE
-from equiprog.report.findings import DP, Findings
-from equiprog.scoring.disparity import FEWEST_EVENTS
 
 # The paper's two close comparisons.
 PER_GROUP = ("group-threshold", "group-calibration")
 REWEIGHTING = ("reweight", "dp-reweight")
 
 
-def render_files(shareable: Findings, private: Findings, predictions: bytes, checksum: str) -> dict[str, bytes]:
+def render_files(
+    shareable: DisclosedResults, private: DisclosedResults, predictions: bytes, checksum: str
+) -> dict[str, bytes]:
     files = {}
     for folder, findings in ("", shareable), (f"{PRIVATE}/", private):
         files[f"{folder}report.html"] = page(findings, checksum).encode()
@@ -46,7 +48,7 @@ def render_files(shareable: Findings, private: Findings, predictions: bytes, che
     }
 
 
-def page(findings: Findings, checksum: str) -> str:
+def page(findings: DisclosedResults, checksum: str) -> str:
     manifest, ran = findings.cohort.manifest, analyses.applicable_methods(findings)
     advised = [findings.recommendation.method] if findings.recommendation else []
     return template("report.html").render(
@@ -54,7 +56,7 @@ def page(findings: Findings, checksum: str) -> str:
         study=findings.study,
         cohort=manifest,
         checksum=checksum,
-        fold="fold" if manifest.rotates else "repeat",
+        fold="fold" if manifest.cross_validated else "repeat",
         sections=_sections(findings, ran),
         ran=ran,
         drawn=list(dict.fromkeys([*ran[:2], *advised, *ran]))[:3],
@@ -63,7 +65,7 @@ def page(findings: Findings, checksum: str) -> str:
     )
 
 
-def _sections(findings: Findings, ran: list[str]) -> dict[str, str]:
+def _sections(findings: DisclosedResults, ran: list[str]) -> dict[str, str]:
     """The titles of those that the study has figures for, by template."""
     shown, on_targets = not findings.original[EVERYONE].withheld, findings.shown_targets
     sections = {
@@ -115,9 +117,8 @@ def template(name: str) -> jinja2.Template:
         "thinnest_band": THINNEST_BAND,
         "change": words.change,
         "shade": heat_maps.shade,
-        "corrections": CORRECTIONS,
+        "corrections": METHODS,
         "metric_words": words.METRIC_WORDS,
-        "method_words": words.METHOD_WORDS,
         "fewest_events": FEWEST_EVENTS,
         "everyone": EVERYONE,
         "original": ORIGINAL,

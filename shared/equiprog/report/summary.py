@@ -3,19 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from equiprog.cohort.groups import EVERYONE, Group
-from equiprog.corrections import CORRECTIONS, ORIGINAL
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.disclosure.cells import Cell
+from equiprog.disclosure.results import DP, DisclosedResults, Result
+from equiprog.evaluation.disparity import FEWEST_EVENTS
+from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.report import analyses, attribute_use, verdict_words
-from equiprog.report.cells import Cell
-from equiprog.report.findings import DP, Findings, Result
 from equiprog.report.words import counted, decimal, false_alarms, group_name, joined, percent
-from equiprog.scoring.disparity import FEWEST_EVENTS
 
 MOST_NAMED = 3
 LEAST_SHIFT = 0.02
 
 
-def summary_lines(findings: Findings) -> list[str]:
+def summary_lines(findings: DisclosedResults) -> list[str]:
     """For the terminal, in the report's order."""
     verdicts = [f"  {line}" for lines in verdict_words.by_target(findings).values() for line in lines]
     advice = [f"Recommendation: {' '.join(lines)}"] if (lines := verdict_words.recommendation(findings)) else []
@@ -23,7 +23,7 @@ def summary_lines(findings: Findings) -> list[str]:
     return [findings.study.name, *verdicts, *advice, *context, *asides(findings)]
 
 
-def overview(findings: Findings) -> list[str]:
+def overview(findings: DisclosedResults) -> list[str]:
     cohort, tested = findings.composition.cells[EVERYONE], findings.original[EVERYONE]
     if cohort.n is None or tested.withheld:
         return [f"The figures rest on {_too_few(findings)}, so they are in the private report only."]
@@ -47,7 +47,7 @@ def overview(findings: Findings) -> list[str]:
     ]
 
 
-def gaps(findings: Findings) -> list[str]:
+def gaps(findings: DisclosedResults) -> list[str]:
     """The finding, then what qualifies it."""
     groups = [cell for group, cell in findings.original.items() if group.conditions]
     firm = [cell for cell in groups if cell.firm and "recall_c1" not in cell.hidden]
@@ -69,7 +69,7 @@ def gaps(findings: Findings) -> list[str]:
     return lines
 
 
-def excess_alarms(findings: Findings) -> list[str]:
+def excess_alarms(findings: DisclosedResults) -> list[str]:
     if not findings.overflagged:
         return []
     named = _named(findings.overflagged, "recall_c0", lambda cell: percent(false_alarms(cell.values)))
@@ -91,12 +91,12 @@ def _printed_recall(cell: Cell) -> float:
     return round(cell.values["recall_c1"] or 0, 2)
 
 
-def effects_by_group(findings: Findings) -> dict[Group, str]:
+def effects_by_group(findings: DisclosedResults) -> dict[Group, str]:
     groups = [] if findings.original[EVERYONE].withheld else [*findings.targets, EVERYONE]
     return {group: effects(findings, group) for group in groups if findings.rivals(group)}
 
 
-def effects(findings: Findings, group: Group) -> str:
+def effects(findings: DisclosedResults, group: Group) -> str:
     """The leading method in full, and the range of the others: a winner picked on test rows would be flattered."""
     before, (lead, *others) = findings.original[group], findings.rivals(group)
     if "recall_c1" in before.hidden:
@@ -127,7 +127,7 @@ def _effect(before: Cell, result: Result) -> str:
     )
 
 
-def notes(findings: Findings, group: Group, fold: str) -> dict[str, list[str]]:
+def notes(findings: DisclosedResults, group: Group, fold: str) -> dict[str, list[str]]:
     """What did not go as planned for this group, with the methods that it happened to."""
     titles = defaultdict(list)
     for result in findings.rivals(group):
@@ -139,9 +139,9 @@ def notes(findings: Findings, group: Group, fold: str) -> dict[str, list[str]]:
     return titles
 
 
-def asides(findings: Findings) -> list[str]:
+def asides(findings: DisclosedResults) -> list[str]:
     lines = []
-    if not findings.targets and any(CORRECTIONS[method].targeted for method in findings.study.methods):
+    if not findings.targets and any(METHODS[method].targeted for method in findings.study.methods):
         lines.append("No group was a target, so no model was fitted to one. Name some in `targets` to try.")
     if titles := list(dict.fromkeys(result.title for result in findings.inapplicable)):
         lines.append(f"{joined(titles)} could not run in some or all cases; the report says why.")
@@ -152,7 +152,7 @@ def asides(findings: Findings) -> list[str]:
     return lines
 
 
-def importance_shift(findings: Findings, target: Group) -> str:
+def importance_shift(findings: DisclosedResults, target: Group) -> str:
     models = analyses.explained(findings, target, target)
     if ORIGINAL not in models or DP not in models:
         return ""
@@ -187,5 +187,5 @@ def _of_events(cell: Cell) -> str:
     return "" if cell.events is None else f" of {counted(cell.events, 'event')}"
 
 
-def _too_few(findings: Findings) -> str:
+def _too_few(findings: DisclosedResults) -> str:
     return f"fewer than {findings.min_cell} events or non-events"

@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 from pyarrow.parquet import ParquetWriter
 
-from equiprog.cohort.groups import EVERYONE
-from equiprog.cohort.model import Cohort
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.groups import EVERYONE
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.curves import calibration_curve, decision_curve
+from equiprog.evaluation.disparity import DISPARITY_METRICS
+from equiprog.evaluation.results import Evaluation, Predictions
 from equiprog.report import analyses
-from equiprog.report.findings import Findings
 from equiprog.report.verdict_words import detectable, false_alarm_change, in_events
-from equiprog.scoring.curves import calibration_curve, decision_curve
-from equiprog.scoring.disparity import DISPARITY_METRICS
-from equiprog.scoring.evaluation import Evaluation, Predictions
 
 FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 
@@ -32,7 +32,7 @@ DIFFERENCES = {
 Line = Sequence[str | float | None]
 
 
-def table_csv(findings: Findings, header: str, lines: Iterable[Line]) -> bytes:
+def table_csv(findings: DisclosedResults, header: str, lines: Iterable[Line]) -> bytes:
     """Each line ends with its model, which only a grid has a column for."""
     text, end = io.StringIO(), None if len(findings.models) > 1 else -1
     writer = csv.writer(text, lineterminator="\n")
@@ -44,7 +44,7 @@ def table_csv(findings: Findings, header: str, lines: Iterable[Line]) -> bytes:
     return text.getvalue().encode()
 
 
-def metrics_csv(findings: Findings) -> bytes:
+def metrics_csv(findings: DisclosedResults) -> bytes:
     def lines() -> Iterator[Line]:
         for own in findings.results.values():
             for group, cell in own.cells.items():
@@ -57,7 +57,7 @@ def metrics_csv(findings: Findings) -> bytes:
     return table_csv(findings, header, lines())
 
 
-def verdicts_csv(findings: Findings) -> bytes:
+def verdicts_csv(findings: DisclosedResults) -> bytes:
     def lines() -> Iterator[Line]:
         for (model, method), target in product(findings.judgements, findings.targets):
             if (own := findings.judged(method, target, model)) is None:
@@ -76,7 +76,7 @@ def verdicts_csv(findings: Findings) -> bytes:
     return table_csv(findings, f"method target verdict {counts} {figures} detectable lowers_net_benefit", lines())
 
 
-def curves_csv(findings: Findings) -> bytes:
+def curves_csv(findings: DisclosedResults) -> bytes:
     lines = (
         (own.method, own.target, group.attribute, group.label, *calibration, *decision, own.model)
         for own in findings.results.values()
@@ -87,7 +87,7 @@ def curves_csv(findings: Findings) -> bytes:
     return table_csv(findings, "method target attribute group risk event_rate threshold net_benefit", lines)
 
 
-def selection_csv(findings: Findings) -> bytes:
+def selection_csv(findings: DisclosedResults) -> bytes:
     def lines() -> Iterator[Line]:
         for own in findings.results.values():
             if own.not_applicable:
@@ -99,7 +99,7 @@ def selection_csv(findings: Findings) -> bytes:
     return table_csv(findings, "method target fold units epoch threshold note", lines())
 
 
-def disparity_csv(findings: Findings) -> bytes:
+def disparity_csv(findings: DisclosedResults) -> bytes:
     def lines() -> Iterator[Line]:
         compared, methods = analyses.compared_groups(findings), analyses.applicable_methods(findings)
         for model, method, attribute, metric in product(findings.models, methods, compared, DISPARITY_METRICS):
@@ -111,7 +111,7 @@ def disparity_csv(findings: Findings) -> bytes:
     return table_csv(findings, "method attribute metric ratio chance_median chance_95 groups highest lowest", lines())
 
 
-def importance_csv(findings: Findings) -> bytes:
+def importance_csv(findings: DisclosedResults) -> bytes:
     def lines() -> Iterator[Line]:
         for own in findings.explanations:
             for variable in own.variables:
@@ -121,7 +121,7 @@ def importance_csv(findings: Findings) -> bytes:
     return table_csv(findings, "method target population variable shap_sum shap_avg", lines())
 
 
-def candidates_csv(findings: Findings) -> bytes:
+def candidates_csv(findings: DisclosedResults) -> bytes:
     lines = (
         (own.method, own.target, candidate.fold, candidate.units, epoch, *figures, own.model)
         for own in findings.results.values()

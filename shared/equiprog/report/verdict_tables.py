@@ -1,20 +1,20 @@
 """The report's tables of verdicts, of what a method costs, and of each group against the rest."""
 
-from equiprog.cohort.groups import Group
-from equiprog.corrections import ORIGINAL
-from equiprog.report.cells import Cell, Judged
-from equiprog.report.findings import Findings
+from equiprog.data.groups import Group
+from equiprog.disclosure.cells import Cell, Judged
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.verdicts import Verdict
+from equiprog.methods.registry import ORIGINAL
 from equiprog.report.heat_maps import WITHHELD, Entry, Row, Table, estimate, group_row
 from equiprog.report.verdict_words import false_alarm_change, in_events
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, number, places, signed
-from equiprog.scoring.verdicts import Verdict
 
 COSTS = ("precision_c1", "roc", "observed_expected", "calibration_slope", "brier", "net_benefit")
 GAPS = ("recall_c1", "recall_c0", "precision_c1", "flag_rate", "balanced_accuracy", "mcc")
 SHADES = {Verdict.HELPS: 0.2, Verdict.RANKS_BETTER: 0.08, Verdict.HARMS: -0.2}
 
 
-def costs(findings: Findings, group: Group) -> Table:
+def costs(findings: DisclosedResults, group: Group) -> Table:
     before, verdicts = findings.original[group], ["Verdict"] * bool(group.conditions)
     counts = ["More caught", "More caught than the control", "More false alarms"]
     blanks = [Entry("")] * len(verdicts + counts)
@@ -42,7 +42,7 @@ def _change(judged: Judged, cell: Cell, name: str) -> Entry:
     return Entry(signed(own.value, digits), doubt=f"{number(own.low, digits)} to {number(own.high, digits)}")
 
 
-def gaps(findings: Findings) -> Table:
+def gaps(findings: DisclosedResults) -> Table:
     def entry(cell: Cell, name: str) -> Entry:
         if (gap := cell.gaps.get(name)) is None:
             return Entry(UNDEFINED) if name not in cell.hidden | overall.hidden else WITHHELD

@@ -3,11 +3,11 @@
 import math
 from collections import defaultdict
 
-from equiprog.cohort.groups import EVERYONE, Group
-from equiprog.report.cells import Judged
-from equiprog.report.findings import Findings, Result
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.disclosure.cells import Judged
+from equiprog.disclosure.results import DisclosedResults, Result
+from equiprog.evaluation.verdicts import Verdict
 from equiprog.report.words import counted, few, group_name, joined, percent, signed
-from equiprog.scoring.verdicts import Verdict
 
 MOST_IN_FULL = 2
 # Even if no other event changes hands, fewer than this cannot pass the test.
@@ -27,7 +27,7 @@ VERDICT_WORDS = {
 }
 
 
-def by_target(findings: Findings) -> dict[Group, list[str]]:
+def by_target(findings: DisclosedResults) -> dict[Group, list[str]]:
     """The leading methods in full, and the verdicts of the others."""
     lines = {}
     for target in findings.targets:
@@ -41,7 +41,7 @@ def by_target(findings: Findings) -> dict[Group, list[str]]:
     return lines
 
 
-def sentence(findings: Findings, target: Group, result: Result, judged: Judged) -> str:
+def sentence(findings: DisclosedResults, target: Group, result: Result, judged: Judged) -> str:
     name, title, recall = group_name(target), result.title, judged.differences.get("recall_c1")
     if result.target and result.choices and all(choice.note and choice.units == 1 for choice in result.choices):
         return f"In {name}, {title} kept the original, because {joined(sorted({own.note for own in result.choices}))}."
@@ -56,7 +56,7 @@ def sentence(findings: Findings, target: Group, result: Result, judged: Judged) 
     return f"{text}; {_ending(findings, judged)}."
 
 
-def _ending(findings: Findings, judged: Judged) -> str:
+def _ending(findings: DisclosedResults, judged: Judged) -> str:
     control = judged.differences.get("control")
     amount = _caught(judged, "control") if control else "fewer" if judged.below_control else "more"
     matched = f"that is {amount} than the original catches with as many flags"
@@ -113,7 +113,7 @@ def _more(change: float, level: str) -> str:
     return f"{abs(round(change)):,} {'more' if change > 0 else 'fewer'}" if round(change) else level
 
 
-def recommendation(findings: Findings) -> list[str]:
+def recommendation(findings: DisclosedResults) -> list[str]:
     """The advice, then its grounds and its cost."""
     judged = {method: own for method in findings.corrections if (own := findings.judged(method, EVERYONE))}
     if not judged:
@@ -136,7 +136,7 @@ def recommendation(findings: Findings) -> list[str]:
     return lines
 
 
-def _why_not(findings: Findings, judged: dict[str, Judged]) -> list[str]:
+def _why_not(findings: DisclosedResults, judged: dict[str, Judged]) -> list[str]:
     def having(verdict: Verdict) -> list[str]:
         on_targets = ((method, findings.judged(method, target)) for method in judged for target in findings.targets)
         return list(
@@ -153,7 +153,7 @@ def _why_not(findings: Findings, judged: dict[str, Judged]) -> list[str]:
     return lines or ["No method raises the whole cohort's net benefit beyond chance without harming a group."]
 
 
-def _cost(findings: Findings, method: str, group: Group) -> str:
+def _cost(findings: DisclosedResults, method: str, group: Group) -> str:
     before, after = findings.original[group].values, cell.values if (cell := findings.cell(method, group)) else {}
     parts = [
         f"{what} goes from {percent(before[name])} to {percent(after[name])}{of}"
@@ -166,7 +166,7 @@ def _cost(findings: Findings, method: str, group: Group) -> str:
     return f"In {group_name(group) if group.conditions else 'the whole cohort'}, {', and '.join(parts)}." * bool(parts)
 
 
-def side_effects(findings: Findings) -> list[str]:
+def side_effects(findings: DisclosedResults) -> list[str]:
     """What each method does to others when it is deployed on every target."""
     lines = []
     for method in findings.corrections:

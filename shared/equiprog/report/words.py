@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from equiprog.cohort.groups import Group
+from equiprog.data.groups import Group
 
 if TYPE_CHECKING:  # It brings SciPy, and `predict` wants only words.
-    from equiprog.report.cells import Cell
+    from equiprog.disclosure.cells import Cell
 
 UNDEFINED = "–"
 MOST_LISTED = 6
@@ -45,28 +45,6 @@ METRIC_WORDS = {
         "Events caught for each row, less false alarms weighed by the odds of one threshold: the original's mean, "
         "or the audit's.",
     ),
-}
-METHOD_WORDS = {
-    "original": "No correction.",
-    "dp": "Adds copies of the target's events to the training rows.",
-    "crossfit": "Averages the study's model and boosted trees over five parts of the patients, and calibrates them.",
-    "crossfit-equal-recall": "As crossfit, with a lower threshold for a target whose recall is below the cohort's.",
-    "undersample": "Keeps as many non-events as there are events, at random.",
-    "nearmiss1": "Keeps the non-events that lie closest to events.",
-    "nearmiss3": "Takes each event's nearest non-events, and keeps those of them that lie furthest from events.",
-    "distant": "Keeps the non-events that lie furthest from events.",
-    "oversample": "Repeats every event until the classes are about even.",
-    "smote": "Evens the classes with made-up events, each between two neighbouring real ones.",
-    "adasyn": "As SMOTE, with more made-up events where real ones lie among non-events.",
-    "gamma": "Evens the classes with made-up events, each close to a real one.",
-    "reweight": "Weights the rows so that events and non-events count as much in all.",
-    "dp-reweight": "As DP, with more weight on the target's events instead of copies.",
-    "dp-smote": "As DP, with events that SMOTE makes from the target's rows instead of copies.",
-    "dp-adasyn": "As DP, with events that ADASYN makes from the target's rows instead of copies.",
-    "dp-gamma": "As DP, with events that the Gamma method makes from the target's rows instead of copies.",
-    "dp-random": "As DP, with copies of anyone's events. If it does as well, the group is not what matters.",
-    "group-threshold": "The original model, with a threshold chosen on the group's own validation rows.",
-    "group-calibration": "The original model, calibrated and given a threshold on the group's own validation rows.",
 }
 
 

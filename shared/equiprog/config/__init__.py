@@ -1,0 +1,1 @@
+"""The study file, its presets and its schema."""

@@ -1,0 +1,72 @@
+"""What a study need not say, because its preset or its data's format says it."""
+
+from typing import Any
+
+from equiprog.data.sources import FORMATS, source_keys
+from equiprog.errors import suggestion
+
+Keys = dict[str, Any]
+
+_SEER: Keys = {
+    "model": {"kind": "mlp", "hidden": [20, 20], "dropout": 0.1, "epochs": 25, "batch": 20},
+    "protocol": {"kind": "holdout", "split": [0.8, 0.1, 0.1], "repeats": 5},
+    "threshold": {"grid": "fixed"},
+}
+_SEER_CASES = {"format": "seer-ascii", "years": [2004, 2009]}
+
+# The four tasks of Afrose et al. 2022, as a study file would write them.
+PRESETS: dict[str, Keys] = {
+    "bcs": _SEER | {"data": _SEER_CASES | {"site": "breast"}, "outcome": {"censored": "drop"}},
+    "lcs": _SEER | {"data": _SEER_CASES | {"site": "lung"}, "outcome": {"censored": "drop", "predict": "survival"}},
+    "ihm": {
+        "data": {"format": "mimic3-benchmark", "task": "in-hospital-mortality"},
+        "model": {"kind": "lstm", "hidden": [16, 16], "dropout": 0.3, "epochs": 100, "batch": 8},
+        "protocol": {"kind": "holdout", "split": [0.7, 0.15, 0.15], "repeats": 5},
+        "threshold": {"grid": "fixed"},
+    },
+    "decomp": {
+        "data": {"format": "mimic3-benchmark", "task": "decompensation"},
+        "model": {"kind": "lstm", "hidden": [128], "dropout": 0, "epochs": 50, "batch": 8},
+        "protocol": {"kind": "holdout", "split": [0.7, 0.15, 0.15], "repeats": 1},
+        "threshold": {"grid": "fixed"},
+    },
+}
+# The paper gives DP's LSTMs fewer epochs than the original.
+DP_EPOCHS = {"ihm": 50, "decomp": 10}
+
+# The keys that are overridden one by one. Within each, a key that is given also removes those it cannot stand beside.
+DISPLACES: dict[str, dict[str, tuple[str, ...]]] = {
+    "model": {},
+    "outcome": {"column": ("time", "event", "horizon"), "time": ("column",)},
+    "protocol": {"column": ("split",), "split": ("column",), "folds": ("kind", "split", "column", "repeats")},
+}
+
+
+def completed(given: Keys) -> Keys:
+    """The keys of a study file, over those of its preset, over those that its format brings."""
+    if (name := given.get("preset")) is not None and str(name) not in PRESETS:
+        raise ValueError(f"Unknown preset {name!r}. {suggestion(str(name), PRESETS)}")
+    preset, data = PRESETS.get(str(name), {}), source_keys(given.get("data"))
+    usual_data = preset.get("data", {})
+    if not isinstance(data, dict) or not (source := FORMATS.get(str((usual_data | data).get("format", "table")))):
+        return _overridden(preset, given)
+    data = {key: value for key, value in usual_data.items() if key in source.model_fields} | data
+    if preset and data["format"] == "mimic3-benchmark":
+        preset = _overridden(preset, {"protocol": {"column": "split"}})
+    return _overridden(_overridden(source.brings, preset), given | {"data": data})
+
+
+def _overridden(usual: Keys, given: Keys) -> Keys:
+    keys = usual | given
+    for name, displaces in DISPLACES.items():
+        under, over = usual.get(name), given.get(name)
+        if isinstance(over, str):
+            over = {"column" if name == "outcome" else "kind": over}
+        if isinstance(under, dict) and isinstance(over, dict) and over.get("kind") in (None, under.get("kind")):
+            displaced = {other for key in over for other in displaces.get(key, ())}
+            keys[name] = {key: value for key, value in under.items() if key not in displaced} | over
+    if isinstance(grid := given.get("model"), list) and "model" in usual:
+        keys["model"] = [{"kind": usual["model"]["kind"]} | own if isinstance(own, dict) else own for own in grid]
+    if isinstance(columns := given.get("groups"), list) and all(isinstance(column, str) for column in columns):
+        keys["groups"] = {column: usual.get("groups", {}).get(column, column) for column in columns}
+    return keys

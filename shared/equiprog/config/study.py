@@ -1,0 +1,80 @@
+"""The study: everything that a user can set."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    field_serializer,
+    model_validator,
+)
+
+from equiprog.config.presets import DP_EPOCHS, PRESETS, completed
+from equiprog.data.settings import CohortSettings
+from equiprog.errors import suggestion
+from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.methods.registry import METHODS, ORIGINAL
+from equiprog.models.grid import labelled, paper_sweep, read_grid
+from equiprog.models.kind import ModelKind
+from equiprog.models.mlp.settings import MLPSettings
+from equiprog.models.registry import AnyKind
+from equiprog.settings import Several
+
+
+def _known_methods(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if name not in (*METHODS, "all"):
+            raise ValueError(f"Unknown method {name!r}. {suggestion(name, METHODS)}")
+    return tuple(dict.fromkeys([ORIGINAL, *(METHODS if "all" in names else names)]))
+
+
+class Study(CohortSettings):
+    name: str = "study"
+    description: str = ""
+    preset: str | None = None
+    targets: Several[str] | None = None
+    threshold: ThresholdRule = ThresholdRule()
+    methods: Annotated[Several[str], AfterValidator(_known_methods)] = (ORIGINAL, "dp", "crossfit")
+    units: Annotated[
+        Several[Annotated[int, Field(ge=1, le=1000)]],
+        Field(min_length=1),
+        AfterValidator(lambda counts: tuple(sorted(set(counts)))),
+    ] = (*range(1, 11), 12, 14, 16, 18, 20)
+    model: Annotated[AnyKind | tuple[AnyKind, ...], BeforeValidator(read_grid)] = MLPSettings()
+    explain: bool = True
+    min_cell: Annotated[int, Field(ge=0)] = 11
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, given: Any) -> Any:
+        return completed(given) if isinstance(given, dict) else given
+
+    @field_serializer("threshold")
+    def _write_paper(self, rule: ThresholdRule) -> str | dict[str, Any]:
+        return rule.model_dump(exclude_none=True) or "paper"
+
+    @property
+    def models(self) -> dict[str, ModelKind]:
+        """The grid's models in order, by label. A lone model has an empty label."""
+        return labelled(self.model) if isinstance(self.model, tuple) else {"": self.model}
+
+    def for_dp(self, model: ModelKind) -> ModelKind:
+        """The model as DP trains it. A preset's cap on DP's epochs holds only beside the preset's own epochs."""
+        usual = PRESETS[self.preset]["model"] if self.preset in DP_EPOCHS else {}
+        if self.preset and usual and (model.kind, dict(model).get("epochs")) == (usual["kind"], usual["epochs"]):
+            return model.model_copy(update={"epochs": DP_EPOCHS[self.preset]})
+        return model
+
+    def swept(self) -> Self:
+        """The same study with the paper's 27 architectures."""
+        return self.model_copy(update={"model": paper_sweep(self.model)})
+
+    def without_folder(self) -> Self:
+        """The study as workers and readers of its results see it: where the file lay is no part of it."""
+        return self.model_copy(update={"data": self.data.with_paths(lambda path: Path(path.name))})
+
+    def cohort_settings(self) -> CohortSettings:
+        portable = self.without_folder()
+        return CohortSettings(**{name: getattr(portable, name) for name in CohortSettings.model_fields})

@@ -1,0 +1,1 @@
+"""From a user's files to a cohort, and to the inputs that models read."""

@@ -1,0 +1,152 @@
+"""Reading one column as labels or as numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from unicodedata import normalize
+
+import numpy as np
+import polars as pl
+
+from equiprog.arrays import Floats, Integers, Mask
+from equiprog.data.cells.bounds import read_span
+from equiprog.data.groups import MISSING
+from equiprog.errors import LONGEST_LISTING, InputError, suggestion
+from equiprog.spelling import folded
+
+YES_OR_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
+T_OR_F = {"t": "1", "f": "0"}
+WHOLE_NUMBER = r"^(-?\d+)(?:\.0+)?$"
+LARGEST_NUMBER = float(np.finfo(np.float32).max)
+LONG_COLUMN = 10_000
+
+
+def _reading_order(label: str) -> list[str | tuple[int, str]]:
+    """Puts [20-30) before [100-110)."""
+    parts = re.split(r"(\d+)", label)
+    return [(len(part), part) if position % 2 else part for position, part in enumerate(parts)]
+
+
+def _as_text(values: pl.Series) -> pl.Series:
+    """As written, except that 1.0 is 1 in a column of whole numbers."""
+    text = values.cast(pl.String)
+    if text.str.contains(".0", literal=True).any() and text.str.contains(WHOLE_NUMBER).all():
+        return text.str.replace(WHOLE_NUMBER, "$1")
+    return text
+
+
+def as_floats(values: pl.Series) -> pl.Series:
+    """Null where it is no number. Even a cast that changes nothing adds up over thousands of columns."""
+    return values if values.dtype == pl.Float64 else values.cast(pl.Float64, strict=False)
+
+
+def parsed(values: pl.Series) -> pl.Series:
+    """Text as numbers, if it has nothing else. Most other text shows itself in its first rows."""
+    if values.dtype != pl.String or (len(values) > LONG_COLUMN and parsed(values.head(LONG_COLUMN)).dtype == pl.String):
+        return values
+    return numbers if (numbers := as_floats(values)).null_count() == values.null_count() else values
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each row's code into `names`. Missing is the name `MISSING`, and comes last."""
+
+    codes: Integers
+    names: list[str]
+
+    def find(self, wanted: str) -> list[int]:
+        """The codes that a value from the study file means, however it is cased or a 1 is spelt."""
+        wanted = folded(wanted or MISSING)
+        return [code for code, name in enumerate(self.names) if folded(name) == wanted] or self.synonyms(wanted)
+
+    def synonyms(self, wanted: str) -> list[int]:
+        """Files merged from several sources spell one answer as 1, 1.0 and yes."""
+        # Without a T beside it, F is no "false": it may be "female" or "fatal".
+        answers = YES_OR_NO | (T_OR_F if T_OR_F.keys() <= set(map(folded, self.names)) else {})
+        spellings = [re.sub(WHOLE_NUMBER, r"\1", folded(label)) for label in (wanted, *self.names)]
+        meant, *meanings = (answers.get(spelling, spelling) for spelling in spellings)
+        return [code for code, meaning in enumerate(meanings) if meaning == meant]
+
+    def among(self, codes: Iterable[int]) -> Mask:
+        return np.isin(np.arange(len(self.names)), list(codes)).take(self.codes)
+
+    def hint(self, wanted: str) -> str:
+        # A column with many values may hold ids or measurements, which no message may quote.
+        return suggestion(wanted, self.names) if len(self.names) <= LONGEST_LISTING else "Check its spelling."
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of the user's table, which remember their place in it."""
+
+    table: pl.DataFrame
+    positions: Integers
+    patient_column: str | None = None  # without one, each row is a patient
+
+    def keep(self, mask: Mask) -> "Rows":
+        return self if mask.all() else Rows(self.table.filter(mask), self.positions[mask], self.patient_column)
+
+    def patients(self, mask: Mask) -> int:
+        """How many have these rows. A row without an id counts as one."""
+        if self.patient_column is None:
+            return int(np.count_nonzero(mask))
+        ids = self.table.get_column(self.patient_column).filter(mask)
+        return ids.drop_nulls().n_unique() + ids.null_count()
+
+    def locate(self, mask: Mask) -> str:
+        first = self.positions[mask.argmax()] + 1
+        return f"{mask.sum():,} of {len(mask):,} rows (first in row {first} below the header)"
+
+    def text(self, column: str) -> pl.Series:
+        return _as_text(self.table.get_column(column))
+
+    def labels(self, column: str) -> Labels:
+        """Labels that differ only in case or spacing are one label, in its commonest spelling."""
+        values = self.table.get_column(column)
+        distinct = values.unique()
+        places = values.replace_strict(distinct, np.arange(len(distinct))).to_numpy()
+        text = [MISSING if own is None else normalize("NFC", own) for own in _as_text(distinct).to_list()]
+        rows = Counter[str]()
+        for spelling, count in zip(text, np.bincount(places).tolist(), strict=True):
+            rows[spelling] += count
+        keys = {spelling: folded(spelling) for spelling in sorted(rows, key=lambda own: (-rows[own], own))}
+        commonest = {key: spelling for spelling, key in reversed(keys.items())}
+        names = sorted(commonest.values(), key=lambda name: (name == MISSING, _reading_order(keys[name])))
+        code_of = {keys[name]: code for code, name in enumerate(names)}
+        codes = np.array([code_of[keys[spelling]] for spelling in text], np.int32)
+        return Labels(codes.take(places), names)
+
+    def numbers(self, column: str, remedy: str, edges: Sequence[float] = ()) -> Floats:
+        return self.numbers_in(self.table.get_column(column), remedy, edges)
+
+    def numbers_in(self, written: pl.Series, remedy: str, edges: Sequence[float] = ()) -> Floats:
+        """Missing is NaN. A bound or a range is a number too, unless it reaches across one of `edges`."""
+        column, plain = written.name, as_floats(written)
+        if plain.null_count() > written.null_count():
+            spans = {
+                word: span
+                for word in written.filter(plain.is_null()).drop_nulls().unique()
+                if (span := read_span(word))
+            }
+            for edge in edges:
+                if across := [word for word, span in spans.items() if span.straddles(edge)]:
+                    raise InputError(
+                        f"Column {column!r} has a bound or a range that may lie on either side of {edge:g} in "
+                        f"{self.locate(written.is_in(across).fill_null(False).to_numpy())}. "
+                        "Cut it only where its ranges end, or correct those cells."
+                    )
+            meant = [span.value for span in spans.values()]
+            plain = plain.fill_null(written.replace_strict(list(spans), meant, default=None, return_dtype=pl.Float64))
+        values = plain.to_numpy()
+        readable = np.abs(values) <= LARGEST_NUMBER
+        if np.count_nonzero(readable) < len(written) - written.null_count():
+            unreadable = written.is_not_null().to_numpy() & ~readable
+            raise InputError(
+                f"Column {column!r} should hold numbers, but has something else in {self.locate(unreadable)}. "
+                f"Write numbers as in -1234.5, or list those spellings in `data.missing`{remedy}."
+            )
+        for edge in (edge for edge in edges if edge % 1):
+            # Stata and Parquet often hold single precision, in which 24.9 falls just short of the edge 24.9.
+            values = np.where(values == float(np.float32(edge)), edge, values)
+        return values

@@ -1,0 +1,1 @@
+"""A study's labelled rows: outcome, groups, features and folds."""

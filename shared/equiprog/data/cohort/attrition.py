@@ -1,0 +1,88 @@
+"""The rows that a study leaves out, counted by reason and by group."""
+
+import numpy as np
+
+from equiprog.arrays import Mask
+from equiprog.data.cells.columns import Labels, Rows
+from equiprog.data.cohort.attributes import MOST_GROUPS
+from equiprog.data.cohort.cohort import Attrition, Dropped, LeftOut
+from equiprog.data.cohort.outcome import Outcomes, read_outcomes
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.settings import Outcome
+from equiprog.errors import InputError
+
+
+def drop_listed(rows: Rows, listed: dict[str, tuple[str, ...]]) -> tuple[Rows, list[Dropped]]:
+    keep, dropped = np.ones(len(rows.positions), np.bool_), []
+    for column, values in listed.items():
+        labels = rows.labels(column)
+        found = [code for value in values for code in labels.find(value)]
+        for place, value in enumerate(values, 1):
+            # A code book's list often has a code that this extract lacks. A word that it lacks is likely mistyped.
+            if not labels.find(value) and not (found and value.isdecimal()):
+                # By its place in the list, since the value may be a patient's id.
+                raise InputError(
+                    f"`drop_rows` matches no row of column {column!r} with value {place} of its list. "
+                    f"{labels.hint(value)}"
+                )
+        matching = keep & labels.among(found)
+        dropped.append(
+            Dropped(
+                column=column,
+                values=values,
+                rows=matching.sum(),
+                patients=rows.patients(matching),
+                identifying=column == rows.patient_column or len(labels.names) > min(MOST_GROUPS, len(keep) / 2),
+            )
+        )
+        keep &= ~matching
+    if not keep.any():
+        raise InputError("`drop_rows` leaves no rows. Drop fewer.")
+    return rows.keep(keep), dropped
+
+
+def drop_ended(rows: Rows, ended: Mask | None, outcome: Outcome) -> tuple[Rows, list[LeftOut]]:
+    if ended is None:
+        return rows, []
+    ended, event = ended[rows.positions], read_outcomes(rows, outcome).event
+    reasons = {
+        "The stay ended before the prediction time, with the event": ended & event,
+        "The stay ended before the prediction time, without it": ended & ~event,
+    }
+    return rows.keep(~ended), _left_out(rows, reasons)
+
+
+def without_outcome(rows: Rows, outcomes: Outcomes) -> list[LeftOut]:
+    unrecorded = (
+        "No outcome is recorded" if outcomes.follow_up is None else "No status or no follow-up time is recorded"
+    )
+    censored = outcomes.recorded & ~outcomes.labelled
+    return _left_out(rows, {unrecorded: ~outcomes.recorded, "Last seen before the horizon, with no event": censored})
+
+
+def _left_out(rows: Rows, reasons: dict[str, Mask]) -> list[LeftOut]:
+    return [
+        LeftOut(reason=reason, rows=own.sum(), patients=rows.patients(own))
+        for reason, own in reasons.items()
+        if own.any()
+    ]
+
+
+def attrition_by_group(
+    rows: Rows, outcomes: Outcomes, attributes: dict[str, Labels], survival: bool
+) -> list[Attrition]:
+    def of(group: Group, members: Mask) -> Attrition:
+        incidence, lost = None, members & ~outcomes.labelled
+        if outcomes.follow_up is not None and (followed := members & outcomes.recorded).any():
+            incidence = outcomes.follow_up[followed].incidence()
+        if survival and incidence is not None:
+            incidence = 1 - incidence
+        return Attrition(
+            group=group, left_out=np.count_nonzero(lost), patients=rows.patients(lost), incidence=incidence
+        )
+
+    return [of(EVERYONE, np.ones_like(outcomes.recorded))] + [
+        of(Group.of((name, labels.names[code])), labels.codes == code)
+        for name, labels in attributes.items()
+        for code in np.flatnonzero(np.bincount(labels.codes))
+    ]

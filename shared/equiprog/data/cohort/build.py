@@ -1,0 +1,150 @@
+"""From the user's table and settings to a cohort."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from equiprog.arrays import Array, Floats, Integers
+from equiprog.data.cells.columns import Rows
+from equiprog.data.cohort.attributes import read_attribute, recodings
+from equiprog.data.cohort.attrition import attrition_by_group, drop_ended, drop_listed, without_outcome
+from equiprog.data.cohort.censoring import censoring_weights
+from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftOut
+from equiprog.data.cohort.features import Features, read_features
+from equiprog.data.cohort.folds import read_parts, require_both_classes, stratified_group_split
+from equiprog.data.cohort.outcome import Outcomes, read_outcomes
+from equiprog.data.readers.reading import Reading
+from equiprog.data.settings import CohortSettings, Holdout, KFold, named_columns, reserved_columns
+from equiprog.errors import InputError, suggestion
+
+
+def build_cohort(table: pl.DataFrame, settings: CohortSettings) -> Cohort:
+    return cohort_from(Reading(table), settings)
+
+
+def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
+    table = reading.table
+    _require_columns(table.columns, settings)
+    positions = np.arange(table.height) if reading.positions is None else reading.positions
+    rows, dropped = drop_listed(Rows(table, positions, settings.patient), settings.drop_rows)
+    rows, ended = drop_ended(rows, reading.ended, settings.outcome)
+    outcomes = read_outcomes(rows, settings.outcome)
+    attributes = {name: read_attribute(rows, name, grouping) for name, grouping in settings.groups.items()}
+    group_codes = np.stack([labels.codes for labels in attributes.values()])
+    recorded, labelled, protocol = outcomes.recorded, outcomes.labelled, settings.protocol
+
+    # Censored rows get a part too, since the weights of a holdout's parts are estimated apart.
+    placed, kept = rows.keep(recorded), labelled[recorded]
+    patient, patient_ids = read_patients(placed)
+    if isinstance(protocol, Holdout) and protocol.column is not None:
+        part = read_parts(placed, protocol.column, patient)
+    else:
+        part = stratified_group_split(
+            patient, outcomes.event[recorded], kept, list(group_codes[:, recorded]), protocol, settings.seed
+        )
+    outcome = outcomes.event[labelled] != (settings.outcome.predict == "survival")
+    require_both_classes(part[kept], outcome, protocol)
+    cross_validated = isinstance(protocol, KFold)
+    weight = np.ones(len(part))
+    if settings.outcome.weighted:
+        weight = _weights(outcomes, group_codes[:, recorded], np.zeros_like(part) if cross_validated else part)
+
+    studied = rows.keep(labelled)
+    features = _read_features(studied, reading, settings)
+    by_reader = [LeftOut(reason=reason, rows=count) for reason, count in reading.left_out.items() if count]
+    manifest = CohortManifest(
+        rows_read=table.height + sum(reading.left_out.values()),
+        dropped=dropped,
+        left_out=[*by_reader, *ended, *without_outcome(rows, outcomes)],
+        ignored={what: count for what, count in reading.ignored.items() if count},
+        recoded=recodings(
+            studied, {own: reading.recoded[own] for own in reading.recoded if own in table.columns}, patient[kept]
+        ),
+        attrition=attrition_by_group(rows, outcomes, attributes, settings.outcome.predict == "survival"),
+        event_definition=outcomes.definition,
+        attributes={
+            name: Attribute(
+                labels=labels.names,
+                banded=bool(settings.groups[name].bands),
+                blind=settings.groups[name].column in reading.stating(settings.blind_columns),
+                inputs=[own for own in reading.stating([settings.groups[name].column]) if own not in features.unused],
+            )
+            for name, labels in attributes.items()
+        },
+        number_names=features.number_names,
+        levels=features.levels,
+        unused=features.unused,
+        folds=protocol.folds if isinstance(protocol, KFold) else protocol.repeats,
+        cross_validated=cross_validated,
+    )
+    cohort = Cohort(
+        manifest,
+        row=rows.positions[labelled],
+        patient=patient[kept],
+        patient_ids=patient_ids,
+        outcome=outcome,
+        weight=weight[kept],
+        part=part[kept],
+        group_codes=group_codes[:, labelled],
+        numbers=features.numbers,
+        codes=features.codes,
+    )
+    return cohort if reading.series is None else cohort.with_series(reading.series)
+
+
+def _require_columns(present: list[str], settings: CohortSettings) -> None:
+    reserved, named = reserved_columns(settings), named_columns(settings)
+    known = set(present)
+    for column, key in named:
+        if column not in known:
+            # Where no name matches, the first line may be a patient's row, which must not be listed.
+            headed = any(name in known for name, _ in named) or column.casefold() in map(str.casefold, present)
+            hint = suggestion(column, present) if headed else "Check that the first line holds the column names."
+            raise InputError(f"There is no column {column!r}, which `{key}` names. {hint}")
+    for name, grouping in settings.groups.items():
+        if reserved.get(grouping.column) in ("outcome", "patient"):
+            raise InputError(f"`groups.{name}` is the {reserved[grouping.column]} column. Group by another column.")
+
+
+def read_patients(rows: Rows) -> tuple[Integers, Array]:
+    """Each row's patient, numbered in order of appearance, and their ids."""
+    if (column := rows.patient_column) is None:
+        return np.arange(len(rows.positions), dtype=np.int32), np.zeros(0, np.uint8)
+    if (ids := rows.text(column)).has_nulls():
+        raise InputError(
+            f"Patient column {column!r} is empty in {rows.locate(ids.is_null().to_numpy())}, so those rows cannot "
+            f"be kept with their patient's others. Fill them in, or add `drop_rows: {{{column}: [(missing)]}}`."
+        )
+    distinct = ids.unique(maintain_order=True)
+    codes = ids.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32)).to_numpy()
+    return codes, np.frombuffer(json.dumps(distinct.to_list()).encode(), np.uint8)
+
+
+def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Features:
+    reserved, asked = reserved_columns(settings), settings.features or ()
+    if named := [column for column in asked if column in reading.barred and column not in reserved]:
+        raise InputError(f"`features` names {named[0]!r}, which is never read ({reading.barred[named[0]]}). Remove it.")
+    withheld = {
+        column: why
+        for column, why in (reading.withheld | reading.barred).items()
+        if column in rows.table.columns and column not in (*reserved, *asked)
+    }
+    withheld |= dict.fromkeys(reading.stating(settings.blind_columns), "in `group_blind`")
+    choices = {"exclude": (*settings.exclude, *withheld), "categorical": (*settings.categorical, *reading.categorical)}
+    features = read_features(rows, settings.model_copy(update=choices))
+    if not features.number_names and not features.levels and reading.series is None:
+        raise InputError("No column is left to predict from. Check `features` and `exclude`.")
+    return replace(features, unused=features.unused | withheld)
+
+
+def _weights(outcomes: Outcomes, group_codes: Integers, sample: Integers) -> Floats:
+    """For the recorded rows, estimated within each `sample` so that test outcomes cannot reach training."""
+    weights = np.ones(len(sample))
+    if outcomes.follow_up is not None:
+        follow_up = outcomes.follow_up[outcomes.recorded]
+        for part in np.unique(sample):
+            rows = sample == part
+            weights[rows] = censoring_weights(follow_up[rows], list(group_codes[:, rows]))
+    return weights

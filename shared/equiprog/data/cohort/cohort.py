@@ -1,0 +1,233 @@
+"""The cohort: the labelled rows of a study, compact, with their groups, folds and encoders."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from equiprog.arrays import Array, Float32Array, Floats, Integers, Mask
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.inputs.encoding import Encoder
+from equiprog.data.inputs.scaling import Scaling
+from equiprog.data.inputs.sequences import ModelInputs, Sequences, summary_channels
+from equiprog.data.partition import Partition, Training, Validation
+from equiprog.data.series import Channel, Series, Stays
+from equiprog.errors import InputError
+from equiprog.store.artifacts import Manifest
+
+MOST_FLATTENED_CELLS = 500_000_000
+MOST_SUMMARY_CELLS = 250_000_000
+
+
+class Attribute(BaseModel):
+    labels: list[str]
+    banded: bool
+    blind: bool = False  # nothing may read it at prediction time
+    inputs: list[str] = []  # the features that state it
+
+
+class LeftOut(BaseModel):
+    reason: str
+    rows: int
+    patients: int | None = None  # whose rows they are, where that is known
+
+
+class Dropped(BaseModel):
+    column: str
+    values: tuple[str, ...]
+    rows: int
+    patients: int | None = None
+    identifying: bool  # the values may be ids, which shareable outputs must not repeat
+
+
+class Recoded(BaseModel):
+    """A label of the source, and the group that its reader made of it."""
+
+    column: str
+    label: str
+    group: str
+    patients: int
+
+
+class Attrition(BaseModel):
+    """What became of a group's rows that `drop_rows` kept."""
+
+    group: Group
+    left_out: int
+    patients: int | None = None  # whose rows those are
+    incidence: float | None  # of C1 by Kaplan-Meier, where there is follow-up
+
+
+class CohortManifest(Manifest):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    rows_read: int
+    dropped: list[Dropped]
+    left_out: list[LeftOut]
+    ignored: dict[str, int] = {}  # what the reader skipped within rows that stay: how often
+    recoded: list[Recoded] = []
+    attrition: list[Attrition]
+    event_definition: str
+    attributes: dict[str, Attribute]
+    number_names: list[str]
+    levels: dict[str, list[str]]
+    unused: dict[str, str]
+    folds: int
+    cross_validated: bool = Field(alias="rotates")  # k-fold cross-validation, and not a holdout
+    channels: tuple[Channel, ...] = ()  # of the series, if there is one
+    hourly: bool = False
+
+
+@dataclass(frozen=True)
+class Cohort:
+    manifest: CohortManifest
+    row: Integers  # its place among the input's data rows
+    patient: Integers  # into `patient_ids`
+    patient_ids: Array  # a JSON list, as bytes; empty where each row is a patient
+    outcome: Mask
+    weight: Floats
+    part: Integers
+    group_codes: Integers  # attribute × row
+    numbers: Float32Array
+    codes: Integers
+    encoders: Sequence[Encoder] = ()  # by fold, as stored; without them, they are fitted on first use
+    series: Series | None = None
+    scalings: Sequence[Scaling] = ()  # of the series, by fold
+
+    def with_series(self, series: Series) -> "Cohort":
+        """`series` has a row for each row of the table that this cohort was built from."""
+        own = series.of_rows(self.row)
+        part_of_stay = np.empty(len(own.stays.bounds) - 1, self.part.dtype)
+        part_of_stay[own.stay] = self.part
+        if (part_of_stay[own.stay] != self.part).any():
+            raise InputError("The hours of a stay fall in different folds. Let `patient` name the patients' column.")
+        scalings = [Scaling.fit(own, self.partition(fold).training) for fold in range(self._splits)]
+        manifest = self.manifest.model_copy(update={"channels": own.stays.channels, "hourly": own.hourly})
+        return replace(self, manifest=manifest, series=own, scalings=scalings)
+
+    def partition(self, fold: int) -> Partition:
+        return (
+            Partition(self.part, fold, (fold + 1) % self._splits)
+            if self.manifest.cross_validated
+            else Partition(self.part)
+        )
+
+    def training(self, fold: int) -> Training:
+        rows = self.partition(fold).training
+        return Training(rows, self.outcome[rows], self.weight[rows])
+
+    def validation(self, fold: int) -> Validation:
+        rows = self.partition(fold).validation
+        return Validation(rows, self.outcome[rows], self.weight[rows])
+
+    @property
+    def _splits(self) -> int:
+        """The repeats of a holdout share one."""
+        return self.manifest.folds if self.manifest.cross_validated else 1
+
+    @cached_property
+    def _encoders(self) -> Sequence[Encoder]:
+        level_counts = [len(names) for names in self.manifest.levels.values()]
+        return self.encoders or [
+            Encoder.fit(self.numbers, self.codes, level_counts, self.partition(fold).training)
+            for fold in range(self._splits)
+        ]
+
+    def encoder(self, fold: int) -> Encoder:
+        return self._encoders[fold % self._splits]
+
+    def inputs(self, fold: int, rows: Integers | slice = slice(None)) -> ModelInputs:
+        table = self.encoder(fold).encode(self.numbers[rows], self.codes[rows])
+        if self.series is None:
+            return table
+        return Sequences(self.series.take(rows), self.scalings[fold % self._splits], table)
+
+    @property
+    def why_no_distances(self) -> str | None:
+        """To follow "because", where a method that needs nearest neighbours is not applicable."""
+        if self.manifest.hourly:
+            return "it needs distances between rows, and the rows of an hourly task differ in length"
+        if self.series and len(self.series.stays.values) * len(self.scalings[0].factor) > MOST_FLATTENED_CELLS:
+            return f"it needs distances between stays, and these have over {MOST_FLATTENED_CELLS:,} cells in all"
+        return None
+
+    @property
+    def why_no_summaries(self) -> str | None:
+        """Likewise, where a model for tables cannot read the series."""
+        if len(self.row) * len(summary_channels(self.manifest.channels)) > MOST_SUMMARY_CELLS:
+            return f"it reads summaries of the series, and these would have over {MOST_SUMMARY_CELLS:,} cells"
+        return None
+
+    def members(self, group: Group) -> Mask:
+        mask = np.ones(len(self.row), np.bool_)
+        for attribute, label in group.conditions:
+            mask &= self._codes_of(attribute) == self.manifest.attributes[attribute].labels.index(label)
+        return mask
+
+    def cases(self, rows: Mask) -> int:
+        """How many these rows are; but on an hourly task, where one stay has many, how many patients they are of."""
+        return self.patients(rows) if self.manifest.hourly else int(np.count_nonzero(rows))
+
+    def patients(self, rows: Mask) -> int:
+        return int(np.count_nonzero(rows if self._one_row_each else np.bincount(self.patient[rows])))
+
+    @cached_property
+    def _one_row_each(self) -> bool:
+        return bool((self.patient[1:] > self.patient[:-1]).all())
+
+    def may_read(self, group: Group) -> bool:
+        """Whether a prediction may depend on membership of this group."""
+        return not any(self.manifest.attributes[name].blind for name in group.attributes)
+
+    def groups_of(self, attributes: Sequence[str]) -> Iterator[Group]:
+        """The combinations of these attributes that some row has."""
+        labels = [self.manifest.attributes[name].labels for name in attributes]
+        sizes = [len(choices) for choices in labels]
+        combined = np.ravel_multi_index([self._codes_of(name) for name in attributes], sizes)
+        # With counts NumPy sorts, which is several times as fast as its hashing.
+        for codes in zip(*np.unravel_index(np.unique(combined, return_counts=True)[0], sizes), strict=True):
+            yield Group.of(*((name, own[code]) for name, own, code in zip(attributes, labels, codes, strict=True)))
+
+    def _codes_of(self, attribute: str) -> Integers:
+        codes: Integers = self.group_codes[list(self.manifest.attributes).index(attribute)]
+        return codes
+
+    def audited_groups(self, targets: Sequence[Group]) -> list[Group]:
+        """Everyone, every group, and the whole cross-table of each target that is an intersection."""
+        tables = [(name,) for name in self.manifest.attributes] + [target.attributes for target in targets]
+        return [
+            EVERYONE,
+            *(group for attributes in dict.fromkeys(tables) for group in self.groups_of(attributes)),
+        ]
+
+    def arrays(self) -> dict[str, Array]:
+        own = _own_arrays(self)
+        if self.series is not None:
+            own |= _own_arrays(self.series, "series.") | _own_arrays(self.series.stays, "stays.")
+            own |= {
+                f"scaling.{name}": np.stack([getattr(one, name) for one in self.scalings]) for name in Scaling._fields
+            }
+        return own | {
+            f"encoder.{field.name}": np.stack([getattr(encoder, field.name) for encoder in self._encoders])
+            for field in fields(Encoder)
+        }
+
+    @classmethod
+    def from_arrays(cls, manifest: CohortManifest, arrays: dict[str, Array]) -> "Cohort":
+        stacked = [arrays.pop(f"encoder.{field.name}") for field in fields(Encoder)]
+        encoders = [Encoder(*parts) for parts in zip(*stacked, strict=True)]
+        series, scalings = None, []
+        if manifest.channels:
+            stays = Stays(
+                manifest.channels, *(arrays.pop(f"stays.{name}") for name in ("bounds", "values", "measured"))
+            )
+            series = Series(stays, arrays.pop("series.stay"), arrays.pop("series.hours"), manifest.hourly)
+            stacked = [arrays.pop(f"scaling.{name}") for name in Scaling._fields]
+            scalings = [Scaling(*parts) for parts in zip(*stacked, strict=True)]
+        return cls(manifest, encoders=encoders, series=series, scalings=scalings, **arrays)
+
+
+def _own_arrays(holder: object, prefix: str = "") -> dict[str, Array]:
+    return {prefix + name: value for name, value in vars(holder).items() if isinstance(value, np.ndarray)}

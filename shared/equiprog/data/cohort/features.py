@@ -1,0 +1,85 @@
+"""Which columns a model reads, and whether as numbers or as categories."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from equiprog import limits
+from equiprog.arrays import Float32Array, Integers
+from equiprog.data.cells.columns import Rows, parsed
+from equiprog.data.cells.kinds import Kind, kind_of
+from equiprog.data.readers.tidying import is_unnamed
+from equiprog.data.settings import CohortSettings, reserved_columns
+from equiprog.errors import InputError
+from equiprog.spelling import folded
+
+
+@dataclass(frozen=True)
+class Features:
+    numbers: Float32Array  # row × variable, NaN where missing
+    codes: Integers  # row × variable
+    number_names: list[str]
+    levels: dict[str, list[str]]
+    unused: dict[str, str]  # column: why
+
+
+def read_features(rows: Rows, settings: CohortSettings) -> Features:
+    reserved = reserved_columns(settings)
+    coded = {*settings.categorical, *(group.column for group in settings.groups.values() if not group.bands)}
+    numbers, codes, levels, unused = {}, [], {}, {}
+    # By name, since a feature's place decides its random first weights.
+    for values in sorted(rows.table.iter_columns(), key=lambda own: (folded(own.name), own.name)):
+        column = values.name
+        if reason := reserved.get(column) or _reason_to_skip(values, settings):
+            unused[column] = reason
+            continue
+        read = parsed(values)
+        kind = _chosen_kind(read, column in coded, settings)
+        if kind == Kind.CATEGORY:
+            limits.LEVELS.require(values.n_unique(), f"Column {column!r}")
+            labels = rows.labels(column)
+            codes.append(labels.codes.astype(np.min_scalar_type(len(labels.names))))
+            levels[column] = labels.names
+        elif kind == Kind.NUMBER:
+            numbers[column] = rows.numbers_in(read, ", or list the column in `categorical`").astype(np.float32)
+        else:
+            unused[column] = kind.value
+    count = len(rows.positions)
+    return Features(
+        np.column_stack(list(numbers.values())) if numbers else np.zeros((count, 0), np.float32),
+        np.column_stack(codes) if codes else np.zeros((count, 0), np.uint8),
+        list(numbers),
+        levels,
+        unused,
+    )
+
+
+def _chosen_kind(values: pl.Series, coded: bool, settings: CohortSettings) -> Kind:
+    """What the study says of a column outweighs what it looks like, but nothing makes a date a feature."""
+    kind, asked = kind_of(values), values.name in (*(settings.features or ()), *settings.allow)
+    if kind == Kind.DATE and asked:
+        raise InputError(
+            f"Column {values.name!r} holds dates or times, which cannot be features. "
+            "Work out a number from them, such as an age, or take it out of `features` and `allow`."
+        )
+    if coded and kind != Kind.DATE:
+        return Kind.CATEGORY
+    if any(group.bands and group.column == values.name for group in settings.groups.values()):
+        return Kind.NUMBER
+    if asked and kind in (Kind.IDENTIFIER, Kind.TEXT):
+        return Kind.NUMBER if values.drop_nulls().cast(pl.Float64, strict=False).is_not_null().all() else Kind.CATEGORY
+    return kind
+
+
+def _reason_to_skip(values: pl.Series, settings: CohortSettings) -> str | None:
+    if values.name in settings.blind_columns:
+        return "in `group_blind`"
+    if values.name in settings.exclude:
+        return "excluded"
+    if settings.features is not None and values.name not in settings.features:
+        return "not in `features`"
+    if values.null_count() == len(values):
+        return "empty"
+    # Row numbers give the outcome away whenever the file is sorted by it.
+    return "no name" if settings.features is None and is_unnamed(values.name) else None

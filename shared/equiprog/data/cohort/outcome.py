@@ -1,0 +1,75 @@
+"""Each row's class, from a column or from follow-up time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from equiprog.arrays import Mask
+from equiprog.data.cells.columns import Labels, Rows
+from equiprog.data.cohort.censoring import FollowUp
+from equiprog.data.groups import MISSING
+from equiprog.data.settings import Outcome
+from equiprog.errors import LONGEST_LISTING, InputError, listing
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    recorded: Mask  # has a status, and a time where one is needed
+    event: Mask  # before the horizon, where there is one
+    labelled: Mask  # is recorded, and was not last seen before the horizon without an event
+    follow_up: FollowUp | None
+    definition: str
+
+
+def read_outcomes(rows: Rows, outcome: Outcome) -> Outcomes:
+    column = outcome.status_column
+    status = rows.labels(column)
+    known = [code for code, name in enumerate(status.names) if name != MISSING]
+    positive = _positive_codes(status, known, outcome)
+    recorded, happened = status.among(known), status.among(positive)
+    definition = f"{column!r} is {' or '.join(repr(status.names[code]) for code in positive)}"
+    if len(known) <= LONGEST_LISTING and (others := [status.names[code] for code in known if code not in positive]):
+        definition += f" (not {' or '.join(map(repr, others))})"
+    follow_up, labelled = None, recorded
+    if outcome.time is not None and outcome.horizon is not None:
+        time = rows.numbers(outcome.time, "", [outcome.horizon])
+        if (negative := time < 0).any():
+            raise InputError(
+                f"Follow-up time {outcome.time!r} is negative in {rows.locate(negative)}. "
+                "Correct those cells or, if the value stands for unknown, list it in `data.missing`."
+            )
+        recorded &= ~np.isnan(time)
+        early = recorded & (time < outcome.horizon)
+        follow_up = FollowUp(time, early & happened, early & ~happened)
+        happened, labelled = follow_up.event, recorded & ~follow_up.censored
+        definition += f" with {outcome.time!r} under {outcome.horizon:g}"
+    if outcome.predict == "survival":
+        definition = f"it is not so that {definition}"
+    if not happened.any() or happened[labelled].all():
+        raise InputError(
+            f"The outcome has one class: {'every' if happened.any() else 'no'} row with a known outcome has "
+            f"the event. Check `outcome`{'' if follow_up is None else ', above all the unit of `horizon`'}."
+        )
+    return Outcomes(recorded, happened, labelled, follow_up, definition)
+
+
+def _positive_codes(status: Labels, known: list[int], outcome: Outcome) -> list[int]:
+    column, names = outcome.status_column, [status.names[code] for code in known]
+    wanted = outcome.positive
+    if len(known) < (1 if outcome.time else 2):
+        raise InputError(
+            f"The outcome has {'one class' if known else 'no values'} in column {column!r}. "
+            "A model needs rows with and without the event: check `outcome` and `drop_rows`."
+        )
+    if not wanted:
+        if not set(known) <= {*status.synonyms("0"), *status.synonyms("1")}:
+            values = f" ({listing(names)})" if len(names) <= LONGEST_LISTING else ""
+            raise InputError(
+                f"Outcome column {column!r} has {len(names):,} classes{values}, not just 0 and 1 or yes and no. "
+                "List the values that are the event in `outcome.positive`; all others count as no event."
+            )
+        wanted = ("1",)
+    for value in wanted:
+        if not set(status.find(value)) & set(known):
+            raise InputError(f"No row has the positive value {value!r} in column {column!r}. {status.hint(value)}")
+    return sorted({code for value in wanted for code in status.synonyms(value)})

@@ -1,0 +1,1 @@
+"""A cohort's rows, encoded for models."""

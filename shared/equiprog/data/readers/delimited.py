@@ -1,0 +1,205 @@
+"""Delimited text, parsed strictly: a row of the wrong length is an error, never a shift or a gap."""
+
+import csv
+import io
+import re
+from collections import deque
+from itertools import islice
+from statistics import median_low
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow
+import pyarrow.csv
+
+from equiprog import limits
+from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
+from equiprog.errors import InputError
+
+DECIMAL_COMMA = r"^[\s<>≤≥=]*[+\-−]?\d*,\d+([eE][+-]?\d+)?\s*$"
+DECIMAL_POINT = r"^[\s<>≤≥=]*[+\-−]?\d*\.\d+([eE][+-]?\d+)?\s*$"
+THOUSANDS_POINT = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
+THOUSANDS_COMMA = r"^\s*[+-]?[1-9]\d{0,2},\d{3}\s*$"
+DELIMITERS = ",;\t|"
+# Among other code pages a guess is too often wrong, so those are named in the study.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+
+
+def read_delimited(content: bytes, encoding: str | None, delimiter: str | None) -> tuple[list[str], pl.DataFrame]:
+    """The header's names, and the cells as text."""
+    content = _as_utf8(content, encoding)
+    lines = max(_count(content, ending) for ending in b"\r\n")
+    limits.ROWS.require(lines - 1, "The table")
+    try:
+        delimiter = delimiter or _sniff(content)
+        if delimiter == " " or (b'"' in content and f'{delimiter} "'.encode() in content):
+            content = _unpadded(content, delimiter)
+        content, names, first_row = _from_header(content, delimiter)
+    except csv.Error:
+        raise InputError(
+            "Its first lines are not a table. Look for a quotation mark that is not closed, or set `data.delimiter`."
+        ) from None
+    limits.require_table_size(lines - 1, len(names))
+    if not first_row:
+        raise InputError("The table has no rows.")
+    one_name_short = len(first_row) == len(names) + 1
+    table = data_rows(_parse(content, delimiter, len(names) + one_name_short, one_name_short))
+    if delimiter == ";" or (delimiter != "," and b"," in content and _has_only_decimal_commas(table)):
+        table = _with_decimal_points(table)
+    return _place_missing_name(names, table) if one_name_short else names, table
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    if not content:
+        raise InputError("The file is empty. Export it again.")
+    # UTF-16 is ASCII too, but for its NULs.
+    if not encoding and content.isascii() and b"\0" not in content:
+        return content
+    import chardet
+
+    name = encoding or chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content))["encoding"]
+    try:
+        recoded = content.decode(name or "utf-8").lstrip("\ufeff").encode()
+    except UnicodeError:
+        raise InputError(
+            f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            "Check that the file's name ends as its format does, or set `data.encoding`."
+        ) from None
+    except (LookupError, ValueError):
+        raise InputError(f"`data.encoding` is {encoding!r}, which is no known text encoding.") from None
+    # The caller keeps the original, and an equal copy would double it.
+    return content if recoded == content else recoded
+
+
+def _count(content: bytes, byte: int) -> int:
+    """Several times as fast as `bytes.count`, in pieces that fit the processor's cache."""
+    if byte not in content:
+        return 0
+    every, step = np.frombuffer(content, np.uint8), 1 << 17
+    return sum(int(np.count_nonzero(every[start : start + step] == byte)) for start in range(0, len(every), step))
+
+
+def _sniff(content: bytes) -> str:
+    top = [re.sub(r'"[^"]*"', "x", line.rstrip("\r\n")) for line in islice(_lines(content), TOP_ROWS)]
+    widths = [1 + max(map(line.count, DELIMITERS)) for line in top]
+    if max(widths, default=1) == 1:
+        return " "
+    # A title may have a comma of its own, but is far narrower than the rows.
+    usual = median_low(width for width in widths if width > 1)
+    header = next(line for line, width in zip(top, widths, strict=True) if width > max(1, usual / 2))
+    sniffer = csv.Sniffer()
+    # Left to itself it takes the one comma of "weight, kg" over any number of tabs.
+    sniffer.preferred = sorted(DELIMITERS, key=header.count, reverse=True)
+    # Its time grows with the square of a line's length.
+    return sniffer.sniff(re.sub(f"[^{DELIMITERS}]+", "x", header)[:1000], DELIMITERS).delimiter
+
+
+def _unpadded(content: bytes, delimiter: str) -> bytes:
+    """Arrow takes spaces that align fields for empty fields, and a quotation mark after a space for text."""
+    _refuse_open_quotes(content, delimiter)
+    text = io.StringIO()
+    lines = (re.sub(r"(?<! ) +(?=[\r\n]*$)", "", line) for line in _lines(content))
+    csv.writer(text, delimiter=delimiter).writerows(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    return text.getvalue().encode()
+
+
+def _from_header(content: bytes, delimiter: str) -> tuple[bytes, list[str], list[str]]:
+    """The text from the header on, the header, and the first row below it."""
+    records = csv.reader(_lines(content), delimiter=delimiter)
+    ends, top = [0], []
+    for record in islice(records, TOP_ROWS):
+        ends.append(records.line_num)
+        top.append(record)
+    header = header_position(top)
+    start = sum(len(line.encode()) for line in islice(_lines(content), ends[header]))
+    first_row = next((row for row in (*top[header + 1 :], *islice(records, TOP_ROWS)) if "".join(row).strip()), [])
+    return content[start:], top[header], first_row
+
+
+def _any_cell(table: pl.DataFrame, test: pl.Expr) -> bool:
+    return any(table.select(test.any()).row(0))
+
+
+def _has_only_decimal_commas(table: pl.DataFrame) -> bool:
+    cell = pl.all().str
+    certain = _any_cell(table, cell.contains(DECIMAL_COMMA) & ~cell.contains(THOUSANDS_COMMA))
+    return certain and not _any_cell(table, cell.contains(DECIMAL_POINT))
+
+
+def _with_decimal_points(table: pl.DataFrame) -> pl.DataFrame:
+    if not _any_cell(table, pl.all().str.contains(DECIMAL_COMMA)):
+        return table
+    for position, cells in enumerate(table.iter_columns(), 1):
+        if (doubtful := cells.str.contains(THOUSANDS_POINT)).any():
+            raise InputError(
+                f"The file has decimal commas, so the point in column {position} (first in row "
+                f"{doubtful.arg_true()[0] + 1} below the header) may mark thousands or a fraction. "
+                "Save it with one decimal mark and no thousands separators."
+            )
+    return table.select(
+        pl.when(column.str.contains(DECIMAL_COMMA)).then(column.str.replace(",", ".")).otherwise(column)
+        for column in map(pl.col, table.columns)
+    )
+
+
+def _lines(content: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+
+
+def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl.DataFrame:
+    misfits = []
+
+    def note_misfit(row: Any) -> str:
+        if (short_header and row.number == 1) or not row.text.replace(delimiter, "").strip():
+            return "skip"
+        misfits.append(f"Row {row.number - 1} below the header has {row.actual_columns} fields, not {width}.")
+        return "error"
+
+    positions = [str(position) for position in range(width)]
+    try:
+        cells = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(content),
+            # Threads would hide the number of a bad row.
+            pyarrow.csv.ReadOptions(column_names=positions, use_threads=False, block_size=1 << 23),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=note_misfit),
+            # `_as_utf8` has checked the text.
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pyarrow.string()), check_utf8=False),
+        )
+    except pyarrow.ArrowInvalid:
+        raise InputError(
+            f"{misfits[0] if misfits else 'A row does not end.'} "
+            f"Look there for an unquoted {delimiter!r}, a stray quotation mark, a cut-off line or a note, "
+            "and check that the header is the first full line."
+        ) from None
+    texts = (bytes(chunk.buffers()[-1]) for column in cells.columns for chunk in column.chunks)
+    may_span_lines = b'"' in content and any(b"\n" in text or b"\r" in text for text in texts)
+    # In Arrow's own chunks, and with its memory given back, or the table would be held three times over.
+    table = pl.DataFrame(pl.from_arrow(cells, rechunk=False))[0 if short_header else 1 :]
+    del cells, texts
+    pyarrow.default_memory_pool().release_unused()
+    if may_span_lines and _any_cell(table, pl.all().str.contains("[\r\n]")):
+        _refuse_open_quotes(content, delimiter)
+    return table
+
+
+def _refuse_open_quotes(content: bytes, delimiter: str) -> None:
+    """Arrow lets a quotation mark that is never closed swallow the rows after it."""
+    rows = csv.reader(_lines(content), delimiter=delimiter, skipinitialspace=True, strict=True)
+    ends = deque([0], maxlen=1)
+    try:
+        ends.extend(rows.line_num for _ in rows)
+    except csv.Error:
+        raise InputError(f"A quotation mark on line {ends[0] + 1} is not closed. Close or remove it.") from None
+
+
+def _place_missing_name(names: list[str], table: pl.DataFrame) -> list[str]:
+    """R writes row names as a first field with no name; some exports end each row with a delimiter."""
+    has_row_names = table.to_series(0).is_unique().all()
+    ends_empty = (table.to_series(-1).str.strip_chars() == "").all()
+    if has_row_names == ends_empty:
+        raise InputError(
+            f"The header has {len(names)} names and the rows have {table.width} fields, "
+            "and it is unclear which field has no name. Add the missing name to the header."
+        )
+    return ["", *names] if has_row_names else [*names, ""]

@@ -1,0 +1,76 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+import zipfile
+from functools import partial
+
+import polars as pl
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from equiprog import limits
+from equiprog.data.readers.files import DAMAGE
+from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
+from equiprog.errors import InputError, listing, suggestion
+from equiprog.spelling import folded
+
+LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
+
+
+def read_spreadsheet(content: bytes, sheet: str | None, columns_wanted: list[str]) -> tuple[list[str], pl.DataFrame]:
+    """The header's names, and the cells as text."""
+    try:
+        _require_size(content)
+        rows = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), sheet, columns_wanted).to_python()
+    # A panic in the library's Rust is no `Exception`, and has no name to import.
+    except BaseException as error:
+        if not isinstance(error, (CalamineError, OSError, *DAMAGE)) and type(error).__name__ != "PanicException":
+            raise
+        raise InputError("It is not a whole workbook without a password. Save it again as xlsx or CSV.") from None
+    header = header_position([list(map(_text, row)) for row in rows[:TOP_ROWS]])
+    columns = [list(map(_text, column)) for column in zip(*rows[header:], strict=True)]
+    cells = pl.DataFrame([pl.Series(str(place), column[1:], pl.String) for place, column in enumerate(columns)])
+    return [column[0] for column in columns], data_rows(cells)
+
+
+def _text(cell: object) -> str:
+    # A workbook holds the id 17 as 17.0.
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _require_size(content: bytes) -> None:
+    """A sheet is held as a whole rectangle, so one stray cell in a far corner would take all memory."""
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        limits.FILE_BYTES.require(sum(part.file_size for part in archive.infolist()), "Unpacked, it")
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") and (corner := LAST_CELL.search(archive.open(name).read(4096))):
+                width = sum(26**place * (letter - ord("@")) for place, letter in enumerate(reversed(corner[1])))
+                limits.SHEET_CELLS.require(width * int(corner[2]), "A sheet")
+
+
+def _has_any(sheet: CalamineSheet, columns: list[str]) -> bool:
+    top = [list(map(_text, row)) for row in sheet.to_python(nrows=TOP_ROWS)]
+    header = top[header_position(top)] if any(cell.strip() for row in top for cell in row) else []
+    return not set(map(folded, header)).isdisjoint(map(folded, columns))
+
+
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, columns: list[str]) -> CalamineSheet:
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted is not None:
+        for sheet in sheets:
+            if sheet.name.strip().casefold() == wanted.casefold():
+                return load(sheet.name)
+        raise InputError(f"The workbook has no sheet {wanted!r}. {suggestion(wanted, [own.name for own in sheets])}")
+    shown = (load(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
+    filled = [sheet for sheet in shown if sheet.height]
+    if not filled:
+        raise InputError("The workbook is empty. Export it again.")
+    # Notes and code lists often lie beside the table.
+    if len(filled) > 1 and len(filled := [sheet for sheet in filled if _has_any(sheet, columns)] or filled) > 1:
+        raise InputError(
+            f"The workbook has the sheets {listing(own.name for own in filled)}. Name one in `data.sheet`."
+        )
+    return filled[0]

@@ -1,0 +1,109 @@
+"""The rules for names, spaces and missing values that every table goes through, whatever held it."""
+
+import math
+from collections import Counter
+from itertools import chain, product
+
+import polars as pl
+from polars import selectors
+
+from equiprog import limits
+from equiprog.data.readers.layout import refuse_units
+from equiprog.data.sources import DataSource
+from equiprog.errors import InputError
+from equiprog.spelling import folded
+
+# "None" is absent on purpose: clinical tables use it for "no symptom" and "not tested".
+MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "?")
+IN_ANY_CASE = [*{"".join(own) for word in MISSING_SPELLINGS for own in product(*zip(word, word.upper(), strict=True))}]
+UNNAMED = "(unnamed column {})"
+LONG_TABLE = 10_000
+
+
+def is_unnamed(column: str) -> bool:
+    # The second is what pandas calls its row numbers once a file has been through it twice.
+    return column.startswith(("(unnamed column ", "Unnamed: ", "__index_level_"))
+
+
+def tidy(names: list[str], table: pl.DataFrame, source: DataSource, wanted: list[str], has_nul: bool) -> pl.DataFrame:
+    """Columns of numbers or of trimmed text, with null for missing.
+
+    A column whose name differs from a `wanted` one only in case or spacing takes that name.
+    """
+    limits.require_table_size(*table.shape)
+    names = [name.strip() or UNNAMED.format(position) for position, name in enumerate(names, 1)]
+    _refuse_repeated(names)
+    _refuse_patterns(names)
+    if table.is_empty():
+        raise InputError("The table has no rows.")
+    names = _respelt(names, wanted)
+    # Columns go by position from here: polars would read the name "*" as all of them.
+    table = table.clone()
+    table.columns = [str(position) for position in range(table.width)]
+    verbatim = [str(position) for position, name in enumerate(names) if name in source.verbatim]
+    table = _without_missing(_as_numbers_or_text(table, has_nul), source.missing, verbatim)
+    refuse_units(table)
+    table.columns = names
+    return table
+
+
+def _respelt(names: list[str], asked: list[str]) -> list[str]:
+    if (present := set(names)).issuperset(filter(None, asked)):
+        return names
+    keys = [folded(name) for name in names]
+    # Where the file or the study has both "Age" and "age", the difference is meant.
+    alike = Counter(keys) + Counter(folded(name) for name in present.intersection(asked))
+    spelling = {folded(name): name for name in asked if alike[folded(name)] == 1}
+    return [spelling.get(key, name) for key, name in zip(keys, names, strict=True)]
+
+
+def _refuse_patterns(names: list[str]) -> None:
+    """polars takes such a name for a regular expression, even in the methods of that one column."""
+    for position, name in enumerate(names, 1):
+        if name.startswith("^") and name.endswith("$"):
+            raise InputError(f"The name of column {position} starts with ^ and ends with $. Remove one of them.")
+
+
+def _refuse_repeated(names: list[str]) -> None:
+    first: dict[str, int] = {}
+    for position, name in enumerate(names, 1):
+        if first.setdefault(name, position) != position:
+            # By position: in a file with no header, the names are a patient's values.
+            raise InputError(
+                f"Columns {first[name]} and {position} have the same name. "
+                "Give each its own, and check that the first line holds the column names."
+            )
+
+
+def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool) -> pl.DataFrame:
+    text = (~selectors.numeric() - selectors.duration() - selectors.by_name(_surely_trimmed(table))).cast(pl.String)
+    # Fixed-width exports pad with NUL.
+    text = text.str.strip_chars("\0") if has_nul else text
+    days = selectors.duration().dt.total_days(fractional=True)
+    # A sum is the quickest way to find the few columns that have a NaN.
+    with_nan = [own.name for own in table.select(selectors.float()) if math.isnan(own.sum())]
+    return table.with_columns(text.str.strip_chars(), days, pl.col(with_nan).fill_nan(None))
+
+
+def _surely_trimmed(table: pl.DataFrame) -> list[str]:
+    """A look at the cells' ends saves a copy of the column, which is worth it in a long table."""
+    if table.height < LONG_TABLE:
+        return []
+    cells = selectors.string().cast(pl.Binary).bin
+    # Read with a sign, every byte of every kind of space is 32 or less.
+    first, last = (cells.get(end, null_on_oob=True).reinterpret(signed=True).min() > 32 for end in (0, -1))
+    return [own.name for own in table.select(first & last) if own.all()]
+
+
+def _without_missing(table: pl.DataFrame, missing: tuple[str, ...], verbatim: list[str]) -> pl.DataFrame:
+    exact = selectors.string() & selectors.by_name(verbatim)
+    text = (selectors.string() - exact).as_expr()
+    spellings = set(IN_ANY_CASE)
+    if missing:
+        listed = pl.element().str.to_lowercase().is_in([own.lower() for own in missing])
+        spellings.update(*chain(*table.select(text.unique().implode().list.filter(listed)).rows()))
+    table = table.with_columns(text.replace(list(spellings), None), exact.as_expr().replace("", None))
+    if missing and (codes := pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list()):
+        coded = pl.all().cast(pl.Float64, strict=False).is_in(codes)
+        table = table.with_columns(pl.when(~coded.fill_null(False)).then(pl.all()))
+    return table

@@ -1,0 +1,162 @@
+"""The part of a study that decides its rows, columns and folds."""
+
+import math
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
+
+from equiprog.data.sources import Source, read_source
+from equiprog.errors import suggestion
+from equiprog.settings import Settings, Several, Share
+
+
+def shorthand(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+class Outcome(Settings):
+    column: str | None = None
+    positive: Several[str] = ()
+    time: str | None = None
+    event: str | None = None
+    horizon: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    predict: Literal["event", "survival"] = "event"
+    censored: Literal["weight", "drop"] = "weight"
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        follow_up = [value is not None for value in (self.time, self.event, self.horizon)]
+        if any(follow_up) if self.column is not None else not all(follow_up):
+            raise ValueError("Give either `column`, or all of `time`, `event` and `horizon`.")
+        return self
+
+    @property
+    def status_column(self) -> str:
+        return self.column or self.event or ""
+
+    @property
+    def weighted(self) -> bool:
+        return self.time is not None and self.censored == "weight"
+
+
+class Grouping(Settings):
+    column: str
+    rename: dict[str, str] = {}
+    bands: Several[FiniteFloat] = ()
+
+    @field_validator("bands")
+    @classmethod
+    def _ascend(cls, bands: tuple[float, ...]) -> tuple[float, ...]:
+        if any(low >= high for low, high in pairwise(bands)):
+            raise ValueError("List the edges of the bands in rising order, each once.")
+        return bands
+
+
+class KFold(Settings):
+    kind: Literal["rotation"] = "rotation"
+    folds: Annotated[int, Field(ge=3, le=100)] = 10
+
+
+class Holdout(Settings):
+    kind: Literal["holdout"] = "holdout"
+    split: tuple[Share, Share, Share] = (0.8, 0.1, 0.1)
+    column: str | None = None
+    # One run cannot tell a method from a change of seed, and so could give no verdict.
+    repeats: Annotated[int, Field(ge=1, le=100)] = 5
+
+    @model_validator(mode="after")
+    def _is_one_split(self) -> Self:
+        if not math.isclose(sum(self.split), 1, abs_tol=1e-6):
+            raise ValueError("The training, validation and test shares in `split` must add up to 1.")
+        if self.column is not None and self.split != Holdout.model_fields["split"].default:
+            raise ValueError("Give `split` or `column`, not both.")
+        return self
+
+
+def _with_kind(value: Any) -> Any:
+    if isinstance(value, str):
+        return {"kind": value}
+    return {"kind": "rotation", **value} if isinstance(value, dict) else value
+
+
+Protocol = Annotated[KFold | Holdout, Field(discriminator="kind"), BeforeValidator(_with_kind)]
+
+
+class CohortSettings(Settings):
+    """The part of a study that decides its rows, columns and folds."""
+
+    data: Annotated[Source, BeforeValidator(read_source)]
+    drop_rows: dict[str, Several[str]] = {}
+    outcome: Annotated[Outcome, shorthand("column")]
+    patient: str | None = None
+    independent_rows: SkipJsonSchema[bool] = False  # written as `patient: none`
+    exclude: Several[str] = ()
+    features: Several[str] | None = None
+    categorical: Several[str] = ()
+    allow: Several[str] = ()
+    groups: Annotated[dict[str, Annotated[Grouping, shorthand("column")]], Field(min_length=1)]
+    group_blind: Several[str] = ()
+    protocol: Protocol = KFold()
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_no_patient(cls, given: Any) -> Any:
+        if isinstance(given, dict) and str(given.get("patient") or "").strip().lower() == "none":
+            return given | {"patient": None, "independent_rows": True}
+        return given
+
+    @field_validator("groups")
+    @classmethod
+    def _can_name_targets(cls, groups: dict[str, Grouping]) -> dict[str, Grouping]:
+        for name in groups:
+            if name in ("", "all") or "=" in name or "&" in name:
+                raise ValueError(f"Rename {name!r}: an attribute cannot be called 'all', or hold '=' or '&'.")
+        return groups
+
+    @field_validator("group_blind")
+    @classmethod
+    def _are_attributes(cls, names: tuple[str, ...], earlier: ValidationInfo) -> tuple[str, ...]:
+        for name in names:
+            if name not in (groups := earlier.data.get("groups", names)):
+                raise ValueError(f"{name!r} is not in `groups`. {suggestion(name, groups)}")
+        return names
+
+    @property
+    def blind_columns(self) -> set[str]:
+        """By column, since a second attribute of the same column would give the first away."""
+        return {self.groups[name].column for name in self.group_blind}
+
+
+def reserved_columns(settings: CohortSettings) -> dict[str, str]:
+    split = settings.protocol.column if isinstance(settings.protocol, Holdout) else None
+    roles = [
+        (settings.patient, "patient"),
+        (split, "split"),
+        (settings.outcome.time, "outcome"),
+        (settings.outcome.status_column, "outcome"),
+    ]
+    return {column: role for column, role in roles if column is not None}
+
+
+def named_columns(settings: CohortSettings) -> list[tuple[str, str]]:
+    """Each with the key that names it."""
+    reserved = reserved_columns(settings)
+    return [
+        *((column, "protocol.column" if role == "split" else role) for column, role in reserved.items()),
+        *((grouping.column, f"groups.{name}") for name, grouping in settings.groups.items()),
+        *(
+            (column, key)
+            for key in ("drop_rows", "exclude", "features", "categorical", "allow")
+            for column in getattr(settings, key) or ()
+        ),
+    ]

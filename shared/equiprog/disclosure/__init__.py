@@ -1,0 +1,1 @@
+"""Turns private results into shareable ones."""

@@ -1,0 +1,78 @@
+"""Who is in the cohort and who was left out, as one audience may see it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from equiprog.data.cohort.cohort import Cohort, Dropped, LeftOut, Recoded
+from equiprog.data.groups import EVERYONE, MISSING, Group
+from equiprog.disclosure.cells import Cell
+from equiprog.disclosure.head_counts import shown_rows, withheld_groups
+from equiprog.disclosure.small_cells import Counts, SmallCells
+from equiprog.evaluation.results import GroupMetrics
+
+WITHHELD = "(withheld)"
+
+
+class Composition:
+    def __init__(self, cohort: Cohort, groups: Sequence[Group], small: SmallCells, shareable: bool) -> None:
+        self._cohort, self._manifest, self._small, self._shareable = cohort, cohort.manifest, small, shareable
+        withheld = withheld_groups(cohort, groups, small)
+        # A group's rows without an outcome are everyone's less the other groups', like any other count.
+        lost = {own.group: Counts(own.patients or own.left_out, own.left_out) for own in self._manifest.attrition}
+        losses_hidden, nothing = small.hidden(lost), frozenset[str]()
+        self.cells = {
+            own.group: Cell.blank(own) if own.group in withheld else Cell.of(own, nothing, nothing, small.min_cell)
+            for own in (self._describe(group, losses_hidden) for group in groups)
+        }
+
+    def _describe(self, group: Group, losses_hidden: frozenset[Group]) -> GroupMetrics:
+        cohort, members = self._cohort, np.flatnonzero(self._cohort.members(group))
+        rows, outcome = len(members), cohort.outcome[members]
+        attrition = next((own for own in self._manifest.attrition if own.group == group), None)
+        lost = attrition.left_out if attrition and group not in losses_hidden else None
+        values = {
+            "share": rows / len(cohort.row),
+            "rate": float(np.average(outcome, weights=cohort.weight[members])),
+            "incidence": attrition.incidence if attrition else None,
+            "left_out": None if lost is None else lost / (lost + rows),
+        }
+        return GroupMetrics(group=group, n=rows, events=np.count_nonzero(outcome), values=values)
+
+    def count(self, count: int) -> int | None:
+        return None if self._small.is_small(count) else count
+
+    @property
+    def patients(self) -> int | None:
+        everyone = self._cohort.members(EVERYONE)
+        return None if self.cells[EVERYONE].withheld else self.count(self._cohort.patients(everyone))
+
+    @property
+    def left_out(self) -> list[tuple[str, int | None]]:
+        """Each reason, with its rows."""
+        reasons: list[tuple[str, Dropped | LeftOut]] = [
+            (f"The study drops rows where {own.column!r} is {' or '.join(self.dropped_values(own))}", own)
+            for own in self._manifest.dropped
+        ]
+        reasons += [(own.reason, own) for own in self._manifest.left_out]
+        return [(reason, shown_rows(own, self._small)) for reason, own in reasons]
+
+    @property
+    def rows_read(self) -> int | None:
+        """Withheld where it would give a withheld count away."""
+        parts = [self.cells[EVERYONE].n, *(rows for _, rows in self.left_out)]
+        return None if None in parts else self._manifest.rows_read
+
+    @property
+    def recoded(self) -> list[Recoded]:
+        """To name a rare label would tell that a few such patients are in the study."""
+        return [own for own in self._manifest.recoded if not self._small.is_small(own.patients)]
+
+    @property
+    def vanished(self) -> list[Group]:
+        """Groups that lost every row for want of an outcome."""
+        return [own.group for own in self._manifest.attrition if own.group not in self.cells]
+
+    def dropped_values(self, dropped: Dropped) -> list[str]:
+        secret = self._shareable and dropped.identifying
+        return list(dict.fromkeys(WITHHELD if secret and value != MISSING else value for value in dropped.values))

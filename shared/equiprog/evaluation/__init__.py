@@ -1,0 +1,1 @@
+"""Calibration, selection, metrics, confidence intervals, verdicts and routing."""

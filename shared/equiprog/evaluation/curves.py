@@ -1,0 +1,76 @@
+"""A group's rows in bands of risk, from which its calibration and decision curves are drawn."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from equiprog.evaluation.metrics import Confusion
+from equiprog.evaluation.sample import Sample
+from equiprog.evaluation.tally import tally
+
+MOST_BANDS = 20
+
+
+class Band(NamedTuple):
+    lowest: float  # of its risks
+    expected: float  # the events that its risks add up to. Like the next two, it is weighted.
+    events: float
+    non_events: float
+    event_patients: int
+    other_patients: int
+
+    @property
+    def size(self) -> float:
+        return self.events + self.non_events
+
+
+def risk_bands(sample: Sample) -> list[Band]:
+    """Ascending, and as many as ties allow. A holdout's repeats are pooled."""
+    risks = tally(sample.risk, sample.outcome, sample.weight)
+    if not len(risks.values):
+        return []
+    # Even in rows alone, the bands would lump together the few high risks, among which thresholds lie.
+    rows = risks.events + risks.non_events
+    mass = rows / rows.sum() + rows * np.abs(risks.values) / ((rows * np.abs(risks.values)).sum() or 1)
+    edges = risks.values[np.unique(((mass.cumsum() - mass / 2) * MOST_BANDS / 2).astype(int), return_index=True)[1]]
+    band, count = np.searchsorted(edges, sample.risk, side="right") - 1, len(edges)
+    sums = (np.bincount(band, sample.weight * own, count) for own in (sample.risk, sample.outcome, ~sample.outcome))
+    # A patient counts in one band only, so that the counts of merged bands add up.
+    patients = (
+        np.bincount(band[own][np.unique(sample.start[own], return_index=True)[1]], minlength=count)
+        for own in (sample.outcome, ~sample.outcome)
+    )
+    return [Band(*own) for own in zip(*(column.tolist() for column in (edges, *sums, *patients)), strict=True)]
+
+
+def merged(bands: Sequence[Band], fewest: int) -> list[Band]:
+    """Neighbours joined until each band has this many patients with the event, and as many without."""
+
+    def is_thin(band: Band) -> bool:
+        return min(band.event_patients, band.other_patients) < fewest
+
+    kept: list[Band] = []
+    for place, band in enumerate(bands, 1):
+        while kept and (is_thin(kept[-1]) or (place == len(bands) and is_thin(band))):
+            lower = kept.pop()
+            band = Band(lower.lowest, *(one + other for one, other in zip(lower[1:], band[1:], strict=True)))  # type: ignore[arg-type]
+        kept.append(band)
+    return [band for band in kept if not is_thin(band)]
+
+
+def calibration_curve(bands: Sequence[Band]) -> list[tuple[float, float]]:
+    """Each band's mean risk and event rate."""
+    return [(band.expected / band.size, band.events / band.size) for band in bands]
+
+
+def decision_curve(bands: Sequence[Band]) -> list[tuple[float, float]]:
+    """Each band's lowest risk, and the net benefit of flagging from that risk up."""
+    events, non_events, points = [band.events for band in bands], [band.non_events for band in bands], []
+    for place, band in enumerate(bands):
+        table = Confusion(sum(non_events[:place]), sum(non_events[place:]), sum(events[:place]), sum(events[place:]))
+        # The lowest risk of all is one patient's, and flags the same rows as 0 does.
+        threshold = band.lowest if place else 0
+        if (benefit := table.net_benefit(threshold)) is not None:
+            points.append((threshold, benefit))
+    return points

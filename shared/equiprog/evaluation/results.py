@@ -1,0 +1,180 @@
+"""A method's result for one target: what was chosen, its test predictions, and their metrics by group."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from equiprog.arrays import Floats, Integers, Mask
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.groups import Group
+from equiprog.evaluation.bootstrap import patient_starts
+from equiprog.evaluation.curves import Band, risk_bands
+from equiprog.evaluation.intervals import Estimate, estimates
+from equiprog.evaluation.metrics import ALL_METRICS, METRICS, Confusion, all_metrics
+from equiprog.evaluation.sample import Sample, averaged, measure
+from equiprog.evaluation.selection import Decision, ValidationMetrics
+from equiprog.store.artifacts import Manifest
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """For each fold's test rows in turn, which is the same order for every method."""
+
+    row: Integers  # into the cohort
+    fold: Integers
+    score: Floats
+    risk: Floats
+    flagged: Mask
+
+    @classmethod
+    def of(cls, fold: int, rows: Integers, scores: Floats, decision: Decision) -> "Predictions":
+        return cls(rows, np.full(len(rows), fold, np.int16), scores, *decision(scores))
+
+    @classmethod
+    def joined(cls, folds: Sequence["Predictions"]) -> "Predictions":
+        return cls(*map(np.concatenate, zip(*(vars(fold).values() for fold in folds), strict=True)))
+
+    @classmethod
+    def none(cls) -> "Predictions":
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.int16), np.zeros(0), np.zeros(0), np.zeros(0, np.bool_))
+
+    def sample(self, cohort: Cohort, threshold_probability: float | None) -> Sample:
+        start = patient_starts(int(cohort.patient.max()) + 1)[cohort.patient[self.row]]
+        outcome, weight, protocol = cohort.outcome[self.row], cohort.weight[self.row], cohort.manifest
+        predicted = self.fold, self.score, self.risk, self.flagged
+        return Sample(
+            start,
+            outcome,
+            weight,
+            *predicted,
+            protocol.folds,
+            protocol.cross_validated,
+            threshold_probability,
+            protocol.hourly,
+        )
+
+
+class Candidate(BaseModel):
+    """A unit count in a fold, with its validation figures by epoch."""
+
+    fold: int
+    units: int
+    epoch: int
+    history: dict[int, ValidationMetrics]
+
+    @property
+    def figures(self) -> ValidationMetrics:
+        return self.history[self.epoch]
+
+
+class Choice(BaseModel):
+    fold: int
+    units: int
+    epoch: int
+    threshold: float
+    note: str
+    fit: str  # the model's key in the store
+
+
+class Patients(NamedTuple):
+    """How many have a row of each kind, which decides what may be shared. Over repeats, the fewest but for none."""
+
+    events: int
+    non_events: int
+    cleared: int
+    falsely_flagged: int
+    missed: int
+    caught: int
+
+
+class GroupMetrics(BaseModel):
+    group: Group
+    n: int
+    events: int
+    values: dict[str, float | None]
+    errors: dict[str, float | None] = {}  # standard errors over folds or repeats
+    intervals: dict[str, tuple[float, float]] = {}
+    gaps: dict[str, Estimate] = {}  # the group less all other rows, for the metrics that the flags decide
+    patients: Patients = Patients(0, 0, 0, 0, 0, 0)
+    bands: list[Band] = []
+    hourly: bool = False
+
+    @property
+    def cases(self) -> tuple[int, int]:
+        """Events and non-events; but on an hourly task, where one stay has many, the patients with any."""
+        return self.patients[:2] if self.hourly else (self.events, self.n - self.events)
+
+
+class Evaluation(Manifest):
+    method: str
+    target: str
+    model: str = ""  # its label in a grid
+    not_applicable: str = ""  # why it could not run, to follow "because"; there are then no metrics or predictions
+    private_note: str = ""  # the row counts behind that reason or a choice's note; they may be small cells
+    metrics: list[GroupMetrics] = []
+    choices: Sequence[Choice] = ()
+    candidates: Sequence[Candidate] = ()
+
+
+def score_groups(
+    cohort: Cohort, predictions: Predictions, groups: Sequence[Group], threshold_probability: float | None
+) -> list[GroupMetrics]:
+    whole = predictions.sample(cohort, threshold_probability)
+    totals = [own.confusion for own in whole.repeats()]
+    return [_score(group, whole, cohort.members(group)[predictions.row], totals) for group in groups]
+
+
+def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusion]) -> GroupMetrics:
+    sample = whole if members.all() else whole.take(members)
+    (drawn, tables), counted = measure(sample), sample.repeats()[0].outcome
+    found = estimates(drawn, lambda: sample)
+    rest = averaged([_without(*pair).metrics(whole.threshold_probability) for pair in zip(totals, tables, strict=True)])
+    others = estimates(rest, cache(lambda: whole.take(~members)))
+    folds = [all_metrics(own.outcome, own.risk, own.flagged, own.weight) for own in sample.by_fold() if own.folds > 1]
+    return GroupMetrics(
+        group=group,
+        n=len(counted),
+        events=counted.sum(),
+        values={name: found[name].value if name in found else None for name in ALL_METRICS},
+        errors={name: standard_error([fold[name] for fold in folds]) for name in METRICS},
+        intervals={name: (own.low, own.high) for name, own in found.items()},
+        gaps={name: found[name].less(own) for name, own in others.items() if name in found},
+        patients=patients_by_cell(sample),
+        bands=risk_bands(sample),
+        hourly=sample.hourly,
+    )
+
+
+def _without(whole: Confusion, part: Confusion) -> Confusion:
+    # Weights that are summed in another order leave crumbs, which would pass for rows.
+    return Confusion(*((one - other) * (one - other > 1e-9 * one) for one, other in zip(whole, part, strict=True)))
+
+
+def patients_by_cell(sample: Sample) -> Patients:
+    each = [[own.patients(cell >= 0.5) for cell in own.cells()] for own in sample.repeats()]
+    cells = (min(filter(None, counts), default=0) for counts in zip(*each, strict=True))
+    return Patients(sample.patients(sample.outcome), sample.patients(~sample.outcome), *cells)
+
+
+def threshold_probability_of(choices: Sequence[Choice]) -> float:
+    """The original's mean threshold. It weighs the false alarms of every method, so that net benefits compare."""
+    return round(fmean(choice.threshold for choice in choices), 12)
+
+
+def standard_error(values: Sequence[float | None]) -> float | None:
+    """Of the mean of those that are defined."""
+    defined = [value for value in values if value is not None]
+    if (count := len(defined)) < 2:
+        return None
+    return math.dist(defined, [fmean(defined)] * count) / math.sqrt(count * (count - 1))
+
+
+def mean_of_defined(values: Sequence[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return fmean(defined) if defined else None

@@ -1,0 +1,1 @@
+"""SHAP values, and the importance of each variable."""

@@ -1,1 +1,0 @@
-"""Which variables a model relies on, by SHAP values."""

@@ -1,0 +1,1 @@
+"""SIMD vectors, matrix products, Adam and the compile cache: the only user of Numba's internals."""

@@ -1,0 +1,29 @@
+"""Double Prioritized correction (Afrose et al. 2022): copy the rows that are both in the target and C1."""
+
+import numpy as np
+
+from equiprog.data.partition import Training
+from equiprog.methods.base import Correction, Task
+
+
+class DoublePrioritized(Correction):
+    title = "DP"
+    description = "Adds copies of the target's events to the training rows."
+    featured = explained = True
+    targeted = True
+
+    def apply(self, task: Task) -> Training:
+        return task.training.with_copies(np.tile(task.events, task.units - 1))
+
+
+class DpRandom(Correction):
+    """DP's control: as many further C1 rows, drawn from everyone. If it does as well, the group did not matter."""
+
+    title = "DP with random events"
+    description = "As DP, with copies of anyone's events. If it does as well, the group is not what matters."
+    targeted = True
+
+    def apply(self, task: Task) -> Training:
+        everyones = np.flatnonzero(task.training.outcome)
+        units = [task.random.choice(everyones, len(task.events), replace=False) for _ in range(task.units - 1)]
+        return task.training.with_copies(np.array(units, np.int64).ravel())

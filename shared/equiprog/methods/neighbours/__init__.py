@@ -1,0 +1,1 @@
+"""The nearest-neighbour search that samplers share."""

@@ -1,0 +1,13 @@
+"""No correction: what every method is compared with."""
+
+from equiprog.data.partition import Training
+from equiprog.methods.base import Correction, Task
+
+
+class Original(Correction):
+    title = "Original"
+    description = "No correction."
+    is_baseline = explained = True
+
+    def apply(self, task: Task) -> Training:
+        return task.training

@@ -1,0 +1,36 @@
+"""The registry of methods, in the order that results show them."""
+
+from equiprog.methods.base import Method
+from equiprog.methods.by_group import GroupCalibration, GroupThreshold
+from equiprog.methods.crossfit.method import Crossfit, EqualRecallCrossfit
+from equiprog.methods.dp import DoublePrioritized, DpRandom
+from equiprog.methods.original import Original
+from equiprog.methods.oversample import Oversample
+from equiprog.methods.reweight import DpReweight, Reweight
+from equiprog.methods.synthesis import Adasyn, Gamma, Smote
+from equiprog.methods.undersample import Distant, NearMiss, Undersample
+
+ORIGINAL = "original"
+
+METHODS: dict[str, Method] = {
+    ORIGINAL: Original(),
+    "dp": DoublePrioritized(),
+    "crossfit": Crossfit(),
+    "crossfit-equal-recall": EqualRecallCrossfit(),
+    "undersample": Undersample(),
+    "nearmiss1": NearMiss(1),
+    "nearmiss3": NearMiss(3),
+    "distant": Distant(),
+    "oversample": Oversample(),
+    "smote": Smote(),
+    "adasyn": Adasyn(),
+    "gamma": Gamma(),
+    "reweight": Reweight(),
+    "dp-reweight": DpReweight(),
+    "dp-smote": Smote(targeted=True),
+    "dp-adasyn": Adasyn(targeted=True),
+    "dp-gamma": Gamma(targeted=True),
+    "dp-random": DpRandom(),
+    "group-threshold": GroupThreshold(),
+    "group-calibration": GroupCalibration(),
+}

@@ -1,0 +1,54 @@
+"""What a study knows of a kind of model: its settings, its checks and its cost."""
+
+from abc import abstractmethod
+from collections.abc import Hashable
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.errors import InputError
+from equiprog.models.base import Predictor
+from equiprog.settings import Settings
+
+Rate = Annotated[float, Field(gt=0, le=1)]
+
+
+class ModelKind(Settings):
+    """A subclass's fields are the keys of a study's `model`, and its `kind` has its name for a default."""
+
+    # It reads a stay hour by hour. Other kinds read a table, which for a series holds its summaries.
+    reads_series: ClassVar[bool] = False
+    # It reads the rows' weights anew for each epoch, so a method can change them in between.
+    rereads_weights: ClassVar[bool] = False
+
+    kind: str
+
+    @staticmethod
+    @abstractmethod
+    def predictor() -> type[Predictor]:
+        """The class that trains, scores and explains it. Import slow libraries here, so that commands start at once."""
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """A sentence or two for the report and the model card."""
+
+    @property
+    @abstractmethod
+    def cost_per_row(self) -> int:
+        """Roughly what training costs, where one epoch of the paper's network on 80 inputs costs 1."""
+
+    @property
+    def stack_shape(self) -> Hashable | None:
+        """A GPU can train networks of one shape together. Other kinds have none."""
+        return None
+
+    def weight_count(self, columns: int) -> int:
+        """About how many weights it has, if it has a `stack_shape`."""
+        return 0
+
+    def check(self, cohort: Cohort) -> None:
+        """Raises InputError where it cannot be trained on this cohort."""
+        if why := cohort.why_no_summaries:
+            raise InputError(f"`{self.kind}` cannot run, because {why}. Make `model` an `lstm`, or use fewer stays.")

@@ -1,0 +1,107 @@
+"""Gradient-boosted trees, by LightGBM. They read the encoded columns, as every kind does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from equiprog.arrays import Array, Floats
+from equiprog.data.inputs.sequences import ModelInputs
+from equiprog.models.base import Epoch, Predictor, TrainingData
+from equiprog.models.kind import ModelKind, Rate
+
+# Left to itself, LightGBM times both layouts and takes the faster, which changes the order of its sums.
+REPEATABLE = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbosity": -1}
+
+
+@dataclass(frozen=True)
+class Trees:
+    # In LightGBM's own format. Writing it out is slow, and most snapshots are dropped, so theirs waits until needed.
+    source: str | Callable[[], str]
+
+    @classmethod
+    def train(cls, settings: LightGBMSettings, data: TrainingData) -> Iterator[Epoch]:
+        import lightgbm
+
+        inputs, training = data.inputs.table, data.training
+        parameters = REPEATABLE | {
+            "objective": "binary",
+            "metric": "none",
+            "num_leaves": settings.leaves,
+            "min_data_in_leaf": settings.min_leaf,
+            "learning_rate": settings.learning_rate,
+            "feature_fraction": settings.column_share,
+            "lambda_l2": settings.penalty,
+            "max_bin": settings.bins,
+            "seed": int(data.start.integers(2**31)),
+        }
+        matrix = inputs.sparse(training.rows, training.blend)
+        dataset = lightgbm.Dataset(matrix, training.outcome, weight=training.weight, params=parameters)
+        booster, validation_rows = lightgbm.Booster(parameters, dataset), inputs.sparse(data.validation_rows)
+        # LightGBM keeps these rows' scores up to date, equal to the bit to those of the stored trees.
+        booster.add_valid(
+            dataset.create_valid(validation_rows, np.zeros(len(data.validation_rows)), params=parameters), "watched"
+        )
+        for first in range(0, settings.trees, TREES_PER_EPOCH):
+            for _ in range(min(TREES_PER_EPOCH, settings.trees - first)):
+                exhausted = booster.update()
+            # It shows them only to a custom metric.
+            ((_, _, scores, *_),) = booster.eval_valid(lambda scores, _: ("scores", scores.copy(), True))
+            yield Epoch(scores, lambda: cls(partial(booster.model_to_string, booster.current_iteration())))
+            if exhausted:
+                break
+
+    @cached_property
+    def text(self) -> str:
+        return self.source if isinstance(self.source, str) else self.source()
+
+    @cached_property
+    def booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text)
+
+    def scores(self, inputs: ModelInputs) -> Floats:
+        table = inputs.table
+        return np.asarray(self.booster.predict(table.sparse(np.arange(len(table.numbers))), num_threads=1))
+
+    def arrays(self) -> dict[str, Array]:
+        return {"trees": np.frombuffer(self.text.encode(), np.uint8)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        return cls(arrays["trees"].tobytes().decode())
+
+
+TREES_PER_EPOCH = 10
+
+
+class LightGBMSettings(ModelKind):
+    kind: Literal["lightgbm"] = "lightgbm"
+    trees: Annotated[int, Field(ge=1, le=100_000)] = 250
+    leaves: Annotated[int, Field(ge=2, le=4096)] = 15
+    min_leaf: Annotated[int, Field(ge=1, le=1_000_000)] = 20
+    learning_rate: Rate = 0.05
+    column_share: Rate = 1.0  # that each tree may split on
+    penalty: Annotated[float, Field(ge=0, le=1e6)] = 0.0  # ridge, on the leaves' values
+    bins: Annotated[int, Field(ge=2, le=65_535)] = 255
+
+    @staticmethod
+    def predictor() -> type[Predictor]:
+        return Trees
+
+    @property
+    def cost_per_row(self) -> int:
+        return max(1, self.trees // 2)
+
+    @property
+    def description(self) -> str:
+        return (
+            f"Gradient boosting (LightGBM, rate {self.learning_rate}) of up to {self.trees} trees with {self.leaves} "
+            f"leaves. Validation rows chose the number of trees, in epochs of {TREES_PER_EPOCH}."
+        )

@@ -1,0 +1,1 @@
+"""Plans a study as jobs, and runs them."""

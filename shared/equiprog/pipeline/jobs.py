@@ -1,0 +1,293 @@
+"""The messages that services exchange, and the ids of their results. They hold settings, never patient data."""
+
+import hashlib
+import json
+from collections.abc import Hashable
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from equiprog import __version__
+from equiprog.config.study import Study
+from equiprog.data.groups import Group
+from equiprog.data.settings import CohortSettings
+from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.methods.neighbours.result import Search
+from equiprog.models.lstm.settings import LSTMSettings
+from equiprog.models.mlp.settings import MLPSettings
+from equiprog.models.registry import AnyKind
+
+# Raise one when its stage gives other results for the same inputs. No older result is then reused.
+PREPROCESS_VERSION = 3
+TRAINER_VERSION = 2
+EVALUATE_VERSION = 3
+EXPLAIN_VERSION = 1
+# Services work together only where all of this agrees.
+WORK_VERSION = f"{__version__}-{PREPROCESS_VERSION}.{TRAINER_VERSION}.{EVALUATE_VERSION}.{EXPLAIN_VERSION}"
+
+Service = Literal["preprocess", "train", "evaluate", "explain", "coordinator"]
+SERVICES: tuple[Service, ...] = get_args(Service)
+
+Checksum = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+CohortFolder = Annotated[str, Field(pattern=r"^data/[0-9a-f]{32}/cohorts/[0-9a-f]{32}$")]
+
+
+def content_id(*content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+
+
+def data_folder(checksum: str) -> str:
+    """All that derives from a data file lies below one folder, so that it can be deleted as one."""
+    return f"data/{checksum[:32]}"
+
+
+def source_key(checksum: str) -> str:
+    return f"{data_folder(checksum)}/source"
+
+
+def cohort_key(folder: str) -> str:
+    return f"{folder}/cohort"
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Work(Message):
+    """What gives one stored result."""
+
+    service: ClassVar[Service]
+
+    @property
+    def needs(self) -> set[str]:
+        """The results that must be stored first."""
+        return set()
+
+    @property
+    def title(self) -> str:
+        """How a failure names it."""
+        named = {name: getattr(self, name, None) for name in ("method", "target", "fold", "units", "part")}
+        shown = [
+            f"{name} {text}" for name, own in named.items() if (text := getattr(own, "name", own)) not in (None, "")
+        ]
+        return getattr(self, "kind", self.service) + (f" ({', '.join(shown)})" if shown else "")
+
+
+class PreprocessJob(Work):
+    service = "preprocess"
+    kind: Literal["preprocess"] = "preprocess"
+    checksum: Checksum
+    settings: CohortSettings
+
+    @classmethod
+    def of(cls, content: bytes, study: Study) -> "PreprocessJob":
+        return cls(checksum=hashlib.sha256(content).hexdigest(), settings=study.cohort_settings())
+
+    @cached_property
+    def folder(self) -> str:
+        settings = self.settings.model_dump(mode="json")
+        # Of a file's name only the ending has a say in how it is read.
+        nameless = self.settings.data.with_paths(lambda path: Path("data" + "".join(path.suffixes[-2:])))
+        settings["data"] = nameless.model_dump(mode="json")
+        return f"{data_folder(self.checksum)}/cohorts/{content_id(PREPROCESS_VERSION, settings)}"
+
+    @property
+    def key(self) -> str:
+        return cohort_key(self.folder)
+
+
+class _CohortResult(Work):
+    cohort: CohortFolder
+
+    def _key(self, stage: str, version: int | str) -> str:
+        return f"{self.cohort}/{stage}/{content_id(version, self.model_dump(mode='json'))}"
+
+
+class NeighbourJob(_CohortResult):
+    """Search a target's training rows, or everyone's, for the experiments that resample by distance."""
+
+    service = "preprocess"
+    kind: Literal["neighbours"] = "neighbours"
+    fold: int
+    target: Group
+    search: Search
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("neighbours", TRAINER_VERSION)
+
+
+class Experiment(_CohortResult):
+    """One model to train."""
+
+    service = "train"
+    fold: int
+    method: str
+    target: Group
+    units: int
+    model: AnyKind = Field(discriminator="kind")
+    threshold: ThresholdRule
+    seed: int
+    part: int | None = None  # of a cross-fitted model, the part that it is held out from
+    neighbours: tuple[str, ...] = ()  # the key of each search that the method declares
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("models", TRAINER_VERSION)
+
+    @property
+    def needs(self) -> set[str]:
+        return set(self.neighbours)
+
+    @property
+    def shape(self) -> Hashable | None:
+        """Networks of one shape can be stacked. Other models have none."""
+        if not isinstance(model := self.model, MLPSettings | LSTMSettings):
+            return None
+        return self.cohort, model.kind, model.hidden, model.batch, getattr(model, "bidirectional", None)
+
+
+class TrainJob(Message):
+    """An envelope, cut to suit the workers. Each experiment in it is stored as soon as it is trained."""
+
+    service: ClassVar[Service] = "train"
+    kind: Literal["train"] = "train"
+    experiments: tuple[Experiment, ...]
+    stacked: bool = False  # a bundle: networks of one shape, for the stacked trainer
+
+
+class FoldCandidates(Message):
+    models: dict[int, str]  # by unit count, ascending
+    note: str = ""  # why there is no choice, where there is none
+
+
+class _EvaluationJob(_CohortResult):
+    service = "evaluate"
+    method: str
+    model: str = ""  # its label in a grid
+    groups: tuple[Group, ...]
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("evaluations", EVALUATE_VERSION)
+
+
+class EvaluateJob(_EvaluationJob):
+    """Choose each fold's model for one method and target, and test it on every group."""
+
+    kind: Literal["evaluate"] = "evaluate"
+    target: Group
+    folds: tuple[FoldCandidates, ...]
+    threshold: ThresholdRule = ThresholdRule()
+    original: str = ""  # its evaluation, whose threshold weighs net benefit; empty in that job itself
+
+    @property
+    def needs(self) -> set[str]:
+        return {key for fold in self.folds for key in fold.models.values()} | ({self.original} - {""})
+
+
+class CrossfitJob(_EvaluationJob):
+    """Combine each fold's cross-fitted models into one, and test it on every group."""
+
+    kind: Literal["crossfit"] = "crossfit"
+    members: tuple[tuple[tuple[str, ...], ...], ...]  # fold × part × kind
+    targets: tuple[Group, ...]
+    threshold: ThresholdRule
+    seed: int
+    original: str
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.original, *(key for fold in self.members for part in fold for key in part)}
+
+
+class RouteJob(_EvaluationJob):
+    """Test a method as it would be deployed: each row gets its first target's model, or else the original."""
+
+    kind: Literal["route"] = "route"
+    original: str
+    routes: tuple[tuple[Group, str], ...]
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.original, *(key for _, key in self.routes)}
+
+
+class EveryGroupJob(_EvaluationJob):
+    """Test the original model on every group, be it a target or not, with that group's own threshold or calibration."""
+
+    kind: Literal["own-decision"] = "own-decision"
+    original: str
+    threshold: ThresholdRule
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.original}
+
+
+class VerdictJob(_EvaluationJob):
+    """Give a method its verdict on each target, and find the disparity that chance alone would give it."""
+
+    kind: Literal["judge"] = "judge"
+    original: str
+    targets: tuple[tuple[Group, str], ...]  # with the evaluation that serves each
+    deployed: str  # the routed evaluation, or the method's only one
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.original, self.deployed, *(key for _, key in self.targets)}
+
+
+class ExplainJob(_CohortResult):
+    """Measure which variables matter to the fits that an evaluation chose."""
+
+    service = "explain"
+    kind: Literal["explain"] = "explain"
+    method: str
+    target: Group
+    model: str = ""
+    evaluation: str
+    populations: tuple[Group, ...]
+    seed: int
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("explanations", EXPLAIN_VERSION)
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.evaluation}
+
+
+class ReportJob(_CohortResult):
+    service = "coordinator"
+    kind: Literal["report"] = "report"
+    study: Study
+    checksum: Checksum
+    targets: tuple[Group, ...]
+    evaluations: tuple[str, ...]
+    judgements: tuple[str, ...] = ()
+    explanations: tuple[str, ...] = ()
+
+    @cached_property
+    def key(self) -> str:
+        return self._key("reports", __version__)
+
+    @property
+    def needs(self) -> set[str]:
+        return {*self.evaluations, *self.judgements, *self.explanations}
+
+
+Evaluating = EvaluateJob | CrossfitJob | RouteJob | EveryGroupJob
+Step = PreprocessJob | NeighbourJob | Evaluating | VerdictJob | ExplainJob | ReportJob
+Job = TrainJob | Step
+
+
+def is_bundle(job: Job) -> bool:
+    return isinstance(job, TrainJob) and job.stacked
+
+
+def result_keys(job: Job) -> list[str]:
+    return [experiment.key for experiment in job.experiments] if isinstance(job, TrainJob) else [job.key]

@@ -1,0 +1,99 @@
+"""Worker processes on this machine."""
+
+import multiprocessing
+import signal
+import time
+from collections.abc import Generator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from equiprog.errors import RunError
+from equiprog.pipeline.capacity import WorkerCapacity
+from equiprog.pipeline.devices import Device
+from equiprog.pipeline.handlers import handle
+from equiprog.pipeline.jobs import SERVICES, Job, result_keys
+from equiprog.pipeline.schedule import Schedule
+from equiprog.pipeline.watchdog import exit_with_parent
+from equiprog.pipeline.workspace import Workspace
+from equiprog.store.directory import DirectoryStore
+
+
+def timed(job: Job, workspace: Workspace) -> float:
+    started = time.perf_counter()
+    handle(job, workspace)
+    return time.perf_counter() - started
+
+
+def execute(
+    schedule: Schedule, root: Path, workspace: Workspace, workers: int
+) -> Generator[tuple[Job, float], None, None]:
+    """Run the schedule to its end, yielding each job as it finishes, with its seconds."""
+    if (workers := min(workers, schedule.models_to_train)) > 1:
+        yield from _in_processes(schedule, root, workers, workspace.device)
+    while job := _take(schedule, _capacity(1, workspace.device), for_gpu=True):
+        seconds = timed(job, workspace)
+        schedule.record(result_keys(job))
+        yield job, seconds
+
+
+def _capacity(workers: int, device: Device | None) -> WorkerCapacity:
+    """A GPU keeps a core busy too, so its process is one of the workers."""
+    return WorkerCapacity(workers - 1, 1, device.narrowest, not device.insisted) if device else WorkerCapacity(workers)
+
+
+def _take(schedule: Schedule, capacity: WorkerCapacity, for_gpu: bool) -> Job | None:
+    return next(filter(None, (capacity.take(schedule, service, for_gpu) for service in SERVICES)), None)
+
+
+def _in_processes(
+    schedule: Schedule, root: Path, workers: int, device: Device | None
+) -> Generator[tuple[Job, float], None, None]:
+    # Spawned, not forked: the table reader's threads do not survive a fork.
+    context = multiprocessing.get_context("spawn")
+    child_pipe, parent_pipe = context.Pipe(duplex=False)
+    capacity = _capacity(workers, device)
+    # By whether it has the GPU. A pool starts no process until it is given work.
+    pools = {
+        for_gpu: ProcessPoolExecutor(size, context, initializer=_start_worker, initargs=(child_pipe,))
+        for for_gpu, size in ((True, 1), (False, capacity.cores))
+    }
+    running: dict[Future[float], tuple[Job, bool]] = {}
+    room = {True: capacity.gpus, False: 2 * capacity.cores}
+    try:
+        while not schedule.finished:
+            for for_gpu, pool in pools.items():
+                while room[for_gpu] and (job := _take(schedule, capacity, for_gpu)):
+                    running[pool.submit(_work, job, root, device)] = job, for_gpu
+                    room[for_gpu] -= 1
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                (job, for_gpu), seconds = running.pop(future), future.result()
+                room[for_gpu] += 1
+                schedule.record(result_keys(job))
+                yield job, seconds
+    except BrokenProcessPool:
+        raise RunError(
+            "A worker process died, most likely for lack of memory. "
+            "Finished models are kept: run the same command again, with fewer `--workers`."
+        ) from None
+    finally:
+        parent_pipe.close()
+        for pool in pools.values():
+            pool.shutdown()
+
+
+def _start_worker(parent_pipe: Connection) -> None:
+    # Ctrl-C reaches the whole process group, and only the parent should answer it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_with_parent(parent_pipe)
+
+
+@cache
+def _workspace(root: Path, device: Device | None) -> Workspace:
+    return Workspace(DirectoryStore(root), device=device)
+
+
+def _work(job: Job, root: Path, device: Device | None) -> float:
+    return timed(job, _workspace(root, device))

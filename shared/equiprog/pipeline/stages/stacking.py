@@ -1,0 +1,69 @@
+"""Training a bundle in stacks as wide as memory allows."""
+
+from itertools import islice, pairwise
+from typing import cast
+
+from equiprog.errors import RunError
+from equiprog.models.callbacks import EpochCallback, TrainingRun
+from equiprog.models.gpu.training import train_together
+from equiprog.models.lstm.settings import LSTMSettings
+from equiprog.models.mlp.settings import MLPSettings
+from equiprog.pipeline.devices import Device, log
+from equiprog.pipeline.jobs import Experiment
+from equiprog.pipeline.stages.runs import Assignment, assign
+from equiprog.pipeline.workspace import Workspace, bytes_of
+
+# What a stack may hold on the host, which gives no error that could be answered: it kills the process.
+STACK_BYTES = 2**31
+# Of each model's weights: the first ones, the latest, and those of the epochs that may yet be chosen.
+COPIES_OF_WEIGHTS = 6
+
+
+def train_stacked(experiments: list[Experiment], workspace: Workspace, device: Device) -> list[Experiment]:
+    """Returns those that are left, where not even one fits the device."""
+    waiting, width = {experiment.key: experiment for experiment in experiments}, len(experiments)
+    while waiting and width:
+        width = _train_one_stack(waiting, width, workspace, device)
+    return list(waiting.values())
+
+
+def _train_one_stack(waiting: dict[str, Experiment], width: int, workspace: Workspace, device: Device) -> int:
+    """Takes what it stores out of `waiting`, and returns the width to try next."""
+    stack: list[tuple[str, Assignment]] = []
+    held: dict[int, int] = {}
+    for key, experiment in list(waiting.items()):
+        # The first is one fold's inputs, however large, which training on a core would hold too.
+        if len(stack) == width or sum(islice(held.values(), 1, None)) > STACK_BYTES:
+            break
+        if assignment := assign(experiment, workspace):
+            stack.append((key, assignment))
+            held |= _host_bytes(assignment.run)
+        else:
+            del waiting[key]
+
+    def finish(position: int) -> None:
+        key, assignment = stack[position]
+        assignment.save(device.name)
+        del waiting[key]
+
+    try:
+        if stack:
+            train_together([assignment.run for _, assignment in stack], device.in_torch, finish)
+    except MemoryError:
+        width = len(stack) // 2
+        log.warning("Out of memory on %s. Going on %s.", device.name, f"{width} at a time" if width else "on the CPU")
+    except RuntimeError as error:
+        # Torch's words are about kernels and shapes, never values.
+        cause = str(error).partition("\n")[0]
+        raise RunError(f"Training on {device.name} failed: {cause}. `--device cpu` goes on without it.") from error
+    return width
+
+
+def _host_bytes(run: TrainingRun[EpochCallback]) -> dict[int, int]:
+    """By the id of what holds them, since the models of a fold share their inputs."""
+    model, data = cast(MLPSettings | LSTMSettings, run.model), run.data
+    inputs = data.inputs if model.kind == "lstm" else data.inputs.table
+    layers = pairwise([inputs.columns, *model.hidden])
+    weights = sum(4 * (fan_in + width) * width if model.kind == "lstm" else fan_in * width for fan_in, width in layers)
+    own = bytes_of(data.training) + 4 * COPIES_OF_WEIGHTS * weights
+    return {id(inputs): bytes_of(inputs), id(run): own}

@@ -1,1 +1,0 @@
-"""Metrics, calibration, and the choice of threshold, epoch and unit count."""

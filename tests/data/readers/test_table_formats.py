@@ -1,0 +1,127 @@
+import datetime
+import gzip
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from equiprog import audit
+from equiprog.cli.main import main
+from equiprog.data.readers.table import read_table
+from equiprog.data.sources import DataSource
+from equiprog.demo import simulate_cohort
+from equiprog.errors import InputError
+from tests.helpers.saved_tables import saved, workbook
+from tests.helpers.study_reading import cohort_of, group_sizes
+
+ROW = pl.int_range(pl.len())
+TABLE = simulate_cohort(400).select(
+    "group",
+    "sex",
+    "marker_1",
+    "died",
+    id=(ROW // 2).cast(pl.String).str.zfill(4),
+    tiny=pl.when(ROW % 7 > 0).then(pl.col("marker_2") * 1e-12 / 3),
+    ward=ROW % 3,
+    seen=pl.lit(datetime.date(2020, 1, 31)) + pl.duration(days=ROW % 9),
+)
+KEYS = {"outcome": "died", "patient": "id", "groups": ["group", "sex", "ward"], "protocol": {"folds": 3}}
+
+
+def read(content, name, **options):
+    return read_table(content, DataSource(path=name, **options)).to_dict(as_series=False)
+
+
+def cohort_in(folder, suffix):
+    (folder / f"table{suffix}").write_bytes(saved(TABLE, suffix))
+    return cohort_of(KEYS | {"data": folder / f"table{suffix}"})
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".xls", ".dta", ".sav", ".xpt", ".parquet", ".feather"])
+def test_every_format_gives_the_cohort_of_the_csv_file(tmp_path, suffix):
+    if suffix == ".xls":
+        # Its writer leaves dates as bare numbers unless they have a style.
+        (tmp_path / "table.xls").write_bytes(saved(TABLE.cast({"seen": pl.String}), suffix))
+        cohort = cohort_of(KEYS | {"data": tmp_path / "table.xls"})
+    else:
+        cohort = cohort_in(tmp_path, suffix)
+    expected = cohort_in(tmp_path, ".csv")
+    assert cohort.manifest == expected.manifest
+    assert expected.manifest.unused == {"died": "outcome", "id": "patient", "seen": "date or time"}
+    np.testing.assert_equal(cohort.arrays(), expected.arrays())
+
+
+def test_csv_xlsx_dta_sav_and_parquet_give_identical_metrics(tmp_path, write_study):
+    metrics = set()
+    for suffix in ".csv", ".xlsx", ".dta", ".sav", ".parquet":
+        study = write_study(
+            tmp_path, TABLE, data=f"table{suffix}", patient="id", groups=["sex"], targets=[], methods=[]
+        )
+        (tmp_path / f"table{suffix}").write_bytes(saved(TABLE, suffix))
+        assert main(["run", str(study), "--out", str(tmp_path / "out"), "--workers", "1"]) == 0
+        metrics.add((tmp_path / "out/private/metrics.csv").read_text())
+    assert len(metrics) == 1
+    assert ",sex,female,roc,0." in metrics.pop()
+
+
+@pytest.mark.parametrize("suffix", [".dta", ".sav"])
+def test_value_labels_name_the_groups_and_a_labelled_code_is_never_a_quantity(tmp_path, suffix):
+    table = pl.DataFrame({"race": [1, 2, 3, None] * 3, "age": [999, *range(50, 61)], "died": [0, 1] * 6})
+    labels = {"race": {1: "White", 2: "Black"}, "age": {999: "Refused"}}
+    path = tmp_path / f"table{suffix}"
+    path.write_bytes(saved(table, suffix, variable_value_labels=labels))
+    keys = {"data": {"path": path}, "outcome": "died", "groups": ["race"], "protocol": {"folds": 3}}
+    with pytest.raises(InputError, match=r"'age' should hold numbers.*first in row 1 "):
+        cohort_of(keys)
+    cohort = cohort_of(keys | {"data": {"path": path, "missing": "refused"}})
+    assert group_sizes(cohort, "race") == {"3": 3, "Black": 3, "White": 3, "(missing)": 3}
+    np.testing.assert_array_equal(cohort.numbers[:2, 0], [np.nan, 50])
+    assert read(path.read_bytes(), path.name, value_labels=False)["age"][0] == 999
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".dta", ".sav", ".xpt", ".parquet", ".feather"])
+def test_a_file_that_was_cut_off_is_refused(suffix):
+    with pytest.raises(InputError, match="not a whole"):
+        read(saved(TABLE, suffix)[:-999], f"table{suffix}")
+
+
+def test_a_transport_file_with_two_tables_is_refused():
+    one = saved(pl.DataFrame({"a": [1.0, 2.0]}), ".xpt")
+    with pytest.raises(InputError, match="several tables"):
+        # The first three records head the whole file.
+        read(one + one[240:], "table.xpt")
+
+
+def test_a_sheet_laid_out_for_people_keeps_its_cells():
+    rows = [["The cohort"], [], ["id", "lab", "a1c", "died"], ["007", 0.25, "None", True], [], [17, "<0.01", 7, False]]
+    expected = {"id": ["007", "17"], "lab": ["0.25", "<0.01"], "a1c": ["None", "7"], "died": ["True", "False"]}
+    assert read(workbook(empty=[], patients=rows), "a.xlsx") == expected
+
+
+def test_an_audit_reads_the_sheet_that_it_is_told_to(tmp_path):
+    rows = [["Died", "Risk", "Sex"], [1, 0.9, "F"], [1, "<0.01", "F"], [0, 0.6, "F"], [0, 0.2, "F"]]
+    (path := tmp_path / "a.xlsx").write_bytes(workbook(old=rows[:3], scores=rows))
+    with pytest.raises(InputError, match="Name one in `--sheet`"):
+        audit(path, "died", "risk", "sex")
+    metrics = audit(path, "died", "risk", "sex", threshold=0.5, sheet="scores", min_cell=0).metrics
+    assert metrics.filter(group="F", metric="roc")["value"].item() == 0.5
+
+
+def test_of_several_sheets_the_table_is_the_named_one_or_the_only_one_with_its_columns():
+    content = workbook(Codes=[["a"], [1]], Patients=[["b"], [2]])
+    assert read_table(content, DataSource(path="a.xlsx"), ["B"]).rows(named=True) == [{"B": "2"}]
+    assert read(content, "a.xlsx", sheet="patients") == {"b": ["2"]}
+    with pytest.raises(InputError, match=r"'Codes', 'Patients'.*data\.sheet"):
+        read(content, "a.xlsx")
+    with pytest.raises(InputError, match="Did you mean 'Patients'"):
+        read(content, "a.xlsx", sheet="patient")
+
+
+def test_a_sas_data_set_is_read_and_a_cut_off_one_is_refused():
+    # Made up, and saved by ReadStat's command, since no Python package writes this format.
+    content = gzip.decompress((Path(__file__).parent / "samples" / "three_rows.sas7bdat.gz").read_bytes())
+    expected = {"id": ["007", "008", None], "age": [61.5, None, 70], "ward": ["Hôpital", None, "east"]}
+    assert read(content, "table.sas7bdat") == expected
+    with pytest.raises(InputError, match="not a whole SAS file"):
+        read(content[:-1000], "table.sas7bdat")

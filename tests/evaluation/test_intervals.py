@@ -1,0 +1,151 @@
+"""The draws, the further metrics and the intervals, against scikit-learn, SciPy and resampling done the slow way."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+
+from equiprog.evaluation import bootstrap as draws
+from equiprog.evaluation import curves
+from equiprog.evaluation.chance import chance_metrics, chance_ratios
+from equiprog.evaluation.intervals import Estimate, deviation, estimates, paired_changes, wilson
+from equiprog.evaluation.metrics import all_metrics
+from equiprog.evaluation.sample import Sample, measure
+from tests.helpers.simulated_studies import coverage
+
+
+def sample_of(outcome, risk, patient=None, weight=None, fold=None, cross_validated=True):
+    outcome, risk, rows = np.array(outcome, bool), np.array(risk, float), len(outcome)
+    start = draws.patient_starts(rows)[np.arange(rows) if patient is None else patient]
+    weight, fold = np.ones(rows) if weight is None else weight, np.zeros(rows, int) if fold is None else fold
+    return Sample(start, outcome, weight, fold, risk, risk, risk >= 0.3, fold.max() + 1, cross_validated, 0.3)
+
+
+def simulated(rows, seed=0, places=2):
+    random = np.random.default_rng(seed)
+    risk = random.beta(1, 3, rows).round(places)
+    return sample_of(random.random(rows) < risk, risk, random.integers(rows // 2, size=rows), 1 + random.random(rows))
+
+
+def intervals(sample):
+    return estimates(measure(sample)[0], lambda: sample)
+
+
+def counts_in(draw, sample):
+    return np.array([draws.total(start[None], np.ones(1))[draw] for start in sample.start])
+
+
+def fitted_slope(risk, outcome, weight):
+    logit = np.log(risk.clip(0.001, 0.999) / (1 - risk.clip(0.001, 0.999)))[:, None]
+    return LogisticRegression(C=np.inf, tol=1e-10).fit(logit, outcome, sample_weight=weight).coef_.item()
+
+
+@pytest.mark.parametrize("places", [1, 9])
+@pytest.mark.parametrize("draw", [0, 1, 1000])
+def test_a_draw_is_the_metric_of_the_patients_that_it_takes(draw, places):
+    sample = simulated(600, places=places)
+    weight = sample.weight * counts_in(draw, sample)
+    outcome, risk, flagged, weight = (own[weight > 0] for own in (sample.outcome, sample.risk, sample.flagged, weight))
+    expected = all_metrics(outcome, risk, flagged, weight) | {
+        "roc": metrics.roc_auc_score(outcome, risk, sample_weight=weight),
+        "average_precision": metrics.average_precision_score(outcome, risk, sample_weight=weight),
+        "brier": metrics.brier_score_loss(outcome, risk, sample_weight=weight),
+        "flag_rate": np.average(flagged, weights=weight),
+        "observed_expected": (weight @ outcome) / (weight @ risk),
+        "net_benefit": np.average(flagged * np.where(outcome, 1, -3 / 7), weights=weight),
+    }
+    found = {name: own[draw] for name, own in measure(sample)[0].items()}
+    # A draw's slope is one step from the observed fit.
+    assert found.pop("calibration_slope") == pytest.approx(
+        fitted_slope(risk, outcome, weight), abs=0.06 if draw else 1e-5
+    )
+    assert found == pytest.approx(expected, abs=1e-10)
+
+
+def test_the_draws_vary_as_patients_do_and_not_as_rows():
+    outcome, risk = [1] * 400, [0.9] * 300 + [0.1] * 100
+    once, tenfold = sample_of(outcome, risk), sample_of(outcome * 10, risk * 10, np.tile(np.arange(400), 10))
+    for sample in once, tenfold:
+        assert deviation(measure(sample)[0]["recall_c1"]) == pytest.approx((0.75 * 0.25 / 400) ** 0.5, rel=0.07)
+
+
+def test_unequal_weights_widen_an_interval():
+    weight = np.tile([1.0, 9.0], 200)
+    drawn = measure(sample_of([1] * 400, [0.9] * 200 + [0.1] * 200, weight=weight))[0]["recall_c1"]
+    assert deviation(drawn) == pytest.approx(0.5 * (weight @ weight) ** 0.5 / weight.sum(), rel=0.07)
+
+
+def test_differences_are_paired():
+    before = simulated(2000)
+    after = replace(before, flagged=before.risk >= 0.29)
+    _, low, high = paired_changes(measure(before)[0], measure(after)[0])["recall_c1"]
+    alone = intervals(before)["recall_c1"]
+    assert 0 < high - low < (alone.high - alone.low) / 2
+
+
+@pytest.mark.parametrize(("caught", "events"), [(0, 5), (24, 30), (30, 30)])
+def test_wilsons_interval(caught, events):
+    expected = binomtest(caught, events).proportion_ci(method="wilson")
+    assert wilson(caught / events, events)[1:] == pytest.approx(expected)
+
+
+def test_a_perfect_model_keeps_its_doubt_which_counts_patients():
+    found = intervals(sample_of([1] * 30 + [0] * 50, [0.9] * 30 + [0.1] * 50, np.arange(80) // 10))
+    assert found["recall_c1"] == pytest.approx(wilson(1, 3))
+    for name in "recall_c0", "precision_c1", "f1_c1", "pr_c1", "roc", "balanced_accuracy", "mcc", "accuracy":
+        assert found[name].low < 0.8
+        assert found[name].high == pytest.approx(1)
+    assert "calibration_slope" not in found
+
+
+def test_newcombes_worked_example():
+    assert wilson(56 / 70, 70).less(wilson(48 / 80, 80)) == pytest.approx(Estimate(0.2, 0.0524, 0.3339), abs=1e-4)
+
+
+def test_a_holdouts_repeats_are_averaged_and_are_no_further_patients():
+    once = simulated(300)
+    twice = replace(once.take(np.tile(np.arange(300), 2)), fold=np.repeat([0, 1], 300), folds=2, cross_validated=False)
+    assert np.array(list(intervals(twice).values())) == pytest.approx(np.array(list(intervals(once).values())))
+    twice.flagged[300:] = True
+    assert intervals(twice)["recall_c1"].value == pytest.approx((intervals(once)["recall_c1"].value + 1) / 2)
+
+
+@pytest.mark.parametrize(("events", "recall", "rows_each"), [(30, 0.5, 1), (30, 0.9, 3), (300, 0.8, 3)])
+def test_recall_intervals_cover_the_truth(events, recall, rows_each):
+    assert 0.91 <= coverage(events, recall, rows_each, sets=400) <= 0.985
+
+
+def test_the_decision_curve_is_the_net_benefit_at_each_threshold():
+    sample = simulated(2000)
+    points = curves.decision_curve(curves.risk_bands(sample))
+    assert len(points) > 15
+    for threshold, benefit in points:
+        gain = (sample.risk >= threshold) * np.where(sample.outcome, 1, -threshold / (1 - threshold))
+        assert benefit == pytest.approx(np.average(gain, weights=sample.weight))
+
+
+def test_bands_are_merged_until_none_is_small():
+    sample = sample_of([0] * 20 + [1, 0] * 12 + [1, 0] * 11 + [1] * 3, [0.1] * 20 + [0.3] * 24 + [0.6] * 22 + [0.9] * 3)
+    bands = curves.merged(curves.risk_bands(sample), 11)
+    assert [(band.events, band.non_events) for band in bands] == [(12, 32), (14, 11)]
+    assert np.ravel(curves.calibration_curve(bands)) == pytest.approx([9.2 / 44, 12 / 44, 15.9 / 25, 14 / 25])
+    assert curves.merged(curves.risk_bands(sample), 27) == []
+
+
+@pytest.mark.parametrize("rows_each", [1, 5])
+def test_chance_disparity_is_that_of_shuffling_patients_within_each_outcome(rows_each):
+    random, sizes = np.random.default_rng(0), [25, 60, 2000]
+    group, risk = np.repeat([0, 1, 2], sizes), random.random(sum(sizes))
+    ratios = []
+    for _ in range(2000):
+        recalls = np.bincount(group, random.permutation(risk >= 0.3)) / sizes
+        ratios.append(recalls.max() / recalls.min())
+    # The non-events are all in the small groups, which must not thin out those groups' events.
+    patient = np.repeat(np.arange(len(group) + 500), rows_each)
+    sample = sample_of(patient < len(group), np.append(risk, np.zeros(500))[patient], patient)
+    recalls = chance_metrics(sample, np.append(group, np.arange(500) % 2)[patient], 3)[0]
+    assert chance_ratios(recalls, [0, 1, 2]) == pytest.approx(np.quantile(ratios, [0.5, 0.95]), rel=0.04)
+    assert chance_ratios(recalls, [2]) == (None, None)

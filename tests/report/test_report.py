@@ -1,0 +1,267 @@
+"""The results folder of real, small studies, and its report in a browser."""
+
+import os
+import re
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from markupsafe import Markup
+from playwright.sync_api import sync_playwright
+
+from equiprog.config.study_file import load_study
+from equiprog.demo import simulate_cohort
+from equiprog.methods.registry import METHODS
+from equiprog.pipeline.local import run_locally
+from equiprog.report import charts, curve_charts
+
+SCRIPT, FORMULA, MATHS = "<script>alert(1)</script>", "=1+1", r"$x$ and $\bad$"
+COLUMN = '@</text><img src="x">'
+RARE_EVENTS, RARE_ROWS = 7, 43
+
+
+def awkward_cohort():
+    """Its text would run as code, and its group `rare` is a small cell."""
+    table, place = simulate_cohort(2000), pl.int_range(pl.len())
+    labels = np.random.default_rng(0).choice([SCRIPT, FORMULA, MATHS], len(table), p=[0.2, 0.2, 0.6])
+    return table.select(
+        "sex",
+        "marker_2",
+        "marker_3",
+        pl.col("marker_1").alias(COLUMN),
+        group=pl.when(place < RARE_ROWS).then(pl.lit("rare")).otherwise(pl.Series(labels)),
+        died=pl.when(place < RARE_ROWS).then(place < RARE_EVENTS).otherwise(pl.col("died") == 1).cast(pl.Int8),
+    )
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, write_study):
+    def run(**settings):
+        folder = tmp_path_factory.mktemp("study")
+        targets = [f"group={SCRIPT}", "group=rare"]
+        study = write_study(folder, awkward_cohort(), **{"name": SCRIPT, "targets": targets} | settings)
+        run_locally(load_study(study), folder / "results", workers=1)
+        return folder / "results"
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def everything(run):
+    return run(methods="all", explain=True)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        missing("THE REPORT WAS NOT OPENED IN A BROWSER. Install chromium, and put it on the PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+def sections(report):
+    return re.findall(r'<section id="([\w-]+)"', report.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", ["report.html", "private/report.html"])
+def test_the_report_renders_with_no_error_and_no_request(everything, browser, name):
+    page, complaints, requests = browser.new_page(viewport={"width": 390, "height": 800}), [], []
+    for event in "console", "pageerror", "dialog":
+        page.on(event, lambda complaint: complaints.append(str(complaint)))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((everything / name).as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    assert complaints == []
+    assert requests == [(everything / name).as_uri()]
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    heights = page.eval_on_selector_all("svg", "all => all.map(chart => chart.getBoundingClientRect().height)")
+    assert len(heights) > 8
+    assert min(heights) > 50
+    ids = page.eval_on_selector_all("[id]", "all => all.map(element => '#' + element.id)")
+    assert set(page.eval_on_selector_all("a", "all => all.map(link => link.hash)")) <= set(ids)
+    assert page.locator("figure:not(:has(figcaption))").count() == 0
+
+
+def test_folded_detail_is_printed(everything, browser):
+    page = browser.new_page()
+    page.goto((everything / "report.html").as_uri())
+    hidden = "[...document.querySelectorAll('table, svg')].filter(part => !part.checkVisibility()).length"
+    assert page.evaluate(hidden) > 0
+    page.emulate_media(media="print")
+    assert page.evaluate(hidden) == 0
+
+
+def test_users_text_stays_text_in_the_page_and_its_charts(everything, browser):
+    page = browser.new_page()
+    page.goto((everything / "private/report.html").as_uri())
+    assert page.locator("script, img").count() == 0
+    assert page.inner_text("h1") == SCRIPT
+    assert {SCRIPT, FORMULA, MATHS} <= set(page.locator("th").all_text_contents())
+    drawn = page.locator("svg text").all_text_contents()
+    assert {f"group: {FORMULA}", f"group: {MATHS}"} <= set(drawn)
+    assert SCRIPT in "".join(drawn)
+    assert COLUMN in drawn
+
+
+def test_no_csv_cell_would_run_as_a_formula(everything):
+    cells = {
+        cell
+        for path in everything.rglob("*.csv")
+        for column in pl.read_csv(path, infer_schema=False)
+        for cell in column.drop_nulls()
+    }
+    assert {f"'{FORMULA}", SCRIPT} <= cells
+    assert [cell for cell in cells if re.match(r"[=+@]|-\D", cell)] == []
+
+
+def test_a_small_group_is_withheld_and_is_not_the_total_less_the_rest(everything):
+    shareable, private = (
+        pl.read_csv(folder / "metrics.csv").filter(attribute="group") for folder in (everything, everything / "private")
+    )
+    assert private.filter(group="rare").select("n", "events").unique().rows() == [(RARE_ROWS, RARE_EVENTS)]
+    figures = pl.col("value", "standard_error", "n", "events")
+    assert shareable.filter(group="rare").select(figures).unique().rows() == [(None, None, None, None)]
+    assert shareable.filter(group=f"'{FORMULA}").select(figures).unique().rows() == [(None, None, None, None)]
+    assert shareable.filter(group=MATHS)["events"].equals(private.filter(group=MATHS)["events"])
+
+
+def test_the_shareable_page_has_no_figure_of_a_small_group_or_count_of_its_cover(everything, browser):
+    cover = awkward_cohort().filter(group=FORMULA)
+    counts = {f"{len(cover):,}", str(RARE_ROWS)}
+    for name, secret in ("report.html", True), ("private/report.html", False):
+        page = browser.new_page()
+        page.goto((everything / name).as_uri())
+        rows = page.locator("tr:has(th:text-is('rare')) td").all_text_contents()
+        assert (set(rows) == {"withheld †"}) is secret
+        assert counts & set(page.locator("td").all_text_contents()) == (set() if secret else counts)
+        assert ("group: rare" in page.locator("svg text").all_text_contents()) is not secret
+        assert (f"Among {RARE_EVENTS} events in group: rare" in page.inner_text("#summary")) is not secret
+
+
+def test_the_report_opens_with_a_sentence_for_each_target_and_then_the_recommendation(everything, browser):
+    page = browser.new_page()
+    page.goto((everything / "private/report.html").as_uri())
+    verdicts = pl.read_csv(everything / "private/verdicts.csv").filter(method="dp")
+    for sentence, row in zip(page.locator("#summary h2 + ul li").all_inner_texts(), verdicts.to_dicts(), strict=True):
+        assert sentence.startswith(f"Among {row['events']} events in {row['target'].replace('=', ': ', 1)}, DP caught")
+    assert page.inner_text("#summary ul + p").startswith("Recommendation: ")
+    uses = page.inner_text("#attributes")
+    assert "reads group and sex as input" in uses
+    assert "Group threshold and Group calibration use group to pick a threshold" in uses
+    assert "45 CFR 92.210" in uses
+
+
+def test_verdicts_are_shared_in_words_and_their_counts_are_those_of_the_predictions(everything):
+    shareable, private = (pl.read_csv(folder / "verdicts.csv") for folder in (everything, everything / "private"))
+    assert shareable["verdict"].equals(private["verdict"])
+    rare = shareable.filter(target="group=rare")
+    assert set(rare["verdict"]) == {"too-few-events"}
+    assert not any(rare.drop("method", "target", "verdict", "lowers_net_benefit").count().row(0))
+    rows = awkward_cohort().with_row_index().filter(group=SCRIPT)["index"].to_list()
+    tested = pl.read_parquet(everything / "private/predictions.parquet").filter(pl.col("row").is_in(rows))
+    original = tested.filter(method="original")
+    for found in private.filter(target=f"group={SCRIPT}").to_dicts():
+        own = tested.filter(pl.col("target").fill_null(found["target"]) == found["target"], method=found["method"])
+        before, after = (one.filter("flagged")["outcome"].to_numpy() for one in (original, own))
+        assert found["more_caught"] == after.sum() - before.sum()
+        assert found["more_false_alarms"] == (after == 0).sum() - (before == 0).sum()
+        flags = own.group_by("fold").agg(pl.col("flagged").sum()).rows()
+        control = sum(original.filter(fold=fold).top_k(count, by="score")["outcome"].sum() for fold, count in flags)
+        assert found["more_than_control"] == after.sum() - control
+
+
+def test_every_metric_has_an_interval_and_every_ratio_its_chance(everything):
+    metrics = pl.read_csv(everything / "private/metrics.csv").drop_nulls("value")
+    assert metrics["metric"].n_unique() == 18
+    assert metrics.select(pl.col("value").is_between("low", "high").all(ignore_nulls=False)).item()
+    assert metrics.filter(metric="recall_c1").select((pl.col("high") > pl.col("low")).all()).item()
+    recalls = pl.read_csv(everything / "private/disparity.csv").filter(metric="recall_c1", method="dp")
+    assert recalls.select(pl.col("chance_median").is_between(1, "chance_95", "none").all(ignore_nulls=False)).item()
+
+
+def test_a_blind_attribute_is_said_to_be_unread(run):
+    page = (run(group_blind=["group"], methods=["dp"]) / "report.html").read_text(encoding="utf-8")
+    assert "reads sex as input. Under group_blind, nothing reads group at prediction time" in page
+    assert "to pick a model" not in page
+
+
+def test_every_method_is_drawn_or_said_to_be_not_applicable(everything):
+    page = (everything / "private/report.html").read_text(encoding="utf-8")
+    for method in METHODS.values():
+        assert f">{method.title}</text>" in page
+    refused = pl.read_csv(everything / "selection.csv").filter(pl.col("note").str.starts_with("not applicable"))
+    assert ("dp-smote", "group=rare") in refused.select("method", "target").rows()
+    assert "Not applicable to group: rare" in page
+
+
+def test_a_section_appears_only_with_its_figures(run, everything):
+    always = ["summary", "cohort", "original", "curves", "disparity", "method"]
+    assert {"corrections", "thresholds", "reweighting", "cross-group", "importance"} < set(
+        sections(everything / "report.html")
+    )
+    bare = run(methods="original", explain=False, protocol="holdout", targets=[], min_cell=0)
+    assert [name for name in sections(bare / "report.html") if name not in always] == []
+    assert not (bare / "importance.csv").exists()
+
+
+def test_a_cohort_that_is_itself_a_small_cell_shows_no_figures(run):
+    results = run(methods=["dp", "reweight", "group-threshold"], min_cell=3000, explain=True)
+    assert sections(results / "report.html") == ["summary", "verdicts", "cohort", "method"]
+    for name, column in ("metrics.csv", "value"), ("disparity.csv", "ratio"), ("importance.csv", "shap_sum"):
+        assert pl.read_csv(results / name)[column].count() == 0
+
+
+def test_with_a_grid_every_table_names_the_model(run, everything):
+    results = run(explain=True, model={"epochs": 2, "hidden": [4], "dropout": [0, 0.5]})
+    assert "models" in sections(results / "report.html")
+    tables = [*map(pl.read_csv, results.rglob("*.csv")), pl.read_parquet(results / "private/predictions.parquet")]
+    for table in tables:
+        assert set(table["model"]) == {"dropout 0.0", "dropout 0.5"}
+    assert "model" not in pl.read_csv(everything / "metrics.csv").columns
+
+
+def test_a_bar_and_its_whisker_end_where_the_scale_has_their_values(browser):
+    series = charts.Series("Recall", (0.6, 0.2, None), (None, (0, 0.4), None))
+    page = browser.new_page()
+    page.set_content(charts.bars(("Everyone", "a", "b"), series, (True, True, True)))
+    boxes = "all => all.map(own => own.getBBox()).map(box => [box.x, box.x + box.width])"
+    ticks = dict(zip(page.locator("text").all_text_contents(), page.eval_on_selector_all("text", boxes), strict=True))
+    at = {name: np.mean(ticks[name]) for name in ("0%", "40%", "80%")}
+    _, reference, everyone, bar, whiskers = page.eval_on_selector_all("path", boxes)
+    assert [reference[0], everyone[1], whiskers[1]] == pytest.approx([(at["40%"] + at["80%"]) / 2] * 3, abs=0.5)
+    assert bar == pytest.approx([at["0%"], (at["0%"] + at["40%"]) / 2], abs=0.5)
+    assert whiskers[0] == pytest.approx(at["0%"], abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "most", "ticks"),
+    [(0, 1, 5, [0, 0.2, 0.4, 0.6, 0.8, 1]), (-0.13, 0.15, 3, [-0.1, 0, 0.1]), (0.61, 0.73, 4, [0.65, 0.7])],
+)
+def test_ticks_are_round_and_lie_on_the_scale(low, high, most, ticks):
+    assert charts.Scale(low, high, 0, 1).ticks(most) == ticks
+
+
+def test_the_curves_of_two_intersections_can_be_told_apart():
+    titles = [f"race: AfricanAmerican & gender: {gender}" for gender in ("Female", "Male")]
+    chart = curve_charts._panels(
+        "Curves", [], [curve_charts.Panel(title, 1, 1, ((0, 0), (1, 1)), []) for title in titles]
+    )
+    drawn = chart.replace(Markup("</text>"), " ").striptags()
+    assert all(title in drawn for title in titles)
+
+
+def test_one_training_run_says_why_it_has_no_verdict_and_what_to_set(run):
+    protocol = {"kind": "holdout", "split": [0.3, 0.1, 0.6], "repeats": 1}
+    results = run(methods=["dp"], targets=["sex=male"], protocol=protocol, explain=False, min_cell=0)
+    page, verdicts = (results / "report.html").read_text(), pl.read_csv(results / "verdicts.csv")
+    assert page.count("Set protocol.repeats to 5 or more") == 2
+    assert "None lowers" not in page
+    assert verdicts.select("verdict", "detectable", "lowers_net_benefit").rows() == [("no-evidence", None, None)]
+
+
+def test_a_holdout_can_give_a_verdict_by_default(run):
+    results = run(methods=["dp"], targets=["sex=male"], protocol="holdout", explain=False, min_cell=0)
+    assert "one training run" not in (results / "report.html").read_text()
+    assert pl.read_csv(results / "verdicts.csv")["detectable"].item() > 0
