@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from equiprog import __version__
+from equiprog.cli import export, predict
 from equiprog.cli.audit import add_audit_options
 from equiprog.errors import InputError, RunError
 from equiprog.pipeline.devices import CHOICES as DEVICES
@@ -99,39 +100,14 @@ def _parser() -> argparse.ArgumentParser:
     for command in status, workers:
         command.add_argument("--json", action="store_true", help="print JSON")
     serve.add_argument("service", choices=SERVICES)
-    _add_model_commands(commands)
+    for name, module, summary in (
+        ("export", export, "train a study's method once more, and write a model folder"),
+        ("predict", predict, "give each new row's risk and flag"),
+    ):
+        command = commands.add_parser(name, help=summary)
+        module.add_options(command)
+        command.set_defaults(command=module.run)
     return parser
-
-
-def _add_model_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    export = commands.add_parser("export", help="train a study's method once more, and write a model folder")
-    export.add_argument("results", type=Path, metavar="DIR", help="the study's results folder")
-    export.add_argument("--method", required=True, help="a method that the study ran")
-    export.add_argument(
-        "--target",
-        type=as_typed,
-        action="extend",
-        nargs="+",
-        default=[],
-        help="the targets to correct for (default: those it helps)",
-    )
-    export.add_argument("--model", metavar="LABEL", help="which of a grid's models (default: the first)")
-    export.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model folder")
-    predict = commands.add_parser("predict", help="give each new row's risk and flag")
-    predict.add_argument("model", type=Path, metavar="MODEL", help="the folder that `export` wrote")
-    predict.add_argument("data", type=Path, metavar="DATA", help="new rows, in the format of the study's data")
-    predict.add_argument(
-        "--with", dest="files", action="append", default=[], metavar="KEY=FILE", help="a format's other file"
-    )
-    predict.add_argument("--out", type=Path, required=True, metavar="FILE", help="CSV, or Parquet by its ending")
-    for command in export, predict:
-        command.set_defaults(command=_use_model)
-
-
-def _use_model(options: argparse.Namespace) -> None:
-    from equiprog.cli import model_commands as commands
-
-    getattr(commands, options.name)(options)
 
 
 def _count(text: str) -> int:
