@@ -26,12 +26,17 @@ from equiprog.models.base import Epoch, TrainingData
 from equiprog.models.callbacks import PaperRule, TrainingRun
 from equiprog.models.gpu.training import train_together
 from equiprog.models.lstm.network import LSTM
-from equiprog.models.mlp.network import MLP, initial_weights
+from equiprog.models.lstm.stacked import StackedLSTMs
+from equiprog.models.mlp.network import initial_weights
+from equiprog.models.mlp.predictor import MLP
+from equiprog.models.mlp.stacked import StackedMLPs
 from tests.helpers.peers import TorchLstm, TorchNetwork
 
 # A study's settings are pydantic models, of which the trainers read only these attributes.
 MLP_SETTINGS = {"kind": "mlp", "hidden": (20, 20), "dropout": 0.1, "batch": 20, "learning_rate": 0.001}
+MLP_SETTINGS |= {"predictor": lambda: MLP, "stacked_trainer": lambda: StackedMLPs}
 LSTM_SETTINGS = MLP_SETTINGS | {"kind": "lstm", "hidden": (16, 16), "dropout": 0.3, "batch": 8, "bidirectional": None}
+LSTM_SETTINGS |= {"predictor": lambda: LSTM, "stacked_trainer": lambda: StackedLSTMs}
 PAPERS_RULE: Any = SimpleNamespace(risk=None, recall=None, flag_rate=None, grid=None)
 UNITS = 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20
 EAGER_STEPS, TOLERANCE = 300, 1e-3
@@ -60,17 +65,13 @@ class Grid(NamedTuple):
             table = TableInputs(numbers, codes.astype(np.int32), 16 * self.variables)
             inputs = Sequences(series, Scaling.fit(series, parts.training), table) if series else table
             training = Training(parts.training, outcome[parts.training], weight[parts.training])
-            validation_rows = Validation(parts.validation, outcome[parts.validation], weight[parts.validation])
+            validation = Validation(parts.validation, outcome[parts.validation], weight[parts.validation])
             for target, units in [(0, 1), *product(range(self.targets), UNITS)]:
                 unit = np.flatnonzero(training.outcome & (training.rows % 25 == target))
                 streams = map(np.random.default_rng, (fold, [fold, target, units]))
-                data = TrainingData(
-                    inputs, training.with_copies(np.tile(unit, units - 1)), validation_rows.rows, *streams
-                )
-                # All validation rows judge each epoch, which costs more than a target's would.
-                runs.append(
-                    TrainingRun(model, data, PaperRule(model, validation_rows, validation_rows.rows >= 0, PAPERS_RULE))
-                )
+                data = TrainingData(inputs, training.with_copies(np.tile(unit, units - 1)), validation.rows, *streams)
+                # All validation rows choose the epoch, which costs more than a target's would.
+                runs.append(TrainingRun(model, data, PaperRule(model, validation, validation.rows >= 0, PAPERS_RULE)))
         return runs
 
     def _series(self, random: np.random.Generator) -> Series:
@@ -96,7 +97,7 @@ SMALL_GRIDS = {
 
 
 class Scores(list[Any]):
-    """A judge that keeps every epoch's scores."""
+    """A callback that keeps every epoch's scores."""
 
     def on_epoch_end(self, epoch: Epoch) -> bool:
         self.append(epoch.scores)
@@ -105,26 +106,26 @@ class Scores(list[Any]):
 
 
 def stacked(grid: Grid, device: str) -> list[TrainingRun[Scores]]:
-    runs = [TrainingRun(own.model, own.data, Scores()) for own in grid.runs()[::7]]
+    runs = [TrainingRun(run.model, run.data, Scores()) for run in grid.runs()[::7]]
     train_together(runs, device, lambda _: None)
     return runs
 
 
 def in_kernel(run: TrainingRun[Any]) -> Iterator[Epoch]:
-    return (LSTM if run.model.kind == "lstm" else MLP).train(run.model, run.data)
+    return run.model.predictor().train(run.model, run.data)
 
 
 def checks(device: str) -> Iterator[tuple[str, float, float]]:
     """What is compared, the largest difference in any score, and the largest that is allowed."""
     for name, grid in SMALL_GRIDS.items():
         runs = stacked(grid, device)
-        ours = np.array([own.callback for own in runs])
+        ours = np.array([run.callback for run in runs])
         for other, against, limit in (device, "a second run", 0.0), ("cpu", "CPU tensors", TOLERANCE):
-            yield f"{name}: {against}", np.abs(ours - [own.callback for own in stacked(grid, other)]).max(), limit
-        stored = [own.callback.last.scores(own.data.inputs)[own.data.validation_rows] for own in runs]
+            yield f"{name}: {against}", np.abs(ours - [run.callback for run in stacked(grid, other)]).max(), limit
+        stored = [run.callback.last.scores(run.data.inputs)[run.data.validation_rows] for run in runs]
         yield f"{name}: the kernel's scores with the same weights", np.abs(ours[:, -1] - stored).max(), TOLERANCE
-        alone = [[epoch.scores for epoch in in_kernel(own)] for own in grid.runs()[::7]]
-        yield f"{name}: the kernel's own training", np.abs(ours - alone).max(), TOLERANCE
+        alone = [[epoch.scores for epoch in in_kernel(run)] for run in grid.runs()[::7]]
+        yield f"{name}: the kernel's run training", np.abs(ours - alone).max(), TOLERANCE
 
 
 def recovers_from_lack_of_memory() -> bool:
@@ -152,17 +153,17 @@ def eager_seconds_per_row(run: TrainingRun[Any], device: str) -> float:
     model, data, inputs = run.model, run.data, run.data.inputs
     rows = data.training.rows[: EAGER_STEPS * model.batch]
     if isinstance(inputs, Sequences):
-        peer = TorchLstm(LSTM.start_of(model, data), fused=True)
+        peer = TorchLstm(LSTM.initial_for(model, data), fused=True)
         torch.nn.ModuleList([peer.layers, peer.output]).to(device)
         given = inputs.lines(rows, np.full(len(rows), inputs.series.hours.max())).reshape(len(rows), -1, inputs.columns)
     else:
         peer = TorchNetwork(
-            initial_weights(inputs.columns, model.hidden, data.start), dropout=model.dropout, fused=True
+            initial_weights(inputs.columns, model.hidden, data.init_random), dropout=model.dropout, fused=True
         )
         peer.model.to(device)
         given = inputs.dense(rows)
     columns = given, data.training.outcome[: len(rows)]
-    batches = [torch.tensor(own, dtype=torch.float32, device=device).split(model.batch) for own in columns]
+    batches = [torch.tensor(array, dtype=torch.float32, device=device).split(model.batch) for array in columns]
 
     def train() -> float:
         for batch, outcome in zip(*batches, strict=True):
@@ -178,19 +179,18 @@ def eager_seconds_per_row(run: TrainingRun[Any], device: str) -> float:
 def timings(name: str, grid: Grid, device: str) -> list[str]:
     """Ours is the whole grid, from upload to the chosen epochs. The others' rates come from its first model."""
     runs = grid.runs()
-    rows = grid.epochs * sum(len(own.data.training.rows) for own in runs)
+    rows = grid.epochs * sum(len(run.data.training.rows) for run in runs)
     ours = seconds(lambda: train_together(runs, device, lambda position: runs[position].callback.best()))
     first = grid._replace(folds=1, targets=0, epochs=3).runs()[0]
     epochs = in_kernel(first)
-    kernel = min(seconds(lambda: first.callback.on_epoch_end(next(epochs))) for _ in range(3)) / len(
-        first.data.training.rows
-    )
+    epoch_seconds = min(seconds(lambda: first.callback.on_epoch_end(next(epochs))) for _ in range(3))
+    kernel = epoch_seconds / len(first.data.training.rows)
     others = [rows * rate for rate in (eager_seconds_per_row(first, device), kernel)]
     return [
         name,
         str(len(runs)),
-        *(f"{own:,.2f}" for own in (ours, *others)),
-        *(f"{own / ours:,.1f}×" for own in others),
+        *(f"{taken:,.2f}" for taken in (ours, *others)),
+        *(f"{other / ours:,.1f}×" for other in others),
     ]
 
 

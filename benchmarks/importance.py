@@ -10,9 +10,10 @@ import numpy as np
 from equiprog.arrays import Float32Array, Floats
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE
-from equiprog.explain.explainers import ORDERS, PARTNERS
-from equiprog.explain.variables import dense_rows, measure_importance
-from equiprog.models.mlp.network import MLP, Weights
+from equiprog.explain.explainers import BACKGROUND_SAMPLES, PERMUTATIONS, dense_matrix
+from equiprog.explain.variables import measure_importance
+from equiprog.models.mlp.network import Weights
+from equiprog.models.mlp.predictor import MLP
 from equiprog.models.mlp.settings import MLPSettings
 from folds import Fold, simulated_cohort
 from measuring import Cost, apart, cost, fastest
@@ -50,13 +51,14 @@ def importance_cost(cohort: Cohort, network: MLP) -> tuple[Cost, int]:
 def shap_seconds_a_row(cohort: Cohort, network: MLP) -> float:
     import shap
 
-    background, rows = np.split(dense_rows(cohort, 0, np.arange(PARTNERS // ORDERS + PEER_ROWS)), [-PEER_ROWS])
+    inputs = cohort.inputs(0, np.arange(BACKGROUND_SAMPLES // PERMUTATIONS + PEER_ROWS))
+    background, rows = np.split(dense_matrix(inputs), [-PEER_ROWS])
     explainer = shap.PermutationExplainer(lambda matrix: dense_scores(network.weights, matrix), background, seed=0)
 
     def explain(row: Float32Array) -> None:
         # It skips the columns in which the row and the background agree.
         varying = (~np.isclose(row, background)).any(axis=0).sum()
-        explainer(row[None], max_evals=ORDERS * (2 * varying + 1), silent=True)
+        explainer(row[None], max_evals=PERMUTATIONS * (2 * varying + 1), silent=True)
 
     explain(rows[0])
     return fastest(lambda: [explain(row) for row in rows]) / PEER_ROWS

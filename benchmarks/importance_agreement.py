@@ -17,9 +17,10 @@ from threadpoolctl import threadpool_limits
 
 from equiprog.config.study_file import load_study
 from equiprog.data.groups import EVERYONE
-from equiprog.explain.variables import by_variable, column_variables, dense_rows, level_columns, measure_importance
+from equiprog.explain.explainers import dense_matrix
+from equiprog.explain.variables import by_variable, column_variables, level_columns, measure_importance
 from equiprog.models.base import TrainingData
-from equiprog.models.mlp.centring import Centred
+from equiprog.models.mlp.explainer import CentredNetwork
 from equiprog.models.trained import fit
 from importance import ONE_SPLIT, dense_scores
 from measuring import print_table
@@ -36,10 +37,10 @@ def original_network(cohort, study):
 
 def by_kernel(cohort, network, seed, rows, centre, l1_reg=False):
     random, partition = np.random.default_rng(seed), cohort.partition(0)
-    background = dense_rows(cohort, 0, random.permutation(partition.training)[:PAPER_ROWS])
-    explained = dense_rows(cohort, 0, random.permutation(partition.test)[:rows])
+    background = dense_matrix(cohort.inputs(0, random.permutation(partition.training)[:PAPER_ROWS]))
+    explained = dense_matrix(cohort.inputs(0, random.permutation(partition.test)[:rows]))
     np.random.seed(seed)  # noqa: NPY002
-    model = Centred.of(network.weights, level_columns(cohort, 0) if centre else [], background)
+    model = CentredNetwork(network.weights, level_columns(cohort, 0) if centre else [], background)
     explainer = shap.KernelExplainer(lambda matrix: dense_scores(model.weights, matrix), model.widened(background))
     values = model.narrowed(explainer.shap_values(model.widened(explained), l1_reg=l1_reg, silent=True))
     return by_variable(cohort, column_variables(cohort, 0), np.abs(values).mean(axis=0))

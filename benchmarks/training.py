@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from equiprog.models.base import pack_samples
 from equiprog.models.grid import paper_sweep
-from equiprog.models.mlp.network import Network, initial_weights, visits_of
+from equiprog.models.mlp.network import DenseNetwork, initial_weights
 from equiprog.models.mlp.settings import MLPSettings
 from folds import Fold, seer_sized, simulated, support2
 from machine import Work, share_of_limit
@@ -28,10 +29,10 @@ PAPERS_GOAL, STUDY_GOAL = 35, 25
 def epoch_costs(fold: Fold, models: Sequence[MLPSettings]) -> list[Cost]:
     def epoch_cost(model: MLPSettings) -> Cost:
         random, training = np.random.default_rng(0), fold.training
-        network = Network(initial_weights(fold.inputs.columns, model.hidden, random), fold.inputs, model.batch)
-        visits = visits_of(training.rows, training.outcome, training.weight)
-        network.train_epoch(visits[:1], model.learning_rate, model.dropout, random)  # loads the compiled code
-        return cost(lambda: network.train_epoch(visits, model.learning_rate, model.dropout, random))
+        network = DenseNetwork(initial_weights(fold.inputs.columns, model.hidden, random), fold.inputs, model.batch)
+        samples = pack_samples(training)
+        network.train_epoch(samples[:1], model.learning_rate, model.dropout, random)  # loads the compiled code
+        return cost(lambda: network.train_epoch(samples, model.learning_rate, model.dropout, random))
 
     return [epoch_cost(model) for model in models]
 

@@ -9,16 +9,17 @@ import shap
 from scipy.special import expit
 
 from equiprog.data.cohort.build import build_cohort
+from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.settings import CohortSettings
-from equiprog.explain import variables
-from equiprog.explain.explainers import explainer_of, network_values
+from equiprog.explain.explainers import Background
 from equiprog.explain.variables import by_variable, column_variables, measure_importance
 from equiprog.models.lightgbm import Trees
 from equiprog.models.logistic.linear import Linear
-from equiprog.models.mlp import permutations as walks
-from equiprog.models.mlp.network import MLP
+from equiprog.models.mlp import explainer as mlp_explainer
+from equiprog.models.mlp.explainer import network_values
+from equiprog.models.mlp.predictor import MLP
 
 SHAPES = [(), (3,), (4, 3), (40, 5, 20)]
 
@@ -40,6 +41,17 @@ def mixed_rows(count, random):
     return np.hstack([random.normal(size=(count, 2)), np.eye(3)[random.integers(3, size=count)]], dtype=np.float32)
 
 
+def as_table(matrix):
+    return TableInputs(matrix, np.zeros((len(matrix), 0), np.int32), 0)
+
+
+def shap_values(predictor, background, levels, rows, random):
+    columns = np.arange(background.shape[1])
+    return predictor.explainer(Background(as_table(background), columns, columns, levels)).shap_values(
+        as_table(rows), random
+    )
+
+
 def shapley(score, row, background):
     """By the definition: each column's gain, averaged over every order."""
     values, orders = np.zeros(len(row)), list(permutations(range(len(row))))
@@ -57,7 +69,7 @@ def test_values_approach_the_exact_shapley_values(hidden):
     random = np.random.default_rng(1)
     weights, rows, background = network(5, hidden, random), mixed_rows(3, random), mixed_rows(4, random)
     exact = np.array([shapley(lambda mixed: forward(weights, mixed), row, background) for row in rows])
-    many = network_values(weights, background, rows, random, orders=400, partners=1600)
+    many = network_values(weights, background, rows, random, permutations=400, samples=1600)
     assert many == pytest.approx(exact, abs=0.02 * np.abs(exact).max())
     assert network_values(weights, background, rows, random) == pytest.approx(exact, abs=0.15 * np.abs(exact).max())
 
@@ -70,7 +82,7 @@ def test_values_add_up_to_the_score_of_the_event(hidden, count):
     rows[0, 1] = 1e6  # the wildest value that encoding lets through
     rows[1:2, 2:] = 0  # an unseen level
     predictor = MLP(weights) if hidden else Linear(weights[0][:, 0].astype(float))
-    values = explainer_of(predictor, background, [np.arange(2, 5)])(rows, random)
+    values = shap_values(predictor, background, [np.arange(2, 5)], rows, random)
     assert values.shape == (count, 5)
     assert values.sum(axis=1) == pytest.approx(forward(weights, rows) - forward(weights, background).mean(), abs=1e-6)
 
@@ -92,16 +104,16 @@ def test_a_variable_whose_levels_all_score_alike_gets_nothing(hidden):
     weights, rows, background = network(5, hidden, random), mixed_rows(6, random), mixed_rows(8, random)
     weights[0][2:5] = weights[0][2]
     assert np.abs(network_values(weights, background, rows, random)[:, 2:]).max() > 0.001
-    values = explainer_of(MLP(weights), background, [np.arange(2, 5)])(rows, random)
+    values = shap_values(MLP(weights), background, [np.arange(2, 5)], rows, random)
     assert values[:, 2:] == pytest.approx(0, abs=1e-6)
 
 
 def test_values_equal_those_of_shaps_permutation_explainer():
     random = np.random.default_rng(4)
     weights, background, row = network(5, (4, 3), random), *np.split(random.normal(size=(7, 5)).astype(np.float32), [6])
-    values = network_values(weights, background, row, np.random.default_rng(0), orders=1, partners=6)
+    values = network_values(weights, background, row, np.random.default_rng(0), permutations=1, samples=6)
     twin = np.random.default_rng(0)
-    twin.integers(6, size=(1, 1))  # the first partner is drawn before the seed of the orders
+    twin.integers(6, size=(1, 1))  # the first background sample is drawn before the seed of the permutations
     explainer = shap.PermutationExplainer(
         lambda mixed: forward(weights, mixed),
         lambda mask, row: (np.where(mask, row, background),),
@@ -114,7 +126,7 @@ def test_the_size_of_a_block_changes_no_value(monkeypatch):
     random = np.random.default_rng(4)
     case = network(5, (4, 3), random), mixed_rows(50, random), mixed_rows(7, random)
     values = network_values(*case, np.random.default_rng(0))
-    monkeypatch.setattr(walks, "WAITING_SUMS", 1)
+    monkeypatch.setattr(mlp_explainer, "BUFFERED_SUMS", 1)
     assert network_values(*case, np.random.default_rng(0)) == pytest.approx(values, abs=1e-12)
 
 
@@ -141,7 +153,7 @@ def test_tree_values_are_the_exact_ones_of_the_logit_rescaled_to_the_score():
 
     slopes = (expit(logit(rows)) - expit(logit(background))) / (logit(rows) - logit(background))
     exact = np.array([shapley(logit, row, background) for row in rows]) * slopes[:, None]
-    assert explainer_of(trees, background, [np.arange(2, 5)])(rows, random) == pytest.approx(exact, abs=1e-6)
+    assert shap_values(trees, background, [np.arange(2, 5)], rows, random) == pytest.approx(exact, abs=1e-6)
 
 
 @pytest.mark.parametrize("min_leaf", [20, 1000])
@@ -153,9 +165,9 @@ def test_tree_values_add_up_for_rows_on_a_threshold_and_for_trees_without_a_spli
     between, background = random.choice(grid[1::2], (50, 2)).astype(np.float32), matrix[:8]
 
     def scores(rows):
-        return trees.scores(TableInputs(rows, np.zeros((len(rows), 0), np.int32), 0))
+        return trees.scores(as_table(rows))
 
-    values = explainer_of(trees, background, [])(between, random)
+    values = shap_values(trees, background, [], between, random)
     assert values.sum(axis=1) == pytest.approx(scores(between) - scores(background).mean(), abs=1e-6)
 
 
@@ -196,11 +208,11 @@ def test_indicators_and_levels_belong_to_their_variable():
 def test_each_row_is_explained_by_the_model_of_the_fold_that_tests_it(monkeypatch):
     cohort, seen = small_cohort(), []
 
-    def noting(cohort, fold, rows, original=variables.dense_rows):
+    def noting(cohort, fold, rows, original=Cohort.inputs):
         seen.append((fold, set(rows)))
         return original(cohort, fold, rows)
 
-    monkeypatch.setattr(variables, "dense_rows", noting)
+    monkeypatch.setattr(Cohort, "inputs", noting)
     only_stage = Linear(np.array([0, 0, 0, 0, 0, 3.0, 0, 0, 0]))
     (whole,) = measure_importance(cohort, [ONLY_AGE] * 9 + [only_stage], [EVERYONE], 0)
     assert [name for name, value in sums_of(whole).items() if value > 1e-9] == ["age", "stage"]

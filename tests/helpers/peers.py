@@ -57,7 +57,8 @@ class TorchLstm:
             torch.tensor(weights.output[None, :-1]),
             torch.tensor(weights.output[-1:]),
         )
-        self.trained = [own for own in (*self.layers.parameters(), *self.output.parameters()) if own.requires_grad]
+        parameters = *self.layers.parameters(), *self.output.parameters()
+        self.trained = [parameter for parameter in parameters if parameter.requires_grad]
         self.adam = torch.optim.Adam(self.trained, lr=rate, eps=1e-7, **adam_options)
 
     @staticmethod

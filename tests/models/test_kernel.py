@@ -4,8 +4,9 @@ import torch
 from scipy.stats import ttest_ind
 
 from equiprog.data.inputs.table import TableInputs
-from equiprog.data.partition import Blend
-from equiprog.models.mlp.network import Network, initial_weights, visits_of
+from equiprog.data.partition import Blend, Training
+from equiprog.models.base import pack_samples
+from equiprog.models.mlp.network import DenseNetwork, initial_weights
 from tests.helpers.peers import TorchNetwork
 
 torch.set_num_threads(1)
@@ -26,9 +27,9 @@ def table(rows, numbers, levels, seed):
 def train_both(inputs, outcome, weight, hidden, batch, epochs=1):
     random, rows = np.random.default_rng(1), np.arange(len(outcome))
     start = initial_weights(inputs.columns, hidden, random)
-    ours, reference = Network(start, inputs, batch), TorchNetwork(start)
+    ours, reference = DenseNetwork(start, inputs, batch), TorchNetwork(start)
     for _ in range(epochs):
-        ours.train_in_order(visits_of(rows, outcome, weight), 0.001, 0.0, random)
+        ours.train_in_order(pack_samples(Training(rows, outcome, weight)), 0.001, 0.0, random)
         reference.train_in_order(inputs.dense(rows), outcome, weight, batch)
     return start, ours, reference
 
@@ -70,8 +71,8 @@ def test_synthetic_rows_follow_torch_for_200_steps(numbers, levels, hidden, batc
     )
     matrix = inputs.dense(rows) + blend.share[:, None] * (inputs.dense(blend.partner) - inputs.dense(rows))
     start = initial_weights(inputs.columns, hidden, random)
-    ours, reference = Network(start, inputs, batch), TorchNetwork(start)
-    ours.train_in_order(visits_of(rows, outcome, weight, blend), 0.001, 0.0, random)
+    ours, reference = DenseNetwork(start, inputs, batch), TorchNetwork(start)
+    ours.train_in_order(pack_samples(Training(rows, outcome, weight, blend)), 0.001, 0.0, random)
     reference.train_in_order(matrix, outcome, weight, batch)
     for before, layer, expected in zip(start, ours.weights(), reference.weights(), strict=True):
         assert np.abs(expected - before).max() > 0.01
@@ -88,21 +89,21 @@ def test_weights_survive_the_kernels_layout():
     inputs, _, _ = table(5, 3, [4, 9], seed=0)
     random = np.random.default_rng(0)
     weights = [random.normal(size=shape).astype(np.float32) for shape in [(17, 37), (38, 5), (6, 1)]]
-    for layer, expected in zip(Network(weights, inputs).weights(), weights, strict=True):
+    for layer, expected in zip(DenseNetwork(weights, inputs).weights(), weights, strict=True):
         np.testing.assert_array_equal(layer, expected)
 
 
-def test_dropout_silences_its_share_of_units_independently():
-    # One step on one row moves an active unit's bias unless dropout silenced it.
+def test_dropout_zeroes_its_share_of_units_independently():
+    # One step on one row moves an active unit's bias unless dropout zeroed it.
     inputs, width, dropout = TableInputs(np.ones((1, 1), np.float32), np.zeros((1, 0), np.int32), 0), 100, 0.3
     start = [np.ones((2, width), np.float32), np.full((width + 1, 1), 0.001, np.float32)]
-    random, silenced = np.random.default_rng(0), []
+    random, dropped = np.random.default_rng(0), []
     for _ in range(1000):
-        network = Network(start, inputs, batch=1)
-        network.train_in_order(visits_of(np.zeros(1), np.ones(1), np.ones(1)), 0.01, dropout, random)
-        silenced.append(network.weights()[0][-1] == 1)
-    assert np.mean(silenced) == pytest.approx(dropout, abs=0.005)
-    assert np.sum(silenced, axis=1).var() == pytest.approx(width * dropout * (1 - dropout), rel=0.15)
+        network = DenseNetwork(start, inputs, batch=1)
+        network.train_in_order(pack_samples(Training(np.zeros(1), np.ones(1), np.ones(1))), 0.01, dropout, random)
+        dropped.append(network.weights()[0][-1] == 1)
+    assert np.mean(dropped) == pytest.approx(dropout, abs=0.005)
+    assert np.sum(dropped, axis=1).var() == pytest.approx(width * dropout * (1 - dropout), rel=0.15)
 
 
 def test_with_dropout_the_trained_networks_are_distributed_like_torchs():
@@ -115,9 +116,9 @@ def test_with_dropout_the_trained_networks_are_distributed_like_torchs():
         return [loss, scores.mean(), scores.std(), *(np.linalg.norm(layer) for layer in weights)]
 
     def ours(seed, dropout):
-        network, random = Network(start, inputs, 20), np.random.default_rng(seed)
+        network, random = DenseNetwork(start, inputs, 20), np.random.default_rng(seed)
         for _ in range(2):
-            network.train_in_order(visits_of(rows, outcome, weight), 0.003, dropout, random)
+            network.train_in_order(pack_samples(Training(rows, outcome, weight)), 0.003, dropout, random)
         return statistics(network.scores(rows), network.weights())
 
     def reference(seed):

@@ -30,7 +30,7 @@ def flat(weights):
     return np.concatenate([*(layer.ravel() for layer in weights.layers), weights.output])
 
 
-def ragged_ward(stays, hourly):
+def ragged_cohort(stays, hourly):
     table, series = simulated_ward(stays, hourly, hours=9)
     return ward_cohort(table, series if hourly else replace(series, hours=stream().integers(1, 10, stays)))
 
@@ -39,19 +39,19 @@ def prefix(inputs, row, hours=None):
     return torch.tensor(inputs.lines(np.array([row]), np.array([hours or inputs.series.hours[row]])))[None]
 
 
-def teach_peer(peer, inputs, training, model, order):
-    """Torch reads every row's own prefix anew, so it knows nothing of shared passes, mirroring or padding."""
+def train_peer(peer, inputs, training, model, order):
+    """Torch reads every row's own prefix anew, so it knows nothing of shared passes, reversed time or padding."""
     passes = Passes.over(inputs.series, training.rows)
     served = np.split(passes.positions, passes.bounds[1:-1])
     for batch in np.split(order, range(model.batch, len(order), model.batch)):
-        positions, logits = np.concatenate([served[one] for one in batch]), []
+        positions, logits = np.concatenate([served[item] for item in batch]), []
         for position in positions:
             stay = prefix(inputs, training.rows[position])
             if training.blend:
                 partner = prefix(inputs, training.blend.partner[position], stay.shape[1])
                 stay = torch.lerp(stay, partner, training.blend.share[position])
             logits.append(peer.logits(stay)[0, -1])
-        outcome, weight = (torch.tensor(own[positions]).float() for own in (training.outcome, training.weight))
+        outcome, weight = (torch.tensor(array[positions]).float() for array in (training.outcome, training.weight))
         loss = binary_cross_entropy_with_logits(torch.stack(logits), outcome, weight, reduction="sum")
         peer.step(loss / (len(batch) * len(training.rows) / len(passes)))
 
@@ -63,7 +63,7 @@ def train_both(inputs, training, model, bidirectional, epochs=2):
     for epoch in range(epochs):
         order = stream(epoch).permutation(len(passes))
         network.train_in_order(inputs, training, passes, order, model, stream())
-        teach_peer(peer, inputs, training, model, order)
+        train_peer(peer, inputs, training, model, order)
     return start, network.weights(), peer
 
 
@@ -78,12 +78,10 @@ def train_both(inputs, training, model, bidirectional, epochs=2):
     ],
 )
 def test_training_follows_torch_step_for_step(hidden, bidirectional, hourly, batch):
-    cohort = ragged_ward(60 if hourly else 150, hourly)
+    cohort = ragged_cohort(60 if hourly else 150, hourly)
     inputs, training = cohort.inputs(0), cohort.training(0)
-    training, events = (
-        replace(training, weight=stream().uniform(0.2, 3, len(training.rows))),
-        np.flatnonzero(training.outcome),
-    )
+    training = replace(training, weight=stream().uniform(0.2, 3, len(training.rows)))
+    events = np.flatnonzero(training.outcome)
     training = (
         training.with_copies(np.tile(events, 2))
         if hourly
@@ -102,7 +100,7 @@ def test_training_follows_torch_step_for_step(hidden, bidirectional, hourly, bat
 @pytest.mark.parametrize(("hidden", "count"), [((16, 16), 7_569), ((128,), 105_089)])
 def test_the_papers_networks_have_the_papers_parameters(hidden, count):
     start = LSTM.initial(76, hidden, True, stream())
-    assert sum(own.numel() for own in TorchLstm(start).trained) == count
+    assert sum(parameter.numel() for parameter in TorchLstm(start).trained) == count
     last = start.layers[-1]
     recurrent = last[-hidden[-1] - 1 : -1].reshape(hidden[-1], -1)
     assert recurrent @ recurrent.T == pytest.approx(np.eye(hidden[-1]), abs=1e-5)
@@ -111,7 +109,7 @@ def test_the_papers_networks_have_the_papers_parameters(hidden, count):
 
 def test_dropout_has_one_mask_for_all_hours_and_torchs_mean_gradient():
     cohort = ward_cohort(*simulated_ward(60, hours=9))
-    inputs, one = cohort.inputs(0), cohort.training(0).take(np.array([0]))
+    inputs, single = cohort.inputs(0), cohort.training(0).take(np.array([0]))
     start = LSTM.initial(inputs.columns, (6, 4), True, stream())
 
     def first_step(training, seed):
@@ -122,16 +120,16 @@ def test_dropout_has_one_mask_for_all_hours_and_torchs_mean_gradient():
         network.train_in_order(inputs, faint, passes, np.arange(len(passes)), model, stream(seed))
         return network.weights()
 
-    # A column that is dropped in every hour teaches its weights nothing.
-    untaught = [(first_step(one, seed).layers[0][0] == start.layers[0][0]).all() for seed in range(300)]
-    assert np.mean(untaught) == pytest.approx(0.3, abs=0.08)
+    # A column that is dropped in every hour leaves its weights unchanged.
+    unchanged = [(first_step(single, seed).layers[0][0] == start.layers[0][0]).all() for seed in range(300)]
+    assert np.mean(unchanged) == pytest.approx(0.3, abs=0.08)
 
-    many = one.take(np.zeros(1024, int))
+    many = single.take(np.zeros(1024, int))
     gradient = np.mean([flat(start) - flat(first_step(many, seed)) for seed in range(20)], axis=0) * 1e-7 / 1e-9
     torch.manual_seed(0)
     peer = TorchLstm(start)
-    logits = peer.logits(prefix(inputs, one.rows[0]).expand(20_000, -1, -1), 0.3)[:, -1]
-    binary_cross_entropy_with_logits(logits, torch.full_like(logits, one.outcome[0])).backward()
+    logits = peer.logits(prefix(inputs, single.rows[0]).expand(20_000, -1, -1), 0.3)[:, -1]
+    binary_cross_entropy_with_logits(logits, torch.full_like(logits, single.outcome[0])).backward()
     for parameter in peer.trained:
         parameter.data = parameter.grad
     expected = flat(peer.weights())

@@ -20,23 +20,25 @@ from equiprog.data.inputs import passes
 from equiprog.data.partition import Training, Validation
 from equiprog.models.base import TrainingData
 from equiprog.models.callbacks import EarlyStopping, TrainingRun
-from equiprog.models.gpu import lstm, mlp, replay
-from equiprog.models.gpu.training import STACKS, train_together
+from equiprog.models.gpu import replay
+from equiprog.models.gpu.training import train_together
+from equiprog.models.lstm import stacked as lstm
 from equiprog.models.lstm.network import LSTM
 from equiprog.models.lstm.settings import LSTMSettings
+from equiprog.models.mlp import stacked as mlp
 from equiprog.models.mlp.network import initial_weights
 from equiprog.models.mlp.settings import MLPSettings
 from equiprog.models.trained import train
 from tests.helpers.peers import TorchLstm, TorchNetwork
 from tests.helpers.simulated_series import simulated_ward, ward_cohort
 from tests.models.test_kernel import table
-from tests.models.test_lstm import flat, prefix, stream, teach_peer
+from tests.models.test_lstm import flat, prefix, stream, train_peer
 
 CPU = torch.device("cpu")
 
 
-class Listener:
-    """A judge that keeps every epoch."""
+class Recorder:
+    """A callback that keeps every epoch."""
 
     def __init__(self):
         self.scores, self.predictors = [], []
@@ -56,7 +58,7 @@ def corrected(training, nth, hourly=False):
     return training.with_blends(events, events[::-1], stream().uniform(-0.2, 1.2, len(events))) if nth % 3 else training
 
 
-def table_courses(models, shapes=((5, [3, 40]), (3, [4, 30]))):
+def table_runs(models, shapes=((5, [3, 40]), (3, [4, 30]))):
     """On folds that differ in their numbers and levels."""
     folds, runs = [table(400, *shape, seed=fold) for fold, shape in enumerate(shapes)], []
     for nth, model in enumerate(models):
@@ -65,13 +67,13 @@ def table_courses(models, shapes=((5, [3, 40]), (3, [4, 30]))):
         training = corrected(Training(rows, outcome[rows], weight[rows]), nth)
         runs.append(
             TrainingRun(
-                model, TrainingData(inputs, training, np.arange(len(rows), 400), stream(), stream(nth)), Listener()
+                model, TrainingData(inputs, training, np.arange(len(rows), 400), stream(), stream(nth)), Recorder()
             )
         )
     return runs
 
 
-def ward_courses(models, cohort):
+def series_runs(models, cohort):
     folds, runs = [cohort.inputs(fold) for fold in range(2)], []
     for nth, model in enumerate(models):
         training, validation_rows = (
@@ -80,7 +82,7 @@ def ward_courses(models, cohort):
         )
         runs.append(
             TrainingRun(
-                model, TrainingData(folds[nth % 2], training, validation_rows.rows, stream(), stream(nth)), Listener()
+                model, TrainingData(folds[nth % 2], training, validation_rows.rows, stream(), stream(nth)), Recorder()
             )
         )
     return runs
@@ -88,14 +90,14 @@ def ward_courses(models, cohort):
 
 def trained(runs, epochs=2):
     """The stack, its predictors, and the order in which each model met its own items in each epoch."""
-    stack, orders = STACKS[runs[0].model.kind](runs, CPU), []
+    stack, orders = runs[0].model.stacked_trainer()(runs, CPU), []
     for _ in range(epochs):
         stack.train(order := stack.draw(np.ones(len(runs), bool)))
-        orders.append([own[own > 0] - own[own > 0].min() for own in order.items])
+        orders.append([items[items > 0] - items[items > 0].min() for items in order.items])
     return stack, [stack.predictor(stack.weights(), nth) for nth in range(len(runs))], zip(*orders, strict=True)
 
 
-def taught(runs):
+def callbacks_after_training(runs):
     train_together(runs, "cpu", lambda _: None)
     return [run.callback for run in runs]
 
@@ -109,10 +111,10 @@ def taught(runs):
         (((2, [5]),), (6,), 1000),
     ],
 )
-def test_stacked_perceptrons_follow_torch_step_for_step(shapes, hidden, batch, monkeypatch):
-    monkeypatch.setattr(mlp, "CELLS", 30_000)
+def test_stacked_mlps_follow_torch_step_for_step(shapes, hidden, batch, monkeypatch):
+    monkeypatch.setattr(mlp, "MOST_CELLS", 30_000)
     rates = 0.001, 0.002, 0.003
-    runs = table_courses(
+    runs = table_runs(
         [MLPSettings(hidden=hidden, batch=batch, dropout=0, learning_rate=rate) for rate in rates], shapes
     )
     stack, predictors, orders = trained(runs)
@@ -129,14 +131,14 @@ def test_stacked_perceptrons_follow_torch_step_for_step(shapes, hidden, batch, m
         np.testing.assert_allclose(scores, peer.scores(inputs.dense(run.data.validation_rows)), atol=1e-5)
 
 
-def test_stacked_perceptrons_are_the_kernels_own_with_shuffling_and_dropout():
+def test_stacked_mlps_are_the_kernels_own_with_shuffling_and_dropout():
     models = [
         MLPSettings(dropout=0.1, epochs=3),
         MLPSettings(dropout=0.4, epochs=1),
         MLPSettings(dropout=0.2, epochs=2),
         MLPSettings(dropout=0, epochs=2),
     ]
-    for together, alone in zip(taught(table_courses(models)), table_courses(models), strict=True):
+    for together, alone in zip(callbacks_after_training(table_runs(models)), table_runs(models), strict=True):
         train(alone)
         np.testing.assert_allclose(together.scores, alone.callback.scores, atol=1e-5)
         for ours, kernels in zip(together.predictors, alone.callback.predictors, strict=True):
@@ -144,7 +146,7 @@ def test_stacked_perceptrons_are_the_kernels_own_with_shuffling_and_dropout():
                 np.testing.assert_allclose(layer, expected, atol=1e-4, rtol=0)
 
 
-def mixed_ward(hourly):
+def mixed_cohort(hourly):
     """Its folds differ in their static columns, and its stays in their lengths."""
     rows, series = simulated_ward(45, hourly, hours=9)
     if not hourly:
@@ -158,9 +160,9 @@ def mixed_ward(hourly):
 @pytest.mark.parametrize(("hidden", "hourly", "batch"), [((6, 4, 5), False, 2), ((1,), False, 5), ((5, 3), True, 3)])
 def test_stacked_lstms_follow_torch_step_for_step(hidden, hourly, batch, monkeypatch):
     monkeypatch.setattr(lstm, "HOURS_AT_ONCE", 9)
-    monkeypatch.setattr(lstm, "CELLS", 5000)
-    runs = ward_courses(
-        [LSTMSettings(hidden=hidden, batch=batch, dropout=0, learning_rate=0.003)] * 3, mixed_ward(hourly)
+    monkeypatch.setattr(lstm, "MOST_CELLS", 5000)
+    runs = series_runs(
+        [LSTMSettings(hidden=hidden, batch=batch, dropout=0, learning_rate=0.003)] * 3, mixed_cohort(hourly)
     )
     assert len({run.data.inputs.columns for run in runs}) == 2
     stack, predictors, orders = trained(runs)
@@ -168,7 +170,7 @@ def test_stacked_lstms_follow_torch_step_for_step(hidden, hourly, batch, monkeyp
         start = LSTM.initial(run.data.inputs.columns, hidden, not hourly, stream())
         peer = TorchLstm(start, 0.003)
         for order in epochs:
-            teach_peer(peer, run.data.inputs, run.data.training, run.model, order)
+            train_peer(peer, run.data.inputs, run.data.training, run.model, order)
         assert np.abs(flat(predictor) - flat(start)).max() > 0.01
         assert np.abs(flat(predictor) - flat(peer.weights())).max() < 1e-4
         assert scores == pytest.approx(predictor.scores(run.data.inputs)[run.data.validation_rows], abs=1e-5)
@@ -179,9 +181,11 @@ def test_stacked_lstms_follow_torch_step_for_step(hidden, hourly, batch, monkeyp
 )
 def test_stacked_lstms_are_the_kernels_own_with_shuffling_and_dropout(hidden, hourly, batch, monkeypatch):
     monkeypatch.setattr(passes, "BUNDLE_LINES", 70)
-    cohort, rates = mixed_ward(hourly), (0.3, 0.5, 0.1, 0)
+    cohort, rates = mixed_cohort(hourly), (0.3, 0.5, 0.1, 0)
     models = [LSTMSettings(hidden=hidden, batch=batch, dropout=rate, epochs=3, learning_rate=0.01) for rate in rates]
-    for together, alone in zip(taught(ward_courses(models, cohort)), ward_courses(models, cohort), strict=True):
+    for together, alone in zip(
+        callbacks_after_training(series_runs(models, cohort)), series_runs(models, cohort), strict=True
+    ):
         train(alone)
         np.testing.assert_allclose(together.scores, alone.callback.scores, atol=1e-4)
 
@@ -196,7 +200,7 @@ def test_stacked_lstm_dropout_gives_torchs_mean_gradient():
         for seed in range(20)
     ]
     start = LSTM.initial(inputs.columns, model.hidden, True, stream())
-    gradient = np.mean([flat(start) - flat(own) for own in trained(runs, 1)[1]], axis=0) * 1e-7 / 1e-9
+    gradient = np.mean([flat(start) - flat(network) for network in trained(runs, 1)[1]], axis=0) * 1e-7 / 1e-9
     torch.manual_seed(0)
     peer = TorchLstm(start)
     logits = peer.logits(prefix(inputs, many.rows[0]).expand(20_000, -1, -1), model.dropout)[:, -1]
@@ -207,23 +211,21 @@ def test_stacked_lstm_dropout_gives_torchs_mean_gradient():
 
 
 KINDS = {
-    "mlp": lambda: table_courses([MLPSettings(hidden=(6, 5), batch=8, epochs=epochs) for epochs in (2, 3, 2)]),
-    "lstm": lambda: ward_courses([LSTMSettings(hidden=(4, 3), batch=2, epochs=3)] * 3, mixed_ward(hourly=False)),
-    "hourly": lambda: ward_courses([LSTMSettings(hidden=(3,), batch=2, epochs=3)] * 3, mixed_ward(hourly=True)),
+    "mlp": lambda: table_runs([MLPSettings(hidden=(6, 5), batch=8, epochs=epochs) for epochs in (2, 3, 2)]),
+    "lstm": lambda: series_runs([LSTMSettings(hidden=(4, 3), batch=2, epochs=3)] * 3, mixed_cohort(hourly=False)),
+    "hourly": lambda: series_runs([LSTMSettings(hidden=(3,), batch=2, epochs=3)] * 3, mixed_cohort(hourly=True)),
 }
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_model_does_not_depend_on_those_stacked_with_it(kind):
-    for together, run in zip(taught(KINDS[kind]()), KINDS[kind](), strict=True):
-        np.testing.assert_allclose(together.scores, taught([run])[0].scores, atol=1e-5)
+    for together, run in zip(callbacks_after_training(KINDS[kind]()), KINDS[kind](), strict=True):
+        np.testing.assert_allclose(together.scores, callbacks_after_training([run])[0].scores, atol=1e-5)
 
 
-def test_each_model_stops_and_is_finished_when_its_own_judge_says():
+def test_each_model_stops_and_is_finished_when_its_own_callback_says():
     def runs():
-        for run in table_courses(
-            [MLPSettings(epochs=30, learning_rate=rate, dropout=0) for rate in (0.002, 0.03, 0.01)]
-        ):
+        for run in table_runs([MLPSettings(epochs=30, learning_rate=rate, dropout=0) for rate in (0.002, 0.03, 0.01)]):
             rows, (_, outcome, weight) = run.data.validation_rows, table(400, 5, [3, 40], seed=0)
             yield replace(run, callback=EarlyStopping(run.model, Validation(rows, outcome[rows], weight[rows])))
 
@@ -277,8 +279,8 @@ def graphs(monkeypatch):
     def start():
         monkeypatch.setattr(Graph, "made", [])
         monkeypatch.setattr(replay, "RECORDING", {"cpu"})
-        for name, own in {"CUDAGraph": Graph, "graph": Graph.recording, "current_stream": lambda: None}.items():
-            monkeypatch.setattr(torch.cuda, name, own)
+        for name, fake in {"CUDAGraph": Graph, "graph": Graph.recording, "current_stream": lambda: None}.items():
+            monkeypatch.setattr(torch.cuda, name, fake)
         return Graph.made
 
     return start
@@ -287,8 +289,8 @@ def graphs(monkeypatch):
 @pytest.mark.parametrize("kind", KINDS)
 def test_replaying_recorded_steps_gives_the_same_bits(kind, graphs, monkeypatch):
     monkeypatch.setattr(lstm, "HOURS_AT_ONCE", 9)
-    plain, made = taught(KINDS[kind]()), graphs()
-    for replayed, expected in zip(taught(KINDS[kind]()), plain, strict=True):
+    plain, made = callbacks_after_training(KINDS[kind]()), graphs()
+    for replayed, expected in zip(callbacks_after_training(KINDS[kind]()), plain, strict=True):
         np.testing.assert_array_equal(replayed.scores, expected.scores)
     assert max(graph.replays for graph in made) > 3
     assert len(made) == 1 if kind == "mlp" else 1 < len(made) <= 5
@@ -313,7 +315,7 @@ def test_the_graphs_of_a_failed_stack_are_gone_before_the_next_records(graphs):
 
 def test_a_step_of_the_papers_network_is_under_25_operations(graphs):
     made = graphs()
-    taught(table_courses([MLPSettings(batch=8, epochs=1)] * 2))
+    callbacks_after_training(table_runs([MLPSettings(batch=8, epochs=1)] * 2))
     assert len(made[0].operations) / mlp.STEPS_AT_ONCE < 25
 
 
@@ -325,9 +327,9 @@ def test_a_step_reads_no_value_and_touches_no_tensor_of_the_host(kind, monkeypat
     monkeypatch.setattr(lstm, "HOURS_AT_ONCE", 9)
     runs = KINDS[kind]()
     with FakeTensorMode(allow_non_fake_inputs=True):
-        stack = STACKS[runs[0].model.kind](runs, torch.device("meta"))
+        stack = runs[0].model.stacked_trainer()(runs, torch.device("meta"))
         order = stack.draw(np.ones(3, bool))
-        stack.train(type(order)(*(own[:, : stack._stride] for own in order)))
+        stack.train(type(order)(*(array[:, : stack._stride] for array in order)))
         with pytest.raises(RuntimeError, match=r"numpy\(\)"):
             stack.scores()
         with pytest.raises(RuntimeError, match="device"):
@@ -339,8 +341,8 @@ import re, runpy, sys
 from importlib.metadata import packages_distributions, requires
 
 def needed(name):
-    own = [re.match(r"[\\w.-]+", line)[0] for line in requires(name) or () if ";" not in line]
-    return {name.lower().replace("_", "-")}.union(*map(needed, own))
+    names = [re.match(r"[\\w.-]+", line)[0] for line in requires(name) or () if ";" not in line]
+    return {name.lower().replace("_", "-")}.union(*map(needed, names))
 
 allowed = needed("numba") | needed("torch") | {"equiprog"}
 for module, owners in packages_distributions().items():

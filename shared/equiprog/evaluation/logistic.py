@@ -25,7 +25,7 @@ class LogisticProblem:
         return float((self.weight * np.logaddexp(0, np.where(self.outcome, -logits, logits))).sum())
 
     def fit(self, prior_sd: Floats) -> Floats:
-        """The likeliest coefficients, if each is normal about zero with its own `spread`."""
+        """The likeliest coefficients, if each is normal about zero with its own `prior_sd`."""
         from scipy.optimize import minimize  # slow to import, and scoring fits nothing
 
         transposed, risk = self.matrix.T, expit(self.offset)

@@ -1,89 +1,95 @@
-"""SHAP values of a model's score, by encoded column."""
+"""What explaining needs of a model, and SHAP values by permutation."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from equiprog.arrays import Float32Array, Floats, Integers
-from equiprog.models.base import Predictor
-from equiprog.models.lightgbm import Trees
-from equiprog.models.logistic.linear import Linear
-from equiprog.models.mlp.centring import Centred
-from equiprog.models.mlp.network import MLP, Weights
-from equiprog.models.mlp.permutations import Permutations
+from equiprog.arrays import Float32Array, Floats, Integers, Mask
+from equiprog.data.inputs.sequences import ModelInputs
+from equiprog.data.inputs.table import TableInputs
 
-# Each explained row meets this many background rows, shared out among this many orders of the columns.
-PARTNERS, ORDERS = 32, 4
-
-# Dense rows in; row × column out. A row's values add up to its score less the mean score of its partners.
-Explainer: TypeAlias = Callable[[Float32Array, np.random.Generator], Floats]
+# Each explained row is compared with this many background samples, shared out among this many permutations.
+BACKGROUND_SAMPLES, PERMUTATIONS = 32, 4
 
 
-def explainer_of(predictor: Predictor, background: Float32Array, levels: Sequence[Integers]) -> Explainer:
-    """`background` holds training rows in random order, and `levels` each categorical variable's columns."""
-    match predictor:
-        case MLP(weights):
-            return _network_explainer(weights, background, levels)
-        case Linear(coefficients):
-            # shap's linear explainer would explain the logit, and so put this kind on a scale of its own.
-            return _network_explainer([coefficients[:, None].astype(np.float32)], background, levels)
-        case Trees():
-            return _tree_explainer(predictor.booster, background[:PARTNERS])
-    raise TypeError(f"There is no explainer for {type(predictor).__name__}.")
+class Background(NamedTuple):
+    inputs: ModelInputs  # training rows, in random order
+    table_variables: Integers  # the variable behind each column of `inputs.table`
+    series_variables: Integers  # and behind each column of one time step
+    levels: Sequence[Integers]  # each categorical variable's columns in `inputs.table`, in the order of its codes
 
 
-def _tree_explainer(booster: Any, background: Float32Array) -> Explainer:
-    import shap  # takes seconds, which the other kinds are spared
-
-    explainer = shap.TreeExplainer(booster, background.astype(np.float64), model_output="probability")
-    # shap compares in single precision. A threshold rounded up would send a row that lies on it the wrong way.
-    exact = explainer.model.thresholds
-    rounded = exact.astype(np.float32)
-    exact[:] = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
-    return lambda rows, _: np.asarray(explainer.shap_values(rows))
+class Explainer(NamedTuple):
+    variables: Integers  # behind each column that it explains
+    # row × column. A row's values add up to its score less the mean score of its background samples.
+    shap_values: Callable[[ModelInputs, np.random.Generator], Floats]
 
 
-def _network_explainer(weights: Weights, background: Float32Array, levels: Sequence[Integers]) -> Explainer:
-    centred = Centred.of(weights, levels, background)
-    background = centred.widened(background)
-    return lambda rows, random: centred.narrowed(
-        network_values(centred.weights, background, centred.widened(rows), random)
-    )
+class Explainable(Protocol):
+    def explainer(self, background: Background) -> Explainer: ...
 
 
-def network_values(
-    weights: Weights,
-    background: Float32Array,
-    rows: Float32Array,
-    random: np.random.Generator,
-    orders: int = ORDERS,
-    partners: int = PARTNERS,
+def dense_matrix(inputs: ModelInputs) -> Float32Array:
+    return inputs.table.dense(np.arange(len(inputs.table.numbers)))
+
+
+def permutation_explainer(scores: Callable[[TableInputs], Floats], background: Background) -> Explainer:
+    """For any model of a table. A variable is switched whole, so the model never sees two of its levels at once."""
+    table, variables = background.inputs.table, background.table_variables
+    number_columns = np.arange(table.numbers.shape[1])
+    code_columns = [columns[0] for columns in background.levels[: table.codes.shape[1]]]
+
+    def shap_values(inputs: ModelInputs, random: np.random.Generator) -> Floats:
+        rows = inputs.table
+        drawn = np.hsplit(draw_background(len(table.numbers), len(rows.numbers), random), PERMUTATIONS)
+
+        def mean_score(mask: Mask, samples: Integers) -> Floats:
+            numbers = np.where(mask[number_columns], rows.numbers[:, None], table.numbers[samples])
+            codes = np.where(mask[code_columns], rows.codes[:, None], table.codes[samples])
+            mixed = TableInputs(np.concatenate(numbers), np.concatenate(codes), table.levels)
+            return np.asarray(scores(mixed).reshape(samples.shape).mean(axis=1))
+
+        def mean_scores(masks: Mask, permutation: int) -> Floats:
+            return np.array([mean_score(mask, drawn[permutation]) for mask in masks])
+
+        return variable_values(mean_scores, variables, PERMUTATIONS, random)
+
+    return Explainer(variables, shap_values)
+
+
+def draw_background(size: int, rows: int, random: np.random.Generator, samples: int = BACKGROUND_SAMPLES) -> Integers:
+    """row × sample, among `size` background rows. Each row has its own, so that the draw's luck averages out."""
+    return np.asarray((random.integers(size, size=(rows, 1)) + np.arange(samples)) % size)
+
+
+def variable_values(
+    mean_scores: Callable[[Mask, int], Floats], variables: Integers, permutations: int, random: np.random.Generator
 ) -> Floats:
-    """row × column, with a set of partners for each order."""
-    values, walks = np.zeros(rows.shape), Permutations(weights, rows, background, partners // orders)
-    if not (count := len(walks.columns)):
-        return values
-    # With partners of its own for each row, the luck of the draw averages out over the rows.
-    drawn = (random.integers(len(background), size=(len(rows), 1)) + np.arange(partners)) % len(background)
-    sets = [np.ascontiguousarray(own) for own in np.hsplit(drawn, orders)]
-    values[:, walks.columns] = permutation_values(
-        lambda switches, which: walks.mean_scores(switches, sets[which]), count, orders, random
-    )
-    return values
+    """row × column, where a variable's columns are switched together and share its value evenly.
+
+    `mean_scores` is as below, but is given step × column: whether the column then has the explained row's value.
+    """
+    _, variable, widths = np.unique(variables, return_inverse=True, return_counts=True)
+
+    def masked_scores(switches: Integers, permutation: int) -> Floats:
+        switched = np.append(-1, switches)[:, None] == variable  # the first step switches nothing
+        return mean_scores(np.logical_xor.accumulate(switched), permutation)
+
+    return np.asarray((permutation_values(masked_scores, len(widths), permutations, random) / widths)[:, variable])
 
 
 def permutation_values(
-    walk: Callable[[Integers, int], Floats], count: int, orders: int, random: np.random.Generator
+    mean_scores: Callable[[Integers, int], Floats], features: int, permutations: int, random: np.random.Generator
 ) -> Floats:
-    """row × switch: its mean gain over random orders of the `count` switches, each turned on and then off.
+    """row × feature: its mean gain over random permutations, in which each is switched on and then off.
 
-    Given the switches and the order's number, `walk` returns step × row: the scores at the start and after each.
-    This is the estimate of shap's permutation explainer, which draws the same orders from the same seed.
+    Given the features to switch and the permutation's number, `mean_scores` returns step × row: the scores at the
+    start and after each switch. shap's permutation explainer gives the same estimate from the same seed.
     """
     seeded, gains = np.random.RandomState(int(random.integers(2**32))), []
-    for which in range(orders):
-        order = seeded.permutation(count)
-        on, off = np.split(np.diff(walk(np.tile(order, 2), which), axis=0), 2)
+    for permutation in range(permutations):
+        order = seeded.permutation(features)
+        on, off = np.split(np.diff(mean_scores(np.tile(order, 2), permutation), axis=0), 2)
         gains.append((on - off)[order.argsort()] / 2)
     return np.asarray(np.mean(gains, axis=0).T)

@@ -1,20 +1,16 @@
 """From the SHAP values of single rows and encoded columns to the importance of each variable to a population."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import cast
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from equiprog.arrays import Float32Array, Floats, Integers
+from equiprog.arrays import Floats, Integers
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import Group
 from equiprog.data.inputs.scaling import column_channels
-from equiprog.data.inputs.sequences import Sequences, summary_channels, summary_levels
-from equiprog.explain.explainers import explainer_of
+from equiprog.data.inputs.sequences import summary_channels, summary_levels
+from equiprog.explain.explainers import Background, Explainable
 from equiprog.explain.result import WHOLE_COHORT, PopulationImportance, VariableImportance
-from equiprog.models.base import Predictor
-from equiprog.models.lstm.explainer import draw_partners, series_values
-from equiprog.models.lstm.network import LSTM
 from equiprog.streams import random_stream
 
 EXPLAINED_ROWS = 500  # of a population, over all folds
@@ -22,51 +18,38 @@ BACKGROUND_ROWS = 256  # of a fold
 
 
 def measure_importance(
-    cohort: Cohort, predictors: Iterable[Predictor], populations: Sequence[Group], seed: int
+    cohort: Cohort, predictors: Iterable[Explainable], populations: Sequence[Group], seed: int
 ) -> list[PopulationImportance]:
     """`predictors` gives each fold's model, which explains that fold's test rows.
 
     No draw depends on the model, so two methods differ only where their models do.
     """
     tests = [cohort.partition(fold).test for fold in range(cohort.manifest.folds)]
-    samples = [_Sample(cohort, tests, population, seed) for population in populations]
+    samples = [_ExplainedRows(cohort, tests, population, seed) for population in populations]
     for fold, predictor in enumerate(predictors):
-        training = cohort.partition(fold).training
-        drawn = random_stream(seed, "background", fold).permutation(training)[:BACKGROUND_ROWS]
-        owners = column_variables(cohort, fold, isinstance(predictor, LSTM))
-        explain = _explainer(cohort, fold, predictor, drawn, owners)
+        explainer = predictor.explainer(_background(cohort, fold, seed))
         for sample in samples:
-            if len(rows := sample.rows[sample.folds == fold]):
-                values = explain(rows, random_stream(seed, "orders", fold, sample.name))
-                sample.totals += by_variable(cohort, owners, (np.abs(values) * cohort.weight[rows, None]).sum(axis=0))
+            rows = sample.rows[sample.folds == fold]
+            if len(rows):
+                random = random_stream(seed, "orders", fold, sample.name)
+                values = np.abs(explainer.shap_values(cohort.inputs(fold, rows), random)) * cohort.weight[rows, None]
+                sample.totals += by_variable(cohort, explainer.variables, values.sum(axis=0))
     return [sample.importance(cohort) for sample in samples if len(sample.rows)]
 
 
-def _explainer(
-    cohort: Cohort, fold: int, predictor: Predictor, background: Integers, owners: Integers
-) -> Callable[[Integers, np.random.Generator], Floats]:
-    """Rows of the cohort in; row × column out."""
-    if not isinstance(predictor, LSTM):
-        explain = explainer_of(predictor, dense_rows(cohort, fold, background), level_columns(cohort, fold))
-        return lambda rows, random: explain(dense_rows(cohort, fold, rows), random)
-
-    def explain_series(rows: Integers, random: np.random.Generator) -> Floats:
-        others, own = (cast(Sequences, cohort.inputs(fold, some)) for some in (background, rows))
-        return series_values(predictor, others, own, draw_partners(others, own.series.hours, random), owners, random)
-
-    return explain_series
-
-
-def dense_rows(cohort: Cohort, fold: int, rows: Integers) -> Float32Array:
-    return cohort.inputs(fold, rows).table.dense(np.arange(len(rows)))
+def _background(cohort: Cohort, fold: int, seed: int) -> Background:
+    rows = random_stream(seed, "background", fold).permutation(cohort.partition(fold).training)[:BACKGROUND_ROWS]
+    variables = column_variables(cohort, fold), column_variables(cohort, fold, by_hour=True)
+    return Background(cohort.inputs(fold, rows), *variables, level_columns(cohort, fold))
 
 
 def variable_names(cohort: Cohort) -> list[str]:
-    return [*cohort.manifest.number_names, *cohort.manifest.levels, *(own.name for own in cohort.manifest.channels)]
+    manifest = cohort.manifest
+    return [*manifest.number_names, *manifest.levels, *(channel.name for channel in manifest.channels)]
 
 
 def column_variables(cohort: Cohort, fold: int, by_hour: bool = False) -> Integers:
-    """The variable behind each column that a model reads: of a series, its summaries or else an hour's columns."""
+    """The variable behind each column that a model reads: of a series, its summaries or else one time step's."""
     manifest = cohort.manifest
     channels = column_channels(manifest.channels) if by_hour else summary_channels(manifest.channels)
     first_channel = len(manifest.number_names) + len(manifest.levels)
@@ -74,19 +57,19 @@ def column_variables(cohort: Cohort, fold: int, by_hour: bool = False) -> Intege
 
 
 def level_columns(cohort: Cohort, fold: int) -> list[Integers]:
-    owners, numbers = column_variables(cohort, fold), len(cohort.manifest.number_names)
-    static = [np.flatnonzero(owners == numbers + variable) for variable in range(len(cohort.manifest.levels))]
+    variables, numbers = column_variables(cohort, fold), len(cohort.manifest.number_names)
+    static = [np.flatnonzero(variables == numbers + variable) for variable in range(len(cohort.manifest.levels))]
     return [*static, *summary_levels(cohort.manifest.channels)]
 
 
-def by_variable(cohort: Cohort, owners: Integers, by_column: Floats) -> Floats:
+def by_variable(cohort: Cohort, variables: Integers, by_column: Floats) -> Floats:
     """The sums, then the means, over each variable's columns; zero for a variable without any."""
     count = len(variable_names(cohort))
-    sums = np.bincount(owners, by_column, count)
-    return np.stack([sums, sums / np.bincount(owners, minlength=count).clip(1)])
+    sums = np.bincount(variables, by_column, count)
+    return np.stack([sums, sums / np.bincount(variables, minlength=count).clip(1)])
 
 
-class _Sample:
+class _ExplainedRows:
     """The test rows that stand for a population, each with the fold that tests it."""
 
     def __init__(self, cohort: Cohort, tests: Sequence[Integers], population: Group, seed: int) -> None:

@@ -53,7 +53,7 @@ def compiled(function: Callable[Arguments, Result], **options: Any) -> Callable[
 def _sources_digest() -> str:
     """Of the release, and of every module that holds compiled code."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    kernels = [source for source in sources if b"@compiled" in source or b"numba" in source]
+    kernels = [source for source in sources if b"@compiled" in source or b"from numba" in source]
     return hashlib.sha256(b"".join([__version__.encode(), *kernels])).hexdigest()[:8]
 
 
@@ -68,5 +68,5 @@ def _warn_of_no_cache() -> None:
 
 
 def compiled_sums(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Likewise, with leave to add in any order, so that a sum can use vectors."""
+    """Like `compiled`, but additions may be reordered, so that a sum can use SIMD instructions."""
     return compiled(function, fastmath={"reassoc", "contract"})

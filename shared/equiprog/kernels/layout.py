@@ -1,4 +1,4 @@
-"""Arrays as the kernels read them: aligned, padded, and cut into strips."""
+"""Arrays as the kernels read them: aligned, padded, and cut into SIMD vectors."""
 
 import math
 from collections.abc import Sequence
@@ -22,23 +22,23 @@ def padded(count: Any, multiple: int) -> Any:
     return -(-count // multiple) * multiple
 
 
-def odd_lines(floats: Any) -> Any:
-    """Room for so many. Rows that lie an odd number of cache lines apart spread over the whole cache."""
+def row_pitch(floats: Any) -> Any:
+    """A row length for so many. Rows that lie an odd number of cache lines apart spread over the whole cache."""
     return padded(floats, CACHE_LINE // 4) | CACHE_LINE // 4
 
 
-def to_strips(matrix: Float32Array, lanes: int) -> Float32Array:
-    """row × unit as row × strip × lane, padded with zeros. A padded unit never fires, so it stays zero."""
+def to_vectors(matrix: Float32Array, lanes: int) -> Float32Array:
+    """row × unit as row × vector × lane, padded with zeros. A padded unit never fires, so it stays zero."""
     rows, width = matrix.shape
-    strips = np.zeros((rows, -(-width // lanes), lanes), np.float32)
-    strips.reshape(rows, -1)[:, :width] = matrix
-    return strips
+    vectors = np.zeros((rows, -(-width // lanes), lanes), np.float32)
+    vectors.reshape(rows, -1)[:, :width] = matrix
+    return vectors
 
 
 def pack(layers: Sequence[Float32Array], output: Float32Array, lanes: int) -> list[Float32Array]:
-    """Each layer flat, strip by strip. Then the output's weights, with its bias in a last strip of its own."""
-    last = np.hstack([to_strips(output[None, :-1], lanes), to_strips(output[None, -1:], lanes)])
-    return [*(to_strips(layer, lanes).swapaxes(0, 1).ravel() for layer in layers), last.ravel()]
+    """Each layer flat, vector by vector. Then the output's weights, with its bias in a last vector of its own."""
+    last = np.hstack([to_vectors(output[None, :-1], lanes), to_vectors(output[None, -1:], lanes)])
+    return [*(to_vectors(layer, lanes).swapaxes(0, 1).ravel() for layer in layers), last.ravel()]
 
 
 def unpack(

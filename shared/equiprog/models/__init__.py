@@ -1,1 +1,1 @@
-"""Networks and their trainers."""
+"""The kinds of model, and their training."""

@@ -1,14 +1,27 @@
-"""What a kind of model is."""
+"""What a model learns from, and what a trained one offers."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.partition import Training
+from equiprog.explain.explainers import Background, Explainer, permutation_explainer
+
+# A training sample, as compiled code reads it. A synthetic one lies `share` of the way from `row` to `partner`.
+SAMPLE = np.dtype([("row", "i4"), ("outcome", "f4"), ("weight", "f4"), ("partner", "i4"), ("share", "f4")])
+
+
+def pack_samples(training: Training) -> Array:
+    samples = np.zeros(len(training.rows), SAMPLE)
+    samples["row"], samples["outcome"], samples["weight"] = training.rows, training.outcome, training.weight
+    if training.blend is not None:
+        samples["partner"], samples["share"] = training.blend
+    return samples
 
 
 @dataclass(frozen=True)
@@ -16,25 +29,35 @@ class TrainingData:
     inputs: ModelInputs
     training: Training
     validation_rows: Integers  # the rows to score after every epoch
-    start: np.random.Generator  # the same for every model of a fold, so that comparisons are paired
-    random: np.random.Generator
+    init_random: np.random.Generator  # for initial weights: the same for all models of a fold, to pair comparisons
+    random: np.random.Generator  # for shuffling and dropout
 
 
 class Epoch(NamedTuple):
-    scores: Floats  # of the watched rows
-    snapshot: Callable[[], "Predictor"]  # good until the next epoch starts
+    scores: Floats  # of the validation rows
+    snapshot: Callable[[], "Predictor"]  # valid until the next epoch starts
 
 
-class Predictor(Protocol):
+class Predictor(ABC):
     """A trained model. Calibration and selection see no more of it than this."""
 
     @classmethod
-    def train(cls, settings: Any, data: TrainingData) -> Iterator[Epoch]: ...
+    @abstractmethod
+    def train(cls, settings: Any, data: TrainingData) -> Iterator[Epoch]:
+        """Yield after each epoch, or once if it has none. The caller chooses an epoch, and may stop early."""
 
+    @abstractmethod
     def scores(self, inputs: ModelInputs) -> Floats:
         """For every row, from 0 to 1."""
 
-    def arrays(self) -> dict[str, Array]: ...
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """All that `from_arrays` needs. The names `scores` and `risks` are taken by the calibrator."""
 
     @classmethod
+    @abstractmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self: ...
+
+    def explainer(self, background: Background) -> Explainer:
+        """The default needs only `scores` of a table, so a kind that reads series must have its own."""
+        return permutation_explainer(self.scores, background)

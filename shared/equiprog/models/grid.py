@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, get_origin
 
 from equiprog.errors import InputError, suggestion
-from equiprog.models.kind import ModelKind
-from equiprog.models.mlp.settings import MLPSettings
+from equiprog.models.kind import NO_SWEEP, ModelKind
 from equiprog.models.registry import MODEL_KINDS
 from equiprog.settings import Settings
 
@@ -31,7 +30,8 @@ def _combinations(entry: Any) -> Iterator[ModelKind]:
     _require_size(math.prod(map(len, options.values())))
     for values in product(*options.values()):
         chosen = dict(zip(options, values, strict=True))
-        if (kind := str(chosen.get("kind", "mlp"))) not in MODEL_KINDS:
+        kind = str(chosen.get("kind", next(iter(MODEL_KINDS))))
+        if kind not in MODEL_KINDS:
             raise ValueError(f"Unknown kind {kind!r}. {suggestion(kind, MODEL_KINDS)}")
         yield MODEL_KINDS[kind].model_validate(chosen)
 
@@ -39,8 +39,10 @@ def _combinations(entry: Any) -> Iterator[ModelKind]:
 def _options(name: str, value: Any) -> Sequence[Any]:
     if not isinstance(value, list | tuple):
         return [value]
-    # One network's `hidden` is a list already.
-    return [value] if name == "hidden" and not any(isinstance(own, list | tuple) for own in value) else value
+    # Where one value is itself a list, such as a network's layer widths, only a list of lists is a grid.
+    fields = [kind.model_fields[name] for kind in MODEL_KINDS.values() if name in kind.model_fields]
+    takes_list = any(get_origin(field.annotation) is tuple for field in fields)
+    return [value] if takes_list and not any(isinstance(item, list | tuple) for item in value) else value
 
 
 def _require_size(models: int) -> None:
@@ -55,8 +57,9 @@ def labelled(grid: Sequence[ModelKind]) -> dict[str, ModelKind]:
 
     def label(model: ModelKind) -> str:
         alike = [other for other in grid if other.kind == model.kind]
-        own = [f"{name} {_shown(value)}" for name, value in model if any(vars(one)[name] != value for one in alike)]
-        return ", ".join(own if len(alike) == len(grid) else [model.kind, *own])
+        varied = [name for name, value in model if any(getattr(other, name) != value for other in alike)]
+        parts = [f"{name} {_shown(getattr(model, name))}" for name in varied]
+        return ", ".join(parts if len(alike) == len(grid) else [model.kind, *parts])
 
     return {label(model): model for model in grid}
 
@@ -68,9 +71,6 @@ def _shown(value: Any) -> str:
 
 
 def paper_sweep(model: ModelKind | tuple[ModelKind, ...]) -> tuple[ModelKind, ...]:
-    if not isinstance(model, MLPSettings):
-        raise InputError("The sweep varies the layers of one `mlp`. Make `model` a single `mlp`, or run without it.")
-    return tuple(
-        model.model_copy(update={"hidden": (width,) * layers, "dropout": dropout})
-        for layers, width, dropout in product((2, 5, 10), (20, 30, 50), (0.1, 0.2, 0.3))
-    )
+    if isinstance(model, tuple):
+        raise InputError(NO_SWEEP)
+    return model.sweep()

@@ -1,8 +1,8 @@
 """What a study knows of a kind of model: its settings, its checks and its cost."""
 
 from abc import abstractmethod
-from collections.abc import Hashable
-from typing import Annotated, ClassVar
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import Field
 
@@ -11,7 +11,11 @@ from equiprog.errors import InputError
 from equiprog.models.base import Predictor
 from equiprog.settings import Settings
 
+if TYPE_CHECKING:
+    from equiprog.models.gpu.stack import Stack
+
 Rate = Annotated[float, Field(gt=0, le=1)]
+NO_SWEEP = "The sweep varies the layers of one `mlp`. Make `model` a single `mlp`, or run without it."
 
 
 class ModelKind(Settings):
@@ -44,9 +48,18 @@ class ModelKind(Settings):
         """A GPU can train networks of one shape together. Other kinds have none."""
         return None
 
+    @staticmethod
+    def stacked_trainer() -> "Callable[..., Stack]":
+        """The class that trains it on a GPU, given the runs and a device, if it has a `stack_shape`."""
+        raise NotImplementedError
+
     def weight_count(self, columns: int) -> int:
         """About how many weights it has, if it has a `stack_shape`."""
         return 0
+
+    def sweep(self) -> tuple[Self, ...]:
+        """The architectures that the paper compares, with this model's other settings."""
+        raise InputError(NO_SWEEP)
 
     def check(self, cohort: Cohort) -> None:
         """Raises InputError where it cannot be trained on this cohort."""

@@ -12,16 +12,18 @@ from pydantic import Field
 
 from equiprog.arrays import Array, Floats
 from equiprog.data.inputs.sequences import ModelInputs
+from equiprog.explain.explainers import BACKGROUND_SAMPLES, Background, Explainer, dense_matrix
 from equiprog.models.base import Epoch, Predictor, TrainingData
 from equiprog.models.kind import ModelKind, Rate
 
 # Left to itself, LightGBM times both layouts and takes the faster, which changes the order of its sums.
 REPEATABLE = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbosity": -1}
+TREES_PER_EPOCH = 10
 
 
 @dataclass(frozen=True)
-class Trees:
-    # In LightGBM's own format. Writing it out is slow, and most snapshots are dropped, so theirs waits until needed.
+class Trees(Predictor):
+    # In LightGBM's own format. Writing it out is slow, and most snapshots are dropped, so it is put off until needed.
     source: str | Callable[[], str]
 
     @classmethod
@@ -38,19 +40,17 @@ class Trees:
             "feature_fraction": settings.column_share,
             "lambda_l2": settings.penalty,
             "max_bin": settings.bins,
-            "seed": int(data.start.integers(2**31)),
+            "seed": int(data.init_random.integers(2**31)),
         }
         matrix = inputs.sparse(training.rows, training.blend)
         dataset = lightgbm.Dataset(matrix, training.outcome, weight=training.weight, params=parameters)
-        booster, validation_rows = lightgbm.Booster(parameters, dataset), inputs.sparse(data.validation_rows)
+        booster, held_out = lightgbm.Booster(parameters, dataset), inputs.sparse(data.validation_rows)
         # LightGBM keeps these rows' scores up to date, equal to the bit to those of the stored trees.
-        booster.add_valid(
-            dataset.create_valid(validation_rows, np.zeros(len(data.validation_rows)), params=parameters), "watched"
-        )
+        booster.add_valid(dataset.create_valid(held_out, np.zeros(held_out.shape[0]), params=parameters), "validation")
         for first in range(0, settings.trees, TREES_PER_EPOCH):
             for _ in range(min(TREES_PER_EPOCH, settings.trees - first)):
                 exhausted = booster.update()
-            # It shows them only to a custom metric.
+            # LightGBM gives those scores only to a custom metric.
             ((_, _, scores, *_),) = booster.eval_valid(lambda scores, _: ("scores", scores.copy(), True))
             yield Epoch(scores, lambda: cls(partial(booster.model_to_string, booster.current_iteration())))
             if exhausted:
@@ -77,8 +77,16 @@ class Trees:
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
         return cls(arrays["trees"].tobytes().decode())
 
+    def explainer(self, background: Background) -> Explainer:
+        import shap  # takes seconds, which the other kinds are spared
 
-TREES_PER_EPOCH = 10
+        samples = dense_matrix(background.inputs)[:BACKGROUND_SAMPLES].astype(np.float64)
+        explainer = shap.TreeExplainer(self.booster, samples, model_output="probability")
+        # shap compares in single precision. A threshold rounded up would send a row that lies on it the wrong way.
+        exact = explainer.model.thresholds  # not public, so pyproject.toml bounds shap's version
+        rounded = exact.astype(np.float32)
+        exact[:] = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
+        return Explainer(background.table_variables, lambda rows, _: explainer.shap_values(dense_matrix(rows)))
 
 
 class LightGBMSettings(ModelKind):

@@ -1,4 +1,4 @@
-"""The kinds of model that a study can name."""
+"""The kinds of model that a study can name. The first is the default."""
 
 from functools import reduce
 from operator import or_

@@ -1,4 +1,4 @@
-"""The search where columns are many: each pair of rows is measured once, and offered to both."""
+"""Brute-force search. Each pair's distance is computed once, and updates both rows' neighbours."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from equiprog.kernels.simd import (
 )
 from equiprog.methods.neighbours.result import KEPT
 
-# Pairs are measured BLOCK rows by TILE C1 rows at a time, so that their columns stay in the processor's cache.
+# Pairs are measured BLOCK rows by TILE events at a time, so that their columns stay in the processor's cache.
 BLOCK, TILE = 16, 512
 # Few pairs are near, so they are ruled out this many at a time.
 RUN = 4 * LANES
@@ -31,23 +31,23 @@ RUN = 4 * LANES
 
 class _Tile(NamedTuple):
     rows: Integers
-    numbers: Float32Array  # strip × column × lane
+    numbers: Float32Array  # vector × column × lane
     codes: Integers  # variable × slot
 
 
 def search_pairs(
-    own: TableInputs, events: Integers, others: Integers, positions: Integers, squares: Float32Array
+    table: TableInputs, events: Integers, others: Integers, positions: Integers, squares: Float32Array
 ) -> None:
-    within, numbers = others is events, own.numbers
+    within, numbers = others is events, table.numbers
     # One narrow type for codes and for their counts lets an instruction compare many at once.
-    codes: Array = own.codes.astype(np.uint16 if own.levels < 2**16 else np.uint32)
-    strips = aligned_zeros(TILE // LANES, numbers.shape[1], LANES)
+    codes: Array = table.codes.astype(np.uint16 if table.levels < 2**16 else np.uint32)
+    vectors = aligned_zeros(TILE // LANES, numbers.shape[1], LANES)
     for start in range(0, len(events), TILE):
         rows = events[start : start + TILE]
         padded = np.resize(rows, TILE)
         for first in range(0, len(rows), LANES):
-            strips[first // LANES] = numbers[padded[first : first + LANES]].T
-        tile = _Tile(rows, strips, np.ascontiguousarray(codes[padded].T))
+            vectors[first // LANES] = numbers[padded[first : first + LANES]].T
+        tile = _Tile(rows, vectors, np.ascontiguousarray(codes[padded].T))
         _measure(others[: start + TILE] if within else others, numbers, codes, tile, within, positions, squares)
 
 
@@ -61,7 +61,7 @@ def _measure(
     positions: Integers,
     squares: Float32Array,
 ) -> None:
-    """Offer each of `rows` and each row of the tile to one another. `within` one class, a pair is offered once."""
+    """Compare each of `rows` with each row of the tile. `within` one class, a pair counts once."""
     measured, unequal = np.zeros((BLOCK, TILE), np.float32), np.empty(TILE, codes.dtype)
     furthest = np.zeros(TILE, np.float32)
     for slot in range(tile.rows.size):
@@ -69,29 +69,29 @@ def _measure(
     for index, row in enumerate(rows):
         if index % BLOCK == 0:
             _square_differences(numbers, rows[index : index + BLOCK], tile, pointer(measured))
-        own, own_furthest = advance(pointer(measured), index % BLOCK * TILE), squares[row, KEPT - 1]
+        to_tile, row_furthest = advance(pointer(measured), index % BLOCK * TILE), squares[row, KEPT - 1]
         if codes.shape[1]:
-            _add_categories(codes, row, tile.codes, unequal, own)
+            _add_categories(codes, row, tile.codes, unequal, to_tile)
         for run in range(0, tile.rows.size, RUN):
-            if not _any_near(own, pointer(furthest), own_furthest, run, RUN):
+            if not _any_near(to_tile, pointer(furthest), row_furthest, run, RUN):
                 continue
             for first in range(run, run + RUN, LANES):
-                if not _any_near(own, pointer(furthest), own_furthest, first, LANES):
+                if not _any_near(to_tile, pointer(furthest), row_furthest, first, LANES):
                     continue
                 for slot in range(first, min(first + LANES, tile.rows.size)):
-                    if own[slot] >= max(own_furthest, furthest[slot]) or (within and tile.rows[slot] <= row):
+                    if to_tile[slot] >= max(row_furthest, furthest[slot]) or (within and tile.rows[slot] <= row):
                         continue
-                    if own[slot] < own_furthest:
-                        own_furthest = _insert(positions, squares, row, tile.rows[slot], own[slot])
-                    if own[slot] < furthest[slot]:
-                        furthest[slot] = _insert(positions, squares, tile.rows[slot], row, own[slot])
+                    if to_tile[slot] < row_furthest:
+                        row_furthest = _insert(positions, squares, row, tile.rows[slot], to_tile[slot])
+                    if to_tile[slot] < furthest[slot]:
+                        furthest[slot] = _insert(positions, squares, tile.rows[slot], row, to_tile[slot])
 
 
 @compiled
 def _square_differences(numbers: Float32Array, rows: Integers, tile: _Tile, out: Pointer) -> None:
     (_, columns, lanes), last, values = tile.numbers.shape, rows.size - 1, pointer(numbers)
     for first in range(0, tile.rows.size, LANES):
-        strips = advance(pointer(tile.numbers), first * columns)
+        vectors = advance(pointer(tile.numbers), first * columns)
         for a in range(0, rows.size, 4):
             # Four rows share each load. A short last block repeats its last row.
             row_a, row_b = advance(values, rows[a] * columns), advance(values, rows[min(a + 1, last)] * columns)
@@ -101,11 +101,11 @@ def _square_differences(numbers: Float32Array, rows: Integers, tile: _Tile, out:
             column = at = 0
             # LLVM unrolls a loop whose step it knows, and then the sums no longer fit AVX2's registers.
             while at < columns * lanes:
-                strip = load(strips, at)
-                sum_a = _add_square(sum_a, strip - splat(row_a[column]))
-                sum_b = _add_square(sum_b, strip - splat(row_b[column]))
-                sum_c = _add_square(sum_c, strip - splat(row_c[column]))
-                sum_d = _add_square(sum_d, strip - splat(row_d[column]))
+                vector = load(vectors, at)
+                sum_a = _add_square(sum_a, vector - splat(row_a[column]))
+                sum_b = _add_square(sum_b, vector - splat(row_b[column]))
+                sum_c = _add_square(sum_c, vector - splat(row_c[column]))
+                sum_d = _add_square(sum_d, vector - splat(row_d[column]))
                 column, at = column + 1, at + lanes
             store(out, a * TILE + first, sum_a)
             store(out, (a + 1) * TILE + first, sum_b)
@@ -130,11 +130,11 @@ def _add_categories(codes: Integers, row: int, tile: Integers, unequal: Array, o
 
 
 @compiled
-def _any_near(measured: Pointer, furthest: Pointer, own_furthest: float, first: int, count: int) -> bool:
-    near, one = splat(0.0), splat(1.0)
+def _any_near(measured: Pointer, furthest: Pointer, row_furthest: float, first: int, count: int) -> bool:
+    near, ones = splat(0.0), splat(1.0)
     for at in range(first, first + count, LANES):
         squares = load(measured, at)
-        near = near + where_above(splat(own_furthest), squares, one) + where_above(load(furthest, at), squares, one)
+        near = near + where_above(splat(row_furthest), squares, ones) + where_above(load(furthest, at), squares, ones)
     return bool(total(near))
 
 

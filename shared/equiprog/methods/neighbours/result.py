@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from equiprog.arrays import Float32Array, Integers
 
-# "events": each C1 row's nearest C1 rows, itself first. "across": each row's nearest rows of the other class.
+# "events": each event's nearest events, itself first. "across": each row's nearest rows of the other class.
 Search: TypeAlias = Literal["events", "across"]
 
 # The most that any method reads: a row and five others.
@@ -14,7 +14,7 @@ KEPT = 6
 
 @dataclass(frozen=True)
 class Neighbours:
-    """A line for each training row of the group searched, nearest first. At a tie the earlier row is nearer."""
+    """A row for each training row of the group searched, nearest first. At a tie the earlier row is nearer."""
 
     positions: Integers  # among the group's training rows
     distances: Float32Array  # Euclidean, over the encoded columns; infinite where there is no such neighbour

@@ -1,6 +1,7 @@
 """The cohort on the device. It stays compact there, and a few batches at a time are written out as columns."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,10 +19,8 @@ class DeviceTables:
     def __init__(self, tables: Sequence[TableInputs], device: torch.device) -> None:
         distinct = {id(table): table for table in tables}
         rows, variables = tables[0].codes.shape
-        self.columns, widest = (
-            max(table.columns for table in tables),
-            max(table.numbers.shape[1] for table in tables),
-        )
+        self.columns = max(table.columns for table in tables)
+        widest = max(table.numbers.shape[1] for table in tables)
         numbers = torch.zeros(len(distinct), rows, widest, dtype=torch.float32, device=device)
         places = torch.zeros(len(distinct), rows, variables, dtype=torch.int32, device=device)
         for fold, table in enumerate(distinct.values()):
@@ -46,26 +45,26 @@ class DeviceSequences:
 
     def __init__(self, inputs: Sequence[Sequences], device: torch.device) -> None:
         stays, stay = inputs[0].series.stays, inputs[0].series.stay
-        owners = column_channels(stays.channels)[: -len(stays.channels)]
+        channels = column_channels(stays.channels)[: -len(stays.channels)]
         levels = [level for channel in stays.channels for level in range(len(channel.levels)) or [-1]]
-        self._values, self._measured, self._firsts, self._lasts, self._owners, self._levels = (
-            torch.tensor(own, device=device)
-            for own in (stays.values, stays.measured, stays.bounds[stay], stays.bounds[stay + 1] - 1, owners, levels)
-        )
-        medians, means, factors = map(np.stack, zip(*(own.scaling for own in inputs), strict=True))
+        tensor = partial(torch.tensor, device=device)
+        self._values, self._measured = tensor(stays.values), tensor(stays.measured)
+        self._firsts, self._lasts = tensor(stays.bounds[stay]), tensor(stays.bounds[stay + 1] - 1)
+        self._channels, self._levels = tensor(channels), tensor(levels)
+        medians, means, factors = map(np.stack, zip(*(sequences.scaling for sequences in inputs), strict=True))
         self._medians, self._means, self._factors, self._mask_factors = (
-            torch.tensor(own[:, None, None], device=device)
-            for own in (medians[:, owners], means[:, owners], *np.hsplit(factors, [len(owners)]))
+            tensor(array[:, None, None])
+            for array in (medians[:, channels], means[:, channels], *np.hsplit(factors, [len(channels)]))
         )
-        self._static = DeviceTables([own.static for own in inputs], device)
+        self._static = DeviceTables([sequences.static for sequences in inputs], device)
 
-    def lines(self, rows: Tensor, hours: int) -> Tensor:
+    def time_steps(self, rows: Tensor, hours: int) -> Tensor:
         """What `Sequences.lines` gives, for model × place rows: model × hour × place × column."""
         wanted = self._firsts[rows][:, None] + torch.arange(hours, device=rows.device)[:, None]
         held = torch.minimum(wanted, self._lasts[rows][:, None])
-        values = self._values[held].index_select(3, self._owners)
+        values = self._values[held].index_select(3, self._channels)
         standard = torch.where(values.isnan(), self._medians, values).sub_(self._means)
-        shown = torch.where(self._levels < 0, standard, values == self._levels).mul_(self._factors)
+        encoded = torch.where(self._levels < 0, standard, values == self._levels).mul_(self._factors)
         measured = (self._measured[held] & (held == wanted)[..., None]) * self._mask_factors
         static = self._static.dense(rows)[:, None, :, :-1].expand(-1, hours, -1, -1)
-        return torch.cat([shown.clamp_(-FURTHEST_DEVIATIONS, FURTHEST_DEVIATIONS), measured, static], 3)
+        return torch.cat([encoded.clamp_(-FURTHEST_DEVIATIONS, FURTHEST_DEVIATIONS), measured, static], 3)

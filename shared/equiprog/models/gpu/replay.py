@@ -11,7 +11,7 @@ from torch import Tensor
 RECORDING = {"cuda"}
 
 
-def own_stream(device: torch.device) -> AbstractContextManager[object]:
+def side_stream(device: torch.device) -> AbstractContextManager[object]:
     """The default stream cannot be recorded. With all work on one other stream, none must wait for another."""
     return torch.cuda.stream(_stream()) if device.type == "cuda" else nullcontext()
 
@@ -22,26 +22,26 @@ def _stream() -> torch.cuda.Stream:
     return torch.cuda.Stream()  # type: ignore[no-untyped-call]
 
 
-class Replay:
-    """Does the same work on tensors of the same shapes, again and again, within `own_stream`.
+class GraphedCall:
+    """Does the same work on tensors of the same shapes, again and again, within `side_stream`.
 
-    A recording repeats the kernels and none of the Python. So the work must change its lasting tensors in place,
+    A recording repeats the kernels and none of the Python. So the work must change its persistent tensors in place,
     read no value back, and take all that varies from its arguments.
     """
 
     def __init__(self) -> None:
-        self._slots: list[Tensor] = []
+        self._static_inputs: list[Tensor] = []
         self._graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self, work: Callable[..., None], *arguments: Tensor) -> None:
-        if not (self._slots and arguments[0].device.type in RECORDING):
+        if not (self._static_inputs and arguments[0].device.type in RECORDING):
             # The first call is the warm-up that a recording needs. It is real work, so there is nothing to undo.
-            self._slots = [argument.clone(memory_format=torch.contiguous_format) for argument in arguments]
-            work(*self._slots)
+            self._static_inputs = [argument.clone(memory_format=torch.contiguous_format) for argument in arguments]
+            work(*self._static_inputs)
             return
-        for slot, argument in zip(self._slots, arguments, strict=True):
-            slot.copy_(argument)
-        self._graph = self._graph or _record(partial(work, *self._slots))
+        for static, argument in zip(self._static_inputs, arguments, strict=True):
+            static.copy_(argument)
+        self._graph = self._graph or _record(partial(work, *self._static_inputs))
         self._graph.replay()
 
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,11 +15,14 @@ from equiprog.arrays import Array, Float32Array, Floats, Integers
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Training
+from equiprog.explain.explainers import Background, Explainer
 from equiprog.kernels.compiler import compiled, compiled_sums
-from equiprog.kernels.simd import LANES, Pointer, advance, load, magnitude, pointer, sigmoid, store
-from equiprog.models.base import Epoch, TrainingData
-from equiprog.models.logistic.settings import LogisticSettings
-from equiprog.models.mlp.network import visits_of
+from equiprog.kernels.simd import LANES, Pointer, absolute, advance, load, pointer, sigmoid, store
+from equiprog.models.base import Epoch, Predictor, TrainingData, pack_samples
+from equiprog.models.mlp.explainer import network_explainer
+
+if TYPE_CHECKING:
+    from equiprog.models.logistic.settings import LogisticSettings
 
 # The search ends once no scaled column's coefficient is much further than this from its best value, given the rest.
 TOLERANCE = 7e-4
@@ -27,11 +30,11 @@ MOST_ITERATIONS = 10_000
 
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(Predictor):
     coefficients: Floats  # for each encoded column, then the intercept
 
     @classmethod
-    def train(cls, settings: LogisticSettings, data: TrainingData) -> Iterator[Epoch]:
+    def train(cls, settings: "LogisticSettings", data: TrainingData) -> Iterator[Epoch]:
         training = data.training
         if training.blend is None:
             # In this loss a copy is one more of the row's weight, which costs nothing.
@@ -55,6 +58,10 @@ class Linear:
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
         return cls(arrays["coefficients"])
 
+    def explainer(self, background: Background) -> Explainer:
+        # shap's linear explainer would explain the logit, and so put this kind on a scale of its own.
+        return network_explainer([self.coefficients[:, None].astype(np.float32)], background)
+
 
 @cache
 def _thread_pools() -> Any:
@@ -69,9 +76,9 @@ def _fit(table: TableInputs, training: Training, penalty: float) -> Floats:
     """The search sees the columns centred and scaled, rare levels too, and then needs far fewer steps."""
     from scipy.optimize import minimize
 
-    visits = visits_of(training.rows, training.outcome, training.weight, training.blend)
+    samples = pack_samples(training)
     size, weight = table.columns + 2, training.weight.sum()
-    means, squares = _moments(table.numbers, table.codes, visits, size) / weight
+    means, squares = _moments(table.numbers, table.codes, samples, size) / weight
     rate = (training.weight[training.outcome].sum() + 0.5) / (weight + 1)
     information = weight * rate * (1 - rate)
     scales = np.append(1 / np.sqrt((squares - means**2)[:-2].clip(0) + penalty / information), [0, 1])
@@ -83,7 +90,7 @@ def _fit(table: TableInputs, training: Training, penalty: float) -> Floats:
 
     def objective(point: Floats) -> tuple[float, Floats]:
         coefficients = coefficients_at(point)
-        loss, gradient = _loss(table.numbers, table.codes, visits, coefficients.astype(np.float32))
+        loss, gradient = _loss(table.numbers, table.codes, samples, coefficients.astype(np.float32))
         slopes = coefficients[:-1]
         gradient[:-1] += penalty * slopes - gradient[-1] * means[:-1]
         # Where the columns nearly separate the classes, the loss and its gradient fade together. Its root fades less.
@@ -99,7 +106,7 @@ def _fit(table: TableInputs, training: Training, penalty: float) -> Floats:
 # then for the intercept.
 
 
-class _Rows(NamedTuple):
+class _TablePointers(NamedTuple):
     numbers: Pointer
     codes: Pointer
     count_of_numbers: int
@@ -108,66 +115,67 @@ class _Rows(NamedTuple):
 
 
 @compiled
-def _rows(numbers: Float32Array, codes: Integers, size: int) -> _Rows:
-    return _Rows(pointer(numbers), pointer(codes), numbers.shape[1], codes.shape[1], size - 1)
+def _pointers(numbers: Float32Array, codes: Integers, size: int) -> _TablePointers:
+    return _TablePointers(pointer(numbers), pointer(codes), numbers.shape[1], codes.shape[1], size - 1)
 
 
 @compiled_sums
-def _logit(rows: _Rows, row: int, coefficients: Pointer) -> Any:
+def _logit(table: _TablePointers, row: int, coefficients: Pointer) -> Any:
     """In the precision of the coefficients."""
-    logit, count = coefficients[rows.intercept], rows.count_of_numbers
+    logit, count = coefficients[table.intercept], table.count_of_numbers
     for column in range(count):
-        logit += rows.numbers[row * count + column] * coefficients[column]
-    for variable in range(rows.variables):
-        logit += coefficients[count + rows.codes[row * rows.variables + variable]]
+        logit += table.numbers[row * count + column] * coefficients[column]
+    for variable in range(table.variables):
+        logit += coefficients[count + table.codes[row * table.variables + variable]]
     return logit
 
 
 @compiled_sums
-def _add_row(rows: _Rows, row: int, times: float, of_numbers: Pointer, sums: Pointer, squared: bool) -> None:
-    count = rows.count_of_numbers
+def _add_row(table: _TablePointers, row: int, times: float, of_numbers: Pointer, sums: Pointer, squared: bool) -> None:
+    count = table.count_of_numbers
     for column in range(count):
-        value = rows.numbers[row * count + column]
+        value = table.numbers[row * count + column]
         of_numbers[column] += np.float32(times) * (value * value if squared else value)
-    for variable in range(rows.variables):
-        sums[count + rows.codes[row * rows.variables + variable]] += times
-    sums[rows.intercept] += times
+    for variable in range(table.variables):
+        sums[count + table.codes[row * table.variables + variable]] += times
+    sums[table.intercept] += times
 
 
 @compiled
-def _moments(numbers: Float32Array, codes: Integers, visits: Array, size: int) -> Floats:
+def _moments(numbers: Float32Array, codes: Integers, samples: Array, size: int) -> Floats:
     """The weighted sums of the columns and of their squares. They only guide the search, so blends are ignored."""
-    rows, moments = _rows(numbers, codes, size), np.zeros((2, size))
+    table, moments = _pointers(numbers, codes, size), np.zeros((2, size))
     sums, squares = pointer(moments), advance(pointer(moments), size)
-    for visit in visits:
-        _add_row(rows, visit["row"], visit["weight"], sums, sums, False)
-        _add_row(rows, visit["row"], visit["weight"], squares, squares, True)
+    for sample in samples:
+        _add_row(table, sample["row"], sample["weight"], sums, sums, False)
+        _add_row(table, sample["row"], sample["weight"], squares, squares, True)
     return moments
 
 
 @compiled
-def _loss(numbers: Float32Array, codes: Integers, visits: Array, coefficients: Float32Array) -> tuple[float, Floats]:
-    """Each stage takes a strip of rows, so that no row waits for the one before. Only their sums are in float32."""
-    rows, loss, gradient = _rows(numbers, codes, coefficients.size), 0.0, np.zeros(coefficients.size)
+def _loss(numbers: Float32Array, codes: Integers, samples: Array, coefficients: Float32Array) -> tuple[float, Floats]:
+    """Each stage takes a SIMD vector of rows, so that none waits for the one before. Only their sums are in float32."""
+    table, loss, gradient = _pointers(numbers, codes, coefficients.size), 0.0, np.zeros(coefficients.size)
     logits, lesser = np.zeros(LANES, np.float32), np.zeros(LANES, np.float32)
-    of_numbers = np.zeros(rows.count_of_numbers, np.float32)
-    for first in range(0, visits.size, LANES):
-        count = min(LANES, visits.size - first)
+    of_numbers = np.zeros(table.count_of_numbers, np.float32)
+    for first in range(0, samples.size, LANES):
+        count = min(LANES, samples.size - first)
         for slot in range(count):
-            visit = visits[first + slot]
-            logits[slot] = _logit(rows, visit["row"], pointer(coefficients))
-            if visit["share"]:
-                logits[slot] += visit["share"] * (_logit(rows, visit["partner"], pointer(coefficients)) - logits[slot])
+            sample = samples[first + slot]
+            logits[slot] = _logit(table, sample["row"], pointer(coefficients))
+            if sample["share"]:
+                partner_logit = _logit(table, sample["partner"], pointer(coefficients))
+                logits[slot] += sample["share"] * (partner_logit - logits[slot])
         # The chance of the less likely outcome, which keeps its precision however small it is.
-        store(pointer(lesser), 0, sigmoid(0.0 - magnitude(load(pointer(logits), 0))))
+        store(pointer(lesser), 0, sigmoid(0.0 - absolute(load(pointer(logits), 0))))
         for slot in range(count):
-            visit, logit, greater = visits[first + slot], logits[slot], 1 - np.float64(lesser[slot])
-            loss += visit["weight"] * (max(logit, 0) - visit["outcome"] * logit - np.log(greater))
-            error = visit["weight"] * ((greater if logit > 0 else lesser[slot]) - visit["outcome"])
-            moved = error * visit["share"]
-            _add_row(rows, visit["row"], error - moved, pointer(of_numbers), pointer(gradient), False)
+            sample, logit, greater = samples[first + slot], logits[slot], 1 - np.float64(lesser[slot])
+            loss += sample["weight"] * (max(logit, 0) - sample["outcome"] * logit - np.log(greater))
+            error = sample["weight"] * ((greater if logit > 0 else lesser[slot]) - sample["outcome"])
+            moved = error * sample["share"]
+            _add_row(table, sample["row"], error - moved, pointer(of_numbers), pointer(gradient), False)
             if moved:
-                _add_row(rows, visit["partner"], moved, pointer(of_numbers), pointer(gradient), False)
+                _add_row(table, sample["partner"], moved, pointer(of_numbers), pointer(gradient), False)
         for column in range(of_numbers.size):
             gradient[column] += of_numbers[column]
             of_numbers[column] = 0
@@ -175,8 +183,8 @@ def _loss(numbers: Float32Array, codes: Integers, visits: Array, coefficients: F
 
 
 @compiled
-def _scores(numbers: Float32Array, codes: Integers, wanted: Integers, coefficients: Floats) -> Floats:
-    rows, scores = _rows(numbers, codes, coefficients.size), np.empty(wanted.size)
-    for position, row in enumerate(wanted):
-        scores[position] = 1 / (1 + np.exp(-_logit(rows, row, pointer(coefficients))))
+def _scores(numbers: Float32Array, codes: Integers, rows: Integers, coefficients: Floats) -> Floats:
+    table, scores = _pointers(numbers, codes, coefficients.size), np.empty(rows.size)
+    for position, row in enumerate(rows):
+        scores[position] = 1 / (1 + np.exp(-_logit(table, row, pointer(coefficients))))
     return scores

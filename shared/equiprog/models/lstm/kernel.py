@@ -7,61 +7,72 @@ import numpy as np
 from equiprog.arrays import Float32Array, Floats, Integers
 from equiprog.kernels.adam import GRADIENT, take_step
 from equiprog.kernels.compiler import compiled
-from equiprog.kernels.simd import LANES, Pointer, advance, load, multiply_add, pointer, splat, store, thinned, total
+from equiprog.kernels.simd import (
+    LANES,
+    Pointer,
+    advance,
+    apply_dropout,
+    load,
+    multiply_add,
+    pointer,
+    splat,
+    store,
+    total,
+)
 from equiprog.models.lstm.layer import (
-    OUTPUT,
-    Layer,
+    HIDDEN,
+    LSTMLayer,
     MicroBatch,
     backward,
     forward,
-    part_directions,
-    pass_down,
+    input_gradient,
+    separate_directions,
     transpose,
 )
 
-# A batch's gradient is summed over squads of this many stays, whose records fit the processor's cache.
+# A batch's gradient is summed over micro-batches of this many stays, whose records fit the processor's cache.
 MICRO_BATCH = 4
 FAN_IN, INPUT_SPAN, WIDTH, SPAN, FORWARDS, PITCH, FIRST_WEIGHT, FIRST_TRANSPOSED, FIRST_RECORD = range(9)
 
 
-class Memory(NamedTuple):
+class LSTMBuffers(NamedTuple):
     """A network's state and scratch space. The output counts as a last layer, of no width."""
 
     layers: Integers  # layer × the names above
-    block: Float32Array  # Adam's
+    state: Float32Array  # Adam's
     transposed: Float32Array
     records: Float32Array
-    masks: Float32Array  # layer × stay of the squad × input: zero where dropped, else what makes up for that
+    masks: Float32Array  # layer × stay of the micro-batch × input: zero where dropped, else 1 / (1 - dropout)
     starts: Integers  # by hour
-    places: Integers  # by record: its stay, its twin, its line
+    places: Integers  # by record: its stay, its mirror, and its time step in the inputs
     lanes: Float32Array
 
 
 @compiled
-def _layer(memory: Memory, depth: int) -> Layer:
-    own = advance(pointer(memory.layers), depth * memory.layers.shape[1])
-    inputs = advance(pointer(memory.records), own[FIRST_RECORD])
-    return Layer(
-        own[FAN_IN],
-        own[WIDTH],
-        own[FORWARDS],
-        own[SPAN],
-        own[PITCH],
-        advance(pointer(memory.block), own[FIRST_WEIGHT]),
-        advance(pointer(memory.block), own[FIRST_WEIGHT] + GRADIENT * memory.block.shape[1]),
-        (own[WIDTH] + own[FAN_IN] + 1) * LANES,
-        advance(pointer(memory.transposed), own[FIRST_TRANSPOSED]),
+def _layer(buffers: LSTMBuffers, depth: int) -> LSTMLayer:
+    entry = advance(pointer(buffers.layers), depth * buffers.layers.shape[1])
+    inputs = advance(pointer(buffers.records), entry[FIRST_RECORD])
+    return LSTMLayer(
+        entry[FAN_IN],
+        entry[WIDTH],
+        entry[FORWARDS],
+        entry[SPAN],
+        entry[PITCH],
+        advance(pointer(buffers.state), entry[FIRST_WEIGHT]),
+        advance(pointer(buffers.state), entry[FIRST_WEIGHT] + GRADIENT * buffers.state.shape[1]),
+        (entry[WIDTH] + entry[FAN_IN] + 1) * LANES,
+        advance(pointer(buffers.transposed), entry[FIRST_TRANSPOSED]),
         inputs,
-        advance(inputs, own[INPUT_SPAN]),
-        pointer(memory.lanes),
+        advance(inputs, entry[INPUT_SPAN]),
+        pointer(buffers.lanes),
     )
 
 
 @compiled
-def _squad(memory: Memory, hours: Pointer, count: int, first_line: int) -> tuple[MicroBatch, Pointer]:
-    """Lay out these stays, whose hours must not rise from one to the next. Also return each record's line."""
-    starts, slots, room = pointer(memory.starts), pointer(memory.places), memory.places.shape[1]
-    twins, lines, staying = advance(slots, room), advance(slots, 2 * room), count
+def _micro_batch(buffers: LSTMBuffers, hours: Pointer, count: int, offset: int) -> tuple[MicroBatch, Pointer]:
+    """Lay out these stays, whose hours must not rise from one to the next. Also return each record's time step."""
+    starts, slots, room = pointer(buffers.starts), pointer(buffers.places), buffers.places.shape[1]
+    mirrored, sources, staying = advance(slots, room), advance(slots, 2 * room), count
     for hour in range(hours[0]):
         while hours[staying - 1] <= hour:
             staying -= 1
@@ -69,14 +80,15 @@ def _squad(memory: Memory, hours: Pointer, count: int, first_line: int) -> tuple
     for slot in range(count):
         for hour in range(hours[slot]):
             record = starts[hour] + slot
-            slots[record], twins[record], lines[record] = slot, starts[hours[slot] - 1 - hour] + slot, first_line + hour
-        first_line += hours[slot]
-    return MicroBatch(hours[0], starts[hours[0]], starts, slots, twins), lines
+            slots[record], sources[record] = slot, offset + hour
+            mirrored[record] = starts[hours[slot] - 1 - hour] + slot
+        offset += hours[slot]
+    return MicroBatch(hours[0], starts[hours[0]], starts, slots, mirrored), sources
 
 
 @compiled
-def _mask(memory: Memory, depth: int, slot: int) -> Pointer:
-    return advance(pointer(memory.masks), (depth * MICRO_BATCH + slot) * memory.masks.shape[2])
+def _mask(buffers: LSTMBuffers, depth: int, slot: int) -> Pointer:
+    return advance(pointer(buffers.masks), (depth * MICRO_BATCH + slot) * buffers.masks.shape[2])
 
 
 @compiled
@@ -92,25 +104,25 @@ def _copy_masked(out: Pointer, values: Pointer, mask: Pointer, count: int) -> No
 
 @compiled
 def _forward(
-    memory: Memory, squad: MicroBatch, lines: Float32Array, line_of: Pointer, dropout: float, noise: int
+    buffers: LSTMBuffers, micro_batch: MicroBatch, time_steps: Float32Array, sources: Pointer, dropout: float, seed: int
 ) -> None:
-    for at in range(0, memory.masks.size, LANES):
+    for at in range(0, buffers.masks.size, LANES):
         kept = splat(1 / (1 - dropout))
-        store(pointer(memory.masks), at, thinned(kept, noise + at, dropout) if dropout else kept)
-    source, pitch, width = pointer(lines), lines.shape[1], lines.shape[1]
-    for depth in range(len(memory.layers)):
-        layer = _layer(memory, depth)
-        for record in range(squad.records):
-            values = advance(source, (record if depth else line_of[record]) * pitch)
-            mask = _mask(memory, depth, squad.slots[record])
+        store(pointer(buffers.masks), at, apply_dropout(kept, seed + at, dropout) if dropout else kept)
+    source, pitch, width = pointer(time_steps), time_steps.shape[1], time_steps.shape[1]
+    for depth in range(len(buffers.layers)):
+        layer = _layer(buffers, depth)
+        for record in range(micro_batch.records):
+            values = advance(source, (record if depth else sources[record]) * pitch)
+            mask = _mask(buffers, depth, micro_batch.slots[record])
             _copy_masked(advance(layer.inputs, record * layer.pitch), values, mask, width)
         if layer.width:
-            forward(layer, squad)
-        source, pitch, width = advance(layer.parts, OUTPUT * layer.span), layer.pitch, layer.span
+            forward(layer, micro_batch)
+        source, pitch, width = advance(layer.parts, HIDDEN * layer.span), layer.pitch, layer.span
 
 
 @compiled
-def _score(output: Layer, record: int) -> float:
+def _score(output: LSTMLayer, record: int) -> float:
     products, bias = splat(0.0), 0
     for unit in range(0, output.fan_in, LANES):
         products = multiply_add(load(output.inputs, record * output.pitch + unit), load(output.weights, unit), products)
@@ -119,7 +131,7 @@ def _score(output: Layer, record: int) -> float:
 
 
 @compiled
-def _backward_output(output: Layer, record: int, error: float) -> None:
+def _backward_output(output: LSTMLayer, record: int, error: float) -> None:
     inputs, bias = advance(output.inputs, record * output.pitch), 0
     for unit in range(0, output.fan_in, LANES):
         store(output.gradients, unit, multiply_add(error, load(inputs, unit), load(output.gradients, unit)))
@@ -129,23 +141,23 @@ def _backward_output(output: Layer, record: int, error: float) -> None:
 
 
 @compiled
-def _backward(memory: Memory, squad: MicroBatch) -> None:
+def _backward(buffers: LSTMBuffers, micro_batch: MicroBatch) -> None:
     """From the gradient that has replaced the output's inputs."""
-    for depth in range(len(memory.layers) - 2, -1, -1):
-        layer, above = _layer(memory, depth), _layer(memory, depth + 1)
-        for record in range(squad.records):
-            outputs = advance(layer.parts, record * layer.pitch + OUTPUT * layer.span)
-            mask = _mask(memory, depth + 1, squad.slots[record])
+    for depth in range(len(buffers.layers) - 2, -1, -1):
+        layer, above = _layer(buffers, depth), _layer(buffers, depth + 1)
+        for record in range(micro_batch.records):
+            outputs = advance(layer.parts, record * layer.pitch + HIDDEN * layer.span)
+            mask = _mask(buffers, depth + 1, micro_batch.slots[record])
             _copy_masked(outputs, advance(above.inputs, record * above.pitch), mask, layer.span)
-        backward(layer, squad)
+        backward(layer, micro_batch)
         if depth:
-            pass_down(layer, squad)
+            input_gradient(layer, micro_batch)
 
 
 @compiled
 def run(
-    memory: Memory,
-    lines: Float32Array,
+    buffers: LSTMBuffers,
+    time_steps: Float32Array,
     hours: Integers,
     weights: Floats,
     values: Floats,
@@ -153,37 +165,38 @@ def run(
     step: int,
     rate: float,
     dropout: float,
-    noise: int,
-    series: Floats,
+    seed: int,
+    decay_table: Floats,
 ) -> int:
-    """Read stays that lie end to end in `lines`, the longest of each batch first, and return the next Adam step.
+    """Read stays that lie end to end in `time_steps`, the longest of each batch first, and return the next Adam step.
 
-    `weights` and `values` are by line, and only lines with a weight count. From a `step` of 1 or more, each batch
+    `weights` and `values` are by time step, and only those with a weight count. From a `step` of 1 or more, each batch
     is trained on, with `values` for outcomes. At step 0 nothing is learnt, and the scores are written to `values`.
     One function does both, so that the forward pass is compiled once.
     """
-    layers, line = len(memory.layers) - 1, 0
-    output = _layer(memory, layers)
+    layers, offset = len(buffers.layers) - 1, 0
+    output = _layer(buffers, layers)
     for start in range(0, hours.size, batch):
         end = min(start + batch, hours.size)
         for depth in range(layers if step else 0):
-            transpose(_layer(memory, depth), depth > 0)
+            transpose(_layer(buffers, depth), depth > 0)
         for first in range(start, end, MICRO_BATCH):
-            squad, line_of = _squad(memory, advance(pointer(hours), first), min(MICRO_BATCH, end - first), line)
-            _forward(memory, squad, lines, line_of, dropout, noise + first * memory.masks.size)
-            for record in range(squad.records):
-                own = line_of[record]
-                score = _score(output, record) if weights[own] else 0.0
+            stays = min(MICRO_BATCH, end - first)
+            micro_batch, sources = _micro_batch(buffers, advance(pointer(hours), first), stays, offset)
+            _forward(buffers, micro_batch, time_steps, sources, dropout, seed + first * buffers.masks.size)
+            for record in range(micro_batch.records):
+                source = sources[record]
+                score = _score(output, record) if weights[source] else 0.0
                 if step:
-                    _backward_output(output, record, (score - values[own]) * weights[own] / (end - start))
+                    _backward_output(output, record, (score - values[source]) * weights[source] / (end - start))
                 else:
-                    values[own] = score
+                    values[source] = score
             if step:
-                _backward(memory, squad)
-            line += squad.records
+                _backward(buffers, micro_batch)
+            offset += micro_batch.records
         if step:
             for depth in range(layers):
-                part_directions(_layer(memory, depth))
-            take_step(pointer(memory.block), memory.block.shape[1], step, rate, pointer(series))
+                separate_directions(_layer(buffers, depth))
+            take_step(pointer(buffers.state), buffers.state.shape[1], step, rate, pointer(decay_table))
             step += 1
     return step

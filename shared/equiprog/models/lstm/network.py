@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
@@ -14,11 +14,13 @@ from equiprog.arrays import Array, Float32Array, Floats, Integers
 from equiprog.data.inputs.passes import Passes
 from equiprog.data.inputs.sequences import ModelInputs, Sequences
 from equiprog.data.partition import Training
-from equiprog.kernels import adam
-from equiprog.kernels.layout import aligned_zeros, odd_lines, pack, padded, to_strips, unpack
+from equiprog.explain.explainers import Background, Explainer
+from equiprog.kernels.adam import WEIGHT, decay_table, state_of
+from equiprog.kernels.layout import aligned_zeros, pack, padded, row_pitch, to_vectors, unpack
 from equiprog.kernels.simd import LANES
-from equiprog.models.base import Epoch, TrainingData
-from equiprog.models.lstm import kernel as lstm_kernel
+from equiprog.models.base import Epoch, Predictor, TrainingData
+from equiprog.models.lstm import kernel
+from equiprog.models.lstm.explainer import draw_partners, series_values
 from equiprog.models.lstm.layer import GATES, PARTS
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.
@@ -26,7 +28,7 @@ if TYPE_CHECKING:  # Training needs no library but numpy and numba.
 
 
 @dataclass(frozen=True)
-class LSTM:
+class LSTM(Predictor):
     layers: list[Float32Array]  # each is (its inputs, its own units, the bias) × gate × unit
     output: Float32Array  # for each unit of the last layer, then the bias
     forwards: Integers  # by layer: how many of its units read forwards; the rest read backwards
@@ -34,7 +36,7 @@ class LSTM:
     @classmethod
     def initial(cls, columns: int, hidden: Sequence[int], bidirectional: bool, random: np.random.Generator) -> Self:
         """As Keras starts: Glorot-uniform input weights, orthogonal recurrent ones, and a forget bias of 1."""
-        forwards = [*(width - width // 2 * bidirectional for width in hidden[:-1]), hidden[-1]]
+        forwards = [*(width - width // 2 if bidirectional else width for width in hidden[:-1]), hidden[-1]]
         layers = []
         for (fan_in, width), border in zip(pairwise([columns, *hidden]), forwards, strict=True):
             layer = np.zeros((fan_in + width + 1, GATES, width), np.float32)
@@ -48,31 +50,29 @@ class LSTM:
         return cls(layers, np.append(_glorot(hidden[-1], 1, random), 0).astype(np.float32), np.array(forwards))
 
     @classmethod
-    def start_of(cls, settings: LSTMSettings, data: TrainingData) -> Self:
+    def initial_for(cls, settings: LSTMSettings, data: TrainingData) -> Self:
         inputs = cast(Sequences, data.inputs)
         bidirectional = settings.bidirectional is not False and not inputs.series.hourly
-        return cls.initial(inputs.columns, settings.hidden, bidirectional, data.start)
+        return cls.initial(inputs.columns, settings.hidden, bidirectional, data.init_random)
 
     @classmethod
     def train(cls, settings: LSTMSettings, data: TrainingData) -> Iterator[Epoch]:
-        inputs, start = cast(Sequences, data.inputs), cls.start_of(settings, data)
-        network = RecurrentNetwork(start, int(inputs.series.hours.max()))
-        passes, validation_rows = (
-            Passes.over(inputs.series, data.training.rows),
-            Passes.over(inputs.series, data.validation_rows),
-        )
+        inputs = cast(Sequences, data.inputs)
+        network = cls.initial_for(settings, data).network(inputs)
+        passes = Passes.over(inputs.series, data.training.rows)
+        validation_passes = Passes.over(inputs.series, data.validation_rows)
         for _ in range(settings.epochs):
             order = data.random.permutation(len(passes))
             network.train_in_order(inputs, data.training, passes, order, settings, data.random)
-            yield Epoch(network.scores(inputs, data.validation_rows, validation_rows), network.weights)
+            yield Epoch(network.scores(inputs, data.validation_rows, validation_passes), network.weights)
 
     def scores(self, inputs: ModelInputs) -> Floats:
         inputs = cast(Sequences, inputs)
-        network, rows = (
-            RecurrentNetwork(self, int(inputs.series.hours.max(initial=0))),
-            np.arange(len(inputs.series.stay)),
-        )
-        return network.scores(inputs, rows, Passes.over(inputs.series, rows))
+        rows = np.arange(len(inputs.series.stay))
+        return self.network(inputs).scores(inputs, rows, Passes.over(inputs.series, rows))
+
+    def network(self, inputs: Sequences) -> RecurrentNetwork:
+        return RecurrentNetwork(self, int(inputs.series.hours.max(initial=0)))
 
     def arrays(self) -> dict[str, Array]:
         layers = {f"layer.{index}": layer for index, layer in enumerate(self.layers)}
@@ -82,6 +82,15 @@ class LSTM:
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
         layers = [arrays[f"layer.{index}"] for index in range(len(arrays["forwards"]))]
         return cls(layers, arrays["output"], arrays["forwards"])
+
+    def explainer(self, background: Background) -> Explainer:
+        stays, variables = cast(Sequences, background.inputs), background.series_variables
+
+        def shap_values(inputs: ModelInputs, random: np.random.Generator) -> Floats:
+            rows = cast(Sequences, inputs)
+            return series_values(self, stays, rows, draw_partners(stays, rows.series.hours, random), variables, random)
+
+        return Explainer(variables, shap_values)
 
 
 def _glorot(fan_in: int, fan_out: int, random: np.random.Generator) -> Floats:
@@ -98,19 +107,19 @@ class RecurrentNetwork:
         fan_ins = np.append(len(weights.layers[0]) - widths[0] - 1, widths[:-1])
         spans, input_spans = padded(widths, LANES), padded(fan_ins, LANES)
         matrices = [
-            to_strips(layer[_units_first(layer)].reshape(-1, layer.shape[2]), LANES).reshape(len(layer), -1)
+            to_vectors(layer[_units_first(layer)].reshape(-1, layer.shape[2]), LANES).reshape(len(layer), -1)
             for layer in weights.layers
         ]
         packed = pack(matrices, weights.output, LANES)
-        pitches, room = odd_lines(input_spans + PARTS * spans), lstm_kernel.MICRO_BATCH * longest
+        pitches, room = row_pitch(input_spans + PARTS * spans), kernel.MICRO_BATCH * longest
         sizes = np.array([list(map(len, packed)), (spans + input_spans) * GATES * spans, room * pitches])
         firsts = sizes.cumsum(1) - sizes
-        self._memory = lstm_kernel.Memory(
+        self._buffers = kernel.LSTMBuffers(
             layers=np.column_stack([fan_ins, input_spans, widths, spans, [*weights.forwards, 0], pitches, *firsts]),
-            block=adam.block_of(np.concatenate(packed)),
+            state=state_of(np.concatenate(packed)),
             transposed=aligned_zeros(sizes[1].sum()),
             records=aligned_zeros(sizes[2].sum()),
-            masks=aligned_zeros(len(widths), lstm_kernel.MICRO_BATCH, input_spans.max()),
+            masks=aligned_zeros(len(widths), kernel.MICRO_BATCH, input_spans.max()),
             starts=np.zeros(longest + 1, np.int64),
             places=np.zeros((3, room), np.int64),
             lanes=np.arange(LANES, dtype=np.float32),
@@ -128,56 +137,46 @@ class RecurrentNetwork:
         """One epoch over `passes`, which serve `training.rows`. A row weighs the same whatever shares its batch."""
         order = passes.longest_first(order, settings.batch)
         for leaders, hours, served, ends in passes.bundles(order, settings.batch):
-            lines = inputs.lines(training.rows[leaders], hours)
+            steps = inputs.lines(training.rows[leaders], hours)
             if training.blend is not None:
                 partners = inputs.lines(training.blend.partner[leaders], hours)
-                partners -= lines
+                partners -= steps
                 partners *= training.blend.share[leaders].astype(np.float32).repeat(hours)[:, None]
-                lines += partners
-            weights, outcomes = np.zeros((2, len(lines)))
+                steps += partners
+            weights, outcomes = np.zeros((2, len(steps)))
             weights[ends] = training.weight[served] * (len(passes) / len(training.rows))
             outcomes[ends] = training.outcome[served]
-            learning = self._step, float(settings.learning_rate), float(settings.dropout), int(random.integers(2**32))
-            self._step = self._run(lines, hours, weights, outcomes, settings.batch, *learning)
+            self._check(steps, hours)
+            learning = settings.batch, self._step, float(settings.learning_rate), float(settings.dropout)
+            seed = int(random.integers(2**32))
+            self._step = kernel.run(self._buffers, steps, hours, weights, outcomes, *learning, seed, decay_table())
 
     def scores(self, inputs: Sequences, rows: Integers, passes: Passes) -> Floats:
         scores = np.empty(len(rows))
-        for leaders, hours, served, ends in passes.bundles(np.argsort(-passes.hours), lstm_kernel.MICRO_BATCH):
+        for leaders, hours, served, ends in passes.bundles(np.argsort(-passes.hours), kernel.MICRO_BATCH):
             scores[served] = self.scores_at(inputs.lines(rows[leaders], hours), hours, ends)
         return scores
 
-    def scores_at(self, lines: Float32Array, hours: Integers, ends: Integers) -> Floats:
-        """After the lines `ends`, of stays that lie end to end, the longest first."""
-        wanted, scores = np.zeros((2, len(lines)))
+    def scores_at(self, steps: Float32Array, hours: Integers, ends: Integers) -> Floats:
+        """After the time steps `ends`, of stays that lie end to end, the longest first."""
+        wanted, scores = np.zeros((2, len(steps)))
         wanted[ends] = 1
-        self._run(lines, hours, wanted, scores, len(hours), 0, 0.0, 0.0, 0)
+        self._check(steps, hours)
+        kernel.run(self._buffers, steps, hours, wanted, scores, len(hours), 0, 0.0, 0.0, 0, decay_table())
         return np.asarray(scores[ends])
 
-    def _run(
-        self,
-        lines: Float32Array,
-        hours: Integers,
-        weights: Floats,
-        values: Floats,
-        batch: int,
-        step: int,
-        *learning: Any,
-    ) -> int:
-        # The kernel checks no index.
-        if lines.shape != (hours.sum(), self._memory.layers[0, lstm_kernel.FAN_IN]) or hours.max() > self._longest:
+    def _check(self, steps: Float32Array, hours: Integers) -> None:
+        """The kernel checks no index."""
+        if steps.shape != (hours.sum(), self._buffers.layers[0, kernel.FAN_IN]) or hours.max() > self._longest:
             raise ValueError("These stays do not fit the network.")
-        rate, dropout, noise = learning
-        return lstm_kernel.run(
-            self._memory, lines, hours, weights, values, batch, step, rate, dropout, noise, adam.series()
-        )
 
     def weights(self) -> LSTM:
-        table, block = self._memory.layers[:-1], self._memory.block[adam.WEIGHT]
-        fan_ins, widths, spans = table[:, [lstm_kernel.FAN_IN, lstm_kernel.WIDTH, lstm_kernel.SPAN]].T
-        matrices, output = unpack(block, [*zip(fan_ins + widths + 1, GATES * spans, strict=True)], widths[-1], LANES)
-        layers = [own.reshape(len(own), GATES, -1)[..., :width] for own, width in zip(matrices, widths, strict=True)]
+        table, state = self._buffers.layers[:-1], self._buffers.state[WEIGHT]
+        fan_ins, widths, spans = table[:, [kernel.FAN_IN, kernel.WIDTH, kernel.SPAN]].T
+        matrices, output = unpack(state, [*zip(fan_ins + widths + 1, GATES * spans, strict=True)], widths[-1], LANES)
+        layers = [flat.reshape(len(flat), GATES, -1)[..., :width] for flat, width in zip(matrices, widths, strict=True)]
         layers = [layer[_units_first(layer).argsort()] for layer in layers]
-        return LSTM(layers, output, table[:, lstm_kernel.FORWARDS].copy())
+        return LSTM(layers, output, table[:, kernel.FORWARDS].copy())
 
 
 def _units_first(layer: Float32Array) -> Integers:

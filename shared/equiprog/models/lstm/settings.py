@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
@@ -11,6 +11,9 @@ from equiprog.errors import InputError
 from equiprog.models.base import Predictor
 from equiprog.models.kind import ModelKind, Rate
 from equiprog.settings import Several
+
+if TYPE_CHECKING:
+    from equiprog.models.gpu.stack import Stack
 
 
 class LSTMSettings(ModelKind):
@@ -39,7 +42,7 @@ class LSTMSettings(ModelKind):
     @property
     def description(self) -> str:
         both = len(self.hidden) > 1 and self.bidirectional is not False
-        directions = " With one label per stay, the layers before the last read in both directions." * both
+        directions = " With one label per stay, the layers before the last read in both directions." if both else ""
         return (
             f"An LSTM with layers of {', '.join(map(str, self.hidden))} units and dropout {self.dropout}, trained "
             f"with Adam (rate {self.learning_rate}) in batches of {self.batch} stays, for {self.epochs} epochs or "
@@ -49,6 +52,12 @@ class LSTMSettings(ModelKind):
     @property
     def stack_shape(self) -> Hashable:
         return self.kind, self.hidden, self.batch, self.bidirectional
+
+    @staticmethod
+    def stacked_trainer() -> "type[Stack]":
+        from equiprog.models.lstm.stacked import StackedLSTMs
+
+        return StackedLSTMs
 
     def weight_count(self, columns: int) -> int:
         return sum(4 * (fan_in + width) * width for fan_in, width in pairwise([columns, *self.hidden]))

@@ -2,34 +2,34 @@
 
 from typing import NamedTuple
 
-from equiprog.kernels.adam import GRADIENT, PARTS, steps_between, update_moments
+from equiprog.kernels.adam import GRADIENT, PARTS, factors_between, update_moments
 from equiprog.kernels.compiler import compiled
 from equiprog.kernels.simd import CACHE_LINE, Pointer, advance, lanes_of, load, multiply_add, prefetch, store, zeros_for
 
-AHEAD = 3  # how many levels before its turn a level is fetched
+PREFETCH_DISTANCE = 3  # in levels
 
 
-class Levels(NamedTuple):
-    blocks: Pointer  # Adam's, one for each level, the unseen one last
-    span: int  # the layer's width, in whole strips
+class LevelWeights(NamedTuple):
+    states: Pointer  # Adam's, one for each level, the unseen one last
+    span: int  # the layer's width, padded to whole SIMD vectors
     unseen: int  # its code
     variables: int
     codes: Pointer  # batch row × categorical variable, then the level that each shift moves toward
     # A synthetic row is its first row, with a shift toward the partner's level wherever the two differ.
     shifts: Pointer  # (batch row, level left) pairs
     shares: Pointer  # by batch row
-    waiting_since: Pointer  # by level, the first Adam step that it has not taken
-    behind: Pointer  # (level, step) pairs of one batch
+    next_step: Pointer  # by level, the first Adam step that it has not taken
+    overdue: Pointer  # one batch's levels that have steps to take, each with its `next_step`
 
 
 @compiled
-def _block(levels: Levels, level: int) -> Pointer:
-    return advance(levels.blocks, level * PARTS * levels.span)
+def _state(levels: LevelWeights, level: int) -> Pointer:
+    return advance(levels.states, level * PARTS * levels.span)
 
 
 @compiled
-def note_shifts(levels: Levels, slot: int, rows: int, shifts: int, partner: Pointer) -> int:
-    """From a gathered row toward its partner's codes. Return the batch's new count of shifts."""
+def add_shifts(levels: LevelWeights, slot: int, rows: int, shifts: int, partner: Pointer) -> int:
+    """From a batch row's levels toward its partner's. Return the batch's new count of shifts."""
     for variable in range(levels.variables):
         left, reached = levels.codes[slot * levels.variables + variable], partner[variable]
         levels.shifts[2 * shifts], levels.shifts[2 * shifts + 1] = slot, left
@@ -39,17 +39,17 @@ def note_shifts(levels: Levels, slot: int, rows: int, shifts: int, partner: Poin
 
 
 @compiled
-def _shift(levels: Levels, rows: int, shift: int) -> tuple[int, int, int]:
+def _shift(levels: LevelWeights, rows: int, shift: int) -> tuple[int, int, int]:
     """Its batch row, and where the levels left and reached lie."""
     left, reached = levels.shifts[2 * shift + 1], levels.codes[rows * levels.variables + shift]
     return levels.shifts[2 * shift], left * PARTS * levels.span, reached * PARTS * levels.span
 
 
 @compiled
-def add_weights(levels: Levels, sums: Pointer, pitch: int, rows: int, shifts: int) -> None:
+def add_weights(levels: LevelWeights, sums: Pointer, pitch: int, rows: int, shifts: int) -> None:
     variables, step = levels.variables, PARTS * levels.span
     for unit in range(0, levels.span if variables else 0, lanes_of(sums)):
-        weights, out = advance(levels.blocks, unit), advance(sums, unit)
+        weights, out = advance(levels.states, unit), advance(sums, unit)
         for shift in range(shifts):
             row, left, reached = _shift(levels, rows, shift)
             gap = load(weights, reached) - load(weights, left)
@@ -66,10 +66,10 @@ def add_weights(levels: Levels, sums: Pointer, pitch: int, rows: int, shifts: in
 
 
 @compiled
-def add_gradients(levels: Levels, deltas: Pointer, pitch: int, rows: int, shifts: int) -> None:
+def add_gradients(levels: LevelWeights, deltas: Pointer, pitch: int, rows: int, shifts: int) -> None:
     variables, step = levels.variables, PARTS * levels.span
     for unit in range(0, levels.span if variables else 0, lanes_of(deltas)):
-        gradients = advance(levels.blocks, GRADIENT * levels.span + unit)
+        gradients = advance(levels.states, GRADIENT * levels.span + unit)
         for row in range(rows):
             delta = load(deltas, row * pitch + unit)
             for variable in range(variables):
@@ -83,42 +83,42 @@ def add_gradients(levels: Levels, deltas: Pointer, pitch: int, rows: int, shifts
 
 
 @compiled
-def catch_up(levels: Levels, codes: int, step: int, rate: float, table: Pointer) -> None:
+def catch_up(levels: LevelWeights, codes: int, step: int, rate: float, table: Pointer) -> None:
     """Give the levels of the first so many codes the Adam steps before `step` that they have not taken."""
-    waiting_since, behind, found = levels.waiting_since, levels.behind, 0
-    # The unseen level is never behind, so it takes no step and stays zero.
-    waiting_since[levels.unseen] = step
+    next_step, overdue, found = levels.next_step, levels.overdue, 0
+    # The unseen level is never overdue, so it takes no step and stays zero.
+    next_step[levels.unseen] = step
     for position in range(codes):
-        # No branch here: whether a level has come up already is a coin toss.
+        # No branch here: whether a level has come up already cannot be predicted.
         level = levels.codes[position]
-        since = waiting_since[level]
-        behind[2 * found], behind[2 * found + 1] = level, since
+        since = next_step[level]
+        overdue[2 * found], overdue[2 * found + 1] = level, since
         found += since != step
-        waiting_since[level] = step
+        next_step[level] = step
     _take_steps(levels, found, step, rate, table)
 
 
 @compiled
-def _take_steps(levels: Levels, found: int, step: int, rate: float, table: Pointer) -> None:
-    """Each strip's division is put off by one strip, so that the divider never waits for a root."""
-    lanes, owed = lanes_of(levels.blocks), _block(levels, levels.unseen)
-    numerator, denominator = zeros_for(owed), zeros_for(owed) + 1.0
+def _take_steps(levels: LevelWeights, found: int, step: int, rate: float, table: Pointer) -> None:
+    """Each vector's division is put off until the next vector, so that the divider never waits for a root."""
+    lanes, pending = lanes_of(levels.states), _state(levels, levels.unseen)
+    numerator, denominator = zeros_for(pending), zeros_for(pending) + 1.0
     for position in range(found):
-        coming = _block(levels, levels.behind[2 * min(position + AHEAD, found - 1)])
+        upcoming = _state(levels, levels.overdue[2 * min(position + PREFETCH_DISTANCE, found - 1)])
         for at in range(0, PARTS * lanes, CACHE_LINE // 4):
-            prefetch(advance(coming, at))
-        block = _block(levels, levels.behind[2 * position])
-        steps = steps_between(levels.behind[2 * position + 1], step, rate, table)
+            prefetch(advance(upcoming, at))
+        state = _state(levels, levels.overdue[2 * position])
+        factors = factors_between(levels.overdue[2 * position + 1], step, rate, table)
         for unit in range(0, levels.span, lanes):
-            move = numerator / denominator
-            numerator, denominator = update_moments(advance(block, unit), levels.span, steps)
-            store(owed, 0, load(owed, 0) + move)
-            owed = advance(block, unit)
-    store(owed, 0, load(owed, 0) + numerator / denominator)
+            update = numerator / denominator
+            numerator, denominator = update_moments(advance(state, unit), levels.span, factors)
+            store(pending, 0, load(pending, 0) + update)
+            pending = advance(state, unit)
+    store(pending, 0, load(pending, 0) + numerator / denominator)
 
 
 @compiled
-def catch_up_all(levels: Levels, step: int, rate: float, table: Pointer) -> None:
+def catch_up_all(levels: LevelWeights, step: int, rate: float, table: Pointer) -> None:
     for level in range(levels.unseen):
         levels.codes[0] = level
         catch_up(levels, 1, step, rate, table)

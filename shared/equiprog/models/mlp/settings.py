@@ -1,14 +1,17 @@
 """The model kind `mlp`."""
 
 from collections.abc import Hashable
-from itertools import pairwise
-from typing import Annotated, Literal
+from itertools import pairwise, product
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field
 
 from equiprog.models.base import Predictor
 from equiprog.models.kind import ModelKind, Rate
 from equiprog.settings import Several
+
+if TYPE_CHECKING:
+    from equiprog.models.gpu.stack import Stack
 
 
 class MLPSettings(ModelKind):
@@ -23,7 +26,7 @@ class MLPSettings(ModelKind):
 
     @staticmethod
     def predictor() -> type[Predictor]:
-        from equiprog.models.mlp.network import MLP
+        from equiprog.models.mlp.predictor import MLP
 
         return MLP
 
@@ -43,5 +46,17 @@ class MLPSettings(ModelKind):
     def stack_shape(self) -> Hashable:
         return self.kind, self.hidden, self.batch
 
+    @staticmethod
+    def stacked_trainer() -> "type[Stack]":
+        from equiprog.models.mlp.stacked import StackedMLPs
+
+        return StackedMLPs
+
     def weight_count(self, columns: int) -> int:
         return sum(fan_in * width for fan_in, width in pairwise([columns, *self.hidden]))
+
+    def sweep(self) -> tuple[Self, ...]:
+        return tuple(
+            self.model_copy(update={"hidden": (width,) * layers, "dropout": dropout})
+            for layers, width, dropout in product((2, 5, 10), (20, 30, 50), (0.1, 0.2, 0.3))
+        )

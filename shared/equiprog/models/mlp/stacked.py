@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from equiprog.arrays import Float32Array, Floats, Integers
-from equiprog.data.partition import Blend
 from equiprog.models.callbacks import EpochCallback, TrainingRun
 from equiprog.models.gpu.inputs import DeviceTables
-from equiprog.models.gpu.stack import CELLS, Stack, end_to_end
+from equiprog.models.gpu.stack import MOST_CELLS, Stack, blends_of, concatenate_models
 from equiprog.models.mlp import kernel
-from equiprog.models.mlp.network import MLP, initial_weights
+from equiprog.models.mlp.network import initial_weights
+from equiprog.models.mlp.predictor import MLP
 
 if TYPE_CHECKING:
     from equiprog.models.mlp.settings import MLPSettings
@@ -23,24 +23,23 @@ STEPS_AT_ONCE = 32
 
 class StackedMLPs(Stack):
     def __init__(self, runs: Sequence[TrainingRun[EpochCallback]], device: torch.device) -> None:
-        datasets, self._hidden = [run.data for run in runs], cast("MLPSettings", runs[0].model).hidden
-        tables, trainings = [own.inputs.table for own in datasets], [own.training for own in datasets]
+        self._hidden = cast("MLPSettings", runs[0].model).hidden
+        tables, trainings = [run.data.inputs.table for run in runs], [run.data.training for run in runs]
         columns = [table.columns for table in tables]
-        starts = [initial_weights(count, self._hidden, own.start) for count, own in zip(columns, datasets, strict=True)]
-        super().__init__(runs, starts, columns, [len(own.rows) for own in trainings], device)
+        initial = [initial_weights(run.data.inputs.table.columns, self._hidden, run.data.init_random) for run in runs]
+        super().__init__(runs, initial, columns, [len(training.rows) for training in trainings], device)
         self._tables = DeviceTables(tables, device)
-        self._rows = end_to_end((own.rows for own in trainings), np.int32, device)
-        self._outcomes = end_to_end((own.outcome for own in trainings), np.bool_, device)
-        self._row_weights = end_to_end((own.weight for own in trainings), np.float32, device)
-        self._blended = any(own.blend for own in trainings)
-        if self._blended:
-            blends = [own.blend or Blend(own.rows, np.zeros(len(own.rows))) for own in trainings]
-            self._partners = end_to_end((own.partner for own in blends), np.int32, device)
-            self._shares = end_to_end((own.share for own in blends), np.float32, device)
-        self._watched_counts = [len(own.validation_rows) for own in datasets]
-        validation_rows = [np.resize(own.validation_rows, max(self._watched_counts)) for own in datasets]
-        self._watched = torch.tensor(np.array(validation_rows, np.int32), device=device)
-        self._rows_at_once = max(1, CELLS // (len(datasets) * (max(columns) + 4 * sum(self._hidden))))
+        self._rows = concatenate_models((training.rows for training in trainings), np.int32, device)
+        self._outcomes = concatenate_models((training.outcome for training in trainings), np.bool_, device)
+        self._row_weights = concatenate_models((training.weight for training in trainings), np.float32, device)
+        blends = blends_of(trainings)
+        self._blended = bool(blends)
+        self._partners = concatenate_models((blend.partner for blend in blends), np.int32, device)
+        self._shares = concatenate_models((blend.share for blend in blends), np.float32, device)
+        self._validation_counts = [len(run.data.validation_rows) for run in runs]
+        validation_rows = [np.resize(run.data.validation_rows, max(self._validation_counts)) for run in runs]
+        self._validation_rows = torch.tensor(np.array(validation_rows, np.int32), device=device)
+        self._rows_at_once = max(1, MOST_CELLS // (len(runs) * (max(columns) + 4 * sum(self._hidden))))
 
     @property
     def _steps_at_once(self) -> int:
@@ -51,7 +50,7 @@ class StackedMLPs(Stack):
         kernel.shuffle(np.arange(count, dtype=np.int32), random.random(count), order)
         return order, random.integers(2**32, size=-(-count // self._batch))
 
-    def _find_gradients(self, items: Tensor, sizes: Tensor, noise: Tensor, hours: int) -> Iterator[None]:
+    def _compute_gradients(self, items: Tensor, sizes: Tensor, seeds: Tensor, hours: int) -> Iterator[None]:
         inputs = self._tables.dense(self._rows[items])
         if self._blended:
             inputs.lerp_(self._tables.dense(self._partners[items]), self._shares[items][..., None])
@@ -59,10 +58,10 @@ class StackedMLPs(Stack):
         offsets = -weights * self._outcomes[items][..., None]
         # The kernel counts a batch's units layer by layer, and within a layer row by row.
         masks = [
-            self._masks((noise + sizes * sum(self._hidden[:depth]))[..., None] + self._unit_numbers(width))
+            self._dropout_masks((seeds + sizes * sum(self._hidden[:depth]))[..., None] + self._unit_numbers(width))
             for depth, width in enumerate(self._hidden)
         ]
-        hidden = self._room(self._batch)
+        hidden = self._activation_buffers(self._batch)
         for step in range(len(items)):
             layers = [inputs[step], *hidden]
             logits, slopes = self._forward(layers, [mask[step] for mask in masks])
@@ -78,7 +77,7 @@ class StackedMLPs(Stack):
     def _unit_numbers(self, width: int) -> Tensor:
         return torch.arange(self._batch * width, device=self._device).view(-1, width)
 
-    def _room(self, rows: int) -> list[Tensor]:
+    def _activation_buffers(self, rows: int) -> list[Tensor]:
         """For each hidden layer's values. A last column of ones brings in the bias, with no kernel of its own."""
         return [self._weights.new_ones(len(self._weights), rows, width + 1) for width in self._hidden]
 
@@ -93,13 +92,13 @@ class StackedMLPs(Stack):
         return torch.bmm(layers[-1], self._matrices[-1]), slopes
 
     def scores(self) -> list[Floats]:
-        whole = [self._weights.new_ones(1, 1, 1)] * len(self._hidden)
+        no_dropout = [self._weights.new_ones(1, 1, 1)] * len(self._hidden)
         logits = [
-            self._forward([self._tables.dense(rows), *self._room(rows.shape[1])], whole)[0]
-            for rows in self._watched.split(self._rows_at_once, 1)  # type: ignore[no-untyped-call]
+            self._forward([self._tables.dense(rows), *self._activation_buffers(rows.shape[1])], no_dropout)[0]
+            for rows in self._validation_rows.split(self._rows_at_once, 1)  # type: ignore[no-untyped-call]
         ]
         scores = torch.cat(logits, 1)[..., 0].double().sigmoid_().cpu().numpy()
-        return [own[:count] for own, count in zip(scores, self._watched_counts, strict=True)]
+        return [padded[:count] for padded, count in zip(scores, self._validation_counts, strict=True)]
 
     def _predictor(self, matrices: list[Float32Array]) -> MLP:
         return MLP(matrices)
