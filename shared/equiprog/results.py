@@ -1,20 +1,42 @@
-"""A study's private results."""
+"""A study's private results, and the conclusions that are drawn from them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 from equiprog.arrays import Array
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import Group
+from equiprog.evaluation.intervals import Estimate
+from equiprog.evaluation.recommendation import Recommendation, recommend
 from equiprog.evaluation.results import Evaluation
+from equiprog.evaluation.shortfall import groups_behind
 from equiprog.evaluation.verdicts import Judgement
 from equiprog.explain.result import Importance
 
 
+class GivenScore(NamedTuple):
+    """An existing model's output, evaluated as it is."""
+
+    method: str  # its label, which its evaluation has as `method`
+    column: str
+    thresholds: Sequence[float]  # on the score's own scale: the one given, or each fold's if cross-fitted
+    cross_fitted: bool
+    points: bool
+    lower_is_riskier: bool
+
+
+class ScorePair(NamedTuple):
+    first: str
+    second: str
+    changes: dict[Group, dict[str, Estimate]]  # the second's metrics less the first's
+
+
 @dataclass(frozen=True)
 class StudyResults:
-    """All that a study found, small cells included."""
+    """All that a study found, small cells included. The first evaluation is the first model's original."""
 
     study: Study
     cohort: Cohort
@@ -23,4 +45,24 @@ class StudyResults:
     explanations: Sequence[Importance] = ()
     judgements: Sequence[Judgement] = ()
     chance: Mapping[tuple[str, str], Mapping[str, Array]] = field(default_factory=dict)  # by model and method
-    audited: bool = False  # the methods are columns of scores, and none is the original
+    scores: Sequence[GivenScore] = ()  # in an audit, one for each evaluation, in place of the original
+    pairs: Sequence[ScorePair] = ()
+
+    @cached_property
+    def recommendation(self) -> Recommendation | None:
+        """For the first model. None means: keep the original."""
+        return recommend([judgement for judgement in self.judgements if judgement.model == self.evaluations[0].model])
+
+    @cached_property
+    def behind(self) -> dict[str, list[Group]]:
+        """For the original or each given score, the groups whose sensitivity is low beyond chance."""
+        return self._shortfalls(event=True)
+
+    @cached_property
+    def overflagged(self) -> dict[str, list[Group]]:
+        """The same for specificity."""
+        return self._shortfalls(event=False)
+
+    def _shortfalls(self, event: bool) -> dict[str, list[Group]]:
+        baselines = self.evaluations if self.scores else self.evaluations[:1]
+        return {baseline.method: groups_behind(self.cohort, baseline.metrics, event) for baseline in baselines}

@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 
 from equiprog import audit
-from equiprog.auditing.results import files
 from equiprog.cli.main import main
 from equiprog.config.study import Study
 from equiprog.data.groups import OWN, ROUTED, Group
@@ -17,6 +16,7 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.results import Evaluation, Predictions, score_groups
 from equiprog.report import tables
 from equiprog.results import StudyResults
+from equiprog.spreadsheets import to_csv
 
 # In the order of a confusion table: cleared, falsely flagged, missed, caught.
 KINDS = list(product((False, True), repeat=2))
@@ -111,7 +111,7 @@ def test_no_small_count_of_any_method_can_be_solved_for(cohort_of):
     shown = []
     for seed in range(6):
         outcomes, flags = simulated_study(cohort_of, seed)
-        shareable, private = (read(tables.metrics_csv(DisclosedResults(outcomes, flag))) for flag in (True, False))
+        shareable, private = (read(to_csv(tables.metrics(DisclosedResults(outcomes, flag)))) for flag in (True, False))
         solved, small = solvable_small_counts(outcomes.cohort, flags, private)
         assert len(solved) == small > 0
         assert solvable_small_counts(outcomes.cohort, flags, shareable)[0] == [], seed
@@ -133,7 +133,7 @@ def counted_table(**groups):
 
 
 def shared_by(table, **options):
-    written = files(audit(table, "died", "flag", "site", threshold=0.5, **options))
+    written = audit(table, "died", "flag", "site", threshold=0.5, **options).files()
     values = read(written["metrics.csv"]).drop_nulls("value").group_by("group").agg("metric").rows()
     return {group: set(metrics) for group, metrics in values}, written["report.html"].decode()
 

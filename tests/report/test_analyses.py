@@ -11,15 +11,17 @@ from scipy.stats import binom
 
 from equiprog.config.study import Study
 from equiprog.data.groups import EVERYONE, OWN, Group
+from equiprog.disclosure import analyses
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.disparity import relative_disparity
 from equiprog.evaluation.metrics import ALL_METRICS
 from equiprog.evaluation.results import Evaluation, GroupMetrics, Patients
 from equiprog.evaluation.shortfall import groups_behind, is_behind
 from equiprog.explain.result import Importance, PopulationImportance, VariableImportance
-from equiprog.report import analyses, attribute_use, heat_maps, summary, tables
+from equiprog.report import attribute_use, heat_maps, summary, tables
 from equiprog.report.render import page
 from equiprog.results import StudyResults
+from equiprog.spreadsheets import to_csv
 
 A, B, C, D = (Group.of(("race", label)) for label in "abcd")
 EVENTS = {A: 400, B: 100, C: 50, D: 15}
@@ -49,7 +51,7 @@ DP_FOR_C = evaluation("dp", C, [0.7, 0.5, 0.8, 0.6, 0.2])
 
 
 @pytest.fixture(scope="module")
-def findings_of(cohort_of):
+def disclosed_of(cohort_of):
     def build(*evaluations, events=EVENTS, explanations=(), shareable=True, **settings):
         races = [group.label for group, count in events.items() for _ in range(2 * count)]
         cohort = cohort_of({"race": races}, groups=["race"])
@@ -60,12 +62,12 @@ def findings_of(cohort_of):
     return build
 
 
-def rows(content):
-    return list(csv.DictReader(io.StringIO(content.decode())))
+def rows(table):
+    return list(csv.DictReader(io.StringIO(to_csv(table).decode())))
 
 
-def recall_disparities(findings):
-    return {row["method"]: row for row in rows(tables.disparity_csv(findings)) if row["metric"] == "recall_c1"}
+def recall_disparities(disclosed):
+    return {row["method"]: row for row in rows(tables.disparity(disclosed)) if row["metric"] == "recall_c1"}
 
 
 def texts(table):
@@ -87,9 +89,9 @@ def test_relative_disparity(values, ratio):
     assert relative_disparity(dict(zip([A, B, C], values, strict=False))).ratio == ratio
 
 
-def test_disparity_scores_each_target_by_its_own_model_and_other_groups_by_the_original(findings_of):
+def test_disparity_scores_each_target_by_its_own_model_and_other_groups_by_the_original(disclosed_of):
     smote = evaluation("smote", "", [0.7, 0.75, 0.6, 0.5, 1])
-    found = recall_disparities(findings_of(ORIGINAL, DP_FOR_B, DP_FOR_C, smote))
+    found = recall_disparities(disclosed_of(ORIGINAL, DP_FOR_B, DP_FOR_C, smote))
     # Group d has 15 events, so no method is judged on it. Under DP, a has 0.8, b 0.9 and c 0.6.
     assert {method: float(row["ratio"]) for method, row in found.items()} == pytest.approx(
         {"original": 0.8 / 0.4, "dp": 0.9 / 0.6, "smote": 0.75 / 0.5}
@@ -97,70 +99,70 @@ def test_disparity_scores_each_target_by_its_own_model_and_other_groups_by_the_o
     assert [found["dp"][name] for name in ("groups", "highest", "lowest", "chance_median")] == ["3", "b", "c", ""]
 
 
-def test_a_method_that_could_not_run_on_a_target_has_no_disparity_and_says_why(findings_of):
+def test_a_method_that_could_not_run_on_a_target_has_no_disparity_and_says_why(disclosed_of):
     refused = Evaluation(method="dp", target=C.name, not_applicable="it needs 6 events", private_note="It has 4.")
-    shareable, private = (findings_of(ORIGINAL, DP_FOR_B, refused, shareable=flag) for flag in (True, False))
+    shareable, private = (disclosed_of(ORIGINAL, DP_FOR_B, refused, shareable=flag) for flag in (True, False))
     assert recall_disparities(shareable)["dp"]["ratio"] == ""
-    assert rows(tables.selection_csv(shareable))[0]["note"] == "not applicable, because it needs 6 events"
+    assert rows(tables.selection(shareable))[0]["note"] == "not applicable, because it needs 6 events"
     assert "because it needs 6 events. It has 4." in page(private, "")
     assert "because it needs 6 events." in page(shareable, "")
     assert "It has 4" not in page(shareable, "")
 
 
-def test_shareable_disparity_leaves_out_a_group_that_covers_for_a_small_one(findings_of):
+def test_shareable_disparity_leaves_out_a_group_that_covers_for_a_small_one(disclosed_of):
     events = EVENTS | {D: 5}
     original = evaluation("original", "", [0.75, 0.8, 0.7, 0.5, 0.2], events)
-    shareable, private = (findings_of(original, events=events, shareable=flag) for flag in (True, False))
+    shareable, private = (disclosed_of(original, events=events, shareable=flag) for flag in (True, False))
     # Group a covers for d, since b and c are targets.
     assert float(recall_disparities(shareable)["original"]["ratio"]) == pytest.approx(0.7 / 0.5)
     assert float(recall_disparities(private)["original"]["ratio"]) == pytest.approx(0.8 / 0.5)
 
 
-def test_a_key_case_is_a_target_on_which_its_own_model_has_the_highest_recall(findings_of):
-    findings = findings_of(ORIGINAL, DP_FOR_B, DP_FOR_C)
-    [matrix] = analyses.cross_groups(findings)
+def test_a_key_case_is_a_target_on_which_its_own_model_has_the_highest_recall(disclosed_of):
+    disclosed = disclosed_of(ORIGINAL, DP_FOR_B, DP_FOR_C)
+    [matrix] = analyses.cross_groups(disclosed)
     # On c, the model for b has 0.7 and c's own 0.6.
     assert matrix.key_cases == {B: True, C: False}
-    assert texts(heat_maps.cross_group(findings, matrix, "recall_c1")) == {
+    assert texts(heat_maps.cross_group(disclosed, matrix, "recall_c1")) == {
         "a": ["0.80", "0.60", "0.50"],
         "b": ["0.70", "0.90\u00a0★", "0.80"],
         "c": ["0.40", "0.70", "0.60"],
         "d": ["0.20", "0.20", "0.20"],
     }
-    assert "Key cases here: 1 of 2 targets." in page(findings, "")
+    assert "Key cases here: 1 of 2 targets." in page(disclosed, "")
 
 
-def test_a_model_that_only_equals_the_original_is_no_key_case(findings_of):
+def test_a_model_that_only_equals_the_original_is_no_key_case(disclosed_of):
     kept = ORIGINAL.model_copy(update={"method": "dp", "target": B.name})
-    assert analyses.key_case_count(analyses.cross_groups(findings_of(ORIGINAL, kept))) == (0, 1)
+    assert analyses.key_case_count(analyses.cross_groups(disclosed_of(ORIGINAL, kept))) == (0, 1)
 
 
-def test_changes_are_from_the_original(findings_of):
+def test_changes_are_from_the_original(disclosed_of):
     own = evaluation("group-threshold", OWN, [0.75, 0.7, 0.7, 0.66, 0.2])
-    findings = findings_of(ORIGINAL, DP_FOR_B, own)
-    assert {label: row[:2] for label, row in texts(heat_maps.group_changes(findings, "group-threshold")).items()} == {
+    disclosed = disclosed_of(ORIGINAL, DP_FOR_B, own)
+    assert {label: row[:2] for label, row in texts(heat_maps.group_changes(disclosed, "group-threshold")).items()} == {
         "a": ["400", "−0.10"],
         "b": ["100", "0.00"],
         "c": ["50", "+0.26"],
         "d": ["15", "0.00"],
     }
-    assert {label: row[0] for label, row in texts(heat_maps.method_changes(findings, B)).items()} == {
+    assert {label: row[0] for label, row in texts(heat_maps.method_changes(disclosed, B)).items()} == {
         "Original": "0.70",
         "DP": "+0.20",
     }
 
 
-def test_each_model_of_a_grid_is_judged_by_its_own_figures(findings_of):
-    findings = findings_of(
+def test_each_model_of_a_grid_is_judged_by_its_own_figures(disclosed_of):
+    disclosed = disclosed_of(
         ORIGINAL.model_copy(update={"model": "dropout 0.1"}),
         evaluation("original", "", [0.7, 0.75, 0.6, 0.25, 0.2], model="dropout 0.2"),
         model={"dropout": [0.1, 0.2]},
     )
-    assert texts(heat_maps.performance_by_model(findings, "original", "recall_c1")) == {
+    assert texts(heat_maps.performance_by_model(disclosed, "original", "recall_c1")) == {
         "dropout 0.1": ["0.75", "0.70", "0.40"],
         "dropout 0.2": ["0.70", "0.60", "0.25"],
     }
-    [table] = heat_maps.disparity_by_model(findings, "original")
+    [table] = heat_maps.disparity_by_model(disclosed, "original")
     assert texts(table) == {"dropout 0.1": ["2.00", "1.00", "1.00"], "dropout 0.2": ["3.00", "1.00", "1.00"]}
 
 
@@ -173,35 +175,35 @@ def importance(method, target, patients, **values):
     return Importance(method=method, target=target, populations=populations)
 
 
-def test_importance_shifts_are_in_shares_of_the_total(findings_of):
+def test_importance_shifts_are_in_shares_of_the_total(disclosed_of):
     explanations = [importance("original", "", 50, x=6, y=1, z=3), importance("dp", B.name, 50, x=4, y=10, z=6)]
-    findings = findings_of(ORIGINAL, DP_FOR_B, explanations=explanations)
+    disclosed = disclosed_of(ORIGINAL, DP_FOR_B, explanations=explanations)
     # z doubles, but so does the total.
-    assert summary.importance_shift(findings, B) == (
+    assert summary.importance_shift(disclosed, B) == (
         "On these patients DP relies more on y (10% to 50%), and less on x (60% to 20%)."
     )
-    assert list(rows(tables.importance_csv(findings))[-2].values()) == ["dp", "race=b", "race=b", "y", "10.0", "5.0"]
+    assert list(rows(tables.importance(disclosed))[-2].values()) == ["dp", "race=b", "race=b", "y", "10.0", "5.0"]
 
 
-def test_importance_on_few_patients_is_private(findings_of):
+def test_importance_on_few_patients_is_private(disclosed_of):
     explanations = [importance("original", "", 10, x=6, y=1), importance("dp", B.name, 10, x=4, y=10)]
     for shareable in True, False:
-        findings = findings_of(ORIGINAL, DP_FOR_B, explanations=explanations, shareable=shareable)
-        shown = {row["population"] for row in rows(tables.importance_csv(findings)) if row["shap_sum"]}
+        disclosed = disclosed_of(ORIGINAL, DP_FOR_B, explanations=explanations, shareable=shareable)
+        shown = {row["population"] for row in rows(tables.importance(disclosed)) if row["shap_sum"]}
         assert shown == ({"all"} if shareable else {"all", "race=b"})
-        assert ("on these patients" in page(findings, "").lower()) is not shareable
+        assert ("on these patients" in page(disclosed, "").lower()) is not shareable
 
 
-def test_the_summary_names_only_shortfalls_beyond_chance(findings_of):
+def test_the_summary_names_only_shortfalls_beyond_chance(disclosed_of):
     # 70 of 100 is within chance of 75%, 20 of 50 is not, and d's 15 events are too few to judge.
-    assert summary.gaps(findings_of(ORIGINAL)) == [
+    assert summary.gaps(disclosed_of(ORIGINAL)) == [
         "It catches fewer, by more than chance explains, in race: c (40% of 50 events).",
         "Groups with fewer than 20 test events are not judged.",
     ]
-    assert "in race: c (figures withheld)." in summary.gaps(findings_of(ORIGINAL, min_cell=60))[0]
+    assert "in race: c (figures withheld)." in summary.gaps(disclosed_of(ORIGINAL, min_cell=60))[0]
     alike = evaluation("original", "", [0.75, 0.78, 0.7, 0.68, 0.2])
     assert (
-        summary.gaps(findings_of(alike))[0]
+        summary.gaps(disclosed_of(alike))[0]
         == "No group's recall is below the whole cohort's by more than chance explains."
     )
 
@@ -214,28 +216,28 @@ def test_a_shortfall_is_the_binomial_tail_shared_among_the_groups(events, overal
     assert found == list(binom.cdf(caught, events, overall) < 0.05 / 16)
 
 
-def test_many_events_of_few_patients_are_weak_evidence(findings_of):
-    cohort = findings_of(ORIGINAL).cohort
+def test_many_events_of_few_patients_are_weak_evidence(disclosed_of):
+    cohort = disclosed_of(ORIGINAL).cohort
     assert groups_behind(cohort, ORIGINAL.metrics) == [C]
     two_patients = np.where(cohort.members(C), len(cohort.row) + np.arange(len(cohort.row)) // 2 % 2, cohort.patient)
     assert groups_behind(replace(cohort, patient=two_patients), ORIGINAL.metrics) == []
 
 
-def test_the_lowest_group_is_named_with_its_doubt_and_only_if_it_is_below_the_cohort(findings_of):
+def test_the_lowest_group_is_named_with_its_doubt_and_only_if_it_is_below_the_cohort(disclosed_of):
     lower, level = (evaluation("original", "", [0.75, 0.78, 0.75, recall, 0.2]) for recall in (0.68, 0.75))
-    assert "lowest in race: c (68% of 50 events), which may be luck" in summary.gaps(findings_of(lower))[-1]
-    assert "lowest" not in " ".join(summary.gaps(findings_of(level)))
+    assert "lowest in race: c (68% of 50 events), which may be luck" in summary.gaps(disclosed_of(lower))[-1]
+    assert "lowest" not in " ".join(summary.gaps(disclosed_of(level)))
 
 
-def test_the_summary_names_excess_false_alarms_beyond_chance(findings_of):
-    assert summary.excess_alarms(findings_of(ORIGINAL)) == []
+def test_the_summary_names_excess_false_alarms_beyond_chance(disclosed_of):
+    assert summary.excess_alarms(disclosed_of(ORIGINAL)) == []
     # Against 50% for everyone: 55 false alarms in 100 are within chance, and 40 in 50 are not.
     specificities = {B: 0.45, C: 0.2, D: 0}
     metrics = [
         own.model_copy(update={"values": own.values | {"recall_c0": specificities.get(own.group, 0.5)}})
         for own in ORIGINAL.metrics
     ]
-    found = summary.excess_alarms(findings_of(ORIGINAL.model_copy(update={"metrics": metrics})))
+    found = summary.excess_alarms(disclosed_of(ORIGINAL.model_copy(update={"metrics": metrics})))
     assert found[0] == "False alarms are commoner, by more than chance explains, in race: c (80%)."
 
 

@@ -223,7 +223,7 @@ def test_with_a_grid_every_table_names_the_model(run, everything):
 
 
 def test_a_bar_and_its_whisker_end_where_the_scale_has_their_values(browser):
-    series = charts.Series("Recall", (0.6, 0.2, None), (None, (0, 0.4), None))
+    series = charts.ChartSeries("Recall", (0.6, 0.2, None), (None, (0, 0.4), None))
     page = browser.new_page()
     page.set_content(charts.bars(("Everyone", "a", "b"), series, (True, True, True)))
     boxes = "all => all.map(own => own.getBBox()).map(box => [box.x, box.x + box.width])"

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from equiprog.data.groups import Group
-from equiprog.disclosure.cells import Judged
+from equiprog.disclosure.cells import DisclosedComparison
 from equiprog.evaluation.verdicts import Difference, Verdict
 from equiprog.report.verdict_words import sentence
 
@@ -21,6 +21,6 @@ LEAD = "than the original catches with as many flags, which may be chance"
 def test_a_lead_over_the_control_that_may_be_chance_is_not_called_none(lead, ending):
     targets = [Group.of(("race", "black")), Group.of(("sex", "female"))]
     differences = {"recall_c1": Difference(0.3, 0.2, 0.4, 0.001, 0.1), "control": Difference(*lead, 0.07, 0.2)}
-    judged = Judged(Verdict.THRESHOLD_EFFECT, False, False, False, 100, 900, differences, {})
+    judged = DisclosedComparison(Verdict.THRESHOLD_EFFECT, False, False, False, 100, 900, differences, {})
     result = SimpleNamespace(title="DP", target="", choices=[])
     assert sentence(SimpleNamespace(targets=targets), targets[0], result, judged).endswith(ending)

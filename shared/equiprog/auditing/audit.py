@@ -11,9 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from equiprog.auditing import results
-from equiprog.auditing.flagging import Flagging, flag
-from equiprog.auditing.pairs import Pair, compare_scores
+from equiprog.auditing.flagging import flag
+from equiprog.auditing.pairs import compare_scores
 from equiprog.auditing.reading import read_audited
 from equiprog.auditing.settings import AuditSettings
 from equiprog.data.groups import EVERYONE
@@ -23,10 +22,12 @@ from equiprog.data.sources import DataSource
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import InputError
 from equiprog.evaluation.chance import chance_by_attribute
-from equiprog.evaluation.results import Evaluation, score_groups
+from equiprog.evaluation.results import Evaluation, Predictions, score_groups
 from equiprog.files import read_file
 from equiprog.report import tables
-from equiprog.results import StudyResults
+from equiprog.report.render import page, render_files
+from equiprog.report.summary import summary_lines
+from equiprog.results import GivenScore, StudyResults
 
 AUDITED = "audited"
 # The readers' advice is in a study file's terms.
@@ -47,8 +48,7 @@ class Audit:
     settings: AuditSettings
     checksum: str
     outcomes: StudyResults
-    flaggings: dict[str, Flagging]  # by method
-    pairs: list[Pair]
+    predictions: list[Predictions]  # of each evaluation
 
     @cached_property
     def shareable(self) -> DisclosedResults:
@@ -60,24 +60,31 @@ class Audit:
 
     @property
     def metrics(self) -> pl.DataFrame:
-        return _frame(tables.metrics_csv(self.private))
+        return tables.metrics(self.private)
 
     @property
     def disparity(self) -> pl.DataFrame:
-        return _frame(tables.disparity_csv(self.private))
+        return tables.disparity(self.private)
 
     @property
     def comparisons(self) -> pl.DataFrame:
-        return _frame(results.comparisons_csv(self.private, self.pairs))
+        return tables.comparisons(self.private)
 
     @property
     def summary(self) -> list[str]:
         """It can be shared."""
-        return results.summary_lines(self)
+        return summary_lines(self.shareable)
 
     def report(self, private: bool = False) -> str:
         """The page, as HTML."""
-        return results.page(self, self.private if private else self.shareable)
+        return page(self.private if private else self.shareable, self.checksum)
+
+    def files(self) -> dict[str, bytes]:
+        """Those of its results folder, by name."""
+        file = tables.PredictionsFile(self.outcomes.cohort, self.predictions[0])
+        for evaluation, predictions in zip(self.outcomes.evaluations, self.predictions, strict=True):
+            file.add(evaluation, predictions)
+        return render_files(self.shareable, self.private, file.finish(), self.checksum)
 
 
 def audit(
@@ -134,17 +141,10 @@ def audit(
         metrics = score_groups(cohort, own.predictions, groups, threshold_probability)
         evaluations.append(Evaluation(method=method, target="", metrics=metrics))
         chance["", method] = chance_by_attribute(samples[method], {own: cohort.members(own) for own in groups})
-    outcomes = StudyResults(study, cohort, [], evaluations, chance=chance, audited=True)
-    return Audit(settings, checksum, outcomes, flaggings, compare_scores(cohort, samples, groups))
-
-
-def _frame(content: bytes) -> pl.DataFrame:
-    table = pl.read_csv(content, infer_schema=False)
-    text = [name for name in table.columns if name in results.TEXT_COLUMNS]
-    counts = [name for name in table.columns if name in ("n", "events", "groups")]
-    return table.with_columns(
-        # The apostrophe is for spreadsheets only.
-        pl.col(text).str.replace(r"^'([=+\-@\t\r])", "$1"),
-        pl.col(counts).cast(pl.Int64),
-        pl.exclude(*text, *counts).cast(pl.Float64),
-    )
+    given = [
+        GivenScore(method, column, flagging.thresholds, not settings.threshold, points, lower_is_riskier)
+        for column, (method, flagging) in zip(settings.score, flaggings.items(), strict=True)
+    ]
+    pairs = compare_scores(cohort, samples, groups)
+    outcomes = StudyResults(study, cohort, [], evaluations, chance=chance, scores=given, pairs=pairs)
+    return Audit(settings, checksum, outcomes, [flagging.predictions for flagging in flaggings.values()])

@@ -37,7 +37,6 @@ def add_audit_options(command: argparse.ArgumentParser) -> None:
 
 def _audit(options: argparse.Namespace) -> None:
     from equiprog.auditing.audit import audit
-    from equiprog.auditing.results import files
     from equiprog.auditing.settings import AuditSettings
     from equiprog.pipeline.results_folder import ResultsFolder, print_summary
     from equiprog.pipeline.run_record import FORMAT_VERSION
@@ -54,5 +53,5 @@ def _audit(options: argparse.Namespace) -> None:
             "data_sha256": found.checksum,
             "versions": {"equiprog": __version__},
         }
-        folder.publish(files(found), (json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode())
+        folder.publish(found.files(), (json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode())
     print_summary(found.summary, options.out)

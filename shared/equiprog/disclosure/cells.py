@@ -1,12 +1,13 @@
 """A group's figures under one model, less whatever may not be shown."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from equiprog.data.groups import Group
 from equiprog.disclosure.small_cells import SmallCells
-from equiprog.evaluation.curves import Band, merged
+from equiprog.evaluation.curves import Band, calibration_curve, decision_curve, merged
 from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.results import GroupMetrics
@@ -17,10 +18,14 @@ Figure = TypeVar("Figure")
 
 # Thinner bands than this would make a curve of noise, whoever may see it.
 THINNEST_BAND = 5
+# Even if no other event's flag changes, a gain of fewer events than this cannot pass the test.
+FEWEST_DETECTABLE = 4
 
 
 @dataclass(frozen=True)
-class Cell:
+class DisclosedMetrics:
+    """A `GroupMetrics` as it may be shown: one cell of the results."""
+
     group: Group
     values: ByMetric
     hidden: frozenset[str]  # the metrics that are None because they are withheld
@@ -33,17 +38,19 @@ class Cell:
     firm: bool = False  # it has events enough to be compared with other groups
 
     @classmethod
-    def blank(cls, raw: GroupMetrics) -> "Cell":
+    def blank(cls, raw: GroupMetrics) -> "DisclosedMetrics":
         return cls(raw.group, dict.fromkeys(raw.values), frozenset(raw.values))
 
     @classmethod
-    def of(cls, raw: GroupMetrics, hidden: frozenset[str], hidden_overall: frozenset[str], min_cell: int) -> "Cell":
+    def of(
+        cls, raw: GroupMetrics, hidden: frozenset[str], hidden_overall: frozenset[str], min_cell: int
+    ) -> "DisclosedMetrics":
         def coarse(value: float) -> float:
             # In full, the areas under curves of a few steps could be solved for the counts that are hidden.
             return round(value, 2) if hidden else value
 
         def shown(figures: ByMetric) -> ByMetric:
-            return {name: None if name in hidden or own is None else coarse(own) for name, own in figures.items()}
+            return {name: None if name in hidden or value is None else coarse(value) for name, value in figures.items()}
 
         return cls(
             raw.group,
@@ -63,9 +70,14 @@ class Cell:
         """Its size too, and so every figure."""
         return self.n is None
 
+    @property
+    def curves(self) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
+        """The points of its calibration curve, and of its decision curve."""
+        return calibration_curve(self.bands), decision_curve(self.bands)
+
 
 @dataclass(frozen=True)
-class Judged:
+class DisclosedComparison:
     """A `Comparison` as it may be shown. Its words always may."""
 
     verdict: Verdict
@@ -78,7 +90,7 @@ class Judged:
     changes: Mapping[str, Estimate]
 
     @classmethod
-    def of(cls, raw: Comparison, cell: Cell, small: SmallCells) -> "Judged":
+    def of(cls, raw: Comparison, cell: DisclosedMetrics, small: SmallCells) -> "DisclosedComparison":
         """`cell` is the group under the method, which hides all that it does under the original."""
         hidden = cell.hidden
         if "recall_c1" in hidden or small.is_small(*raw.control_patients):
@@ -88,12 +100,27 @@ class Judged:
         non_events = None if cell.withheld else raw.non_events
         return cls(*words, cell.events, non_events, _without(raw.differences, hidden), changes)
 
+    def in_patients(self, name: str) -> Estimate | None:
+        """A difference in sensitivity as more events caught, or in specificity as more false alarms."""
+        if (difference := self.differences.get(name)) is None:
+            return None
+        rows = -(self.non_events or 0) if name == "recall_c0" else self.events or 0
+        return Estimate(
+            round(difference.value * rows, 6) + 0.0, *sorted([difference.low * rows, difference.high * rows])
+        )
+
+    @property
+    def detectable(self) -> int | None:
+        """The gain over the matched control, in events, that these data would show four times in five."""
+        control = self.differences.get("control")
+        return max(math.ceil(control.detectable * self.events), FEWEST_DETECTABLE) if control and self.events else None
+
 
 def shown_changes(changes: Mapping[str, Estimate], hidden: frozenset[str]) -> dict[str, Estimate]:
     """As coarse as the values that they are changes of."""
     shown = _without(changes, hidden)
-    return {name: Estimate(*(round(end, 2) for end in own)) for name, own in shown.items()} if hidden else shown
+    return {name: Estimate(*(round(end, 2) for end in change)) for name, change in shown.items()} if hidden else shown
 
 
 def _without(figures: Mapping[str, Figure], hidden: frozenset[str]) -> dict[str, Figure]:
-    return {name: own for name, own in figures.items() if name not in hidden}
+    return {name: figure for name, figure in figures.items() if name not in hidden}

@@ -6,7 +6,7 @@ import numpy as np
 
 from equiprog.data.cohort.cohort import Cohort, Dropped, LeftOut, Recoded
 from equiprog.data.groups import EVERYONE, MISSING, Group
-from equiprog.disclosure.cells import Cell
+from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.head_counts import shown_rows, withheld_groups
 from equiprog.disclosure.small_cells import Counts, SmallCells
 from equiprog.evaluation.results import GroupMetrics
@@ -22,7 +22,9 @@ class Composition:
         lost = {own.group: Counts(own.patients or own.left_out, own.left_out) for own in self._manifest.attrition}
         losses_hidden, nothing = small.hidden(lost), frozenset[str]()
         self.cells = {
-            own.group: Cell.blank(own) if own.group in withheld else Cell.of(own, nothing, nothing, small.min_cell)
+            own.group: DisclosedMetrics.blank(own)
+            if own.group in withheld
+            else DisclosedMetrics.of(own, nothing, nothing, small.min_cell)
             for own in (self._describe(group, losses_hidden) for group in groups)
         }
 

@@ -3,32 +3,28 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
-from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group
-from equiprog.disclosure.cells import Cell, Judged
+from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group, by_attribute
+from equiprog.disclosure.cells import DisclosedComparison, DisclosedMetrics, shown_changes
 from equiprog.disclosure.composition import Composition
 from equiprog.disclosure.nesting import nests
 from equiprog.disclosure.small_cells import SmallCells
-from equiprog.disclosure.suppression import CellSuppression, Hidden
-from equiprog.evaluation.recommendation import recommend
+from equiprog.disclosure.suppression import CellSuppression, SuppressedGroups
+from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.results import Candidate, Choice, Evaluation
-from equiprog.evaluation.shortfall import groups_behind
 from equiprog.explain.result import VariableImportance
-from equiprog.methods.registry import METHODS, ORIGINAL
-from equiprog.results import StudyResults
-
-DP = "dp"
+from equiprog.methods.registry import METHODS
+from equiprog.results import GivenScore, ScorePair, StudyResults
 
 
 @dataclass(frozen=True)
-class Result:
-    """An evaluation, as it may be shown."""
-
+class DisclosedEvaluation:
     model: str
     method: str
     target: str
-    cells: dict[Group, Cell]  # none where the method is not applicable
+    cells: dict[Group, DisclosedMetrics]  # none where the method is not applicable
     not_applicable: str
     counts: str  # behind that reason or a choice's note; empty in the shareable report
     choices: Sequence[Choice]
@@ -37,7 +33,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class DisclosedImportance:
     model: str
     method: str
     target: str
@@ -47,71 +43,74 @@ class Explanation:
 
 
 class DisclosedResults:
-    def __init__(self, outcomes: StudyResults, shareable: bool) -> None:
-        self.study, self.cohort, self.targets = outcomes.study, outcomes.cohort, outcomes.targets
-        self.shareable, self.audited, self.chance = shareable, outcomes.audited, outcomes.chance
-        self.min_cell = self.study.min_cell if shareable else 0
+    def __init__(self, results: StudyResults, shareable: bool) -> None:
+        self.study, self.cohort, self.targets = results.study, results.cohort, results.targets
+        self.scores, self.pairs, self.chance = results.scores, results.pairs, results.chance
+        self.recommendation, self.behind, self.overflagged = results.recommendation, results.behind, results.overflagged
+        self.shareable, self.min_cell = shareable, self.study.min_cell if shareable else 0
         # Only the grid's tables go beyond its first model.
         self.models = list(self.study.models)
-        first = outcomes.evaluations[0]
+        first = results.evaluations[0]
         blind = [target for target in self.targets if not self.cohort.may_read(target)]
-        groups = [own.group for own in first.metrics]
+        groups = [metrics.group for metrics in first.metrics]
         self._small = SmallCells(self.min_cell, self.targets, nests(self.cohort, groups) if self.min_cell else ())
-        screen = CellSuppression(first, self._small, self.targets, blind)
-        self._withheld = screen.sizes
-        hidden = (screen.unrelated if self.audited else screen.study)(outcomes.evaluations)
-        self.results = {
-            (key := (own.model, own.method, own.target)): self._result(own, hidden.get(key))
-            for own in outcomes.evaluations
+        suppression = CellSuppression(first, self._small, self.targets, blind)
+        self._withheld = suppression.sizes
+        hidden = suppression.scores(results.evaluations) if self.scores else suppression.study(results.evaluations)
+        evaluations = {(raw.model, raw.method, raw.target): raw for raw in results.evaluations}
+        self.results = {key: self._result(raw, hidden.get(key)) for key, raw in evaluations.items()}
+        self.baseline, self.original = first.method, self.results[first.model, first.method, ""].cells
+        # By attribute, the groups that its disparity is taken over, for every method alike.
+        self.disparity_groups = {
+            attribute: [group for group in members if self.original[group].firm and not self.original[group].hidden]
+            for attribute, members in by_attribute(groups).items()
         }
-        self._evaluations = {own.method: own for own in reversed(outcomes.evaluations)}
-        self.subject = "the original model"
-        self._focus(first.method)
-        self.judgements = {(own.model, own.method): own for own in outcomes.judgements}
-        self.recommendation = recommend([own for own in outcomes.judgements if own.model == self.models[0]])
+        self.judgements = {(judgement.model, judgement.method): judgement for judgement in results.judgements}
         self.composition = Composition(self.cohort, groups, self._small, shareable)
         self.explanations = [
-            Explanation(own.model, own.method, own.target, on.population, on.variables, on.patients < self.min_cell)
-            for own in outcomes.explanations
-            for on in own.populations
+            DisclosedImportance(
+                raw.model, raw.method, raw.target, on.population, on.variables, on.patients < self.min_cell
+            )
+            for raw in results.explanations
+            for on in raw.populations
         ]
 
-    def _focus(self, method: str) -> None:
-        self.original = self.results[self.models[0], method, ""].cells
-        self.behind, self.overflagged = (
-            [self.original[group] for group in groups_behind(self.cohort, self._evaluations[method].metrics, event)]
-            for event in (True, False)
-        )
+    def of_score(self, score: GivenScore) -> Self:
+        """With this score in the original's place."""
+        view = copy.copy(self)
+        view.baseline, view.original = score.method, self.results[self.models[0], score.method, ""].cells
+        return view
 
-    def of_score(self, method: str, column: str) -> Self:
-        """An audit's findings with this score in the original's place."""
-        findings = copy.copy(self)
-        findings.subject = f"The score “{column}”"
-        findings._focus(method)
-        return findings
-
-    def _result(self, raw: Evaluation, hidden: Hidden | None) -> Result:
+    def _result(self, raw: Evaluation, hidden: SuppressedGroups | None) -> DisclosedEvaluation:
         cells = {
-            own.group: Cell.blank(own)
-            if hidden is None or own.group in self._withheld
-            else Cell.of(own, hidden.metrics(own.group, raw), hidden.metrics(EVERYONE, raw), self.min_cell)
-            for own in raw.metrics
+            cell.group: DisclosedMetrics.blank(cell)
+            if hidden is None or cell.group in self._withheld
+            else DisclosedMetrics.of(
+                cell, hidden.metrics(cell.group, raw), hidden.metrics(EVERYONE, raw), self.min_cell
+            )
+            for cell in raw.metrics
         }
         notes = raw.not_applicable, "" if self.shareable else raw.private_note
-        return Result(
+        return DisclosedEvaluation(
             raw.model, raw.method, raw.target, cells, *notes, raw.choices, raw.candidates, self.title(raw.method)
         )
 
     def title(self, method: str) -> str:
-        return method if self.audited else METHODS[method].title
+        return method if self.scores else METHODS[method].title
 
-    def judged(self, method: str, group: Group, model: str | None = None) -> Judged | None:
+    def judged(self, method: str, group: Group, model: str | None = None) -> DisclosedComparison | None:
         """On a target, or on everyone as deployed."""
         judgement = self.judgements.get((self.models[0] if model is None else model, method))
         comparisons = [*judgement.targets, judgement.cohort] if judgement else []
-        raw = next((own for own in comparisons if own and own.group == group), None)
+        raw = next((comparison for comparison in comparisons if comparison and comparison.group == group), None)
         cell = self.cell(method, group, model)
-        return Judged.of(raw, cell, self._small) if raw and cell else None
+        return DisclosedComparison.of(raw, cell, self._small) if raw and cell else None
+
+    def paired(self, pair: ScorePair, group: Group) -> tuple[dict[str, Estimate], frozenset[str]]:
+        """The differences between two scores that may be shown, and the metrics that are withheld."""
+        first, second = (self.results[self.models[0], method, ""].cells[group] for method in (pair.first, pair.second))
+        hidden = first.hidden | second.hidden
+        return shown_changes(pair.changes[group], hidden), hidden
 
     @property
     def compared(self) -> list[Group]:
@@ -120,25 +119,30 @@ class DisclosedResults:
         return [group for group in groups if any(self.judged(method, group) for method in self.corrections)]
 
     @property
+    def comparable(self) -> dict[str, list[Group]]:
+        """The attributes that have a disparity, with their groups."""
+        return {attribute: groups for attribute, groups in self.disparity_groups.items() if len(groups) > 1}
+
+    @cached_property
     def hides_any(self) -> bool:
         tables = self.composition.cells, *(result.cells for result in self.results.values())
         return any(cell.hidden for cells in tables for cell in cells.values())
 
-    def result(self, method: str, group: Group, model: str | None = None) -> Result | None:
+    def result(self, method: str, group: Group, model: str | None = None) -> DisclosedEvaluation | None:
         """What a method offers a group: its only model, the group's own, or for everyone the routed ones."""
         model = self.models[0] if model is None else model
         return self.results.get((model, method, group.name or ROUTED)) or self.results.get((model, method, ""))
 
-    def cell(self, method: str, group: Group, model: str | None = None) -> Cell | None:
+    def cell(self, method: str, group: Group, model: str | None = None) -> DisclosedMetrics | None:
         result = self.result(method, group, model)
         return result.cells.get(group) if result else None
 
-    def own_decisions(self, method: str) -> dict[Group, Cell]:
+    def own_decisions(self, method: str) -> dict[Group, DisclosedMetrics]:
         """Every group under a threshold or calibration of its own, targets or not."""
         return self.results[self.models[0], method, OWN].cells
 
-    def rivals(self, group: Group) -> list[Result]:
-        """Of the original, on this group. DP leads."""
+    def rivals(self, group: Group) -> list[DisclosedEvaluation]:
+        """Of the original, on this group."""
         results = (self.result(method, group) for method in self.corrections)
         return [result for result in results if result and result.cells]
 
@@ -146,20 +150,35 @@ class DisclosedResults:
     def shown_targets(self) -> list[Group]:
         return [target for target in self.targets if not self.original[target].withheld]
 
-    @property
+    @cached_property
     def corrections(self) -> list[str]:
-        ran = set() if self.audited else {method for _, method, _ in self.results} - {ORIGINAL}
-        return sorted((method for method in self.study.methods if method in ran), key=lambda method: method != DP)
+        """The study's methods besides the original, with the featured one first."""
+        tried = set() if self.scores else {method for _, method, _ in self.results} - {self.baseline}
+        return sorted(
+            (name for name in self.study.methods if name in tried), key=lambda name: not METHODS[name].featured
+        )
+
+    @cached_property
+    def applicable(self) -> list[str]:
+        """The given scores, or else the original and the corrections that could run."""
+        ran = {result.method for result in self.results.values() if result.cells and result.target != OWN}
+        methods = [score.method for score in self.scores] or [self.baseline, *self.corrections]
+        return [method for method in methods if method in ran]
 
     @property
-    def inapplicable(self) -> list[Result]:
+    def featured(self) -> str:
+        """The method that gets the paper's analyses of DP; empty if none ran."""
+        return next((name for name in self.corrections if METHODS[name].featured and name in self.applicable), "")
+
+    @property
+    def inapplicable(self) -> list[DisclosedEvaluation]:
         """Whether a method can run does not depend on the model."""
-        own = (result for result in self.results.values() if result.model == self.models[0])
-        return [result for result in own if result.not_applicable and result.target != ROUTED]
+        results = (result for result in self.results.values() if result.model == self.models[0])
+        return [result for result in results if result.not_applicable and result.target != ROUTED]
 
     def resolved_study(self) -> dict[str, Any]:
         resolved = self.study.model_dump(mode="json", exclude_none=True)
         resolved["targets"] = [target.name for target in self.targets]
         dropped = self.cohort.manifest.dropped
-        resolved["drop_rows"] = {own.column: self.composition.dropped_values(own) for own in dropped}
+        resolved["drop_rows"] = {rule.column: self.composition.dropped_values(rule) for rule in dropped}
         return resolved

@@ -1,12 +1,14 @@
 """Which figures of each evaluation may be shared, given all else that is shared."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group
 from equiprog.disclosure.small_cells import Counts, SmallCells
 from equiprog.evaluation.metrics import ALL_METRICS
 from equiprog.evaluation.results import Evaluation
+from equiprog.methods.registry import METHODS
 
 # The metrics that no one threshold decides.
 OF_RISKS = frozenset(("pr_c1", "pr_c0", "roc", "average_precision", "brier", "observed_expected", "calibration_slope"))
@@ -16,7 +18,7 @@ COARSE = 3
 ResultKey = tuple[str, str, str]  # model, method, target
 
 
-class Hidden(NamedTuple):
+class SuppressedGroups(NamedTuple):
     """The groups that lose their caught and missed counts, and those that lose their falsely flagged and cleared."""
 
     events: frozenset[Group]
@@ -38,41 +40,44 @@ class CellSuppression:
         self, first: Evaluation, small: SmallCells, targets: Sequence[Group], blind: Collection[Group]
     ) -> None:
         self._hide, self._targets, self._blind = small.hidden, targets, blind
-        counts = {own.group: Counts(own.patients.events, own.patients.non_events) for own in first.metrics}
+        counts = {cell.group: Counts(cell.patients.events, cell.patients.non_events) for cell in first.metrics}
         self.sizes = small.hidden_sizes(counts)
 
-    def unrelated(self, evaluations: Iterable[Evaluation]) -> dict[ResultKey, Hidden]:
-        return {key: hidden for own in evaluations for key, hidden in self.study([own]).items()}
+    def scores(self, evaluations: Iterable[Evaluation]) -> dict[ResultKey, SuppressedGroups]:
+        """No given score is derived from another, so each is suppressed alone."""
+        return {key: groups for score in evaluations for key, groups in self.study([score]).items()}
 
-    def study(self, evaluations: Sequence[Evaluation]) -> dict[ResultKey, Hidden]:
+    def study(self, evaluations: Sequence[Evaluation]) -> dict[ResultKey, SuppressedGroups]:
         """Each model's original comes before its methods, and a method's targets before its routing."""
         events = self._side(evaluations, "caught", "missed")
         non_events = self._side(evaluations, "falsely_flagged", "cleared")
-        return {key: Hidden(events[key], non_events[key]) for key in events}
+        return {key: SuppressedGroups(events[key], non_events[key]) for key in events}
 
-    def _side(self, evaluations: Sequence[Evaluation], *cells: str) -> dict[ResultKey, frozenset[Group]]:
+    def _side(self, evaluations: Sequence[Evaluation], *kinds: str) -> dict[ResultKey, frozenset[Group]]:
         hidden: dict[ResultKey, frozenset[Group]] = {}
         originals: dict[str, frozenset[Group]] = {}
-        rankings: dict[tuple[str, float | None], frozenset[Group]] = {}
-        for own in (own for own in evaluations if own.metrics):
-            counts = {one.group: Counts(*(getattr(one.patients, cell) for cell in cells)) for one in own.metrics}
+        by_risks: dict[tuple[str, str], frozenset[Group]] = {}
+        for evaluation in (evaluation for evaluation in evaluations if evaluation.metrics):
+            model, method, target = evaluation.model, evaluation.method, evaluation.target
+            counts = {cell.group: Counts(*attrgetter(*kinds)(cell.patients)) for cell in evaluation.metrics}
             # A method may keep the original for a group, and a change is shown beside the original's figure.
-            base, ranking = originals.get(own.model, self.sizes), (own.model, own.metrics[0].values["roc"])
-            parts = {target: hidden.get((own.model, own.method, target.name), base) for target in self._targets}
-            lost = {target for target, part in parts.items() if target in part}
-            if own.target == ROUTED:
-                lost = lost.union(*(parts[target] for target in self._blind))
+            base = originals.get(model, self.sizes)
+            risks = model, (method in METHODS and METHODS[method].risks_of) or method
+            parts = {group: hidden.get((model, method, group.name), base) for group in self._targets}
+            lost = {group for group, part in parts.items() if group in part}
+            if target == ROUTED:
+                lost = lost.union(*(parts[group] for group in self._blind))
                 found = self._derived(counts, base, lost, kept=())
-            elif own.target == "" and ranking in rankings:
+            elif target == "" and risks in by_risks:
                 # The same risks as an earlier method, with other thresholds for some targets.
-                base = rankings[ranking]
+                base = by_risks[risks]
                 found = self._derived(counts, base, self._hide(counts, base) & set(self._targets), self._targets)
             else:
-                found = self._hide(counts, base | lost if own.target == OWN else base)
-            hidden[own.model, own.method, own.target] = found
-            originals.setdefault(own.model, found)
-            if own.target == "":
-                rankings.setdefault(ranking, found)
+                found = self._hide(counts, base | lost if target == OWN else base)
+            hidden[model, method, target] = found
+            originals.setdefault(model, found)
+            if target == "":
+                by_risks.setdefault(risks, found)
         return hidden
 
     def _derived(

@@ -1,4 +1,4 @@
-"""The model card. It reads shareable findings only, so it withholds what the report does."""
+"""The model card. It reads shareable disclosed only, so it withholds what the report does."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import jinja2
 
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.disclosure.cells import Cell
-from equiprog.disclosure.results import DisclosedResults, Result
+from equiprog.disclosure.cells import DisclosedMetrics
+from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.exported.model import ModelManifest
 from equiprog.methods.registry import METHODS
 from equiprog.report import words
@@ -17,7 +17,11 @@ MARKUP = re.compile(r"[\\`*\[\]|<>&]|(?<!\w)_")
 
 
 def write_card(
-    manifest: ModelManifest, findings: DisclosedResults, result: Result, targets: Sequence[Group], checksum: str
+    manifest: ModelManifest,
+    disclosed: DisclosedResults,
+    result: DisclosedEvaluation,
+    targets: Sequence[Group],
+    checksum: str,
 ) -> str:
     """`result` is the study's test of the exported combination, and `targets` those that it corrects for."""
     environment = jinja2.Environment(
@@ -29,16 +33,16 @@ def write_card(
         keep_trailing_newline=True,
     )
     environment.filters |= {"whole": words.whole, "group_name": words.group_name, "figure": _figure}
-    study, model = findings.study, result.model
-    judged = {target: findings.judged(manifest.method, target, model) for target in findings.targets}
+    study, model = disclosed.study, result.model
+    judged = {target: disclosed.judged(manifest.method, target, model) for target in disclosed.targets}
     return environment.get_template("card.md").render(
         manifest=manifest,
-        findings=findings,
+        disclosed=disclosed,
         study=study,
-        cohort=findings.cohort.manifest,
-        everyone=findings.composition.cells[EVERYONE],
+        cohort=disclosed.cohort.manifest,
+        everyone=disclosed.composition.cells[EVERYONE],
         result=result,
-        original=findings.results[model, "original", ""].cells,
+        original=disclosed.results[model, "original", ""].cells,
         targets=targets,
         verdicts={target: own.verdict.value for target, own in judged.items() if own},
         metrics={name: words.METRIC_WORDS[name].title for name in METRICS},
@@ -53,7 +57,7 @@ def _as_text(value: object) -> str:
     return MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
 
 
-def _figure(cell: Cell, metric: str) -> str:
+def _figure(cell: DisclosedMetrics, metric: str) -> str:
     if metric in cell.hidden:
         return "withheld"
     interval = " to ".join(map(words.decimal, cell.intervals.get(metric, ())))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,39 +13,63 @@ import polars as pl
 
 from equiprog.config.study_file import checked_study, load_study
 from equiprog.data.readers.frames import FRAME, parquet_of
+from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import InputError
 from equiprog.pipeline.devices import Choice
+from equiprog.pipeline.jobs import ReportJob
 from equiprog.pipeline.local import run_locally
 from equiprog.pipeline.results_folder import ResultsFolder
-from equiprog.report.files import PRIVATE
-
-LABELS = ("method", "target", "attribute", "group", "model")
+from equiprog.pipeline.stages.report import load_results
+from equiprog.pipeline.workspace import Workspace
+from equiprog.report import tables
+from equiprog.report.files import JOB, PRIVATE
+from equiprog.store.directory import DirectoryStore
 
 
 @dataclass(frozen=True)
-class Results:
-    """Its tables are the private ones, with small cells shown."""
+class StudyOutput:
+    """A finished study, as `run_study` returns it.
+
+    Attributes
+    ----------
+    folder : Path
+        The results folder, which `export` takes.
+    summary : list of str
+        The report's summary, which can be shared.
+    metrics, verdicts, predictions : polars.DataFrame
+        The tables of the folder's `private/`, so with small cells shown. Labels are as in the data.
+
+    Examples
+    --------
+    >>> from equiprog.demo import simulate_cohort
+    >>> study = {"outcome": "died", "groups": ["sex"], "methods": [], "model": "logistic", "explain": False}
+    >>> with TemporaryDirectory() as out:
+    ...     metrics = run_study(study, out, data=simulate_cohort(500)).metrics
+    >>> metrics.filter(metric="roc").select("group", "n").row(0)
+    ('all', 500)
+    """
 
     folder: Path
     summary: list[str]
 
     @property
     def metrics(self) -> pl.DataFrame:
-        return self._table("metrics")
+        return tables.metrics(self._private)
 
     @property
     def verdicts(self) -> pl.DataFrame:
-        return self._table("verdicts")
+        return tables.verdicts(self._private)
 
     @property
     def predictions(self) -> pl.DataFrame:
         return pl.read_parquet(self.folder / PRIVATE / "predictions.parquet", glob=False)
 
-    def _table(self, name: str) -> pl.DataFrame:
-        content = (self.folder / PRIVATE / f"{name}.csv").read_bytes()
-        header = content.partition(b"\n")[0].decode().split(",")
-        labels = {column: pl.String for column in header if column in LABELS}
-        return pl.read_csv(content, schema_overrides=labels, infer_schema_length=None)
+    @cached_property
+    def _private(self) -> DisclosedResults:
+        # From the test results, which a fetched folder and one that 0.1.0 wrote hold too.
+        job = ReportJob.model_validate_json((self.folder / JOB).read_bytes())
+        workspace = Workspace(DirectoryStore(ResultsFolder(self.folder).store))
+        return DisclosedResults(load_results(job, workspace), shareable=False)
 
 
 def run_study(
@@ -53,8 +78,31 @@ def run_study(
     data: Any = None,
     workers: int = 1,
     device: Choice = "auto",
-) -> Results:
-    """Run a study file, or a mapping with its keys. `data`, a pandas or polars DataFrame, replaces the study's."""
+) -> StudyOutput:
+    """Run a study on this machine, reusing whatever `out` already holds of it.
+
+    Parameters
+    ----------
+    study : path or mapping
+        A study file, or a mapping with its keys. Bad input raises `equiprog.errors.InputError`.
+    out : path
+        The results folder.
+    data : pandas or polars DataFrame, optional
+        Replaces the study's table.
+    workers : int
+        Processes to train in. With several, a script must call this under `if __name__ == "__main__":`.
+    device : {"auto", "cpu", "cuda", "stacked-cpu"}
+        Where networks are trained.
+
+    Examples
+    --------
+    >>> from equiprog.demo import simulate_cohort
+    >>> study = {"outcome": "died", "groups": ["sex"], "targets": ["sex=female"], "methods": ["group-threshold"]}
+    >>> with TemporaryDirectory() as out:
+    ...     results = run_study(study | {"model": "logistic", "explain": False}, out, data=simulate_cohort(500))
+    ...     results.verdicts.select("method", "target").rows()
+    [('group-threshold', 'sex=female')]
+    """
     if isinstance(study, Mapping):
         keys = dict(study)
         if hasattr(keys.get("data"), "columns"):
@@ -71,4 +119,4 @@ def run_study(
                 path = stack.enter_context(TemporaryDirectory(dir=Path(out, PRIVATE))) / FRAME
             path.write_bytes(content)
             checked = checked.model_copy(update={"data": checked.data.with_paths(lambda _: path)})
-        return Results(Path(out), run_locally(checked, Path(out), workers, device=device))
+        return StudyOutput(Path(out), run_locally(checked, Path(out), workers, device=device))

@@ -6,38 +6,37 @@ from collections import defaultdict
 from equiprog.data.cells.kinds import name_words
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.methods.registry import METHODS
-from equiprog.report import analyses
 from equiprog.report.words import few, joined
 
 # Words in a column's name that suggest one of the traits which 45 CFR 92.210 lists.
 PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|gender|(fe)?male|age|disab\w*)(?![a-z])")
 
 
-def protected_inputs(findings: DisclosedResults) -> list[str]:
+def protected_inputs(disclosed: DisclosedResults) -> list[str]:
     """The model's columns that are attributes of the study, or are named like a protected trait."""
-    manifest = findings.cohort.manifest
+    manifest = disclosed.cohort.manifest
     grouped = {column for own in manifest.attributes.values() for column in own.inputs}
     columns = [*manifest.number_names, *manifest.levels, *(channel.name for channel in manifest.channels)]
     return [name for name in columns if name in grouped or PROTECTED.search(name_words(name))]
 
 
-def uses(findings: DisclosedResults, method: str) -> str:
+def uses(disclosed: DisclosedResults, method: str) -> str:
     """Of attributes at prediction time, beyond the model's inputs."""
-    cohort, kind = findings.cohort, METHODS[method]
-    served = [own for own in findings.targets if cohort.may_read(own) and findings.cell(method, own)]
+    cohort, kind = disclosed.cohort, METHODS[method]
+    served = [own for own in disclosed.targets if cohort.may_read(own) and disclosed.cell(method, own)]
     names = joined(dict.fromkeys(name for target in served for name in target.attributes))
     readable = joined(name for name, own in cohort.manifest.attributes.items() if not own.blind)
     return kind.attribute_use(readable, names)
 
 
-def sentences(findings: DisclosedResults) -> list[str]:
-    inputs, by_use = protected_inputs(findings), defaultdict(list)
-    for method in analyses.applicable_methods(findings):
-        if use := uses(findings, method):
-            by_use[use].append(findings.title(method))
+def sentences(disclosed: DisclosedResults) -> list[str]:
+    inputs, by_use = protected_inputs(disclosed), defaultdict(list)
+    for method in disclosed.applicable:
+        if use := uses(disclosed, method):
+            by_use[use].append(disclosed.title(method))
     lines = [f"Every model here reads {joined(inputs)} as input." if inputs else "No model reads a group as input."]
     lines += [f"{few(titles)} use{'s' * (len(titles) == 1)} {use}." for use, titles in by_use.items()]
-    if blind := findings.study.group_blind:
+    if blind := disclosed.study.group_blind:
         lines.append(
             f"Under `group_blind`, nothing reads {joined(blind)} at prediction time, though training may use it "
             "to pick copies, and other columns may stand in for it."

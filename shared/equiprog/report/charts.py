@@ -19,7 +19,7 @@ NARROW, WIDE = 4.6, 9.5
 LABEL_LENGTH = 26
 
 
-class Series(NamedTuple):
+class ChartSeries(NamedTuple):
     """A value for each of a chart's rows."""
 
     title: str
@@ -86,13 +86,13 @@ class _RowChart(Canvas):
         self.marks(values, rows, mark)
 
 
-def _extent(series: Sequence[Series]) -> tuple[float, float]:
+def _extent(series: Sequence[ChartSeries]) -> tuple[float, float]:
     ends = np.concatenate([own.spans().ravel() for own in series])
     ends = ends[~np.isnan(ends)]
     return (float(ends.min()), float(ends.max())) if len(ends) else (0, 1)
 
 
-def bars(labels: Sequence[str], series: Series, firm: Sequence[bool]) -> Markup:
+def bars(labels: Sequence[str], series: ChartSeries, firm: Sequence[bool]) -> Markup:
     """Rates against the first row's. Those that are not firm are pale."""
     chart = _RowChart(labels, NARROW, head=0.3)
     scale = Scale(0, 1, chart.left, NARROW - chart.left - 0.55)
@@ -108,7 +108,7 @@ def bars(labels: Sequence[str], series: Series, firm: Sequence[bool]) -> Markup:
     return chart.svg()
 
 
-def dots(title: str, labels: Sequence[str], series: Sequence[Series], high: float | None, pattern: str) -> Markup:
+def dots(title: str, labels: Sequence[str], series: Sequence[ChartSeries], high: float | None, pattern: str) -> Markup:
     """Several series on one scale from zero to `high`, or as far as they reach. Each lies a little below the last."""
     step = 0.11 if any(own.intervals for own in series) else 0.045
     chart = _RowChart(labels, NARROW, head=0.55, pitch=step * len(series) + 0.14)
@@ -123,7 +123,7 @@ def dots(title: str, labels: Sequence[str], series: Sequence[Series], high: floa
     return chart.svg()
 
 
-def side_by_side(labels: Sequence[str], marks: Sequence[str], panels: Sequence[Series]) -> Markup:
+def side_by_side(labels: Sequence[str], marks: Sequence[str], panels: Sequence[ChartSeries]) -> Markup:
     """A panel for each metric and a row for each method, the original first. All panels span as much."""
     chart, extents = _RowChart(labels, WIDE, head=0.45), [_extent([own]) for own in panels]
     span, step = 1.12 * max(0.25, *(high - low for low, high in extents)), (WIDE - chart.left) / len(panels)
@@ -141,7 +141,7 @@ def side_by_side(labels: Sequence[str], marks: Sequence[str], panels: Sequence[S
     return chart.svg()
 
 
-def by_unit_count(units: Sequence[int], means: Sequence[Series], chosen: Sequence[int], fold: str) -> Markup:
+def by_unit_count(units: Sequence[int], means: Sequence[ChartSeries], chosen: Sequence[int], fold: str) -> Markup:
     chart, (low, high) = Canvas(WIDE, 2.5), _extent(means)
     low, high = min(low, (low + high) / 2 - 0.05) - 0.01, max(high, (low + high) / 2 + 0.05) + 0.01
     up, places = Scale(low, high, 1.9, -1.5), Scale(-0.5, len(units) - 0.5, 1.4, WIDE - 1.5).at(range(len(units)))

@@ -28,12 +28,12 @@ class Panel(NamedTuple):
     lines: Sequence[Points]  # one for each method
 
 
-def curves(findings: DisclosedResults, methods: Sequence[str]) -> list[Markup]:
+def curves(disclosed: DisclosedResults, methods: Sequence[str]) -> list[Markup]:
     """The two charts, or none. As in the disparity, a method with targets is drawn on its targets and on everyone."""
     calibration: list[Panel] = []
     decisions: list[Panel] = []
-    for group in findings.original:
-        bands = [cell.bands if (cell := findings.cell(method, group)) else () for method in methods]
+    for group in disclosed.original:
+        bands = [cell.bands if (cell := disclosed.cell(method, group)) else () for method in methods]
         if not (drawn := next((own for own in bands if len(own) > 1), None)) or len(calibration) == MOST_PANELS:
             continue
         lines = [calibration_curve(own) for own in bands]
@@ -44,7 +44,7 @@ def curves(findings: DisclosedResults, methods: Sequence[str]) -> list[Markup]:
         end = _end(max(rate, *(risk for line in lines for risk, _ in line)))
         decisions.append(Panel(group_name(group), end, _end(rate), everyone, lines))
     marks = method_marks(methods)
-    legend = [(findings.title(method), marks[method]) for method in methods]
+    legend = [(disclosed.title(method), marks[method]) for method in methods]
     titles = "Event rate (up) by predicted risk (across)", "Net benefit (up) by threshold (across)"
     return [_panels(title, legend, own) for title, own in zip(titles, (calibration, decisions), strict=True) if own]
 

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.disclosure.cells import Cell
-from equiprog.disclosure.results import DP, DisclosedResults, Result
+from equiprog.disclosure import analyses
+from equiprog.disclosure.cells import DisclosedMetrics
+from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.results import mean_of_defined
 from equiprog.evaluation.selection import ValidationMetrics
 from equiprog.methods.registry import METHODS, ORIGINAL
-from equiprog.report import analyses, charts
-from equiprog.report.charts import Series
+from equiprog.report import charts
+from equiprog.report.charts import ChartSeries
 from equiprog.report.words import METRIC_WORDS, false_alarms, group_name
 
 FALSE_ALARMS = "false_alarms"
@@ -22,36 +23,36 @@ MEASURES = {"shap_sum": "summed", "shap_avg": "averaged"}
 VARIABLES_DRAWN = 12
 
 
-def _series(title: str, cells: Sequence[Cell | None], metric: str, mark: str = "diamond") -> Series:
+def _series(title: str, cells: Sequence[DisclosedMetrics | None], metric: str, mark: str = "diamond") -> ChartSeries:
     measured = "recall_c0" if metric == FALSE_ALARMS else metric
     values = [cell.values[measured] if cell else None for cell in cells]
     intervals = [cell.intervals.get(measured) if cell else None for cell in cells]
     if metric == FALSE_ALARMS:
         values = [false_alarms(cell.values) if cell else None for cell in cells]
         intervals = [own and (1 - own[1], 1 - own[0]) for own in intervals]
-    return Series(title, values, intervals, mark)
+    return ChartSeries(title, values, intervals, mark)
 
 
 def method_marks(methods: Sequence[str]) -> dict[str, str]:
     """The original and DP look the same throughout the report."""
-    others = [method for method in methods if method not in (ORIGINAL, DP)]
+    others = [method for method in methods if method not in (ORIGINAL, "dp")]
     spare = ("square", "triangle", "cross")
-    return {ORIGINAL: "circle", DP: "diamond"} | {own: spare[place % len(spare)] for place, own in enumerate(others)}
+    return {ORIGINAL: "circle", "dp": "diamond"} | {own: spare[place % len(spare)] for place, own in enumerate(others)}
 
 
-def rates_by_group(findings: DisclosedResults) -> list[Markup]:
+def rates_by_group(disclosed: DisclosedResults) -> list[Markup]:
     def bars(metric: str, measured: str, mark: str) -> Markup:
         # The first row stays, since it is the reference.
-        cells = [own for own in findings.original.values() if measured not in own.hidden or own.group == EVERYONE]
+        cells = [own for own in disclosed.original.values() if measured not in own.hidden or own.group == EVERYONE]
         labels, firm = tuple(group_name(cell.group) for cell in cells), tuple(cell.firm for cell in cells)
         return charts.bars(labels, _series(RATES[metric], cells, metric, mark), firm)
 
     return [bars("recall_c1", "recall_c1", "diamond"), bars(FALSE_ALARMS, "recall_c0", "square")]
 
 
-def whole_against_events(findings: DisclosedResults) -> Markup:
-    groups = [EVERYONE, *findings.targets] if findings.targets else findings.original
-    cells = [cell for group in groups if not (cell := findings.original[group]).withheld]
+def whole_against_events(disclosed: DisclosedResults) -> Markup:
+    groups = [EVERYONE, *disclosed.targets] if disclosed.targets else disclosed.original
+    cells = [cell for group in groups if not (cell := disclosed.original[group]).withheld]
     marks = {"accuracy": "circle", "roc": "ring", "recall_c1": "diamond", "precision_c1": "square", "pr_c1": "triangle"}
     series = tuple(
         _series(METRIC_WORDS[metric].title, cells, metric, mark)._replace(intervals=())
@@ -60,17 +61,17 @@ def whole_against_events(findings: DisclosedResults) -> Markup:
     return charts.dots("Five metrics by group", tuple(group_name(cell.group) for cell in cells), series, 1, "g")
 
 
-def side_by_side(findings: DisclosedResults, group: Group) -> Markup:
-    rivals = findings.rivals(group)
-    cells = [findings.original[group], *(rival.cells[group] for rival in rivals)]
+def side_by_side(disclosed: DisclosedResults, group: Group) -> Markup:
+    rivals = disclosed.rivals(group)
+    cells = [disclosed.original[group], *(rival.cells[group] for rival in rivals)]
     panels = tuple(_series(METRIC_WORDS[name].title, cells, name) for name in SIDE_BY_SIDE)
-    marks = ("circle", *("diamond" if rival.method == DP else "dot" for rival in rivals))
+    marks = ("circle", *("diamond" if rival.method == "dp" else "dot" for rival in rivals))
     return charts.side_by_side((METHODS[ORIGINAL].title, *(rival.title for rival in rivals)), marks, panels)
 
 
-def rates_by_target(findings: DisclosedResults, methods: Sequence[str]) -> list[Markup]:
-    targets, marks = findings.shown_targets, method_marks(methods)
-    cells = {method: [findings.cell(method, target) for target in targets] for method in methods}
+def rates_by_target(disclosed: DisclosedResults, methods: Sequence[str]) -> list[Markup]:
+    targets, marks = disclosed.shown_targets, method_marks(methods)
+    cells = {method: [disclosed.cell(method, target) for target in targets] for method in methods}
     return [
         charts.dots(
             title,
@@ -83,7 +84,7 @@ def rates_by_target(findings: DisclosedResults, methods: Sequence[str]) -> list[
     ]
 
 
-def by_unit_count(result: Result, fold: str) -> Markup | None:
+def by_unit_count(result: DisclosedEvaluation, fold: str) -> Markup | None:
     """Over the folds that had a choice, so that every unit count is averaged over the same ones."""
     chosen = {choice.fold: choice.units for choice in result.choices if not choice.note}
     by_units: dict[int, list[ValidationMetrics]] = defaultdict(list)
@@ -93,7 +94,7 @@ def by_unit_count(result: Result, fold: str) -> Markup | None:
     if len(by_units) < 2:
         return None
     means = tuple(
-        Series(
+        ChartSeries(
             METRIC_WORDS[metric].title,
             tuple(mean_of_defined([getattr(own, metric) for own in folds]) for folds in by_units.values()),
             mark=mark,
@@ -104,16 +105,16 @@ def by_unit_count(result: Result, fold: str) -> Markup | None:
     return charts.by_unit_count(tuple(by_units), means, tuple(wins[units] for units in by_units), fold)
 
 
-def importance(findings: DisclosedResults, target: Group, population: Group) -> list[Markup]:
+def importance(disclosed: DisclosedResults, target: Group, population: Group) -> list[Markup]:
     """A chart for each measure, of the variables that matter most to any of the models."""
-    models = analyses.explained(findings, target, population)
+    models = analyses.explained(disclosed, target, population)
     marks, drawn = method_marks(list(models)), []
     for measure, word in MEASURES.items() if models else ():
         values = {method: analyses.shares(model, measure) for method, model in models.items()}
         peaks = {name: max(own[name] for own in values.values()) for name in next(iter(values.values()))}
         top = tuple(sorted(peaks, key=peaks.__getitem__, reverse=True)[:VARIABLES_DRAWN])
         series = tuple(
-            Series(METHODS[method].title, tuple(own[name] for name in top), mark=marks[method])
+            ChartSeries(METHODS[method].title, tuple(own[name] for name in top), mark=marks[method])
             for method, own in values.items()
         )
         title = f"Share of {word} importance ({measure}), {'these patients' if population.conditions else 'everyone'}"

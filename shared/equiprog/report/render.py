@@ -6,12 +6,12 @@ import jinja2
 
 from equiprog import __version__
 from equiprog.data.groups import EVERYONE
+from equiprog.disclosure import analyses
 from equiprog.disclosure.cells import THINNEST_BAND
-from equiprog.disclosure.results import DP, DisclosedResults
+from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.report import (
-    analyses,
     attribute_use,
     curve_charts,
     figures,
@@ -23,6 +23,7 @@ from equiprog.report import (
     words,
 )
 from equiprog.report.files import PRIVATE
+from equiprog.spreadsheets import to_csv
 
 # The paper's two close comparisons.
 PER_GROUP = ("group-threshold", "group-calibration")
@@ -32,57 +33,59 @@ REWEIGHTING = ("reweight", "dp-reweight")
 def render_files(
     shareable: DisclosedResults, private: DisclosedResults, predictions: bytes, checksum: str
 ) -> dict[str, bytes]:
-    files = {}
-    for folder, findings in ("", shareable), (f"{PRIVATE}/", private):
-        files[f"{folder}report.html"] = page(findings, checksum).encode()
-        files[f"{folder}metrics.csv"] = tables.metrics_csv(findings)
-        files[f"{folder}selection.csv"] = tables.selection_csv(findings)
-        files[f"{folder}disparity.csv"] = tables.disparity_csv(findings)
-        files[f"{folder}verdicts.csv"] = tables.verdicts_csv(findings)
-        if findings.explanations:
-            files[f"{folder}importance.csv"] = tables.importance_csv(findings)
-    return files | {
-        f"{PRIVATE}/candidates.csv": tables.candidates_csv(private),
-        f"{PRIVATE}/curves.csv": tables.curves_csv(private),
-        f"{PRIVATE}/predictions.parquet": predictions,
-    }
+    """The results folder's files by name, for a study or an audit."""
+    writers = {"metrics": tables.metrics, "disparity": tables.disparity}
+    private_writers = {"curves": tables.curves}
+    if not private.scores:
+        writers |= {"selection": tables.selection, "verdicts": tables.verdicts}
+        private_writers["candidates"] = tables.candidates
+    if private.explanations:
+        writers["importance"] = tables.importance
+    if private.pairs:
+        writers["comparisons"] = tables.comparisons
+    files = {f"{PRIVATE}/predictions.parquet": predictions}
+    for folder, disclosed, frames in ("", shareable, writers), (f"{PRIVATE}/", private, writers | private_writers):
+        files[f"{folder}report.html"] = page(disclosed, checksum).encode()
+        files |= {f"{folder}{name}.csv": to_csv(frame(disclosed)) for name, frame in frames.items()}
+    return files
 
 
-def page(findings: DisclosedResults, checksum: str) -> str:
-    manifest, ran = findings.cohort.manifest, analyses.applicable_methods(findings)
-    advised = [findings.recommendation.method] if findings.recommendation else []
+def page(disclosed: DisclosedResults, checksum: str) -> str:
+    manifest, ran = disclosed.cohort.manifest, disclosed.applicable
+    advised = [disclosed.recommendation.method] if disclosed.recommendation else []
     return template("report.html").render(
-        findings=findings,
-        study=findings.study,
+        disclosed=disclosed,
+        study=disclosed.study,
         cohort=manifest,
         checksum=checksum,
         fold="fold" if manifest.cross_validated else "repeat",
-        sections=_sections(findings, ran),
+        sections=_sections(disclosed, ran),
         ran=ran,
         drawn=list(dict.fromkeys([*ran[:2], *advised, *ran]))[:3],
-        per_group=[method for method in PER_GROUP if method in findings.corrections],
+        per_group=[method for method in PER_GROUP if method in disclosed.corrections],
         reweighting=[method for method in REWEIGHTING if method in ran],
     )
 
 
-def _sections(findings: DisclosedResults, ran: list[str]) -> dict[str, str]:
+def _sections(disclosed: DisclosedResults, ran: list[str]) -> dict[str, str]:
     """The titles of those that the study has figures for, by template."""
-    shown, on_targets = not findings.original[EVERYONE].withheld, findings.shown_targets
+    shown, on_targets = not disclosed.original[EVERYONE].withheld, disclosed.shown_targets
     sections = {
-        "verdicts": ("Did it help, and at what cost?", findings.compared),
+        "verdicts": ("Did it help, and at what cost?", disclosed.compared),
         "cohort": ("The cohort", True),
-        "original": ("The original model, group by group", shown),
-        "curves": ("Calibration and decision curves", shown),
-        "corrections": ("What the corrections do", summary.effects_by_group(findings) or findings.inapplicable),
+        "original": ("Group by group" if disclosed.scores else "The original model, group by group", shown),
+        "pairs": ("The scores against each other", shown and disclosed.pairs),
+        "curves": ("Calibration and decision curves", shown and not any(score.points for score in disclosed.scores)),
+        "corrections": ("What the corrections do", summary.effects_by_group(disclosed) or disclosed.inapplicable),
         "thresholds": (
             "A threshold or calibration for each group",
-            shown and set(PER_GROUP) & set(findings.corrections),
+            shown and set(PER_GROUP) & set(disclosed.corrections),
         ),
         "reweighting": ("Reweighting", on_targets and set(REWEIGHTING) & set(ran)),
-        "disparity": ("Disparity between groups", analyses.comparable(findings)),
-        "cross-group": ("Each DP model on other groups", on_targets and DP in ran),
-        "models": ("Other architectures", shown and len(findings.models) > 1),
-        "importance": ("What the models rely on", analyses.explained(findings, EVERYONE, EVERYONE)),
+        "disparity": ("Disparity between groups", disclosed.comparable),
+        "cross-group": ("Each DP model on other groups", on_targets and disclosed.featured),
+        "models": ("Other architectures", shown and len(disclosed.models) > 1),
+        "importance": ("What the models rely on", analyses.explained(disclosed, EVERYONE, EVERYONE)),
         "method": ("Method", True),
     }
     return {name: title for name, (title, present) in sections.items() if present}
@@ -122,7 +125,7 @@ def template(name: str) -> jinja2.Template:
         "fewest_events": FEWEST_EVENTS,
         "everyone": EVERYONE,
         "original": ORIGINAL,
-        "dp": DP,
+        "dp": "dp",
         "version": __version__,
     }
     environment.globals["parts"] = environment.get_template("parts.html").module

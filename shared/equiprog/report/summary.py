@@ -1,36 +1,60 @@
 """The findings in plain words, for the top of the report and for the terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.disclosure.cells import Cell
-from equiprog.disclosure.results import DP, DisclosedResults, Result
+from equiprog.disclosure import analyses
+from equiprog.disclosure.cells import DisclosedMetrics
+from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.methods.registry import METHODS, ORIGINAL
-from equiprog.report import analyses, attribute_use, verdict_words
+from equiprog.report import attribute_use, verdict_words
 from equiprog.report.words import counted, decimal, false_alarms, group_name, joined, percent
 
 MOST_NAMED = 3
 LEAST_SHIFT = 0.02
 
 
-def summary_lines(findings: DisclosedResults) -> list[str]:
+def summary_lines(disclosed: DisclosedResults) -> list[str]:
     """For the terminal, in the report's order."""
-    verdicts = [f"  {line}" for lines in verdict_words.by_target(findings).values() for line in lines]
-    advice = [f"Recommendation: {' '.join(lines)}"] if (lines := verdict_words.recommendation(findings)) else []
-    context = [*overview(findings), *gaps(findings), *excess_alarms(findings), *attribute_use.sentences(findings)]
-    return [findings.study.name, *verdicts, *advice, *context, *asides(findings)]
+    if disclosed.scores:
+        return [line for paragraph in by_score(disclosed) for line in paragraph]
+    verdicts = [f"  {line}" for lines in verdict_words.by_target(disclosed).values() for line in lines]
+    advice = [f"Recommendation: {' '.join(lines)}"] if (lines := verdict_words.recommendation(disclosed)) else []
+    context = [*overview(disclosed), *gaps(disclosed), *excess_alarms(disclosed), *attribute_use.sentences(disclosed)]
+    return [disclosed.study.name, *verdicts, *advice, *context, *asides(disclosed)]
 
 
-def overview(findings: DisclosedResults) -> list[str]:
-    cohort, tested = findings.composition.cells[EVERYONE], findings.original[EVERYONE]
+def by_score(disclosed: DisclosedResults) -> Iterator[list[str]]:
+    """An audit's paragraph on the cohort, then one on each score."""
+    lost = [counted(rows, "row") if rows else "a few patients" for _, rows in disclosed.composition.left_out]
+    yield [overview(disclosed)[0], *(f"No outcome is recorded for {rows}, left out here." for rows in lost)]
+    for score in disclosed.scores:
+        # Three digits, since a threshold that was chosen is some patient's score.
+        digits = ".3g" if score.cross_fitted else ".12g"
+        thresholds = " to ".join(dict.fromkeys(f"{end(score.thresholds):{digits}}" for end in (min, max)))
+        flags = [f"A row is flagged at a score of {thresholds} or {'less' if score.lower_is_riskier else 'more'}."]
+        if score.cross_fitted:
+            flags.append(
+                f"No threshold was given, so it was picked by cross-fitting: each of {len(score.thresholds)} parts of "
+                "the patients is flagged at the threshold that the other parts choose."
+            )
+        view = disclosed.of_score(score)
+        yield [*overview(view, f"The score “{score.column}”")[1:], *flags, *gaps(view), *excess_alarms(view)]
+    if all(score.points for score in disclosed.scores):
+        yield ["The scores are points and no probabilities, so there are no figures for calibration or net benefit."]
+
+
+def overview(
+    disclosed: DisclosedResults, subject: str = "On rows that it never trained on, the original model"
+) -> list[str]:
+    cohort, tested = disclosed.composition.cells[EVERYONE], disclosed.original[EVERYONE]
     if cohort.n is None or tested.withheld:
-        return [f"The figures rest on {_too_few(findings)}, so they are in the private report only."]
-    patients = findings.composition.patients
+        return [f"The figures rest on {_too_few(disclosed)}, so they are in the private report only."]
+    patients = disclosed.composition.patients
     size = f"{cohort.n:,} rows" + (f" from {patients:,} patients" if patients not in (cohort.n, None) else "")
-    weighted = " after weighting for short follow-up" if findings.study.outcome.weighted else ""
-    subject = findings.subject if findings.audited else f"On rows that it never trained on, {findings.subject}"
+    weighted = " after weighting for short follow-up" if disclosed.study.outcome.weighted else ""
     alarms = f"raises a false alarm for {percent(false_alarms(tested.values))} of the other rows"
     rates = [f"catches {_caught(tested)}"] * ("recall_c1" not in tested.hidden)
     rates += [alarms] * ("recall_c0" not in tested.hidden)
@@ -40,28 +64,28 @@ def overview(findings: DisclosedResults) -> list[str]:
         f"have many. But the {FEWEST_EVENTS} events that a group needs to be judged must be of as many patients."
     )
     return [
-        *[hours] * findings.cohort.manifest.hourly,
-        f"The {'audit' if findings.audited else 'study'} covers {size}, and {cohort.events:,} of the rows have the "
+        *[hours] * disclosed.cohort.manifest.hourly,
+        f"The {'audit' if disclosed.scores else 'study'} covers {size}, and {cohort.events:,} of the rows have the "
         f"event ({percent(cohort.values['rate'], 1)}{weighted}).",
         f"{subject} {joined(rates) or 'has figures in the private report only'}.",
     ]
 
 
-def gaps(findings: DisclosedResults) -> list[str]:
+def gaps(disclosed: DisclosedResults) -> list[str]:
     """The finding, then what qualifies it."""
-    groups = [cell for group, cell in findings.original.items() if group.conditions]
+    groups = [cell for group, cell in disclosed.original.items() if group.conditions]
     firm = [cell for cell in groups if cell.firm and "recall_c1" not in cell.hidden]
     unjudged = [f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."] * (
         not all(own.firm for own in groups)
     )
-    if findings.behind:
-        named = _named(findings.behind, "recall_c1", _caught)
+    if behind := disclosed.behind[disclosed.baseline]:
+        named = _named([disclosed.original[group] for group in behind], "recall_c1", _caught)
         return [f"It catches fewer, by more than chance explains, in {named}.", *unjudged]
     if not any(cell.firm for cell in groups):
         return ["The groups have too few test events to be compared here."]
     lines = ["No group's recall is below the whole cohort's by more than chance explains.", *unjudged]
-    lowest = min(firm, key=_printed_recall, default=findings.original[EVERYONE])
-    if _printed_recall(lowest) < _printed_recall(findings.original[EVERYONE]):
+    lowest = min(firm, key=_printed_recall, default=disclosed.original[EVERYONE])
+    if _printed_recall(lowest) < _printed_recall(disclosed.original[EVERYONE]):
         lines.append(
             f"{'Among the others shown, recall' if firm != groups else 'It'} is lowest in {group_name(lowest.group)} "
             f"({_caught(lowest)}), which may be luck or a gap that these events are too few to show."
@@ -69,17 +93,18 @@ def gaps(findings: DisclosedResults) -> list[str]:
     return lines
 
 
-def excess_alarms(findings: DisclosedResults) -> list[str]:
-    if not findings.overflagged:
+def excess_alarms(disclosed: DisclosedResults) -> list[str]:
+    cells = [disclosed.original[group] for group in disclosed.overflagged[disclosed.baseline]]
+    if not cells:
         return []
-    named = _named(findings.overflagged, "recall_c0", lambda cell: percent(false_alarms(cell.values)))
+    named = _named(cells, "recall_c0", lambda cell: percent(false_alarms(cell.values)))
     return [
         f"False alarms are commoner, by more than chance explains, in {named}.",
         "Even a well-calibrated model can do that in a group whose risk is higher.",
     ]
 
 
-def _named(cells: Sequence[Cell], metric: str, figure: Callable[[Cell], str]) -> str:
+def _named(cells: Sequence[DisclosedMetrics], metric: str, figure: Callable[[DisclosedMetrics], str]) -> str:
     first, rest = cells[:MOST_NAMED], cells[MOST_NAMED:]
     named = [
         f"{group_name(own.group)} ({'figures withheld' if metric in own.hidden else figure(own)})" for own in first
@@ -87,20 +112,20 @@ def _named(cells: Sequence[Cell], metric: str, figure: Callable[[Cell], str]) ->
     return joined([*named, counted(len(rest), "more group")] if rest else named)
 
 
-def _printed_recall(cell: Cell) -> float:
+def _printed_recall(cell: DisclosedMetrics) -> float:
     return round(cell.values["recall_c1"] or 0, 2)
 
 
-def effects_by_group(findings: DisclosedResults) -> dict[Group, str]:
-    groups = [] if findings.original[EVERYONE].withheld else [*findings.targets, EVERYONE]
-    return {group: effects(findings, group) for group in groups if findings.rivals(group)}
+def effects_by_group(disclosed: DisclosedResults) -> dict[Group, str]:
+    groups = [] if disclosed.original[EVERYONE].withheld else [*disclosed.targets, EVERYONE]
+    return {group: effects(disclosed, group) for group in groups if disclosed.rivals(group)}
 
 
-def effects(findings: DisclosedResults, group: Group) -> str:
+def effects(disclosed: DisclosedResults, group: Group) -> str:
     """The leading method in full, and the range of the others: a winner picked on test rows would be flattered."""
-    before, (lead, *others) = findings.original[group], findings.rivals(group)
+    before, (lead, *others) = disclosed.original[group], disclosed.rivals(group)
     if "recall_c1" in before.hidden:
-        return f"Figures are withheld here, lest they give away a count under {findings.min_cell}."
+        return f"Figures are withheld here, lest they give away a count under {disclosed.min_cell}."
     if before.values["recall_c1"] is None:
         return "It has no events among the test rows, so recall is undefined."
     sentences = [_effect(before, result) for result in ([lead] if len(others) > 1 else [lead, *others])]
@@ -113,7 +138,7 @@ def effects(findings: DisclosedResults, group: Group) -> str:
     return " ".join(sentences + ([] if before.firm else ["So few events cannot show whether a method helps."]))
 
 
-def _effect(before: Cell, result: Result) -> str:
+def _effect(before: DisclosedMetrics, result: DisclosedEvaluation) -> str:
     after = result.cells[before.group]
     if result.target and result.choices and after.values == before.values:
         reasons = sorted({choice.note for choice in result.choices})
@@ -127,10 +152,10 @@ def _effect(before: Cell, result: Result) -> str:
     )
 
 
-def notes(findings: DisclosedResults, group: Group, fold: str) -> dict[str, list[str]]:
+def notes(disclosed: DisclosedResults, group: Group, fold: str) -> dict[str, list[str]]:
     """What did not go as planned for this group, with the methods that it happened to."""
     titles = defaultdict(list)
-    for result in findings.rivals(group):
+    for result in disclosed.rivals(group):
         if result.target == group.name:
             for note, count in Counter(choice.note for choice in result.choices if choice.note).items():
                 titles[f"in {count} of {counted(len(result.choices), fold)}, {note}. {result.counts}".strip()].append(
@@ -139,24 +164,24 @@ def notes(findings: DisclosedResults, group: Group, fold: str) -> dict[str, list
     return titles
 
 
-def asides(findings: DisclosedResults) -> list[str]:
+def asides(disclosed: DisclosedResults) -> list[str]:
     lines = []
-    if not findings.targets and any(METHODS[method].targeted for method in findings.study.methods):
+    if not disclosed.targets and any(METHODS[method].targeted for method in disclosed.study.methods):
         lines.append("No group was a target, so no model was fitted to one. Name some in `targets` to try.")
-    if titles := list(dict.fromkeys(result.title for result in findings.inapplicable)):
+    if titles := list(dict.fromkeys(result.title for result in disclosed.inapplicable)):
         lines.append(f"{joined(titles)} could not run in some or all cases; the report says why.")
-    if len(findings.models) > 1:
+    if len(disclosed.models) > 1:
         lines.append(
-            f"These figures are for the first of the study's {len(findings.models)} models: {findings.models[0]}."
+            f"These figures are for the first of the study's {len(disclosed.models)} models: {disclosed.models[0]}."
         )
     return lines
 
 
-def importance_shift(findings: DisclosedResults, target: Group) -> str:
-    models = analyses.explained(findings, target, target)
-    if ORIGINAL not in models or DP not in models:
+def importance_shift(disclosed: DisclosedResults, target: Group) -> str:
+    models = analyses.explained(disclosed, target, target)
+    if ORIGINAL not in models or disclosed.featured not in models:
         return ""
-    shifts, parts = analyses.shifts(models[ORIGINAL], models[DP]), []
+    shifts, parts = analyses.shifts(models[ORIGINAL], models[disclosed.featured]), []
     for word, sign, ordered in ("more", 1, shifts), ("less", -1, shifts[::-1]):
         moved = [own for own in ordered[:MOST_NAMED] if sign * (own.after - own.before) >= LEAST_SHIFT]
         if named := [f"{own.variable} ({percent(own.before)} to {percent(own.after)})" for own in moved]:
@@ -179,13 +204,13 @@ def _range(rates: Sequence[float | None]) -> str:
     return " to ".join(dict.fromkeys(percent(end(defined)) for end in (min, max))) if defined else "not shown"
 
 
-def _caught(cell: Cell) -> str:
+def _caught(cell: DisclosedMetrics) -> str:
     return percent(cell.values["recall_c1"]) + (_of_events(cell) or " of the events")
 
 
-def _of_events(cell: Cell) -> str:
+def _of_events(cell: DisclosedMetrics) -> str:
     return "" if cell.events is None else f" of {counted(cell.events, 'event')}"
 
 
-def _too_few(findings: DisclosedResults) -> str:
-    return f"fewer than {findings.min_cell} events or non-events"
+def _too_few(disclosed: DisclosedResults) -> str:
+    return f"fewer than {disclosed.min_cell} events or non-events"

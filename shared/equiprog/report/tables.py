@@ -1,10 +1,8 @@
-"""The results as CSV and Parquet."""
+"""The results as typed frames, from which the CSV files are written, and the predictions as Parquet."""
 
-import csv
 import io
 import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -13,14 +11,10 @@ from pyarrow.parquet import ParquetWriter
 
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE
+from equiprog.disclosure import analyses
 from equiprog.disclosure.results import DisclosedResults
-from equiprog.evaluation.curves import calibration_curve, decision_curve
 from equiprog.evaluation.disparity import DISPARITY_METRICS
 from equiprog.evaluation.results import Evaluation, Predictions
-from equiprog.report import analyses
-from equiprog.report.verdict_words import detectable, false_alarm_change, in_events
-
-FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 
 DIFFERENCES = {
     "recall_c1": "recall_change",
@@ -28,107 +22,107 @@ DIFFERENCES = {
     "balanced_accuracy": "balanced_accuracy_change",
     "net_benefit": "net_benefit_change",
 }
-
-Line = Sequence[str | float | None]
-
-
-def table_csv(findings: DisclosedResults, header: str, lines: Iterable[Line]) -> bytes:
-    """Each line ends with its model, which only a grid has a column for."""
-    text, end = io.StringIO(), None if len(findings.models) > 1 else -1
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*header.split(), "model"][:end])
-    # A spreadsheet would run a label such as "=1+1"; after an apostrophe it stays text.
-    writer.writerows(
-        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in line[:end]] for line in lines
-    )
-    return text.getvalue().encode()
+NO_ESTIMATE = None, None, None
 
 
-def metrics_csv(findings: DisclosedResults) -> bytes:
-    def lines() -> Iterator[Line]:
-        for own in findings.results.values():
-            for group, cell in own.cells.items():
-                start, size = (own.method, own.target, group.attribute, group.label), (cell.n, cell.events)
-                for metric, value in cell.values.items():
-                    ends, gap = cell.intervals.get(metric, (None, None)), cell.gaps.get(metric, (None, None, None))
-                    yield *start, metric, value, *ends, *size, cell.errors.get(metric), *gap, own.model
-
-    header = "method target attribute group metric value low high n events standard_error gap gap_low gap_high"
-    return table_csv(findings, header, lines())
+def _frame(disclosed: DisclosedResults, rows: Sequence[Sequence[object]], types: dict[str, type]) -> pl.DataFrame:
+    """A key of `types` names a run of columns. Each row ends with its model, which only a grid has a column for."""
+    schema = {name: kind for names, kind in types.items() for name in names.split()} | {"model": str}
+    table = pl.DataFrame(rows, schema, orient="row").with_columns(pl.col(pl.String).replace("", None))
+    return table if len(disclosed.models) > 1 else table.drop("model")
 
 
-def verdicts_csv(findings: DisclosedResults) -> bytes:
-    def lines() -> Iterator[Line]:
-        for (model, method), target in product(findings.judgements, findings.targets):
-            if (own := findings.judged(method, target, model)) is None:
-                continue
-            counts = in_events(own, "recall_c1"), in_events(own, "control"), false_alarm_change(own)
-            figures = [figure for name in DIFFERENCES for figure in own.differences.get(name, [None] * 4)[:4]]
-            overall = findings.judged(method, EVERYONE, model)
-            lowers = str(overall.lowers_benefit).lower() if overall else None
-            start = method, target.name, own.verdict, own.events, *(count and count[0] for count in counts)
+def metrics(disclosed: DisclosedResults) -> pl.DataFrame:
+    rows = []
+    for (model, method, target), result in disclosed.results.items():
+        for group, cell in result.cells.items():
+            start, size = (method, target, group.attribute, group.label), (cell.n, cell.events)
+            for metric, value in cell.values.items():
+                interval, gap = cell.intervals.get(metric, (None, None)), cell.gaps.get(metric, NO_ESTIMATE)
+                rows.append((*start, metric, value, *interval, *size, cell.errors.get(metric), *gap, model))
+    types = {"method target attribute group metric": str, "value low high": float, "n events": int}
+    return _frame(disclosed, rows, types | {"standard_error gap gap_low gap_high": float})
+
+
+def verdicts(disclosed: DisclosedResults) -> pl.DataFrame:
+    rows = []
+    for (model, method), target in product(disclosed.judgements, disclosed.targets):
+        if judged := disclosed.judged(method, target, model):
+            counts = [(judged.in_patients(name) or NO_ESTIMATE)[0] for name in ("recall_c1", "control", "recall_c0")]
+            figures = [figure for name in DIFFERENCES for figure in judged.differences.get(name, [None] * 4)[:4]]
+            overall = disclosed.judged(method, EVERYONE, model)
             # With one run no test can pass, so no gain would show and no loss has been ruled out.
-            tested = (detectable(own), lowers) if findings.cohort.manifest.folds > 1 else (None, None)
-            yield *start, *figures, *tested, model
+            tested = disclosed.cohort.manifest.folds > 1
+            power = (judged.detectable, overall and overall.lowers_benefit) if tested else (None, None)
+            rows.append((method, target.name, judged.verdict.value, judged.events, *counts, *figures, *power, model))
+    types = {"method target verdict": str, "events": int, "more_caught more_than_control more_false_alarms": float}
+    types |= {f"{name} {name}_low {name}_high {name}_p": float for name in DIFFERENCES.values()}
+    return _frame(disclosed, rows, types | {"detectable": int, "lowers_net_benefit": bool})
 
-    figures = " ".join(f"{name} {name}_low {name}_high {name}_p" for name in DIFFERENCES.values())
-    counts = "events more_caught more_than_control more_false_alarms"
-    return table_csv(findings, f"method target verdict {counts} {figures} detectable lowers_net_benefit", lines())
+
+def comparisons(disclosed: DisclosedResults) -> pl.DataFrame:
+    rows = []
+    for pair, (group, cell) in product(disclosed.pairs, disclosed.original.items()):
+        changes, start = disclosed.paired(pair, group)[0], (pair.second, pair.first, group.attribute, group.label)
+        rows += [(*start, metric, *changes.get(metric, NO_ESTIMATE), "") for metric in cell.values]
+    return _frame(disclosed, rows, {"method against attribute group metric": str, "difference low high": float})
 
 
-def curves_csv(findings: DisclosedResults) -> bytes:
-    lines = (
-        (own.method, own.target, group.attribute, group.label, *calibration, *decision, own.model)
-        for own in findings.results.values()
-        for group, cell in own.cells.items()
+def curves(disclosed: DisclosedResults) -> pl.DataFrame:
+    rows = [
+        (method, target, group.attribute, group.label, *calibration, *decision, model)
+        for (model, method, target), result in disclosed.results.items()
+        for group, cell in result.cells.items()
         if cell.values["brier"] is not None
-        for calibration, decision in zip(calibration_curve(cell.bands), decision_curve(cell.bands), strict=False)
+        for calibration, decision in zip(*cell.curves, strict=False)
+    ]
+    return _frame(
+        disclosed, rows, {"method target attribute group": str, "risk event_rate threshold net_benefit": float}
     )
-    return table_csv(findings, "method target attribute group risk event_rate threshold net_benefit", lines)
 
 
-def selection_csv(findings: DisclosedResults) -> bytes:
-    def lines() -> Iterator[Line]:
-        for own in findings.results.values():
-            if own.not_applicable:
-                yield own.method, own.target, *[None] * 4, f"not applicable, because {own.not_applicable}", own.model
-            for chosen in own.choices:
-                figures = chosen.fold, chosen.units, chosen.epoch, chosen.threshold
-                yield own.method, own.target, *figures, chosen.note, own.model
-
-    return table_csv(findings, "method target fold units epoch threshold note", lines())
+def selection(disclosed: DisclosedResults) -> pl.DataFrame:
+    rows: list[Sequence[object]] = []
+    for (model, method, target), result in disclosed.results.items():
+        if result.not_applicable:
+            rows.append((method, target, *[None] * 4, f"not applicable, because {result.not_applicable}", model))
+        for choice in result.choices:
+            rows.append((method, target, choice.fold, choice.units, choice.epoch, choice.threshold, choice.note, model))
+    return _frame(disclosed, rows, {"method target": str, "fold units epoch": int, "threshold": float, "note": str})
 
 
-def disparity_csv(findings: DisclosedResults) -> bytes:
-    def lines() -> Iterator[Line]:
-        compared, methods = analyses.compared_groups(findings), analyses.applicable_methods(findings)
-        for model, method, attribute, metric in product(findings.models, methods, compared, DISPARITY_METRICS):
-            ratio, *ends = analyses.disparity(findings, method, compared[attribute], metric, model)
-            labels = (group.label if group else None for group in ends)
-            chance = analyses.chance_disparity(findings, method, attribute, metric, model) if ratio else (None, None)
-            yield method, attribute, metric, ratio, *chance, len(compared[attribute]), *labels, model
-
-    return table_csv(findings, "method attribute metric ratio chance_median chance_95 groups highest lowest", lines())
-
-
-def importance_csv(findings: DisclosedResults) -> bytes:
-    def lines() -> Iterator[Line]:
-        for own in findings.explanations:
-            for variable in own.variables:
-                values = (None, None) if own.withheld else (variable.shap_sum, variable.shap_avg)
-                yield own.method, own.target, own.population, variable.variable, *values, own.model
-
-    return table_csv(findings, "method target population variable shap_sum shap_avg", lines())
+def disparity(disclosed: DisclosedResults) -> pl.DataFrame:
+    rows = []
+    for key in product(disclosed.models, disclosed.applicable, disclosed.disparity_groups, DISPARITY_METRICS):
+        model, method, attribute, metric = key
+        ratio, *extremes = analyses.disparity(disclosed, *key)
+        labels = (group.label if group else None for group in extremes)
+        chance = analyses.chance_disparity(disclosed, *key) if ratio else (None, None)
+        rows.append(
+            (method, attribute, metric, ratio, *chance, len(disclosed.disparity_groups[attribute]), *labels, model)
+        )
+    types = {"method attribute metric": str, "ratio chance_median chance_95": float, "groups": int}
+    return _frame(disclosed, rows, types | {"highest lowest": str})
 
 
-def candidates_csv(findings: DisclosedResults) -> bytes:
-    lines = (
-        (own.method, own.target, candidate.fold, candidate.units, epoch, *figures, own.model)
-        for own in findings.results.values()
-        for candidate in own.candidates
+def importance(disclosed: DisclosedResults) -> pl.DataFrame:
+    rows = []
+    for found in disclosed.explanations:
+        for variable in found.variables:
+            values = (None, None) if found.withheld else (variable.shap_sum, variable.shap_avg)
+            rows.append((found.method, found.target, found.population, variable.variable, *values, found.model))
+    return _frame(disclosed, rows, {"method target population variable": str, "shap_sum shap_avg": float})
+
+
+def candidates(disclosed: DisclosedResults) -> pl.DataFrame:
+    rows = [
+        (method, target, candidate.fold, candidate.units, epoch, *figures, model)
+        for (model, method, target), result in disclosed.results.items()
+        for candidate in result.candidates
         for epoch, figures in candidate.history.items()
-    )
-    return table_csv(findings, "method target fold units epoch threshold balanced_accuracy pr_c1", lines)
+    ]
+    types = {"method target": str, "fold units epoch": int, "threshold balanced_accuracy pr_c1": float}
+    return _frame(disclosed, rows, types)
 
 
 class PredictionsFile:
@@ -145,15 +139,15 @@ class PredictionsFile:
         self._file = io.BytesIO()
         self._writer: ParquetWriter | None = None
 
-    def add(self, evaluation: Evaluation, own: Predictions) -> None:
+    def add(self, evaluation: Evaluation, predictions: Predictions) -> None:
         table = self._rows.with_columns(
             method=pl.lit(evaluation.method),
             target=pl.lit(evaluation.target or None, pl.String),
             outcome=self._outcome,
             weight=self._weight,
-            score=own.score,
-            risk=own.risk,
-            flagged=own.flagged,
+            score=predictions.score,
+            risk=predictions.risk,
+            flagged=predictions.flagged,
             **self._hour,
             **({"model": pl.lit(evaluation.model)} if evaluation.model else {}),
         ).to_arrow()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from equiprog.data.groups import Group
 
 if TYPE_CHECKING:  # It brings SciPy, and `predict` wants only words.
-    from equiprog.disclosure.cells import Cell
+    from equiprog.disclosure.cells import DisclosedMetrics
 
 UNDEFINED = "–"
 MOST_LISTED = 6
@@ -64,7 +64,7 @@ def signed(value: float, digits: int = 2) -> str:
     return "+" * (round(value, digits) > 0) + number(value, digits)
 
 
-def places(metric: str, cell: "Cell") -> int:
+def places(metric: str, cell: "DisclosedMetrics") -> int:
     """Two metrics are small where events are rare. A cell that hides anything has two places only."""
     return 3 if metric in ("brier", "net_benefit") and not cell.hidden else 2
 

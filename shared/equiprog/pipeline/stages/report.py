@@ -17,8 +17,8 @@ from equiprog.store import artifacts
 
 
 def assemble(job: ReportJob, workspace: Workspace) -> None:
-    outcomes, predictions = gather(job, workspace)
-    shareable, private = DisclosedResults(outcomes, shareable=True), DisclosedResults(outcomes, shareable=False)
+    results, predictions = gather(job, workspace)
+    shareable, private = DisclosedResults(results, shareable=True), DisclosedResults(results, shareable=False)
     files = render_files(shareable, private, predictions, job.checksum) | {JOB: job.model_dump_json().encode()}
     manifest = ReportManifest(summary=summary_lines(shareable), study=shareable.resolved_study())
     arrays = {name: np.frombuffer(content, np.uint8) for name, content in files.items()}
@@ -26,15 +26,24 @@ def assemble(job: ReportJob, workspace: Workspace) -> None:
 
 
 def gather(job: ReportJob, workspace: Workspace) -> tuple[StudyResults, bytes]:
-    """What the study found, and its predictions as Parquet. The first evaluation is the first model's original."""
-    cohort, evaluations = workspace.cohort(job.cohort), []
-    file = PredictionsFile(cohort, Predictions(**artifacts.load(workspace.store, job.evaluations[0], Evaluation)[1]))
+    """What the study found, and its predictions as Parquet."""
+    _, first = artifacts.load(workspace.store, job.evaluations[0], Evaluation)
+    file = PredictionsFile(workspace.cohort(job.cohort), Predictions(**first))
+    del first
+    return load_results(job, workspace, file), file.finish()
+
+
+def load_results(job: ReportJob, workspace: Workspace, file: PredictionsFile | None = None) -> StudyResults:
+    evaluations, judgements, chance = [], [], {}
     for key in job.evaluations:
-        own, arrays = artifacts.load(workspace.store, key, Evaluation)
-        evaluations.append(own)
-        if len(arrays["row"]):  # none where the method is not applicable, or has no one flag for each row
-            file.add(own, Predictions(**arrays))
+        evaluation, arrays = artifacts.load(workspace.store, key, Evaluation)
+        evaluations.append(evaluation)
+        if file and len(arrays["row"]):  # none where the method is not applicable, or has no one flag for each row
+            file.add(evaluation, Predictions(**arrays))
+    for key in job.judgements:
+        judgement, permuted = artifacts.load(workspace.store, key, Judgement)
+        judgements.append(judgement)
+        chance[judgement.model, judgement.method] = permuted
     explanations = [artifacts.load(workspace.store, key, Importance)[0] for key in job.explanations]
-    judged = [artifacts.load(workspace.store, key, Judgement) for key in job.judgements]
-    judgements, chance = [own for own, _ in judged], {(own.model, own.method): arrays for own, arrays in judged}
-    return StudyResults(job.study, cohort, job.targets, evaluations, explanations, judgements, chance), file.finish()
+    cohort = workspace.cohort(job.cohort)
+    return StudyResults(job.study, cohort, job.targets, evaluations, explanations, judgements, chance)

@@ -1,0 +1,108 @@
+"""The paper's analyses. They start from the figures that may be shown, so none of them can give a hidden one away."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from equiprog.data.groups import Group, by_attribute
+from equiprog.disclosure.results import DisclosedEvaluation, DisclosedImportance, DisclosedResults
+from equiprog.evaluation.chance import chance_ratios
+from equiprog.evaluation.disparity import DISPARITY_METRICS, Disparity, relative_disparity
+from equiprog.evaluation.results import mean_of_defined
+from equiprog.explain.result import WHOLE_COHORT
+
+
+def disparity(disclosed: DisclosedResults, model: str, method: str, attribute: str, metric: str) -> Disparity:
+    """A method with targets leaves every other group to the original."""
+    values = {}
+    for group in disclosed.disparity_groups[attribute]:
+        cell = disclosed.cell(method if disclosed.result(method, group, model) else disclosed.baseline, group, model)
+        values[group] = cell.values[metric] if cell else None
+    return relative_disparity(values)
+
+
+def chance_disparity(
+    disclosed: DisclosedResults, model: str, method: str, attribute: str, metric: str
+) -> tuple[float | None, float | None]:
+    """The ratio's median and 95th percentile, were patients assigned to the groups at random."""
+    tables, permuted = by_attribute(disclosed.original), disclosed.chance.get((model, method))
+    if not permuted:
+        return None, None
+    places = [tables[attribute].index(group) for group in disclosed.disparity_groups[attribute]]
+    return chance_ratios(permuted[str(list(tables).index(attribute))][DISPARITY_METRICS.index(metric)], places)
+
+
+def mean_by_units(result: DisclosedEvaluation, metric: str) -> dict[int, float | None]:
+    """A validation metric over the folds that had a choice, so that each unit count is averaged over the same ones."""
+    folds, values = {choice.fold for choice in result.choices if not choice.note}, defaultdict(list)
+    for candidate in result.candidates:
+        if candidate.fold in folds:
+            values[candidate.units].append(getattr(candidate.figures, metric))
+    return {units: mean_of_defined(by_fold) for units, by_fold in values.items()}
+
+
+class CrossGroup(NamedTuple):
+    """The featured method's models of one attribute's targets, on all its groups."""
+
+    attribute: str
+    groups: list[Group]
+    models: dict[Group, DisclosedEvaluation]
+    key_cases: dict[Group, bool]  # for each target whose sensitivity is shown
+
+
+def cross_groups(disclosed: DisclosedResults) -> list[CrossGroup]:
+    matrices = []
+    for attribute, groups in by_attribute(disclosed.original).items():
+        results = {group: disclosed.result(disclosed.featured, group) for group in groups if group in disclosed.targets}
+        models = {group: result for group, result in results.items() if result and result.cells}
+        key_cases = {}
+        for target, model in models.items():
+            rivals = [
+                disclosed.original[target],
+                *(other.cells[target] for other in models.values() if other is not model),
+            ]
+            sensitivity = model.cells[target].values["recall_c1"]
+            if sensitivity is not None and all("recall_c1" not in rival.hidden for rival in rivals):
+                # A tie is no win: where validation kept the original, the two are the same model.
+                key_cases[target] = all(sensitivity > (rival.values["recall_c1"] or 0) for rival in rivals)
+        if models:
+            matrices.append(CrossGroup(attribute, groups, models, key_cases))
+    return matrices
+
+
+def key_case_count(matrices: Sequence[CrossGroup]) -> tuple[int, int]:
+    """How many targets are key cases, and of how many."""
+    cases = [won for matrix in matrices for won in matrix.key_cases.values()]
+    return sum(cases), len(cases)
+
+
+def explained(disclosed: DisclosedResults, target: Group, population: Group) -> dict[str, DisclosedImportance]:
+    """By method, the importance on this population of the models that the target would get."""
+    return {
+        importance.method: importance
+        for importance in disclosed.explanations
+        if (importance.model, importance.population) == (disclosed.models[0], population.name or WHOLE_COHORT)
+        and importance.target in ("", target.name)
+        and not importance.withheld
+    }
+
+
+class Shift(NamedTuple):
+    """A variable's share of all importance, in two models."""
+
+    variable: str
+    before: float
+    after: float
+
+
+def shares(explanation: DisclosedImportance, measure: str = "shap_sum") -> dict[str, float]:
+    """Of the model's total, because a model with more widely spread scores has larger values throughout."""
+    values = {row.variable: getattr(row, measure) for row in explanation.variables}
+    total = sum(values.values()) or 1
+    return {variable: value / total for variable, value in values.items()}
+
+
+def shifts(before: DisclosedImportance, after: DisclosedImportance) -> list[Shift]:
+    """Largest rise first."""
+    old, new = shares(before), shares(after)
+    return sorted((Shift(name, old[name], new[name]) for name in old), key=lambda shift: shift.before - shift.after)
