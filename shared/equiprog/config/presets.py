@@ -43,30 +43,31 @@ DISPLACES: dict[str, dict[str, tuple[str, ...]]] = {
 
 
 def completed(given: Keys) -> Keys:
-    """The keys of a study file, over those of its preset, over those that its format brings."""
-    if (name := given.get("preset")) is not None and str(name) not in PRESETS:
+    """The keys of a study file, over those of its preset, over its format's defaults."""
+    name = given.get("preset")
+    if name is not None and str(name) not in PRESETS:
         raise ValueError(f"Unknown preset {name!r}. {suggestion(str(name), PRESETS)}")
     preset, data = PRESETS.get(str(name), {}), source_keys(given.get("data"))
-    usual_data = preset.get("data", {})
-    if not isinstance(data, dict) or not (source := FORMATS.get(str((usual_data | data).get("format", "table")))):
+    preset_data = preset.get("data", {})
+    if not isinstance(data, dict) or not (source := FORMATS.get(str((preset_data | data).get("format", "table")))):
         return _overridden(preset, given)
-    data = {key: value for key, value in usual_data.items() if key in source.model_fields} | data
+    data = {key: value for key, value in preset_data.items() if key in source.model_fields} | data
     if preset and data["format"] == "mimic3-benchmark":
         preset = _overridden(preset, {"protocol": {"column": "split"}})
-    return _overridden(_overridden(source.brings, preset), given | {"data": data})
+    return _overridden(_overridden(source.study_defaults, preset), given | {"data": data})
 
 
-def _overridden(usual: Keys, given: Keys) -> Keys:
-    keys = usual | given
+def _overridden(base: Keys, given: Keys) -> Keys:
+    keys, grid, columns = base | given, given.get("model"), given.get("groups")
     for name, displaces in DISPLACES.items():
-        under, over = usual.get(name), given.get(name)
-        if isinstance(over, str):
-            over = {"column" if name == "outcome" else "kind": over}
-        if isinstance(under, dict) and isinstance(over, dict) and over.get("kind") in (None, under.get("kind")):
-            displaced = {other for key in over for other in displaces.get(key, ())}
-            keys[name] = {key: value for key, value in under.items() if key not in displaced} | over
-    if isinstance(grid := given.get("model"), list) and "model" in usual:
-        keys["model"] = [{"kind": usual["model"]["kind"]} | own if isinstance(own, dict) else own for own in grid]
-    if isinstance(columns := given.get("groups"), list) and all(isinstance(column, str) for column in columns):
-        keys["groups"] = {column: usual.get("groups", {}).get(column, column) for column in columns}
+        old, new = base.get(name), given.get(name)
+        if isinstance(new, str):
+            new = {"column" if name == "outcome" else "kind": new}
+        if isinstance(old, dict) and isinstance(new, dict) and new.get("kind") in (None, old.get("kind")):
+            displaced = {other for key in new for other in displaces.get(key, ())}
+            keys[name] = {key: value for key, value in old.items() if key not in displaced} | new
+    if isinstance(grid, list) and "model" in base:
+        keys["model"] = [{"kind": base["model"]["kind"]} | item if isinstance(item, dict) else item for item in grid]
+    if isinstance(columns, list) and all(isinstance(column, str) for column in columns):
+        keys["groups"] = {column: base.get("groups", {}).get(column, column) for column in columns}
     return keys

@@ -37,26 +37,27 @@ def _either(*choices: Schema) -> Schema:
 
 def _also(schema: Schema, *choices: Schema) -> Schema:
     default = {"default": schema["default"]} if "default" in schema else {}
-    own = schema.get("anyOf") or [{key: value for key, value in schema.items() if key != "default"}]
-    return _either(*own, *(choice for choice in choices if choice not in own)) | default
+    existing = schema.get("anyOf") or [{key: value for key, value in schema.items() if key != "default"}]
+    return _either(*existing, *(choice for choice in choices if choice not in existing)) | default
+
+
+def _or_list(schema: Schema) -> Schema:
+    return _also(schema, {"type": "array", "items": schema})
 
 
 def study_schema() -> str:
     schema = Study.model_json_schema(schema_generator=_AsWritten)
-    keys, parts = schema["properties"], schema["$defs"]
+    keys, definitions = schema["properties"], schema["$defs"]
 
-    def kinds_of(key: str) -> list[Schema]:
-        return [parts[own["$ref"].rpartition("/")[2]] for own in keys[key]["anyOf"] if "$ref" in own]
-
-    for model in kinds_of("model"):
-        # A list of values makes a grid.
-        model["properties"] = {
-            name: _also(own, {"type": "array", "items": own}) for name, own in model["properties"].items()
-        }
     for key in "model", "protocol":
-        names = {"enum": [kind["properties"]["kind"]["default"] for kind in kinds_of(key)]}
-        entry = _either(*(own for own in keys[key]["anyOf"] if "$ref" in own), names)
-        keys[key] = _also(entry, {"type": "array", "items": entry}) if key == "model" else entry
+        references = [choice for choice in keys[key]["anyOf"] if "$ref" in choice]
+        kinds = [definitions[reference["$ref"].rpartition("/")[2]]["properties"] for reference in references]
+        keys[key] = _either(*references, {"enum": [fields["kind"]["default"] for fields in kinds]})
+        if key == "model":
+            # A list of models, or of values, makes a grid.
+            keys[key] = _or_list(keys[key])
+            for fields in kinds:
+                fields |= {name: _or_list(field) for name, field in fields.items()}
     keys["groups"]["additionalProperties"] = _also(keys["groups"]["additionalProperties"], SCALAR)
     short_forms = {
         "data": [SCALAR, SCALARS],
@@ -65,11 +66,10 @@ def study_schema() -> str:
         "threshold": [{"const": "paper"}],
     }
     keys |= {key: _also(keys[key], *forms) for key, forms in short_forms.items()}
-    method = {"enum": [*METHODS, "all"]}
-    keys |= {"methods": _either(method, {"type": "array", "items": method}), "preset": {"enum": list(PRESETS)}}
-    for part in schema, *parts.values():
+    keys |= {"methods": _or_list({"enum": [*METHODS, "all"]}), "preset": {"enum": list(PRESETS)}}
+    for entry in schema, *definitions.values():
         # An empty key takes its default, and a preset or a format may supply any key but the path.
-        part["properties"] = {name: _also(own, {"type": "null"}) for name, own in part["properties"].items()}
-        part["required"] = [name for name in part.get("required", ()) if name in ("data", "path", "column")]
-        part.pop("description", None)
+        entry["properties"] = {name: _also(field, {"type": "null"}) for name, field in entry["properties"].items()}
+        entry["required"] = [name for name in entry.get("required", ()) if name in ("data", "path", "column")]
+        entry.pop("description", None)
     return json.dumps({"$schema": _AsWritten.schema_dialect} | schema, indent=1) + "\n"

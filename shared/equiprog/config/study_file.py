@@ -2,13 +2,13 @@
 
 import os
 import re
+from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from equiprog import limits
 from equiprog.config.study import Study
@@ -47,11 +47,9 @@ class _Loader(yaml.BaseLoader):
             self._values += values
         else:
             self._values += 1
-            inner = chain(*node.value) if node.id == "mapping" else node.value if node.id == "sequence" else ()
-            self._sizes[id(node)] = (
-                self._values - before,
-                max((self._sizes[id(own)][1] + 1 for own in inner), default=0),
-            )
+            children = chain(*node.value) if node.id == "mapping" else node.value if node.id == "sequence" else ()
+            depth = max((self._sizes[id(child)][1] + 1 for child in children), default=0)
+            self._sizes[id(node)] = self._values - before, depth
         limits.STUDY_VALUES.require(self._values, "The study")
         self._depth -= 1
         return node
@@ -85,7 +83,7 @@ def load_study(path: Path) -> Study:
         raise InputError(f"{path} is not a study file. It needs the keys `data`, `outcome` and `groups`.")
     study = checked_study({"name": path.stem, **given}, str(path))
     # Path.expanduser raises on a name such as "~old.csv".
-    data = study.data.with_paths(lambda own: path.parent / os.path.expanduser(own))  # noqa: PTH111
+    data = study.data.with_paths(lambda file: path.parent / os.path.expanduser(file))  # noqa: PTH111
     return study.model_copy(update={"data": data})
 
 
@@ -96,15 +94,15 @@ def checked_study(given: dict[str, Any], origin: str) -> Study:
         raise InputError(f"{origin}: {_explain(error.errors()[0], given)}") from None
 
 
-def _explain(error: ErrorDetails, given: Any) -> str:
+def _explain(error: Mapping[str, Any], given: Any) -> str:
     # pydantic's path also holds positions and kinds, as in protocol.rotation.folds. Only the file's keys are kept.
     keys = []
     for part in error["loc"]:
         if isinstance(given, dict) and part in given:
             keys.append(str(part))
             given = given[part]
-    if error["type"] == "missing" and isinstance(absent := error["loc"][-1], str):
-        return f"`{'.'.join([*keys, absent])}` needs a value. Add it."
+    if error["type"] == "missing" and isinstance(error["loc"][-1], str):
+        return f"`{'.'.join([*keys, error['loc'][-1]])}` needs a value. Add it."
     where = ".".join(keys)
     message = error["msg"].removeprefix("Value error, ").rstrip(".")
     if error["type"] in WORDING:

@@ -12,7 +12,7 @@ TRAIN, VALIDATION, TEST = range(3)
 
 @dataclass(frozen=True)
 class Partition:
-    part: Integers  # by row
+    part: Integers  # by row: its fold or, under a holdout, TRAIN, VALIDATION or TEST
     tested: int = TEST
     validated: int = VALIDATION
 
@@ -37,7 +37,7 @@ class _Labelled:
 
 
 class Blend(NamedTuple):
-    """By row: it stands `share` of the way to the row `partner`, in every encoded column. A real row's share is 0."""
+    """SMOTE's interpolation: each row lies `share` of the way to the row `partner`. A real row's share is 0."""
 
     partner: Integers  # into the cohort
     share: Floats
@@ -50,7 +50,7 @@ class Training(_Labelled):
     blend: Blend | None = None  # where some rows are synthetic
 
     def take(self, positions: Integers) -> "Training":
-        """These of the real rows, each as often as it is named."""
+        """The real rows at these positions. A repeated position gives a copy."""
         return Training(self.rows[positions], self.outcome[positions], self.weight[positions])
 
     def with_copies(self, positions: Integers) -> "Training":
@@ -69,10 +69,10 @@ class Validation(_Labelled):
 
     def of(self, members: Mask) -> "Validation":
         """The rows of these members of the cohort."""
-        own = members[self.rows]
-        return Validation(self.rows[own], self.outcome[own], self.weight[own])
+        kept = members[self.rows]
+        return Validation(self.rows[kept], self.outcome[kept], self.weight[kept])
 
     def lacking(self, members: Mask) -> str | None:
-        """The class that these members of the cohort have no validation row of, if there is one."""
+        """The class, if any, that is absent from the validation rows of these members of the cohort."""
         outcome = self.outcome[members[self.rows]]
         return "events" if not outcome.any() else "non-events" if outcome.all() else None

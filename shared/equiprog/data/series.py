@@ -20,7 +20,7 @@ class Channel:
 
 @dataclass(frozen=True)
 class Stays:
-    """Discretised stays, end to end: one line for each hour, five bytes for each channel. Nothing is standardised.
+    """Discretised stays, concatenated: a time step for each hour, five bytes for each channel. Not standardised.
 
     A value is the last one measured up to the end of its hour: a number, or the position of a level in
     `Channel.levels`. Before a channel's first measurement it is the format's normal value, or else NaN, which
@@ -28,14 +28,14 @@ class Stays:
     """
 
     channels: tuple[Channel, ...]
-    bounds: Integers  # stay i has the lines from bounds[i] up to bounds[i + 1]
-    values: Float32Array  # line × channel, C-contiguous
-    measured: Mask  # line × channel: whether the value was measured in that hour, not carried into it
+    bounds: Integers  # stay i has the time steps from bounds[i] up to bounds[i + 1]
+    values: Float32Array  # time step × channel, C-contiguous
+    measured: Mask  # time step × channel: whether the value was measured in that hour, not carried into it
 
 
 @dataclass(frozen=True)
 class Series:
-    """Each row of the table reads the first `hours` lines of its `stay`: one at least, and all that it has at most.
+    """Each row of the table reads the first `hours` time steps of its `stay`, which are at least one.
 
     With one label per stay, each stay has one row at most. On an hourly task a stay has one row for each labelled
     hour, in any order, and they all have the same features; `hours` is then the `hour` of a prediction.
@@ -55,11 +55,11 @@ class Series:
         hours, lengths = self.hours[rows].astype(np.int32), np.zeros(len(kept), np.int32)
         np.maximum.at(lengths, stay, hours)
         old, bounds = self.stays, np.append(0, lengths.cumsum(dtype=np.int64))
-        lines = slice(None) if bounds[-1] == len(old.values) else runs(old.bounds[kept], lengths)
-        stays = Stays(old.channels, bounds, old.values[lines], old.measured[lines])
+        steps = slice(None) if bounds[-1] == len(old.values) else runs(old.bounds[kept], lengths)
+        stays = Stays(old.channels, bounds, old.values[steps], old.measured[steps])
         return Series(stays, stay.astype(np.int32), hours, self.hourly)
 
 
 def runs(starts: Integers, lengths: Integers) -> Integers:
-    """The numbers from each start on, as many as its length, end to end."""
+    """The concatenation of `arange(start, start + length)` for each pair."""
     return np.asarray(np.arange(lengths.sum()) + np.repeat(starts - (lengths.cumsum() - lengths), lengths))

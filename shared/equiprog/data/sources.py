@@ -1,4 +1,4 @@
-"""The `data` of a study: each format's keys, and the settings that it brings to a study."""
+"""The `data` of a study: each format's keys, and the defaults that it gives a study."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,12 +12,12 @@ from equiprog.settings import Settings, Several
 Paths = Annotated[Several[Path], Field(min_length=1)]
 
 SEX_AND_AGE = {"sex": "sex", "age": {"column": "age", "bands": [30, 40, 50, 60, 70, 80, 90]}}
-SERIES = {"model": {"kind": "lstm"}}
+ICU_STAYS = {"patient": "patient", "model": {"kind": "lstm"}}
 
 
 class _Source(Settings):
-    # Keys of the study, as a user would write them. The study's own take their place.
-    brings: ClassVar[dict[str, Any]] = {}
+    # Keys of the study, as a user would write them. A key in the study file overrides them.
+    study_defaults: ClassVar[dict[str, Any]] = {}
 
     path: Path | Paths
 
@@ -50,7 +50,7 @@ class DataSource(_TableFile):
 
 
 class Physionet2012(_Source):
-    brings = {"outcome": {"column": "died"}, "patient": "patient", "groups": SEX_AND_AGE} | SERIES
+    study_defaults = ICU_STAYS | {"outcome": {"column": "died"}, "groups": SEX_AND_AGE}
 
     format: Literal["physionet2012"] = "physionet2012"
     path: Paths
@@ -58,14 +58,14 @@ class Physionet2012(_Source):
 
 
 class Physionet2019(_Source):
-    brings = {"outcome": {"column": "sepsis"}, "patient": "patient", "groups": SEX_AND_AGE} | SERIES
+    study_defaults = ICU_STAYS | {"outcome": {"column": "sepsis"}, "groups": SEX_AND_AGE}
 
     format: Literal["physionet2019"] = "physionet2019"
     path: Paths
 
 
 class Mimic3Benchmark(_Source):
-    brings = {"outcome": {"column": "died"}, "patient": "patient", "groups": {"race": "race"} | SEX_AND_AGE} | SERIES
+    study_defaults = ICU_STAYS | {"outcome": {"column": "died"}, "groups": {"race": "race"} | SEX_AND_AGE}
 
     format: Literal["mimic3-benchmark"] = "mimic3-benchmark"
     path: Path
@@ -75,7 +75,7 @@ class Mimic3Benchmark(_Source):
 
 
 class Events(_TableFile):
-    brings = {"patient": "patient"} | SERIES
+    study_defaults = ICU_STAYS
 
     format: Literal["events"] = "events"
     stays: Path
@@ -97,7 +97,7 @@ class Events(_TableFile):
 
 
 class _Seer(_Source):
-    brings = {
+    study_defaults = {
         "outcome": {"time": "months", "event": "cancer_death", "horizon": 60},
         "patient": "patient",
         # Hispanic origin overlaps the races, so it is an attribute of its own.
@@ -130,10 +130,12 @@ def source_keys(given: Any) -> Any:
 
 
 def read_source(given: Any) -> Source:
-    if isinstance(given := source_keys(given), Source):
+    if isinstance(given, Source):
         return given
+    given = source_keys(given)
     if not isinstance(given, dict):
         raise ValueError("Write a path, or keys with their values, as in {path: patients.csv}.")
-    if (name := str(given.get("format", "table"))) not in FORMATS:
+    name = str(given.get("format", "table"))
+    if name not in FORMATS:
         raise ValueError(f"Unknown format {name!r}. {suggestion(name, FORMATS)}")
     return FORMATS[name].model_validate(given)

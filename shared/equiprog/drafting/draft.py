@@ -15,7 +15,7 @@ from equiprog.data.cohort.attributes import MOST_GROUPS
 from equiprog.data.cohort.guards import id_columns
 from equiprog.data.readers.tidying import is_unnamed
 from equiprog.drafting.exclusions import propose_exclusions
-from equiprog.drafting.outcome import Proposal, propose_outcome
+from equiprog.drafting.outcome import OutcomeProposal, propose_outcome
 from equiprog.errors import InputError, suggestion
 
 ATTRIBUTES = {
@@ -37,7 +37,7 @@ def draft_study(table: pl.DataFrame, data: dict[str, str], outcome_column: str |
     if outcome_column is not None and outcome_column not in table.columns:
         raise InputError(f"There is no column {outcome_column!r}. {suggestion(outcome_column, table.columns)}")
     rows = Rows(table, np.arange(table.height))
-    kinds = {own.name: kind_of(own) for own in table.iter_columns() if own.count() and not is_unnamed(own.name)}
+    kinds = {cells.name: kind_of(cells) for cells in table if cells.count() and not is_unnamed(cells.name)}
     outcome = propose_outcome(rows, kinds, outcome_column)
     taken = [outcome.column, outcome.time] if outcome else []
     ids = [column for column in id_columns(table) if column not in taken]
@@ -80,7 +80,7 @@ def _comment(text: str, indent: str = "") -> list[str]:
     return textwrap.wrap(text, 118, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
 
 
-def _outcome(outcome: Proposal | None) -> Iterator[str]:
+def _outcome(outcome: OutcomeProposal | None) -> Iterator[str]:
     if outcome is None:
         yield from _comment(
             "TODO: no column looks like an outcome. "
@@ -88,16 +88,16 @@ def _outcome(outcome: Proposal | None) -> Iterator[str]:
         )
         yield "outcome:"
         return
-    rivals = f" It could also be {_listed(outcome.rivals)}: for that, draft again with `--outcome`." * bool(
-        outcome.rivals
-    )
-    yield from _comment(f"TODO: confirm the outcome. {outcome.why}{rivals}")
+    comment = f"TODO: confirm the outcome. {outcome.why}"
+    if outcome.alternatives:
+        comment += f" It could also be {_listed(outcome.alternatives)}: for that, draft again with `--outcome`."
+    yield from _comment(comment)
     yield "outcome:"
     yield f"  {'event' if outcome.time else 'column'}: {_quoted(outcome.column)}"
     if outcome.positive:
         yield f"  positive: [{_listed(outcome.positive)}]"
     else:
-        yield f"  positive:  # TODO: list the values that are the event, of {_listed(outcome.values)}."
+        yield f"  positive:  # TODO: list the values that are the event, of {_listed(outcome.labels.known_names)}."
     if outcome.time:
         yield f"  time: {_quoted(outcome.time)}  # Its name suggests follow-up, which differs between patients."
         yield "  horizon:  # TODO: give the time by which the event counts, in that column's unit."
@@ -157,9 +157,8 @@ def _groups(rows: Rows, groups: dict[str, str], kinds: dict[str, Kind]) -> Itera
 
 def _exclude(excluded: dict[str, str], unused: dict[str, Kind]) -> Iterator[str]:
     for kind in dict.fromkeys(unused.values()):
-        yield from _comment(
-            f"Left out without being listed, as {kind}: {_listed(own for own in unused if unused[own] == kind)}."
-        )
+        columns = _listed(column for column in unused if unused[column] == kind)
+        yield from _comment(f"Left out without being listed, as {kind}: {columns}.")
     yield "exclude:"
     yield from (f"  - {_quoted(column)}  # {why}" for column, why in excluded.items())
 

@@ -8,7 +8,6 @@ import numpy as np
 from equiprog.arrays import Mask
 from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cells.kinds import Kind, name_words
-from equiprog.data.groups import MISSING
 from equiprog.errors import LONGEST_LISTING, InputError
 from equiprog.spelling import folded
 
@@ -24,21 +23,17 @@ DEATH = {"dead", "died", "death", "deceased", "expired"}
 
 
 @dataclass(frozen=True)
-class Proposal:
+class OutcomeProposal:
     column: str
     why: str
-    rivals: list[str]
+    alternatives: list[str]
     labels: Labels
     positive: list[str]  # empty where it cannot be told
     time: str | None
 
     @property
-    def values(self) -> list[str]:
-        return _values(self.labels)
-
-    @property
     def recorded(self) -> Mask:
-        return self.labels.codes < len(self.values)
+        return self.labels.codes < len(self.labels.known_names)
 
     @property
     def event(self) -> Mask:
@@ -47,15 +42,16 @@ class Proposal:
         return self.labels.among([self.labels.names.index(name) for name in self.positive] or [rarest])
 
 
-def propose_outcome(rows: Rows, kinds: dict[str, Kind], chosen: str | None) -> Proposal | None:
+def propose_outcome(rows: Rows, kinds: dict[str, Kind], chosen: str | None) -> OutcomeProposal | None:
     found: dict[str, tuple[tuple[bool, ...], str, Labels]] = {}
     for values in rows.table.iter_columns():
         column, name = values.name, name_words(values.name)
         # Spellings may be several times as many as labels.
-        if (
-            values.n_unique() > 4 * LONGEST_LISTING
-            or not 2 <= len(names := _values(labels := rows.labels(column))) <= LONGEST_LISTING
-        ):
+        if values.n_unique() > 4 * LONGEST_LISTING:
+            continue
+        labels = rows.labels(column)
+        names = labels.known_names
+        if not 2 <= len(names) <= LONGEST_LISTING:
             continue
         by_name, by_values = bool(OUTCOME_NAME.search(name)), len(names) <= 3 and bool(DEATH & set(map(folded, names)))
         if by_name or by_values or column == chosen:
@@ -65,19 +61,15 @@ def propose_outcome(rows: Rows, kinds: dict[str, Kind], chosen: str | None) -> P
         raise InputError(f"Column {chosen!r} should have 2 to {LONGEST_LISTING} values. Give `--outcome` another.")
     if not found:
         return None
-    column, *rivals = sorted(found, key=lambda own: found[own][0], reverse=True)
+    column, *alternatives = sorted(found, key=lambda name: found[name][0], reverse=True)
     _, why, labels = found[column]
-    times = [own for own, kind in kinds.items() if kind == Kind.NUMBER and FOLLOW_UP_NAME.search(name_words(own))]
+    times = [name for name, kind in kinds.items() if kind == Kind.NUMBER and FOLLOW_UP_NAME.search(name_words(name))]
     time = times[0] if times and OPEN_ENDED.search(name_words(column)) else None
-    return Proposal(column, why, rivals, labels, _positive(labels), time)
-
-
-def _values(labels: Labels) -> list[str]:
-    return [name for name in labels.names if name != MISSING]
+    return OutcomeProposal(column, why, alternatives, labels, _positive(labels), time)
 
 
 def _positive(labels: Labels) -> list[str]:
     yes, no = labels.synonyms("1"), labels.synonyms("0")
-    if len(yes) + len(no) == len(_values(labels)):
+    if len(yes) + len(no) == len(labels.known_names):
         return [labels.names[code] for code in yes]
     return [name for name in labels.names if folded(name) in DEATH]

@@ -1,8 +1,8 @@
-"""Bootstrap draws of patients. Whatever is measured comes as an array: as observed first, then under each draw.
+"""A Poisson bootstrap of patients. Each statistic is an array: the observed value first, then one for each replicate.
 
-A draw takes each patient, with all their rows, a Poisson(1) number of times. There is no table of patients by draws:
-each patient has a start of their own in one pool of counts, and reads on from there, one place a draw. So the counts
-within a draw are independent, every method meets the same ones, and a row's work is one run over adjacent memory.
+A replicate takes each patient, with all their rows, a Poisson(1) number of times. No patients × replicates table is
+kept: a patient's counts are the consecutive entries of one shared pool, from that patient's own start. So the counts
+within a replicate are independent, every method gets the same ones, and a row's counts are adjacent in memory.
 """
 
 from functools import cache, lru_cache
@@ -13,12 +13,13 @@ from equiprog.arrays import Floats, Integers, Mask
 from equiprog.kernels.compiler import compiled
 from equiprog.streams import random_stream
 
-DRAWS = 1000
-WIDTH = 1 + DRAWS
-# Spreads a small cohort out, so that one draw is not the last one with its patients shifted.
+N_REPLICATES = 1000
+WIDTH = 1 + N_REPLICATES
+# Spreads a small cohort out, so that a replicate is not the previous one with its patients shifted.
 SMALLEST_POOL = 2**16
-# Where each of a sweep's running sums lies in one array, which lets the compiler see that they are apart.
-HITS, MISSES, CAUGHT, ALARMS, BEFORE, AFTER, INVERSIONS = (place * WIDTH for place in range(7))
+# Offsets of a sweep's running sums within one array, so that the compiler knows that they do not overlap. TP and FP
+# are the true and false positives above the current risk; BEFORE and AFTER sum the precision on either side of it.
+TIED_TP, TIED_FP, TP, FP, BEFORE, AFTER, INVERSIONS = (place * WIDTH for place in range(7))
 TINY = 1e-300
 
 
@@ -34,19 +35,19 @@ def _pool(starts: Integers) -> Integers:
 @cache
 def _counts(size: int) -> Integers:
     """A longer pool begins as a shorter one does."""
-    return random_stream(0, "draws").poisson(size=size + DRAWS).astype(np.uint8)
+    return random_stream(0, "draws").poisson(size=size + N_REPLICATES).astype(np.uint8)
 
 
-def total(starts: Integers, values: Floats) -> Floats:
-    return _total(_pool(starts), starts, values)
+def bootstrap_sum(starts: Integers, values: Floats) -> Floats:
+    return _sum(_pool(starts), starts, values)
 
 
-def areas(starts: Integers, risk: Floats, outcome: Mask, weight: Floats) -> tuple[Floats, Floats, Floats]:
-    """The trapezoidal PR area, average precision and the ROC area, of rows that are in order of falling risk."""
+def bootstrap_areas(starts: Integers, risk: Floats, outcome: Mask, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    """The trapezoidal PR area, average precision and AUC. The rows must be sorted by descending risk."""
     sums = _sweep(_pool(starts), starts, risk, outcome, weight).reshape(-1, WIDTH)
-    caught, alarms, before, after, inversions = sums[2:]
+    tp, fp, before, after, inversions = sums[2:]
     with np.errstate(invalid="ignore"):
-        return (before + after) / (2 * caught), after / caught, 1 - inversions / (caught * alarms)
+        return (before + after) / (2 * tp), after / tp, 1 - inversions / (tp * fp)
 
 
 @compiled
@@ -54,16 +55,16 @@ def _add(sums: Floats, at: int, pool: Integers, start: int, value: float) -> Non
     sums[at] += value
     # Unsigned, since a check for negative indices would keep the loop from being vectorised.
     first, source = np.uint64(at + 1), np.uint64(start)
-    for draw in range(DRAWS):
-        sums[first + np.uint64(draw)] += value * pool[source + np.uint64(draw)]
+    for i in range(N_REPLICATES):
+        sums[first + np.uint64(i)] += value * pool[source + np.uint64(i)]
 
 
 @compiled
-def _total(pool: Integers, starts: Integers, values: Floats) -> Floats:
+def _sum(pool: Integers, starts: Integers, values: Floats) -> Floats:
     sums, pending = np.zeros(WIDTH), 0.0
     for row in range(starts.size):
         pending += values[row]
-        # A patient's hours lie together, and are added as one.
+        # A patient's hours are adjacent, and are added as one.
         if pending and (row + 1 == starts.size or starts[row + 1] != starts[row]):
             _add(sums, 0, pool, starts[row], pending)
             pending = 0.0
@@ -79,17 +80,17 @@ def _sweep(pool: Integers, starts: Integers, risk: Floats, outcome: Mask, weight
             has_event |= outcome[end]
             end += 1
         for row in range(first, end):
-            _add(sums, HITS if outcome[row] else MISSES if has_event else ALARMS, pool, starts[row], weight[row])
+            _add(sums, TIED_TP if outcome[row] else TIED_FP if has_event else FP, pool, starts[row], weight[row])
         first = end
         if not has_event:
             continue
-        for draw in range(WIDTH):
-            hits, misses = sums[HITS + draw], sums[MISSES + draw]
-            caught, alarms = sums[CAUGHT + draw], sums[ALARMS + draw]
+        for i in range(WIDTH):
+            tied_tp, tied_fp = sums[TIED_TP + i], sums[TIED_FP + i]
+            tp, fp = sums[TP + i], sums[FP + i]
             # TINY makes the precision of no flags 1.
-            sums[BEFORE + draw] += hits * ((caught + TINY) / (caught + alarms + TINY))
-            sums[AFTER + draw] += hits * ((caught + hits) / (caught + hits + alarms + misses + TINY))
-            sums[INVERSIONS + draw] += hits * (alarms + misses / 2)
-            sums[CAUGHT + draw], sums[ALARMS + draw] = caught + hits, alarms + misses
-            sums[HITS + draw] = sums[MISSES + draw] = 0
+            sums[BEFORE + i] += tied_tp * ((tp + TINY) / (tp + fp + TINY))
+            sums[AFTER + i] += tied_tp * ((tp + tied_tp) / (tp + tied_tp + fp + tied_fp + TINY))
+            sums[INVERSIONS + i] += tied_tp * (fp + tied_fp / 2)
+            sums[TP + i], sums[FP + i] = tp + tied_tp, fp + tied_fp
+            sums[TIED_TP + i] = sums[TIED_FP + i] = 0
     return sums

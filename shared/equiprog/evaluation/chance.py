@@ -1,4 +1,4 @@
-"""Chance disparity: what the groups' metrics would be if patients were dealt into them at random."""
+"""Chance disparity: what the groups' metrics would be if patients were assigned to them at random."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,27 +7,27 @@ import numpy as np
 
 from equiprog.arrays import Float32Array, Floats, Integers, Mask
 from equiprog.data.groups import Group, by_attribute
-from equiprog.evaluation.bootstrap import DRAWS
+from equiprog.evaluation.bootstrap import N_REPLICATES
 from equiprog.evaluation.disparity import DISPARITY_METRICS
 from equiprog.evaluation.metrics import Confusion
 from equiprog.evaluation.sample import Sample
 from equiprog.streams import random_stream
 
-# Each shuffle is cut at several places, as a pack of cards is. A large cohort has fewer shuffles and more cuts.
+# A shuffle gives several permutations, by random cyclic shifts. A large cohort has fewer shuffles and more shifts.
 SHUFFLED_PATIENTS, FEWEST_SHUFFLES, MOST_SHUFFLES = 1_000_000, 10, 200
 
 
 def chance_by_attribute(
-    sample: Sample, members: Mapping[Group, Mask], own_flags: Mapping[Group, Mask] = {}
+    sample: Sample, members: Mapping[Group, Mask], group_flags: Mapping[Group, Mask] = {}
 ) -> dict[str, Float32Array]:
-    """`chance_metrics` by the attribute's place. Within its attribute, a group has its `own_flags` if it has any."""
+    """`chance_metrics` by the attribute's position. A group's entry in `group_flags` replaces the sample's flags."""
     chance = {}
     for place, groups in enumerate(by_attribute(members).values()):
         flagged, codes = sample.flagged.copy(), np.zeros(len(sample.flagged), np.int64)
         for code, group in enumerate(groups):
             codes[members[group]] = code
-            if group in own_flags:
-                flagged[members[group]] = own_flags[group]
+            if group in group_flags:
+                flagged[members[group]] = group_flags[group]
         chance[str(place)] = chance_metrics(replace(sample, flagged=flagged), codes, len(groups)).astype(np.float32)
     return chance
 
@@ -39,14 +39,14 @@ def chance_metrics(sample: Sample, group: Integers, groups: int) -> Floats:
     cells = np.stack([np.bincount(unit, sample.weight * cell) for cell in sample.cells()], axis=1)
     had_event, random = cells[:, 2:].any(axis=1), random_stream(0, "permutations")
     shuffles = int(np.clip(SHUFFLED_PATIENTS // len(units), FEWEST_SHUFFLES, MOST_SHUFFLES))
-    tables = np.zeros((DRAWS, groups, 4))
-    for alike in filter(np.any, (had_event, ~had_event)):
-        own, ends = cells[alike], np.append(0, np.bincount(units[alike] % groups, minlength=groups).cumsum())
-        running = np.zeros((len(own) + 1, 4))
-        for draws in np.array_split(np.arange(DRAWS), shuffles):
-            own.take(random.permutation(len(own)), axis=0).cumsum(axis=0, out=running[1:])
-            laps, places = np.divmod(random.integers(len(own), size=(len(draws), 1)) + ends, len(own))
-            tables[draws] += np.diff(running[places] + laps[..., None] * running[-1], axis=1)
+    tables = np.zeros((N_REPLICATES, groups, 4))
+    for stratum in filter(np.any, (had_event, ~had_event)):
+        counts, ends = cells[stratum], np.append(0, np.bincount(units[stratum] % groups, minlength=groups).cumsum())
+        running = np.zeros((len(counts) + 1, 4))
+        for replicates in np.array_split(np.arange(N_REPLICATES), shuffles):
+            counts.take(random.permutation(len(counts)), axis=0).cumsum(axis=0, out=running[1:])
+            wraps, places = np.divmod(random.integers(len(counts), size=(len(replicates), 1)) + ends, len(counts))
+            tables[replicates] += np.diff(running[places] + wraps[..., None] * running[-1], axis=1)
     metrics = Confusion(*tables.round(6).T).metrics(None)
     return np.array([metrics[name] for name in DISPARITY_METRICS])
 

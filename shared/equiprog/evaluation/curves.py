@@ -1,6 +1,7 @@
 """A group's rows in bands of risk, from which its calibration and decision curves are drawn."""
 
 from collections.abc import Sequence
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -35,28 +36,27 @@ def risk_bands(sample: Sample) -> list[Band]:
     mass = rows / rows.sum() + rows * np.abs(risks.values) / ((rows * np.abs(risks.values)).sum() or 1)
     edges = risks.values[np.unique(((mass.cumsum() - mass / 2) * MOST_BANDS / 2).astype(int), return_index=True)[1]]
     band, count = np.searchsorted(edges, sample.risk, side="right") - 1, len(edges)
-    sums = (np.bincount(band, sample.weight * own, count) for own in (sample.risk, sample.outcome, ~sample.outcome))
+    classes = sample.outcome, ~sample.outcome
+    sums = (np.bincount(band, sample.weight * values, count) for values in (sample.risk, *classes))
     # A patient counts in one band only, so that the counts of merged bands add up.
-    patients = (
-        np.bincount(band[own][np.unique(sample.start[own], return_index=True)[1]], minlength=count)
-        for own in (sample.outcome, ~sample.outcome)
-    )
-    return [Band(*own) for own in zip(*(column.tolist() for column in (edges, *sums, *patients)), strict=True)]
+    first_bands = (band[mask][np.unique(sample.start[mask], return_index=True)[1]] for mask in classes)
+    patients = (np.bincount(bands, minlength=count) for bands in first_bands)
+    return list(map(Band, *(column.tolist() for column in (edges, *sums, *patients))))
 
 
 def merged(bands: Sequence[Band], fewest: int) -> list[Band]:
     """Neighbours joined until each band has this many patients with the event, and as many without."""
 
-    def is_thin(band: Band) -> bool:
+    def is_small(band: Band) -> bool:
         return min(band.event_patients, band.other_patients) < fewest
 
     kept: list[Band] = []
     for place, band in enumerate(bands, 1):
-        while kept and (is_thin(kept[-1]) or (place == len(bands) and is_thin(band))):
+        while kept and (is_small(kept[-1]) or (place == len(bands) and is_small(band))):
             lower = kept.pop()
-            band = Band(lower.lowest, *(one + other for one, other in zip(lower[1:], band[1:], strict=True)))  # type: ignore[arg-type]
+            band = Band(lower.lowest, *map(add, lower[1:], band[1:]))
         kept.append(band)
-    return [band for band in kept if not is_thin(band)]
+    return [band for band in kept if not is_small(band)]
 
 
 def calibration_curve(bands: Sequence[Band]) -> list[tuple[float, float]]:
@@ -71,6 +71,5 @@ def decision_curve(bands: Sequence[Band]) -> list[tuple[float, float]]:
         table = Confusion(sum(non_events[:place]), sum(non_events[place:]), sum(events[:place]), sum(events[place:]))
         # The lowest risk of all is one patient's, and flags the same rows as 0 does.
         threshold = band.lowest if place else 0
-        if (benefit := table.net_benefit(threshold)) is not None:
-            points.append((threshold, benefit))
-    return points
+        points.append((threshold, table.net_benefit(threshold)))
+    return [(threshold, benefit) for threshold, benefit in points if benefit is not None]

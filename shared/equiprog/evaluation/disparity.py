@@ -6,7 +6,7 @@ from typing import NamedTuple
 from equiprog.data.groups import Group
 
 DISPARITY_METRICS = ("recall_c1", "balanced_accuracy", "mcc")
-# With fewer test events a group's figure is mostly luck, and would be the highest or the lowest for that reason alone.
+# With fewer test events a group's value is mostly noise, and would be the highest or the lowest for that reason alone.
 FEWEST_EVENTS = 20
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from equiprog.arrays import Floats, Mask
+from equiprog.auc import auc_from_counts
 from equiprog.evaluation.tally import Tally, tally
 
 METRICS = (
@@ -17,7 +18,7 @@ ALL_METRICS = (
     *("flag_rate", "observed_expected", "calibration_slope", "brier", "average_precision", "net_benefit"),
 )
 
-# A number, or an array with one for each draw. What is undefined is None as a number, and NaN in an array.
+# A number, or an array with one for each bootstrap replicate. Undefined is None, or NaN in an array.
 Amount: TypeAlias = Any
 
 
@@ -37,32 +38,22 @@ class Confusion(NamedTuple):
     def of(cls, outcome: Mask, flagged: Mask, weight: Floats) -> "Confusion":
         return cls(*np.bincount(2 * outcome + flagged, weight, minlength=4).tolist())
 
-    def from_other_class(self) -> "Confusion":
-        return Confusion(*reversed(self))
+    def specificity(self) -> Amount:
+        return ratio(self.true_negative, self.true_negative + self.false_positive)
 
-    def recall(self) -> Amount:
+    def sensitivity(self) -> Amount:
         return ratio(self.true_positive, self.true_positive + self.false_negative)
-
-    def precision(self) -> Amount:
-        return ratio(self.true_positive, self.true_positive + self.false_positive)
 
     def f1(self) -> Amount:
         return ratio(2 * self.true_positive, 2 * self.true_positive + self.false_positive + self.false_negative)
-
-    def accuracy(self) -> Amount:
-        return ratio(self.true_positive + self.true_negative, sum(self))
 
     def balanced_accuracy(self) -> Amount:
         # One division, so that equal values are equal floats and rank as the tie that they are.
         tn, fp, fn, tp = self
         return ratio(tp * (tn + fp) + tn * (tp + fn), 2 * (tp + fn) * (tn + fp))
 
-    def mcc(self) -> Amount:
-        tn, fp, fn, tp = self
-        return ratio(tp * tn - fp * fn, ((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)) ** 0.5)
-
     def net_benefit(self, threshold_probability: float | None) -> Amount:
-        """Events caught for each row, less the false alarms at the odds of the risk `threshold_probability`."""
+        """True positives per row, less the false positives weighted by the odds of `threshold_probability`."""
         if threshold_probability is None:
             return ratio(0, 0 * self.true_positive)
         return ratio(
@@ -71,13 +62,19 @@ class Confusion(NamedTuple):
         )
 
     def metrics(self, threshold_probability: float | None) -> dict[str, Amount]:
-        """All that the flags decide."""
-        c0 = self.from_other_class()
+        """The metrics that depend on the flags alone."""
+        tn, fp, fn, tp = self
         return {
-            **{"recall_c1": self.recall(), "precision_c1": self.precision(), "f1_c1": self.f1()},
-            **{"recall_c0": c0.recall(), "precision_c0": c0.precision(), "f1_c0": c0.f1()},
-            **{"accuracy": self.accuracy(), "balanced_accuracy": self.balanced_accuracy(), "mcc": self.mcc()},
-            "flag_rate": ratio(self.true_positive + self.false_positive, sum(self)),
+            "recall_c1": self.sensitivity(),
+            "precision_c1": ratio(tp, tp + fp),  # PPV
+            "f1_c1": self.f1(),
+            "recall_c0": self.specificity(),
+            "precision_c0": ratio(tn, tn + fn),  # NPV
+            "f1_c0": ratio(2 * tn, 2 * tn + fn + fp),
+            "accuracy": ratio(tp + tn, sum(self)),
+            "balanced_accuracy": self.balanced_accuracy(),
+            "mcc": ratio(tp * tn - fp * fn, ((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)) ** 0.5),
+            "flag_rate": ratio(tp + fp, sum(self)),
             "net_benefit": self.net_benefit(threshold_probability),
         }
 
@@ -85,21 +82,17 @@ class Confusion(NamedTuple):
 def pr_area(risks: Tally) -> float | None:
     """By trapezoids from (recall 0, precision 1), as the paper has it; this is not average precision."""
     events = risks.events[::-1]
-    caught = events.cumsum()
-    if not len(caught) or not caught[-1]:
+    tp = events.cumsum()
+    if not len(tp) or not tp[-1]:
         return None
-    precision = caught / (caught + risks.non_events[::-1].cumsum())
-    return float(((events * precision).sum() + events[0] + (events[1:] * precision[:-1]).sum()) / (2 * caught[-1]))
-
-
-def roc_area(risks: Tally) -> Amount:
-    outranked = risks.non_events.cumsum() - risks.non_events / 2
-    return ratio(float((risks.events * outranked).sum()), float(risks.events.sum() * risks.non_events.sum()))
+    precision = tp / (tp + risks.non_events[::-1].cumsum())
+    return float(((events * precision).sum() + events[0] + (events[1:] * precision[:-1]).sum()) / (2 * tp[-1]))
 
 
 def all_metrics(outcome: Mask, risk: Floats, flagged: Mask, weight: Floats) -> dict[str, float | None]:
     """The paper's twelve, as observed."""
     risks = tally(risk, outcome, weight)
-    areas = {"pr_c1": pr_area(risks), "pr_c0": pr_area(tally(1 - risk, ~outcome, weight)), "roc": roc_area(risks)}
-    values = Confusion.of(outcome, flagged, weight).metrics(None) | areas
+    values = Confusion.of(outcome, flagged, weight).metrics(None)
+    values["roc"] = auc_from_counts(risks.events, risks.non_events)
+    values["pr_c1"], values["pr_c0"] = pr_area(risks), pr_area(tally(1 - risk, ~outcome, weight))
     return {name: values[name] for name in METRICS}

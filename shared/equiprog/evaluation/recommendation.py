@@ -14,19 +14,20 @@ class Recommendation(NamedTuple):
 
 def recommend(judgements: Sequence[Judgement]) -> Recommendation | None:
     """Of the harmless methods, the one that catches the most beyond its control. None means: keep the original."""
-    offers = {}
-    for own in judgements:
-        if own.cohort is None or own.cohort.falls("net_benefit"):
+    ranks, targets = {}, {}
+    for judgement in judgements:
+        if judgement.cohort is None or judgement.cohort.falls("net_benefit"):
             continue
-        helped = [target for target in own.targets if target.verdict is Verdict.HELPS]
-        if own.separable:
+        helped = [target for target in judgement.targets if target.verdict is Verdict.HELPS]
+        if judgement.separable:
             # It is deployed on these alone, so what a target loses the cohort loses.
             helped = [target for target in helped if not target.falls("net_benefit")]
-        elif own.losers or any(target.verdict is Verdict.HARMS for target in own.targets):
+        elif judgement.losers or any(target.verdict is Verdict.HARMS for target in judgement.targets):
             continue
-        benefit = own.cohort.differences.get("net_benefit")
-        if helped or (not own.separable and own.cohort.rises("net_benefit")):
-            caught = sum(target.events * target.differences["control"].value for target in helped)
-            offers[own.method] = (caught, benefit.value if benefit else 0), [target.group for target in helped]
-    best = max(offers, key=lambda method: offers[method][0], default=None)
-    return None if best is None else Recommendation(best, offers[best][1])
+        benefit = judgement.cohort.differences.get("net_benefit")
+        if helped or (not judgement.separable and judgement.cohort.rises("net_benefit")):
+            extra_events = sum(target.events * target.differences["control"].value for target in helped)
+            ranks[judgement.method] = extra_events, benefit.value if benefit else 0
+            targets[judgement.method] = [target.group for target in helped]
+    best = max(ranks, key=ranks.__getitem__, default=None)
+    return None if best is None else Recommendation(best, targets[best])

@@ -1,4 +1,4 @@
-"""The groups whose recall or specificity falls further below the whole cohort's than luck explains."""
+"""The groups whose sensitivity or specificity falls further below the whole cohort's than chance explains."""
 
 from collections.abc import Sequence
 
@@ -17,14 +17,14 @@ FALSE_FINDINGS = 0.05
 
 
 def groups_behind(cohort: Cohort, metrics: Sequence[GroupMetrics], event: bool = True) -> list[Group]:
-    """In the recall of events, or else of non-events. Lowest first."""
-    recalls = {own.group: own.values["recall_c1" if event else "recall_c0"] or 0 for own in metrics}
+    """In sensitivity or, without `event`, in specificity. Lowest first."""
+    recalls = {result.group: result.values["recall_c1" if event else "recall_c0"] or 0 for result in metrics}
     tested = (cohort.outcome == event) & (cohort.manifest.cross_validated or cohort.part == TEST)
     sizes = {}
-    for own in metrics:
-        if own.group != EVERYONE and (own.cases[0] if event else min(own.cases)) >= FEWEST_EVENTS:
-            rows = np.flatnonzero(tested & cohort.members(own.group))
-            sizes[own.group] = effective_size(cohort.patient[rows], cohort.weight[rows])
+    for result in metrics:
+        if result.group != EVERYONE and (result.cases[0] if event else min(result.cases)) >= FEWEST_EVENTS:
+            rows = np.flatnonzero(tested & cohort.members(result.group))
+            sizes[result.group] = effective_size(cohort.patient[rows], cohort.weight[rows])
     behind = [group for group, size in sizes.items() if is_behind(recalls[group], recalls[EVERYONE], size, len(sizes))]
     return sorted(behind, key=recalls.__getitem__)
 

@@ -14,7 +14,7 @@ from scipy.special import stdtr, stdtrit
 from equiprog.arrays import Floats
 from equiprog.data.groups import Group
 from equiprog.evaluation.disparity import FEWEST_EVENTS
-from equiprog.evaluation.intervals import ALPHA, Estimate, Z, deviation, paired_changes
+from equiprog.evaluation.intervals import ALPHA, Estimate, Z, bootstrap_se, paired_changes
 from equiprog.evaluation.metrics import Confusion
 from equiprog.evaluation.results import Patients, patients_by_cell
 from equiprog.evaluation.sample import Sample, measure
@@ -33,13 +33,13 @@ class Verdict(StrEnum):
 
 
 class Difference(NamedTuple):
-    """Its interval and `p` are the more doubtful of two: over draws of patients, and over folds."""
+    """Its confidence interval and `p` are the more conservative of two: by bootstrap of patients, and over folds."""
 
     value: float
     low: float
     high: float
     p: float
-    detectable: float  # the true difference that would be found four times in five
+    detectable: float  # the true difference that would be found with 80% power
 
     @property
     def rises(self) -> bool:
@@ -57,7 +57,7 @@ class Comparison(BaseModel):
     events: int
     non_events: int
     cases: int  # the events; but on an hourly task, the patients with any
-    # `control` is recall less the matched control's; the others are metrics less the original's.
+    # `control` is sensitivity less the matched control's; the others are metrics less the original's.
     differences: dict[str, Difference]
     control_patients: Patients
     changes: dict[str, Estimate]  # of every metric, with the fitted models held fixed
@@ -91,16 +91,16 @@ class Judgement(Manifest):
 
     @property
     def helped(self) -> list[Group]:
-        return [own.group for own in self.targets if own.verdict is Verdict.HELPS]
+        return [target.group for target in self.targets if target.verdict is Verdict.HELPS]
 
 
 def matched_control(original: Sample, method: Sample) -> Sample:
     """In each fold the original flags as many rows as the method, highest scores first. Ties share what is left."""
     shares = []
-    for own, rival in zip(original.by_fold(), method.by_fold(), strict=True):
-        flags = int(rival.flagged.sum())
-        cut = np.partition(own.score, -flags)[-flags] if flags else np.inf
-        above, tied = own.score > cut, own.score == cut
+    for fold, method_fold in zip(original.by_fold(), method.by_fold(), strict=True):
+        flags = int(method_fold.flagged.sum())
+        cut = np.partition(fold.score, -flags)[-flags] if flags else np.inf
+        above, tied = fold.score > cut, fold.score == cut
         shares.append(above + tied * ((flags - above.sum()) / max(tied.sum(), 1)))
     return replace(original, flagged=np.concatenate(shares))
 
@@ -108,17 +108,15 @@ def matched_control(original: Sample, method: Sample) -> Sample:
 def compare(group: Group, original: Sample, method: Sample) -> Comparison:
     """Both samples are the group's test rows."""
     control, counted = matched_control(original, method), original.repeats()[0].outcome
-    against_original = differences(original, method)
-    found = {
-        name: against_original.get(name) for name in ("recall_c1", "recall_c0", "balanced_accuracy", "net_benefit")
-    }
-    found["control"] = differences(control, method).get("recall_c1")
+    found, against_control = differences(original, method), differences(control, method)
+    if "recall_c1" in against_control:
+        found["control"] = against_control["recall_c1"]
     return Comparison(
         group=group,
         events=int(counted.sum()),
         non_events=int((~counted).sum()),
         cases=original.patients(original.outcome) if original.hourly else int(counted.sum()),
-        differences={name: own for name, own in found.items() if own},
+        differences=found,
         control_patients=patients_by_cell(control),
         changes=paired_changes(measure(original)[0], measure(method)[0]),
     )
@@ -127,8 +125,8 @@ def compare(group: Group, original: Sample, method: Sample) -> Comparison:
 def differences(before: Sample, after: Sample) -> dict[str, Difference]:
     """Of the metrics that are sums over rows, so that each fold has its own part of a difference."""
     metrics: dict[str, Callable[[Confusion], Any]] = {
-        "recall_c1": Confusion.recall,
-        "recall_c0": lambda table: table.from_other_class().recall(),
+        "recall_c1": Confusion.sensitivity,
+        "recall_c0": Confusion.specificity,
         "balanced_accuracy": Confusion.balanced_accuracy,
         "net_benefit": lambda table: table.net_benefit(before.threshold_probability),
     }
@@ -142,23 +140,24 @@ def differences(before: Sample, after: Sample) -> dict[str, Difference]:
     )
     found = {}
     for name, metric in metrics.items():
-        if math.isfinite((start := metric(old))[0]):
+        start = metric(old)
+        if math.isfinite(start[0]):
             found[name] = _tested((metric(new) - start).round(12), (metric(by_fold) - start[0]).round(12))
     return found
 
 
-def _tested(drawn: Floats, by_fold: Floats) -> Difference:
-    value, error, folds = float(drawn[0]) + 0.0, deviation(drawn), len(by_fold)
-    reach, detectable = Z * error, (Z + NormalDist().inv_cdf(POWER)) * error
+def _tested(replicates: Floats, by_fold: Floats) -> Difference:
+    value, error, folds = float(replicates[0]) + 0.0, bootstrap_se(replicates), len(by_fold)
+    half_width, detectable = Z * error, (Z + NormalDist().inv_cdf(POWER)) * error
     p = 2 * NormalDist().cdf(-abs(value) / error) if error else float(value == 0)
     if folds == 1:
         # One split, trained once, cannot tell a method from a change of seed.
         p = 1
     elif error := float(by_fold.std(ddof=1)) * math.sqrt(folds):
         needed, margin = stdtrit(folds - 1, [1 - ALPHA / 2, POWER]).tolist()
-        reach, detectable = max(reach, needed * error), max(detectable, (needed + margin) * error)
+        half_width, detectable = max(half_width, needed * error), max(detectable, (needed + margin) * error)
         p = max(p, 2 * float(stdtr(folds - 1, -abs(value) / error)))
-    return Difference(value, value - reach, value + reach, p, detectable)
+    return Difference(value, value - half_width, value + half_width, p, detectable)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -168,17 +167,17 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def corrected(family: Mapping[Group, Difference]) -> dict[Group, Difference]:
-    adjusted = holm([own.p for own in family.values()])
-    return {group: own._replace(p=p) for (group, own), p in zip(family.items(), adjusted, strict=True)}
+    adjusted = holm([difference.p for difference in family.values()])
+    return {group: difference._replace(p=p) for (group, difference), p in zip(family.items(), adjusted, strict=True)}
 
 
 def judge_targets(samples: Mapping[Group, tuple[Sample, Sample]]) -> list[Comparison]:
     """From each target's rows under the original and under the method."""
     comparisons = {group: compare(group, *pair) for group, pair in samples.items()}
-    judged = [own for own in comparisons.values() if own.cases >= FEWEST_EVENTS]
+    judged = [comparison for comparison in comparisons.values() if comparison.cases >= FEWEST_EVENTS]
     # Net benefit only ever bars a method, so correcting its test would be the less careful choice.
     for name in "control", "recall_c1", "balanced_accuracy":
-        family = {own.group: own.differences[name] for own in judged if name in own.differences}
+        family = {target.group: target.differences[name] for target in judged if name in target.differences}
         for group, difference in corrected(family).items():
             comparisons[group].differences[name] = difference
     return list(comparisons.values())

@@ -20,17 +20,17 @@ class Manifest(BaseModel):
     format_version: Literal[1] = 1
 
 
-Kind = TypeVar("Kind", bound=Manifest)
+ManifestT = TypeVar("ManifestT", bound=Manifest)
 
 
 def save(store: Store, key: str, manifest: Manifest, arrays: dict[str, Array]) -> bool:
-    # safetensors writes an array's memory as it lies, whatever its strides.
+    # safetensors writes an array's memory as it is, ignoring its strides.
     tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     tensors[MANIFEST] = np.frombuffer(manifest.model_dump_json().encode(), np.uint8)
     return store.put(key, safetensors.numpy.save(tensors))
 
 
-def load(store: Store, key: str, kind: type[Kind]) -> tuple[Kind, dict[str, Array]]:
+def load(store: Store, key: str, kind: type[ManifestT]) -> tuple[ManifestT, dict[str, Array]]:
     try:
         arrays = safetensors.numpy.load(store.get(key))
         manifest = arrays.pop(MANIFEST).tobytes()

@@ -13,14 +13,14 @@ class DirectoryStore:
         self._root = root
 
     def put(self, key: str, content: bytes) -> bool:
-        path, draft = self._root / key, self._root / PARTIAL / uuid.uuid4().hex
+        path, temporary = self._root / key, self._root / PARTIAL / uuid.uuid4().hex
         if path.exists():
             return False
-        for folder in path.parent, draft.parent:
+        for folder in path.parent, temporary.parent:
             folder.mkdir(parents=True, exist_ok=True)
-        # A rename is atomic on every file system, so a kill leaves a stray draft and never half an object.
-        draft.write_bytes(content)
-        draft.replace(path)
+        # A rename is atomic on every file system, so a kill leaves a stray file and never half an object.
+        temporary.write_bytes(content)
+        temporary.replace(path)
         return True
 
     def get(self, key: str) -> bytes:
@@ -44,10 +44,10 @@ class DirectoryStore:
             shutil.rmtree(self._root / folder)
 
     def keep_only(self, folder: str) -> None:
-        """Delete all that is not below this folder, stray drafts included."""
+        """Delete all that is not below this folder, unfinished writes included."""
         kept = self._root / folder
         while kept != self._root:
-            for sibling in kept.parent.iterdir():
-                if sibling != kept:
-                    shutil.rmtree(sibling) if sibling.is_dir() else sibling.unlink()
+            for sibling in set(kept.parent.iterdir()) - {kept}:
+                remove = shutil.rmtree if sibling.is_dir() else Path.unlink
+                remove(sibling)
             kept = kept.parent

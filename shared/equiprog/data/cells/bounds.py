@@ -17,7 +17,7 @@ _SIGNS = str.maketrans({"−": "-", "–": "-", "≤": "<=", "≥": ">="})
 
 @dataclass(frozen=True)
 class Span:
-    """What a cell stands for, and the least and the most that it may be."""
+    """The number that a cell is read as, and the interval in which the true value lies."""
 
     value: float
     low: float
@@ -44,7 +44,8 @@ def read_span(cell: str) -> Span | None:
         step = 0 if found[2] else 10.0**-places
         if found[1] == ">":
             # Ages are written in completed years, so >89 is 90+.
-            return Span(least := round(bound + step, places), least, math.inf)
+            least = round(bound + step, places)
+            return Span(least, least, math.inf)
         return Span(round(bound - step / 2, places + 1), -math.inf, _below(bound) if step else bound)
     if found := _RANGE.fullmatch(text):
         opening, low, between, high, closing = found[1], float(found[2]), found[3], float(found[4]), found[5]

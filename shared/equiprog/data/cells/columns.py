@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from equiprog.arrays import Floats, Integers, Mask
-from equiprog.data.cells.bounds import read_span
+from equiprog.data.cells.bounds import Span, read_span
 from equiprog.data.groups import MISSING
 from equiprog.errors import LONGEST_LISTING, InputError, suggestion
 from equiprog.spelling import folded
@@ -22,7 +22,7 @@ LARGEST_NUMBER = float(np.finfo(np.float32).max)
 LONG_COLUMN = 10_000
 
 
-def _reading_order(label: str) -> list[str | tuple[int, str]]:
+def _natural_sort_key(label: str) -> list[str | tuple[int, str]]:
     """Puts [20-30) before [100-110)."""
     parts = re.split(r"(\d+)", label)
     return [(len(part), part) if position % 2 else part for position, part in enumerate(parts)]
@@ -41,11 +41,24 @@ def as_floats(values: pl.Series) -> pl.Series:
     return values if values.dtype == pl.Float64 else values.cast(pl.Float64, strict=False)
 
 
-def parsed(values: pl.Series) -> pl.Series:
-    """Text as numbers, if it has nothing else. Most other text shows itself in its first rows."""
-    if values.dtype != pl.String or (len(values) > LONG_COLUMN and parsed(values.head(LONG_COLUMN)).dtype == pl.String):
+def parse_numbers(values: pl.Series) -> pl.Series:
+    """A text column as numbers if every cell is one, and otherwise unchanged. The first rows are tried first."""
+    is_text = values.dtype == pl.String
+    if not is_text or (len(values) > LONG_COLUMN and parse_numbers(values.head(LONG_COLUMN)).dtype == pl.String):
         return values
-    return numbers if (numbers := as_floats(values)).null_count() == values.null_count() else values
+    numbers = as_floats(values)
+    return numbers if numbers.null_count() == values.null_count() else values
+
+
+def read_numbers(written: pl.Series) -> tuple[Floats, dict[str, Span]]:
+    """NaN for a word or an empty cell. A bound or a range, such as <0.01, is a number; these are returned too."""
+    numbers, spans = as_floats(written), {}
+    if numbers.null_count() > written.null_count():
+        words = written.filter(numbers.is_null()).drop_nulls().unique()
+        spans = {word: span for word in words if (span := read_span(word))}
+        values = {word: span.value for word, span in spans.items()}
+        numbers = numbers.fill_null(written.replace_strict(values, default=None, return_dtype=pl.Float64))
+    return numbers.to_numpy(), spans
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,10 @@ class Labels:
 
     codes: Integers
     names: list[str]
+
+    @property
+    def known_names(self) -> list[str]:
+        return [name for name in self.names if name != MISSING]
 
     def find(self, wanted: str) -> list[int]:
         """The codes that a value from the study file means, however it is cased or a 1 is spelt."""
@@ -88,7 +105,7 @@ class Rows:
         return self if mask.all() else Rows(self.table.filter(mask), self.positions[mask], self.patient_column)
 
     def patients(self, mask: Mask) -> int:
-        """How many have these rows. A row without an id counts as one."""
+        """How many patients these rows belong to. A row without an id counts as one."""
         if self.patient_column is None:
             return int(np.count_nonzero(mask))
         ids = self.table.get_column(self.patient_column).filter(mask)
@@ -106,13 +123,13 @@ class Rows:
         values = self.table.get_column(column)
         distinct = values.unique()
         places = values.replace_strict(distinct, np.arange(len(distinct))).to_numpy()
-        text = [MISSING if own is None else normalize("NFC", own) for own in _as_text(distinct).to_list()]
+        text = [MISSING if cell is None else normalize("NFC", cell) for cell in _as_text(distinct).to_list()]
         rows = Counter[str]()
         for spelling, count in zip(text, np.bincount(places).tolist(), strict=True):
             rows[spelling] += count
-        keys = {spelling: folded(spelling) for spelling in sorted(rows, key=lambda own: (-rows[own], own))}
+        keys = {spelling: folded(spelling) for spelling in sorted(rows, key=lambda label: (-rows[label], label))}
         commonest = {key: spelling for spelling, key in reversed(keys.items())}
-        names = sorted(commonest.values(), key=lambda name: (name == MISSING, _reading_order(keys[name])))
+        names = sorted(commonest.values(), key=lambda name: (name == MISSING, _natural_sort_key(keys[name])))
         code_of = {keys[name]: code for code, name in enumerate(names)}
         codes = np.array([code_of[keys[spelling]] for spelling in text], np.int32)
         return Labels(codes.take(places), names)
@@ -122,23 +139,14 @@ class Rows:
 
     def numbers_in(self, written: pl.Series, remedy: str, edges: Sequence[float] = ()) -> Floats:
         """Missing is NaN. A bound or a range is a number too, unless it reaches across one of `edges`."""
-        column, plain = written.name, as_floats(written)
-        if plain.null_count() > written.null_count():
-            spans = {
-                word: span
-                for word in written.filter(plain.is_null()).drop_nulls().unique()
-                if (span := read_span(word))
-            }
-            for edge in edges:
-                if across := [word for word, span in spans.items() if span.straddles(edge)]:
-                    raise InputError(
-                        f"Column {column!r} has a bound or a range that may lie on either side of {edge:g} in "
-                        f"{self.locate(written.is_in(across).fill_null(False).to_numpy())}. "
-                        "Cut it only where its ranges end, or correct those cells."
-                    )
-            meant = [span.value for span in spans.values()]
-            plain = plain.fill_null(written.replace_strict(list(spans), meant, default=None, return_dtype=pl.Float64))
-        values = plain.to_numpy()
+        column, (values, spans) = written.name, read_numbers(written)
+        for edge in edges:
+            if across := [word for word, span in spans.items() if span.straddles(edge)]:
+                raise InputError(
+                    f"Column {column!r} has a bound or a range that may lie on either side of {edge:g} in "
+                    f"{self.locate(written.is_in(across).fill_null(False).to_numpy())}. "
+                    "Cut it only where its ranges end, or correct those cells."
+                )
         readable = np.abs(values) <= LARGEST_NUMBER
         if np.count_nonzero(readable) < len(written) - written.null_count():
             unreadable = written.is_not_null().to_numpy() & ~readable

@@ -8,7 +8,7 @@ import polars as pl
 
 from equiprog.arrays import Floats
 from equiprog.data.cells.bounds import read_span
-from equiprog.data.cells.columns import as_floats, parsed
+from equiprog.data.cells.columns import as_floats, parse_numbers
 
 # Numbers as ledgers and laboratories print them: (0.5), 0.5-, <0.01, 1,200, 90+.
 NUMBER_LIKE = r"^[(<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s']*([eE][+-]?\d+)?\s*[+\-%)]?$"
@@ -53,12 +53,13 @@ def name_words(column: str) -> str:
 def kind_of(values: pl.Series) -> Kind:
     if values.dtype in (pl.Categorical, pl.Enum):
         return Kind.CATEGORY
-    name, values = name_words(values.name), parsed(values)
+    name, values = name_words(values.name), parse_numbers(values)
     if values.dtype != pl.String:
         plain = as_floats(values).to_numpy()
         return _kind_of_numbers(name, plain[~np.isnan(plain)])
     # A few words without a digit among them, which is most text, need no closer look.
-    if len(distinct := values.unique()) <= FEWEST_IDENTIFIERS and not re.search(r"\d", "".join(filter(None, distinct))):
+    distinct = values.unique()
+    if len(distinct) <= FEWEST_IDENTIFIERS and not re.search(r"\d", "".join(filter(None, distinct))):
         return Kind.CATEGORY
     return _kind_of_text(name, values.drop_nulls())
 
@@ -69,17 +70,17 @@ def _kind_of_text(name: str, filled: pl.Series) -> Kind:
     words = counted.filter(numbers.is_null())
     if 2 * words.filter(pl.col("word").str.contains(DATE))["count"].sum() > len(filled):
         return Kind.DATE
-    if not ID_NAME.search(name) and _is_measured(words, numbers, len(filled)):
+    if not ID_NAME.search(name) and _is_mostly_numbers(words, numbers, len(filled)):
         return Kind.NUMBER
-    if (distinct := len(counted)) > FEWEST_IDENTIFIERS:
+    if len(counted) > FEWEST_IDENTIFIERS:
         sentences = 2 * words["word"].str.contains(r"\s\S+\s+\S+\s").sum() > len(words)
-        if distinct * (5 if sentences else 2) > len(filled):
+        if len(counted) * (5 if sentences else 2) > len(filled):
             return Kind.TEXT if sentences else Kind.IDENTIFIER
     return Kind.CATEGORY
 
 
 def is_whole(numbers: Floats) -> bool:
-    """Of those that are known."""
+    """Missing values are ignored."""
     return not (numbers > np.floor(numbers)).any()
 
 
@@ -91,20 +92,20 @@ def _kind_of_numbers(name: str, numbers: Floats) -> Kind:
     if ID_NAME.search(name):
         # The id of a ward or of a kind of admission is a code, not a quantity.
         return Kind.IDENTIFIER if 2 * len(np.unique(numbers)) > len(numbers) else Kind.CATEGORY
-    if len(numbers) >= FEWEST_ROW_NUMBERS and _looks_counted(numbers):
+    if len(numbers) >= FEWEST_ROW_NUMBERS and _looks_like_row_numbers(numbers):
         return Kind.IDENTIFIER
     return Kind.NUMBER
 
 
-def _looks_counted(numbers: Floats) -> bool:
+def _looks_like_row_numbers(numbers: Floats) -> bool:
     """No measurement rises throughout, or fills its range so closely, without a tie."""
     ordered = np.sort(numbers)
     dense = ordered[-1] - ordered[0] < 10 * len(numbers)
     return bool((ordered[1:] > ordered[:-1]).all() and (dense or (ordered == numbers).all()))
 
 
-def _is_measured(words: pl.DataFrame, numbers: pl.Series, rows: int) -> bool:
-    """Whether it is mostly numbers. One stray word must end in an error, not in a one-hot column per value."""
+def _is_mostly_numbers(words: pl.DataFrame, numbers: pl.Series, rows: int) -> bool:
+    """A stray word among numbers must end in an error, not in a one-hot column for each value."""
     other = words.filter(~pl.col("word").str.contains(NUMBER_LIKE))
     if 0 < len(other) <= MOST_RANGES:
         other = other.filter(pl.Series([read_span(word) is None for word in other["word"]]))

@@ -26,15 +26,9 @@ def drop_listed(rows: Rows, listed: dict[str, tuple[str, ...]]) -> tuple[Rows, l
                     f"{labels.hint(value)}"
                 )
         matching = keep & labels.among(found)
-        dropped.append(
-            Dropped(
-                column=column,
-                values=values,
-                rows=matching.sum(),
-                patients=rows.patients(matching),
-                identifying=column == rows.patient_column or len(labels.names) > min(MOST_GROUPS, len(keep) / 2),
-            )
-        )
+        identifying = column == rows.patient_column or len(labels.names) > min(MOST_GROUPS, len(keep) / 2)
+        count, patients = matching.sum(), rows.patients(matching)
+        dropped.append(Dropped(column=column, values=values, rows=count, patients=patients, identifying=identifying))
         keep &= ~matching
     if not keep.any():
         raise InputError("`drop_rows` leaves no rows. Drop fewer.")
@@ -53,36 +47,33 @@ def drop_ended(rows: Rows, ended: Mask | None, outcome: Outcome) -> tuple[Rows, 
 
 
 def without_outcome(rows: Rows, outcomes: Outcomes) -> list[LeftOut]:
-    unrecorded = (
-        "No outcome is recorded" if outcomes.follow_up is None else "No status or no follow-up time is recorded"
-    )
+    unrecorded = "No status or no follow-up time is recorded" if outcomes.follow_up else "No outcome is recorded"
     censored = outcomes.recorded & ~outcomes.labelled
     return _left_out(rows, {unrecorded: ~outcomes.recorded, "Last seen before the horizon, with no event": censored})
 
 
 def _left_out(rows: Rows, reasons: dict[str, Mask]) -> list[LeftOut]:
     return [
-        LeftOut(reason=reason, rows=own.sum(), patients=rows.patients(own))
-        for reason, own in reasons.items()
-        if own.any()
+        LeftOut(reason=why, rows=mask.sum(), patients=rows.patients(mask))
+        for why, mask in reasons.items()
+        if mask.any()
     ]
 
 
 def attrition_by_group(
     rows: Rows, outcomes: Outcomes, attributes: dict[str, Labels], survival: bool
 ) -> list[Attrition]:
-    def of(group: Group, members: Mask) -> Attrition:
+    def attrition_of(group: Group, members: Mask) -> Attrition:
         incidence, lost = None, members & ~outcomes.labelled
         if outcomes.follow_up is not None and (followed := members & outcomes.recorded).any():
             incidence = outcomes.follow_up[followed].incidence()
         if survival and incidence is not None:
             incidence = 1 - incidence
-        return Attrition(
-            group=group, left_out=np.count_nonzero(lost), patients=rows.patients(lost), incidence=incidence
-        )
+        left_out = np.count_nonzero(lost)
+        return Attrition(group=group, left_out=left_out, patients=rows.patients(lost), incidence=incidence)
 
-    return [of(EVERYONE, np.ones_like(outcomes.recorded))] + [
-        of(Group.of((name, labels.names[code])), labels.codes == code)
+    return [attrition_of(EVERYONE, np.ones_like(outcomes.recorded))] + [
+        attrition_of(Group.of((name, labels.names[code])), labels.codes == code)
         for name, labels in attributes.items()
         for code in np.flatnonzero(np.bincount(labels.codes))
     ]

@@ -7,7 +7,7 @@ import polars as pl
 
 from equiprog import limits
 from equiprog.arrays import Float32Array, Integers
-from equiprog.data.cells.columns import Rows, parsed
+from equiprog.data.cells.columns import Rows, as_floats, parse_numbers
 from equiprog.data.cells.kinds import Kind, kind_of
 from equiprog.data.readers.tidying import is_unnamed
 from equiprog.data.settings import CohortSettings, reserved_columns
@@ -28,13 +28,13 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
     reserved = reserved_columns(settings)
     coded = {*settings.categorical, *(group.column for group in settings.groups.values() if not group.bands)}
     numbers, codes, levels, unused = {}, [], {}, {}
-    # By name, since a feature's place decides its random first weights.
-    for values in sorted(rows.table.iter_columns(), key=lambda own: (folded(own.name), own.name)):
+    # By name, since a feature's place decides its random initial weights.
+    for values in sorted(rows.table.iter_columns(), key=lambda cells: (folded(cells.name), cells.name)):
         column = values.name
         if reason := reserved.get(column) or _reason_to_skip(values, settings):
             unused[column] = reason
             continue
-        read = parsed(values)
+        read = parse_numbers(values)
         kind = _chosen_kind(read, column in coded, settings)
         if kind == Kind.CATEGORY:
             limits.LEVELS.require(values.n_unique(), f"Column {column!r}")
@@ -68,7 +68,7 @@ def _chosen_kind(values: pl.Series, coded: bool, settings: CohortSettings) -> Ki
     if any(group.bands and group.column == values.name for group in settings.groups.values()):
         return Kind.NUMBER
     if asked and kind in (Kind.IDENTIFIER, Kind.TEXT):
-        return Kind.NUMBER if values.drop_nulls().cast(pl.Float64, strict=False).is_not_null().all() else Kind.CATEGORY
+        return Kind.NUMBER if as_floats(values).count() == values.count() else Kind.CATEGORY
     return kind
 
 

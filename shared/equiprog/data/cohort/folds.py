@@ -1,4 +1,4 @@
-"""Dealing patients into folds, or into the three parts of a holdout."""
+"""Splitting patients into cross-validation folds, or into the training, validation and test sets of a holdout."""
 
 import numpy as np
 
@@ -9,77 +9,71 @@ from equiprog.data.settings import Holdout, KFold
 from equiprog.errors import InputError
 from equiprog.streams import random_stream
 
-PART_NAMES = ("train", "validation", "test")
-PART_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
+SPLIT_NAMES = ("train", "validation", "test")
+SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 
 
 def stratified_group_split(
-    patient: Integers,
-    event: Mask,
-    labelled: Mask,
-    attributes: list[Integers],
-    protocol: KFold | Holdout,
-    seed: int,
+    patient: Integers, event: Mask, labelled: Mask, attributes: list[Integers], protocol: KFold | Holdout, seed: int
 ) -> Array:
-    """Each row's part. Like patients are lined up together and dealt in turn, so every stratum is spread evenly."""
+    """Each row's fold or set. Patients are sorted by stratum and assigned in turn, so every stratum splits evenly."""
     random = random_stream(seed, "folds")
     _, first_row, patient = np.unique(patient, return_index=True, return_inverse=True)
     groups = np.array([codes[first_row] for codes in attributes])
     # Of a patient's groups the rarest matters most: it has the fewest events to spread.
     rarest = np.array([np.bincount(codes)[codes] for codes in groups]).argmin(axis=0)
     events, known = np.bincount(patient, event), np.bincount(patient, labelled)
-    own_group = groups[rarest, np.arange(len(first_row))]
+    rarest_group = groups[rarest, np.arange(len(first_row))]
     shuffled = np.argsort(random.random(len(first_row)))
     # Keys of one or two bytes are sorted in linear time.
-    keys = [known, *groups[::-1], own_group, rarest, events, known > 0]
-    line = shuffled[np.lexsort([key.astype(np.min_scalar_type(int(key.max())))[shuffled] for key in keys])]
-    parts = np.empty(len(line), np.uint8)
+    keys = [known, *groups[::-1], rarest_group, rarest, events, known > 0]
+    order = shuffled[np.lexsort([key.astype(np.min_scalar_type(int(key.max())))[shuffled] for key in keys])]
+    split = np.empty(len(order), np.uint8)
     if isinstance(protocol, KFold):
-        parts[line] = np.arange(len(line)) % protocol.folds
+        split[order] = np.arange(len(order)) % protocol.folds
     else:
         training, validation, test = protocol.split
-        tested = _evenly(len(line), test, random.random())
-        rest = line[~tested]
-        parts[line[tested]] = TEST
-        validated = _evenly(len(rest), validation / (training + validation), random.random())
-        parts[rest] = np.where(validated, VALIDATION, TRAIN)
-    return parts[patient]
+        tested = _systematic_sample(len(order), test, random.random())
+        rest = order[~tested]
+        split[order[tested]] = TEST
+        validated = _systematic_sample(len(rest), validation / (training + validation), random.random())
+        split[rest] = np.where(validated, VALIDATION, TRAIN)
+    return split[patient]
 
 
-def _evenly(count: int, share: float, start: float) -> Mask:
+def _systematic_sample(count: int, share: float, start: float) -> Mask:
     return np.diff(np.floor(start + np.arange(count + 1) * share)) > 0
 
 
 def read_parts(rows: Rows, column: str, patient: Integers) -> Array:
     labels = rows.labels(column)
-    names = [PART_SPELLINGS.get(name.casefold(), name.casefold()) for name in labels.names]
-    if (unknown := labels.among(code for code, name in enumerate(names) if name not in PART_NAMES)).any():
+    names = [SPLIT_SPELLINGS.get(name.casefold(), name.casefold()) for name in labels.names]
+    if (unknown := labels.among(code for code, name in enumerate(names) if name not in SPLIT_NAMES)).any():
         raise InputError(
             f"Split column {column!r} is not train, validation or test in {rows.locate(unknown)}. "
             "Correct those cells, or leave the rows out with `drop_rows`."
         )
-    parts = np.array([PART_NAMES.index(name) for name in names], np.uint8)[labels.codes]
-    placements = np.unique(patient.astype(np.int64) * len(PART_NAMES) + parts) // len(PART_NAMES)
+    split = np.array([SPLIT_NAMES.index(name) for name in names], np.uint8)[labels.codes]
+    placements = np.unique(patient.astype(np.int64) * len(SPLIT_NAMES) + split) // len(SPLIT_NAMES)
     if shared := int((np.bincount(placements) > 1).sum()):
         raise InputError(
             f"Split column {column!r} puts {shared:,} {'patient' if shared == 1 else 'patients'} in more than "
             "one part, which would flatter the model. Give all of a patient's rows the same part."
         )
-    return parts
+    return split
 
 
-def require_both_classes(parts: Integers, outcome: Mask, protocol: KFold | Holdout) -> None:
+def require_both_classes(split: Integers, outcome: Mask, protocol: KFold | Holdout) -> None:
+    count = protocol.folds if isinstance(protocol, KFold) else len(SPLIT_NAMES)
     for kind, rows in ("events", outcome), ("non-events", ~outcome):
-        count = protocol.folds if isinstance(protocol, KFold) else len(PART_NAMES)
-        empty = np.bincount(parts[rows], minlength=count) == 0
-        if not empty.any():
-            continue
-        if isinstance(protocol, KFold):
+        empty = np.bincount(split[rows], minlength=count) == 0
+        if empty.any() and isinstance(protocol, KFold):
             raise InputError(
                 f"There are too few {kind} for {count} folds: only {count - empty.sum()} folds would get one, and "
                 "each needs some. Lower `protocol.folds` (3 at least), or use more data."
             )
-        raise InputError(
-            f"There are too few {kind} for this split: the {PART_NAMES[empty.argmax()]} part has no {kind}. "
-            "Give it more patients, or use more data."
-        )
+        if empty.any():
+            raise InputError(
+                f"There are too few {kind} for this split: the {SPLIT_NAMES[empty.argmax()]} part has no {kind}. "
+                "Give it more patients, or use more data."
+            )

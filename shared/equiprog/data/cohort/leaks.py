@@ -1,4 +1,4 @@
-"""How closely single features follow the outcome. It can stop a study, and steers nothing within one."""
+"""Target leakage: single features that predict the outcome too well. It can stop a study, but selects nothing."""
 
 import math
 from dataclasses import dataclass
@@ -7,11 +7,12 @@ from enum import IntEnum
 import numpy as np
 
 from equiprog.arrays import Array, Integers, Mask
+from equiprog.auc import auc_from_counts
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import MISSING
 from equiprog.data.partition import TEST
 
-LEAKING_AREA, DOUBTFUL_AREA = 0.95, 0.85
+LEAKING_AUC, DOUBTFUL_AUC = 0.95, 0.85
 # Values that almost only the rarer class has, if they cover this much of it.
 MARKING_PURITY, MARKING_RATIO, MARKED_SHARE = 0.9, 50, 0.2
 # Values that the rarer class almost never has, if they cover this much of the other.
@@ -37,49 +38,50 @@ class Suspect:
 def suspects(cohort: Cohort) -> list[Suspect]:
     """Under a holdout, test rows are not looked at."""
     rows = np.flatnonzero(cohort.manifest.cross_validated | (cohort.part != TEST))
-    evidence = Evidence.of(rows, cohort.outcome[rows], cohort.patient[rows])
-    if evidence is None:
+    check = LeakCheck.from_rows(rows, cohort.outcome[rows], cohort.patient[rows])
+    if check is None:
         return []
     manifest = cohort.manifest
-    numbers = zip(manifest.number_names, cohort.numbers[evidence.rows].T, strict=False)
-    codes = zip(manifest.levels.items(), cohort.codes[evidence.rows].T, strict=False)
+    numbers = zip(manifest.number_names, cohort.numbers[check.rows].T, strict=False)
+    codes = zip(manifest.levels.items(), cohort.codes[check.rows].T, strict=False)
     found = [
-        *(evidence.judge_numbers(name, values) for name, values in numbers),
-        *(evidence.judge_labels(name, levels, own) for (name, levels), own in codes),
+        *(check.of_numbers(name, values) for name, values in numbers),
+        *(check.of_labels(name, levels, column_codes) for (name, levels), column_codes in codes),
     ]
     return [suspect for suspect in found if suspect.suspicion]
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Enough rows of each class to judge a column by. A `table` counts them by class, half and the column's level."""
+class LeakCheck:
+    """A sample of each class, on which columns are checked. A `table` counts it by class × half × level."""
 
     rows: Integers
-    cell: Integers  # each row's class and half, as a place among the four. The halves split the patients.
+    cell: Integers  # 2 × class + half, by row. Patients are split into halves for two-fold cross-validation.
     rare_share: float  # among all rows
 
     @classmethod
-    def of(cls, rows: Integers, outcome: Mask, patient: Integers) -> "Evidence | None":
+    def from_rows(cls, rows: Integers, outcome: Mask, patient: Integers) -> "LeakCheck | None":
         rare = outcome if 2 * outcome.sum() <= len(outcome) else ~outcome
         if rare.sum() < FEWEST_OF_A_CLASS:
             return None
         half = np.zeros(patient.max() + 1, np.bool_)
         half[np.argsort(np.bincount(patient, rare), kind="stable")[::2]] = True
         random = np.random.default_rng(0)
-        taken = np.concatenate([random.permutation(np.flatnonzero(own))[:MOST_OF_A_CLASS] for own in (rare, ~rare)])
+        taken = np.concatenate([random.permutation(np.flatnonzero(mask))[:MOST_OF_A_CLASS] for mask in (rare, ~rare)])
         return cls(rows[taken], 2 * ~rare[taken] + half[patient[taken]], float(rare.mean()))
 
-    def judge_numbers(self, column: str, values: Array) -> Suspect:
+    def of_numbers(self, column: str, values: Array) -> Suspect:
         # Missing values sort last, and may belong at either end. As NaN they would slow the sort.
         distinct, codes = np.unique(np.fmin(values, np.inf), return_inverse=True)
-        table, has_gaps = self._table(codes), distinct[-1] == np.inf
+        table, has_missing = self._table(codes), distinct[-1] == np.inf
         counts = table.sum(axis=1)
-        orders = [counts, np.hstack([counts[:, -1:], counts[:, :-1]])] if has_gaps else [counts]
-        by_order = _of_area(max(0.5 + abs(_area(*order) - 0.5) for order in orders))
+        orders = [counts, np.hstack([counts[:, -1:], counts[:, :-1]])] if has_missing else [counts]
+        aucs = [auc_from_counts(*order) for order in orders]
+        by_order = _suspicion_of(max(0.5 + abs(auc - 0.5) for auc in aucs if auc is not None))
         by_levels = self._by_levels(table, unordered=len(distinct) <= MOST_CODES)
-        return self._suspect(column, max(by_order, by_levels), table, has_gaps)
+        return self._suspect(column, max(by_order, by_levels), table, has_missing)
 
-    def judge_labels(self, column: str, levels: list[str], codes: Integers) -> Suspect:
+    def of_labels(self, column: str, levels: list[str], codes: Integers) -> Suspect:
         table = self._table(codes)
         return self._suspect(column, self._by_levels(table), table, levels[table.shape[2] - 1] == MISSING)
 
@@ -87,12 +89,14 @@ class Evidence:
         levels = int(codes.max()) + 1
         return np.bincount(self.cell * levels + codes, minlength=4 * levels).reshape(2, 2, levels).astype(np.float64)
 
-    def _suspect(self, column: str, by_value: Suspicion, table: Array, has_gaps: bool) -> Suspect:
-        """Where the column has gaps, they are its last level."""
-        by_gaps = Suspicion.NONE
-        if has_gaps and table.shape[2] > 1:
-            by_gaps = self._by_levels(np.add.reduceat(table, [0, table.shape[2] - 1], axis=2))
-        return Suspect(column, max(by_gaps, by_value), "by its value" if by_value > by_gaps else "by being missing")
+    def _suspect(self, column: str, by_value: Suspicion, table: Array, has_missing: bool) -> Suspect:
+        """Missing values, if there are any, are the last level."""
+        by_missing = Suspicion.NONE
+        if has_missing and table.shape[2] > 1:
+            by_missing = self._by_levels(np.add.reduceat(table, [0, table.shape[2] - 1], axis=2))
+        return Suspect(
+            column, max(by_missing, by_value), "by its value" if by_value > by_missing else "by being missing"
+        )
 
     def _by_levels(self, table: Array, unordered: bool = True) -> Suspicion:
         rare, common = table.sum(axis=1)
@@ -109,23 +113,18 @@ class Evidence:
         if not unordered:
             return Suspicion.NONE
         halves = table[:, 0], table[:, 1]
-        by_area = _of_area((_held_out_area(*halves, sampled) + _held_out_area(*halves[::-1], sampled)) / 2)
-        return max(by_area, Suspicion.DOUBT if (marking | clearing).any() else Suspicion.NONE)
+        by_auc = _suspicion_of((_held_out_auc(*halves, sampled) + _held_out_auc(*halves[::-1], sampled)) / 2)
+        return max(by_auc, Suspicion.DOUBT if (marking | clearing).any() else Suspicion.NONE)
 
 
-def _held_out_area(ranking: Array, scored: Array, usual_rate: float) -> float:
-    """Levels are ranked on other patients: else any column with many would seem to know the outcome."""
+def _held_out_auc(ranking: Array, scored: Array, usual_rate: float) -> float:
+    """Levels are ranked on the other half, or any column with many levels would overfit and look like a leak."""
     rare, common = ranking
     rate = (rare + usual_rate) / (rare + common + 1)
     rank = np.sort(rate).searchsorted(rate)
-    return _area(*(np.bincount(rank, counts) for counts in scored))
+    auc = auc_from_counts(*(np.bincount(rank, counts) for counts in scored))
+    return 0.5 if auc is None else auc
 
 
-def _area(rare: Array, common: Array) -> float:
-    """Under the ROC curve, from counts in rising order."""
-    pairs = rare.sum() * common.sum()
-    return float((rare * (common.cumsum() - common / 2)).sum() / pairs) if pairs else 0.5
-
-
-def _of_area(area: float) -> Suspicion:
-    return Suspicion((area >= DOUBTFUL_AREA) + (area >= LEAKING_AREA))
+def _suspicion_of(auc: float) -> Suspicion:
+    return Suspicion((auc >= DOUBTFUL_AUC) + (auc >= LEAKING_AUC))

@@ -54,8 +54,7 @@ def read_outcomes(rows: Rows, outcome: Outcome) -> Outcomes:
 
 
 def _positive_codes(status: Labels, known: list[int], outcome: Outcome) -> list[int]:
-    column, names = outcome.status_column, [status.names[code] for code in known]
-    wanted = outcome.positive
+    column, names, wanted = outcome.status_column, status.known_names, outcome.positive
     if len(known) < (1 if outcome.time else 2):
         raise InputError(
             f"The outcome has {'one class' if known else 'no values'} in column {column!r}. "

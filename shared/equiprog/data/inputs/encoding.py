@@ -9,18 +9,15 @@ from equiprog.data.inputs.table import TableInputs
 
 # Keeps a wild value in a held-out row from overflowing the network.
 FURTHEST_DEVIATIONS = 1e6
-# Work on so many values at a time stays in the processor's cache.
+# Blocks of this many values fit in the processor's cache.
 BLOCK_CELLS = 2**16
 
 
-def median_mean_deviation(columns: Float32Array) -> Floats:
-    """Of each line of `columns`: its median, and its mean and deviation once that has filled the gaps.
-
-    All are zero if nothing is known.
-    """
+def median_mean_deviation(columns: Float32Array) -> Floats:  # variable × row
+    """Each variable's median, and its mean and standard deviation after imputing that. Zeros if all is missing."""
     missing = np.isnan(columns)
     known = columns.shape[1] - np.count_nonzero(missing, axis=1)
-    # The gaps sort last.
+    # Missing values sort last.
     places = np.stack([np.zeros_like(known), (known - 1) // 2, known // 2, known - 1], axis=1)
     lowest, below, above, highest = np.take_along_axis(np.sort(columns), places, axis=1).astype(np.float64).T
     median = np.where(known, (below + above) / 2, 0)
@@ -44,11 +41,11 @@ class Encoder:
         columns, step = np.ascontiguousarray(numbers.take(training, axis=0).T), max(1, BLOCK_CELLS // len(training))
         blocks = np.split(columns, range(step, len(columns), step))
         median, mean, deviation = np.hstack([median_mean_deviation(block) for block in blocks])
-        gaps = np.count_nonzero(np.isnan(columns), axis=1)
+        missing = np.count_nonzero(np.isnan(columns), axis=1)
         first_level = np.cumsum([0, *level_counts], dtype=np.int32)
         seen = np.zeros(first_level[-1], np.bool_)
         seen[codes.take(training, axis=0) + first_level[:-1]] = True
-        return cls(median, mean, deviation, (gaps > 0) & (gaps < len(training)), first_level[:-1], seen)
+        return cls(median, mean, deviation, (missing > 0) & (missing < len(training)), first_level[:-1], seen)
 
     def encode(self, numbers: Float32Array, codes: Integers) -> TableInputs:
         """Varying numbers, standardised; then the indicators of missing ones; then the seen levels."""
@@ -60,7 +57,8 @@ class Encoder:
             rows = slice(start, start + block_rows)
             # NumPy is fast only where the longer side lies together in memory.
             block = numbers[rows].astype(np.float64, order="F" if block_rows > numbers.shape[1] else "C")
-            np.copyto(block, self.median, where=(missing := np.isnan(block)))
+            missing = np.isnan(block)
+            np.copyto(block, self.median, where=missing)
             block -= self.mean
             block /= deviation
             block.clip(-FURTHEST_DEVIATIONS, FURTHEST_DEVIATIONS, out=block)

@@ -1,4 +1,4 @@
-"""A pass reads one stay from its first hour, and serves every row that ends on the way."""
+"""A forward pass reads one stay from its first hour, and gives the output of every row that ends within it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,22 +9,22 @@ import numpy as np
 from equiprog.arrays import Integers
 from equiprog.data.series import Series, runs
 
-# Passes are encoded about this many hours at a time, which the processor's cache holds until they are read.
+# Passes are encoded about this many hours at a time, pass_id the processor's cache holds until they are read.
 BUNDLE_LINES = 4096
 
 
 class Bundle(NamedTuple):
-    """Some passes, end to end."""
+    """Some passes, with their time steps concatenated."""
 
-    leaders: Integers  # by pass: the position of its longest row
+    longest_rows: Integers  # by pass: the position of its longest row
     hours: Integers  # by pass
     served: Integers  # the positions of all their rows
-    ends: Integers  # by served row: the line that it ends on
+    ends: Integers  # by served row: its last time step
 
 
 @dataclass(frozen=True)
 class Passes:
-    """Over a list of rows. A stay's rows share a pass, and their n-th copies share an n-th, which ends at the last."""
+    """The passes for a list of rows. A stay's rows share one; where rows are repeated, the n-th copies share one."""
 
     positions: Integers  # in the list, pass by pass
     bounds: Integers  # of each pass in `positions`
@@ -34,9 +34,9 @@ class Passes:
     def over(cls, series: Series, rows: Integers) -> "Passes":
         by_row, copy = np.argsort(rows, kind="stable"), np.empty(len(rows), np.int64)
         copy[by_row] = np.arange(len(rows)) - np.searchsorted(rows[by_row], rows[by_row])
-        which, hours = copy * len(series.stays.bounds) + series.stay[rows], series.hours[rows].astype(np.int64)
-        positions = np.lexsort([hours, which])
-        return cls(positions, np.flatnonzero(np.diff(which[positions], prepend=-1, append=-1)), hours)
+        pass_id, hours = copy * len(series.stays.bounds) + series.stay[rows], series.hours[rows].astype(np.int64)
+        positions = np.lexsort([hours, pass_id])
+        return cls(positions, np.flatnonzero(np.diff(pass_id[positions], prepend=-1, append=-1)), hours)
 
     def __len__(self) -> int:
         return max(0, len(self.bounds) - 1)
@@ -56,7 +56,7 @@ class Passes:
         """The passes in this order, cut between batches."""
         hours, counts, size = self.hours, np.diff(self.bounds), self.bundle_size(batch)
         for start in range(0, len(order), size):
-            own = order[start : start + size]
-            served = self.positions[runs(self.bounds[own], counts[own])]
-            ends = (hours[own].cumsum() - hours[own]).repeat(counts[own]) + self.row_hours[served] - 1
-            yield Bundle(self.positions[self.bounds[own + 1] - 1], hours[own], served, ends)
+            chosen = order[start : start + size]
+            served = self.positions[runs(self.bounds[chosen], counts[chosen])]
+            ends = (hours[chosen].cumsum() - hours[chosen]).repeat(counts[chosen]) + self.row_hours[served] - 1
+            yield Bundle(self.positions[self.bounds[chosen + 1] - 1], hours[chosen], served, ends)

@@ -1,4 +1,4 @@
-"""How a line of a series becomes a network's columns, with everything fitted on training rows."""
+"""How a time step becomes a network's input columns, with everything fitted on training rows."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,18 +19,18 @@ class Scaling(NamedTuple):
 
     @classmethod
     def fit(cls, series: Series, training: Integers) -> "Scaling":
-        stays, own = series.stays, np.unique(series.stay[training])
-        lines = runs(stays.bounds[own], np.diff(stays.bounds)[own])
+        stays, trained = series.stays, np.unique(series.stay[training])
+        steps = runs(stays.bounds[trained], np.diff(stays.bounds)[trained])
         median, mean = np.zeros((2, len(stays.channels)), np.float32)
         factors: list[float] = []
         for place, channel in enumerate(stays.channels):
-            values = stays.values[:, place][lines]
+            values = stays.values[:, place][steps]
             if channel.levels:
                 factors.extend(np.bincount(values[values >= 0].astype(np.intp), minlength=len(channel.levels)) > 0)
             else:
                 median[place], mean[place], deviation = median_mean_deviation(values[None])[:, 0]
                 factors.append(1 / deviation if deviation else 0)
-        return cls(median, mean, np.append(factors, stays.measured[lines].any(axis=0)).astype(np.float32))
+        return cls(median, mean, np.append(factors, stays.measured[steps].any(axis=0)).astype(np.float32))
 
 
 def column_channels(channels: Sequence[Channel]) -> Integers:

@@ -1,4 +1,4 @@
-"""The compiled loops that encode the hours of stays, and sum them up."""
+"""The compiled loops that encode the time steps of stays, and summarise them."""
 
 import numpy as np
 
@@ -20,17 +20,17 @@ def encode(
     factor: Float32Array,
     spans: Integers,
     static: Float32Array,
-    lines: Float32Array,
+    steps: Float32Array,
 ) -> None:
-    """Fill `lines`. A span is a stay's first line, its end, and how many hours to give of it."""
-    channels, factors, out = values.shape[1], pointer(factor), pointer(lines)
+    """Fill `steps`. A span is a stay's first time step, its end, and the number of hours to encode."""
+    channels, factors, out = values.shape[1], pointer(factor), pointer(steps)
     for span in range(len(spans)):
         first, end = spans[span, 0], spans[span, 1]
-        for line in range(first, first + spans[span, 2]):
-            held, column = min(line, end - 1), 0
-            own = advance(pointer(values), held * channels)
+        for step in range(first, first + spans[span, 2]):
+            source, column = min(step, end - 1), 0
+            raw = advance(pointer(values), source * channels)
             for channel in range(channels):
-                value, levels = own[channel], level_counts[channel]
+                value, levels = raw[channel], level_counts[channel]
                 if levels:
                     for level in range(levels):
                         out[column + level] = 0
@@ -41,28 +41,28 @@ def encode(
                     standard = ((value if value == value else usual) - mean[channel]) * factors[column]
                     out[column] = min(max(standard, -FURTHEST), FURTHEST)
                 column += max(levels, 1)
-            within = np.float32(line < end)
+            within = np.float32(step < end)
             for channel in range(channels):
-                out[column + channel] = np.float32(measured[held, channel]) * factors[column + channel] * within
+                out[column + channel] = np.float32(measured[source, channel]) * factors[column + channel] * within
             for place in range(static.shape[1]):
                 out[factor.size + place] = static[span, place]
-            out = advance(out, lines.shape[1])
+            out = advance(out, steps.shape[1])
 
 
 @compiled
-def summarise(lines: Float32Array, hours: Integers, extremes: Integers) -> Float32Array:
-    """For each line of stays that lie end to end: itself, the means so far, and the lows and highs of `extremes`."""
-    columns, count, line = lines.shape[1], len(extremes), 0
-    summaries = np.zeros((len(lines), 2 * (columns + count)), np.float32)
+def summarise(steps: Float32Array, hours: Integers, extremes: Integers) -> Float32Array:
+    """For each time step of concatenated stays: its values, the running means, and the min and max of `extremes`."""
+    columns, count, step = steps.shape[1], len(extremes), 0
+    summaries = np.zeros((len(steps), 2 * (columns + count)), np.float32)
     for length in hours:
         for hour in range(length):
-            now, before = summaries[line], summaries[line - (hour > 0)]
+            now, before = summaries[step], summaries[step - (hour > 0)]
             for column in range(columns):
-                now[column], mean = lines[line, column], before[columns + column]
+                now[column], mean = steps[step, column], before[columns + column]
                 now[columns + column] = mean + (now[column] - mean) / np.float32(hour + 1)
             for place in range(count):
                 value, low, high = now[extremes[place]], 2 * columns + place, 2 * columns + count + place
                 now[low] = min(value, before[low]) if hour else value
                 now[high] = max(value, before[high]) if hour else value
-            line += 1
+            step += 1
     return summaries

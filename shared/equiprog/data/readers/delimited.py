@@ -51,8 +51,6 @@ def read_delimited(content: bytes, encoding: str | None, delimiter: str | None) 
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    if not content:
-        raise InputError("The file is empty. Export it again.")
     # UTF-16 is ASCII too, but for its NULs.
     if not encoding and content.isascii() and b"\0" not in content:
         return content
@@ -76,8 +74,8 @@ def _count(content: bytes, byte: int) -> int:
     """Several times as fast as `bytes.count`, in pieces that fit the processor's cache."""
     if byte not in content:
         return 0
-    every, step = np.frombuffer(content, np.uint8), 1 << 17
-    return sum(int(np.count_nonzero(every[start : start + step] == byte)) for start in range(0, len(every), step))
+    codes, step = np.frombuffer(content, np.uint8), 1 << 17
+    return sum(int(np.count_nonzero(codes[start : start + step] == byte)) for start in range(0, len(codes), step))
 
 
 def _sniff(content: bytes) -> str:
@@ -148,12 +146,12 @@ def _lines(content: bytes) -> io.TextIOWrapper:
 
 
 def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl.DataFrame:
-    misfits = []
+    bad_rows = []
 
-    def note_misfit(row: Any) -> str:
+    def on_bad_row(row: Any) -> str:
         if (short_header and row.number == 1) or not row.text.replace(delimiter, "").strip():
             return "skip"
-        misfits.append(f"Row {row.number - 1} below the header has {row.actual_columns} fields, not {width}.")
+        bad_rows.append(f"Row {row.number - 1} below the header has {row.actual_columns} fields, not {width}.")
         return "error"
 
     positions = [str(position) for position in range(width)]
@@ -162,13 +160,13 @@ def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl
             pyarrow.py_buffer(content),
             # Threads would hide the number of a bad row.
             pyarrow.csv.ReadOptions(column_names=positions, use_threads=False, block_size=1 << 23),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=note_misfit),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_bad_row),
             # `_as_utf8` has checked the text.
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pyarrow.string()), check_utf8=False),
         )
     except pyarrow.ArrowInvalid:
         raise InputError(
-            f"{misfits[0] if misfits else 'A row does not end.'} "
+            f"{bad_rows[0] if bad_rows else 'A row does not end.'} "
             f"Look there for an unquoted {delimiter!r}, a stray quotation mark, a cut-off line or a note, "
             "and check that the header is the first full line."
         ) from None

@@ -14,7 +14,7 @@ YEAR = 365 * 24
 ZONE = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
 
 
-class Clock:
+class EventTimes:
     """A column of times holds timestamps, or else numbers that count from the start of the stay."""
 
     def __init__(self, source: Events) -> None:
@@ -22,10 +22,11 @@ class Clock:
         self._zoned: set[bool] = set()
 
     def starts(self, stays: Rows) -> Floats | None:
-        if (column := self._source.start) is None:
+        column = self._source.start
+        if column is None:
             return None
-        starts = self._stamps(stays, column)
-        if (vague := np.isnan(starts) | _dates(stays, column)).any():
+        starts = self._timestamps(stays, column)
+        if (vague := np.isnan(starts) | _is_bare_date(stays, column)).any():
             raise InputError(f"{column!r} has no time of day in {stays.locate(vague)}, so the window is unknown.")
         return starts
 
@@ -33,8 +34,9 @@ class Clock:
         """Up to the earliest of a stay's ends. A bare date counts from its first moment, as the stay may end then."""
         lengths = np.full(stays.table.height, np.inf)
         for column in self._source.end:
-            if (length := self._offsets(stays, column)) is None:
-                ends, since = self._stamps(stays, column), self._needed(starts, column)
+            length = self._offsets(stays, column)
+            if length is None:
+                ends, since = self._timestamps(stays, column), self._require_starts(starts, column)
                 # A death on the day of admission is often dated midnight, before the stay began.
                 length = np.where(ends == since // 24 * 24, 0, ends - since)
             if (negative := length < 0).any():
@@ -47,20 +49,20 @@ class Clock:
             lengths = np.fmin(lengths, length)
         return lengths
 
-    def place(self, events: Rows, stays: Rows, key: str, starts: Floats | None) -> tuple[Integers, Floats]:
+    def assign_to_stays(self, events: Rows, stays: Rows, key: str, starts: Floats | None) -> tuple[Integers, Floats]:
         """Each measurement's stay, or -1, and its hour in it."""
         column, listed, ids = self._source.time, stays.text(key), events.text(key)
-        stay = np.arange(len(listed), dtype=np.int32)
-        if (hours := self._offsets(events, column)) is not None:
+        stay, hours = np.arange(len(listed), dtype=np.int32), self._offsets(events, column)
+        if hours is not None:
             if (repeated := ~listed.is_first_distinct()).any():
                 raise InputError(
                     f"The table of stays repeats {key!r} in {stays.locate(repeated.to_numpy())}, so these times "
                     "could count from either stay. Set `data.stay` to a column of stay ids that both tables have."
                 )
             return ids.replace_strict(listed, stay, default=-1).to_numpy(), hours
-        starts = self._needed(starts, column)
+        starts = self._require_starts(starts, column)
         # A result with a date alone is certain to be known only when that day is over.
-        times = self._stamps(events, column) + 24 * _dates(events, column)
+        times = self._timestamps(events, column) + 24 * _is_bare_date(events, column)
         begun = pl.DataFrame({"id": listed, "time": starts, "stay": stay})
         if (repeated := begun.select("id", "time").is_duplicated()).any():
             raise InputError(f"The table of stays lists a stay twice, in {stays.locate(repeated.to_numpy())}.")
@@ -80,7 +82,7 @@ class Clock:
             return None
         return rows.numbers(column, "") * HOURS_IN[self._source.time_unit]
 
-    def _stamps(self, rows: Rows, column: str) -> Floats:
+    def _timestamps(self, rows: Rows, column: str) -> Floats:
         """In hours since 1970, and NaN where empty."""
         text = rows.table[column].cast(pl.String)
         try:
@@ -100,13 +102,13 @@ class Clock:
         return np.asarray(times.dt.epoch("ms").to_numpy() / 3_600_000)
 
     @staticmethod
-    def _needed(starts: Floats | None, column: str) -> Floats:
+    def _require_starts(starts: Floats | None, column: str) -> Floats:
         if starts is None:
             raise InputError(f"{column!r} holds timestamps. Set `data.start` to the column that says when stays began.")
         return starts
 
 
-def _dates(rows: Rows, column: str) -> Mask:
+def _is_bare_date(rows: Rows, column: str) -> Mask:
     text = rows.table[column].cast(pl.String)
     short = text.str.len_chars() <= 10
     return (text.str.contains(r"^[\d./-]{8,10}$") if short.any() else short).fill_null(False).to_numpy()

@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 
 from equiprog.arrays import Floats, Integers
-from equiprog.data.cells.bounds import read_span
-from equiprog.data.cells.columns import LARGEST_NUMBER, Labels, Rows
+from equiprog.data.cells.columns import LARGEST_NUMBER, Labels, Rows, read_numbers
 from equiprog.data.cells.kinds import Kind, kind_of
 from equiprog.data.readers.discretise import SLACK, discretise
-from equiprog.data.readers.event_times import Clock
+from equiprog.data.readers.event_times import EventTimes
 from equiprog.data.readers.files import Files
 from equiprog.data.readers.reading import Reading
 from equiprog.data.readers.table import read_table
@@ -30,19 +29,19 @@ def gather(source: Events) -> Files:
 
 def read(files: Files, source: Events, study: CohortSettings, trained: Sequence[Channel] = ()) -> Reading:
     """A model's `trained` channels settle which variables are read, and which of them are categorical."""
-    key, clock = source.stay or study.patient or "", Clock(source)
+    key, times = source.stay or study.patient or "", EventTimes(source)
     with _naming(source.stays.name):
         needed = [key, *([source.start] if source.start else []), *source.end]
         stays = _table(files, "stays", source, needed, [column for column, _ in named_columns(study)])
         _require_filled(stays, key)
-        starts = clock.starts(stays)
-        ended = clock.lengths(stays, starts) < source.hours - SLACK
+        starts = times.starts(stays)
+        ended = times.lengths(stays, starts) < source.hours - SLACK
         if ended.all():
             raise InputError(f"Every stay ends before hour {source.hours}. Check `data.hours` and `data.time_unit`.")
     with _naming(source.path.name):
         events = _table(files, "path", source, [key, source.time, source.variable, source.value])
         _require_filled(events, key, source.time, source.variable)
-        stay, hours = clock.place(events, stays, key, starts)
+        stay, hours = times.assign_to_stays(events, stays, key, starts)
         # All that follows sees only the window, so later rows cannot even decide which channels there are.
         known, early, late = stay >= 0, hours < -SLACK, hours - SLACK >= source.hours
         _require_same_spelling(stays.text(key), events.text(key).filter(~known))
@@ -112,14 +111,14 @@ def _channels(
         coded = {code for channel in trained if channel.levels for code in variables.find(channel.name)}
         chosen = sorted({code for channel in trained for code in variables.find(channel.name)})
         if not chosen:
-            raise InputError(f"It measures none of the model's variables: {listing(own.name for own in trained)}.")
+            raise InputError(f"It measures none of the model's variables: {listing(known.name for known in trained)}.")
     else:
         coded = _named(variables, source.categorical, "categorical")
         chosen = sorted(_named(variables, source.variables, "variables")) or list(range(len(variables.names)))
     if len(chosen) > MOST_CHANNELS:
         raise InputError(f"It has {len(chosen):,} variables, and the limit is {MOST_CHANNELS}. Set `data.variables`.")
     written = events.table[source.value]
-    numbers = _numbers(written)
+    numbers, _ = read_numbers(written)
     readable, filled = np.abs(numbers) <= LARGEST_NUMBER, written.is_not_null().to_numpy()
     channel, value = np.zeros(len(numbers), np.int16), np.full(len(numbers), np.nan)
     channels: list[Channel] = []
@@ -149,16 +148,6 @@ def _channels(
             value[rows] = np.where(readable[rows], numbers[rows], np.nan)
             ignored[f"Values of {name!r} that are not numbers"] = int((~readable[rows]).sum())
     return channels, channel, value, ignored
-
-
-def _numbers(written: pl.Series) -> Floats:
-    """NaN for a word. A bound such as <0.01 is a number, as it is in a table."""
-    plain = written.cast(pl.Float64, strict=False)
-    if plain.count() < written.count():
-        words = written.filter(plain.is_null()).drop_nulls().unique()
-        meant = {word: span.value for word in words if (span := read_span(word))}
-        plain = plain.fill_null(written.replace_strict(meant, default=None, return_dtype=pl.Float64))
-    return plain.to_numpy()
 
 
 def _require_same_spelling(listed: pl.Series, others: pl.Series) -> None:

@@ -17,28 +17,27 @@ from equiprog.errors import InputError
 
 Files: TypeAlias = Mapping[str, bytes | memoryview]
 
-DAMAGE = (EOFError, RuntimeError, ValueError, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+BAD_ARCHIVE = (EOFError, RuntimeError, ValueError, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 UNPACKED_UNMEASURED = 256 << 20
-TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
 
 
 def is_collection(path: Path) -> bool:
-    return path.is_dir() or path.name.lower().endswith((".zip", *TAR_ENDINGS))
+    return path.is_dir() or path.name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz"))
 
 
 def find(path: Path, pattern: str) -> dict[str, bytes]:
-    """The files of a folder or archive whose last names match, by their path in it; or the one file that `path` is.
+    """The files of a folder or archive whose base names match, by their path in it; or the one file that `path` is.
 
     A gzipped file is unpacked and loses its ending, so that it is the same file either way.
     """
-    # A name that starts with a point is a copy that macOS or an editor left behind.
+    # A name that starts with a dot is a copy that macOS or an editor left behind.
     wanted = re.compile(rf"(?:^|/)(?!\.)(?:{pattern})(?:\.gz)?$", re.IGNORECASE)
     try:
         return {
             name.removesuffix(".gz"): gunzip(content) if content.startswith(b"\x1f\x8b") else content
             for name, content in _entries(path, wanted.search)
         }
-    except DAMAGE:
+    except BAD_ARCHIVE:
         raise InputError(f"{path.name} is, or holds, a damaged or encrypted archive. Fetch it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
@@ -46,13 +45,13 @@ def find(path: Path, pattern: str) -> dict[str, bytes]:
 
 def gunzip(content: bytes) -> bytes:
     with gzip.open(io.BytesIO(content)) as file:
-        if len(start := file.read(UNPACKED_UNMEASURED)) < UNPACKED_UNMEASURED:
+        start = file.read(UNPACKED_UNMEASURED)
+        if len(start) < UNPACKED_UNMEASURED:
             return start
         # The format states no size that can be trusted, so a large file is first measured without being kept.
         del start
-        size = UNPACKED_UNMEASURED
-        while piece := file.read(1 << 20):
-            limits.FILE_BYTES.require(size := size + len(piece), "Unpacked, it")
+        while file.read(1 << 20):
+            limits.FILE_BYTES.require(file.tell(), "Unpacked, it")
     return gzip.decompress(content)
 
 
@@ -88,13 +87,13 @@ def collect(key: str, paths: Iterable[Path], pattern: str, example: str) -> dict
         if not (found := find(path, pattern)):
             raise InputError(f"{path.name} holds no file named like {example}. Check `data.{key}` and `data.format`.")
         for name, content in found.items():
-            if (own := f"{key}/{last_name(name)}") in files:
-                raise InputError(f"`data.{key}` leads to two files named {last_name(name)}. Give each once.")
-            files[own] = content
+            if f"{key}/{base_name(name)}" in files:
+                raise InputError(f"`data.{key}` leads to two files named {base_name(name)}. Give each once.")
+            files[f"{key}/{base_name(name)}"] = content
     return files
 
 
-def last_name(name: str) -> str:
+def base_name(name: str) -> str:
     return name.rpartition("/")[2]
 
 

@@ -1,4 +1,4 @@
-"""A pandas or polars DataFrame, to be read by the same rules as a file. The index of the first is no column."""
+"""A pandas or polars DataFrame, to be read by the same rules as a file. A pandas index is ignored."""
 
 import io
 from pathlib import Path
@@ -29,5 +29,6 @@ def plain_columns(frame: Any) -> pl.DataFrame:
 
 
 def parquet_of(frame: Any) -> bytes:
-    in_polars(frame).write_parquet(file := io.BytesIO(), compression="lz4")
+    file = io.BytesIO()
+    in_polars(frame).write_parquet(file, compression="lz4")
     return file.getvalue()

@@ -24,9 +24,10 @@ def data_rows(cells: pl.DataFrame) -> pl.DataFrame:
     first = cells.to_series(0)
     blank = ((first < "!") | (first > "~")).arg_true()
     for column in cells.iter_columns():
-        if blank.is_empty() or (blank := blank.filter(column[blank].str.strip_chars() == "")).is_empty():
+        if blank.is_empty():
             break
-    else:
+        blank = blank.filter(column[blank].str.strip_chars() == "")
+    if len(blank):
         cells = cells.filter(~pl.int_range(pl.len()).is_in(blank.implode()))
     if cells.height > 1:
         marked = pl.Series(cells.row(-1)).str.contains(TOTAL).arg_true()
@@ -38,14 +39,13 @@ def data_rows(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def refuse_units(table: pl.DataFrame) -> None:
-    """A first row with a word over every column of numbers that it fills is no patient."""
+    """A first row that has only words above the numeric columns holds units, and is no patient."""
     first = pl.Series(table.head(1).cast(pl.String).row(0), dtype=pl.String)
-    if (worded := first.str.contains(r"^[^\d<>≤≥−+.-]|^-$")).sum() < 2:
+    worded = first.str.contains(r"^[^\d<>≤≥−+.-]|^-$")
+    if worded.sum() < 2:
         return
-    below = table[1:TOP_ROWS].cast(pl.String)
-    numbers = below.select(
-        (pl.all().cast(pl.Float64, strict=False).count() == pl.all().count()) & (pl.all().count() > 2)
-    )
+    below, numeric = table[1:TOP_ROWS].cast(pl.String), pl.all().cast(pl.Float64, strict=False)
+    numbers = below.select((numeric.count() == pl.all().count()) & (pl.all().count() > 2))
     above = worded.filter(pl.Series(numbers.row(0))).drop_nulls()
     if len(above) > 1 and above.all():
         raise InputError("The first row below the header holds units or descriptions, not a patient. Remove it.")

@@ -33,15 +33,14 @@ def gather(source: Mimic3Benchmark) -> Files:
     task = _task_folder(find(path, TASK_FILE), path, source.task)
     lists = _lists(task)
     named = {
-        f"{FOLDERS[part]}/{stay}"
-        for name, part in lists.items()
+        f"{FOLDERS[split]}/{stay}"
+        for name, split in lists.items()
         for stay in read_records({name: task[name]}, {"stay": LABEL}).table["stay"].unique()
     }
-    beside = [own for own in [path.resolve().parent / "root" if path.is_dir() else path] if own.exists()]
-    demographics = gather_demographics(source.demographics or beside)
-    return {f"path/{name}": task[name] for name in task.keys() & {*lists, *named}} | {
-        f"demographics/{name}": content for name, content in demographics.items()
-    }
+    root = path.resolve().parent / "root" if path.is_dir() else path
+    demographics = gather_demographics(source.demographics or ([root] if root.exists() else []))
+    files = {f"path/{name}": task[name] for name in task.keys() & {*lists, *named}}
+    return files | {f"demographics/{name}": content for name, content in demographics.items()}
 
 
 def _task_folder(found: Files, path: Path, task: str) -> Files:
@@ -78,7 +77,7 @@ def read(files: Files, source: Mimic3Benchmark, study: CohortSettings) -> Readin
     place = stay.astype(np.int64) * (LONGEST_STAY + 1) + hours
     order = np.argsort(place)
     if not np.diff(place[order]).all():
-        samples.refuse(~pl.Series(place).is_first_distinct(), "this sample is listed twice. Remove one line.")
+        samples.require_unique(pl.Series(place), "this sample")
     last = order[np.diff(stay[order], append=len(names)) > 0]  # each stay's last sample
     samples.refuse(samples.file != samples.file[last][stay], "this stay is in another list too. Keep it in one.")
 
@@ -91,9 +90,8 @@ def read(files: Files, source: Mimic3Benchmark, study: CohortSettings) -> Readin
     described = _describe(samples, names, stay, last, below("demographics", files)).with_columns(split=split)
     if lists is TWO_LISTS:
         described = _with_validation(described)
-    table = described.with_columns((pl.selectors.string() - pl.selectors.by_name("patient")).cast(pl.Categorical))[
-        stay[order]
-    ]
+    labels = pl.selectors.string() - pl.selectors.by_name("patient")
+    table = described.with_columns(labels.cast(pl.Categorical))[stay[order]]
     return Reading(
         table.with_columns(died=died[order]),
         Series(stays, stay[order], hours[order], hourly),
@@ -135,8 +133,8 @@ def _describe(samples: Records, names: pl.Series, stay: Integers, last: Integers
 
 
 def _with_validation(stays: pl.DataFrame) -> pl.DataFrame:
-    """The benchmark's validation list comes from a step of its own. Without it, draw as large a share of patients."""
+    """The benchmark's validation list comes from a step of its own. Without it, take as large a share of patients."""
     patients = stays.filter(split="train")["patient"].unique().sort()
-    drawn = random_stream(0, "validation").permutation(len(patients))[: round(VALIDATION_SHARE * len(patients))]
-    validated = (pl.col("split") == "train") & pl.col("patient").is_in(patients.gather(drawn).implode())
+    sampled = random_stream(0, "validation").permutation(len(patients))[: round(VALIDATION_SHARE * len(patients))]
+    validated = (pl.col("split") == "train") & pl.col("patient").is_in(patients.gather(sampled).implode())
     return stays.with_columns(split=pl.when(validated).then(pl.lit("validation")).otherwise("split"))

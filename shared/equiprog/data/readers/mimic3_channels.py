@@ -76,7 +76,8 @@ def read_stays(files: Files, lengths: Integers, rename: Mapping[str, str]) -> tu
 def _merged(usual: list[str], rename: Mapping[str, str]) -> tuple[tuple[str, ...], dict[str, int]]:
     """The levels after renaming, and the position that each spelling has among them."""
     levels = tuple(dict.fromkeys(rename.get(level, level) for level in usual))
-    codes = {old: levels.index(new) for old in (*usual, *rename) if (new := rename.get(old, old)) in levels}
+    renamed = {level: level for level in usual} | dict(rename)
+    codes = {old: levels.index(new) for old, new in renamed.items() if new in levels}
     # Whether a whole number is written 15 or 15.0 depends on the pandas that built the files.
     whole = {old.removesuffix(".0"): code for old, code in codes.items() if old.removesuffix(".0").isdigit()}
     return levels, whole | {f"{old}.0": code for old, code in whole.items()} | codes

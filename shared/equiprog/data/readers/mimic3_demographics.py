@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from equiprog.data.readers.files import Files, find, last_name
+from equiprog.data.readers.files import Files, base_name, find
 from equiprog.data.readers.records import TEXT, TIME, WHOLE, Records, header_of, read_records
 from equiprog.data.readers.times import timestamps
 from equiprog.errors import InputError
@@ -38,7 +38,7 @@ def gather_demographics(paths: Iterable[Path]) -> dict[str, bytes]:
 
 def read_demographics(files: Files, by_stay_id: bool) -> pl.DataFrame:
     """One row for each `subject_id` and `episode` or, as MIMIC-IV is joined, for each `stay_id`."""
-    name = last_name(next(iter(files)))
+    name = base_name(next(iter(files)))
     if name.startswith("episode"):
         stays = _from_episodes(files)
     elif name in RAW_TABLES:
@@ -67,15 +67,15 @@ def _times(records: Records, column: str) -> pl.Series:
     return times
 
 
-def _ethnicity_column(files: Files) -> str:
-    return "race" if "race" in header_of(next(iter(files.values()))) else "ethnicity"
+def _ethnicity_column(content: bytes | memoryview) -> str:
+    return "race" if "race" in header_of(content) else "ethnicity"
 
 
 def _from_stays(files: Files, by_stay_id: bool) -> pl.DataFrame:
-    ethnicity, stay = _ethnicity_column(files), "stay_id" if by_stay_id else "icustay_id"
+    ethnicity, stay = _ethnicity_column(next(iter(files.values()))), "stay_id" if by_stay_id else "icustay_id"
     kinds = {"subject_id": WHOLE, stay: WHOLE, "intime": TEXT, ethnicity: TEXT, "gender": TEXT, "age": TIME}
     records = read_records(files, kinds)
-    records.refuse(~records.table[stay].is_first_distinct(), "this stay is listed twice. Remove one line.")
+    records.require_unique(records.table[stay], "this stay")
     records.refuse(records["age"] < 0, "'age' is negative. Correct it; an age over 89 is 90.")
     return records.table.with_columns(intime=_times(records, "intime")).rename({ethnicity: "ethnicity"})
 
@@ -91,7 +91,7 @@ def _from_episodes(files: Files) -> pl.DataFrame:
 
 def _table(files: Files, name: str, key: str, **kinds: object) -> Records:
     records = read_records({name: files[name]}, {key: WHOLE, **kinds})
-    records.refuse(~records.table[key].is_first_distinct(), f"its {key!r} is listed twice. Remove one line.")
+    records.require_unique(records.table[key], f"its {key!r}")
     return records
 
 
@@ -111,7 +111,7 @@ def _from_mimic3(files: Files) -> pl.DataFrame:
 
 
 def _from_mimic4(files: Files) -> pl.DataFrame:
-    ethnicity = _ethnicity_column({"": files["admissions.csv"]})
+    ethnicity = _ethnicity_column(files["admissions.csv"])
     return (
         _table(files, "icustays.csv", "stay_id", subject_id=WHOLE, hadm_id=WHOLE)
         .table.join(_table(files, "admissions.csv", "hadm_id", **{ethnicity: TEXT}).table, "hadm_id")

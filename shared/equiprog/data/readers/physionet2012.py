@@ -39,14 +39,10 @@ def read(files: Files, source: Physionet2012, study: CohortSettings) -> Reading:
     parameter = by_label(records.table["Parameter"], {name: code for code, name in enumerate(PARAMETERS)})
     value = np.where(records["Value"] == UNKNOWN, np.nan, records["Value"])
     in_series = parameter < len(MEASURED)
-    stays = discretise(
-        [Channel(name=name) for name in MEASURED],
-        np.full(count, HOURS),
-        records.file,
-        hours,
-        [(np.where(in_series, parameter, 0).astype(np.uint8), np.where(in_series, value, np.nan))],
-        normal={"MechVent": 0},  # only ventilation is ever recorded, never its absence
-    )
+    channels, lengths = [Channel(name=name) for name in MEASURED], np.full(count, HOURS)
+    measurements = np.where(in_series, parameter, 0).astype(np.uint8), np.where(in_series, value, np.nan)
+    # Only ventilation is ever recorded, never its absence.
+    stays = discretise(channels, lengths, records.file, hours, [measurements], normal={"MechVent": 0})
     described = {}
     for name, column in DESCRIPTORS.items():
         rows = np.flatnonzero((parameter == PARAMETERS.index(name)) & (hours == 0))
@@ -64,7 +60,7 @@ def read(files: Files, source: Physionet2012, study: CohortSettings) -> Reading:
         "Measurements of a parameter that the format does not have": int(np.isnan(parameter).sum()),
         "Measurements after the prediction time": int((hours > HOURS).sum()),
     }
-    return Reading(table, Series(stays, np.arange(count), np.full(count, HOURS), hourly=False), ignored=ignored)
+    return Reading(table, Series(stays, np.arange(count), lengths, hourly=False), ignored=ignored)
 
 
 def _hours(records: Records) -> Floats:
@@ -80,7 +76,7 @@ def _deaths(files: Files, patient: pl.Series, names: list[str]) -> pl.Series:
     outcomes = read_records(files, {"RecordID": WHOLE, "In-hospital_death": NUMBER})
     outcomes.require("RecordID")
     listed, present = outcomes.table["RecordID"], patient.cast(pl.Int64, strict=False)
-    outcomes.refuse(~listed.is_first_distinct(), "this record is listed twice. Remove one line.")
+    outcomes.require_unique(listed, "this record")
     if (unlisted := ~present.is_in(listed.implode()).fill_null(False)).any():
         raise InputError(
             f"{names[unlisted.arg_true()[0]]} has no line in {', '.join(outcomes.names)} ({unlisted.sum():,} of "

@@ -37,13 +37,8 @@ def read(files: Files, source: Physionet2019, study: CohortSettings) -> Reading:
     # Many records begin some hours into the stay, so a row's hour is its place in the record.
     hours, in_icu = np.arange(1, len(stay) + 1) - first[stay], records["ICULOS"]
     records.refuse(in_icu != in_icu[first][stay] + hours - 1, "'ICULOS' does not rise by 1. Give each hour one line.")
-    stays = discretise(
-        [Channel(name=name) for name in MEASURED],
-        lengths,
-        stay,
-        hours.astype(np.float64),
-        enumerate(records[name] for name in MEASURED),
-    )
+    channels, columns = [Channel(name=name) for name in MEASURED], (records[name] for name in MEASURED)
+    stays = discretise(channels, lengths, stay, hours.astype(np.float64), enumerate(columns))
     # From the first line alone: a later one is not known at the first prediction.
     described = records.table.select(DESCRIPTORS)[first].select(
         patient=pl.Series(records.names).str.replace(r"(?i)\.psv$", ""),

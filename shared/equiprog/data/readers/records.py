@@ -33,9 +33,6 @@ class Records:
     def __getitem__(self, column: str) -> Array:
         return self.table[column].to_numpy()
 
-    def keep(self, rows: Mask) -> "Records":
-        return self if rows.all() else Records(self.table.filter(rows), self.names, self.file[rows], self.line[rows])
-
     def refuse(self, rows: Mask | pl.Series, problem: str) -> None:
         if (faulty := np.asarray(rows)).any():
             first, others = faulty.argmax(), int(faulty.sum()) - 1
@@ -45,6 +42,9 @@ class Records:
     def require(self, *columns: str) -> None:
         for column in columns:
             self.refuse(self.table[column].is_null(), f"{column!r} is empty. Fill it in, or remove the line.")
+
+    def require_unique(self, keys: pl.Series, what: str) -> None:
+        self.refuse(~keys.is_first_distinct(), f"{what} is listed twice. Remove one line.")
 
     def classes(self, column: str) -> Array:
         self.refuse(~np.isin(self[column], (0, 1)), f"{column!r} is neither 0 nor 1. Correct it.")
@@ -83,7 +83,8 @@ def read_records(files: Files, kinds: Mapping[str, Any], delimiter: str = ",", m
             records.refuse(~column.is_finite().fill_null(True), f"{column.name!r} is not a finite number. Correct it.")
     if not all(column.has_nulls() for column in table):
         return records
-    return records.keep(table.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy())
+    filled = table.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    return records if filled.all() else Records(table.filter(filled), records.names, file[filled], line[filled])
 
 
 def _batches(files: Files) -> Iterator[tuple[bytes, list[_Body]]]:
@@ -125,15 +126,15 @@ def _parse(
             ),
         )
     except pyarrow.ArrowInvalid as error:
-        raise _misfit(bodies, names, str(error)) from None
+        raise _parse_error(bodies, names, str(error)) from None
     if len(cells) != sum(body.lines for body in bodies):
-        raise _misfit(bodies, names, "")
+        raise _parse_error(bodies, names, "")
     return pl.DataFrame(cells)
 
 
-def _misfit(bodies: list[_Body], names: list[str], complaint: str) -> InputError:
-    """Arrow's complaint quotes the row, so only its place is passed on."""
-    place = re.match(r"(?:In CSV column #(\d+)|CSV parse error): Row #(\d+)", complaint)
+def _parse_error(bodies: list[_Body], names: list[str], message: str) -> InputError:
+    """Arrow's message quotes the row, so only its place is passed on."""
+    place = re.match(r"(?:In CSV column #(\d+)|CSV parse error): Row #(\d+)", message)
     lines = ((body.name, line, text) for body in bodies for line, text in enumerate(body.text.splitlines(), 2))
     for row, (name, line, text) in enumerate(lines, 1):
         if text.count(b'"') % 2:

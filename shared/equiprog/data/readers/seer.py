@@ -87,5 +87,5 @@ def require_fields(absent: Mapping[str, str], source: SeerAscii | SeerStat, stud
 
 def constant_columns(table: pl.DataFrame) -> dict[str, str]:
     # A few rows rule most columns out.
-    alike = (own for own, *cells in zip(table, *table.head(20).rows(), strict=True) if len(set(cells)) == 1)
+    alike = (column for column, *cells in zip(table, *table.head(20).rows(), strict=True) if len(set(cells)) == 1)
     return {column.name: "constant" for column in alike if column.eq_missing(column[0]).all()}

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,7 @@ import pyarrow
 
 from equiprog.arrays import Array, Mask
 from equiprog.data.readers import seer
-from equiprog.data.readers.files import Files, below, collect, find, is_collection, last_name
+from equiprog.data.readers.files import Files, base_name, below, collect, find, is_collection
 from equiprog.data.readers.reading import Reading
 from equiprog.data.readers.records import WHOLE, read_records
 from equiprog.data.settings import CohortSettings
@@ -58,26 +57,22 @@ ALIKE = (
 def gather(source: SeerAscii) -> Files:
     wanted, found = SITE_FILES.get(source.site), list[tuple[Path, bytes]]()
     for path in source.path:
-        if not (own := find(path, re.escape(wanted) if wanted else r"[^/]+\.txt")):
+        texts = find(path, re.escape(wanted) if wanted else r"[^/]+\.txt")
+        if not texts:
             raise InputError(f"{path.name} holds no {wanted or '.TXT file'}. Check `data.path`.")
-        found += [((path if is_collection(path) else path.parent) / name, content) for name, content in own.items()]
+        found += [((path if is_collection(path) else path.parent) / name, text) for name, text in texts.items()]
     # A release has a file of the same name in each registry's folder.
-    alike = len({path.name for path, _ in found}) < len(found)
-    files = {"/".join(["path", *path.parts[-1 - alike :]]): content for path, content in found}
+    depth = 2 if len({path.name for path, _ in found}) < len(found) else 1
+    files = {"/".join(["path", *path.parts[-depth:]]): content for path, content in found}
     if len(files) < len(found):
         raise InputError("`data.path` leads to one registry's file twice. Give each once.")
     first = source.path[0]
     beside = [first] if is_collection(first) else first.parent.glob("*.sas")
     places = [source.layout] if source.layout else beside
-    layouts = {f"layout/{last_name(name)}": own for path in places for name, own in find(path, r"[^/]+\.sas").items()}
+    layouts = {f"layout/{base_name(name)}": sas for path in places for name, sas in find(path, r"[^/]+\.sas").items()}
     if len(layouts) != 1:
         raise InputError("Set `data.layout` to the release's .sas file, which says where each field lies.")
     return files | layouts | collect("cases", [source.cases] if source.cases else [], r"[^/]+\.csv", "CASES.csv")
-
-
-class Field(NamedTuple):
-    start: int
-    width: int
 
 
 @dataclass(frozen=True)
@@ -85,7 +80,7 @@ class Tumours:
     """The records of all files, as bytes."""
 
     blocks: dict[str, Array]  # by file: line × character
-    layout: dict[str, Field]
+    layout: dict[str, tuple[int, int]]  # by field: its start and its width
 
     def field(self, name: str, keep: Mask | None = None) -> pl.Series:
         """As text, so that a code such as C509 survives. Blank is null."""
@@ -100,19 +95,17 @@ class Tumours:
         labels = [label.decode().strip() or None for label in coded.dictionary.view(written.type).to_pylist()]
         return seer.coded(labels).alias(name)[pl.Series(coded.indices.to_numpy().view(np.uint32))]
 
-    def refuse(self, rows: Mask, problem: str) -> None:
-        for name, block in self.blocks.items():
-            if (own := rows[: len(block)]).any():
-                raise InputError(f"{name}, line {own.argmax() + 1}: {problem}")
-            rows = rows[len(block) :]
-
     def numbers(self, name: str) -> pl.Series:
         written = self.field(name)
         numbers = written.cast(pl.String).cast(pl.UInt64, strict=False)
-        self.refuse(
-            (numbers.is_null() & written.is_not_null()).to_numpy(),
-            f"{name} is not a number. Check that the layout is of the same release as the data.",
-        )
+        unreadable = (numbers.is_null() & written.is_not_null()).to_numpy()
+        for file, block in self.blocks.items():
+            if unreadable[: len(block)].any():
+                raise InputError(
+                    f"{file}, line {unreadable.argmax() + 1}: {name} is not a number. "
+                    "Check that the layout is of the same release as the data."
+                )
+            unreadable = unreadable[len(block) :]
         return numbers
 
 
@@ -156,14 +149,14 @@ def _by_field(reasons: dict[str, str], table: pl.DataFrame) -> dict[str, str]:
     return {name: reason for reason, names in reasons.items() for name in names.split() if name in table.columns}
 
 
-def _layout(name: str, text: str) -> dict[str, Field]:
+def _layout(name: str, text: str) -> dict[str, tuple[int, int]]:
     layout = {}
     for number, line in enumerate(text.splitlines(), 1):
         if line.lstrip().startswith("@"):
             match = re.match(FIELD, line, re.IGNORECASE)
             if not match or not int(match[1]) or not int(match[3]) or match[2].upper() in layout:
                 raise InputError(f"{name}, line {number}: it is not a new field, as in '@ 25 AGE_DX $char3.'.")
-            layout[match[2].upper()] = Field(int(match[1]) - 1, int(match[3]))
+            layout[match[2].upper()] = int(match[1]) - 1, int(match[3])
     if not layout:
         raise InputError(f"{name} has no field such as '@ 25 AGE_DX $char3.'. Check `data.layout`.")
     return layout

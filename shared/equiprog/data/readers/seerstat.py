@@ -88,8 +88,8 @@ def read(files: Files, source: SeerStat, study: CohortSettings) -> Reading:
         raise InputError(f"It is a {dictionary.kind} session, which holds totals. Export a Case Listing session.")
     export = read_export(bytes(files["path"]), dictionary, source)
     # What a user has made from a variable may carry its name, but need not have its values.
-    own = [name for name in export.columns if not dictionary.bases.get(name)]
-    found = {role: export[name] for role, (_, *names) in ROLES.items() if (name := _first(names, own))}
+    standard = [name for name in export.columns if not dictionary.bases.get(name)]
+    found = {role: export[name] for role, (_, *names) in ROLES.items() if (name := _first(names, standard))}
     seer.require_fields({role: names[0] for role, names in ROLES.items() if role not in found}, source, study)
     columns = {role: _role(role, labels, study) for role, labels in found.items() if role not in ("site", "year")}
     keep, left_out = seer.select_cases(
@@ -141,7 +141,7 @@ def _reasons(patterns: dict[str, str], names: Iterable[str], dictionary: Diction
 def _translated(labels: pl.Series, meanings: Mapping[str, str | None]) -> pl.Series:
     """A label that fits no pattern keeps its own words."""
     return seer.recoded(
-        labels, lambda label: next((meanings[own] for own in meanings if re.match(own, _plain(label))), label)
+        labels, lambda label: next((meanings[regex] for regex in meanings if re.match(regex, _plain(label))), label)
     ).cast(pl.String)
 
 

@@ -31,29 +31,30 @@ def read_dictionary(name: str, content: bytes) -> Dictionary:
         line = getattr(error, "lineno", 1)
         raise InputError(f"{name}, line {line}: it is not a SEER*Stat dictionary. Export it again.") from None
     sections = {title: {key: value or "" for key, value in parser.items(title)} for title in parser.sections()}
-    variables = next((own for title, own in sections.items() if title.endswith("Variables")), {})
-    numbered = {int(match[1]): own for key, own in variables.items() if (match := re.fullmatch(r"var(\d+)name", key))}
+    variables = next((section for title, section in sections.items() if title.endswith("Variables")), {})
+    numbered = {int(match[1]): variables[key] for key in variables if (match := re.fullmatch(r"var(\d+)name", key))}
     if sorted(numbered) != list(range(1, max(len(numbered), 1) + 1)):
         raise InputError(f"{name} does not list its variables from Var1Name on. Export it again.")
     return Dictionary(
         sections.get("Session Options", {}).get("type", "Case Listing"),
         sections.get("Export Options", {}),
         [numbered[number] for number in sorted(numbered)],
-        {own: variables.get(f"var{number}base", "") for number, own in numbered.items()},
-        {title.removeprefix("Format="): own for title, own in sections.items() if title.startswith("Format=")},
+        {variable: variables.get(f"var{number}base", "") for number, variable in numbered.items()},
+        {title.removeprefix("Format="): section for title, section in sections.items() if title.startswith("Format=")},
     )
 
 
 def read_export(content: bytes, dictionary: Dictionary, source: SeerStat) -> pl.DataFrame:
     options, names = dictionary.options, dictionary.names
     delimiter = source.delimiter or DELIMITERS.get(options.get("field delimiter", ""))
-    if options.get("variable names included") == "false":
+    headless = options.get("variable names included") == "false"
+    if headless:
         content = (delimiter or "\t").join(f'"{number}"' for number in range(len(names))).encode() + b"\n" + content
     literal = options.get("missing character", "")
     missing = (*source.missing, "Blank(s)", *([literal.strip('"')] if literal.startswith('"') else []))
     how = DataSource(path=Path("export.txt"), missing=missing, delimiter=delimiter, encoding=source.encoding)
     table = read_table(content, how)
-    if options.get("variable names included") == "false" and table.width == len(set(names)) == len(names):
+    if headless and table.width == len(set(names)) == len(names):
         table.columns = names
     if names and [name.split() for name in table.columns] != [name.split() for name in names]:
         raise InputError(f"Its columns are not the {len(names)} that the dictionary lists. Use the export's own .dic.")

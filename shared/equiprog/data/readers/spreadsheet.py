@@ -9,7 +9,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from equiprog import limits
-from equiprog.data.readers.files import DAMAGE
+from equiprog.data.readers.files import BAD_ARCHIVE
 from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
 from equiprog.errors import InputError, listing, suggestion
 from equiprog.spelling import folded
@@ -24,7 +24,7 @@ def read_spreadsheet(content: bytes, sheet: str | None, columns_wanted: list[str
         rows = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), sheet, columns_wanted).to_python()
     # A panic in the library's Rust is no `Exception`, and has no name to import.
     except BaseException as error:
-        if not isinstance(error, (CalamineError, OSError, *DAMAGE)) and type(error).__name__ != "PanicException":
+        if not isinstance(error, (CalamineError, OSError, *BAD_ARCHIVE)) and type(error).__name__ != "PanicException":
             raise
         raise InputError("It is not a whole workbook without a password. Save it again as xlsx or CSV.") from None
     header = header_position([list(map(_text, row)) for row in rows[:TOP_ROWS]])
@@ -63,14 +63,15 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, columns: list[
         for sheet in sheets:
             if sheet.name.strip().casefold() == wanted.casefold():
                 return load(sheet.name)
-        raise InputError(f"The workbook has no sheet {wanted!r}. {suggestion(wanted, [own.name for own in sheets])}")
+        raise InputError(f"The workbook has no sheet {wanted!r}. {suggestion(wanted, (tab.name for tab in sheets))}")
     shown = (load(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
     filled = [sheet for sheet in shown if sheet.height]
     if not filled:
         raise InputError("The workbook is empty. Export it again.")
     # Notes and code lists often lie beside the table.
-    if len(filled) > 1 and len(filled := [sheet for sheet in filled if _has_any(sheet, columns)] or filled) > 1:
-        raise InputError(
-            f"The workbook has the sheets {listing(own.name for own in filled)}. Name one in `data.sheet`."
-        )
+    if len(filled) > 1:
+        filled = [sheet for sheet in filled if _has_any(sheet, columns)] or filled
+    if len(filled) > 1:
+        names = listing(sheet.name for sheet in filled)
+        raise InputError(f"The workbook has the sheets {names}. Name one in `data.sheet`.")
     return filled[0]

@@ -30,14 +30,14 @@ def read_statistical(content: bytes, suffix: str, source: DataSource) -> pl.Data
         raise InputError("The SAS transport file holds several tables. Export the one to study alone.")
     options = {"output_format": "polars", "encoding": source.encoding}
     try:
-        _, about = read(io.BytesIO(content), metadataonly=True, **options)
-        limits.require_table_size(about.number_rows or 0, about.number_columns)
-        table, about = read(io.BytesIO(content), **options)
+        _, metadata = read(io.BytesIO(content), metadataonly=True, **options)
+        limits.require_table_size(metadata.number_rows or 0, metadata.number_columns)
+        table, metadata = read(io.BytesIO(content), **options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
         raise InputError(
             f"It is not a whole {package} file in the encoding that it states. Export it again, or set `data.encoding`."
         ) from None
-    labels = about.variable_value_labels if source.value_labels else {}
+    labels = metadata.variable_value_labels if source.value_labels else {}
     return pl.DataFrame([_labelled(column, labels.get(column.name, {})) for column in table.iter_columns()])
 
 
@@ -46,7 +46,5 @@ def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series:
     values = column.drop_nulls().unique().to_list() if labels else []
     if not any(value in labels for value in values):
         return column
-    names = [
-        labels.get(value) or (value if isinstance(value, str) else str(value).removesuffix(".0")) for value in values
-    ]
+    names = [labels.get(code) or (code if isinstance(code, str) else str(code).removesuffix(".0")) for code in values]
     return column.replace_strict(values, names, return_dtype=pl.String)

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 import polars as pl
 
 from equiprog import limits
-from equiprog.data.readers.files import DAMAGE, gunzip
+from equiprog.data.readers.files import BAD_ARCHIVE, gunzip
 from equiprog.data.readers.frames import NOT_PLAIN
 from equiprog.data.readers.tidying import tidy
 from equiprog.data.sources import DataSource
@@ -58,7 +58,7 @@ def _unpack(content: bytes, source: DataSource) -> tuple[bytes, str]:
                 member = _choose_member(archive.namelist(), source.member)
                 limits.FILE_BYTES.require(archive.getinfo(member).file_size, "Unpacked, it")
                 return archive.read(member), PurePosixPath(member.lower()).suffix
-    except (OSError, *DAMAGE):
+    except (OSError, *BAD_ARCHIVE):
         raise InputError(
             f"It is not a whole, unencrypted {name.suffix} file. Fetch it again, or unpack it yourself."
         ) from None

@@ -15,8 +15,7 @@ from equiprog.spelling import folded
 
 # "None" is absent on purpose: clinical tables use it for "no symptom" and "not tested".
 MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "?")
-IN_ANY_CASE = [*{"".join(own) for word in MISSING_SPELLINGS for own in product(*zip(word, word.upper(), strict=True))}]
-UNNAMED = "(unnamed column {})"
+IN_ANY_CASE = [*{"".join(mix) for word in MISSING_SPELLINGS for mix in product(*zip(word, word.upper(), strict=True))}]
 LONG_TABLE = 10_000
 
 
@@ -31,9 +30,8 @@ def tidy(names: list[str], table: pl.DataFrame, source: DataSource, wanted: list
     A column whose name differs from a `wanted` one only in case or spacing takes that name.
     """
     limits.require_table_size(*table.shape)
-    names = [name.strip() or UNNAMED.format(position) for position, name in enumerate(names, 1)]
-    _refuse_repeated(names)
-    _refuse_patterns(names)
+    names = [name.strip() or f"(unnamed column {position})" for position, name in enumerate(names, 1)]
+    _refuse_bad_names(names)
     if table.is_empty():
         raise InputError("The table has no rows.")
     names = _respelt(names, wanted)
@@ -57,16 +55,12 @@ def _respelt(names: list[str], asked: list[str]) -> list[str]:
     return [spelling.get(key, name) for key, name in zip(keys, names, strict=True)]
 
 
-def _refuse_patterns(names: list[str]) -> None:
-    """polars takes such a name for a regular expression, even in the methods of that one column."""
-    for position, name in enumerate(names, 1):
-        if name.startswith("^") and name.endswith("$"):
-            raise InputError(f"The name of column {position} starts with ^ and ends with $. Remove one of them.")
-
-
-def _refuse_repeated(names: list[str]) -> None:
+def _refuse_bad_names(names: list[str]) -> None:
     first: dict[str, int] = {}
     for position, name in enumerate(names, 1):
+        # polars takes such a name for a regular expression, even in the methods of that one column.
+        if name.startswith("^") and name.endswith("$"):
+            raise InputError(f"The name of column {position} starts with ^ and ends with $. Remove one of them.")
         if first.setdefault(name, position) != position:
             # By position: in a file with no header, the names are a patient's values.
             raise InputError(
@@ -81,7 +75,7 @@ def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool) -> pl.DataFrame:
     text = text.str.strip_chars("\0") if has_nul else text
     days = selectors.duration().dt.total_days(fractional=True)
     # A sum is the quickest way to find the few columns that have a NaN.
-    with_nan = [own.name for own in table.select(selectors.float()) if math.isnan(own.sum())]
+    with_nan = [column.name for column in table.select(selectors.float()) if math.isnan(column.sum())]
     return table.with_columns(text.str.strip_chars(), days, pl.col(with_nan).fill_nan(None))
 
 
@@ -92,7 +86,7 @@ def _surely_trimmed(table: pl.DataFrame) -> list[str]:
     cells = selectors.string().cast(pl.Binary).bin
     # Read with a sign, every byte of every kind of space is 32 or less.
     first, last = (cells.get(end, null_on_oob=True).reinterpret(signed=True).min() > 32 for end in (0, -1))
-    return [own.name for own in table.select(first & last) if own.all()]
+    return [column.name for column in table.select(first & last) if column.all()]
 
 
 def _without_missing(table: pl.DataFrame, missing: tuple[str, ...], verbatim: list[str]) -> pl.DataFrame:
@@ -100,7 +94,7 @@ def _without_missing(table: pl.DataFrame, missing: tuple[str, ...], verbatim: li
     text = (selectors.string() - exact).as_expr()
     spellings = set(IN_ANY_CASE)
     if missing:
-        listed = pl.element().str.to_lowercase().is_in([own.lower() for own in missing])
+        listed = pl.element().str.to_lowercase().is_in([word.lower() for word in missing])
         spellings.update(*chain(*table.select(text.unique().implode().list.filter(listed)).rows()))
     table = table.with_columns(text.replace(list(spellings), None), exact.as_expr().replace("", None))
     if missing and (codes := pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list()):

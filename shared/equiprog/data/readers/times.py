@@ -15,9 +15,9 @@ def timestamps(text: pl.Series, layout: str | None = None) -> pl.Series:
         for seconds in (":%S%.f", "")
     ]
     times = pl.Series([None], dtype=pl.Datetime("us")).new_from_index(0, len(text))
-    for own in *layouts, "%Y-%m-%d":
+    for candidate in *layouts, "%Y-%m-%d":
         if times.count() == text.count():
             break
-        parsed = text.str.to_datetime(own, time_unit="us", strict=False)
+        parsed = text.str.to_datetime(candidate, time_unit="us", strict=False)
         times = times.fill_null(parsed.dt.replace_time_zone(None))
     return times
