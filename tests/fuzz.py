@@ -1,6 +1,6 @@
 """Feeds a parser seeded mutations of small valid inputs. Each must end in a result or an InputError.
 
-python tests/fuzz.py PARSER --seconds N
+python -m tests.fuzz PARSER --seconds N
 """
 
 import argparse
@@ -26,8 +26,8 @@ from equiprog.data.readers.table import read_table
 from equiprog.data.sources import DataSource
 from equiprog.drafting.draft import draft_study
 from equiprog.errors import InputError
-from tests.data.readers.test_sources import WRITERS
 from tests.helpers.saved_tables import saved
+from tests.helpers.simulated_sources import WRITERS
 from tests.helpers.study_reading import cohort_of
 
 SLOW_SECONDS = 10
@@ -214,7 +214,7 @@ def fuzz(parser, folder, seed, go_on):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
     parser.add_argument("parser", choices=TARGETS)
     parser.add_argument("--seconds", type=float, default=60, help="of CPU time")
     parser.add_argument("--seed", type=int, default=0)

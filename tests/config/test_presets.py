@@ -28,11 +28,21 @@ def study(preset, **keys):
     ],
 )
 def test_a_preset_is_the_papers_task(preset, network, protocol):
-    own = study(preset)
-    assert (own.model.kind, own.model.hidden, own.model.dropout, own.model.epochs, own.model.batch) == network
-    assert (own.protocol, own.outcome.weighted, own.outcome.predict == "survival") == (protocol, False, preset == "lcs")
-    assert own.groups["age"].bands == (30, 40, 50, 60, 70, 80, 90)
-    assert Study.model_validate(own.model_dump(mode="json", exclude_none=True)) == own
+    loaded = study(preset)
+    assert (
+        loaded.model.kind,
+        loaded.model.hidden,
+        loaded.model.dropout,
+        loaded.model.epochs,
+        loaded.model.batch,
+    ) == network
+    assert (loaded.protocol, loaded.outcome.weighted, loaded.outcome.predict == "survival") == (
+        protocol,
+        False,
+        preset == "lcs",
+    )
+    assert loaded.groups["age"].bands == (30, 40, 50, 60, 70, 80, 90)
+    assert Study.model_validate(loaded.model_dump(mode="json", exclude_none=True)) == loaded
 
 
 def test_other_keys_override_a_preset():
@@ -74,4 +84,4 @@ def test_a_preset_runs_from_its_files_to_a_report(tmp_path, preset):
     metrics = pl.read_csv(out / "private/metrics.csv", infer_schema_length=None)
     assert {"race", "sex", "age"} <= set(metrics.filter(method="dp")["attribute"])
     assert "labels for race were grouped" in (out / "report.html").read_text()
-    assert not [own for own in out.rglob("*") if own.is_file() and tmp_path.name.encode() in own.read_bytes()]
+    assert not [path for path in out.rglob("*") if path.is_file() and tmp_path.name.encode() in path.read_bytes()]

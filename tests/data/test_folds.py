@@ -25,7 +25,7 @@ def parts(cohort, fold):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_rotation_tests_every_row_once_and_validates_on_the_next_fold(cohort_of, seed):
+def test_cross_validation_tests_every_row_once_and_validates_on_the_next_fold(cohort_of, seed):
     table, folds = random_stays(seed), 3 + seed % 8
     cohort = cohort_of(table, patient="patient", groups=["race", "sex"], protocol={"folds": folds}, seed=seed)
     tested = [cohort.partition(fold).test for fold in range(folds)]
@@ -36,7 +36,7 @@ def test_rotation_tests_every_row_once_and_validates_on_the_next_fold(cohort_of,
 
 @pytest.mark.parametrize("protocol", [{"folds": 5}, {"kind": "holdout", "split": [0.6, 0.2, 0.2], "repeats": 2}])
 @pytest.mark.parametrize("seed", range(10))
-def test_every_row_is_in_one_part_and_no_patient_in_two(cohort_of, seed, protocol):
+def test_every_row_is_in_one_set_and_no_patient_in_two(cohort_of, seed, protocol):
     table = random_stays(seed)
     cohort = cohort_of(table, patient="patient", groups=["race", "sex"], protocol=protocol)
     for fold in range(cohort.manifest.folds):
@@ -60,11 +60,16 @@ def test_a_holdout_has_the_given_shares_and_one_split_for_all_repeats(cohort_of)
 
 
 def test_the_seed_moves_patients_and_a_target_moves_nobody(cohort_of):
-    def dealt(**settings):
+    def folds_with(**settings):
         return cohort_of(random_stays(0), patient="patient", groups=["race", "sex"], **settings).part.tolist()
 
-    assert dealt() == dealt(seed=0) == dealt(targets=["race=c"]) == dealt(targets=["race=c", "race=b & sex=F"])
-    assert dealt() != dealt(seed=7) == dealt(seed=7)
+    assert (
+        folds_with()
+        == folds_with(seed=0)
+        == folds_with(targets=["race=c"])
+        == folds_with(targets=["race=c", "race=b & sex=F"])
+    )
+    assert folds_with() != folds_with(seed=7) == folds_with(seed=7)
 
 
 def test_ids_that_differ_in_leading_zeros_are_different_patients(cohort_of):

@@ -42,7 +42,7 @@ def as_people_save_it(rows, chance):
                 return chance.choice(["75", "[70-80)"])
             case float():
                 return str(cell).replace(".", mark)
-        return chance.choice([str, str, str, lambda own: f"{own} ", lambda own: str(own).upper()])(cell)
+        return chance.choice([str, str, str, lambda value: f"{value} ", lambda value: str(value).upper()])(cell)
 
     lines = [[spelt(cell) for cell in row] for row in rows]
     for _ in range(chance.randrange(3)):

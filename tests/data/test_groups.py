@@ -74,7 +74,7 @@ def test_an_attribute_has_at_most_100_groups(cohort_of):
 
 def test_an_intersection_has_the_members_of_a_ready_made_column(cohort_of):
     race, sex = "AABBAABA", "FMFMFFMM"
-    both = [f"{one}_{other}" for one, other in zip(race, sex, strict=True)]
+    both = [f"{first}_{second}" for first, second in zip(race, sex, strict=True)]
     cohort = cohort_of({"race": [*race], "sex": [*sex], "both": both}, groups=["race", "sex", "both"])
     assert sizes(cohort, "race", "sex") == [("A & F", 3), ("A & M", 2), ("B & F", 1), ("B & M", 2)]
     crossed, ready_made = resolve_targets(cohort, ["race=A & sex=F", "both=A_F", "sex = f&race = a"])

@@ -111,7 +111,7 @@ def test_input_past_a_limit_is_refused(endings, case):
 
 
 def test_every_limit_is_tried_and_documented(pytestconfig):
-    stated = {own for own in vars(limits).values() if isinstance(own, limits.Limit)}
+    stated = {value for value in vars(limits).values() if isinstance(value, limits.Limit)}
     assert stated == {limit for limit, *_ in CASES.values()}
     page = (pytestconfig.rootpath / "docs/limits.md").read_text()
     assert [limit for limit in stated if f"| {limit.most:,} " not in page] == []

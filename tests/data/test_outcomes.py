@@ -40,8 +40,8 @@ def test_every_row_is_kept_or_counted_once(cohort_of):
         },
         drop_rows={"site": ["X"], "ward": [7, 999]},
     )
-    assert [(own.column, own.rows) for own in cohort.manifest.dropped] == [("site", 2), ("ward", 1)]
-    assert [(own.reason, own.rows) for own in cohort.manifest.left_out] == [("No outcome is recorded", 1)]
+    assert [(entry.column, entry.rows) for entry in cohort.manifest.dropped] == [("site", 2), ("ward", 1)]
+    assert [(entry.reason, entry.rows) for entry in cohort.manifest.left_out] == [("No outcome is recorded", 1)]
     assert (cohort.manifest.rows_read, cohort.row.tolist()) == (10, [4, 5, 6, 7, 8, 9])
 
 
@@ -51,7 +51,7 @@ def test_a_patient_lost_before_the_horizon_is_never_called_a_survivor(cohort_of,
     cohort = cohort_of({"months": months * 3, "died": died * 3}, outcome=FIVE_YEARS | {"predict": predict})
     assert cohort.row.tolist()[:6] == [0, 1, 2, 3, 4, 8]
     assert cohort.outcome.tolist() == expected * 3
-    assert {own.reason: own.rows for own in cohort.manifest.left_out} == {
+    assert {entry.reason: entry.rows for entry in cohort.manifest.left_out} == {
         "No status or no follow-up time is recorded": 6,
         "Last seen before the horizon, with no event": 3,
     }
@@ -90,10 +90,10 @@ def test_each_groups_weighted_rate_is_its_kaplan_meier_incidence(cohort_of, kapl
     table = unevenly_followed(seed)
     cohort = cohort_of(table, outcome=FIVE_YEARS, groups=["race"])
     for race in "ab":
-        members, own = cohort.members(Group.of(("race", race))), table["race"] == race
+        members, rows = cohort.members(Group.of(("race", race))), table["race"] == race
         rate = np.average(cohort.outcome[members], weights=cohort.weight[members])
-        assert rate == pytest.approx(kaplan_meier(table["months"][own], table["died"][own] == 1, 60))
-        assert cohort.weight[members].sum() == pytest.approx(own.sum())
+        assert rate == pytest.approx(kaplan_meier(table["months"][rows], table["died"][rows] == 1, 60))
+        assert cohort.weight[members].sum() == pytest.approx(rows.sum())
 
 
 def test_the_order_of_the_attributes_changes_no_weight(cohort_of):
@@ -108,8 +108,8 @@ def test_a_holdouts_test_rows_change_no_other_rows_weight(cohort_of):
     table = unevenly_followed(0) | {"part": np.array(["train", "validation", "test"] * 300)}
     changed = table | {"died": np.where(table["part"] == "test", 1 - table["died"], table["died"])}
     before, after = (
-        cohort_of(own, outcome=FIVE_YEARS, groups=["race"], protocol={"kind": "holdout", "column": "part"})
-        for own in (table, changed)
+        cohort_of(version, outcome=FIVE_YEARS, groups=["race"], protocol={"kind": "holdout", "column": "part"})
+        for version in (table, changed)
     )
     assert before.training(0).weight.max() > 2
     assert before.training(0).weight.tolist() == after.training(0).weight.tolist()

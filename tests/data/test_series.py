@@ -72,7 +72,7 @@ def test_rows_that_are_left_out_take_their_stays_with_them():
     cohort = ward_cohort(table, series, drop_rows={"sex": ["M"]})
     kept, women = cohort.series, (table["sex"] == "F").to_numpy()
     assert len(kept.stays.values) == np.diff(series.stays.bounds)[np.unique(series.stay[women])].sum()
-    before, after = (own.stays.values[own.stays.bounds[own.stay] + own.hours - 1] for own in (series, kept))
+    before, after = (whole.stays.values[whole.stays.bounds[whole.stay] + whole.hours - 1] for whole in (series, kept))
     np.testing.assert_array_equal(after, before[women])
 
 
@@ -86,8 +86,13 @@ def test_channel_values_add_up_and_approach_shapleys(hourly):
     network, hours = RecurrentNetwork(model, 12), rows.series.hours.astype(np.int64)
 
     def score(row, partner, variables):
-        own, other = rows.lines(np.array([row]), hours[[row]]), background.lines(np.array([partner]), hours[[row]])
-        return network.scores_at(np.where(np.isin(owners, variables), own, other), hours[[row]], hours[[row]] - 1)[0]
+        explained, other = (
+            rows.lines(np.array([row]), hours[[row]]),
+            background.lines(np.array([partner]), hours[[row]]),
+        )
+        return network.scores_at(
+            np.where(np.isin(owners, variables), explained, other), hours[[row]], hours[[row]] - 1
+        )[0]
 
     partners = draw_partners(background, hours, random)
     assert (np.diff(background.series.stays.bounds)[background.series.stay[partners]] >= hours[:, None]).all()

@@ -1,4 +1,4 @@
-"""The draws, the further metrics and the intervals, against scikit-learn, SciPy and resampling done the slow way."""
+"""The bootstrap, further metrics and the confidence intervals, against scikit-learn, SciPy and slow resampling."""
 
 from dataclasses import replace
 
@@ -8,20 +8,14 @@ from scipy.stats import binomtest
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from equiprog.evaluation import bootstrap as draws
 from equiprog.evaluation import curves
+from equiprog.evaluation.bootstrap import bootstrap_sum
 from equiprog.evaluation.chance import chance_metrics, chance_ratios
-from equiprog.evaluation.intervals import Estimate, deviation, estimates, paired_changes, wilson
+from equiprog.evaluation.intervals import Estimate, bootstrap_se, estimates, paired_changes, wilson
 from equiprog.evaluation.metrics import all_metrics
-from equiprog.evaluation.sample import Sample, measure
+from equiprog.evaluation.sample import measure
+from tests.helpers.samples import sample_of
 from tests.helpers.simulated_studies import coverage
-
-
-def sample_of(outcome, risk, patient=None, weight=None, fold=None, cross_validated=True):
-    outcome, risk, rows = np.array(outcome, bool), np.array(risk, float), len(outcome)
-    start = draws.patient_starts(rows)[np.arange(rows) if patient is None else patient]
-    weight, fold = np.ones(rows) if weight is None else weight, np.zeros(rows, int) if fold is None else fold
-    return Sample(start, outcome, weight, fold, risk, risk, risk >= 0.3, fold.max() + 1, cross_validated, 0.3)
 
 
 def simulated(rows, seed=0, places=2):
@@ -34,8 +28,8 @@ def intervals(sample):
     return estimates(measure(sample)[0], lambda: sample)
 
 
-def counts_in(draw, sample):
-    return np.array([draws.total(start[None], np.ones(1))[draw] for start in sample.start])
+def counts_in(replicate, sample):
+    return np.array([bootstrap_sum(start[None], np.ones(1))[replicate] for start in sample.start])
 
 
 def fitted_slope(risk, outcome, weight):
@@ -44,11 +38,13 @@ def fitted_slope(risk, outcome, weight):
 
 
 @pytest.mark.parametrize("places", [1, 9])
-@pytest.mark.parametrize("draw", [0, 1, 1000])
-def test_a_draw_is_the_metric_of_the_patients_that_it_takes(draw, places):
+@pytest.mark.parametrize("replicate", [0, 1, 1000])
+def test_a_replicate_is_the_metric_of_the_patients_that_it_takes(replicate, places):
     sample = simulated(600, places=places)
-    weight = sample.weight * counts_in(draw, sample)
-    outcome, risk, flagged, weight = (own[weight > 0] for own in (sample.outcome, sample.risk, sample.flagged, weight))
+    weight = sample.weight * counts_in(replicate, sample)
+    outcome, risk, flagged, weight = (
+        column[weight > 0] for column in (sample.outcome, sample.risk, sample.flagged, weight)
+    )
     expected = all_metrics(outcome, risk, flagged, weight) | {
         "roc": metrics.roc_auc_score(outcome, risk, sample_weight=weight),
         "average_precision": metrics.average_precision_score(outcome, risk, sample_weight=weight),
@@ -57,25 +53,25 @@ def test_a_draw_is_the_metric_of_the_patients_that_it_takes(draw, places):
         "observed_expected": (weight @ outcome) / (weight @ risk),
         "net_benefit": np.average(flagged * np.where(outcome, 1, -3 / 7), weights=weight),
     }
-    found = {name: own[draw] for name, own in measure(sample)[0].items()}
-    # A draw's slope is one step from the observed fit.
+    found = {name: values[replicate] for name, values in measure(sample)[0].items()}
+    # A replicate's slope is one step from the observed fit.
     assert found.pop("calibration_slope") == pytest.approx(
-        fitted_slope(risk, outcome, weight), abs=0.06 if draw else 1e-5
+        fitted_slope(risk, outcome, weight), abs=0.06 if replicate else 1e-5
     )
     assert found == pytest.approx(expected, abs=1e-10)
 
 
-def test_the_draws_vary_as_patients_do_and_not_as_rows():
+def test_the_replicates_vary_as_patients_do_and_not_as_rows():
     outcome, risk = [1] * 400, [0.9] * 300 + [0.1] * 100
     once, tenfold = sample_of(outcome, risk), sample_of(outcome * 10, risk * 10, np.tile(np.arange(400), 10))
     for sample in once, tenfold:
-        assert deviation(measure(sample)[0]["recall_c1"]) == pytest.approx((0.75 * 0.25 / 400) ** 0.5, rel=0.07)
+        assert bootstrap_se(measure(sample)[0]["recall_c1"]) == pytest.approx((0.75 * 0.25 / 400) ** 0.5, rel=0.07)
 
 
 def test_unequal_weights_widen_an_interval():
     weight = np.tile([1.0, 9.0], 200)
-    drawn = measure(sample_of([1] * 400, [0.9] * 200 + [0.1] * 200, weight=weight))[0]["recall_c1"]
-    assert deviation(drawn) == pytest.approx(0.5 * (weight @ weight) ** 0.5 / weight.sum(), rel=0.07)
+    replicates = measure(sample_of([1] * 400, [0.9] * 200 + [0.1] * 200, weight=weight))[0]["recall_c1"]
+    assert bootstrap_se(replicates) == pytest.approx(0.5 * (weight @ weight) ** 0.5 / weight.sum(), rel=0.07)
 
 
 def test_differences_are_paired():

@@ -112,7 +112,7 @@ def test_no_threshold_is_chosen_without_non_events():
     ],
 )
 def test_the_rule(candidates, chosen):
-    assert choose([ValidationMetrics(0.5, *own) for own in candidates]) == chosen
+    assert choose([ValidationMetrics(0.5, *values) for values in candidates]) == chosen
 
 
 @pytest.mark.parametrize("race", ["black", "asian", None])
@@ -121,13 +121,13 @@ def test_the_authors_selection_and_metrics_are_reproduced(real_data, race):
         pl.read_csv(real_data / "conformance" / name)
         for name in ("scores.csv.gz", "expected_candidates.csv", "expected_metrics.csv")
     )
-    own = pl.col("target").fill_null("") == (f"race={race}" if race else "")
+    of_target = pl.col("target").fill_null("") == (f"race={race}" if race else "")
     held, test = (scores.filter(part=part) for part in ("validation", "test"))
     validation = validation_of(held["outcome"])
     target = (held["race"] == race).to_numpy() if race else np.ones(len(held), bool)
 
-    rivals = []
-    for _, epochs in candidates.filter(own).sort("units", "epoch").group_by("units", maintain_order=True):
+    finalists = []
+    for _, epochs in candidates.filter(of_target).sort("units", "epoch").group_by("units", maintain_order=True):
         columns = epochs["column"].to_list()
         decisions = [decide(validation, held[column].to_numpy(), PAPER) for column in columns]
         history = [
@@ -137,11 +137,11 @@ def test_the_authors_selection_and_metrics_are_reproduced(real_data, race):
         np.testing.assert_allclose(history, epochs.select(ValidationMetrics._fields).to_numpy(), atol=1e-8, rtol=0)
         best = choose(history)
         assert epochs["best_epoch"].cast(bool).arg_true().to_list() == [best]
-        rivals.append((history[best], columns[best], decisions[best]))
-    _, column, decision = rivals[choose([rival[0] for rival in rivals])]
-    assert candidates.filter(own, pl.col("chosen").cast(bool))["column"].to_list() == [column]
+        finalists.append((history[best], columns[best], decisions[best]))
+    _, column, decision = finalists[choose([finalist[0] for finalist in finalists])]
+    assert candidates.filter(of_target, pl.col("chosen").cast(bool))["column"].to_list() == [column]
 
-    groups = expected_metrics.filter(own).to_dicts()
+    groups = expected_metrics.filter(of_target).to_dicts()
     assert len(groups) > 5
     for group in groups:
         rows = test if group["attribute"] == "all" else test.filter(pl.col(group["attribute"]) == group["group"])

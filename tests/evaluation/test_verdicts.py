@@ -10,7 +10,7 @@ from equiprog.config.study import Study
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.evaluation.recommendation import recommend
 from equiprog.evaluation.verdicts import Judgement, compare, differences, holm, judge_targets, matched_control
-from tests.evaluation.test_intervals import sample_of
+from tests.helpers.samples import sample_of
 from tests.helpers.simulated_studies import STUDY, dp_study, reseeded, simulated
 
 A, B = Group.of(("race", "a")), Group.of(("race", "b"))
@@ -73,7 +73,9 @@ def test_a_gain_in_a_few_folds_is_training_noise():
 
 
 def test_one_split_trained_once_shows_nothing():
-    once = [replace(own, fold=0 * own.fold, folds=1, cross_validated=False) for own in (ORIGINAL, flagging(8, 2))]
+    once = [
+        replace(sample, fold=0 * sample.fold, folds=1, cross_validated=False) for sample in (ORIGINAL, flagging(8, 2))
+    ]
     assert differences(*once)["recall_c1"].low > 0
     assert compare(A, *once).verdict == "no-evidence"
 
@@ -87,7 +89,7 @@ def test_holms_correction():
 
 
 def judgement(method, cohort, **targets):
-    compared = [compare(Group.of(("race", label)), ORIGINAL, own) for label, own in targets.items()]
+    compared = [compare(Group.of(("race", label)), ORIGINAL, sample) for label, sample in targets.items()]
     overall = compare(EVERYONE, ORIGINAL, cohort)
     return Judgement(method=method, targets=compared, cohort=overall, separable=method.startswith("dp"))
 

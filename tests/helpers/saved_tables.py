@@ -1,7 +1,8 @@
-"""A table as each program saves it. The tests use it too."""
+"""A table as each program saves it."""
 
 import io
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pyreadstat
@@ -35,7 +36,8 @@ def saved(table, suffix, **options):
         return workbook(patients=rows) if suffix == ".xlsx" else old_workbook(rows)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"table{suffix}"
-        own = {".csv": table.write_csv, ".parquet": table.write_parquet, ".feather": table.write_ipc}
+        by_polars = {".csv": table.write_csv, ".parquet": table.write_parquet, ".feather": table.write_ipc}
         packages = {".dta": pyreadstat.write_dta, ".sav": pyreadstat.write_sav, ".xpt": pyreadstat.write_xport}
-        own[suffix](path, **options) if suffix in own else packages[suffix](table, path, **options)
+        write = by_polars[suffix] if suffix in by_polars else partial(packages[suffix], table)
+        write(path, **options)
         return path.read_bytes()

@@ -54,9 +54,9 @@ def write_mimic3(folder: Path, stays: int, hourly: bool = False, mean_hours: flo
     columns["Heart Rate"] = pl.Series(random.integers(60, 100, rows.sum()) + 25 * np.repeat(died, rows))
     part, names = random.choice(["train", "val", "test"], stays, p=[0.7, 0.15, 0.15]), ids.cast(str)
     names += "_episode1_timeseries.csv"
-    for own in task / "train", task / "test", folder / "root":
-        own.mkdir(parents=True, exist_ok=True)
-    paths = (task / ("test" if own == "test" else "train") / name for own, name in zip(part, names, strict=True))
+    for directory in task / "train", task / "test", folder / "root":
+        directory.mkdir(parents=True, exist_ok=True)
+    paths = (task / ("test" if split == "test" else "train") / name for split, name in zip(part, names, strict=True))
     _write_each(paths, pl.DataFrame(columns), rows)
 
     samples = pl.DataFrame({"stay": names, "y_true": died.astype(int), "part": part, "hours": hours})
@@ -64,8 +64,8 @@ def write_mimic3(folder: Path, stays: int, hourly: bool = False, mean_hours: flo
         samples = samples[np.repeat(np.arange(stays), hours - 4)]
         samples.insert_column(1, pl.Series("period_length", runs(np.full(stays, 5), hours - 4), pl.Float64))
         samples = samples.with_columns(pl.col("y_true") * (pl.col("hours") - pl.col("period_length") < 24))
-    for (own,), listed in samples.drop("hours").sample(fraction=1, shuffle=True, seed=0).group_by("part"):
-        listed.drop("part").write_csv(task / f"{own}_listfile.csv", float_precision=6)
+    for (split,), listed in samples.drop("hours").sample(fraction=1, shuffle=True, seed=0).group_by("part"):
+        listed.drop("part").write_csv(task / f"{split}_listfile.csv", float_precision=6)
     demographics = {"ETHNICITY": random.choice(ETHNICITIES, stays), "GENDER": random.choice(["F", "M"], stays)}
     demographics |= {"SUBJECT_ID": ids, "ICUSTAY_ID": ids + 200_000, "AGE": random.uniform(18, 89, stays)}
     pl.DataFrame(demographics).with_columns(INTIME=pl.lit("2150-03-01 14:00:00")).write_csv(
@@ -89,7 +89,10 @@ def _measurements(stays: int, each: int) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 def write_physionet2012(folder: Path, stays: int, each: int = 440) -> Keys:
     described, measured = _measurements(stays, each)
-    place, clock = pl.int_range(pl.len()) % each, pl.Series([f"{own // 60:02}:{own % 60:02}" for own in range(2880)])
+    place, clock = (
+        pl.int_range(pl.len()) % each,
+        pl.Series([f"{minute // 60:02}:{minute % 60:02}" for minute in range(2880)]),
+    )
     lines = measured.select(
         Time=pl.when(place < 2).then(pl.lit("00:00")).otherwise(clock.gather(measured["minute"])),
         Parameter=place.replace_strict({0: "Age", 1: "Gender"}, default=pl.col("variable")),
@@ -98,7 +101,7 @@ def write_physionet2012(folder: Path, stays: int, each: int = 440) -> Keys:
     for line, column in enumerate(["age", "sex"]):
         lines = lines.with_columns(lines["Value"].scatter(np.arange(stays) * each + line, described[column].cast(str)))
     (folder / "set-a").mkdir(parents=True)
-    _write_each((folder / "set-a" / f"{own}.txt" for own in described["patient"]), lines, np.full(stays, each))
+    _write_each((folder / "set-a" / f"{patient}.txt" for patient in described["patient"]), lines, np.full(stays, each))
     described.select(RecordID="patient", **{"In-hospital_death": "died"}).write_csv(folder / "Outcomes-a.txt")
     paths = {"path": str(folder / "set-a"), "outcomes": str(folder / "Outcomes-a.txt")}
     return {"data": {"format": "physionet2012", **paths}}
@@ -130,7 +133,7 @@ def write_physionet2019(folder: Path, stays: int, mean_hours: float = 72) -> Key
     septic = (random.random(stays) < 0.2)[stay] & (hours[stay] - hour < 6)
     others = {"Age": random.integers(18, 90, stays)[stay], "ICULOS": hour, "SepsisLabel": septic.astype(np.int8)}
     (folder / "setA").mkdir(parents=True)
-    paths = (folder / "setA" / f"p{own:06}.psv" for own in range(stays))
+    paths = (folder / "setA" / f"p{number:06}.psv" for number in range(stays))
     _write_each(paths, pl.DataFrame(columns | others), hours, separator="|", null_value="NaN")
     return {"data": {"format": "physionet2019", "path": str(folder / "setA")}}
 
@@ -139,11 +142,11 @@ def write_seer(folder: Path, records: int, site: str = "breast") -> Keys:
     """As wide as the real records, with about as many fields and levels. The older a patient, the likelier to die."""
     random = np.random.default_rng(0)
 
-    def drawn(codes: Iterable[int]) -> np.ndarray:
+    def sampled(codes: Iterable[int]) -> np.ndarray:
         listed = np.array(list(codes))
         return listed[random.integers(len(listed), size=records, dtype=np.int16)]
 
-    age = drawn(range(20, 100))
+    age = sampled(range(20, 100))
     died = random.random(records) < age / 250
     others = " ".join([seer_ascii.CATEGORICAL, *seer_ascii.BARRED.values(), *seer_ascii.WITHHELD.values()]).split()
     fields = {name: (2 + place % 2, range(5 + place % 20)) for place, name in enumerate([*others, *seer.SENTINELS])}
@@ -158,17 +161,18 @@ def write_seer(folder: Path, records: int, site: str = "breast") -> Keys:
         "RAC_RECY": (1, [1, 1, 1, 1, 2, 4]),
         "ORIGRECB": (1, [0, 0, 0, 1]),
         "VSRTSADX": (1, died.astype(np.int8)),
-        "SRV_TIME_MON": (4, np.where(died, drawn(range(60)), drawn(range(55, 130)))),
+        "SRV_TIME_MON": (4, np.where(died, sampled(range(60)), sampled(range(55, 130)))),
     }
     length = max(362, sum(width for width, _ in fields.values()))
     characters, layout, start = np.full((length + 1, records), ord("0"), np.uint8), [], 0
     for name, (width, codes) in fields.items():
-        values = codes if isinstance(codes, np.ndarray) else drawn(codes)
+        values = codes if isinstance(codes, np.ndarray) else sampled(codes)
         for place in range(len(str(values.max()))):
             characters[start + width - 1 - place] += (values // 10**place % 10).astype(np.uint8)
         layout.append(f"    @ {start + 1:<3} {name:<20} $char{width}.  /* simulated */")
         start += width
-    layout += [f"    @ {start + 1} FILLER $char{length - start}. ;"] * (length > start)
+    if length > start:
+        layout.append(f"    @ {start + 1} FILLER $char{length - start}. ;")
     characters[-1] = ord("\n")
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / seer_ascii.SITE_FILES[site]).open("wb") as file:
@@ -196,3 +200,42 @@ def write_seerstat(folder: Path, records: int) -> Keys:
     folder.mkdir(parents=True, exist_ok=True)
     pl.DataFrame({"Patient ID": np.arange(records) + 10**7} | columns).write_csv(folder / "export.csv")
     return {"data": {"format": "seerstat", "path": str(folder / "export.csv")}}
+
+
+CAUSE, RACE = "SEER cause-specific death classification", "Race recode (W, B, AI, API)"
+LISTING = {
+    "Patient ID": [f"{number:08}" for number in range(8)],
+    "Survival months": ["0020", "0070"] * 3 + ["0020", "Unknown"],
+    CAUSE: ["Dead (attributable to this cancer dx)", "Alive or dead of other cause"] * 3 + ["N/A not seq 0-59", "Dead"],
+    "Vital status recode (study cutoff used)": ["Dead", "Alive"] * 4,
+    "Sex": ["Female", "Male"] * 4,
+    "Age recode with <1 year olds and 90+": ["00 years", "55-59 years", "90+ years", "Unknown"] * 2,
+    RACE: ["White", "Asian or Pacific Islander", "Unknown", "Never met"] * 2,
+    "Origin recode NHIA (Hispanic, Non-Hisp)": ["Spanish-Hispanic-Latino", "Non-Spanish-Hispanic-Latino"] * 4,
+    "Sequence number": ["One primary only", "1st of 2 or more primaries"] * 4,
+    "CS tumor size (2004-2015)": ["020", "999", "Blank(s)", "035"] * 2,
+    "COD to site recode": ["Breast", "Alive"] * 4,
+    "Chemotherapy recode (yes, no/unk)": ["Yes", "No/Unknown"] * 4,
+}
+
+
+def listing_keys(path: Path) -> Keys:
+    return {"data": {"format": "seerstat", "path": path}} | {"protocol": {"folds": 3}}
+
+
+def write_small_listing(folder: Path) -> Keys:
+    folder.mkdir()
+    pl.DataFrame(LISTING).write_csv(folder / "export.csv")
+    names = (f"Var{number}Name={name}" for number, name in enumerate(LISTING, 1))
+    (folder / "export.dic").write_text("\n".join(["[Export Options]", "Field delimiter=comma", "[Variables]", *names]))
+    return listing_keys(folder / "export.csv")
+
+
+WRITERS = {
+    "physionet2012": lambda folder: write_physionet2012(folder, 30, each=8),
+    "physionet2019": lambda folder: write_physionet2019(folder, 30, mean_hours=9),
+    "mimic3-benchmark": lambda folder: write_mimic3(folder, 30, hourly=True, mean_hours=30),
+    "events": lambda folder: write_events(folder, 30, each=8),
+    "seer-ascii": lambda folder: write_seer(folder, 30) | {"features": ["AGE_DX", "GRADE"]},
+    "seerstat": write_small_listing,
+}

@@ -40,11 +40,11 @@ def group_sizes(cohort, attribute):
 
 
 def left_out(cohort):
-    return {own.reason: own.rows for own in cohort.manifest.left_out}
+    return {entry.reason: entry.rows for entry in cohort.manifest.left_out}
 
 
 def channel(series, name, stay=0):
     """A stay's values in each hour."""
     stays = series.stays
-    place = [own.name for own in stays.channels].index(name)
+    place = [channel.name for channel in stays.channels].index(name)
     return stays.values[stays.bounds[stay] : stays.bounds[stay + 1], place]

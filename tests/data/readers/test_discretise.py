@@ -24,11 +24,11 @@ def test_it_agrees_with_a_plain_loop_whatever_the_order_of_the_rows(seed):
     lengths, stay, channel = random.integers(6, size=8), random.integers(8, size=120), random.integers(3, size=120)
     hours, values = random.integers(-2, 14, 120) / 2, np.where(random.random(120) < 0.2, np.nan, np.arange(120))
     expected, measured = [], []
-    for own, length in enumerate(lengths):
+    for number, length in enumerate(lengths):
         for hour in range(1, length + 1):
             for place in range(3):
                 rows = np.flatnonzero(
-                    (stay == own) & (channel == place) & (hours >= 0) & (hours <= hour) & (values >= 0)
+                    (stay == number) & (channel == place) & (hours >= 0) & (hours <= hour) & (values >= 0)
                 )
                 latest = max(rows, key=lambda row: (hours[row], row), default=None)
                 expected.append(np.nan if latest is None else values[latest])

@@ -18,7 +18,7 @@ def study(tmp_path):
         columns |= {"admitted": [START] * 12, "left": ["2150-03-09 10:00"] * 12, "discharge_diagnosis": "ab" * 6}
         for name, first in (changes or {}).items():
             columns[name] = [*first, *list(columns.get(name, [None] * 12))[len(first) :]]
-        cells = {name: [None if cell is None else str(cell) for cell in own] for name, own in columns.items()}
+        cells = {name: [None if cell is None else str(cell) for cell in values] for name, values in columns.items()}
         pl.DataFrame(cells).write_csv(tmp_path / "stays.csv")
         (tmp_path / "events.csv").write_text("\n".join(["patient,time,variable,value", *events]))
         source = {"format": "events", "path": tmp_path / "events.csv", "stays": tmp_path / "stays.csv", "end": "los"}
@@ -32,7 +32,7 @@ def test_stays_that_agree_for_48_hours_have_the_same_features(study):
     cohort = cohort_of(study([*same, "0,60,pulse,70", "1,60,pulse,0", "1,48.01,mood,gone", "1,60,autopsy,yes"]))
     values = cohort.series.stays.values
     np.testing.assert_array_equal(values[:48], values[48:96])
-    assert [(own.name, own.levels) for own in cohort.manifest.channels] == [("mood", ("calm",)), ("pulse", ())]
+    assert [(found.name, found.levels) for found in cohort.manifest.channels] == [("mood", ("calm",)), ("pulse", ())]
     assert (cohort.manifest.number_names, list(cohort.manifest.levels)) == ([], ["sex"])
     assert cohort.manifest.ignored["Measurements after the prediction time"] == 4
     assert "`features` names 'los', which is never read" in refusal(study(same, features=["los"]))
@@ -108,7 +108,7 @@ def test_a_patients_stays_get_their_own_measurements_and_share_a_fold(study):
 def test_a_variable_is_what_most_of_its_values_are_unless_the_study_says(study):
     events = ["0,1,K,4.1", "0,2,k,4.2", "0,3,K,hemolysed", "0,4,K,", "0,1,rhythm,2", "0,2,rhythm,10", "0,1,other,1"]
     cohort = cohort_of(study(events, {"categorical": "rhythm", "variables": ["k", "rhythm"]}))
-    assert [(own.name, own.levels) for own in cohort.manifest.channels] == [("K", ()), ("rhythm", ("2", "10"))]
+    assert [(found.name, found.levels) for found in cohort.manifest.channels] == [("K", ()), ("rhythm", ("2", "10"))]
     assert channel(cohort.series, "K")[-1] == pytest.approx(4.2)
     assert cohort.manifest.ignored["Values of 'K' that are not numbers"] == 1
 
@@ -125,7 +125,7 @@ def test_a_variable_is_what_most_of_its_values_are_unless_the_study_says(study):
         (["0,1,a,1", "007,1,a,1"], {}, "1 ids differ from those in the table of stays"),
         (['0,1,a,"4,1"', '0,2,a,"4,2"'], {}, "Most values of 'a' only look like numbers"),
         (["SECRET,1,a,1"], {}, "both tables have the same ids"),
-        ([f"0,1,note,SECRET{own}" for own in range(101)], {}, "'note' has 101 levels"),
+        ([f"0,1,note,SECRET{number}" for number in range(101)], {}, "'note' has 101 levels"),
     ],
 )
 def test_a_mistake_names_its_cause(study, events, data, words):

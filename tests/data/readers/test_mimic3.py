@@ -31,7 +31,7 @@ def keys(tmp_path):
 def first_series(keys, tmp_path, *rows):
     """Replaces the first stay's measurements with these (hour, channel, value)."""
     [path] = tmp_path.glob("*/*/10000_*")
-    lines = [[str(hour), *(value if own == name else "" for own in CHANNELS)] for hour, name, value in rows]
+    lines = [[str(hour), *(value if column == name else "" for column in CHANNELS)] for hour, name, value in rows]
     path.write_text("\n".join(map(",".join, [["Hours", *CHANNELS], *lines])))
 
 
@@ -39,11 +39,13 @@ def test_the_discretiser_gives_the_benchmarks_own_values(real_data, demo):
     expected = pl.read_csv(real_data / "mimic3_benchmark/ihm_discretized_expected.csv.gz", infer_schema_length=None)
     expected = expected.sort("stay", "hour").drop("stay", "hour")
     stays, columns = reading_of({"preset": "ihm", "data": demo}).series.stays, {}
-    for own, values in zip(stays.channels, stays.values.T, strict=True):
-        columns |= {f"{own.name}->{level}": values == code for code, level in enumerate(own.levels)} or {
-            own.name: values
+    for described, values in zip(stays.channels, stays.values.T, strict=True):
+        columns |= {f"{described.name}->{level}": values == code for code, level in enumerate(described.levels)} or {
+            described.name: values
         }
-    columns |= {f"mask->{own.name}": mask for own, mask in zip(stays.channels, stays.measured.T, strict=True)}
+    columns |= {
+        f"mask->{described.name}": mask for described, mask in zip(stays.channels, stays.measured.T, strict=True)
+    }
     assert list(columns) == expected.columns
     np.testing.assert_array_equal(np.column_stack(list(columns.values())), expected.to_numpy().astype(np.float32))
 
@@ -60,7 +62,9 @@ def test_each_task_has_the_benchmarks_split_and_groups(real_data, preset, sample
     assert (np.bincount(cohort.part).tolist(), np.bincount(cohort.part, cohort.outcome).tolist()) == (samples, events)
 
     def stays(attribute):
-        return {own.label: len(set(cohort.series.stay[cohort.members(own)])) for own in cohort.groups_of([attribute])}
+        return {
+            group.label: len(set(cohort.series.stay[cohort.members(group)])) for group in cohort.groups_of([attribute])
+        }
 
     assert stays("race") == dict(zip(["Asian", "Black", "Hispanic", "Other", "White"], races, strict=True))
     assert (stays("sex")["female"], stays("age")["90+"]) == (female, oldest)
@@ -120,7 +124,7 @@ def test_race_labels_are_reported_and_a_known_race_is_never_missing(tmp_path, ke
     labels = ["AMERICAN INDIAN", "NATIVE HAWAIIAN", "NEVER MET", "CAUCASIAN", None, *["ASIAN - CHINESE"] * 75]
     path = tmp_path / "root/all_stays.csv"
     pl.read_csv(path).with_columns(ETHNICITY=pl.Series(labels)).write_csv(path)
-    assert {own.label: (own.group, own.patients) for own in cohort_of(keys).manifest.recoded} == {
+    assert {entry.label: (entry.group, entry.patients) for entry in cohort_of(keys).manifest.recoded} == {
         **dict.fromkeys(labels[:4], ("Other", 1)),
         "(missing)": ("(missing)", 1),
         "ASIAN - CHINESE": ("Asian", 75),
@@ -148,7 +152,7 @@ def test_synonymous_levels_stay_apart_unless_renamed_and_unknown_ones_are_counte
         [9, 7, 7],
         [7] * 3,
     )
-    assert [(column_channels(own.manifest.channels) == 4).sum() for own in (apart, merged)] == [12 + 1, 11 + 1]
+    assert [(column_channels(cohort.manifest.channels) == 4).sum() for cohort in (apart, merged)] == [12 + 1, 11 + 1]
     assert apart.manifest.ignored == {f"Values of {MOTOR!r} that are none of its levels": 1}
     assert "`data.rename` has 'obeys'" in refusal(with_data(keys, rename={"obeys": "Obeys"}))
 
@@ -159,7 +163,7 @@ def test_nothing_after_hour_48_is_read(tmp_path, keys):
     assert (channel(series, "pH")[-1], set(channel(series, "Glucose"))) == (7, {128})
 
 
-def test_without_a_validation_list_training_patients_are_drawn_for_it(demo, tmp_path):
+def test_without_a_validation_list_training_patients_are_sampled_for_it(demo, tmp_path):
     task = shutil.copytree(demo / "in-hospital-mortality", tmp_path / "task", ignore=shutil.ignore_patterns("*_listf*"))
     table = reading_of({"preset": "ihm", "data": {"path": task, "demographics": demo / "root"}}).table
     patients = dict(table.group_by("split").agg(pl.col("patient").n_unique()).rows())

@@ -71,7 +71,7 @@ def test_records_and_outcomes_must_match(tmp_path, keys):
     assert "Outcomes-a.txt, line 4: this record has no file" in refusal(keys)
 
 
-def test_an_hour_of_sepsis_reads_only_the_lines_up_to_its_own(tmp_path):
+def test_an_hour_of_sepsis_reads_no_later_time_step(tmp_path):
     keys = write_physionet2019(tmp_path, 5, mean_hours=10)
     before, path = reading_of(keys), tmp_path / "setA/p000000.psv"
     edit_line(path, 6, lambda line: "|".join(["7"] * 34 + [line.split("|")[34], "99", "1", "1", "1", "9", "0"]))

@@ -9,7 +9,7 @@ from equiprog.data.readers.seerstat_export import read_dictionary, read_export
 from equiprog.data.sources import SeerStat
 from equiprog.exported.export import export
 from equiprog_services import run_study
-from tests.helpers.simulated_sources import write_seer
+from tests.helpers.simulated_sources import CAUSE, LISTING, RACE, listing_keys, write_seer
 from tests.helpers.study_reading import cohort_of, edit_line, group_sizes, left_out, reading_of, refusal, with_data
 
 RECORD = {"PUBCSNUM": "00000000", "REG": "01", "SEX": "2", "AGE_DX": "057", "SEQ_NUM": "00", "YEAR_DX": "2005"}
@@ -25,11 +25,11 @@ def release(tmp_path):
 
     def write(*changes, without=(), **keys):
         others = [{"VSRTSADX": "1", "SRV_TIME_MON": "0020", "STAT_REC": "4", "SURGPRIF": "99", "NOVEL": "1"}, {}] * 3
-        records = [RECORD | {"PUBCSNUM": f"{number:08}"} | own for number, own in enumerate([*changes, *others])]
-        (tmp_path / "BREAST.TXT").write_text("".join("".join(own.values()) + "\n" for own in records))
+        records = [RECORD | {"PUBCSNUM": f"{number:08}"} | change for number, change in enumerate([*changes, *others])]
+        (tmp_path / "BREAST.TXT").write_text("".join("".join(record.values()) + "\n" for record in records))
         starts = np.cumsum([1, *map(len, RECORD.values())])
         fields = zip(starts, RECORD.items(), strict=False)
-        lines = [f"@ {start} {name.lower()} $char{len(own)}." for start, (name, own) in fields if name not in without]
+        lines = [f"@ {start} {name.lower()} $char{len(cell)}." for start, (name, cell) in fields if name not in without]
         (tmp_path / "read.sas").write_text("\n".join(["input", *lines]) + " ;")
         return {"preset": "bcs", "data": {"path": tmp_path}} | FOLDS | keys
 
@@ -110,27 +110,6 @@ def test_a_layout_that_does_not_fit_is_refused(release):
     assert "BREAST.TXT, line 2: AGE_DX is not a number" in refusal(release({}, {"AGE_DX": "C50"}))
 
 
-CAUSE, RACE = "SEER cause-specific death classification", "Race recode (W, B, AI, API)"
-LISTING = {
-    "Patient ID": [f"{number:08}" for number in range(8)],
-    "Survival months": ["0020", "0070"] * 3 + ["0020", "Unknown"],
-    CAUSE: ["Dead (attributable to this cancer dx)", "Alive or dead of other cause"] * 3 + ["N/A not seq 0-59", "Dead"],
-    "Vital status recode (study cutoff used)": ["Dead", "Alive"] * 4,
-    "Sex": ["Female", "Male"] * 4,
-    "Age recode with <1 year olds and 90+": ["00 years", "55-59 years", "90+ years", "Unknown"] * 2,
-    RACE: ["White", "Asian or Pacific Islander", "Unknown", "Never met"] * 2,
-    "Origin recode NHIA (Hispanic, Non-Hisp)": ["Spanish-Hispanic-Latino", "Non-Spanish-Hispanic-Latino"] * 4,
-    "Sequence number": ["One primary only", "1st of 2 or more primaries"] * 4,
-    "CS tumor size (2004-2015)": ["020", "999", "Blank(s)", "035"] * 2,
-    "COD to site recode": ["Breast", "Alive"] * 4,
-    "Chemotherapy recode (yes, no/unk)": ["Yes", "No/Unknown"] * 4,
-}
-
-
-def listing_keys(path):
-    return {"data": {"format": "seerstat", "path": path}} | FOLDS
-
-
 def test_a_case_listing_needs_no_dictionary(tmp_path):
     pl.DataFrame(LISTING).write_csv(tmp_path / "export.csv")
     cohort = cohort_of(listing_keys(tmp_path / "export.csv"))
@@ -157,7 +136,7 @@ def test_a_numeric_export_without_a_header_is_read_by_its_dictionary(tmp_path):
     lines += ["[Variables]", *(f"Var{number}Name={name}" for number, name in enumerate(table.columns, 1))]
     lines.append(f"Var{table.width}Base=Survival months")
     for column in table.drop("Patient ID"):
-        lines += [f"[Format={column.name}]", *(f"{code}={own}" for code, own in enumerate(column.unique().sort()))]
+        lines += [f"[Format={column.name}]", *(f"{code}={label}" for code, label in enumerate(column.unique().sort()))]
     (tmp_path / "export.dic").write_text("\r\n".join(lines))
     codes = table.with_columns(pl.exclude("Patient ID").rank("dense") - 1)
     (tmp_path / "export.gz").write_bytes(gzip.compress(codes.write_csv(separator="\t", include_header=False).encode()))
@@ -186,17 +165,17 @@ def test_real_dictionaries_decode_and_totals_are_refused(real_data):
 )
 def test_listings_that_fit_real_dictionaries(real_data, tmp_path, name, options, lacking, keys):
     dictionary = real_data / f"seerstat/case_listing_{name}.dic"
-    cells = {own.split()[0]: values for own, values in LISTING.items()}
+    cells = {name.split()[0]: values for name, values in LISTING.items()}
     cells["Race"] = ["Hispanic (All Races)", "Non-Hispanic Black"] * 4
     names = re.findall(r"Var\d+Name=(.*)", dictionary.read_text())
-    table = pl.DataFrame({own: cells.get(own.split()[0], ["1", "2"] * 4) for own in names})
+    table = pl.DataFrame({name: cells.get(name.split()[0], ["1", "2"] * 4) for name in names})
     table.write_csv(tmp_path / "export.txt", **options)
     usual = with_data(listing_keys(tmp_path / "export.txt"), dictionary=dictionary)
     assert lacking in refusal(usual)
     assert reading_of(usual | keys).table["race"].to_list() == ["Hispanic", "Black"] * 4
     manifest = cohort_of(usual | keys).manifest
     assert not [
-        own for own in [*manifest.levels, *manifest.number_names] if re.match("Surv|Vital|SEER|RX|Chemo|Pat", own)
+        name for name in [*manifest.levels, *manifest.number_names] if re.match("Surv|Vital|SEER|RX|Chemo|Pat", name)
     ]
 
 
@@ -209,10 +188,10 @@ def test_a_blind_attribute_takes_every_field_that_states_it_along(tmp_path):
         "age": {"AGE_DX", "AGE_1REC", "YR_BRTH"},
     }
     usual, blind = cohort_of(keys).manifest, cohort_of(keys | {"group_blind": ["race", "sex", "age"]}).manifest
-    assert {name: set(own.inputs) for name, own in usual.attributes.items()} == stating
+    assert {name: set(attribute.inputs) for name, attribute in usual.attributes.items()} == stating
     lost = {*usual.number_names, *usual.levels} - {*blind.number_names, *blind.levels}
     assert lost == stating["race"] | stating["sex"] | stating["age"]
-    assert [name for name, own in blind.attributes.items() if own.inputs] == ["origin"]
+    assert [name for name, attribute in blind.attributes.items() if attribute.inputs] == ["origin"]
 
 
 def test_a_blind_attribute_of_an_export_takes_its_other_recodes_along(tmp_path):

@@ -5,7 +5,6 @@ import tarfile
 from contextlib import suppress
 
 import numpy as np
-import polars as pl
 import pytest
 
 from equiprog.config.study import Study
@@ -14,27 +13,8 @@ from equiprog.data.readers.registry import gather
 from equiprog.data.sources import FORMATS
 from equiprog.errors import InputError
 from equiprog.pipeline.jobs import PreprocessJob
-from tests.data.readers.test_seer import LISTING, listing_keys
-from tests.helpers import simulated_sources as simulated
+from tests.helpers.simulated_sources import WRITERS
 from tests.helpers.study_reading import cohort_of, refusal, with_data
-
-
-def write_seerstat(folder):
-    folder.mkdir()
-    pl.DataFrame(LISTING).write_csv(folder / "export.csv")
-    names = (f"Var{number}Name={name}" for number, name in enumerate(LISTING, 1))
-    (folder / "export.dic").write_text("\n".join(["[Export Options]", "Field delimiter=comma", "[Variables]", *names]))
-    return listing_keys(folder / "export.csv")
-
-
-WRITERS = {
-    "physionet2012": lambda folder: simulated.write_physionet2012(folder, 30, each=8),
-    "physionet2019": lambda folder: simulated.write_physionet2019(folder, 30, mean_hours=9),
-    "mimic3-benchmark": lambda folder: simulated.write_mimic3(folder, 30, hourly=True, mean_hours=30),
-    "events": lambda folder: simulated.write_events(folder, 30, each=8),
-    "seer-ascii": lambda folder: simulated.write_seer(folder, 30) | {"features": ["AGE_DX", "GRADE"]},
-    "seerstat": write_seerstat,
-}
 
 
 def gathered(keys):
@@ -47,14 +27,14 @@ def test_every_format_of_several_files_has_a_writer():
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_where_and_when_the_files_were_saved_is_no_part_of_a_study(tmp_path, name):
-    first, second = (Study.model_validate(WRITERS[name](tmp_path / own)) for own in ("data", "SECRET"))
+    first, second = (Study.model_validate(WRITERS[name](tmp_path / folder)) for folder in ("data", "SECRET"))
     for path in (tmp_path / "SECRET").rglob("*"):
         os.utime(path, (0, 0))
         if path.is_dir():
             (path / "notes.docx").write_text("not needed")
             (path / "._100001.txt").write_text("left by macOS")
     assert gather(first.data) == gather(second.data)
-    jobs = [PreprocessJob(checksum="0" * 64, settings=own.cohort_settings()) for own in (first, second)]
+    jobs = [PreprocessJob(checksum="0" * 64, settings=study.cohort_settings()) for study in (first, second)]
     assert jobs[0].key == jobs[1].key
     assert tmp_path.name not in second.without_folder().model_dump_json() + jobs[1].model_dump_json()
     assert PreprocessJob.model_validate_json(jobs[0].model_dump_json()) == jobs[0]
@@ -115,7 +95,7 @@ def test_damaged_files_give_a_cohort_or_an_input_error(tmp_path, name):
     keys, random = WRITERS[name](tmp_path / "data") | {"protocol": {"folds": 3}}, np.random.default_rng(0)
     cohort_of(keys)
     kinds = {}
-    for path in sorted(own for own in tmp_path.rglob("*") if own.is_file()):
+    for path in sorted(entry for entry in tmp_path.rglob("*") if entry.is_file()):
         kinds.setdefault(path.name.translate(dict.fromkeys(range(48, 58))), path)
     for _ in range(int(os.environ.get("EQUIPROG_TEST_MUTATIONS", 25))):
         path = list(kinds.values())[random.integers(len(kinds))]

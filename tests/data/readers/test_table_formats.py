@@ -87,10 +87,10 @@ def test_a_file_that_was_cut_off_is_refused(suffix):
 
 
 def test_a_transport_file_with_two_tables_is_refused():
-    one = saved(pl.DataFrame({"a": [1.0, 2.0]}), ".xpt")
+    table = saved(pl.DataFrame({"a": [1.0, 2.0]}), ".xpt")
     with pytest.raises(InputError, match="several tables"):
         # The first three records head the whole file.
-        read(one + one[240:], "table.xpt")
+        read(table + table[240:], "table.xpt")
 
 
 def test_a_sheet_laid_out_for_people_keeps_its_cells():

@@ -175,14 +175,16 @@ def test_a_broken_file_is_refused_without_quoting_a_row(cause):
 
 def test_a_table_of_thousands_of_columns_is_read():
     names = [f"x{place}" for place in range(2500)]
-    assert read(f"{','.join(names)}\n{','.join(map(str, range(2500)))}\n") == {own: [own[1:]] for own in names}
+    assert read(f"{','.join(names)}\n{','.join(map(str, range(2500)))}\n") == {name: [name[1:]] for name in names}
 
 
 @pytest.mark.parametrize("padding", [" ", "\t", "\n", "\0", "\x85", "\xa0", "\u3000"])
 def test_one_padded_cell_in_a_long_table_is_trimmed(padding):
     plain = ["F", "", None, "a b"] * (LONG_TABLE // 4)
     columns = {"before": [*plain, padding + "M"], "after": [*plain, "M" + padding], "neither": [*plain, "M"]}
-    assert read(parquet(columns), "table.parquet") == {name: [*(own or None for own in plain), "M"] for name in columns}
+    assert read(parquet(columns), "table.parquet") == {
+        name: [*(cell or None for cell in plain), "M"] for name in columns
+    }
 
 
 @pytest.mark.parametrize("space", ["", " ", "\t", "\xa0", "\u3000"])
