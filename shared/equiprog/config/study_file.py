@@ -104,7 +104,7 @@ def _explain(error: Mapping[str, Any], given: Any) -> str:
     if error["type"] == "missing" and isinstance(error["loc"][-1], str):
         return f"`{'.'.join([*keys, error['loc'][-1]])}` needs a value. Add it."
     where = ".".join(keys)
-    message = error["msg"].removeprefix("Value error, ").rstrip(".")
+    message: str = error["msg"].removeprefix("Value error, ").rstrip(".")
     if error["type"] in WORDING:
         message = WORDING[error["type"]].format(**error.get("ctx", {}))
     return (f"`{where}`: " if where else "") + message + ("" if message.endswith("?") else ".")

@@ -41,7 +41,7 @@ class Confusion(NamedTuple):
     def specificity(self) -> Amount:
         return ratio(self.true_negative, self.true_negative + self.false_positive)
 
-    def sensitivity(self) -> Amount:
+    def recall(self) -> Amount:
         return ratio(self.true_positive, self.true_positive + self.false_negative)
 
     def f1(self) -> Amount:
@@ -65,7 +65,7 @@ class Confusion(NamedTuple):
         """The metrics that depend on the flags alone."""
         tn, fp, fn, tp = self
         return {
-            "recall_c1": self.sensitivity(),
+            "recall_c1": self.recall(),  # sensitivity
             "precision_c1": ratio(tp, tp + fp),  # PPV
             "f1_c1": self.f1(),
             "recall_c0": self.specificity(),

@@ -125,7 +125,7 @@ def compare(group: Group, original: Sample, method: Sample) -> Comparison:
 def differences(before: Sample, after: Sample) -> dict[str, Difference]:
     """Of the metrics that are sums over rows, so that each fold has its own part of a difference."""
     metrics: dict[str, Callable[[Confusion], Any]] = {
-        "recall_c1": Confusion.sensitivity,
+        "recall_c1": Confusion.recall,
         "recall_c0": Confusion.specificity,
         "balanced_accuracy": Confusion.balanced_accuracy,
         "net_benefit": lambda table: table.net_benefit(before.threshold_probability),
