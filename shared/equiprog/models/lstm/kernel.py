@@ -103,12 +103,20 @@ def _copy_masked(out: Pointer, values: Pointer, mask: Pointer, count: int) -> No
 
 
 @compiled
-def _forward(
-    buffers: LSTMBuffers, micro_batch: MicroBatch, time_steps: Float32Array, sources: Pointer, dropout: float, seed: int
-) -> None:
-    for at in range(0, buffers.masks.size, LANES):
-        kept = splat(1 / (1 - dropout))
-        store(pointer(buffers.masks), at, apply_dropout(kept, seed + at, dropout) if dropout else kept)
+def _draw_masks(buffers: LSTMBuffers, stays: int, dropout: float, counter: int) -> int:
+    """Return the next counter. It counts by stay, layer and input, and not the padding, which varies by processor."""
+    kept = splat(1 / (1 - dropout))
+    for slot in range(stays):
+        for depth in range(len(buffers.layers)):
+            mask, fan_in = _mask(buffers, depth, slot), buffers.layers[depth, FAN_IN]
+            for at in range(0, fan_in, LANES):
+                store(mask, at, apply_dropout(kept, counter + at, dropout) if dropout else kept)
+            counter += fan_in
+    return counter
+
+
+@compiled
+def _forward(buffers: LSTMBuffers, micro_batch: MicroBatch, time_steps: Float32Array, sources: Pointer) -> None:
     source, pitch, width = pointer(time_steps), time_steps.shape[1], time_steps.shape[1]
     for depth in range(len(buffers.layers)):
         layer = _layer(buffers, depth)
@@ -183,7 +191,8 @@ def run(
         for first in range(start, end, MICRO_BATCH):
             stays = min(MICRO_BATCH, end - first)
             micro_batch, sources = _micro_batch(buffers, advance(pointer(hours), first), stays, offset)
-            _forward(buffers, micro_batch, time_steps, sources, dropout, seed + first * buffers.masks.size)
+            seed = _draw_masks(buffers, stays, dropout, seed)
+            _forward(buffers, micro_batch, time_steps, sources)
             for record in range(micro_batch.records):
                 source = sources[record]
                 score = _score(output, record) if weights[source] else 0.0

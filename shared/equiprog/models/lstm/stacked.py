@@ -11,12 +11,9 @@ from equiprog.arrays import Array, Float32Array, Floats, Integers
 from equiprog.data.inputs.passes import Passes
 from equiprog.data.inputs.sequences import Sequences
 from equiprog.data.series import Series
-from equiprog.kernels.layout import padded
-from equiprog.kernels.simd import LANES
 from equiprog.models.callbacks import EpochCallback, TrainingRun
 from equiprog.models.gpu.inputs import DeviceSequences
 from equiprog.models.gpu.stack import MOST_CELLS, Stack, blends_of, concatenate_models
-from equiprog.models.lstm.kernel import MICRO_BATCH
 from equiprog.models.lstm.layer import GATES
 from equiprog.models.lstm.network import LSTM
 from equiprog.models.lstm.stacked_layer import SavedTensors, StackedLayer
@@ -47,9 +44,8 @@ class _DevicePasses:
         return concatenate_models(map(np.take, values, leaders), kind, self._device)
 
     def by_served(self, values: Sequence[Array], kind: type) -> Tensor:
-        return concatenate_models(
-            map(np.take, values, (passes.positions for passes in self.by_model)), kind, self._device
-        )
+        positions = (passes.positions for passes in self.by_model)
+        return concatenate_models(map(np.take, values, positions), kind, self._device)
 
     def served(self, items: Tensor, hours: int) -> Tensor:
         """model × its n-th row × place, padded with zeros."""
@@ -75,19 +71,14 @@ class StackedLSTMs(Stack):
         self._forwards, self._longest = initial[0].forwards, int(passes.hours.max())
         self._layers = list(map(StackedLayer, self._matrices, self._gradients, self._forwards.tolist()))
         self._fan_ins = [max(columns), *model.hidden]
-        # The kernel counts its dropout's draws as its masks lie: micro-batch × layer × stay × input.
-        self._mask_spans = padded(np.maximum(columns, max(model.hidden)), LANES)
-        depths, place = len(self._fan_ins), np.arange(self._batch)[:, None]
-        self._micro_batch_masks = depths * MICRO_BATCH
-        masks = (
-            (place - place % MICRO_BATCH) * self._micro_batch_masks
-            + np.arange(depths)[:, None, None] * MICRO_BATCH
-            + place % MICRO_BATCH
-        )
-        self._first_draws = torch.tensor(masks[:, None] * self._mask_spans[:, None, None], device=device)
+        # As in the kernel, dropout's draws are counted by stay, layer and input.
+        bounds = np.cumsum([[0, count, *model.hidden] for count in columns], axis=1).T
+        self._draws_per_stay = bounds[-1]
+        first_draws = bounds[:-1, :, None] + np.outer(self._draws_per_stay, np.arange(self._batch))
+        self._first_draws = torch.tensor(first_draws[..., None], device=device)  # layer × model × place × 1
         self._outcomes = passes.by_served([training.outcome for training in trainings], np.float32)
         # A row weighs the same whatever shares its batch.
-        weights = [data.weight * (count / len(data.rows)) for data, count in zip(trainings, counts, strict=True)]
+        weights = [rows.weight * (count / len(rows.weight)) for rows, count in zip(trainings, counts, strict=True)]
         self._row_weights = passes.by_served(weights, np.float32)
         blends = blends_of(trainings)
         self._blended = bool(blends)
@@ -108,7 +99,7 @@ class StackedLSTMs(Stack):
         order, size = passes.longest_first(random.permutation(count), self._batch), passes.bundle_size(self._batch)
         bundle, first = np.divmod(np.arange(0, count, self._batch), size)
         seeds = random.integers(2**32, size=-(-count // size))[bundle]
-        return order, seeds + first * self._micro_batch_masks * self._mask_spans[model]
+        return order, seeds + first * self._draws_per_stay[model]
 
     def _compute_gradients(self, items: Tensor, sizes: Tensor, seeds: Tensor, hours: int) -> Iterator[None]:
         for batch, size, seed in zip(items, sizes, seeds, strict=True):
@@ -128,10 +119,9 @@ class StackedLSTMs(Stack):
 
     def _dropout(self, seed: Tensor) -> list[Tensor]:
         """For each layer's inputs: one mask for all hours of a stay."""
-        layers = zip(seed[..., None] + self._first_draws, self._fan_ins, strict=True)
-        return [
-            self._dropout_masks(first + torch.arange(count, device=self._device))[:, None] for first, count in layers
-        ]
+        inputs = (torch.arange(count, device=self._device) for count in self._fan_ins)
+        firsts = seed[..., None] + self._first_draws
+        return [self._dropout_masks(first + offsets)[:, None] for first, offsets in zip(firsts, inputs, strict=True)]
 
     def _forward(
         self, values: Tensor, mirrored: Tensor, masks: list[Tensor]
@@ -171,11 +161,9 @@ class StackedLSTMs(Stack):
             served = validation.served(items, hours)
             by_hour, _, _ = self._forward(inputs, validation.mirrored(items, hours), no_dropout)
             logits[served] = _at(by_hour, validation.ends[served].long())
-        ends = np.cumsum([len(passes.positions) for passes in validation.by_model])
-        scores = np.split(logits[1:].double().sigmoid_().cpu().numpy(), ends)
-        return [
-            served[np.argsort(passes.positions)] for served, passes in zip(scores, validation.by_model, strict=False)
-        ]
+        orders = [np.argsort(passes.positions) for passes in validation.by_model]
+        scores = np.split(logits[1:].double().sigmoid_().cpu().numpy(), np.cumsum(list(map(len, orders)))[:-1])
+        return [served[by_row] for served, by_row in zip(scores, orders, strict=True)]
 
     def _predictor(self, matrices: list[Float32Array]) -> LSTM:
         *layers, output = matrices
