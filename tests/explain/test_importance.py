@@ -15,6 +15,7 @@ from equiprog.data.inputs.table import TableInputs
 from equiprog.data.settings import CohortSettings
 from equiprog.explain.explainers import Background
 from equiprog.explain.variables import by_variable, column_variables, measure_importance
+from equiprog.models.base import Predictor
 from equiprog.models.lightgbm import Trees
 from equiprog.models.logistic.linear import Linear
 from equiprog.models.mlp import explainer as mlp_explainer
@@ -137,6 +138,36 @@ def test_the_global_generator_is_left_alone():
     assert np.random.random() == np.random.RandomState(9).random()  # noqa: NPY002
 
 
+class Formula(Predictor):
+    """A kind with no explainer of its own."""
+
+    train = arrays = from_arrays = None
+
+    def __init__(self, formula):
+        self.formula = formula
+
+    def scores(self, inputs):
+        return self.formula(np.hstack([inputs.table.numbers, inputs.table.codes]))
+
+
+@pytest.mark.parametrize(("power", "tolerance"), [(0, 1e-6), (1, 0.02)])
+def test_the_default_explainer_gives_the_shapley_values_of_whole_variables(power, tolerance):
+    def formula(rows):
+        # A permutation and its reverse are exact for pairs. A product of three takes many permutations.
+        return 0.5 + 0.1 * rows[:, 0] * rows[:, 1] * (rows[:, 2] - 1) ** power + 0.1 * (rows[:, 2] == 1) * rows[:, 0]
+
+    def table(rows):
+        return TableInputs(rows[:, :2], rows[:, 2:], 3)
+
+    random, variables = np.random.default_rng(6), np.array([0, 1, 2, 2, 2])
+    rows, background = np.split(np.column_stack([random.normal(size=(7, 2)), np.arange(7) % 3]), [3])
+    explainer = Formula(formula).explainer(Background(table(background), variables, variables, [np.arange(2, 5)]))
+    exact = np.array([shapley(formula, row, background) for row in rows])
+    values = np.mean([explainer.shap_values(table(rows), random) for _ in range(200 if power else 1)], axis=0)
+    # The three levels share their variable's value.
+    assert values == pytest.approx(exact[:, variables] / [1, 1, 3, 3, 3], abs=tolerance * np.abs(exact).max())
+
+
 def boosted(matrix, outcome, **changes):
     parameters = {"objective": "binary", "num_leaves": 6, "verbosity": -1, "num_threads": 1} | changes
     return Trees(lightgbm.train(parameters, lightgbm.Dataset(matrix, outcome), 20).model_to_string())
@@ -233,6 +264,13 @@ def test_repeats_count_a_row_once_and_a_population_without_test_rows_is_left_out
     cohort = replace(cohort, part=np.where(cohort.members(RARE), 0, cohort.part))
     (whole,) = measure_importance(cohort, [ONLY_AGE] * 3, [EVERYONE, RARE], 0)
     assert whole.rows == len(cohort.partition(0).test)
+
+
+def test_the_default_explainer_credits_the_variables_that_a_model_reads():
+    # Its columns are age, albumin, albumin missing, and the codes of site and stage.
+    model = Formula(lambda rows: expit(rows[:, 2] + rows[:, 4] - 3))
+    (whole,) = measure_importance(small_cohort(), [model] * 10, [EVERYONE], 0)
+    assert [name for name, value in sums_of(whole).items() if value > 1e-9] == ["albumin", "stage"]
 
 
 def test_importance_is_the_weighted_mean_absolute_value():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import lightgbm
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from equiprog.evaluation.selection import figures
 from equiprog.evaluation.threshold_rule import ThresholdRule
 from equiprog.models.base import TrainingData
 from equiprog.models.grid import read_grid
-from equiprog.models.lightgbm import LightGBMSettings
+from equiprog.models.lightgbm import REPEATABLE, LightGBMSettings, Trees
 from equiprog.models.logistic.settings import LogisticSettings
 from equiprog.models.mlp.settings import MLPSettings
 from equiprog.models.registry import MODEL_KINDS
@@ -48,7 +50,7 @@ def written_out(training):
 
 
 @pytest.mark.parametrize("training", [COPIED, BLENDED])
-@pytest.mark.parametrize("kind", [kind for kind in MODEL_KINDS if kind != "lstm"])
+@pytest.mark.parametrize("kind", [name for name, kind in MODEL_KINDS.items() if not kind.reads_series])
 def test_every_kind_for_tables_learns_repeatably_and_is_stored_at_its_chosen_epoch(kind, training, tmp_path):
     store = DirectoryStore(tmp_path)
     for key in "first", "second":
@@ -104,6 +106,21 @@ def test_each_epoch_of_lightgbm_is_ten_more_of_its_own_trees():
         expected = reference.booster_.predict(MATRIX[1000:], num_iteration=trees, num_threads=1)
         np.testing.assert_allclose(epoch.scores, expected, atol=1e-6)
         np.testing.assert_allclose(epoch.snapshot().scores(INPUTS)[1000:], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("before", ["ones", "varied"])
+def test_lightgbm_grows_its_next_trees_on_changed_weights(before):
+    ones, varied = np.ones(1000), np.where(REAL.outcome, 5, 1) * REAL.weight
+    first, second = (ones, varied) if before == "ones" else (varied, ones)
+    training = replace(REAL, weight=first.copy())
+    epochs = Trees.train(LightGBMSettings(trees=20, leaves=7), data(training))
+    next(epochs)
+    training.weight[:] = second
+    parameters, reference = REPEATABLE | {"objective": "binary", "num_leaves": 7, "learning_rate": 0.05}, None
+    for weight in first, second:
+        dataset = lightgbm.Dataset(MATRIX[:1000], REAL.outcome, weight=weight)
+        reference = lightgbm.train(parameters, dataset, 10, init_model=reference)
+    np.testing.assert_allclose(next(epochs).scores, reference.predict(MATRIX[1000:], num_threads=1), atol=1e-6)
 
 
 def test_lightgbm_with_too_few_rows_to_split_gives_the_event_rate():

@@ -43,11 +43,16 @@ class Trees(Predictor):
             "seed": int(data.init_random.integers(2**31)),
         }
         matrix = inputs.sparse(training.rows, training.blend)
-        dataset = lightgbm.Dataset(matrix, training.outcome, weight=training.weight, params=parameters)
+        weight = training.weight.copy()
+        dataset = lightgbm.Dataset(matrix, training.outcome, weight=weight, params=parameters)
         booster, held_out = lightgbm.Booster(parameters, dataset), inputs.sparse(data.validation_rows)
         # LightGBM keeps these rows' scores up to date, equal to the bit to those of the stored trees.
         booster.add_valid(dataset.create_valid(held_out, np.zeros(held_out.shape[0]), params=parameters), "validation")
         for first in range(0, settings.trees, TREES_PER_EPOCH):
+            if not np.array_equal(weight, training.weight):
+                weight = training.weight.copy()
+                dataset.set_field("weight", weight)  # `set_weight` would ignore weights that are all 1
+                booster.reset_parameter(parameters)  # which makes the objective read them
             for _ in range(min(TREES_PER_EPOCH, settings.trees - first)):
                 exhausted = booster.update()
             # LightGBM gives those scores only to a custom metric.
@@ -90,6 +95,8 @@ class Trees(Predictor):
 
 
 class LightGBMSettings(ModelKind):
+    rereads_weights = True
+
     kind: Literal["lightgbm"] = "lightgbm"
     trees: Annotated[int, Field(ge=1, le=100_000)] = 250
     leaves: Annotated[int, Field(ge=2, le=4096)] = 15

@@ -27,6 +27,7 @@ class MLP(Predictor):
         initial = initial_weights(inputs.columns, settings.hidden, data.init_random)
         network = DenseNetwork(initial, inputs, min(settings.batch, len(samples)))
         for _ in range(settings.epochs):
+            samples["weight"] = data.training.weight  # which a method may have changed
             network.train_epoch(samples, settings.learning_rate, settings.dropout, data.random)
             yield Epoch(network.scores(data.validation_rows), lambda: cls(network.weights()))
 
