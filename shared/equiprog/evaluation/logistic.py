@@ -1,12 +1,27 @@
-"""Logistic regression with an offset and a prior for each coefficient, neither of which scikit-learn's has."""
+"""The logistic solver, and a regression with an offset and a prior for each coefficient, which scikit-learn's lacks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from equiprog.arrays import Floats, Mask
+
+
+def minimise(loss: Callable[[Floats], tuple[float, Floats]], scales: Floats, tolerance: float) -> Floats:
+    """By L-BFGS from zero, until no gradient exceeds `tolerance`. `loss` returns its gradient too.
+
+    Each coefficient is searched in units of its scale. Where that is near its standard error, few steps are needed.
+    """
+    from scipy.optimize import minimize  # slow to import, and scoring fits nothing
+
+    def scaled(point: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(point * scales)
+        return value, gradient * scales
+
+    found = minimize(scaled, np.zeros_like(scales), jac=True, method="L-BFGS-B", options={"gtol": tolerance, "ftol": 0})
+    return np.asarray(found.x * scales)
 
 
 @dataclass(frozen=True)
@@ -26,17 +41,14 @@ class LogisticProblem:
 
     def fit(self, prior_sd: Floats) -> Floats:
         """The likeliest coefficients, if each is normal about zero with its own `prior_sd`."""
-        from scipy.optimize import minimize  # slow to import, and scoring fits nothing
+        from scipy.special import expit
 
         transposed, risk = self.matrix.T, expit(self.offset)
-        # Steps in units of each coefficient's own uncertainty converge in a few.
-        unit = (transposed.power(2) @ (self.weight * risk * (1 - risk)) + prior_sd**-2) ** -0.5
+        standard_errors = (transposed.power(2) @ (self.weight * risk * (1 - risk)) + prior_sd**-2) ** -0.5
 
-        def objective(steps: Floats) -> tuple[float, Floats]:
-            coefficients = steps * unit
+        def penalised_loss(coefficients: Floats) -> tuple[float, Floats]:
             logits = self.offset + self.matrix @ coefficients
-            slope = transposed @ (self.weight * (expit(logits) - self.outcome)) + coefficients / prior_sd**2
-            return self.loss(logits) + ((coefficients / prior_sd) ** 2).sum() / 2, slope * unit
+            gradient = transposed @ (self.weight * (expit(logits) - self.outcome)) + coefficients / prior_sd**2
+            return self.loss(logits) + ((coefficients / prior_sd) ** 2).sum() / 2, gradient
 
-        found = minimize(objective, np.zeros_like(unit), jac=True, method="L-BFGS-B", options={"gtol": 0.02, "ftol": 0})
-        return np.asarray(found.x * unit)
+        return minimise(penalised_loss, standard_errors, 0.02)

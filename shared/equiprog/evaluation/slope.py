@@ -10,7 +10,7 @@ MOST_STEPS = 50
 
 
 def calibration_slope(risk: Floats, outcome: Mask, weight: Floats) -> tuple[float, Floats]:
-    """The slope, and how far one more copy of each row would move it, which spares a fit for every draw.
+    """The slope, and how far one more copy of each row would move it, which spares a fit for every bootstrap replicate.
 
     It is NaN where the risks separate the classes, since no finite slope then fits best.
     """
@@ -19,10 +19,11 @@ def calibration_slope(risk: Floats, outcome: Mask, weight: Floats) -> tuple[floa
     events, others = logit[outcome], logit[~outcome]
     if not (len(events) and len(others) and events.min() < others.max() and others.min() < events.max()):
         return undefined
+    # Newton's method, and not `logistic.minimise`: the influences need its curvature, and it takes fewer passes.
     fitted, slope = np.zeros(len(risk)), 0.0
     for _ in range(MOST_STEPS):
-        chance = 0.5 + 0.5 * np.tanh(fitted / 2)
-        residual, curvature = weight * (outcome - chance), weight * chance * (1 - chance)
+        probability = 0.5 + 0.5 * np.tanh(fitted / 2)
+        residual, curvature = weight * (outcome - probability), weight * probability * (1 - probability)
         # About this centre, Newton's steps for the intercept and the slope are independent.
         centred = logit - (curvature * logit).sum() / curvature.sum()
         influence = residual * centred / (curvature * centred**2).sum()

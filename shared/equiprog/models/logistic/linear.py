@@ -15,6 +15,7 @@ from equiprog.arrays import Array, Float32Array, Floats, Integers
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Training
+from equiprog.evaluation.logistic import minimise
 from equiprog.explain.explainers import Background, Explainer
 from equiprog.kernels.compiler import compiled, compiled_sums
 from equiprog.kernels.simd import LANES, Pointer, absolute, advance, load, pointer, sigmoid, store
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
 # The search ends once no scaled column's coefficient is much further than this from its best value, given the rest.
 TOLERANCE = 7e-4
-MOST_ITERATIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,6 @@ def _thread_pools() -> Any:
 
 def _fit(table: TableInputs, training: Training, penalty: float) -> Floats:
     """The search sees the columns centred and scaled, rare levels too, and then needs far fewer steps."""
-    from scipy.optimize import minimize
-
     samples = pack_samples(training)
     size, weight = table.columns + 2, training.weight.sum()
     means, squares = _moments(table.numbers, table.codes, samples, size) / weight
@@ -84,7 +82,7 @@ def _fit(table: TableInputs, training: Training, penalty: float) -> Floats:
     scales = np.append(1 / np.sqrt((squares - means**2)[:-2].clip(0) + penalty / information), [0, 1])
 
     def coefficients_at(point: Floats) -> Floats:
-        coefficients: Floats = point * scales
+        coefficients = point.copy()
         coefficients[-1] += np.log(rate / (1 - rate)) - coefficients[:-1] @ means[:-1]
         return coefficients
 
@@ -95,11 +93,9 @@ def _fit(table: TableInputs, training: Training, penalty: float) -> Floats:
         gradient[:-1] += penalty * slopes - gradient[-1] * means[:-1]
         # Where the columns nearly separate the classes, the loss and its gradient fade together. Its root fades less.
         root = math.sqrt(loss + penalty / 2 * (slopes @ slopes))
-        return root, gradient * scales / (2 * root)
+        return root, gradient / (2 * root)
 
-    options = {"gtol": TOLERANCE * math.sqrt(information), "ftol": 0, "maxiter": MOST_ITERATIONS}
-    best = minimize(objective, np.zeros(size), method="L-BFGS-B", jac=True, options=options)
-    return np.delete(coefficients_at(best.x), -2)
+    return np.delete(coefficients_at(minimise(objective, scales, TOLERANCE * math.sqrt(information))), -2)
 
 
 # Below, a vector has a place for each encoded column, then for the unseen level, whose coefficient is zero,
