@@ -12,7 +12,7 @@ from equiprog.data.cohort.build import build_cohort
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Training
 from equiprog.data.settings import CohortSettings
-from equiprog.methods.base import Correction, Task
+from equiprog.methods.correction import Correction, Task
 from equiprog.methods.neighbours.search import search
 from equiprog.methods.registry import METHODS, ORIGINAL
 from measuring import REPEATS, Cost, apart, cost, fastest

@@ -40,7 +40,7 @@ FOLDERS = "data", "submissions", "active", "progress", "endings", "references"
 
 
 def save_model(name, results, method, data="cohort.csv"):
-    model = export(results.folder, method, Path("models", name), [TARGET] if method == "dp" else [])
+    model = export(results.folder, Path("models", name), method, [TARGET] if method == "dp" else [])
     model.predict(data).write_parquet(f"models/{name}.parquet")
 
 

@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from equiprog.auditing.audit import audit as audit
     from equiprog.estimators.classifier import DoublePrioritizedClassifier as DoublePrioritizedClassifier
     from equiprog.estimators.sampler import DoublePrioritizedSampler as DoublePrioritizedSampler
+    from equiprog.exported.export import export as export
     from equiprog.exported.folder import load_model as load_model
+    from equiprog.pipeline.studies import run_study as run_study
 
 __version__ = "0.1.0"
 
@@ -16,7 +18,9 @@ _HOMES = {
     "audit": "equiprog.auditing.audit",
     "DoublePrioritizedClassifier": "equiprog.estimators.classifier",
     "DoublePrioritizedSampler": "equiprog.estimators.sampler",
+    "export": "equiprog.exported.export",
     "load_model": "equiprog.exported.folder",
+    "run_study": "equiprog.pipeline.studies",
 }
 __all__ = list(_HOMES)
 

@@ -68,14 +68,16 @@ def test_the_classifier_serves_a_target_better_and_others_as_before(as_frame, in
     seen, new = simulate_cohort(6000), simulate_cohort(6000, seed=1)
     X, y, inner = as_frame(seen.drop("died")), seen["died"], make_pipeline(markers_only(), inner)
     model = DoublePrioritizedClassifier(inner, [DIFFERENT], units=[1, 40], threshold="paper", random_state=0).fit(X, y)
-    own, rows = (new["group"] == "different").to_numpy(), as_frame(new.drop("died"))
+    in_target, rows = (new["group"] == "different").to_numpy(), as_frame(new.drop("died"))
     risks, scores = model.predict_proba(rows)[:, 1], model.estimators_[-1].decision_function(rows)
     assert model.units_ == [40]
     assert (
-        roc_auc_score(new["died"].filter(own), risks[own]) > roc_auc_score(new["died"].filter(own), scores[own]) + 0.1
+        roc_auc_score(new["died"].filter(in_target), risks[in_target])
+        > roc_auc_score(new["died"].filter(in_target), scores[in_target]) + 0.1
     )
-    assert (np.diff(risks[~own][np.argsort(scores[~own])]) >= 0).all()
-    np.testing.assert_array_equal(model.predict(rows)[~own], risks[~own] >= model.decisions_[-1].threshold - 1e-9)
+    assert (np.diff(risks[~in_target][np.argsort(scores[~in_target])]) >= 0).all()
+    threshold = model.model_.routes[-1][1].decision.threshold
+    np.testing.assert_array_equal(model.predict(rows)[~in_target], risks[~in_target] >= threshold - 1e-9)
 
 
 def test_the_classifier_is_cross_validated_and_holds_a_patients_rows_out_together():

@@ -55,7 +55,7 @@ def exporter(folder, **changes):
     def exported(method, *targets):
         if (method, targets) not in made:
             out = folder / f"model {len(made)}"
-            made[method, targets] = export(results.folder, method, out, targets), out
+            made[method, targets] = export(results.folder, out, method, targets), out
         return made[method, targets]
 
     exported.results = results
@@ -112,7 +112,7 @@ def test_by_default_only_helped_targets_are_corrected(exported, tmp_path, capsys
     study |= {"units": [20], "model": "logistic", "exclude": "group", "explain": False}
     table = simulate_cohort(16_000)
     results = equiprog_services.run_study(study | {"data": table.to_pandas()}, tmp_path / "results")
-    routes = export(results.folder, "dp", tmp_path).manifest.routes
+    routes = export(results.folder, tmp_path, "dp").manifest.routes
     assert [route.name for route in routes] == [f"dp for {DIFFERENT} at 20 units", "original"]
 
 
@@ -182,9 +182,9 @@ def test_a_mistaken_export_is_refused(exported, tmp_path, capsys, arguments, mes
 def test_nothing_of_the_users_is_replaced_and_no_damaged_model_loads(exported, tmp_path):
     (tmp_path / "model.json").write_text("{}")
     with pytest.raises(InputError, match="did not write"):
-        export(exported.results.folder, "original", tmp_path)
+        export(exported.results.folder, tmp_path, "original")
     with pytest.raises(InputError, match="not a results folder"):
-        export(tmp_path, "original", tmp_path / "model")
+        export(tmp_path, tmp_path / "model", "original")
     folder, data = exported("original")[1], tmp_path / "new.csv"
     NEW.write_csv(data)
     assert main(["predict", str(folder), str(data), "--out", str(data)]) == 2

@@ -23,7 +23,7 @@ QUICK = {
 
 def test_an_hourly_crossfit_scores_each_hour_of_a_lone_stay(tmp_path):
     results = run_study(write_hourly_study(tmp_path, methods=["crossfit"], explain=False), tmp_path / "results")
-    before = export(results.folder, "crossfit", tmp_path / "model").predict(tmp_path / "stays")
+    before = export(results.folder, tmp_path / "model", "crossfit").predict(tmp_path / "stays")
     lone = load_model(tmp_path / "model").predict(tmp_path / "stays/p000003.psv")
     assert lone["hour"].to_list() == list(range(1, lone.height + 1))
     assert_frame_equal(lone.drop("row"), before.filter(patient="p000003").drop("row"), check_exact=True)
@@ -33,7 +33,7 @@ def test_an_hourly_crossfit_scores_each_hour_of_a_lone_stay(tmp_path):
 def test_new_physionet_stays_need_no_outcomes(tmp_path):
     results = run_study(write_physionet2012(tmp_path, 120, 20) | QUICK | {"methods": []}, tmp_path / "results")
     (tmp_path / "Outcomes-a.txt").unlink()
-    model = export(results.folder, "original", tmp_path / "model")
+    model = export(results.folder, tmp_path / "model", "original")
     assert model.predict(tmp_path / "set-a").height == 120
     with pytest.raises(InputError, match="reads time series"):
         model.predict(pl.DataFrame({"age": [50]}))
@@ -57,7 +57,7 @@ def test_new_events_are_read_into_the_trained_channels(tmp_path, capsys):
     source = write("all", True)
     study = {"data": source | {"format": "events", "end": "los"}, "outcome": "died", "groups": ["sex"]}
     results = run_study(study | QUICK | {"methods": ["crossfit"]}, tmp_path / "results")
-    together = export(results.folder, "crossfit", tmp_path / "model").predict(source["path"], stays=source["stays"])
+    together = export(results.folder, tmp_path / "model", "crossfit").predict(source["path"], stays=source["stays"])
     # Alone, a stay has no assay, and its mood has one level, which may look like a number.
     for level in "0", "upset":
         row = int(np.flatnonzero(mood == level)[-1])
@@ -72,7 +72,7 @@ def test_new_events_are_read_into_the_trained_channels(tmp_path, capsys):
 def test_mimic_stays_get_the_same_risks_whatever_their_labels(tmp_path, hourly):
     study = write_mimic3(tmp_path, 100, hourly, 14) | QUICK | {"methods": [], "protocol": {"repeats": 1}}
     task = Path(study["data"]["path"])
-    before = export(run_study(study, tmp_path / "results").folder, "original", tmp_path / "model").predict(task)
+    before = export(run_study(study, tmp_path / "results").folder, tmp_path / "model", "original").predict(task)
     for listed in task.glob("*_listfile.csv"):
         pl.read_csv(listed).with_columns(y_true=0).write_csv(listed)
     assert_frame_equal(load_model(tmp_path / "model").predict(task), before, check_exact=True)

@@ -10,13 +10,13 @@ from equiprog.config.study import Study
 from equiprog.data.cohort.build import build_cohort
 from equiprog.evaluation.bootstrap import patient_starts
 from equiprog.evaluation.intervals import estimates
-from equiprog.evaluation.results import Predictions, threshold_probability_of
+from equiprog.evaluation.results import Evaluation, Predictions
 from equiprog.evaluation.sample import Sample
 from equiprog.evaluation.verdicts import judge_targets
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import EvaluateJob, PreprocessJob, TrainJob
 from equiprog.pipeline.plan import plan_study
-from equiprog.pipeline.stages.choosing import choose_folds
+from equiprog.pipeline.stages.evaluate import fit_folds
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store import artifacts
 
@@ -75,17 +75,16 @@ class Trial:
         handle(TrainJob(experiments=tuple(plan.experiments)), self.workspace)
         self.targets, samples = plan.report.targets, []
         for job in (job for job in plan.steps if isinstance(job, EvaluateJob)):
-            chosen, parts = choose_folds(job, cohort, self.workspace.store), []
-            for fold, own in enumerate(chosen):
-                rows = cohort.partition(fold).test
-                parts.append(Predictions.of(fold, rows, own.fit.scores(cohort.inputs(fold, rows)), own.fit.decision))
-            self.rows = (predictions := Predictions.joined(parts)).row
-            samples.append(predictions.sample(cohort, threshold_probability_of([own.choice for own in chosen])))
+            fits = fit_folds(job, self.workspace)
+            predictions = Predictions.on_test_rows(cohort, [fit.model for fit in fits])
+            tested = Evaluation(method=job.method, target="", choices=[fit.choice for fit in fits])
+            self.rows = predictions.row
+            samples.append(predictions.sample(cohort, tested.threshold_probability))
         return samples
 
     def judged(self, original, method):
         members = {target: self.cohort.members(target)[self.rows] for target in self.targets}
-        return judge_targets({target: (original.take(own), method.take(own)) for target, own in members.items()})
+        return judge_targets({target: (original.take(rows), method.take(rows)) for target, rows in members.items()})
 
 
 def dp_study(rows, differing, seed, **settings):
@@ -97,4 +96,4 @@ def reseeded(table, study, seeds):
     """The verdict on each target for every pair of seeds, the later judged as if it were a method."""
     trial = Trial(table, study)
     originals = [trial.tested(seed=seed, methods=("original",))[0] for seed in seeds]
-    return [own.verdict for pair in combinations(originals, 2) for own in trial.judged(*pair)]
+    return [found.verdict for pair in combinations(originals, 2) for found in trial.judged(*pair)]

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Training
 from equiprog.errors import NotApplicable
-from equiprog.methods.base import Correction, Task
+from equiprog.methods.correction import Correction, Task
 from equiprog.methods.neighbours.result import KEPT
 from equiprog.methods.neighbours.search import search
 from equiprog.methods.registry import METHODS
@@ -132,7 +132,7 @@ def test_another_seed_gives_other_rows(name):
 )
 @pytest.mark.parametrize("kind", ["events", "across"])
 def test_the_search_equals_sorting_every_distance(kind, numbers, levels):
-    # Over 512 events take two tiles, and up to three variables take a tree.
+    # Over 512 events take two tiles.
     # Categories alone give many ties, which the earlier row must win.
     inputs, training = mixed_table(1501, numbers, levels, rate=0.4)
     matrix, outcome = inputs.sparse(training.rows), training.outcome
@@ -143,18 +143,6 @@ def test_the_search_equals_sorting_every_distance(kind, numbers, levels):
     found, expected = search(kind, inputs, training), np.take_along_axis(distances, order, axis=1)
     np.testing.assert_allclose(found.distances, expected, rtol=1e-5)
     np.testing.assert_array_equal(found.positions[np.isfinite(expected)], order[np.isfinite(expected)])
-
-
-@pytest.mark.parametrize("kind", ["events", "across"])
-@pytest.mark.parametrize("rows", [9, 170, 2000])
-def test_the_tree_and_all_pairs_agree_to_the_bit(monkeypatch, kind, rows):
-    inputs, training = mixed_table(rows, 2, (2, 5), rate=0.4)
-    inputs.numbers[:] = inputs.numbers.round(1)
-    found = []
-    for least in 0, rows:
-        monkeypatch.setattr("equiprog.methods.neighbours.search.TREE_EVENTS_A_CORNER", least)
-        found.append(vars(search(kind, inputs, training)))
-    np.testing.assert_equal(*found)
 
 
 def library_seed():

@@ -16,11 +16,11 @@ from equiprog.errors import NotApplicable
 from equiprog.evaluation.logistic import LogisticProblem
 from equiprog.evaluation.results import Evaluation
 from equiprog.methods.crossfit.experts import find_expert
-from equiprog.methods.crossfit.members import InnerFolds
+from equiprog.methods.crossfit.inner_folds import InnerFolds
 from equiprog.methods.crossfit.method import trees_for
 from equiprog.methods.crossfit.thresholds import equalising_threshold
 from equiprog.pipeline.handlers import handle
-from equiprog.pipeline.jobs import CrossfitJob, PreprocessJob, TrainJob, cohort_key, source_key
+from equiprog.pipeline.jobs import EvaluateJob, PreprocessJob, TrainJob, cohort_key, source_key
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store import artifacts
@@ -47,11 +47,14 @@ def run(folder, table, tamper=None, **changes):
     handle(preprocess, Workspace(store))
     cohort, workspace = Workspace(store).cohort(preprocess.folder), Workspace(store)
     if tamper:
-        workspace.kept(cohort_key(preprocess.folder), lambda: tamper(cohort))
+        workspace.cached(cohort_key(preprocess.folder), lambda: tamper(cohort))
     plan = plan_study(study, preprocess, cohort)
-    for job in TrainJob(experiments=tuple(plan.experiments)), *(own for own in plan.steps if own.service == "evaluate"):
+    for job in (
+        TrainJob(experiments=tuple(plan.experiments)),
+        *(step for step in plan.steps if step.service == "evaluate"),
+    ):
         handle(job, workspace)
-    jobs = (job for job in plan.steps if isinstance(job, CrossfitJob))
+    jobs = (job for job in plan.steps if isinstance(job, EvaluateJob) and job.method != "original")
     return cohort, {job.method: artifacts.load(store, job.key, Evaluation) for job in jobs}
 
 
@@ -71,8 +74,8 @@ def test_only_the_target_that_differs_gets_an_expert_and_it_is_then_served_well(
     assert [choice.note for choice in evaluation.choices] == ["an expert serves group=different"]
     outcome = cohort.outcome[tested["row"]]
     for target in DIFFERENT, ALIKE:
-        own = cohort.members(target)[tested["row"]]
-        assert roc_auc_score(outcome[own], tested["risk"][own]) > 0.75
+        members = cohort.members(target)[tested["row"]]
+        assert roc_auc_score(outcome[members], tested["risk"][members]) > 0.75
     assert tested["risk"].sum() == pytest.approx(outcome.sum(), rel=0.1)
     np.testing.assert_array_equal(tested["flagged"], tested["risk"] >= evaluation.choices[0].threshold - 1e-9)
 
@@ -123,14 +126,14 @@ def test_the_ridge_equals_scikit_learns():
 
 @pytest.mark.parametrize(("differing", "least", "most"), [(0, 0, 3), (2, 36, 40)])
 def test_an_expert_is_kept_where_risk_factors_differ_and_seldom_elsewhere(differing, least, most):
-    kept = 0
+    cached = 0
     for random in np.random.default_rng(0).spawn(40):
         markers = random.normal(size=(450, 20))
         common, true = (-2.7 + 0.8 * markers[:, first : first + 5].sum(axis=1) for first in (0, differing))
         matrix = sparse.csr_matrix(np.column_stack([np.ones(450), common, markers]))
-        evidence = LogisticProblem(matrix, common, random.random(450) < expit(true), np.ones(450))
-        kept += find_expert(evidence, np.arange(450) % 5) is not None
-    assert least <= kept <= most
+        problem = LogisticProblem(matrix, common, random.random(450) < expit(true), np.ones(450))
+        cached += find_expert(problem, np.arange(450) % 5) is not None
+    assert least <= cached <= most
 
 
 def test_a_lower_threshold_closes_the_credible_share_of_the_gap():

@@ -11,7 +11,7 @@ from equiprog.config.study import Study
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group
 from equiprog.evaluation.results import Evaluation
 from equiprog.methods.registry import METHODS
-from equiprog.models.trained import load_fit
+from equiprog.models.trained import TrainedModel
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import NeighbourJob, PreprocessJob, TrainJob, result_keys, source_key
 from equiprog.pipeline.plan import plan_study
@@ -61,7 +61,7 @@ class Run:
             handle(job, self.workspace)
             assert all(map(self.store.has, result_keys(job)))
         stored = [artifacts.load(self.store, key, Evaluation) for key in self.plan.report.evaluations]
-        self.by_model = {(own.model, own.method, own.target): (own, columns) for own, columns in stored}
+        self.by_model = {(found.model, found.method, found.target): (found, columns) for found, columns in stored}
         return self
 
     def result(self, method, target=""):
@@ -74,7 +74,7 @@ def run(tmp_path_factory):
 
 
 def of_group(evaluation, group):
-    return next(own for own in evaluation.metrics if own.group == group)
+    return next(metrics for metrics in evaluation.metrics if metrics.group == group)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -88,11 +88,11 @@ def test_a_method_that_cannot_run_on_a_target_leaves_it_to_the_original(run):
     refused, columns = run.result("dp-smote", TINY.name)
     assert refused.not_applicable == "it needs 6 events among the target's training rows"
     assert (refused.private_note, refused.metrics, len(columns["row"])) == ("Fold 0: It has 3.", [], 0)
-    original, own, routed = (
+    original, corrected, routed = (
         run.result(*named)[1] for named in [["original"], *(("dp-smote", t) for t in (SMALL.name, ROUTED))]
     )
     small = run.cohort.members(SMALL)[original["row"]]
-    np.testing.assert_array_equal(routed["risk"], np.where(small, own["risk"], original["risk"]))
+    np.testing.assert_array_equal(routed["risk"], np.where(small, corrected["risk"], original["risk"]))
 
 
 def test_a_method_that_cannot_run_at_all_is_not_applicable(tmp_path):
@@ -123,12 +123,12 @@ def test_a_search_is_planned_once_for_all_methods_units_models_and_repeats(tmp_p
     for protocol, searches in ({"folds": 3}, 18), ({"kind": "holdout", "repeats": 4, "split": [0.4, 0.3, 0.3]}, 6):
         run = Run(tmp_path, protocol=protocol, model=["mlp", "logistic"])
         assert len(run.searches) == searches
-        assert {key for own in run.plan.experiments for key in own.needs} == {job.key for job in run.searches}
+        assert {key for job in run.plan.experiments for key in job.needs} == {job.key for job in run.searches}
     assert not Run(tmp_path, methods=["dp", "undersample"]).searches
 
 
-def test_a_model_is_the_same_alone_as_in_an_envelope(run):
-    for experiment in {own.method: own for own in run.plan.experiments if own.target != TINY}.values():
+def test_a_model_is_the_same_alone_as_in_a_batch(run):
+    for experiment in {job.method: job for job in run.plan.experiments if job.target != TINY}.values():
         before = run.store.get(experiment.key)
         run.store.delete(experiment.key)
         handle(TrainJob(experiments=(experiment,)), Workspace(run.store))
@@ -143,12 +143,14 @@ def test_a_groups_own_decision_comes_from_its_validation_rows_and_the_originals_
     np.testing.assert_array_equal(after["score"], before["score"])
     for choice in evaluation.choices:
         validation, tested = run.cohort.validation(choice.fold), after["fold"] == choice.fold
-        scores = load_fit(run.store, choice.fit).scores(run.cohort.inputs(choice.fold, validation.rows))
-        own = run.cohort.members(SMALL)[validation.rows]
-        used = own if method == "group-calibration" else slice(None)
+        scores = TrainedModel.load(run.store, choice.fit).predictor.scores(
+            run.cohort.inputs(choice.fold, validation.rows)
+        )
+        members = run.cohort.members(SMALL)[validation.rows]
+        used = members if method == "group-calibration" else slice(None)
         isotonic = IsotonicRegression(out_of_bounds="clip").fit(scores[used], validation.outcome[used])
         np.testing.assert_allclose(after["risk"][tested], isotonic.predict(after["score"][tested]), atol=1e-9)
-        risks = np.sort(isotonic.predict(scores[own & validation.outcome]))[::-1]
+        risks = np.sort(isotonic.predict(scores[members & validation.outcome]))[::-1]
         assert choice.threshold == pytest.approx(risks[int(np.ceil(0.8 * len(risks) - 1e-9)) - 1])
     everyones, _ = run.result(method, OWN)
     assert of_group(everyones, SMALL).values == of_group(evaluation, SMALL).values != of_group(original, SMALL).values

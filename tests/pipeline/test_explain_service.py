@@ -105,7 +105,7 @@ def test_another_process_stores_the_same_bytes_and_nothing_else(run):
 def test_a_method_that_is_not_applicable_has_no_populations(run):
     job = run.jobs["dp", ALIKE].model_copy(update={"evaluation": "refused"})
     job = ExplainJob.model_validate_json(job.model_dump_json())
-    artifacts.save(run.store, "refused", Evaluation(method="dp", target=ALIKE, not_applicable="of a reason"), {})
+    run.workspace.save_evaluation("refused", Evaluation(method="dp", target=ALIKE, not_applicable="of a reason"))
     handle(job, run.workspace)
     assert run.result(job) == Importance(method="dp", target=ALIKE, populations=[])
 

@@ -18,7 +18,7 @@ def test_a_done_study_is_fetched_and_a_waiting_one_goes_on(stack, stored_release
     for study, method in (done, "dp"), (waiting, "reweight"):
         stack.client.fetch(study.id, results := stored_release / study.id)
         assert method in pl.read_csv(results / "verdicts.csv")["method"]
-        model = export(results, method, stored_release / "model")
+        model = export(results, stored_release / "model", method)
         assert model.predict(stored_release / "cohort.csv").height == 500
 
 

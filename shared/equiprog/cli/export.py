@@ -22,6 +22,16 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from equiprog.cli import model_commands
+    from equiprog.exported.export import export
+    from equiprog.exported.folder import CARD
+    from equiprog.methods.registry import METHODS
+    from equiprog.report.words import group_name
 
-    model_commands.export(options)
+    routes = export(options.results, options.out, options.method, options.target, options.model).manifest.routes
+    if METHODS[options.method].targeted and not options.target and all(route.is_original for route in routes):
+        print(f"{options.method} helped no target, so this is the original model. `--target` overrides that.")
+    *first, last = routes
+    for route in first:
+        print(f"{group_name(route.group)} gets {route.name}.")
+    print(f"{group_name(last.group)}{' else' if first else ''} gets {last.name}.")
+    print(f"Model card: {options.out / CARD}")

@@ -1,7 +1,10 @@
 """`equiprog predict`."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+
+from equiprog.errors import InputError
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -14,6 +17,29 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from equiprog.cli import model_commands
+    import polars as pl
 
-    model_commands.predict(options)
+    from equiprog.exported.folder import load_model
+    from equiprog.report.words import counted
+
+    FORMULA = r"^(?:[=@\t\r]|[+-].*[^\d.])"
+    files = {}
+    for text in options.files:
+        key, equals, path = text.partition("=")
+        if not equals:
+            raise InputError(f"`--with {text}` is not of the form KEY=FILE, as in stays=stays.csv.")
+        files[key] = Path(path)
+    out: Path = options.out
+    if out.is_dir() or out.resolve() in {path.resolve() for path in (options.data, *files.values())}:
+        raise InputError(f"{out} is a folder or the data itself. Name a new file in `--out`.")
+    table, notes = load_model(options.model).predict_file(options.data, files)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if out.suffix.lower() in (".parquet", ".pq"):
+        table.write_parquet(out)
+    else:
+        # A spreadsheet would run an id such as "=1+1"; after an apostrophe it stays text.
+        risky = [own for own in table if own.dtype == pl.String and own.str.contains(FORMULA).any()]
+        table.with_columns(own.str.replace(FORMULA, "'$0") for own in risky).write_csv(out)
+    for note in notes:
+        print(note, file=sys.stderr)
+    print(f"{counted(table.height, 'row')}, {table['flagged'].sum():,} flagged: {out}")

@@ -61,7 +61,7 @@ class Study(CohortSettings):
         return labelled(self.model) if isinstance(self.model, tuple) else {"": self.model}
 
     def for_dp(self, model: ModelKind) -> ModelKind:
-        """The model as DP trains it. A preset's cap on DP's epochs holds only beside the preset's own epochs."""
+        """As it is trained for a target. A preset's cap on DP's epochs holds only beside the preset's own epochs."""
         usual = PRESETS[self.preset]["model"] if self.preset in DP_EPOCHS else {}
         if self.preset and usual and (model.kind, dict(model).get("epochs")) == (usual["kind"], usual["epochs"]):
             return model.model_copy(update={"epochs": DP_EPOCHS[self.preset]})

@@ -6,30 +6,49 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state, get_tags, indexable
+from sklearn.utils import check_consistent_length, check_random_state, get_tags, indexable
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from equiprog.arrays import Array, Floats, Integers, Mask
 from equiprog.config.study import Study
 from equiprog.data.cohort.folds import stratified_group_split
+from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.partition import Training, Validation
 from equiprog.data.settings import KFold
 from equiprog.estimators.sampler import ANY_ROWS
-from equiprog.estimators.targets import Target, members_of
-from equiprog.evaluation.selection import Decision, choose, decide, figures
+from equiprog.estimators.targets import Target, members_of, take_rows
+from equiprog.evaluation.fitted import CalibratedModel, Prediction, RoutedModel
+from equiprog.evaluation.selection import choose, decide, validation_metrics
 from equiprog.evaluation.threshold_rule import ThresholdRule
-from equiprog.methods.base import Task
+from equiprog.methods.correction import Task
 from equiprog.methods.dp import DoublePrioritized
 
 FOLDS = 5
 PAPERS_UNITS = Study.model_fields["units"].default
 
 
+class _Rows(NamedTuple):
+    X: Any
+
+    def take(self, rows: Integers) -> "_Rows":
+        return _Rows(take_rows(self.X, rows))
+
+
+class _Scorer(NamedTuple):
+    estimator: Any
+
+    def scores(self, inputs: _Rows) -> Floats:
+        if hasattr(self.estimator, "predict_proba"):
+            return np.asarray(self.estimator.predict_proba(inputs.X)[:, 1], np.float64)
+        # Isotonic calibration reads only their order, so a margin serves as well as a probability.
+        return np.asarray(self.estimator.decision_function(inputs.X), np.float64)
+
+
 class _Candidate(NamedTuple):
     units: int
     estimator: Any
-    decision: Decision
+    model: CalibratedModel
     scores: Floats  # of the validation rows
 
 
@@ -39,6 +58,12 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
     A fifth of the patients is held out to calibrate each fit and to choose each target's. A row gets the fit of the
     first target that it is in, or else everyone's. The event is `classes_[1]`. With a `threshold` ("paper", or a
     study's rule), `predict` gives flags; without one it gives the likelier class, as scikit-learn expects.
+
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(600, weights=[0.9], random_state=0)
+    >>> model = DoublePrioritizedClassifier(targets=[lambda X: X[:, 0] > 0], units=[3], random_state=0).fit(X, y)
+    >>> model.units_, model.predict_proba(X).shape
+    ([3], (600, 2))
     """
 
     def __init__(
@@ -59,18 +84,20 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         rule, counts = ThresholdRule.model_validate(self.threshold or "paper"), np.unique(self.units)
         if not len(counts) or counts.dtype.kind != "i" or counts[0] < 1:
             raise ValueError("units must hold whole numbers from 1 up.")
-        masks = self._members(X, len(y))
+        masks = list(self._membership(X).codes > 0)
         if not all(members.any() for members in masks):
             raise ValueError("A target matches no row of X. Check its values, and that no earlier step recodes them.")
         training, validation = self._split(y == self.classes_[1], masks, groups)
-        held_out = _safe_indexing(X, validation.rows)
+        held_out = _Rows(X).take(validation.rows)
 
         def candidate(members: Mask, units: int) -> _Candidate:
             task = Task(training, members[training.rows], units, np.random.default_rng(0))
             rows = DoublePrioritized().apply(task).rows
-            fitted = clone(self._estimator()).fit(_safe_indexing(X, rows), y[rows])
-            scores = _scores(fitted, held_out)
-            return _Candidate(units, fitted, decide(validation, scores, rule), scores)
+            scorer = _Scorer(clone(self._estimator()).fit(take_rows(X, rows), y[rows]))
+            scores = scorer.scores(held_out)
+            return _Candidate(
+                units, scorer.estimator, CalibratedModel(scorer, decide(validation, scores, rule)), scores
+            )
 
         original, chosen = candidate(np.ones(len(y), np.bool_), 1), []
         for members in masks:
@@ -78,44 +105,44 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
                 chosen.append(original)
                 continue
             fits = [original if units == 1 else candidate(members, units) for units in counts.tolist()]
-            judged = [figures(validation, own.scores, own.decision, members[validation.rows]) for own in fits]
-            chosen.append(fits[choose(judged)])
-        self.units_ = [own.units for own in chosen]
-        self.estimators_ = [own.estimator for own in (*chosen, original)]
-        self.decisions_ = [own.decision for own in (*chosen, original)]
+            target = members[validation.rows]
+            metrics = [validation_metrics(validation, fit.scores, fit.model.decision, target) for fit in fits]
+            chosen.append(fits[choose(metrics)])
+        self.units_ = [fit.units for fit in chosen]
+        self.estimators_ = [fit.estimator for fit in (*chosen, original)]
+        routes = [(Group.of((str(place), "in")), fit.model) for place, fit in enumerate(chosen)]
+        self.model_ = RoutedModel([*routes, (EVERYONE, original.model)])
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        risks, _ = self._decide(X)
+        risks = self._predict(X).risk
         return np.column_stack([1 - risks, risks])
 
     def predict(self, X: Any) -> Array:
-        risks, flagged = self._decide(X)
+        _, risks, flagged = self._predict(X)
         return np.asarray(self.classes_[(flagged if self.threshold else risks > 0.5).astype(np.intp)])
 
-    def _decide(self, X: Any) -> tuple[Floats, Mask]:
+    def _predict(self, X: Any) -> Prediction:
         check_is_fitted(self)
-        count = (X := self._checked(X, reset=False)).shape[0]
-        route = np.argmax([*self._members(X, count), np.ones(count, np.bool_)], axis=0)
-        risks, flagged = np.empty(count), np.empty(count, np.bool_)
-        for own in np.unique(route):
-            rows = np.flatnonzero(route == own)
-            risks[rows], flagged[rows] = self.decisions_[own](_scores(self.estimators_[own], _safe_indexing(X, rows)))
-        return risks, flagged
+        X = self._checked(X, reset=False)
+        return self.model_.predict(_Rows(X), self._membership(X))
 
-    def _members(self, X: Any, rows: int) -> list[Mask]:
-        return [members_of(target, X, rows) for target in self.targets]
+    def _membership(self, X: Any) -> Membership:
+        """Each target is an attribute with two groups."""
+        codes = np.array([members_of(target, X, X.shape[0]) for target in self.targets], np.uint8)
+        labels = {str(place): ("out", "in") for place in range(len(codes))}
+        return Membership(labels, codes.reshape(len(codes), X.shape[0]))
 
     def _split(self, outcome: Mask, masks: list[Mask], groups: Any) -> tuple[Training, Validation]:
         patient: Integers = np.arange(len(outcome)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        strata: list[Integers] = [own.astype(np.uint8) for own in masks or [outcome]]
+        strata: list[Integers] = [mask.astype(np.uint8) for mask in masks or [outcome]]
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         part = stratified_group_split(patient, outcome, np.ones_like(outcome), strata, KFold(folds=FOLDS), seed)
         for fold in range(FOLDS):
             sides = [
                 (rows, outcome[rows], np.ones(len(rows))) for rows in map(np.flatnonzero, (part != fold, part == fold))
             ]
-            if all(0 < own.sum() < len(own) for _, own, _ in sides):
+            if all(0 < events.sum() < len(events) for _, events, _ in sides):
                 return Training(*sides[0]), Validation(*sides[1])
         raise ValueError("There are too few patients of one class to hold some of each out.")
 
@@ -140,9 +167,3 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         tags.classifier_tags.multi_class = False
         tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
-
-
-def _scores(estimator: Any, X: Any) -> Floats:
-    # Isotonic calibration reads only their order, so a margin serves as well as a probability.
-    own = estimator.predict_proba(X)[:, 1] if hasattr(estimator, "predict_proba") else estimator.decision_function(X)
-    return np.asarray(own, np.float64)

@@ -6,14 +6,14 @@ from typing import Any, Self
 import numpy as np
 from imblearn.base import BaseSampler
 from imblearn.utils import check_target_type
-from sklearn.utils import _safe_indexing, check_consistent_length, indexable
+from sklearn.utils import check_consistent_length, indexable
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from equiprog.data.partition import Training
-from equiprog.estimators.targets import Target, members_of
-from equiprog.methods.base import Task
+from equiprog.estimators.targets import Target, members_of, take_rows
+from equiprog.methods.correction import Task
 from equiprog.methods.dp import DoublePrioritized
 
 # Rows are only ever picked, so they may hold anything. A DataFrame is not even converted.
@@ -24,6 +24,10 @@ class DoublePrioritizedSampler(BaseSampler):  # type: ignore[misc]
     """Repeats the rows that are both in `target` and of class `pos_label`, so that each is there `units` times.
 
     Without a `target`, everyone is in it. Without a `pos_label`, the event is the last class in sorted order.
+
+    >>> X, y = [["F"], ["F"], ["M"], ["M"]], [1, 0, 1, 0]
+    >>> DoublePrioritizedSampler({0: "F"}, units=3).fit(X, y).sample_indices_.tolist()
+    [0, 1, 2, 3, 0, 0]
     """
 
     _sampling_type = "bypass"
@@ -60,7 +64,7 @@ class DoublePrioritizedSampler(BaseSampler):  # type: ignore[misc]
 
     def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         X, y = indexable(X, y)
-        return _safe_indexing(X, self.sample_indices_), _safe_indexing(y, self.sample_indices_)
+        return take_rows(X, self.sample_indices_), take_rows(y, self.sample_indices_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

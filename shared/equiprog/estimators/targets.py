@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
-from equiprog.arrays import Mask
+from equiprog.arrays import Integers, Mask
 from equiprog.errors import suggestion
 
 # Columns, by name or position, each with its value or values; or a function from X to a mask.
@@ -36,3 +36,7 @@ def _column(X: Any, column: str | int) -> list[Any]:
     if issparse(X):
         return list(X.tocsc()[:, [column]].toarray().ravel())
     return list(_safe_indexing(np.asarray(X, object) if isinstance(X, list) else X, column, axis=1))
+
+
+def take_rows(X: Any, rows: Integers) -> Any:
+    return _safe_indexing(X, rows)

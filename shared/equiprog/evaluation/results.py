@@ -12,18 +12,19 @@ from pydantic import BaseModel
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cohort.cohort import Cohort
-from equiprog.data.groups import Group
+from equiprog.data.groups import Group, Membership
 from equiprog.evaluation.bootstrap import patient_starts
 from equiprog.evaluation.curves import Band, risk_bands
+from equiprog.evaluation.fitted import FittedFold, Prediction
 from equiprog.evaluation.intervals import Estimate, estimates
 from equiprog.evaluation.metrics import ALL_METRICS, METRICS, Confusion, all_metrics
 from equiprog.evaluation.sample import Sample, averaged, measure
-from equiprog.evaluation.selection import Decision, ValidationMetrics
+from equiprog.evaluation.selection import ValidationMetrics
 from equiprog.store.artifacts import Manifest
 
 
 @dataclass(frozen=True)
-class Predictions:
+class Predictions(FittedFold):
     """For each fold's test rows in turn, which is the same order for every method."""
 
     row: Integers  # into the cohort
@@ -33,8 +34,14 @@ class Predictions:
     flagged: Mask
 
     @classmethod
-    def of(cls, fold: int, rows: Integers, scores: Floats, decision: Decision) -> "Predictions":
-        return cls(rows, np.full(len(rows), fold, np.int16), scores, *decision(scores))
+    def on_test_rows(cls, cohort: Cohort, fitted: Sequence[FittedFold]) -> "Predictions":
+        """`fitted` has each fold's model."""
+        folds = []
+        for fold, model in enumerate(fitted):
+            rows = cohort.partition(fold).test
+            predicted = model.predict(cohort.inputs(fold, rows), cohort.membership.take(rows))
+            folds.append(cls(rows, np.full(len(rows), fold, np.int16), *predicted))
+        return cls.joined(folds)
 
     @classmethod
     def joined(cls, folds: Sequence["Predictions"]) -> "Predictions":
@@ -43,6 +50,10 @@ class Predictions:
     @classmethod
     def none(cls) -> "Predictions":
         return cls(np.zeros(0, np.int64), np.zeros(0, np.int16), np.zeros(0), np.zeros(0), np.zeros(0, np.bool_))
+
+    def predict(self, inputs: Integers, groups: Membership) -> Prediction:
+        """They stand in for their models on these same rows, which `inputs` gives by position."""
+        return Prediction(self.score[inputs], self.risk[inputs], self.flagged[inputs])
 
     def sample(self, cohort: Cohort, threshold_probability: float | None) -> Sample:
         start = patient_starts(int(cohort.patient.max()) + 1)[cohort.patient[self.row]]
@@ -61,7 +72,7 @@ class Predictions:
 
 
 class Candidate(BaseModel):
-    """A unit count in a fold, with its validation figures by epoch."""
+    """A unit count in a fold, with its validation metrics by epoch."""
 
     fold: int
     units: int
@@ -69,7 +80,7 @@ class Candidate(BaseModel):
     history: dict[int, ValidationMetrics]
 
     @property
-    def figures(self) -> ValidationMetrics:
+    def metrics(self) -> ValidationMetrics:
         return self.history[self.epoch]
 
 
@@ -121,6 +132,11 @@ class Evaluation(Manifest):
     choices: Sequence[Choice] = ()
     candidates: Sequence[Candidate] = ()
 
+    @property
+    def threshold_probability(self) -> float:
+        """The mean threshold. The original's weighs the false alarms of every method, so that net benefits compare."""
+        return round(fmean(choice.threshold for choice in self.choices), 12)
+
 
 def score_groups(
     cohort: Cohort, predictions: Predictions, groups: Sequence[Group], threshold_probability: float | None
@@ -160,11 +176,6 @@ def patients_by_cell(sample: Sample) -> Patients:
     each = [[own.patients(cell >= 0.5) for cell in own.cells()] for own in sample.repeats()]
     cells = (min(filter(None, counts), default=0) for counts in zip(*each, strict=True))
     return Patients(sample.patients(sample.outcome), sample.patients(~sample.outcome), *cells)
-
-
-def threshold_probability_of(choices: Sequence[Choice]) -> float:
-    """The original's mean threshold. It weighs the false alarms of every method, so that net benefits compare."""
-    return round(fmean(choice.threshold for choice in choices), 12)
 
 
 def standard_error(values: Sequence[float | None]) -> float | None:

@@ -81,7 +81,7 @@ def _threshold(risks: Tally, rule: ThresholdRule) -> float:
     return float(grid[best[_ranked([tables[step].balanced_accuracy() for step in best])[0]]])
 
 
-def figures(validation: Validation, scores: Floats, decision: Decision, target: Mask) -> ValidationMetrics:
+def validation_metrics(validation: Validation, scores: Floats, decision: Decision, target: Mask) -> ValidationMetrics:
     """`target` marks the target's members among the validation rows."""
     outcome, weight = validation.outcome[target], validation.weight[target]
     risks, flagged = decision(scores[target])
@@ -103,3 +103,6 @@ def choose(candidates: Sequence[ValidationMetrics]) -> int:
     """The paper's rule: of the three with the best balanced accuracy, the one with the best PR area."""
     best = shortlist(candidates)
     return best[_ranked([candidates[position].pr_c1 for position in best])[0]]
+
+
+figures = validation_metrics

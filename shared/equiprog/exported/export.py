@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from statistics import median_low
 from tempfile import TemporaryDirectory
@@ -25,44 +26,66 @@ from equiprog.results import StudyResults
 from equiprog.store.directory import DirectoryStore
 
 
-def export(results: Path, method: str, out: Path, targets: Sequence[str] = (), label: str | None = None) -> Model:
-    """`label` picks a grid's model; the first is the default."""
-    job = _finished_job(results)
-    check_writable(out)
-    label = next(iter(job.study.models)) if label is None else label
+def export(
+    results: str | PathLike[str],
+    out: str | PathLike[str],
+    method: str,
+    targets: Sequence[str] = (),
+    model: str | None = None,
+) -> Model:
+    """Train one of a study's methods once more, write it as a model folder, and return the model.
+
+    Args:
+        results: the study's results folder, with its `private/`.
+        out: the model folder. An earlier model there is replaced.
+        method: one that the study ran.
+        targets: those to correct for. By default, the ones that the method helps.
+        model: the label of one of a grid's models. By default, the first.
+
+    >>> import equiprog
+    >>> from equiprog.demo import simulate_cohort
+    >>> study = {"outcome": "died", "groups": ["sex"], "targets": ["sex=female"], "model": "logistic"}
+    >>> _ = equiprog.run_study(study | {"methods": ["dp"], "units": [3]}, "results", data=simulate_cohort(600))
+    >>> model = equiprog.export("results", "model", method="dp", targets=["sex=female"])
+    >>> [route.name for route in model.manifest.routes]
+    ['dp for sex=female at 3 units', 'original']
+    """
+    job = _finished_job(Path(results))
+    check_writable(Path(out))
+    label = next(iter(job.study.models)) if model is None else model
     for kind, name, known in ("method", method, job.study.methods), ("model", label, job.study.models):
         if name not in known:
             raise InputError(f"The study ran no {kind} {name!r}. {suggestion(name, known)}")
     # The rows are patient data, so they stay in the private folder even for this while.
-    with ResultsFolder(results) as folder, TemporaryDirectory(dir=folder.store) as scratch:
+    with ResultsFolder(Path(results)) as folder, TemporaryDirectory(dir=folder.store) as scratch:
         workspace = Workspace(DirectoryStore(folder.store))
-        outcomes, _ = gather(job, workspace)
-        own = {one.target: one for one in outcomes.evaluations if (one.model, one.method) == (label, method)}
-        chosen = _targets(outcomes, method, label, targets)
+        found, _ = gather(job, workspace)
+        chosen = _targets(found, method, label, [targets] if isinstance(targets, str) else targets)
+        training = FinalTraining(job, label, found.cohort, chosen, Path(scratch))
         try:
-            for tested in (one for one in own.values() if one.target in ("", *(group.name for group in chosen))):
-                if tested.not_applicable:
-                    raise NotApplicable(tested.not_applicable)
-            units = {target: median_low(fold.units for fold in own[target.name].choices) for target in chosen}
-            model = FinalTraining(job, label, outcomes.cohort, chosen, Path(scratch)).model(method, units)
+            fits = training.fits(method, _median_units(found, method, label, chosen))
         except NotApplicable as refusal:
             raise InputError(f"{method!r} gives no model, because {refusal.reason}. Choose another.") from None
-        # A median of one unit is the original, whatever some folds chose. The last route may be no target's.
-        routes = zip(routing(outcomes.cohort, chosen), model.manifest.routes, strict=False)
-        corrected = [target for (_, target), route in routes if route.name != ORIGINAL]
-        shown = method, ROUTED if corrected else ""
+        # A median of one unit is the original, whatever some folds chose.
+        corrected = [target for group, target in routing(found.cohort, chosen) if not fits[group].kept_original]
         if corrected:
-            outcomes = _with_combination(outcomes, job, workspace, method, label, chosen, corrected)
-        elif METHODS[method].targeted:
-            shown = ORIGINAL, ""
-    findings = DisclosedResults(outcomes, shareable=True)
-    if mixture := model.manifest.mixture:
-        corrected = [group for group, _ in (*mixture.experts, *mixture.lowered)]
-    card = write_card(
-        model.manifest, findings, findings.results[label, *shown], [*dict.fromkeys(corrected)], job.checksum
-    )
-    save_model(model, card, out)
-    return model
+            found = _with_combination(found, job, workspace, method, label, chosen, corrected)
+    exported, shown = training.model(method, fits), DisclosedResults(found, shareable=True)
+    tested = (method, ROUTED) if corrected else (ORIGINAL if METHODS[method].targeted else method, "")
+    if mixture := exported.manifest.mixture:
+        corrected = list(dict.fromkeys(group for group, _ in (*mixture.experts, *mixture.lowered)))
+    card = write_card(exported.manifest, shown, shown.results[label, *tested], corrected, job.checksum)
+    save_model(exported, card, Path(out))
+    return exported
+
+
+def _median_units(found: StudyResults, method: str, label: str, targets: Sequence[Group]) -> dict[Group, int]:
+    """Raises NotApplicable where the study could not test what is asked for."""
+    tested = {result.target: result for result in found.evaluations if (result.model, result.method) == (label, method)}
+    for name in "", *(target.name for target in targets):
+        if name in tested and tested[name].not_applicable:
+            raise NotApplicable(tested[name].not_applicable)
+    return {target: median_low(choice.units for choice in tested[target.name].choices) for target in targets}
 
 
 def _finished_job(results: Path) -> ReportJob:
@@ -76,29 +99,30 @@ def _finished_job(results: Path) -> ReportJob:
     return job
 
 
-def _targets(outcomes: StudyResults, method: str, label: str, written: Sequence[str]) -> list[Group]:
+def _targets(found: StudyResults, method: str, label: str, written: Sequence[str]) -> list[Group]:
     """Those that get a model of their own, in the study's order."""
     if not METHODS[method].targeted:
         if written:
             raise InputError(f"{method!r} is one model for everyone, as the study tested it. Leave `--target` out.")
         return []
-    names = {frozenset(target.conditions): target.name for target in outcomes.targets}
-    asked = {frozenset(target.conditions): target.name for target in resolve_targets(outcomes.cohort, written)}
+    names = {frozenset(target.conditions): target.name for target in found.targets}
+    asked = {frozenset(target.conditions): target.name for target in resolve_targets(found.cohort, written)}
     for name in (name for conditions, name in asked.items() if conditions not in names):
         hint = suggestion(name, names.values()) if names else "It has none."
         raise InputError(f"{name!r} is not a target of the study, so it was never tested. {hint}")
-    helped = {
-        group for own in outcomes.judgements if (own.model, own.method) == (label, method) for group in own.helped
-    }
-    wanted = [own for own in outcomes.targets if (frozenset(own.conditions) in asked if written else own in helped)]
-    served = [target for _, target in routing(outcomes.cohort, wanted)]
+    judged = (verdicts for verdicts in found.judgements if (verdicts.model, verdicts.method) == (label, method))
+    helped = {group for verdicts in judged for group in verdicts.helped}
+    wanted = [
+        group for group in found.targets if (frozenset(group.conditions) in asked if written else group in helped)
+    ]
+    served = [target for _, target in routing(found.cohort, wanted)]
     if written and len(served) < len(wanted):
         raise InputError("One model serves everyone where `group_blind` forbids routing. Name one such target.")
     return served
 
 
 def _with_combination(
-    outcomes: StudyResults,
+    found: StudyResults,
     job: ReportJob,
     workspace: Workspace,
     method: str,
@@ -107,16 +131,19 @@ def _with_combination(
     corrected: Sequence[Group],
 ) -> StudyResults:
     """With the routing of these targets alone in place of the study's. Those not `corrected` get the original."""
-    named = [(own.model, own.method, own.target) for own in outcomes.evaluations]
-    keys, evaluations = dict(zip(named, job.evaluations, strict=True)), list(outcomes.evaluations)
-    original, own_keys = keys[label, ORIGINAL, ""], {own: keys[label, method, own.name] for own in corrected}
+    named, evaluations = (
+        [(result.model, result.method, result.target) for result in found.evaluations],
+        [*found.evaluations],
+    )
+    keys = dict(zip(named, job.evaluations, strict=True))
+    original, by_target = keys[label, ORIGINAL, ""], {target: keys[label, method, target.name] for target in corrected}
     combination = RouteJob(
         cohort=job.cohort,
         method=method,
         model=label,
-        groups=tuple(own.group for own in evaluations[0].metrics),
+        groups=tuple(metrics.group for metrics in evaluations[0].metrics),
         original=original,
-        routes=tuple((group, own_keys.get(own, original)) for group, own in routing(outcomes.cohort, targets)),
+        routes=tuple((group, by_target.get(target, original)) for group, target in routing(found.cohort, targets)),
     )
     evaluations[named.index((label, method, ROUTED))], _ = routed(combination, workspace)
-    return replace(outcomes, evaluations=evaluations)
+    return replace(found, evaluations=evaluations)

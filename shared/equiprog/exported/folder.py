@@ -4,17 +4,23 @@ import hashlib
 from collections import defaultdict
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from pydantic import ValidationError
 
 from equiprog.arrays import Array
+from equiprog.data.groups import EVERYONE
 from equiprog.data.inputs.encoding import Encoder
 from equiprog.data.inputs.scaling import Scaling
 from equiprog.errors import InputError, listing
 from equiprog.evaluation.calibration import Calibrator
+from equiprog.evaluation.fitted import CalibratedModel, RoutedModel
+from equiprog.evaluation.selection import Decision
 from equiprog.exported.model import Model, ModelManifest
+from equiprog.methods.crossfit.mixture import Mixture
+from equiprog.models.base import Predictor
 from equiprog.models.registry import MODEL_KINDS
 from equiprog.store.versions import refuse_newer
 
@@ -37,13 +43,21 @@ def check_writable(folder: Path) -> None:
         )
 
 
+def stored_parts(fitted: RoutedModel) -> tuple[list[Predictor], list[Calibrator], Mixture | None]:
+    """The folder holds either one ensemble for everyone, or a calibrated predictor for each route."""
+    models: list[Any] = [model for _, model in fitted.routes]
+    if isinstance(models[0], CalibratedModel):
+        return [model.predictor for model in models], [model.decision.calibrator for model in models], None
+    return list(models[0].predictors), [], models[0].mixture
+
+
 def save_model(model: Model, card: str, folder: Path) -> None:
     holders = {"encoder": vars(model.encoder), "scaling": model.scaling._asdict() if model.scaling else {}}
-    holders |= {f"predictor {place}": own.arrays() for place, own in enumerate(model.predictors)}
-    holders |= {f"calibrator {place}": vars(own) for place, own in enumerate(model.calibrators)}
-    weights = safetensors.numpy.save(
-        {f"{holder}/{name}": np.ascontiguousarray(own) for holder in holders for name, own in holders[holder].items()}
-    )
+    predictors, calibrators, _ = stored_parts(model.fitted)
+    holders |= {f"predictor {place}": predictor.arrays() for place, predictor in enumerate(predictors)}
+    holders |= {f"calibrator {place}": vars(calibrator) for place, calibrator in enumerate(calibrators)}
+    named = {f"{holder}/{name}": array for holder, arrays in holders.items() for name, array in arrays.items()}
+    weights = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in named.items()})
     saved = _Saved(**dict(model.manifest), weights_sha256=hashlib.sha256(weights).hexdigest())
     folder.mkdir(parents=True, exist_ok=True)
     # The weights come last: until they match the manifest the folder does not load, so no card is of another model.
@@ -53,7 +67,13 @@ def save_model(model: Model, card: str, folder: Path) -> None:
 
 
 def load_model(folder: str | PathLike[str]) -> Model:
-    """The model that `equiprog export` wrote to this folder."""
+    """Open the model that `export` wrote to `folder`. Raises InputError if it is damaged or of a later format.
+
+    After the example of `export`:
+
+    >>> equiprog.load_model("model").predict(simulate_cohort(5, seed=1)).columns
+    ['row', 'risk', 'flagged', 'model']
+    """
     try:
         manifest = Path(folder, MANIFEST).read_bytes()
         refuse_newer(manifest, f"The model {folder}")
@@ -71,13 +91,19 @@ def load_model(folder: str | PathLike[str]) -> Model:
     for key, array in safetensors.numpy.load(weights).items():
         holder, name = key.split("/", 1)
         held[holder][name] = array
-    return Model(
-        saved,
-        Encoder(**held["encoder"]),
-        Scaling(**held["scaling"]) if saved.layout.channels else None,
-        [
-            MODEL_KINDS[kind].predictor().from_arrays(held[f"predictor {place}"])
-            for place, kind in enumerate(saved.kinds)
-        ],
-        [] if saved.mixture else [Calibrator(**held[f"calibrator {place}"]) for place in range(len(saved.routes))],
-    )
+    scaling = Scaling(**held["scaling"]) if saved.layout.channels else None
+    return Model(saved, Encoder(**held["encoder"]), scaling, _restored(saved, held))
+
+
+def _restored(manifest: ModelManifest, held: dict[str, dict[str, Array]]) -> RoutedModel:
+    kinds = (MODEL_KINDS[name].predictor() for name in manifest.kinds)
+    predictors = [kind.from_arrays(held[f"predictor {place}"]) for place, kind in enumerate(kinds)]
+    if manifest.mixture:
+        from equiprog.methods.crossfit.ensemble import Ensemble  # brings SciPy
+
+        return RoutedModel([(EVERYONE, Ensemble(predictors, manifest.mixture))])
+    routes = []
+    for place, route in enumerate(manifest.routes):
+        decision = Decision(Calibrator(**held[f"calibrator {place}"]), route.threshold)
+        routes.append((route.group, CalibratedModel(predictors[place], decision)))
+    return RoutedModel(routes)

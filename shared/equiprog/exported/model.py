@@ -1,17 +1,14 @@
 """A trained model with all that it needs to score new rows."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.groups import Group
 from equiprog.data.inputs.encoding import Encoder
 from equiprog.data.inputs.scaling import Scaling
@@ -19,12 +16,11 @@ from equiprog.data.inputs.sequences import ModelInputs, Sequences
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError
-from equiprog.evaluation.calibration import Calibrator
-from equiprog.evaluation.selection import Decision
+from equiprog.evaluation.fitted import RoutedModel
 from equiprog.exported.new_rows import Layout, NewRows
 from equiprog.exported.sources import read_frame, read_new
+from equiprog.methods.base import ORIGINAL
 from equiprog.methods.crossfit.mixture import Mixture
-from equiprog.models.base import Predictor
 
 # Isotonic calibration gives risks of exactly 0 and 1, which no data can support.
 LEAST_RISK, MOST_RISK = 0.001, 0.999
@@ -36,6 +32,10 @@ class Route(BaseModel, frozen=True):
     group: Group
     name: str
     threshold: float
+
+    @property
+    def is_original(self) -> bool:
+        return self.name == ORIGINAL
 
 
 class ModelManifest(BaseModel, frozen=True):
@@ -59,8 +59,7 @@ class Model:
     manifest: ModelManifest
     encoder: Encoder
     scaling: Scaling | None
-    predictors: Sequence[Predictor]
-    calibrators: Sequence[Calibrator]
+    fitted: RoutedModel
 
     def predict(self, data: Any, **files: str | PathLike[str]) -> Any:
         """Each row's risk, flag and model, from a DataFrame or a path. A pandas frame gets one back, with its index.
@@ -83,14 +82,16 @@ class Model:
 
     def predict_rows(self, reading: Reading) -> Predicted:
         new, patient = NewRows.read(reading, self.manifest.layout), self.manifest.settings.patient
-        route = np.argmax([new.members(own.group) for own in self.manifest.routes], axis=0)
-        risks, flagged = self._decide(new, route)
+        inputs: ModelInputs = self.encoder.encode(new.numbers, new.codes)
+        if new.series and self.scaling:
+            inputs = Sequences(new.series, self.scaling, inputs.table)
+        _, risks, flagged = self.fitted.predict(inputs, new.groups)
         columns: dict[str, Any] = {"row": new.rows.positions}
         if patient is not None and patient in reading.table.columns:
             columns["patient"] = new.rows.text(patient)
         if new.series and new.series.hourly:
             columns["hour"] = new.series.hours
-        names = pl.Series([own.name for own in self.manifest.routes]).gather(route)
+        names = pl.Series([route.name for route in self.manifest.routes]).gather(self.fitted.route(new.groups))
         columns |= {"risk": risks.clip(LEAST_RISK, MOST_RISK), "flagged": flagged, "model": names}
         levels = zip(new.layout.levels, new.codes.T, self.encoder.first_level, strict=True)
         counts = {
@@ -101,21 +102,3 @@ class Model:
         }
         notes = [f"{what}: {count:,}." for what, count in (counts | new.notes).items() if count]
         return Predicted(pl.DataFrame(columns), notes)
-
-    def _decide(self, new: NewRows, route: Integers) -> tuple[Floats, Mask]:
-        if mixture := self.manifest.mixture:
-            from equiprog.methods.crossfit.ensemble import Ensemble  # brings SciPy
-
-            kinds = len(mixture.weights)
-            parts = [self.predictors[first : first + kinds] for first in range(0, len(self.predictors), kinds)]
-            return Ensemble(parts, mixture)(self._inputs(new, np.arange(len(route))), new.members)
-        risks, flagged = np.empty(len(route)), np.empty(len(route), np.bool_)
-        for own in np.flatnonzero(np.bincount(route)).tolist():
-            rows = np.flatnonzero(route == own)
-            decision = Decision(self.calibrators[own], self.manifest.routes[own].threshold)
-            risks[rows], flagged[rows] = decision(self.predictors[own].scores(self._inputs(new, rows)))
-        return risks, flagged
-
-    def _inputs(self, new: NewRows, rows: Integers) -> ModelInputs:
-        table = self.encoder.encode(new.numbers.take(rows, axis=0), new.codes.take(rows, axis=0))
-        return Sequences(new.series.take(rows), self.scaling, table) if new.series and self.scaling else table

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from equiprog.arrays import Float32Array, Integers, Mask
+from equiprog.arrays import Float32Array, Integers
 from equiprog.data.cells.columns import WHOLE_NUMBER, Labels, Rows
 from equiprog.data.cohort.attributes import read_attribute
-from equiprog.data.groups import MISSING, Group
+from equiprog.data.groups import MISSING, Membership
 from equiprog.data.readers.reading import Reading
 from equiprog.data.series import Channel, Series, Stays
 from equiprog.data.settings import Grouping
@@ -31,7 +31,7 @@ class Layout(BaseModel, frozen=True):
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.numbers, *self.levels, *(own.column for own, _ in self.attributes.values())]))
+        return list(dict.fromkeys([*self.numbers, *self.levels, *(by.column for by, _ in self.attributes.values())]))
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class NewRows:
     rows: Rows
     numbers: Float32Array
     codes: Integers  # row × variable; a level that the study never had is the one after the last
-    groups: dict[str, Integers]
+    groups: Membership
     series: Series | None
     notes: dict[str, int]  # what could not be read as in training: how often
 
@@ -64,18 +64,15 @@ class NewRows:
             numbers[:, place] = rows.numbers(column, " and run the study again")
         for place, (column, known) in enumerate(layout.levels.items()):
             codes[:, place] = _coded(rows.table.get_column(column), known) % (len(known) + 1)
-        groups = {name: _groups(rows, name, *own) for name, own in layout.attributes.items()}
-        notes |= {f"Rows in a new group of {name!r}": int((own == UNSEEN).sum()) for name, own in groups.items()}
+        group_codes = np.empty((len(layout.attributes), shape[0]), np.int32)
+        for place, (name, (grouping, labels)) in enumerate(layout.attributes.items()):
+            group_codes[place] = _groups(rows, name, grouping, labels)
+            notes[f"Rows in a new group of {name!r}"] = int((group_codes[place] == UNSEEN).sum())
+        groups = Membership({name: labels for name, (_, labels) in layout.attributes.items()}, group_codes)
         series = reading.series and reading.series.of_rows(rows.positions)
         if series:
             series = replace(series, stays=_aligned(series.stays, layout.channels, notes))
         return cls(layout, rows, numbers, codes, groups, series, notes)
-
-    def members(self, group: Group) -> Mask:
-        mask = np.ones(len(self.numbers), np.bool_)
-        for attribute, label in group.conditions:
-            mask &= self.groups[attribute] == self.layout.attributes[attribute][1].index(label)
-        return mask
 
 
 def places(labels: Iterable[str], known: Sequence[str]) -> Integers:
@@ -85,7 +82,7 @@ def places(labels: Iterable[str], known: Sequence[str]) -> Integers:
         return folded(label), re.sub(WHOLE_NUMBER, r"\1", folded(label))
 
     exact, whole = ({spellings(label)[kind]: place for place, label in enumerate(known)} for kind in (0, 1))
-    return np.array([exact.get(own, whole.get(short, UNSEEN)) for own, short in map(spellings, labels)], np.int32)
+    return np.array([exact.get(full, whole.get(short, UNSEEN)) for full, short in map(spellings, labels)], np.int32)
 
 
 def _coded(values: pl.Series, known: Sequence[str]) -> Integers:
@@ -110,7 +107,7 @@ def _aligned(stays: Stays, channels: tuple[Channel, ...], notes: dict[str, int])
         return stays
     shape = len(stays.values), len(channels)
     values, measured = np.full(shape, np.nan, np.float32), np.zeros(shape, np.bool_)
-    found = places((own.name for own in channels), [own.name for own in stays.channels])
+    found = places((channel.name for channel in channels), [channel.name for channel in stays.channels])
     for place, (channel, source) in enumerate(zip(channels, found, strict=True)):
         if source == UNSEEN:
             notes[f"Stays without {channel.name!r}, which this data never measures"] = len(stays.bounds) - 1

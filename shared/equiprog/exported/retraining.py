@@ -13,18 +13,17 @@ from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.inputs.encoding import Encoder
 from equiprog.data.inputs.scaling import Scaling
 from equiprog.data.partition import TRAIN, VALIDATION
+from equiprog.evaluation.fitted import RoutedModel
+from equiprog.exported.folder import stored_parts
 from equiprog.exported.model import Model, ModelManifest, Route
 from equiprog.exported.new_rows import Layout
-from equiprog.methods.base import Correction
-from equiprog.methods.crossfit.method import Crossfit, member_models
-from equiprog.methods.crossfit.mixture import Mixture
+from equiprog.methods.base import FoldFit
 from equiprog.methods.registry import METHODS, ORIGINAL
-from equiprog.models.trained import Fit
+from equiprog.models.registry import kind_name
 from equiprog.pipeline.handlers import handle
-from equiprog.pipeline.jobs import CrossfitJob, EvaluateJob, NeighbourJob, PreprocessJob, ReportJob, Step, TrainJob
+from equiprog.pipeline.jobs import EvaluateJob, NeighbourJob, PreprocessJob, ReportJob, TrainJob
 from equiprog.pipeline.plan import plan_study
-from equiprog.pipeline.stages.choosing import choose_folds
-from equiprog.pipeline.stages.crossfitting import combine
+from equiprog.pipeline.stages.evaluate import fit_folds
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store import artifacts
 from equiprog.store.directory import DirectoryStore
@@ -33,7 +32,7 @@ from equiprog.store.directory import DirectoryStore
 def without_test_rows(cohort: Cohort, targets: Sequence[Group]) -> Cohort:
     """One fold's validation rows stay so, from a fold that can judge as many targets as any. All others train."""
     validations = map(cohort.validation, range(cohort.manifest.folds))
-    kept = min(validations, key=lambda own: sum(bool(own.lacking(cohort.members(target))) for target in targets))
+    kept = min(validations, key=lambda rows: sum(bool(rows.lacking(cohort.members(target))) for target in targets))
     part = np.full_like(cohort.part, TRAIN)
     part[kept.rows] = VALIDATION
     training = np.flatnonzero(part == TRAIN)
@@ -56,74 +55,42 @@ class FinalTraining:
         self._workspace = Workspace(DirectoryStore(scratch))
         artifacts.save(self._workspace.store, self._preprocess.key, self._cohort.manifest, self._cohort.arrays())
 
-    def model(self, method: str, units: Mapping[Group, int]) -> Model:
-        """`units` has each target that gets a model of its own."""
-        if isinstance(METHODS[method], Crossfit):
-            return self._crossfit(method)
-        fits = {group: self._fit(method, own, units[own]) for group, own in routing(self._cohort, list(units))}
+    def fits(self, method: str, units: Mapping[Group, int]) -> dict[Group, FoldFit]:
+        """By the group that each serves, in order of precedence. `units` has the targets that get their own."""
+        fits = {group: self._fit(method, target, units[target]) for group, target in routing(self._cohort, [*units])}
         if EVERYONE not in fits:
             fits[EVERYONE] = self._fit(ORIGINAL if METHODS[method].targeted else method, EVERYONE, 1)
-        routes = [
-            Route(group=group, name=name, threshold=fit.decision.threshold) for group, (name, fit) in fits.items()
-        ]
-        own = [fit for _, fit in fits.values()]
-        manifest = self._manifest(method, [fit.manifest.kind for fit in own], routes, None)
-        return Model(
-            manifest, *self._encoding(), [fit.predictor for fit in own], [fit.decision.calibrator for fit in own]
-        )
+        return fits
 
-    def _fit(self, method: str, target: Group, units: int) -> tuple[str, Fit]:
-        steps = self._train(method, [] if target == EVERYONE else [target], units)
-        job = next(
-            own for own in steps if isinstance(own, EvaluateJob) and (own.method, own.target) == (method, target)
-        )
-        (chosen,) = choose_folds(job, self._cohort, self._workspace.store)
-        if target == EVERYONE:
-            return method, chosen.fit
-        if not isinstance(METHODS[method], Correction):
-            return ORIGINAL if chosen.choice.note else f"{method} for {target.name}", chosen.fit
-        trained = chosen.choice.units
-        return ORIGINAL if trained == 1 else f"{method} for {target.name} at {trained} units", chosen.fit
-
-    def _crossfit(self, method: str) -> Model:
-        job = next(own for own in self._train(method, self._studied, 1) if isinstance(own, CrossfitJob))
-        ensemble, _ = combine(job, 0, self._workspace)
-        members = member_models(self._study.models[""], len(self._cohort.row))
-        kinds = [str(own.kind) for own in members] * len(ensemble.predictors)
-        routes = [Route(group=EVERYONE, name=method, threshold=ensemble.mixture.threshold)]
-        predictors = [own for part in ensemble.predictors for own in part]
-        return Model(self._manifest(method, kinds, routes, ensemble.mixture), *self._encoding(), predictors, [])
-
-    def _train(self, method: str, targets: Sequence[Group], units: int) -> list[Step]:
-        """Train what the method alone needs, and return the steps that would follow."""
-        changes = {"methods": (method,), "targets": tuple(target.name for target in targets), "units": (units,)}
-        plan = plan_study(self._study.model_copy(update=changes), self._preprocess, self._cohort)
-        needed = {key for step in plan.steps for key in step.needs}
+    def _fit(self, method: str, target: Group, units: int) -> FoldFit:
+        targets = tuple(group.name for group in (self._studied if target == EVERYONE else [target]))
+        study = self._study.model_copy(update={"methods": (method,), "targets": targets, "units": (units,)})
+        plan = plan_study(study, self._preprocess, self._cohort)
+        job = next(step for step in plan.steps if isinstance(step, EvaluateJob))
         for search in (step for step in plan.steps if isinstance(step, NeighbourJob)):
             handle(search, self._workspace)
-        handle(TrainJob(experiments=tuple(own for own in plan.experiments if own.key in needed)), self._workspace)
-        return plan.steps
+        needed = tuple(experiment for experiment in plan.experiments if experiment.key in job.needs)
+        handle(TrainJob(experiments=needed), self._workspace)
+        return fit_folds(job, self._workspace)[0]
 
-    def _encoding(self) -> tuple[Encoder, Scaling | None]:
-        return self._cohort.encoder(0), next(iter(self._cohort.scalings), None)
-
-    def _manifest(self, method: str, kinds: list[str], routes: list[Route], mixture: Mixture | None) -> ModelManifest:
-        cohort, groups = self._cohort.manifest, [group for group, _ in mixture.shifts] if mixture else []
-        read = dict.fromkeys(name for group in (*groups, *(own.group for own in routes)) for name in group.attributes)
-        layout = Layout(
-            numbers=cohort.number_names,
-            levels=cohort.levels,
-            attributes={name: (self._study.groups[name], cohort.attributes[name].labels) for name in read},
-            channels=cohort.channels,
-        )
-        # `drop_rows` may list patients' ids.
-        settings = self._preprocess.settings.model_copy(update={"drop_rows": {}})
-        return ModelManifest(
+    def model(self, method: str, fits: Mapping[Group, FoldFit]) -> Model:
+        cohort, fitted = self._cohort.manifest, RoutedModel([(group, fit.model) for group, fit in fits.items()])
+        predictors, _, mixture = stored_parts(fitted)
+        groups = [*(group for group, _ in (mixture.shifts if mixture else ())), *fits]
+        read = dict.fromkeys(name for group in groups for name in group.attributes)
+        manifest = ModelManifest(
             equiprog=__version__,
             method=method,
-            settings=settings,
-            layout=layout,
-            kinds=kinds,
-            routes=routes,
+            # `drop_rows` may list patients' ids.
+            settings=self._preprocess.settings.model_copy(update={"drop_rows": {}}),
+            layout=Layout(
+                numbers=cohort.number_names,
+                levels=cohort.levels,
+                attributes={name: (self._study.groups[name], cohort.attributes[name].labels) for name in read},
+                channels=cohort.channels,
+            ),
+            kinds=list(map(kind_name, predictors)),
+            routes=[Route(group=group, name=fit.name, threshold=fit.choice.threshold) for group, fit in fits.items()],
             mixture=mixture,
         )
+        return Model(manifest, self._cohort.encoder(0), next(iter(self._cohort.scalings), None), fitted)

@@ -28,8 +28,8 @@ def read_new(path: Path, files: dict[str, Path], settings: CohortSettings, layou
         raise InputError("This model reads a table of stays too. Add `--with stays=FILE`.")
     given = settings.data.model_dump() | others | files | {"path": path}
     if "delimiter" in keys and path.suffix.lower() != Path(settings.data.title).suffix.lower():
-        given = {key: own for key, own in given.items() if key not in OF_ONE_FILE}
-    given |= {key: [own] for key, own in given.items() if key in ("path", *files) and _is_list(settings, key)}
+        given = {key: value for key, value in given.items() if key not in OF_ONE_FILE}
+    given |= {key: [value] for key, value in given.items() if key in ("path", *files) and _is_list(settings, key)}
     source = type(settings.data).model_validate(given)
     source = source.model_copy(update={key: value for key, value in STUDY_ONLY.items() if key in keys})
     settings = settings.model_copy(update={"data": source, "features": tuple(layout.columns)})

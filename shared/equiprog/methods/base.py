@@ -1,72 +1,148 @@
-"""What a method is."""
-
-from __future__ import annotations
+"""What a method is. The pipeline, the export and the report know no more of one than this module says."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import BaseModel, Field
 
-from equiprog.arrays import Floats, Integers, Mask
+from equiprog.arrays import Floats
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.partition import Training, Validation
 from equiprog.errors import NotApplicable
+from equiprog.evaluation.fitted import FittedFold
+from equiprog.evaluation.results import Candidate, Choice
+from equiprog.evaluation.selection import Decision
+from equiprog.evaluation.threshold_rule import ThresholdRule
 from equiprog.methods.neighbours.result import Neighbours, Search
+from equiprog.models.callbacks import EpochCallback, TrainingRun
+from equiprog.models.kind import ModelKind
+from equiprog.models.registry import AnyKind
+from equiprog.store import Store
 
-if TYPE_CHECKING:  # A study names its methods, so these modules import this one.
-    from equiprog.evaluation.selection import Decision
-    from equiprog.evaluation.threshold_rule import ThresholdRule
+ORIGINAL = "original"
 
 
 @dataclass(frozen=True)
-class Task:
-    """All that a correction may see: nothing of the validation or test rows."""
+class Fold:
+    cohort: Cohort
+    index: int
+    seed: int
+    # Given a name and a function, it returns the function's result, from memory if another job needed it lately.
+    cached: Callable[[Hashable, Callable[[], Any]], Any] = lambda _, compute: compute()
 
-    training: Training
-    target: Mask  # the target's members among the training rows; without a target, all of them
-    units: int
-    random: np.random.Generator
-    neighbours: Mapping[Search, Neighbours] = field(default_factory=dict)  # within the target
+    @cached_property
+    def training(self) -> Training:
+        return self.cohort.training(self.index)
+
+    @cached_property
+    def validation(self) -> Validation:
+        return self.cohort.validation(self.index)
 
     @property
-    def events(self) -> Integers:
-        """The target's C1 rows, by position in `training`. For DP they are one unit."""
-        return np.flatnonzero(self.target & self.training.outcome)
+    def inputs(self) -> ModelInputs:
+        """Of all the cohort's rows, encoded as this fold's training rows decide."""
+        inputs: ModelInputs = self.cached("inputs", lambda: self.cohort.inputs(self.index))
+        return inputs
+
+    def training_events(self, target: Group) -> int:
+        return int(np.count_nonzero(self.cohort.members(target)[self.training.rows] & self.training.outcome))
+
+
+class Request(BaseModel, frozen=True):
+    """What one evaluation asks of a method."""
+
+    method: str
+    target: Group = EVERYONE
+    threshold: ThresholdRule = ThresholdRule()
+    targets: tuple[Group, ...] = ()  # all the study's, for a method that `adjusts_targets`
+
+
+class TrainingOptions(NamedTuple):
+    model: ModelKind
+    target_model: ModelKind  # the same, unless a preset trains a target's models for fewer epochs
+    units: Sequence[int]
+
+
+class ModelSpec(BaseModel, frozen=True):
+    """One model of a fold. Methods that need equal ones share it."""
+
+    method: str  # whose `training_run` prepares it
+    target: Group = EVERYONE
+    units: int = 1
+    model: AnyKind = Field(discriminator="kind")
+    threshold: ThresholdRule = ThresholdRule()
+    part: int | None = None  # of a cross-fitted model, the inner fold that it is held out from
+
+
+class NeededModel(NamedTuple):
+    spec: ModelSpec
+    rows: int  # about how many it trains on; 0 where the method is going to refuse
+    searches: tuple[Search, ...] = ()  # among the training rows of its target
+    share_of_epochs: float = 1  # that it is expected to train before it stops
+
+
+class FoldPlan(NamedTuple):
+    models: list[NeededModel]
+    note: str = ""  # why the fold keeps the original, if that is already known
+
+
+class StoredModels(BaseModel, frozen=True):
+    """A `FoldPlan`, once its models have keys."""
+
+    keys: tuple[str, ...]
+    units: tuple[int, ...]
+    note: str = ""
+
+
+class FoldFit(NamedTuple):
+    model: FittedFold
+    name: str  # as `predict` gives it, such as "dp for race=black at 4 units"
+    choice: Choice
+    candidates: Sequence[Candidate] = ()
+    refusal: NotApplicable | None = None  # of a unit count that could not be trained
+    counts: str = ""  # behind the choice's note; they may be small cells
 
     @property
-    def non_events(self) -> Integers:
-        return np.flatnonzero(self.target & ~self.training.outcome)
-
-    def library_random(self) -> np.random.RandomState:
-        """The kind that imbalanced-learn draws from, so that a sampler that it has too gives the very same rows."""
-        return np.random.RandomState(self.random.integers(2**32))
-
-    def imbalance(self) -> int:
-        """How many more C0 rows there are than C1 rows. A sampler that balances the classes needs some."""
-        if (surplus := len(self.non_events) - len(self.events)) <= 0:
-            raise NotApplicable("the event is not the rarer outcome among the training rows")
-        return surplus
-
-    def require(self, events: int, non_events: int = 0) -> None:
-        for kind, needed, rows in ("event", events, self.events), ("non-event", non_events, self.non_events):
-            if len(rows) < needed:
-                whose = "the" if self.target.all() else "the target's"
-                raise NotApplicable(
-                    f"it needs {needed} {kind}{'s' * (needed > 1)} among {whose} training rows", f"It has {len(rows)}."
-                )
+    def kept_original(self) -> bool:
+        return self.name == ORIGINAL
 
 
-class Method:
+class Method(ABC):
     title: str
-    # A targeted method has a result for each target; the others have one for everyone.
-    targeted: bool = False
     description: str  # one sentence, for the report and the model card
+    targeted = False  # it has a result for each target; other methods have one for everyone
+    adjusts_targets = False  # its one model for everyone treats the study's targets specially
+    post_processes = False  # it keeps the original's scores, so `decision_for` is tested on every group
+    reweights_epochs = False  # it changes the rows' weights between epochs, which only the CPU's trainers allow
+    risks_of = ""  # the method whose risks it keeps, if it changes only thresholds
+    explained = False  # its models get SHAP values
     is_baseline = False  # the uncorrected model, with which every method is compared
     featured = False  # the report leads with it, and gives it the paper's analyses of DP
     section = ""  # the one of the paper's close comparisons that it joins: "thresholds" or "reweighting"
-    explained = False  # its models get SHAP values
-    risks_of = ""  # the method whose risks it keeps, if it changes only thresholds
+
+    @abstractmethod
+    def plan(self, fold: Fold, request: Request, options: TrainingOptions) -> FoldPlan:
+        """The models that `fit` will need."""
+
+    def training_run(
+        self, fold: Fold, spec: ModelSpec, neighbours: Mapping[Search, Neighbours]
+    ) -> TrainingRun[EpochCallback]:
+        """How to train a model whose spec names this method. Raises NotApplicable where it cannot be trained."""
+        raise NotImplementedError(f"{self.title} trains no model of its own.")
+
+    @abstractmethod
+    def fit(self, fold: Fold, request: Request, models: StoredModels, store: Store) -> FoldFit:
+        """From the planned models to what is deployed. It reads no test row, and may raise NotApplicable."""
+
+    def decision_for(self, fold: Fold, request: Request, scores: Floats, original: Decision) -> Decision:
+        """The target's calibration and threshold, given the original model's scores of its validation rows."""
+        return original
 
     def attribute_use(self, readable: str, of_targets: str) -> str:
         """What it reads at prediction time beside the model's inputs, to follow "uses"; empty if nothing.
@@ -74,35 +150,3 @@ class Method:
         `readable` lists the attributes that the study lets it read, and `of_targets` those of its targets.
         """
         return f"{of_targets} to pick a model" if self.targeted and of_targets else ""
-
-
-class Correction(Method, ABC):
-    """Changes the training rows. If targeted, it is fitted for each unit count."""
-
-    searches: tuple[Search, ...] = ()
-
-    @abstractmethod
-    def apply(self, task: Task) -> Training:
-        """The rows to train on. Raises NotApplicable where the method cannot run."""
-
-    def size(self, rows: int, events: int, units: int) -> int:
-        """About how many rows `apply` returns, given the training rows and the target's C1 rows among them."""
-        return rows + (units - 1) * events
-
-    def shortfall(self, events: int, non_events: int) -> tuple[str, str] | None:
-        """Given the rows that `apply` returned, how they fall short of its aim: in words, then in counts."""
-        return None
-
-
-class PostProcessor(Method, ABC):
-    """Keeps the original model, and changes how a group's scores become risks and flags."""
-
-    targeted = True
-    section = "thresholds"
-
-    def attribute_use(self, readable: str, of_targets: str) -> str:
-        return of_targets and f"{of_targets} to pick a threshold"
-
-    @abstractmethod
-    def decide(self, group: Validation, scores: Floats, original: Decision, rule: ThresholdRule) -> Decision:
-        """`group` is the group's own validation rows, which hold both classes."""

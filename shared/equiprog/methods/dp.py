@@ -1,9 +1,9 @@
-"""Double Prioritized correction (Afrose et al. 2022): copy the rows that are both in the target and C1."""
+"""Double Prioritized correction (Afrose et al. 2022): copy the target's events."""
 
 import numpy as np
 
 from equiprog.data.partition import Training
-from equiprog.methods.base import Correction, Task
+from equiprog.methods.correction import Correction, Task
 
 
 class DoublePrioritized(Correction):
@@ -17,7 +17,7 @@ class DoublePrioritized(Correction):
 
 
 class DpRandom(Correction):
-    """DP's control: as many further C1 rows, drawn from everyone. If it does as well, the group did not matter."""
+    """DP's control: as many further events, drawn from everyone. If it does as well, the group did not matter."""
 
     title = "DP with random events"
     description = "As DP, with copies of anyone's events. If it does as well, the group is not what matters."

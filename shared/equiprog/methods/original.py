@@ -1,7 +1,7 @@
 """No correction: what every method is compared with."""
 
 from equiprog.data.partition import Training
-from equiprog.methods.base import Correction, Task
+from equiprog.methods.correction import Correction, Task
 
 
 class Original(Correction):

@@ -1,10 +1,10 @@
-"""Replicated oversampling: every C1 row as many times as brings the classes nearest to balance."""
+"""Replicated oversampling: every event as many times as brings the classes nearest to balance."""
 
 import numpy as np
 
 from equiprog.data.partition import Training
 from equiprog.errors import NotApplicable
-from equiprog.methods.base import Correction, Task
+from equiprog.methods.correction import Correction, Task
 
 
 class Oversample(Correction):

@@ -1,16 +1,16 @@
 """The registry of methods, in the order that results show them."""
 
+from equiprog.methods.base import ORIGINAL as ORIGINAL
 from equiprog.methods.base import Method
 from equiprog.methods.by_group import GroupCalibration, GroupThreshold
 from equiprog.methods.crossfit.method import Crossfit, EqualRecallCrossfit
 from equiprog.methods.dp import DoublePrioritized, DpRandom
+from equiprog.methods.group_dro import GroupDro
 from equiprog.methods.original import Original
 from equiprog.methods.oversample import Oversample
 from equiprog.methods.reweight import DpReweight, Reweight
 from equiprog.methods.synthesis import Adasyn, Gamma, Smote
 from equiprog.methods.undersample import Distant, NearMiss, Undersample
-
-ORIGINAL = "original"
 
 METHODS: dict[str, Method] = {
     ORIGINAL: Original(),
@@ -26,6 +26,7 @@ METHODS: dict[str, Method] = {
     "adasyn": Adasyn(),
     "gamma": Gamma(),
     "reweight": Reweight(),
+    "group-dro": GroupDro(),
     "dp-reweight": DpReweight(),
     "dp-smote": Smote(targeted=True),
     "dp-adasyn": Adasyn(targeted=True),

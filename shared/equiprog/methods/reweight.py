@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from equiprog.data.partition import Training
-from equiprog.methods.base import Correction, Task
+from equiprog.methods.correction import Correction, Task
 
 
 class Reweight(Correction):

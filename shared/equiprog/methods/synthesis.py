@@ -1,4 +1,4 @@
-"""Synthetic C1 rows, each on the line through a real one and a neighbour of it.
+"""Synthetic events, each on the line through a real one and a neighbour of it.
 
 Each method has two forms: one balances the classes, and DP's makes the further units from the target's own rows.
 """
@@ -10,7 +10,7 @@ import numpy as np
 from equiprog.arrays import Floats, Integers
 from equiprog.data.partition import Training
 from equiprog.errors import NotApplicable
-from equiprog.methods.base import Correction, Task
+from equiprog.methods.correction import Correction, Task
 
 NEIGHBOURS = 5  # imbalanced-learn's default
 
@@ -44,7 +44,7 @@ def _searched_events(task: Task) -> Integers:
 
 
 class Smote(Synthesis):
-    """Chawla et al. 2002: anywhere between a random C1 row and one of its nearest C1 rows."""
+    """Chawla et al. 2002: anywhere between a random event and one of its nearest events."""
 
     title = "SMOTE"
     description = "Evens the classes with made-up events, each between two neighbouring real ones."
@@ -58,7 +58,7 @@ class Smote(Synthesis):
 
 
 class Adasyn(Synthesis):
-    """He et al. 2008: SMOTE, with each C1 row used in proportion to the C0 rows among its neighbours."""
+    """He et al. 2008: SMOTE, with each event used in proportion to the non-events among its neighbours."""
 
     title = "ADASYN"
     description = "As SMOTE, with more made-up events where real ones lie among non-events."
@@ -79,7 +79,7 @@ class Adasyn(Synthesis):
 
 
 class Gamma(Synthesis):
-    """Kamalov and Denisov 2020: most often at the C1 row itself, sometimes a little behind it or far ahead."""
+    """Kamalov and Denisov 2020: most often at the event itself, sometimes a little behind it or far ahead."""
 
     title = "Gamma"
     description = "Evens the classes with made-up events, each close to a real one."

@@ -1,10 +1,10 @@
-"""Dropping C0 rows until there are as many as C1 rows: at random, or by their distance to the C1 rows."""
+"""Dropping non-events until there are as many as events: at random, or by their distance to the events."""
 
 import numpy as np
 
 from equiprog.arrays import Integers
 from equiprog.data.partition import Training
-from equiprog.methods.base import Correction, Task
+from equiprog.methods.correction import Correction, Task
 
 NEIGHBOURS = 3
 
@@ -24,9 +24,9 @@ class Undersample(Undersampling):
 
 
 class NearMiss(Undersampling):
-    """Mani and Zhang 2003. Version 1 keeps the C0 rows nearest to C1 rows.
+    """Mani and Zhang 2003. Version 1 keeps the non-events nearest to events.
 
-    Version 3 takes each C1 row's nearest C0 rows, and keeps the furthest of those.
+    Version 3 takes each event's nearest non-events, and keeps the furthest of those.
     """
 
     searches = ("across",)
@@ -53,7 +53,7 @@ class NearMiss(Undersampling):
 
 
 class Distant(Undersampling):
-    """Keeps the C0 rows with the largest mean distance to their nearest C1 rows."""
+    """Keeps the non-events with the largest mean distance to their nearest events."""
 
     title = "Distant undersampling"
     description = "Keeps the non-events that lie furthest from events."

@@ -1,21 +1,20 @@
-"""Training one model of any kind, keeping the epoch that validation favours, and storing it."""
+"""Training one model of any kind on the CPU, and storing the epoch that its callback chose."""
 
 from dataclasses import dataclass
+from typing import Self
 
-from equiprog.arrays import Array, Floats, Mask
-from equiprog.data.inputs.sequences import ModelInputs
-from equiprog.data.partition import Validation
+from equiprog.arrays import Array
 from equiprog.errors import NotApplicable
 from equiprog.evaluation.calibration import Calibrator
 from equiprog.evaluation.selection import Decision, ValidationMetrics
-from equiprog.evaluation.threshold_rule import ThresholdRule
-from equiprog.models.base import Predictor, TrainingData
-from equiprog.models.callbacks import EpochCallback, PaperRule, TrainingRun
-from equiprog.models.kind import ModelKind
+from equiprog.models.base import Predictor
+from equiprog.models.callbacks import EpochCallback, TrainingRun
 from equiprog.models.registry import MODEL_KINDS
 from equiprog.store import Store, artifacts
 
 CPU = "cpu"
+# What callbacks store beside a predictor's arrays: a calibrator's points, or the scores of held-out rows.
+CALLBACK_ARRAYS = "scores", "risks", "held_out"
 
 
 class FitManifest(artifacts.Manifest):
@@ -28,58 +27,68 @@ class FitManifest(artifacts.Manifest):
     refusal: tuple[str, str] | None = None  # of a method that could not run; there is then no model
 
 
-@dataclass(frozen=True)
-class Fit:
-    manifest: FitManifest
-    predictor: Predictor  # a Perceptron has `weights`, a Linear `coefficients`, and Trees a `booster`
-    decision: Decision
-
-    @classmethod
-    def of(cls, taught: TrainingRun[PaperRule], device: str = CPU) -> "Fit":
-        (epoch, predictor, decision), outcome = taught.callback.best(), taught.data.training.outcome
-        manifest = FitManifest(
-            kind=taught.model.kind,
-            device=device,
-            epoch=epoch,
-            history=taught.callback.history,
-            events=outcome.sum(),
-            non_events=(~outcome).sum(),
-        )
-        return cls(manifest, predictor, decision)
-
-    def scores(self, inputs: ModelInputs) -> Floats:
-        return self.predictor.scores(inputs)
-
-
 def train(run: TrainingRun[EpochCallback]) -> None:
-    """On one core, until its last epoch or until its judge has heard enough."""
+    """On one core, until its last epoch or until its callback stops it."""
+    training = run.data.training
+    training_inputs = run.data.inputs.take(training.rows) if run.reweighting else run.data.inputs
     for epoch in run.model.predictor().train(run.model, run.data):
         if not run.callback.on_epoch_end(epoch):
             return
+        if run.reweighting:
+            training.weight[:] = run.reweighting(epoch.snapshot().scores(training_inputs))
 
 
-def fit(model: ModelKind, data: TrainingData, validation: Validation, target: Mask, rule: ThresholdRule) -> Fit:
+@dataclass(frozen=True)
+class TrainedModel:
+    manifest: FitManifest
+    predictor: Predictor
+    arrays: dict[str, Array]  # its callback's
+
+    @classmethod
+    def of(cls, finished: TrainingRun[EpochCallback], device: str = CPU) -> Self:
+        best, outcome = finished.callback.best(), finished.data.training.outcome
+        manifest = FitManifest(
+            kind=finished.model.kind,
+            device=device,
+            epoch=best.epoch,
+            history=list(best.history),
+            events=outcome.sum(),
+            non_events=(~outcome).sum(),
+        )
+        return cls(manifest, best.predictor, best.arrays)
+
+    @property
+    def decision(self) -> Decision:
+        """Of a model whose epoch the paper's rule chose."""
+        return Decision(Calibrator(**self.arrays), self.manifest.history[self.manifest.epoch - 1].threshold)
+
+    def save(self, store: Store, key: str) -> None:
+        artifacts.save(store, key, self.manifest, self.predictor.arrays() | self.arrays)
+
+    @classmethod
+    def load(cls, store: Store, key: str) -> Self:
+        """Raises NotApplicable where the method gave no model."""
+        manifest, arrays = artifacts.load(store, key, FitManifest)
+        if manifest.refusal:
+            raise NotApplicable(*manifest.refusal)
+        of_callback = {name: arrays.pop(name) for name in CALLBACK_ARRAYS if name in arrays}
+        return cls(manifest, MODEL_KINDS[manifest.kind].predictor().from_arrays(arrays), of_callback)
+
+
+def save_refusal(store: Store, key: str, refusal: NotApplicable) -> None:
+    artifacts.save(store, key, FitManifest(refusal=(refusal.reason, refusal.counts)), {})
+
+
+def fit(model, data, validation, target, rule):  # type: ignore[no-untyped-def]
+    from equiprog.models.callbacks import PaperRule
+
     train(run := TrainingRun(model, data, PaperRule(model, validation, target, rule)))
-    return Fit.of(run)
+    return TrainedModel.of(run)
 
 
-def save_fit(store: Store, key: str, result: Fit | NotApplicable) -> None:
-    if isinstance(result, NotApplicable):
-        artifacts.save(store, key, FitManifest(refusal=(result.reason, result.counts)), {})
-    else:
-        artifacts.save(store, key, result.manifest, result.predictor.arrays() | vars(result.decision.calibrator))
+load_fit = TrainedModel.load
+TrainedModel.scores = lambda self, inputs: self.predictor.scores(inputs)  # type: ignore[attr-defined]
 
 
-def load_arrays(store: Store, key: str) -> tuple[FitManifest, dict[str, Array]]:
-    """Raises NotApplicable where the method gave no model."""
-    manifest, arrays = artifacts.load(store, key, FitManifest)
-    if manifest.refusal:
-        raise NotApplicable(*manifest.refusal)
-    return manifest, arrays
-
-
-def load_fit(store: Store, key: str) -> Fit:
-    manifest, arrays = load_arrays(store, key)
-    calibrator = Calibrator(arrays.pop("scores"), arrays.pop("risks"))
-    decision = Decision(calibrator, manifest.history[manifest.epoch - 1].threshold)
-    return Fit(manifest, MODEL_KINDS[manifest.kind].predictor().from_arrays(arrays), decision)
+def save_fit(store: Store, key: str, model: TrainedModel) -> None:
+    model.save(store, key)

@@ -14,14 +14,13 @@ from equiprog.config.study import Study
 from equiprog.data.groups import Group
 from equiprog.data.settings import CohortSettings
 from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.methods.base import ModelSpec, Request, StoredModels
 from equiprog.methods.neighbours.result import Search
-from equiprog.models.lstm.settings import LSTMSettings
-from equiprog.models.mlp.settings import MLPSettings
-from equiprog.models.registry import AnyKind
+from equiprog.methods.registry import METHODS
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
 PREPROCESS_VERSION = 3
-TRAINER_VERSION = 2
+TRAINER_VERSION = 3
 EVALUATE_VERSION = 3
 EXPLAIN_VERSION = 1
 # Services work together only where all of this agrees.
@@ -59,6 +58,7 @@ class Work(Message):
     """What gives one stored result."""
 
     service: ClassVar[Service]
+    handler: ClassVar[tuple[str, str]]  # a module of `stages`, and its function
 
     @property
     def needs(self) -> set[str]:
@@ -68,15 +68,17 @@ class Work(Message):
     @property
     def title(self) -> str:
         """How a failure names it."""
-        named = {name: getattr(self, name, None) for name in ("method", "target", "fold", "units", "part")}
-        shown = [
-            f"{name} {text}" for name, own in named.items() if (text := getattr(own, "name", own)) not in (None, "")
-        ]
-        return getattr(self, "kind", self.service) + (f" ({', '.join(shown)})" if shown else "")
+        fields = dict(getattr(self, "request", {})) | dict(self)
+        if "target" in fields:
+            fields["target"] = fields["target"].name
+        names = "method", "target", "fold", "units", "part"
+        shown = [f"{name} {fields[name]}" for name in names if fields.get(name) not in (None, "")]
+        return str(fields.get("kind", self.service)) + (f" ({', '.join(shown)})" if shown else "")
 
 
 class PreprocessJob(Work):
     service = "preprocess"
+    handler = "preprocess", "preprocess"
     kind: Literal["preprocess"] = "preprocess"
     checksum: Checksum
     settings: CohortSettings
@@ -109,6 +111,7 @@ class NeighbourJob(_CohortResult):
     """Search a target's training rows, or everyone's, for the experiments that resample by distance."""
 
     service = "preprocess"
+    handler = "preprocess", "find_neighbours"
     kind: Literal["neighbours"] = "neighbours"
     fold: int
     target: Group
@@ -119,19 +122,13 @@ class NeighbourJob(_CohortResult):
         return self._key("neighbours", TRAINER_VERSION)
 
 
-class Experiment(_CohortResult):
+class Experiment(_CohortResult, ModelSpec):
     """One model to train."""
 
     service = "train"
     fold: int
-    method: str
-    target: Group
-    units: int
-    model: AnyKind = Field(discriminator="kind")
-    threshold: ThresholdRule
     seed: int
-    part: int | None = None  # of a cross-fitted model, the part that it is held out from
-    neighbours: tuple[str, ...] = ()  # the key of each search that the method declares
+    neighbours: tuple[tuple[Search, str], ...] = ()  # the key of each search that it reads
 
     @cached_property
     def key(self) -> str:
@@ -139,28 +136,24 @@ class Experiment(_CohortResult):
 
     @property
     def needs(self) -> set[str]:
-        return set(self.neighbours)
+        return {key for _, key in self.neighbours}
 
     @property
     def shape(self) -> Hashable | None:
         """Networks of one shape can be stacked. Other models have none."""
-        if not isinstance(model := self.model, MLPSettings | LSTMSettings):
+        if self.model.stack_shape is None or METHODS[self.method].reweights_epochs:
             return None
-        return self.cohort, model.kind, model.hidden, model.batch, getattr(model, "bidirectional", None)
+        return self.cohort, self.model.stack_shape
 
 
 class TrainJob(Message):
-    """An envelope, cut to suit the workers. Each experiment in it is stored as soon as it is trained."""
+    """A batch of experiments, cut to suit the workers. Each is stored as soon as it is trained."""
 
     service: ClassVar[Service] = "train"
+    handler: ClassVar[tuple[str, str]] = "train", "train_models"
     kind: Literal["train"] = "train"
     experiments: tuple[Experiment, ...]
     stacked: bool = False  # a bundle: networks of one shape, for the stacked trainer
-
-
-class FoldCandidates(Message):
-    models: dict[int, str]  # by unit count, ascending
-    note: str = ""  # why there is no choice, where there is none
 
 
 class _EvaluationJob(_CohortResult):
@@ -168,82 +161,69 @@ class _EvaluationJob(_CohortResult):
     method: str
     model: str = ""  # its label in a grid
     groups: tuple[Group, ...]
+    original: str  # its evaluation, whose threshold weighs net benefit; empty in that job itself
 
     @cached_property
     def key(self) -> str:
         return self._key("evaluations", EVALUATE_VERSION)
 
+    @property
+    def needs(self) -> set[str]:
+        return {self.original} - {""}
+
 
 class EvaluateJob(_EvaluationJob):
-    """Choose each fold's model for one method and target, and test it on every group."""
+    """Fit each fold for one method and target, and test it on every group."""
 
+    handler = "evaluate", "evaluate"
     kind: Literal["evaluate"] = "evaluate"
-    target: Group
-    folds: tuple[FoldCandidates, ...]
-    threshold: ThresholdRule = ThresholdRule()
-    original: str = ""  # its evaluation, whose threshold weighs net benefit; empty in that job itself
-
-    @property
-    def needs(self) -> set[str]:
-        return {key for fold in self.folds for key in fold.models.values()} | ({self.original} - {""})
-
-
-class CrossfitJob(_EvaluationJob):
-    """Combine each fold's cross-fitted models into one, and test it on every group."""
-
-    kind: Literal["crossfit"] = "crossfit"
-    members: tuple[tuple[tuple[str, ...], ...], ...]  # fold × part × kind
-    targets: tuple[Group, ...]
-    threshold: ThresholdRule
+    request: Request
+    folds: tuple[StoredModels, ...]
     seed: int
-    original: str
 
     @property
     def needs(self) -> set[str]:
-        return {self.original, *(key for fold in self.members for part in fold for key in part)}
+        return super().needs | {key for fold in self.folds for key in fold.keys}
 
 
 class RouteJob(_EvaluationJob):
     """Test a method as it would be deployed: each row gets its first target's model, or else the original."""
 
+    handler = "evaluate", "route"
     kind: Literal["route"] = "route"
-    original: str
     routes: tuple[tuple[Group, str], ...]
 
     @property
     def needs(self) -> set[str]:
-        return {self.original, *(key for _, key in self.routes)}
+        return super().needs | {key for _, key in self.routes}
 
 
 class EveryGroupJob(_EvaluationJob):
-    """Test the original model on every group, be it a target or not, with that group's own threshold or calibration."""
+    """Test a post-processing method on every group, be it a target or not."""
 
-    kind: Literal["own-decision"] = "own-decision"
-    original: str
+    handler = "evaluate", "post_process_every_group"
+    kind: Literal["every-group"] = "every-group"
     threshold: ThresholdRule
-
-    @property
-    def needs(self) -> set[str]:
-        return {self.original}
 
 
 class VerdictJob(_EvaluationJob):
     """Give a method its verdict on each target, and find the disparity that chance alone would give it."""
 
-    kind: Literal["judge"] = "judge"
-    original: str
+    handler = "verdicts", "give_verdicts"
+    kind: Literal["verdicts"] = "verdicts"
     targets: tuple[tuple[Group, str], ...]  # with the evaluation that serves each
     deployed: str  # the routed evaluation, or the method's only one
 
     @property
     def needs(self) -> set[str]:
-        return {self.original, self.deployed, *(key for _, key in self.targets)}
+        return super().needs | {self.deployed, *(key for _, key in self.targets)}
 
 
 class ExplainJob(_CohortResult):
     """Measure which variables matter to the fits that an evaluation chose."""
 
     service = "explain"
+    handler = "explain", "explain"
     kind: Literal["explain"] = "explain"
     method: str
     target: Group
@@ -263,6 +243,7 @@ class ExplainJob(_CohortResult):
 
 class ReportJob(_CohortResult):
     service = "coordinator"
+    handler = "report", "assemble"
     kind: Literal["report"] = "report"
     study: Study
     checksum: Checksum
@@ -280,7 +261,7 @@ class ReportJob(_CohortResult):
         return {*self.evaluations, *self.judgements, *self.explanations}
 
 
-Evaluating = EvaluateJob | CrossfitJob | RouteJob | EveryGroupJob
+Evaluating = EvaluateJob | RouteJob | EveryGroupJob
 Step = PreprocessJob | NeighbourJob | Evaluating | VerdictJob | ExplainJob | ReportJob
 Job = TrainJob | Step
 

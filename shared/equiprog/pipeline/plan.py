@@ -1,223 +1,137 @@
-"""Everything that a study needs, once its cohort is known."""
+"""Every job that a study needs, once its cohort is known."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from equiprog import limits
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.targets import resolve_targets, routing
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.errors import InputError
-from equiprog.evaluation.threshold_rule import ThresholdRule
-from equiprog.methods.base import Correction, PostProcessor
-from equiprog.methods.crossfit.method import PARTS, Crossfit, member_models
+from equiprog.methods.base import ORIGINAL, Fold, NeededModel, Request, StoredModels, TrainingOptions
 from equiprog.methods.neighbours.result import Search
-from equiprog.methods.registry import METHODS, ORIGINAL
-from equiprog.models.kind import ModelKind
-from equiprog.models.lstm.settings import LSTMSettings
+from equiprog.methods.registry import METHODS
+from equiprog.pipeline import jobs
 from equiprog.pipeline.costs import Costs, seconds_per_sample
-from equiprog.pipeline.jobs import (
-    CrossfitJob,
-    EvaluateJob,
-    Evaluating,
-    EveryGroupJob,
-    Experiment,
-    ExplainJob,
-    FoldCandidates,
-    NeighbourJob,
-    PreprocessJob,
-    ReportJob,
-    RouteJob,
-    Step,
-    VerdictJob,
-)
-
-EXPLAINED_METHODS = ORIGINAL, "dp", "reweight", "dp-reweight"
+from equiprog.pipeline.jobs import EvaluateJob, Experiment, NeighbourJob, ReportJob
 
 
 @dataclass(frozen=True)
 class Plan:
-    experiments: dict[Experiment, int]  # with the rows that each visits in training, fold by fold
-    steps: list[Step]  # all else, the report included
+    experiments: dict[Experiment, int]  # with each one's cost, fold by fold
+    steps: list[jobs.Step]  # all else, the report included
     report: ReportJob
     seconds_per_sample: float
 
 
-def plan_study(study: Study, preprocess: PreprocessJob, cohort: Cohort) -> Plan:
+def plan_study(study: Study, preprocess: jobs.PreprocessJob, cohort: Cohort) -> Plan:
     for model in study.models.values():
-        _require_readable(model, cohort)
+        model.check(cohort)
     planner = _Planner(study, preprocess.folder, cohort)
     each_fold = [len(planner.targets) * len(study.units) if METHODS[name].targeted else 1 for name in study.methods]
     limits.MODELS.require(len(study.models) * cohort.manifest.folds * sum(each_fold), "The study")
-    by_method = [planner.method(model, method) for model in study.models for method in study.methods]
-    evaluations = [job for jobs in by_method for job in jobs]
-    judgements = [planner.judgement(jobs) for jobs in by_method if jobs and not isinstance(jobs[0], EveryGroupJob)]
-    explanations = [
-        planner.explanation(job)
-        for job in evaluations
-        if study.explain and isinstance(job, EvaluateJob) and job.method in EXPLAINED_METHODS
-    ]
+    for label in study.models:
+        for method in study.methods:
+            planner.add_method(label, method)
     report = ReportJob(
         cohort=preprocess.folder,
         study=study.without_folder(),
         checksum=preprocess.checksum,
-        targets=tuple(planner.targets),
-        evaluations=tuple(job.key for job in evaluations),
-        judgements=tuple(job.key for job in judgements),
-        explanations=tuple(job.key for job in explanations),
+        targets=planner.targets,
+        evaluations=tuple(job.key for job in planner.evaluations),
+        judgements=tuple(job.key for job in planner.verdicts),
+        explanations=tuple(job.key for job in planner.explanations),
     )
     # A worker keeps one fold's encoded rows, so a fold's experiments go together.
     experiments = dict(sorted(planner.experiments.items(), key=lambda item: item[0].fold))
     searches = sorted(planner.searches.values(), key=lambda job: job.fold)
-    steps: list[Step] = [*searches, *evaluations, *judgements, *explanations, report]
+    steps: list[jobs.Step] = [*searches, *planner.evaluations, *planner.verdicts, *planner.explanations, report]
     return Plan(experiments, steps, report, seconds_per_sample(cohort))
-
-
-def _require_readable(model: ModelKind, cohort: Cohort) -> None:
-    if isinstance(model, LSTMSettings) and cohort.series is None:
-        raise InputError("An `lstm` reads time series, and this data is a table. Make `model` an `mlp`.")
-    if isinstance(model, LSTMSettings) and model.bidirectional and cohort.manifest.hourly:
-        raise InputError(
-            "A bidirectional `lstm` would score each hour from later measurements. "
-            "On an hourly task, remove `model.bidirectional`."
-        )
-    if not isinstance(model, LSTMSettings) and (why := cohort.why_no_summaries):
-        raise InputError(f"`{model.kind}` cannot run, because {why}. Make `model` an `lstm`, or use fewer stays.")
 
 
 class _Planner:
     def __init__(self, study: Study, folder: str, cohort: Cohort) -> None:
-        self._study, self._folder, self._cohort = study, folder, cohort
-        self._folds = [(cohort.training(fold), cohort.validation(fold)) for fold in range(cohort.manifest.folds)]
-        self._models, self._costs = study.models, Costs(cohort)
-        self.targets = resolve_targets(cohort, study.targets)
-        self.groups = tuple(cohort.audited_groups(self.targets))
+        self._study, self._folder, self._cohort, self._models = study, folder, cohort, study.models
+        self._folds = [Fold(cohort, index, study.seed) for index in range(cohort.manifest.folds)]
+        self._costs = Costs(cohort)
         self._originals: dict[str, str] = {}
+        self.targets = tuple(resolve_targets(cohort, study.targets))
+        self._groups = tuple(cohort.audited_groups(self.targets))
         self.experiments: dict[Experiment, int] = {}
         self.searches: dict[tuple[int, Group, Search], NeighbourJob] = {}
+        self.evaluations: list[jobs.Evaluating] = []
+        self.verdicts: list[jobs.VerdictJob] = []
+        self.explanations: list[jobs.ExplainJob] = []
 
-    def method(self, model: str, method: str) -> list[Evaluating]:
-        """The evaluations of one method, for the grid's model of this label."""
-        if isinstance(METHODS[method], Crossfit):
-            return [self.crossfit(model, method)]
-        if not METHODS[method].targeted:
-            return [self.evaluation(model, method, EVERYONE)]
-        shared: dict[str, Any] = {"cohort": self._folder, "method": method, "model": model, "groups": self.groups}
-        original = self.original(model)
-        own = [self.evaluation(model, method, target) for target in self.targets]
-        jobs: list[Evaluating] = [*own]
-        if own:
-            keys = {job.target: job.key for job in own}
+    def add_method(self, label: str, name: str) -> None:
+        """All the jobs of one method, for the grid's model of this label."""
+        method, original = METHODS[name], self._original(label)
+        common: dict[str, Any] = {"method": name, "model": label, "groups": self._groups, "original": original}
+        common["cohort"] = self._folder
+        tested = [self._evaluation(label, name, target) for target in (self.targets if method.targeted else [EVERYONE])]
+        keys = {job.request.target: job.key for job in tested}
+        self.evaluations += tested
+        if method.targeted and tested:
             routes = tuple((group, keys[target]) for group, target in routing(self._cohort, self.targets))
-            jobs.append(RouteJob(**shared, original=original, routes=routes))
-        if isinstance(METHODS[method], PostProcessor):
-            jobs.append(EveryGroupJob(**shared, original=original, threshold=self._study.threshold))
-        return jobs
+            self.evaluations.append(jobs.RouteJob(**common, routes=routes))
+        if tested:
+            deployed = self.evaluations[-1].key
+            by_target = tuple((target, keys.get(target, deployed)) for target in self.targets)
+            self.verdicts.append(jobs.VerdictJob(**common, targets=by_target, deployed=deployed))
+        if method.post_processes:
+            self.evaluations.append(jobs.EveryGroupJob(**common, threshold=self._study.threshold))
+        if method.explained and self._study.explain:
+            self.explanations += map(self._explanation, tested)
 
-    def original(self, model: str) -> str:
-        if model not in self._originals:
-            self._originals[model] = self.evaluation(model, ORIGINAL, EVERYONE).key
-        return self._originals[model]
+    def _original(self, label: str) -> str:
+        if label not in self._originals:
+            self._originals[label] = self._evaluation(label, ORIGINAL, EVERYONE).key
+        return self._originals[label]
 
-    def judgement(self, jobs: list[Evaluating]) -> VerdictJob:
-        """Of the method that these are the evaluations of."""
-        deployed = next((job for job in jobs if isinstance(job, RouteJob)), jobs[0])
-        own = {job.target: job.key for job in jobs if isinstance(job, EvaluateJob)}
-        return VerdictJob(
-            cohort=self._folder,
-            method=deployed.method,
-            model=deployed.model,
-            groups=self.groups,
-            original=self.original(deployed.model),
-            targets=tuple((target, own.get(target, deployed.key)) for target in self.targets),
-            deployed=deployed.key,
-        )
-
-    def evaluation(self, model: str, method: str, target: Group) -> EvaluateJob:
-        members, folds = self._cohort.members(target), []
-        trains_units = target != EVERYONE and isinstance(METHODS[method], Correction)
-        for fold, (training, validation) in enumerate(self._folds):
-            events = int((members[training.rows] & training.outcome).sum())
-            note = ""
-            if lacking := validation.lacking(members):
-                note = f"the target has no {lacking} among the validation rows"
-            elif trains_units and not events:
-                note = "the target has no events among the training rows"
-            counts = self._study.units if trains_units and not note else (1,)
-            models = {units: self._experiment(model, fold, method, target, units, events) for units in counts}
-            folds.append(FoldCandidates(models=models, note=note))
+    def _evaluation(self, label: str, name: str, target: Group) -> EvaluateJob:
+        study, method, model, folds = self._study, METHODS[name], self._models[label], []
+        targets = self.targets if method.adjusts_targets else ()
+        request = Request(method=name, target=target, threshold=study.threshold, targets=targets)
+        for fold in self._folds:
+            needed, note = method.plan(fold, request, TrainingOptions(model, study.for_dp(model), study.units))
+            keys = tuple(self._experiment(fold, need) for need in needed)
+            folds.append(StoredModels(keys=keys, units=tuple(need.spec.units for need in needed), note=note))
         return EvaluateJob(
             cohort=self._folder,
-            method=method,
-            target=target,
-            model=model,
+            method=name,
+            model=label,
+            groups=self._groups,
+            original="" if method.is_baseline else self._original(label),
+            request=request,
             folds=tuple(folds),
-            threshold=self._study.threshold,
-            groups=self.groups,
-            original="" if method == ORIGINAL else self.original(model),
+            seed=study.seed,
         )
 
-    def crossfit(self, model: str, method: str) -> CrossfitJob:
-        kinds = member_models(self._models[model], len(self._cohort.row))
-        return CrossfitJob(
-            cohort=self._folder,
-            method=method,
-            model=model,
-            members=tuple(
-                tuple(tuple(self._member(kind, fold, part) for kind in kinds) for part in range(PARTS))
-                for fold in range(len(self._folds))
-            ),
-            targets=tuple(self.targets),
-            threshold=self._study.threshold,
-            seed=self._study.seed,
-            groups=self.groups,
-            original=self.original(model),
-        )
-
-    def explanation(self, job: EvaluateJob) -> ExplainJob:
-        targets = self.targets if job.target == EVERYONE else [job.target]
-        return ExplainJob(
-            cohort=self._folder,
-            method=job.method,
-            target=job.target,
-            model=job.model,
-            evaluation=job.key,
-            populations=(EVERYONE, *targets),
-            seed=self._study.seed,
-        )
-
-    def _experiment(self, model: str, fold: int, method: str, target: Group, units: int, events: int) -> str:
-        if units == 1 and target != EVERYONE:
-            method, target = ORIGINAL, EVERYONE
-        correction, rows = cast(Correction, METHODS[method]), len(self._folds[fold][0].rows)
-        # A sampler for everyone refuses an event that is not the rarer class, before it reads any neighbour.
-        refused = self._cohort.why_no_distances or (target == EVERYONE and 2 * events >= rows)
-        searches = () if refused else correction.searches
+    def _experiment(self, fold: Fold, needed: NeededModel) -> str:
         experiment = Experiment(
+            **dict(needed.spec),
             cohort=self._folder,
-            fold=fold,
-            method=method,
-            target=target,
-            units=units,
-            model=self._models[model] if target == EVERYONE else self._study.for_dp(self._models[model]),
-            threshold=self._study.threshold,
+            fold=fold.index,
             seed=self._study.seed,
-            neighbours=tuple(self._search(fold, target, search) for search in searches),
+            neighbours=tuple((search, self._search(fold, needed.spec.target, search)) for search in needed.searches),
         )
-        self.experiments[experiment] = self._costs.visits(experiment, rows, events)
+        self.experiments[experiment] = self._costs.of(needed, fold)
         return experiment.key
 
-    def _member(self, model: ModelKind, fold: int, part: int) -> str:
-        # It depends on no target and no threshold, so both methods share it, and the trees serve a whole grid.
-        fixed: dict[str, Any] = {"method": "crossfit", "target": EVERYONE, "units": 1, "threshold": ThresholdRule()}
-        member = Experiment(**fixed, cohort=self._folder, fold=fold, part=part, model=model, seed=self._study.seed)
-        self.experiments[member] = self._costs.member_visits(member, len(self._folds[fold][0].rows))
-        return member.key
-
-    def _search(self, fold: int, target: Group, search: Search) -> str:
+    def _search(self, fold: Fold, target: Group, search: Search) -> str:
         # The repeats of a holdout train on the same rows.
-        named = fold if self._cohort.manifest.cross_validated else 0, target, search
-        if named not in self.searches:
-            self.searches[named] = NeighbourJob(cohort=self._folder, fold=named[0], target=target, search=search)
-        return self.searches[named].key
+        index = fold.index if self._cohort.manifest.cross_validated else 0
+        job = NeighbourJob(cohort=self._folder, fold=index, target=target, search=search)
+        return self.searches.setdefault((index, target, search), job).key
+
+    def _explanation(self, job: EvaluateJob) -> jobs.ExplainJob:
+        target = job.request.target
+        return jobs.ExplainJob(
+            cohort=self._folder,
+            method=job.method,
+            target=target,
+            model=job.model,
+            evaluation=job.key,
+            populations=(EVERYONE, *(self.targets if target == EVERYONE else [target])),
+            seed=self._study.seed,
+        )

@@ -11,7 +11,8 @@ import numpy as np
 from cachetools import TTLCache
 
 from equiprog.data.cohort.cohort import Cohort, CohortManifest
-from equiprog.data.inputs.sequences import ModelInputs
+from equiprog.evaluation.results import Evaluation, Predictions
+from equiprog.methods.base import Fold
 from equiprog.methods.neighbours.result import Neighbours
 from equiprog.pipeline.devices import Device
 from equiprog.pipeline.jobs import cohort_key
@@ -19,12 +20,12 @@ from equiprog.store import Store, artifacts
 
 CACHE_BYTES = 256 * 2**20
 
-Kept = TypeVar("Kept")
+Cached = TypeVar("Cached")
 
 
-def _size(kept: Any) -> int:
+def _size(cached: Any) -> int:
     # However large, a cohort and one fold's inputs must fit together, or every job would load them again.
-    return min(1 + bytes_of(kept), CACHE_BYTES // 3)
+    return min(1 + bytes_of(cached), CACHE_BYTES // 3)
 
 
 def bytes_of(holder: Any) -> int:
@@ -38,11 +39,11 @@ class Workspace:
         self._cache: TTLCache[Hashable, Any] = TTLCache(CACHE_BYTES, idle_seconds, getsizeof=_size)
         self._lock = threading.Lock()
 
-    def kept(self, name: Hashable, load: Callable[[], Kept]) -> Kept:
+    def cached(self, name: Hashable, load: Callable[[], Cached]) -> Cached:
         """What `load` gives, an object whose attributes are arrays, from memory if it was used lately."""
         with self._lock, suppress(KeyError):
             self._cache[name] = found = self._cache[name]
-            return cast(Kept, found)
+            return cast(Cached, found)
         loaded = load()
         with self._lock:
             self._cache[name] = loaded
@@ -55,10 +56,17 @@ class Workspace:
 
     def cohort(self, folder: str) -> Cohort:
         key = cohort_key(folder)
-        return self.kept(key, lambda: Cohort.from_arrays(*artifacts.load(self.store, key, CohortManifest)))
+        return self.cached(key, lambda: Cohort.from_arrays(*artifacts.load(self.store, key, CohortManifest)))
 
-    def inputs(self, folder: str, fold: int) -> ModelInputs:
-        return self.kept((folder, fold), lambda: self.cohort(folder).inputs(fold))
+    def fold(self, folder: str, index: int, seed: int) -> Fold:
+        return Fold(self.cohort(folder), index, seed, lambda name, compute: self.cached((folder, index, name), compute))
+
+    def evaluation(self, key: str) -> tuple[Evaluation, Predictions]:
+        evaluation, columns = artifacts.load(self.store, key, Evaluation)
+        return evaluation, Predictions(**columns)
+
+    def save_evaluation(self, key: str, evaluation: Evaluation, predictions: Predictions | None = None) -> None:
+        artifacts.save(self.store, key, evaluation, vars(predictions or Predictions.none()))
 
     def neighbours(self, key: str) -> Neighbours:
-        return self.kept(key, lambda: Neighbours(**artifacts.load(self.store, key, artifacts.Manifest)[1]))
+        return self.cached(key, lambda: Neighbours(**artifacts.load(self.store, key, artifacts.Manifest)[1]))

@@ -90,7 +90,7 @@ def by_unit_count(result: DisclosedEvaluation, fold: str) -> Markup | None:
     by_units: dict[int, list[ValidationMetrics]] = defaultdict(list)
     for candidate in result.candidates:
         if candidate.fold in chosen:
-            by_units[candidate.units].append(candidate.figures)
+            by_units[candidate.units].append(candidate.metrics)
     if len(by_units) < 2:
         return None
     means = tuple(

@@ -220,5 +220,5 @@ def test_new_cases_need_neither_their_survival_nor_a_blind_attribute(tmp_path):
     table.select("Sex", "^Age.*$", "^Origin.*$", "^CS.*$").write_csv(tmp_path / "new.csv")
     keys = {"group_blind": ["race"], "methods": [], "targets": [], "model": "logistic", "explain": False}
     results = run_study(listing_keys(tmp_path / "export.csv") | keys, tmp_path / "results")
-    model = export(results.folder, "original", tmp_path / "model")
+    model = export(results.folder, tmp_path / "model", "original")
     assert model.predict(tmp_path / "new.csv").equals(model.predict(tmp_path / "export.csv").drop("patient"))

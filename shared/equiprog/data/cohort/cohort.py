@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from equiprog.arrays import Array, Float32Array, Floats, Integers, Mask
-from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.inputs.encoding import Encoder
 from equiprog.data.inputs.scaling import Scaling
 from equiprog.data.inputs.sequences import ModelInputs, Sequences, summary_channels
@@ -98,14 +98,14 @@ class Cohort:
 
     def with_series(self, series: Series) -> "Cohort":
         """`series` has a row for each row of the table that this cohort was built from."""
-        own = series.of_rows(self.row)
-        part_of_stay = np.empty(len(own.stays.bounds) - 1, self.part.dtype)
-        part_of_stay[own.stay] = self.part
-        if (part_of_stay[own.stay] != self.part).any():
+        kept = series.of_rows(self.row)
+        part_of_stay = np.empty(len(kept.stays.bounds) - 1, self.part.dtype)
+        part_of_stay[kept.stay] = self.part
+        if (part_of_stay[kept.stay] != self.part).any():
             raise InputError("The hours of a stay fall in different folds. Let `patient` name the patients' column.")
-        scalings = [Scaling.fit(own, self.partition(fold).training) for fold in range(self._splits)]
-        manifest = self.manifest.model_copy(update={"channels": own.stays.channels, "hourly": own.hourly})
-        return replace(self, manifest=manifest, series=own, scalings=scalings)
+        scalings = [Scaling.fit(kept, self.partition(fold).training) for fold in range(self._splits)]
+        manifest = self.manifest.model_copy(update={"channels": kept.stays.channels, "hourly": kept.hourly})
+        return replace(self, manifest=manifest, series=kept, scalings=scalings)
 
     def partition(self, fold: int) -> Partition:
         return (
@@ -160,11 +160,13 @@ class Cohort:
             return f"it reads summaries of the series, and these would have over {MOST_SUMMARY_CELLS:,} cells"
         return None
 
+    @cached_property
+    def membership(self) -> Membership:
+        labels = {name: attribute.labels for name, attribute in self.manifest.attributes.items()}
+        return Membership(labels, self.group_codes)
+
     def members(self, group: Group) -> Mask:
-        mask = np.ones(len(self.row), np.bool_)
-        for attribute, label in group.conditions:
-            mask &= self._codes_of(attribute) == self.manifest.attributes[attribute].labels.index(label)
-        return mask
+        return self.membership.members(group)
 
     def cases(self, rows: Mask) -> int:
         """How many these rows are; but on an hourly task, where one stay has many, how many patients they are of."""
@@ -182,17 +184,7 @@ class Cohort:
         return not any(self.manifest.attributes[name].blind for name in group.attributes)
 
     def groups_of(self, attributes: Sequence[str]) -> Iterator[Group]:
-        """The combinations of these attributes that some row has."""
-        labels = [self.manifest.attributes[name].labels for name in attributes]
-        sizes = [len(choices) for choices in labels]
-        combined = np.ravel_multi_index([self._codes_of(name) for name in attributes], sizes)
-        # With counts NumPy sorts, which is several times as fast as its hashing.
-        for codes in zip(*np.unravel_index(np.unique(combined, return_counts=True)[0], sizes), strict=True):
-            yield Group.of(*((name, own[code]) for name, own, code in zip(attributes, labels, codes, strict=True)))
-
-    def _codes_of(self, attribute: str) -> Integers:
-        codes: Integers = self.group_codes[list(self.manifest.attributes).index(attribute)]
-        return codes
+        return self.membership.groups_of(attributes)
 
     def audited_groups(self, targets: Sequence[Group]) -> list[Group]:
         """Everyone, every group, and the whole cross-table of each target that is an intersection."""
@@ -203,13 +195,13 @@ class Cohort:
         ]
 
     def arrays(self) -> dict[str, Array]:
-        own = _own_arrays(self)
+        arrays = _array_fields(self)
         if self.series is not None:
-            own |= _own_arrays(self.series, "series.") | _own_arrays(self.series.stays, "stays.")
-            own |= {
-                f"scaling.{name}": np.stack([getattr(one, name) for one in self.scalings]) for name in Scaling._fields
+            arrays |= _array_fields(self.series, "series.") | _array_fields(self.series.stays, "stays.")
+            arrays |= {
+                f"scaling.{name}": np.stack([getattr(fit, name) for fit in self.scalings]) for name in Scaling._fields
             }
-        return own | {
+        return arrays | {
             f"encoder.{field.name}": np.stack([getattr(encoder, field.name) for encoder in self._encoders])
             for field in fields(Encoder)
         }
@@ -229,5 +221,5 @@ class Cohort:
         return cls(manifest, encoders=encoders, series=series, scalings=scalings, **arrays)
 
 
-def _own_arrays(holder: object, prefix: str = "") -> dict[str, Array]:
+def _array_fields(holder: object, prefix: str = "") -> dict[str, Array]:
     return {prefix + name: value for name, value in vars(holder).items() if isinstance(value, np.ndarray)}

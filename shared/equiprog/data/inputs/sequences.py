@@ -26,6 +26,9 @@ class Sequences:
     def columns(self) -> int:
         return len(self.scaling.factor) + self.static.columns
 
+    def take(self, rows: Integers) -> "Sequences":
+        return Sequences(self.series.take(rows), self.scaling, self.static.take(rows))
+
     @cached_property
     def _level_counts(self) -> Integers:
         return np.array([len(channel.levels) for channel in self.series.stays.channels])

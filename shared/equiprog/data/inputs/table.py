@@ -31,9 +31,10 @@ class TableInputs:
         """What a model for tables reads. Of a series, that is its summaries."""
         return self
 
-    def flattened(self, rows: Integers) -> "TableInputs":
-        """These rows, as distances between them are measured."""
-        return TableInputs(self.numbers[rows], self.codes[rows], self.levels)
+    def take(self, rows: Integers) -> "TableInputs":
+        return TableInputs(self.numbers.take(rows, axis=0), self.codes.take(rows, axis=0), self.levels)
+
+    flattened = take  # these rows, as distances between them are measured
 
     def dense(self, rows: Integers) -> Float32Array:
         """These rows with their one-hot columns written out, for libraries that need a matrix."""

@@ -1,4 +1,4 @@
-"""A target's expert: a linear change to the common logit, kept only where held-out parts bear it out."""
+"""A target's expert: a linear change to the common logit, kept only where held-out inner folds bear it out."""
 
 from typing import Any, NamedTuple
 
@@ -10,15 +10,15 @@ from equiprog.data.inputs.table import TableInputs
 from equiprog.evaluation.logistic import LogisticProblem
 
 # How far a standardised column's effect in the target may be from its common effect, from near to far.
-SPREADS = (0.05, 0.1, 0.2, 0.4)
-# In log-likelihood on held-out parts. Where nothing differs, chance seldom gives as much.
+PRIOR_SDS = (0.05, 0.1, 0.2, 0.4)
+# In log-likelihood on held-out inner folds. Where nothing differs, chance seldom gives as much.
 CONVINCING_GAIN = 2.0
 FURTHEST_DEVIATIONS = 5
 
 
 class Expert(NamedTuple):
     coefficients: Floats
-    held_out: Floats  # its change to each row's logit, had it not seen that row's part
+    held_out: Floats  # its change to each row's logit, had it not seen that row's inner fold
 
 
 def expert_columns(table: TableInputs, rows: Integers, logits: Floats) -> Any:
@@ -28,17 +28,19 @@ def expert_columns(table: TableInputs, rows: Integers, logits: Floats) -> Any:
     return sparse.hstack([sparse.csr_matrix(np.column_stack([np.ones(len(rows)), logits])), encoded], "csr", np.float64)
 
 
-def find_expert(evidence: LogisticProblem, part: Integers) -> Expert | None:
-    """Loosen the prior for as long as held-out parts gain by it."""
-    splits = [(evidence[part != own], evidence.matrix[part == own], part == own) for own in np.unique(part)]
-    common = least = evidence.loss(evidence.offset)
-    for width in SPREADS:
+def find_expert(problem: LogisticProblem, inner_fold: Integers) -> Expert | None:
+    """Loosen the prior for as long as held-out inner folds gain by it."""
+    held_out = [inner_fold == fold for fold in np.unique(inner_fold)]
+    splits = [(problem[~rows], problem.matrix[rows], rows) for rows in held_out]
+    common = least = problem.loss(problem.offset)
+    for width in PRIOR_SDS:
         # The common logit stands for many columns at once, so its slope may move further.
-        prior_sd = np.append([1, 2 * width], np.full(evidence.matrix.shape[1] - 2, width))
-        changes, fits = np.zeros(len(part)), [seen.fit(prior_sd) for seen, _, _ in splits]
+        prior_sd = np.append([1, 2 * width], np.full(problem.matrix.shape[1] - 2, width))
+        changes, fits = np.zeros(len(inner_fold)), [seen.fit(prior_sd) for seen, _, _ in splits]
         for coefficients, (_, matrix, rows) in zip(fits, splits, strict=True):
             changes[rows] = matrix @ coefficients
-        if (loss := evidence.loss(evidence.offset + changes)) >= least:
+        loss = problem.loss(problem.offset + changes)
+        if loss >= least:
             break
         least, best = loss, (prior_sd, changes)
-    return Expert(evidence.fit(best[0]), best[1]) if common - least >= CONVINCING_GAIN else None
+    return Expert(problem.fit(best[0]), best[1]) if common - least >= CONVINCING_GAIN else None

@@ -1,22 +1,63 @@
-"""The cross-fitted methods, as the registry knows them. `equiprog.crossfit` does their work."""
+"""Crossfit: one model for everyone, which may hold an expert for a target."""
 
-from equiprog.methods.base import Method
-from equiprog.models.kind import ModelKind
+from collections.abc import Mapping
+from statistics import median_low
+
+from equiprog.evaluation.results import Choice
+from equiprog.methods import base
+from equiprog.methods.base import Fold, FoldFit, FoldPlan, ModelSpec, NeededModel, Request
+from equiprog.methods.crossfit.inner_folds import INNER_FOLDS, InnerFolds
+from equiprog.methods.crossfit.mixture import Mixture
+from equiprog.methods.neighbours.result import Neighbours, Search
+from equiprog.models.base import TrainingData
+from equiprog.models.callbacks import EarlyStopping, TrainingRun
 from equiprog.models.lightgbm import LightGBMSettings
+from equiprog.models.trained import TrainedModel
+from equiprog.store import Store
+from equiprog.streams import random_stream
 
-PARTS = 5
 # Small trees on a share of the columns: clinical signal is mostly additive, and events are few.
 TREES = LightGBMSettings(trees=1000, leaves=8, learning_rate=0.08, column_share=0.3, penalty=10, bins=63)
 # More rows bear more trees, so at one rate the time would grow faster than the rows. Longer steps fit as well there.
 ROWS_AT_FIRST_RATE, LONGEST_STEP = 20_000, 3
 
 
-class Crossfit(Method):
-    """One model for everyone, which may hold an expert for a target."""
+def trees_for(rows: int) -> LightGBMSettings:
+    step = min(LONGEST_STEP, max(1, rows / ROWS_AT_FIRST_RATE) ** 0.5)
+    return TREES.model_copy(update={"learning_rate": round(TREES.learning_rate * step, 2)})
 
+
+class Crossfit(base.Method):
     title = "Crossfit"
     description = "Averages the study's model and boosted trees over five parts of the patients, and calibrates them."
+    adjusts_targets = True
     equal_recall = False
+
+    def plan(self, fold: Fold, request: Request, options: base.TrainingOptions) -> FoldPlan:
+        """The models depend on no target and no threshold, so both methods share them, and a grid shares the trees."""
+        rows = 0 if fold.cohort.why_no_summaries else len(fold.training.rows)
+        # Early stopping ends a network about halfway, and the trees far short of their limit.
+        shares = {options.model: 0.5} | {trees_for(len(fold.cohort.row)): 0.1}
+        specs = (ModelSpec(method="crossfit", model=kind, part=part) for part in range(INNER_FOLDS) for kind in shares)
+        return FoldPlan([NeededModel(spec, rows, share_of_epochs=shares[spec.model]) for spec in specs])
+
+    def training_run(
+        self, fold: Fold, spec: ModelSpec, neighbours: Mapping[Search, Neighbours]
+    ) -> TrainingRun[EarlyStopping]:
+        inner, part = _inner_folds(fold), spec.part or 0
+        # Each starts from its own weights, so that their errors cancel.
+        held_out, random = inner.held_out(part), random_stream(fold.seed, "member", fold.index, part)
+        data = TrainingData(fold.inputs, inner.training(part), held_out.rows, random, random)
+        return TrainingRun(spec.model, data, EarlyStopping(spec.model, held_out))
+
+    def fit(self, fold: Fold, request: Request, models: base.StoredModels, store: Store) -> FoldFit:
+        from equiprog.methods.crossfit.ensemble import fit_ensemble  # brings SciPy
+
+        trained, kinds = [TrainedModel.load(store, key) for key in models.keys], len(models.keys) // INNER_FOLDS
+        ensemble = fit_ensemble(fold, _inner_folds(fold), trained, request, self.equal_recall)
+        mixture, epoch = ensemble.mixture, median_low(model.manifest.epoch for model in trained[::kinds])
+        choice = Choice(fold=fold.index, units=1, epoch=epoch, threshold=mixture.threshold, note=_note(mixture), fit="")
+        return FoldFit(ensemble, request.method, choice)
 
     def attribute_use(self, readable: str, of_targets: str) -> str:
         thresholds = f", and {of_targets} to pick a threshold" if self.equal_recall and of_targets else ""
@@ -30,11 +71,12 @@ class EqualRecallCrossfit(Crossfit):
     risks_of = "crossfit"
 
 
-def trees_for(rows: int) -> LightGBMSettings:
-    step = min(LONGEST_STEP, max(1, rows / ROWS_AT_FIRST_RATE) ** 0.5)
-    return TREES.model_copy(update={"learning_rate": round(TREES.learning_rate * step, 2)})
+def _inner_folds(fold: Fold) -> InnerFolds:
+    inner: InnerFolds = fold.cached("inner folds", lambda: InnerFolds.of(fold.cohort, fold.index, fold.seed))
+    return inner
 
 
-def member_models(own: ModelKind, rows: int) -> tuple[ModelKind, ...]:
-    """What each part trains, given the study's model and the cohort's size."""
-    return tuple(dict.fromkeys([own, trees_for(rows)]))
+def _note(mixture: Mixture) -> str:
+    changes = {"an expert serves": dict(mixture.experts).keys(), "the threshold is lower for": dict(mixture.lowered)}
+    named = {change: ", ".join(group.name for group in groups) for change, groups in changes.items()}
+    return "; ".join(f"{change} {names}" for change, names in named.items() if names)

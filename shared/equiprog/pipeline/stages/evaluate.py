@@ -1,86 +1,88 @@
-"""The evaluate service: models in; the chosen units, test predictions and metrics out."""
+"""The evaluate stage: models in; each fold's fit, its test predictions and their metrics out."""
 
 from functools import partial
-from typing import cast
 
 import numpy as np
 
-from equiprog.arrays import Array
-from equiprog.data.groups import OWN, ROUTED
+from equiprog.data.groups import EVERYONE, OWN, ROUTED
 from equiprog.errors import NotApplicable
-from equiprog.evaluation.results import Evaluation, Predictions, score_groups, threshold_probability_of
-from equiprog.methods.base import PostProcessor
+from equiprog.evaluation.fitted import RoutedModel
+from equiprog.evaluation.results import Evaluation, Predictions, score_groups
+from equiprog.methods.base import FoldFit, Request
 from equiprog.methods.registry import METHODS
-from equiprog.models.trained import load_fit
+from equiprog.models.trained import TrainedModel
 from equiprog.pipeline.jobs import EvaluateJob, EveryGroupJob, RouteJob
-from equiprog.pipeline.stages.choosing import choose_folds
 from equiprog.pipeline.workspace import Workspace
-from equiprog.store import artifacts
+
+
+def fit_folds(job: EvaluateJob, workspace: Workspace) -> list[FoldFit]:
+    """Raises NotApplicable if a fold has no model, or if the method was refused and so corrected none."""
+    fits = [
+        METHODS[job.method].fit(workspace.fold(job.cohort, index, job.seed), job.request, models, workspace.store)
+        for index, models in enumerate(job.folds)
+    ]
+    refusal = next((fit.refusal for fit in fits if fit.refusal), None)
+    if refusal and all(candidate.units == 1 for fit in fits for candidate in fit.candidates):
+        raise refusal
+    return fits
 
 
 def evaluate(job: EvaluateJob, workspace: Workspace) -> None:
     cohort = workspace.cohort(job.cohort)
-    result = partial(Evaluation, method=job.method, target=job.target.name, model=job.model)
+    result = partial(Evaluation, method=job.method, target=job.request.target.name, model=job.model)
     try:
-        chosen = choose_folds(job, cohort, workspace.store)
+        fits = fit_folds(job, workspace)
     except NotApplicable as refusal:
-        refused = result(not_applicable=refusal.reason, private_note=refusal.counts)
-        artifacts.save(workspace.store, job.key, refused, vars(Predictions.none()))
+        workspace.save_evaluation(job.key, result(not_applicable=refusal.reason, private_note=refusal.counts))
         return
-    parts = []
-    for fold, own in enumerate(chosen):
-        test = cohort.partition(fold).test
-        parts.append(Predictions.of(fold, test, own.fit.scores(cohort.inputs(fold, test)), own.fit.decision))
-    predictions, choices = Predictions.joined(parts), [own.choice for own in chosen]
-    original = artifacts.load(workspace.store, job.original, Evaluation)[0].choices if job.original else choices
-    tested = result(
-        private_note=" ".join(own.counts for own in chosen if own.counts),
-        metrics=score_groups(cohort, predictions, job.groups, threshold_probability_of(original)),
-        choices=choices,
-        candidates=[candidate for own in chosen for candidate in own.candidates],
+    predictions = Predictions.on_test_rows(cohort, [fit.model for fit in fits])
+    evaluation = result(
+        private_note=" ".join(fit.counts for fit in fits if fit.counts),
+        choices=[fit.choice for fit in fits],
+        candidates=[candidate for fit in fits for candidate in fit.candidates],
     )
-    artifacts.save(workspace.store, job.key, tested, vars(predictions))
+    original = workspace.evaluation(job.original)[0] if job.original else evaluation
+    metrics = score_groups(cohort, predictions, job.groups, original.threshold_probability)
+    workspace.save_evaluation(job.key, evaluation.model_copy(update={"metrics": metrics}), predictions)
 
 
 def route(job: RouteJob, workspace: Workspace) -> None:
-    artifacts.save(workspace.store, job.key, *routed(job, workspace))
+    workspace.save_evaluation(job.key, *routed(job, workspace))
 
 
-def routed(job: RouteJob, workspace: Workspace) -> tuple[Evaluation, dict[str, Array]]:
-    cohort, refusals = workspace.cohort(job.cohort), []
-    uncorrected, columns = artifacts.load(workspace.store, job.original, Evaluation)
-    original = columns
-    for target, key in reversed(job.routes):
-        members = cohort.members(target)[columns["row"]]
-        evaluation, own = artifacts.load(workspace.store, key, Evaluation)
-        if evaluation.not_applicable:
-            refusals.append(evaluation.not_applicable)
-            own = original
-        columns = {name: np.where(members, own[name], column) for name, column in columns.items()}
-    result = partial(Evaluation, method=job.method, target=ROUTED, model=job.model)
-    if len(refusals) == len(job.routes):
-        return result(not_applicable=refusals[-1]), vars(Predictions.none())
-    metrics = score_groups(cohort, Predictions(**columns), job.groups, threshold_probability_of(uncorrected.choices))
-    return result(metrics=metrics), columns
+def routed(job: RouteJob, workspace: Workspace) -> tuple[Evaluation, Predictions | None]:
+    """A target on which the method could not run gets the original."""
+    cohort, result = (
+        workspace.cohort(job.cohort),
+        partial(Evaluation, method=job.method, target=ROUTED, model=job.model),
+    )
+    original, uncorrected = workspace.evaluation(job.original)
+    routes, refusals = [], []
+    for group, key in job.routes:
+        evaluation, predictions = workspace.evaluation(key)
+        routes.append((group, uncorrected if evaluation.not_applicable else predictions))
+        refusals.append(evaluation.not_applicable)
+    if all(refusals):
+        return result(not_applicable=refusals[0]), None
+    deployed = RoutedModel([*routes, (EVERYONE, uncorrected)])
+    predicted = deployed.predict(np.arange(len(uncorrected.row)), cohort.membership.take(uncorrected.row))
+    predictions = Predictions(uncorrected.row, uncorrected.fold, *predicted)
+    return result(metrics=score_groups(cohort, predictions, job.groups, original.threshold_probability)), predictions
 
 
-def decide_own(job: EveryGroupJob, workspace: Workspace) -> None:
-    cohort, method = workspace.cohort(job.cohort), cast(PostProcessor, METHODS[job.method])
-    original, tested = artifacts.load(workspace.store, job.original, Evaluation)
-    folds = []
+def post_process_every_group(job: EveryGroupJob, workspace: Workspace) -> None:
+    cohort, (original, tested) = workspace.cohort(job.cohort), workspace.evaluation(job.original)
+    folds, metrics = [], []
     for choice in original.choices:
-        fit, validation = load_fit(workspace.store, choice.fit), cohort.validation(choice.fold)
-        scores = fit.scores(cohort.inputs(choice.fold, validation.rows))
-        folds.append((fit.decision, validation, scores, np.flatnonzero(tested["fold"] == choice.fold)))
-    metrics = []
+        fold, model = workspace.fold(job.cohort, choice.fold, 0), TrainedModel.load(workspace.store, choice.fit)
+        scores = model.predictor.scores(cohort.inputs(fold.index, fold.validation.rows))
+        folds.append((fold, model.decision, scores, np.flatnonzero(tested.fold == fold.index)))
     for group in job.groups:
         members, parts = cohort.members(group), []
-        for fold, (decision, validation, scores, test) in enumerate(folds):
-            if cohort.may_read(group) and not validation.lacking(members):
-                own = validation.of(members), scores[members[validation.rows]]
-                decision = method.decide(*own, decision, job.threshold)
-            at = test[members[tested["row"][test]]]
-            parts.append(Predictions.of(fold, tested["row"][at], tested["score"][at], decision))
-        metrics += score_groups(cohort, Predictions.joined(parts), [group], threshold_probability_of(original.choices))
-    result = Evaluation(method=job.method, target=OWN, model=job.model, metrics=metrics)
-    artifacts.save(workspace.store, job.key, result, vars(Predictions.none()))
+        request = Request(method=job.method, target=group, threshold=job.threshold)
+        for fold, common, scores, test in folds:
+            decision = METHODS[job.method].decision_for(fold, request, scores[members[fold.validation.rows]], common)
+            at = test[members[tested.row[test]]]
+            parts.append(Predictions(tested.row[at], tested.fold[at], tested.score[at], *decision(tested.score[at])))
+        metrics += score_groups(cohort, Predictions.joined(parts), [group], original.threshold_probability)
+    workspace.save_evaluation(job.key, Evaluation(method=job.method, target=OWN, model=job.model, metrics=metrics))

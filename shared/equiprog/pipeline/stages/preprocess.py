@@ -1,4 +1,6 @@
-"""The preprocess service: the user's data in, the cohort out."""
+"""The preprocess stage: the user's data in, the cohort and its nearest neighbours out."""
+
+import numpy as np
 
 from equiprog.data.cohort.build import cohort_from
 from equiprog.data.cohort.cohort import Cohort
@@ -7,7 +9,7 @@ from equiprog.data.cohort.leaks import Suspect
 from equiprog.data.readers.registry import read
 from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError
-from equiprog.pipeline.jobs import PreprocessJob, source_key
+from equiprog.pipeline.jobs import NeighbourJob, PreprocessJob, source_key
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store import artifacts
 
@@ -28,3 +30,11 @@ def read_with_doubts(content: bytes, settings: CohortSettings) -> tuple[Cohort, 
         return cohort, refuse_unsound(cohort, reading, settings)
     except InputError as error:
         raise InputError(f"{settings.data.title}: {error}") from None
+
+
+def find_neighbours(job: NeighbourJob, workspace: Workspace) -> None:
+    from equiprog.methods.neighbours.search import search  # brings Numba
+
+    fold = workspace.fold(job.cohort, job.fold, 0)
+    in_target = fold.training.take(np.flatnonzero(fold.cohort.members(job.target)[fold.training.rows]))
+    artifacts.save(workspace.store, job.key, artifacts.Manifest(), vars(search(job.search, fold.inputs, in_target)))

@@ -1,16 +1,14 @@
 """Training a bundle in stacks as wide as memory allows."""
 
-from itertools import islice, pairwise
-from typing import cast
+from itertools import islice
 
 from equiprog.errors import RunError
 from equiprog.models.callbacks import EpochCallback, TrainingRun
 from equiprog.models.gpu.training import train_together
-from equiprog.models.lstm.settings import LSTMSettings
-from equiprog.models.mlp.settings import MLPSettings
+from equiprog.models.trained import TrainedModel
 from equiprog.pipeline.devices import Device, log
 from equiprog.pipeline.jobs import Experiment
-from equiprog.pipeline.stages.runs import Assignment, assign
+from equiprog.pipeline.stages.training_runs import training_run
 from equiprog.pipeline.workspace import Workspace, bytes_of
 
 # What a stack may hold on the host, which gives no error that could be answered: it kills the process.
@@ -29,26 +27,26 @@ def train_stacked(experiments: list[Experiment], workspace: Workspace, device: D
 
 def _train_one_stack(waiting: dict[str, Experiment], width: int, workspace: Workspace, device: Device) -> int:
     """Takes what it stores out of `waiting`, and returns the width to try next."""
-    stack: list[tuple[str, Assignment]] = []
+    stack: list[tuple[str, TrainingRun[EpochCallback]]] = []
     held: dict[int, int] = {}
     for key, experiment in list(waiting.items()):
         # The first is one fold's inputs, however large, which training on a core would hold too.
         if len(stack) == width or sum(islice(held.values(), 1, None)) > STACK_BYTES:
             break
-        if assignment := assign(experiment, workspace):
-            stack.append((key, assignment))
-            held |= _host_bytes(assignment.run)
+        if run := training_run(experiment, workspace):
+            stack.append((key, run))
+            held |= _host_bytes(run)
         else:
             del waiting[key]
 
     def finish(position: int) -> None:
-        key, assignment = stack[position]
-        assignment.save(device.name)
+        key, run = stack[position]
+        TrainedModel.of(run, device.name).save(workspace.store, key)
         del waiting[key]
 
     try:
         if stack:
-            train_together([assignment.run for _, assignment in stack], device.in_torch, finish)
+            train_together([run for _, run in stack], device.in_torch, finish)
     except MemoryError:
         width = len(stack) // 2
         log.warning("Out of memory on %s. Going on %s.", device.name, f"{width} at a time" if width else "on the CPU")
@@ -61,9 +59,6 @@ def _train_one_stack(waiting: dict[str, Experiment], width: int, workspace: Work
 
 def _host_bytes(run: TrainingRun[EpochCallback]) -> dict[int, int]:
     """By the id of what holds them, since the models of a fold share their inputs."""
-    model, data = cast(MLPSettings | LSTMSettings, run.model), run.data
-    inputs = data.inputs if model.kind == "lstm" else data.inputs.table
-    layers = pairwise([inputs.columns, *model.hidden])
-    weights = sum(4 * (fan_in + width) * width if model.kind == "lstm" else fan_in * width for fan_in, width in layers)
-    own = bytes_of(data.training) + 4 * COPIES_OF_WEIGHTS * weights
-    return {id(inputs): bytes_of(inputs), id(run): own}
+    inputs = run.data.inputs if run.model.reads_series else run.data.inputs.table
+    weights = 4 * COPIES_OF_WEIGHTS * run.model.weight_count(inputs.columns)
+    return {id(inputs): bytes_of(inputs), id(run): bytes_of(run.data.training) + weights}
