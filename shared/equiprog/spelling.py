@@ -9,6 +9,6 @@ def as_typed(argument: str) -> str:
 
 
 def folded(label: str) -> str:
-    """What is left of a label without its case, its spacing, a closing full stop and the encoding of its accents."""
+    """A key for comparing labels: it ignores case, spacing, a closing full stop and how accents are encoded."""
     text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     return text[:-1] if text.endswith(".") and text[-2:-1].isalnum() else text

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import yaml
 
-from equiprog.data.cells.columns import Rows
+from equiprog.data.cells.columns import Rows, as_floats
 from equiprog.data.cells.kinds import Kind, kind_of, name_words
 from equiprog.data.cohort.attributes import MOST_GROUPS
 from equiprog.data.cohort.guards import id_columns
@@ -59,7 +59,7 @@ def draft_study(table: pl.DataFrame, data: dict[str, str], outcome_column: str |
         _exclude(excluded, {column: kind for column, kind in kinds.items() if column not in usable}),
         _categorical(table, [column for column, kind in others.items() if features.get(column) == Kind.NUMBER]),
         _comment(
-            f"TODO: the model reads the rest. "
+            "TODO: the model reads the rest. "
             f"Exclude any that is not yet known when the prediction is made: {_listed(features)}."
         ),
     ]
@@ -143,7 +143,7 @@ def _groups(rows: Rows, groups: dict[str, str], kinds: dict[str, Kind]) -> Itera
         yield "# The groups to audit, found by their columns' names. Add any others."
     yield "groups:"
     for name, column in groups.items():
-        numbers = rows.table.get_column(column).cast(pl.Float64, strict=False).drop_nulls().sort()
+        numbers = as_floats(rows.table.get_column(column)).drop_nulls().sort()
         if name == "age" and kinds[column] == Kind.NUMBER and numbers.n_unique() > 2 * len(AGE_EDGES):
             # The outermost bands must hold somebody, and an age of ">89" reaches the last.
             oldest = numbers[-1] + (len(numbers) < rows.table.get_column(column).count())

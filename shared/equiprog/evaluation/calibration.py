@@ -12,7 +12,7 @@ from equiprog.kernels.compiler import compiled
 
 @dataclass(frozen=True)
 class Calibrator:
-    """Linear between its points, and level outside them."""
+    """Linear between its points, and constant outside them."""
 
     scores: Floats
     risks: Floats

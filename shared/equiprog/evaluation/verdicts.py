@@ -1,4 +1,4 @@
-"""Did a method help a target, or did it only flag more patients, or was it luck?"""
+"""Did a method help a target, or did it only flag more patients, or was it chance?"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -142,11 +142,11 @@ def differences(before: Sample, after: Sample) -> dict[str, Difference]:
     for name, metric in metrics.items():
         start = metric(old)
         if math.isfinite(start[0]):
-            found[name] = _tested((metric(new) - start).round(12), (metric(by_fold) - start[0]).round(12))
+            found[name] = _test_difference((metric(new) - start).round(12), (metric(by_fold) - start[0]).round(12))
     return found
 
 
-def _tested(replicates: Floats, by_fold: Floats) -> Difference:
+def _test_difference(replicates: Floats, by_fold: Floats) -> Difference:
     value, error, folds = float(replicates[0]) + 0.0, bootstrap_se(replicates), len(by_fold)
     half_width, detectable = Z * error, (Z + NormalDist().inv_cdf(POWER)) * error
     p = 2 * NormalDist().cdf(-abs(value) / error) if error else float(value == 0)

@@ -37,7 +37,7 @@ def _as_text(values: pl.Series) -> pl.Series:
 
 
 def as_floats(values: pl.Series) -> pl.Series:
-    """Null where it is no number. Even a cast that changes nothing adds up over thousands of columns."""
+    """Null where a cell is not a number. A needless cast is skipped, as it adds up over thousands of columns."""
     return values if values.dtype == pl.Float64 else values.cast(pl.Float64, strict=False)
 
 
@@ -73,7 +73,7 @@ class Labels:
         return [name for name in self.names if name != MISSING]
 
     def find(self, wanted: str) -> list[int]:
-        """The codes that a value from the study file means, however it is cased or a 1 is spelt."""
+        """The codes that match a value from the study file, ignoring case. Failing that, its synonyms."""
         wanted = folded(wanted or MISSING)
         return [code for code, name in enumerate(self.names) if folded(name) == wanted] or self.synonyms(wanted)
 
@@ -95,7 +95,7 @@ class Labels:
 
 @dataclass(frozen=True)
 class Rows:
-    """Rows of the user's table, which remember their place in it."""
+    """Some rows of the user's table, with their positions in it for error messages."""
 
     table: pl.DataFrame
     positions: Integers

@@ -1,4 +1,4 @@
-"""Weights that let the rows with a known outcome stand in for those last seen before the horizon."""
+"""Inverse probability of censoring weights: rows with a known outcome stand in for those censored early."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Mask
 
-# A stratum with fewer rows followed to the horizon would hang its whole weight on a handful of patients.
+# A stratum with fewer rows followed to the horizon would put all its weight on a handful of patients.
 FEWEST_FOLLOWED = 10
 
 
@@ -47,7 +47,7 @@ def censoring_weights(follow_up: FollowUp, attributes: list[Integers]) -> Floats
     weights = follow_up.inverse_probabilities()
     if not attributes or not follow_up.censored.any():
         return weights
-    first = int(np.argmax([_explained(follow_up.censored, groups) for groups in attributes]))
+    first = int(np.argmax([_between_group_squares(follow_up.censored, groups) for groups in attributes]))
     groups, others = attributes[first], attributes[:first] + attributes[first + 1 :]
     followed = np.bincount(groups[~follow_up.event & ~follow_up.censored])
     for group in np.flatnonzero(followed >= FEWEST_FOLLOWED):
@@ -56,6 +56,6 @@ def censoring_weights(follow_up: FollowUp, attributes: list[Integers]) -> Floats
     return weights
 
 
-def _explained(censored: Mask, groups: Integers) -> float:
-    """The between-group sum of squares, up to a constant."""
+def _between_group_squares(censored: Mask, groups: Integers) -> float:
+    """The sum of squares, up to a constant."""
     return float((np.bincount(groups, censored) ** 2 / np.maximum(np.bincount(groups), 1)).sum())

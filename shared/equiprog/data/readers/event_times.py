@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from equiprog.arrays import Floats, Integers, Mask
-from equiprog.data.cells.columns import Rows
+from equiprog.data.cells.columns import Rows, as_floats
 from equiprog.data.readers.times import timestamps
 from equiprog.data.sources import Events
 from equiprog.errors import InputError
@@ -78,7 +78,7 @@ class EventTimes:
 
     def _offsets(self, rows: Rows, column: str) -> Floats | None:
         written = rows.table[column]
-        if 2 * written.cast(pl.Float64, strict=False).count() < written.count():
+        if 2 * as_floats(written).count() < written.count():
             return None
         return rows.numbers(column, "") * HOURS_IN[self._source.time_unit]
 

@@ -30,7 +30,7 @@ def gather(source: Events) -> Files:
 def read(files: Files, source: Events, study: CohortSettings, trained: Sequence[Channel] = ()) -> Reading:
     """A model's `trained` channels settle which variables are read, and which of them are categorical."""
     key, times = source.stay or study.patient or "", EventTimes(source)
-    with _naming(source.stays.name):
+    with _errors_in(source.stays.name):
         needed = [key, *([source.start] if source.start else []), *source.end]
         stays = _table(files, "stays", source, needed, [column for column, _ in named_columns(study)])
         _require_filled(stays, key)
@@ -38,7 +38,7 @@ def read(files: Files, source: Events, study: CohortSettings, trained: Sequence[
         ended = times.lengths(stays, starts) < source.hours - SLACK
         if ended.all():
             raise InputError(f"Every stay ends before hour {source.hours}. Check `data.hours` and `data.time_unit`.")
-    with _naming(source.path.name):
+    with _errors_in(source.path.name):
         events = _table(files, "path", source, [key, source.time, source.variable, source.value])
         _require_filled(events, key, source.time, source.variable)
         stay, hours = times.assign_to_stays(events, stays, key, starts)
@@ -71,7 +71,7 @@ def read(files: Files, source: Events, study: CohortSettings, trained: Sequence[
 
 
 @contextmanager
-def _naming(file: str) -> Iterator[None]:
+def _errors_in(file: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -113,8 +113,8 @@ def _channels(
         if not chosen:
             raise InputError(f"It measures none of the model's variables: {listing(known.name for known in trained)}.")
     else:
-        coded = _named(variables, source.categorical, "categorical")
-        chosen = sorted(_named(variables, source.variables, "variables")) or list(range(len(variables.names)))
+        coded = _codes_named(variables, source.categorical, "categorical")
+        chosen = sorted(_codes_named(variables, source.variables, "variables")) or list(range(len(variables.names)))
     if len(chosen) > MOST_CHANNELS:
         raise InputError(f"It has {len(chosen):,} variables, and the limit is {MOST_CHANNELS}. Set `data.variables`.")
     written = events.table[source.value]
@@ -162,7 +162,7 @@ def _require_same_spelling(listed: pl.Series, others: pl.Series) -> None:
         )
 
 
-def _named(variables: Labels, names: tuple[str, ...], key: str) -> set[int]:
+def _codes_named(variables: Labels, names: tuple[str, ...], key: str) -> set[int]:
     for name in names:
         if not variables.find(name):
             raise InputError(

@@ -1,4 +1,4 @@
-"""Many small files with a header each, parsed as one table whose rows remember their file and line."""
+"""Many small files with a header each, parsed as one table that keeps the file and line of each row."""
 
 import codecs
 import math

@@ -33,7 +33,7 @@ def coded(labels: list[str | None]) -> pl.Series:
 
 
 def recoded(labels: pl.Series, meaning: Callable[[str], str | None]) -> pl.Series:
-    """Each label's meaning, worked out once for all the rows that have it."""
+    """Applies `meaning` once to each distinct label."""
     distinct = labels.unique().drop_nulls().cast(pl.String)
     return labels.replace_strict(distinct, coded([meaning(label) for label in distinct]), default=None)
 
@@ -87,5 +87,5 @@ def require_fields(absent: Mapping[str, str], source: SeerAscii | SeerStat, stud
 
 def constant_columns(table: pl.DataFrame) -> dict[str, str]:
     # A few rows rule most columns out.
-    alike = (column for column, *cells in zip(table, *table.head(20).rows(), strict=True) if len(set(cells)) == 1)
-    return {column.name: "constant" for column in alike if column.eq_missing(column[0]).all()}
+    uniform = (column for column, *cells in zip(table, *table.head(20).rows(), strict=True) if len(set(cells)) == 1)
+    return {column.name: "constant" for column in uniform if column.eq_missing(column[0]).all()}
