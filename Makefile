@@ -22,7 +22,7 @@ kernels: .venv/tools
 	$(BIN)/python -m tests.compile_kernels
 
 bench: .venv/tools
-	PYTHONPATH=. $(BIN)/python benchmarks/bench.py $(ROWS)
+	$(BIN)/python -m benchmarks.bench $(ROWS)
 
 test-compose: .venv/tools
 	$(BIN)/pytest tests/services/compose_check.py

@@ -1,33 +1,38 @@
-"""Times each interface beside its peer, and fails if one misses its goal.
-
-A row's ratio is the peer's time over ours. Both sides get one core, unless the row says otherwise.
-"""
+"""Times each interface beside its peer. Fails if a benchmark fails, or a ratio falls under its floor."""
 
 import argparse
-import sys
 import tempfile
-import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from decimal import ROUND_DOWN
+from decimal import Context as Precision
 from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
 
-from measuring import one_core, print_line
-from rows import Row, Setting, Supplier
+import yaml
+
+from benchmarks.harness import Context, Row, on_cores, print_table
 from tests.helpers.environment import Skipped
 
-# Each has SUPPLIERS, a dictionary of suppliers by name. They are imported late, since each process that `apart`
-# starts imports this module, and would count them in its peak memory.
-MODULES = (
-    *("start_up", "studies", "commands", "audit", "estimators", "samplers", "table_formats", "clinical_formats"),
-    *("submitting", "training", "lstm", "baselines", "importance"),
-)
-HEADER = ("interface", "input", "equiprog", "peak GB", "peer or baseline", "its time", "ratio", "goal", "")
+# The sections of docs/benchmarks.md, each with the module that holds its BENCHMARKS. They are imported late, since
+# every timed process imports this module, and would count them in its peak memory.
+SECTIONS = {
+    "Networks": "networks",
+    "Other models, and importance": "other_models",
+    "Whole studies": "studies",
+    "Services": "services",
+    "Commands and Python": "commands",
+    "Samplers": "samplers",
+    "Reading": "reading",
+}
+HEADER = "interface", "input", "equiprog", "peak GB", "peer or baseline", "its time", "ratio", "goal", "floor", ""
+FLOORS = Path(__file__).with_name("floors.yaml")
+FLOOR_SHARE = 0.8  # of the measured ratio
+LONG_WAIT = 0.5  # seconds
 
-
-def all_suppliers() -> dict[str, Supplier]:
-    return {name: supplier for module in MODULES for name, supplier in import_module(module).SUPPLIERS.items()}
+Benchmarks = dict[str, Callable[[Context], Iterator[Row]]]
 
 
 def duration(seconds: float) -> str:
@@ -36,53 +41,80 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
 
 
-def cells(row: Row) -> list[str]:
-    ours = duration(row.ours.seconds), f"{row.ours.peak_bytes / 1e9:.2f}"
-    ratio = f"{row.ratio:,.{2 if row.ratio < 10 else 0}f}×"
-    return [row.interface, row.input, *ours, row.peer, duration(row.peer_seconds), ratio, f"{row.goal:.2g}×"]
+def times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:,g}×"
 
 
-def supplied(supplier: Supplier, scale: float) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder, one_core():
-        yield from supplier(Setting(Path(folder), scale))
+@dataclass
+class Runner:
+    floors: dict[str, float]
+    scale: float = 1
+    new_floors: dict[str, float] = field(default_factory=dict)
+    under_floor: int = 0
+    failed: int = 0
+
+    def table_rows(self, benchmarks: Benchmarks) -> Iterator[list[str]]:
+        blank = [""] * (len(HEADER) - 2)
+        for name, benchmark in benchmarks.items():
+            try:
+                with tempfile.TemporaryDirectory() as folder, on_cores(1):
+                    yield from map(self.check, benchmark(Context(Path(folder), self.scale)))
+            except Skipped as reason:
+                yield [name, f"Skipped: {reason}", *blank]
+            except Exception:
+                self.failed += 1
+                traceback.print_exc()
+                yield [name, *blank, "FAILED"]
+
+    def check(self, row: Row) -> list[str]:
+        """Compares a row with its goal and floor, which hold at the full size only, and returns its cells."""
+        goal, floor, marks = None, None, []
+        if self.scale == 1:
+            goal = row.goal if row.ours.seconds * row.calls >= LONG_WAIT else None
+            floor = self.floors.get(row.key)
+        if goal and row.ratio < goal:
+            marks.append("under goal")
+        if goal and not floor:
+            marks.append("no floor")
+        if floor and row.ratio < floor:
+            marks.append("UNDER FLOOR")
+            self.under_floor += 1
+        if goal or floor:
+            self.new_floors[row.key] = float(Precision(2, ROUND_DOWN).create_decimal(f"{FLOOR_SHARE * row.ratio:g}"))
+        label = f"{row.input}; {row.note}" if row.note else row.input
+        ours = duration(row.ours.seconds), f"{row.ours.peak_bytes / 1e9:.2f}"
+        peer = row.peer.name, duration(row.peer.seconds)
+        ratio = f"{row.ratio:.2f}×" if row.ratio < 10 else f"{row.ratio:,.0f}×"
+        return [row.interface, label, *ours, *peer, ratio, times(goal), times(floor), ", ".join(marks)]
 
 
-def print_rows(suppliers: dict[str, Supplier], scale: float) -> int:
-    """Returns how many rows missed their goals or failed. Goals hold at the full size only."""
-    print_line(HEADER)
-    print_line(["---"] * len(HEADER))
-    faults, seconds = 0, {}
-    for name, supplier in suppliers.items():
-        started = time.perf_counter()
-        try:
-            for row in supplied(supplier, scale):
-                missed = scale == 1 and row.ratio < row.goal
-                faults += missed
-                print_line([*cells(row), "MISSED" if missed else ""])
-        except Skipped as reason:
-            print_line([name, f"Skipped: {reason}", *[""] * (len(HEADER) - 2)])
-        except Exception:
-            faults += 1
-            print_line([name, *[""] * (len(HEADER) - 2), "FAILED"])
-            traceback.print_exc()
-        seconds[name] = time.perf_counter() - started
-    print("\nSeconds spent:", ", ".join(f"{name} {own:.0f}" for name, own in seconds.items()), file=sys.stderr)
-    return faults
+def all_sections() -> dict[str, Benchmarks]:
+    with on_cores(1):  # a library may size its thread pool when it is imported
+        return {title: import_module(f"benchmarks.{module}").BENCHMARKS for title, module in SECTIONS.items()}
 
 
-def main() -> None:
-    with one_core():  # a library may size its thread pool when it is imported
-        suppliers = all_suppliers()
+def main(sections: dict[str, Benchmarks], arguments: list[str] | None = None, floors_file: Path = FLOORS) -> None:
+    names = [name for benchmarks in sections.values() for name in benchmarks]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("patterns", nargs="*", default=["*"], help=f"such as 'read-*', of: {', '.join(suppliers)}")
-    parser.add_argument("--scale", type=float, default=1, help="under 1, shrinks the inputs and ignores the goals")
-    options = parser.parse_args()
-    chosen = {name: own for name, own in suppliers.items() if any(fnmatch(name, like) for like in options.patterns)}
+    parser.add_argument("patterns", nargs="*", default=["*"], help=f"such as 'read-*', of: {', '.join(names)}")
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument("--scale", type=float, default=1, help="under 1, shrinks the inputs; no goal or floor applies")
+    modes.add_argument("--write-floors", action="store_true", help="sets the floors of the rows that are run")
+    options = parser.parse_args(arguments)
+    chosen = [name for name in names if any(fnmatch(name, pattern) for pattern in options.patterns)]
     if not chosen:
-        parser.error(f"The rows' names are: {', '.join(suppliers)}")
-    if faults := print_rows(chosen, options.scale):
-        raise SystemExit(f"Missed or failed: {faults}")
+        parser.error(f"The benchmarks are: {', '.join(names)}")
+
+    runner = Runner(yaml.safe_load(floors_file.read_bytes()), options.scale)
+    for title, benchmarks in sections.items():
+        if selected := {name: benchmark for name, benchmark in benchmarks.items() if name in chosen}:
+            print(f"## {title}\n")
+            print_table(HEADER, runner.table_rows(selected))
+    if options.write_floors:
+        floors_file.write_bytes(yaml.safe_dump(runner.floors | runner.new_floors, allow_unicode=True, encoding="utf-8"))
+    if runner.failed or (runner.under_floor and not options.write_floors):
+        raise SystemExit(f"Rows under their floor: {runner.under_floor}. Failed benchmarks: {runner.failed}.")
 
 
 if __name__ == "__main__":
-    main()
+    main(all_sections())

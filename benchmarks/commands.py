@@ -1,52 +1,113 @@
-"""`check`, `predict` and `load_model`, against short scripts. Commands are timed with their start-up on both sides."""
+"""Commands and Python's calls, against by_hand.py and Fairlearn. Commands include their start-up on both sides."""
 
 import pickle
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-import by_hand
+import polars as pl
+
 import equiprog
-from measuring import Cost, apart, command_cost, cost, fastest
-from rows import Row, Setting
-from shapes import BRIEF, LONG, SMALL, WIDE, Shape
+from benchmarks import by_hand
+from benchmarks.harness import PARITY, REPEATS, Context, Cost, Peer, Row, command_cost, cost, fastest, fastest_peer
+from benchmarks.inputs import BRIEF, LONG, SMALL, WIDE
 from tests.helpers.environment import EQUIPROG
+from tests.helpers.scores import fairlearn_frame, simulated_scores
 
-BY_HAND = sys.executable, by_hand.__file__
-PIPELINE = "a pickled scikit-learn pipeline"
-
-
-def check_rows(setting: Setting) -> Iterator[Row]:
-    for shape in SMALL, LONG.at(setting), WIDE.at(setting):
-        study = shape.study(setting.folder)
-        ours = command_cost(EQUIPROG, "check", study, repeats=2)
-        peer = command_cost(*BY_HAND, "check", study.with_name("data.csv"), repeats=2)
-        yield Row(
-            "`check`", str(shape), ours, "polars and scikit-learn: groups, folds, each column's ROC", peer.seconds
-        )
+THRESHOLD = 0.3
+BOOTSTRAP_SAMPLES, PEER_BOOTSTRAP_SAMPLES, PEER_ROWS = 1000, 4, 50_000
+UNITS, TARGET = (1, 2, 4), {"code_0": 2}
 
 
-def loaded_cost(model: Path, shape: Shape) -> Cost:
-    table = shape.table()
-    equiprog.load_model(model).predict(table.head(10))
-    return cost(lambda: equiprog.load_model(model).predict(table))
+def script(name: str, *arguments: str | Path) -> Peer:
+    return Peer(command_cost(sys.executable, by_hand.__file__, *arguments, repeats=2).seconds, name)
 
 
-def predict_rows(setting: Setting) -> Iterator[Row]:
-    folder = setting.folder
+def start_up_row(interface: str, label: str, ours: Cost) -> Row:
+    pandas = command_cost(sys.executable, "-c", "import pandas", repeats=REPEATS)
+    return Row(interface, label, ours, Peer(pandas.seconds, "`import pandas`"), goal=0.5)
+
+
+def help_rows(context: Context) -> Iterator[Row]:
+    yield start_up_row("`--help`", "", command_cost(EQUIPROG, "--help", repeats=REPEATS))
+
+
+def check_rows(context: Context) -> Iterator[Row]:
+    for shape in SMALL, LONG.scaled(context), WIDE.scaled(context):
+        ours = command_cost(EQUIPROG, "check", shape.study(context.folder), repeats=2)
+        yield Row("`check`", str(shape), ours, script("polars and scikit-learn", "check", context.folder / "data.csv"))
+
+
+def load_and_predict(model: Path, table: pl.DataFrame) -> None:
+    equiprog.load_model(model).predict(table)
+
+
+def predict_rows(context: Context) -> Iterator[Row]:
+    folder, wide = context.folder, WIDE.scaled(context)
     model, pickled, data, out = (folder / name for name in ("model", "model.pickle", "data.csv", "risks.csv"))
-    for trained, *larger in (SMALL, LONG.at(setting)), (WIDE.at(setting),):
-        command_cost(EQUIPROG, "run", trained.study(folder, **BRIEF), "--out", folder / "results")
+    for trained_on, shapes in (SMALL, [SMALL, LONG.scaled(context)]), (wide, [wide]):
+        command_cost(EQUIPROG, "run", trained_on.study(folder, **BRIEF), "--out", folder / "results")
         command_cost(EQUIPROG, "export", folder / "results", "--method", "original", "--out", model)
-        pickled.write_bytes(pickle.dumps(by_hand.fit(trained.table())))
-        for shape in trained, *larger:
-            shape.table().write_csv(data)
+        pickled.write_bytes(pickle.dumps(by_hand.fit_pipeline(trained_on.table())))
+        for shape in shapes:
+            table = shape.table()
+            table.write_csv(data)
             ours = command_cost(EQUIPROG, "predict", model, data, "--out", out, repeats=2)
-            peer = command_cost(*BY_HAND, "predict", pickled, data, out, repeats=2)
-            yield Row("`predict`", str(shape), ours, f"polars and {PIPELINE}", peer.seconds)
-            table = by_hand.read(str(data))
-            seconds = fastest(lambda: by_hand.risks_of(pickled, table))  # noqa: B023
-            yield Row("`load_model().predict`", str(shape), apart(loaded_cost, model, shape), PIPELINE, seconds)
+            yield Row("`predict`", str(shape), ours, script("polars and a pipeline", "predict", pickled, data, out))
+            peer = fastest_peer({"a pipeline": partial(by_hand.risks, pickled, by_hand.read(data))})
+            yield Row("`load_model().predict`", str(shape), cost(partial(load_and_predict, model, table)), peer)
 
 
-SUPPLIERS = {"check": check_rows, "predict": predict_rows}
+def audit_metrics(table: pl.DataFrame) -> pl.DataFrame:
+    return equiprog.audit(table, "died", "risk", "race", threshold=THRESHOLD).metrics
+
+
+def fairlearn(rows: int, start_up: float = 0) -> Peer:
+    """Its pass over the observed rows counts as one more bootstrap sample."""
+    table = simulated_scores(min(rows, PEER_ROWS))
+    ours = {(group, name): value for group, name, value in audit_metrics(table)["group", "metric", "value"].rows()}
+    frame = partial(fairlearn_frame, table, "race", THRESHOLD, ("recall_c1", "recall_c0", "precision_c1", "roc"))
+    if any(abs(ours[key] - value) > 1e-9 for key, value in frame().by_group.stack().items()):
+        raise RuntimeError("The audit and Fairlearn disagree.")
+    seconds = fastest(partial(frame, n_boot=PEER_BOOTSTRAP_SAMPLES, ci_quantiles=[0.025, 0.975], random_state=0))
+    seconds *= (BOOTSTRAP_SAMPLES + 1) / (PEER_BOOTSTRAP_SAMPLES + 1) * rows / table.height
+    return Peer(start_up + seconds, "Fairlearn, 4 metrics of the 18, scaled")
+
+
+def audit_rows(context: Context) -> Iterator[Row]:
+    for rows in 500, context.sized(100_000, 600):
+        yield Row("`audit()`", f"{rows:,} rows", cost(partial(audit_metrics, simulated_scores(rows))), fairlearn(rows))
+    file, options = context.folder / "scores.csv", f"--outcome died --score risk --group race --threshold {THRESHOLD}"
+    start_up = command_cost(sys.executable, "-c", "import fairlearn.metrics").seconds
+    for rows in 500, context.sized(2_000_000, 600):
+        simulated_scores(rows).write_csv(file)
+        ours = command_cost(EQUIPROG, "audit", file, *options.split(), "--out", context.folder / "results")
+        yield Row("`audit`", f"{rows:,} rows", ours, fairlearn(rows, start_up))
+
+
+def estimator_rows(context: Context) -> Iterator[Row]:
+    """On pandas frames of numbers, which every scikit-learn classifier takes."""
+    from imblearn.over_sampling import RandomOverSampler
+
+    for shape in SMALL, LONG.scaled(context), WIDE.scaled(context):
+        table = shape.table().fill_null(0).with_columns(pl.col(pl.String).rank("dense") - 1)
+        X, y = table.drop("died").to_pandas(), table["died"].to_numpy()
+
+        resample = partial(equiprog.DoublePrioritizedSampler(TARGET, units=4).fit_resample, X, y)
+        oversample = partial(RandomOverSampler(sampling_strategy={1: int(resample()[1].sum())}).fit_resample, X, y)
+        peer = fastest_peer({"RandomOverSampler, with as many copies": oversample})
+        yield Row("`DoublePrioritizedSampler`", str(shape), cost(resample), peer, PARITY)
+
+        classifier = equiprog.DoublePrioritizedClassifier(targets=[TARGET], units=UNITS, random_state=0)
+        peer = fastest_peer({"the same logistic fits in scikit-learn": partial(by_hand.fit_dp, X, y, TARGET, UNITS)})
+        yield Row("`DoublePrioritizedClassifier`", str(shape), cost(partial(classifier.fit, X, y)), peer, PARITY)
+
+
+BENCHMARKS = {
+    "help": help_rows,
+    "check": check_rows,
+    "predict": predict_rows,
+    "audit": audit_rows,
+    "estimators": estimator_rows,
+}

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import print_table
 from equiprog.config.study_file import load_study
 from equiprog.demo import simulate_cohort
-from measuring import print_table
 from tests.helpers.cluster import Cluster, wait_for
 from tests.helpers.tables import write_study
 
@@ -25,7 +25,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def idle_jobs(cluster: Cluster, jobs: int) -> list[str]:
-    """So many epochs that each model is a job. Busy is only the wait: storing the result counts against it."""
+    """So many epochs that each model is a job. Only the wait counts as busy, and storing the result does not."""
     settings = {"data": "cohort.csv", "outcome": "died", "groups": ["sex"], "targets": ["sex=male"], "explain": False}
     size = {"units": list(range(1, UNITS + 1)), "protocol": {"folds": jobs // UNITS}, "model": {"epochs": 1000}}
     study_file = write_study(cluster.folder / "idle.yaml", settings | size | {"methods": ["dp"]})
@@ -54,7 +54,7 @@ def many_workers(folder: Path, sizes: list[int], job_seconds: float) -> None:
         wait_for(lambda: len(cluster.client.workers()) == WORKERS + 2, 600)
         print_table(
             [f"Jobs of {job_seconds} s, {WORKERS} workers", "first to last", "busy", "coordinator's CPU a job"],
-            *(idle_jobs(cluster, jobs) for jobs in sizes),
+            (idle_jobs(cluster, jobs) for jobs in sizes),
         )
 
 

@@ -1,120 +1,109 @@
 """Whole DP studies and their reports. The peer is charged for training the same networks, and for nothing else."""
 
 import io
-import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from benchmarks.harness import Context, Cost, Peer, Row, command_cost, cost, fastest
+from benchmarks.inputs import BRIEF, DP_ALONE, LONG, SMALL, STUDY, WIDE, Shape
 from equiprog.pipeline.jobs import PreprocessJob, ReportJob
 from equiprog.pipeline.plan import plan_study
-from equiprog.pipeline.results_folder import ResultsFolder
+from equiprog.pipeline.stages.report import assemble
 from equiprog.pipeline.workspace import Workspace
-from equiprog.report.files import JOB, PRIVATE
+from equiprog.report.files import JOB
 from equiprog.store.directory import DirectoryStore
 from equiprog_services import run_study
-from measuring import Cost, apart, command_cost, cost, fastest
-from rows import Row, Setting
-from shapes import BRIEF, LONG, SMALL, STUDY, WIDE, Shape
 from tests.helpers.environment import EQUIPROG
+from tests.helpers.tables import SEER_ROWS, SEER_STUDY, seer_sized_table, support2_study, write_study
 
-PEER = "the faster of scikit-learn and torch, training alone, scaled"
 PEER_ROWS = 4000
 THREE_FOLDS = {"protocol": {"folds": 3}}
 
 
-def finished(results: Path) -> tuple[ReportJob, Workspace]:
-    workspace = Workspace(DirectoryStore(ResultsFolder(results).store))
-    return ReportJob.model_validate_json((results / JOB).read_bytes()), workspace
+def report_job(results: Path) -> tuple[ReportJob, Workspace]:
+    job = ReportJob.model_validate_json((results / JOB).read_bytes())
+    return job, Workspace(DirectoryStore(results / "private" / "store"))
 
 
-def peer_training(results: Path) -> tuple[int, float]:
-    """How many networks the study trained, and the peer's time for them at its rate on a sample."""
-    import torch
+def study_row(interface: str, label: object, ours: Cost, results: Path, goal: float = 2) -> Row:
+    from benchmarks.networks import mlp_peer
 
-    from equiprog.models.mlp.network import initial_weights
-    from tests.helpers.peers import TorchNetwork, sklearn_network
-
-    torch.set_flush_denormal(True)
-    job, workspace = finished(results)
-    cohort, model = workspace.cohort(job.cohort), job.study.models[""]
-    plan = plan_study(job.study, PreprocessJob(checksum=job.checksum, settings=job.study.cohort_settings()), cohort)
-    rows = np.resize(cohort.training(0).rows, PEER_ROWS)
-    matrix, outcome = cohort.inputs(0).dense(rows), cohort.outcome[rows]
-    start = initial_weights(matrix.shape[1], model.hidden, np.random.default_rng(0))
-    in_torch = TorchNetwork(start, model.learning_rate, model.dropout, fused=True)
-    in_sklearn = sklearn_network(model.hidden, model.batch, epochs=1)
-    seconds = min(
-        fastest(lambda: in_torch.train_in_order(matrix, outcome, np.ones(PEER_ROWS), model.batch)),
-        fastest(lambda: in_sklearn.partial_fit(matrix, outcome, classes=[False, True])),
-    )
-    return len(plan.experiments), seconds / PEER_ROWS * sum(plan.experiments.values())
+    job, workspace = report_job(results)
+    cohort, study = workspace.cohort(job.cohort), job.study
+    plan = plan_study(study, PreprocessJob(checksum=job.checksum, settings=study.cohort_settings()), cohort)
+    samples_seen, training = list(plan.experiments.values()), cohort.training(0)  # by each network, in all its epochs
+    sample = training.take(np.arange(PEER_ROWS) % len(training.rows))
+    seconds, name = mlp_peer(study.models[""], cohort.inputs(0), sample, sum(samples_seen))
+    return Row(interface, f"{label}; {len(samples_seen)} networks", ours, Peer(seconds, f"training in {name}"), goal)
 
 
-def report_cost(results: Path) -> Cost:
-    """Once, as in a study, which finds no template compiled."""
-    from equiprog.pipeline.stages.report import assemble
-
-    return cost(lambda: assemble(*finished(results)), repeats=1)
+def write_report(results: Path) -> None:
+    assemble(*report_job(results))
 
 
-def plain_report_seconds(results: Path) -> float:
+def plain_report(results: Path) -> Peer:
     """As many charts as the private page has, each three points with error bars; and the same files' tables."""
     from matplotlib.figure import Figure
 
-    charts = (results / PRIVATE / "report.html").read_text().count("</svg>")
+    charts = (results / "private" / "report.html").read_text().count("</svg>")
     tables = [pl.read_csv(path, infer_schema=False) for path in results.rglob("*.csv")]
-    predictions = pl.read_parquet(results / PRIVATE / "predictions.parquet")
-
-    def draw() -> None:
-        axes = (figure := Figure()).subplots()
-        axes.errorbar([0.6, 0.7, 0.8], ["a", "b", "c"], xerr=0.05, fmt="o")
-        figure.savefig(io.StringIO(), format="svg")
+    predictions = pl.read_parquet(results / "private" / "predictions.parquet")
 
     def write() -> None:
         for _ in range(charts):
-            draw()
+            figure = Figure()
+            figure.subplots().errorbar([0.6, 0.7, 0.8], ["a", "b", "c"], xerr=0.05, fmt="o")
+            figure.savefig(io.StringIO(), format="svg")
         for table in tables:
             table.write_csv()
         predictions.write_parquet(io.BytesIO())
 
-    draw()  # loads the fonts and the SVG writer
-    return fastest(write, repeats=1)
+    return Peer(fastest(write), "Matplotlib and polars")
 
 
-def run_rows(setting: Setting) -> Iterator[Row]:
-    # Leaves the kernels compiled, as all but a user's first study finds them.
-    command_cost(EQUIPROG, "run", SMALL.study(setting.folder, **BRIEF), "--out", setting.folder / "first")
-    long_study = BRIEF | {"model": {"epochs": 10}}
-    for place, (shape, size) in enumerate(
-        [(SMALL, {}), (LONG.at(setting), long_study), (WIDE.at(setting), THREE_FOLDS)]
-    ):
-        results = setting.folder / str(place)
-        command = EQUIPROG, "run", shape.study(setting.folder, **size), "--out", results
+def compile_kernels(folder: Path) -> None:
+    """All but a user's first study finds them compiled."""
+    command_cost(EQUIPROG, "run", SMALL.study(folder, **BRIEF), "--out", folder / "first")
+
+
+def dp_rows(context: Context) -> Iterator[Row]:
+    folder, rows = context.folder, context.sized(SEER_ROWS, 2000)
+    compile_kernels(folder)
+    support2 = support2_study(folder, **DP_ALONE, **(BRIEF if context.scale < 1 else {}))
+    seer_sized_table(rows).write_parquet(folder / SEER_STUDY["data"])
+    short = {"units": [1, 20], "targets": ["race=level 4"], "model": {"epochs": 2}}
+    seer = write_study(folder / "seer.yaml", SEER_STUDY | DP_ALONE | short)
+    for label, study, goal in ("SUPPORT2", support2, 25), (f"SEER-sized, {rows:,} rows, 2 epochs", seer, 2):
+        ours = command_cost(EQUIPROG, "run", study, "--out", folder / study.stem, "--workers", "1")
+        yield study_row("`run`, DP alone", label, ours, folder / study.stem, goal)
+
+
+def run_rows(context: Context) -> Iterator[Row]:
+    compile_kernels(context.folder)
+    studies = {SMALL: {}, LONG: BRIEF | {"model": {"epochs": 10}}, WIDE: THREE_FOLDS}
+    for number, (shape, changes) in enumerate(studies.items()):
+        shape, results = shape.scaled(context), context.folder / str(number)
+        command = EQUIPROG, "run", shape.study(context.folder, **changes), "--out", results
         first, again = command_cost(*command), command_cost(*command, repeats=2)
-        models, seconds = apart(peer_training, results)
-        given = f"{shape}; {models} networks"
-        yield Row("`run`", given, first, PEER, seconds)
-        yield Row("`run`, once finished", given, again, "its first run", first.seconds, goal=10)
-        ours, seconds = apart(report_cost, results), apart(plain_report_seconds, results)
-        yield Row("the report", given, ours, "matplotlib and polars: as many charts, the same files", seconds)
+        row = study_row("`run`", shape, first, results)
+        yield row
+        yield Row("`run`, once finished", row.input, again, Peer(first.seconds, "its first run"), goal=10)
+        # Once and with no warm-up, as in a study, which finds no template compiled.
+        ours = cost(partial(write_report, results), warm_up=results.exists, repeats=1)
+        yield Row("the report", row.input, ours, plain_report(results))
 
 
-def run_study_cost(shape: Shape, study: dict[str, object], results: Path) -> Cost:
-    table = shape.table()
-    run_study(study | BRIEF, results, SMALL.table())
-    shutil.rmtree(results)
-    return cost(lambda: run_study(study, results, table), repeats=1)
+def run_study_rows(context: Context) -> Iterator[Row]:
+    studies = {SMALL: {}, Shape(50_000, 99, 1).scaled(context): THREE_FOLDS | {"units": [1, 2, 4]}}
+    for number, (shape, changes) in enumerate(studies.items()):
+        results = context.folder / str(number)
+        warm_up = partial(run_study, STUDY | BRIEF, context.folder / f"warm-up-{number}", SMALL.table())
+        ours = cost(partial(run_study, STUDY | changes, results, shape.table()), warm_up, repeats=1)
+        yield study_row("`run_study`", shape, ours, results)
 
 
-def run_study_rows(setting: Setting) -> Iterator[Row]:
-    larger = Shape(50_000, 99, 1).at(setting), THREE_FOLDS | {"units": [1, 2, 4]}
-    for place, (shape, size) in enumerate([(SMALL, {}), larger]):
-        ours = apart(run_study_cost, shape, STUDY | size, results := setting.folder / str(place))
-        models, seconds = apart(peer_training, results)
-        yield Row("`run_study`", f"{shape}; {models} networks", ours, PEER, seconds)
-
-
-SUPPLIERS = {"run": run_rows, "run-study": run_study_rows}
+BENCHMARKS = {"run-dp": dp_rows, "run": run_rows, "run-study": run_study_rows}

@@ -1,44 +1,101 @@
-import pytest
+from functools import partial
 
-from bench import all_suppliers, print_rows
-from measuring import Cost, apart, cost
-from rows import Row
+import pytest
+import yaml
+
+from benchmarks.bench import FLOORS, all_sections, main
+from benchmarks.harness import Cost, Peer, Row, cost
 from tests.helpers.environment import Skipped
 
 
-def supplying(*peer_seconds):
-    return lambda setting: (Row("ours", "input", Cost(2, 10**9), "peer", seconds) for seconds in peer_seconds)
+def row(seconds, ratio, interface="call", **options):
+    return Row(interface, "input", Cost(seconds, 10**9), Peer(seconds * ratio, "peer"), **options)
 
 
-def test_a_row_under_its_goal_is_marked_and_counted(capsys):
-    assert print_rows({"some": supplying(4, 3.9)}, scale=1) == 1
-    assert capsys.readouterr().out.splitlines()[2:] == [
-        "| ours | input | 2 s | 1.00 | peer | 4 s | 2.00× | 2× |  |",
-        "| ours | input | 2 s | 1.00 | peer | 3.9 s | 1.95× | 2× | MISSED |",
-    ]
+@pytest.fixture
+def floors_file(tmp_path):
+    return tmp_path / "floors.yaml"
 
 
-def test_a_skip_says_why_and_a_failure_counts_but_neither_stops_the_rest(capsys):
-    def skipping(setting):
-        raise Skipped("no data")
+@pytest.fixture
+def bench(floors_file, capsys):
+    """Runs benchmarks, or one of these rows. Returns whether the run passed, and the cells of each printed row."""
 
-    def failing(setting):
-        return apart(int, "not a number")
+    def run(*rows, benchmarks=None, floors=None, arguments=()):
+        floors_file.write_text(yaml.safe_dump(floors or {}))
+        passed = True
+        try:
+            main({"Section": benchmarks or {"name": lambda context: rows}}, list(arguments), floors_file)
+        except SystemExit:
+            passed = False
+        lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]
+        return passed, [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
 
-    assert print_rows({"first": skipping, "second": failing, "third": supplying(1)}, scale=0.1) == 1
-    skipped, failed, measured = capsys.readouterr().out.splitlines()[2:]
-    assert ("Skipped: no data" in skipped, "FAILED" in failed, "0.50×" in measured) == (True, True, True)
+    return run
 
 
-def holding(size):
-    return cost(lambda: b"x" * size, repeats=1)
+def test_a_row_shows_both_times_with_its_ratio_goal_and_floor(bench):
+    passed, (cells,) = bench(row(2, 3, note="varies"), floors={"call | input": 2.5})
+    assert passed
+    assert cells == ["call", "input; varies", "2 s", "1.00", "peer", "6 s", "3.00×", "2×", "2.5×", ""]
+
+
+@pytest.mark.parametrize(
+    ("timed", "floor", "passes", "goal_floor_and_mark"),
+    [
+        pytest.param(row(1, 3), 3.5, False, ["2×", "3.5×", "UNDER FLOOR"], id="a missed floor fails"),
+        pytest.param(row(1, 1.5), 1.2, True, ["2×", "1.2×", "under goal"], id="a missed goal does not"),
+        pytest.param(row(0.49, 0.1), None, True, ["", "", ""], id="a short call has no goal"),
+        pytest.param(row(0.1, 1), 1.2, False, ["", "1.2×", "UNDER FLOOR"], id="a short call keeps its floor"),
+        pytest.param(row(0.5, 3), None, True, ["2×", "", "no floor"], id="a long call with no floor is marked"),
+        pytest.param(row(0.1, 1, calls=25), 0.8, True, ["2×", "0.8×", "under goal"], id="epochs add up to a wait"),
+    ],
+)
+def test_goals_and_floors(bench, timed, floor, passes, goal_floor_and_mark):
+    passed, (cells,) = bench(timed, floors={"call | input": floor} if floor else {})
+    assert (passed, cells[-3:]) == (passes, goal_floor_and_mark)
+
+
+def test_no_goal_or_floor_applies_to_shrunken_inputs(bench):
+    passed, (cells,) = bench(row(1, 0.1), floors={"call | input": 1}, arguments=["--scale", "0.1"])
+    assert (passed, cells[-3:]) == (True, ["", "", ""])
+
+
+def test_floors_are_rewritten_from_a_run_and_other_rows_keep_theirs(bench, floors_file):
+    rows = row(1, 1.99, "long"), row(0.1, 5, "short"), row(0.1, 1234, "once long")
+    passed, _ = bench(*rows, floors={"once long | input": 2000, "not run | input": 3}, arguments=["--write-floors"])
+    assert passed
+    # 0.8 × 1.99 = 1.592 and 0.8 × 1,234 = 987.2, each rounded down to two digits.
+    expected = {"long | input": 1.5, "once long | input": 980, "not run | input": 3}
+    assert yaml.safe_load(floors_file.read_bytes()) == expected
+
+
+def test_floors_are_not_written_from_shrunken_inputs(bench, floors_file):
+    passed, _ = bench(row(1, 3), arguments=["--write-floors", "--scale", "0.1"])
+    assert (passed, yaml.safe_load(floors_file.read_bytes())) == (False, {})
+
+
+def skipping(context):
+    raise Skipped("no data")
+
+
+def test_a_skip_says_why_and_passes(bench):
+    passed, (cells,) = bench(benchmarks={"first": skipping})
+    assert (passed, cells[:2]) == (True, ["first", "Skipped: no data"])
+
+
+def test_a_failure_fails_the_run_but_does_not_stop_it(bench):
+    benchmarks = {"first": lambda context: cost(partial(int, "not a number")), "second": lambda context: [row(0.1, 3)]}
+    passed, (failed, measured) = bench(benchmarks=benchmarks)
+    assert (passed, failed[-1], measured[-4]) == (False, "FAILED", "3.00×")
 
 
 def test_peak_memory_is_that_of_the_action_and_not_of_the_caller():
-    assert apart(holding, 10**8).peak_bytes - apart(holding, 1).peak_bytes == pytest.approx(1e8, rel=0.1)
+    large, small = (cost(partial(b"x".ljust, size), repeats=1).peak_bytes for size in (10**8, 1))
+    assert large - small == pytest.approx(1e8, rel=0.1)
 
 
-@pytest.mark.parametrize("name", ["help", "read-csv", "read-physionet2012", "sample-small"])
-def test_a_supplier_gives_rows_at_a_small_size(name, capsys):
-    assert print_rows({name: all_suppliers()[name]}, scale=0.001) == 0
+@pytest.mark.parametrize("name", ["help", "read-csv", "read-physionet2012", "sample-wide"])
+def test_a_benchmark_gives_rows_at_a_small_size(name, capsys):
+    main(all_sections(), [name, "--scale", "0.001"], FLOORS)
     assert "×" in capsys.readouterr().out

@@ -1,4 +1,4 @@
-"""The tables that benchmarks run on."""
+"""Tables and studies that the tests and the benchmarks share."""
 
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from equiprog.config.study_file import load_study
 from equiprog.data.cohort.build import build_cohort
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.readers.table import read_table
-from equiprog.data.settings import CohortSettings
 from tests.helpers.environment import REAL_DATA, ROOT, Skipped
 
 SEER_ROWS = 250_000
@@ -44,7 +43,7 @@ def seer_sized_table(rows: int = SEER_ROWS, seed: int = 0) -> pl.DataFrame:
     """Simulated. Levels follow Zipf's law, as registry codes do, and about one row in eight has the event."""
     random = np.random.default_rng(seed)
     numbers = random.normal(size=(SEER_NUMBERS, rows)).round(2)
-    logit, columns = 0.4 * numbers.sum(axis=0), {f"number_{index}": own for index, own in enumerate(numbers)}
+    logit, columns = 0.4 * numbers.sum(axis=0), {f"number_{index}": column for index, column in enumerate(numbers)}
     for index, levels in enumerate(SEER_LEVELS):
         shares = 1 / np.arange(1, levels + 1)
         codes = random.choice(levels, rows, p=shares / shares.sum())
@@ -52,7 +51,3 @@ def seer_sized_table(rows: int = SEER_ROWS, seed: int = 0) -> pl.DataFrame:
         columns[f"code_{index}"] = pl.Series([f"level {level}" for level in range(levels)]).gather(codes)
     died = random.random(rows) < 1 / (1 + np.exp(2.6 - logit + logit.mean()))
     return pl.DataFrame(columns | {"died": died.astype(np.int8)})
-
-
-def seer_sized_cohort(rows: int = SEER_ROWS, **changes: Any) -> Cohort:
-    return build_cohort(seer_sized_table(rows), CohortSettings.model_validate(SEER_STUDY | changes))
