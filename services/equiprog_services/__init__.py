@@ -1,4 +1,4 @@
-"""The services: one job in, artifacts out."""
+"""The services, which run the library's jobs on Celery, Redis and MinIO."""
 
 from typing import TYPE_CHECKING, Any
 

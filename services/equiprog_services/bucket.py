@@ -4,6 +4,7 @@ import io
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import TypeVar
@@ -17,16 +18,16 @@ from minio.error import MinioException, S3Error
 
 from equiprog.errors import RunError
 
-ABSENT = ("NoSuchKey", "NoSuchBucket")
+MISSING_CODES = ("NoSuchKey", "NoSuchBucket")
 # MinIO answers 429 at once when it has as many requests as its memory allows.
 NOT_READY = (429, 500, 502, 503, 504)
-PAUSE = 0.25
+RETRY_PAUSE = 0.25
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 
 class StoreUnreachable(RunError):
-    """An outage: nothing is wrong with what was asked."""
+    """An outage: nothing is wrong with the request."""
 
 
 class BucketStore:
@@ -40,19 +41,13 @@ class BucketStore:
         bucket: str,
         ca_file: Path | None = None,
         timeout: float = 30,
-        patience: float = 0,
+        retry_seconds: float = 0,
     ) -> None:
-        """A call gives up on a silent server after `timeout` seconds, and is repeated for `patience` seconds."""
-        self._address, self._bucket, self._patience = urlsplit(url), bucket, patience
-        self._http = urllib3.PoolManager(
-            timeout=timeout,
-            maxsize=4,
-            blocksize=2**20,
-            ca_certs=ca_file and str(ca_file),
-            retries=urllib3.Retry(
-                1, allowed_methods=None, status_forcelist=NOT_READY, respect_retry_after_header=False
-            ),
-        )
+        """A call gives up on a silent server after `timeout` seconds, and is repeated for `retry_seconds` seconds."""
+        self._address, self._bucket, self._retry_seconds = urlsplit(url), bucket, retry_seconds
+        retry = urllib3.Retry(1, allowed_methods=None, status_forcelist=NOT_READY, respect_retry_after_header=False)
+        ca_certs = ca_file and str(ca_file)
+        self._http = urllib3.PoolManager(timeout=timeout, maxsize=4, blocksize=2**20, ca_certs=ca_certs, retries=retry)
         secure = self._address.scheme == "https"
         self._client = Minio(self._address.netloc, access_key, secret_key, secure=secure, http_client=self._http)
 
@@ -67,35 +62,32 @@ class BucketStore:
             return response.status == HTTPStatus.OK
 
         with suppress(KeyError):
-            return self._ask(f"write {key}", write)
-        self._ask("make its bucket", self._make_bucket)
-        return self._ask(f"write {key}", write)
+            return self._call(f"write {key}", write)
+        self._call("make its bucket", self._make_bucket)
+        return self._call(f"write {key}", write)
 
     def get(self, key: str) -> bytes:
-        return self._ask(f"read {key}", lambda: self._client.get_object(self._bucket, key).read())
+        return self._call(f"read {key}", lambda: self._client.get_object(self._bucket, key).read())
 
     def has(self, key: str) -> bool:
         with suppress(KeyError):
-            self._ask(f"find {key}", lambda: self._client.stat_object(self._bucket, key))
+            self._call(f"find {key}", lambda: self._client.stat_object(self._bucket, key))
             return True
         return False
 
     def keys(self, folder: str) -> list[str]:
-        def names() -> list[str]:
-            found = self._client.list_objects(self._bucket, f"{folder}/", recursive=True)
-            return [str(entry.object_name) for entry in found]
-
+        listing = partial(self._client.list_objects, self._bucket, f"{folder}/", recursive=True)
         with suppress(KeyError):
-            return self._ask(f"list {folder}", names)
+            return self._call(f"list {folder}", lambda: [str(entry.object_name) for entry in listing()])
         return []
 
     def delete(self, key: str) -> None:
         with suppress(KeyError):
-            self._ask(f"delete {key}", lambda: self._client.remove_object(self._bucket, key))
+            self._call(f"delete {key}", lambda: self._client.remove_object(self._bucket, key))
 
     def clear(self, folder: str) -> None:
-        doomed = [DeleteObject(key) for key in self.keys(folder)]
-        if refused := self._ask(f"delete {folder}", lambda: list(self._client.remove_objects(self._bucket, doomed))):
+        objects = [DeleteObject(key) for key in self.keys(folder)]
+        if refused := self._call(f"delete {folder}", lambda: list(self._client.remove_objects(self._bucket, objects))):
             raise RunError(f"The store could not delete {refused[0].name}: {refused[0].code}.")
 
     def _make_bucket(self) -> None:
@@ -105,13 +97,13 @@ class BucketStore:
             if error.code != "BucketAlreadyOwnedByYou":
                 raise
 
-    def _ask(self, action: str, call: Callable[[], Answer]) -> Answer:
-        deadline = time.monotonic() + self._patience
+    def _call(self, action: str, request: Callable[[], Result]) -> Result:
+        deadline = time.monotonic() + self._retry_seconds
         while True:
             try:
-                return call()
+                return request()
             except S3Error as error:
-                if error.code in ABSENT:
+                if error.code in MISSING_CODES:
                     raise KeyError(action) from None
                 # A full disk can show as a body that ends early.
                 hint = " Is its disk full?" if error.code == "IncompleteBody" else ""
@@ -123,4 +115,4 @@ class BucketStore:
                     # The error's own text has the signed address, which is as good as a password.
                     reason = getattr(error, "reason", type(error).__name__)
                     raise StoreUnreachable(f"Cannot reach the store at {self._address.geturl()}: {reason}") from None
-                time.sleep(PAUSE)
+                time.sleep(RETRY_PAUSE)

@@ -20,7 +20,7 @@ import urllib3
 from filelock import FileLock
 
 from equiprog.pipeline.jobs import SERVICES
-from equiprog_services.coordinator.client import Client
+from equiprog_services.client import Client
 from equiprog_services.worker.settings import ServiceSettings
 from tests.helpers.environment import EQUIPROG, Skipped
 

@@ -23,9 +23,9 @@ LONG_STUDY = STUDY.replace("{hidden: [4], epochs: 2}", "{epochs: 600}").replace(
 
 class Project:
     def __init__(self, **environment):
-        own = {"COMPOSE_PROJECT_NAME": f"equiprog-test-{new_id()}", "COMPOSE_FILE": "docker-compose.yml"}
+        names = {"COMPOSE_PROJECT_NAME": f"equiprog-test-{new_id()}", "COMPOSE_FILE": "docker-compose.yml"}
         ports = {"EQUIPROG_REDIS_PORT": str(free_port()), "EQUIPROG_S3_PORT": str(free_port())}
-        self.environment = os.environ | own | ports | environment
+        self.environment = os.environ | names | ports | environment
 
     def __enter__(self):
         return self
@@ -65,9 +65,11 @@ def test_up_submit_scale_kill_fetch_down_and_up(tmp_path):
     with Project() as project:
         project.compose("up", "--build", "--wait")
         containers = project.containers()
-        assert [each["State"]["Health"]["Status"] for each in containers] == ["healthy"] * (len(SERVICES) + 2)
-        assert {each["Config"]["User"] for each in containers} == {"10001:10001"}
-        published = [port for each in containers for port in (each["HostConfig"]["PortBindings"] or {}).values()]
+        assert [container["State"]["Health"]["Status"] for container in containers] == ["healthy"] * (len(SERVICES) + 2)
+        assert {container["Config"]["User"] for container in containers} == {"10001:10001"}
+        published = [
+            port for container in containers for port in (container["HostConfig"]["PortBindings"] or {}).values()
+        ]
         assert [binding["HostIp"] for (binding,) in published] == ["127.0.0.1"] * 2
 
         study = project.equiprog(tmp_path, "submit", "study.yaml").strip()
@@ -75,7 +77,7 @@ def test_up_submit_scale_kill_fetch_down_and_up(tmp_path):
         project.compose("up", "--detach", "--no-deps", "--scale", "train=3", "train")
         trainers = project.containers("train")
         assert len(trainers) == 3
-        project.run("docker", "kill", min(trainers, key=lambda each: each["Created"])["Id"])
+        project.run("docker", "kill", min(trainers, key=lambda container: container["Created"])["Id"])
         assert f"study={study} is done" not in project.compose("logs", "coordinator")
         wait_for(lambda: f"study={study} is done" in project.compose("logs", "coordinator"), 900)
         logs = project.compose("logs", "train")

@@ -1,6 +1,7 @@
 """A cluster with a tiny study, and the means to disturb it."""
 
 import os
+import socket
 import subprocess
 import sys
 from collections import Counter
@@ -17,6 +18,7 @@ from equiprog.pipeline.stages.preprocess import read_cohort
 from equiprog.report.files import FILE_NAMES
 from equiprog.store import artifacts
 from equiprog_services.worker.ledger import Ledger
+from equiprog_services.worker.messages import QUEUES
 from equiprog_services.worker.redis_state import RedisState
 from tests.helpers.cluster import Cluster, wait_for
 
@@ -83,7 +85,7 @@ class Stack(Cluster):
         super().__init__(folder, **{"lease_seconds": 3, "tick_seconds": 0.1} | settings)
         self.faults, self.study_file = folder / "faults", folder / "study.yaml"
         self.faults.mkdir()
-        self.ledger, self.board = Ledger(self.store), RedisState(self.settings)
+        self.ledger, self.redis_state = Ledger(self.store), RedisState(self.settings)
         table = simulate_cohort(600)
         table.with_columns(name=PATIENT_NAME + table["marker_1"].cast(str)).write_csv(folder / "cohort.csv")
         self.study_file.write_text(STUDY)
@@ -119,8 +121,9 @@ class Stack(Cluster):
 
     def held(self, count=1):
         """The ids of the job processes that have reached a hold, the first first."""
-        marks = wait_for(lambda: marks if len(marks := list(self.faults.glob("held-*"))) >= count else None)
-        return [int(mark.name.removeprefix("held-")) for mark in sorted(marks, key=lambda mark: mark.stat().st_mtime)]
+        wait_for(lambda: len(list(self.faults.glob("held-*"))) >= count)
+        marks = sorted(self.faults.glob("held-*"), key=lambda mark: mark.stat().st_mtime)
+        return [int(mark.name.removeprefix("held-")) for mark in marks]
 
     def service_of(self, pid):
         return next(name for name, process in self.processes.items() if process.pid == os.getpgid(pid))
@@ -131,11 +134,51 @@ class Stack(Cluster):
         study = self.client.submit(self.study)
         return study, hold, self.held()[0]
 
+    def wait_for_renewals(self, key, count):
+        """Until the expiry of this key in Redis has been put off so many times."""
+        seen = set()
+
+        def renewed():
+            seen.add(self.redis.pexpiretime(f"equiprog:{self.settings.s3_bucket}:{key}"))
+            return sum(expiry > 0 for expiry in seen) > count
+
+        wait_for(renewed)
+
+    def wait_for_tick(self):
+        """The coordinator renews its leadership at the start of a tick, so two renewals enclose a whole one."""
+        self.wait_for_renewals("leader", 2)
+
+    def wait_for_heartbeats(self, name, count=2):
+        """Between two heartbeats, a worker checks whether its job is still wanted."""
+        self.wait_for_renewals(f"worker:{socket.gethostname()}-{self.processes[name].pid}", count)
+
+    def wait_until_idle(self):
+        """Until the coordinator has had its chance to send more, and no job is queued or running."""
+        self.wait_for_tick()
+        wait_for(lambda: not any(self.redis.llen(self.redis_state.queue_name(queue)) for queue in QUEUES))
+        for name in USUAL:
+            if name != "coordinator":
+                self.wait_for_heartbeats(name, 1)
+        wait_for(lambda: not any(worker.doing for worker in self.client.workers()))
+
     def begun(self):
         return Counter((self.faults / "begun").read_text().split())
 
     def ended(self, study):
-        return wait_for(lambda: status if (status := self.client.status(study)).ended else None)
+        def status_if_ended():
+            status = self.client.status(study)
+            return status if status.ended else None
+
+        return wait_for(status_if_ended)
+
+    def only_attempt(self, study):
+        """The held job's delivery, once every other job has finished."""
+
+        def attempt_if_alone():
+            deliveries = self.ledger.open_attempts(study)
+            return deliveries[0] if len(deliveries) == 1 else None
+
+        return wait_for(attempt_if_alone)
 
     def causes(self, study):
         return [failure.cause for failure in self.ledger.failures(study)]

@@ -3,8 +3,8 @@
 import json
 import signal
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock, call
 
 import pytest
 
@@ -150,7 +150,7 @@ def test_delete_waits_for_a_job_that_could_still_write(stack):
         wait_for(lambda: stack.store.keys("tombstones") or deleted.done())
         hold.unlink()
         assert deleted.result(60) == []
-    time.sleep(2 * stack.settings.heartbeat_seconds)
+    stack.wait_until_idle()
     assert everything_stored(stack) == []
 
 
@@ -178,13 +178,15 @@ def test_a_report_that_is_gone_is_named_and_made_again(stack, tmp_path):
     assert stack.assert_completes(stack.client.submit(stack.study)).models_trained == 0
 
 
-def test_submit_waits_for_a_delete_of_the_same_data(stack):
+def test_submit_waits_for_a_delete_of_the_same_data(stack, monkeypatch):
     tombstone = f"tombstones/{data_folder(stack.preprocess.checksum)}/{'0' * 12}"
     stack.ledger.write(tombstone, Record())
+    listings = Mock(wraps=stack.client._ledger.names)
+    monkeypatch.setattr(stack.client._ledger, "names", listings)
     with ThreadPoolExecutor() as pool:
         submitted = pool.submit(stack.client.submit, stack.study)
-        wait_for(lambda: stack.store.keys("references"))
-        time.sleep(0.5)
+        wait_for(lambda: listings.call_args_list.count(call(tombstone.rpartition("/")[0])) >= 3 or submitted.done())
+        assert len(stack.store.keys("references")) == 1
         assert stack.store.keys("data") == []
         stack.store.delete(tombstone)
         stack.assert_completes(submitted.result(60))
@@ -199,9 +201,9 @@ def test_a_series_study_gives_the_same_files_as_a_local_run(stack, tmp_path):
     assert b"HR" in files_of(tmp_path / "local")["importance.csv"]
 
 
-def test_over_tls_with_an_own_authority_and_no_other(stack, tmp_path):
+def test_over_tls_with_a_private_authority_and_no_other(stack, tmp_path):
     stranger = str(make_certificates(tmp_path / "stranger", "IP:127.0.0.1") / "ca.crt")
-    with Cluster(tmp_path, make_certificates(tmp_path / "own", "IP:127.0.0.1"), tick_seconds=0.1) as secure:
+    with Cluster(tmp_path, make_certificates(tmp_path / "trusted", "IP:127.0.0.1"), tick_seconds=0.1) as secure:
         for service in SERVICES:
             secure.serve(service)
         # With a store that needs no certificate, so that it gets as far as Redis.

@@ -24,6 +24,11 @@ def train_logs(stack):
     return stack.log("train-1") + stack.log("train-2")
 
 
+def is_in_outage(stack, name):
+    log = stack.log(name)
+    return log.rfind("Waiting for a server") > log.rfind("The servers answer again")
+
+
 def is_gone(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
@@ -43,11 +48,11 @@ def test_a_killed_job_uses_one_attempt_and_runs_again(stack):
 def test_a_stopped_worker_hands_its_job_back_and_uses_no_attempt(stack):
     study, hold, pid = stack.submit_and_hold()
     worker = stack.processes[stack.service_of(pid)]
-    (ticket,) = wait_for(lambda: tickets if len(tickets := stack.ledger.open_attempts(study)) == 1 else None)
+    delivery = stack.only_attempt(study)
     worker.terminate()
     worker.wait(30)
-    assert stack.board.setback(ticket).cause == ""
-    assert sum(each.service == "train" for each in stack.client.workers()) == 1
+    assert stack.redis_state.unfinished_outcome(delivery).cause == ""
+    assert sum(listed.service == "train" for listed in stack.client.workers()) == 1
     hold.unlink()
     stack.assert_completes(study)
     assert stack.causes(study) == []
@@ -72,8 +77,8 @@ def test_a_worker_that_cannot_use_the_store_takes_no_job(stack):
     stack.serve("train-refused", EQUIPROG_S3_SECRET_KEY="not the password")
     stack.serve("train-astray", EQUIPROG_S3_URL=f"http://127.0.0.1:{free_port()}")
     assert stack.processes["train-refused"].wait(60) == 1
-    (said,) = stack.log("train-refused").splitlines()
-    assert "SignatureDoesNotMatch" in said
+    (logged,) = stack.log("train-refused").splitlines()
+    assert "SignatureDoesNotMatch" in logged
     wait_for(lambda: "Cannot reach the store" in stack.log("train-astray"))
     stack.assert_completes(stack.client.submit(stack.study))
     assert stack.is_up("train-astray")
@@ -85,7 +90,7 @@ def test_another_replica_takes_over_a_lost_container_and_a_new_one_its_gpu(stack
     one_gpu = {"EQUIPROG_GPU_LOCKS": str(stack.folder), "CUDA_VISIBLE_DEVICES": "0"}
     for name in "train-a", "train-b":
         stack.serve(name, FAULTY, **one_gpu)
-    wait_for(lambda: sorted(each.gpu for each in stack.client.workers() if each.service == "train") == ["", "0"])
+    wait_for(lambda: sorted(worker.gpu for worker in stack.client.workers() if worker.service == "train") == ["", "0"])
     assert "No GPU is free" in stack.log("train-a") + stack.log("train-b")
 
     study, hold, pid = stack.submit_and_hold()
@@ -95,7 +100,7 @@ def test_another_replica_takes_over_a_lost_container_and_a_new_one_its_gpu(stack
     hold.unlink()
     stack.serve("train-c", FAULTY, **one_gpu)
     stack.assert_completes(study)
-    assert [each.gpu for each in stack.client.workers() if each.service == "train"] == ["0"]
+    assert [worker.gpu for worker in stack.client.workers() if worker.service == "train"] == ["0"]
 
 
 def test_redis_restarts_with_nothing_saved(stack):
@@ -103,7 +108,7 @@ def test_redis_restarts_with_nothing_saved(stack):
     done = stack.store.keys(stack.preprocess.folder)
     stack.stop("redis")
     assert wait_for(lambda: stack.client.status(study).notes) == ["Redis cannot be reached"]
-    time.sleep(1)
+    wait_for(lambda: all(is_in_outage(stack, name) for name in USUAL))
     stack.start_redis()
     hold.unlink()
     stack.assert_completes(study)
@@ -122,10 +127,12 @@ def test_redis_is_flushed(stack):
 
 
 def test_a_store_outage_of_two_leases_fails_nothing(stack):
-    study, hold, _ = stack.submit_and_hold()
+    study, hold, pid = stack.submit_and_hold()
+    worker, settings = stack.service_of(pid), stack.settings
     stack.stop("minio")
     hold.unlink()
-    time.sleep(2 * stack.settings.lease_seconds)
+    wait_for(lambda: is_in_outage(stack, worker) and is_in_outage(stack, "coordinator"))
+    stack.wait_for_heartbeats(worker, round(2 * settings.lease_seconds / settings.heartbeat_seconds))
     stack.start_minio()
     stack.assert_completes(study)
     assert stack.causes(study) == []
@@ -163,16 +170,16 @@ def test_the_coordinator_is_killed_in_training_and_again_in_the_report(stack):
 def test_a_second_coordinator_takes_over_and_the_first_stands_by(stack):
     study, hold, _ = stack.submit_and_hold()
     stack.serve("coordinator-2", FAULTY)
-    wait_for(lambda: f"study={study} is taken up" in stack.log("coordinator-2"))
+    wait_for(lambda: f"study={study} is being tracked" in stack.log("coordinator-2"))
     stack.stop("coordinator-2")
-    wait_for(lambda: stack.log("coordinator").count(f"study={study} is taken up") == 2)
+    wait_for(lambda: stack.log("coordinator").count(f"study={study} is being tracked") == 2)
     hold.unlink()
     stack.assert_completes(study)
     assert stack.causes(study) == []
 
 
 def test_a_coordinator_leads_though_the_answer_to_its_first_claim_is_lost(stack, monkeypatch):
-    lead = RedisState.lead
+    lead = RedisState.claim_leadership
 
     def unanswered_lead(*arguments, **options):
         monkeypatch.undo()
@@ -181,23 +188,23 @@ def test_a_coordinator_leads_though_the_answer_to_its_first_claim_is_lost(stack,
 
     stack.stop("coordinator")
     study, deadline = stack.client.submit(stack.study), time.monotonic() + 30
-    monkeypatch.setattr(RedisState, "lead", unanswered_lead)
+    monkeypatch.setattr(RedisState, "claim_leadership", unanswered_lead)
     _coordinate(stack.settings, lambda: stack.client.status(study).state == "waiting" and time.monotonic() < deadline)
     assert stack.client.status(study).state == "running"
 
 
 def test_a_duplicate_meets_the_lease_or_the_result(stack):
     study, hold, _ = stack.submit_and_hold()
-    (ticket,) = wait_for(lambda: tickets if len(tickets := stack.ledger.open_attempts(study)) == 1 else None)
+    delivery = stack.only_attempt(study)
     by_key = {experiment.key: experiment for experiment in stack.plan.experiments}
-    copy = JobMessage(id=ticket.id, study=study, job=TrainJob(experiments=tuple(map(by_key.get, ticket.keys))))
+    copy = JobMessage(id=delivery.id, study=study, job=TrainJob(experiments=tuple(map(by_key.get, delivery.keys))))
     app = celery_app(stack.settings)
-    send(app, stack.board.queue("train"), copy)
-    wait_for(lambda: f"{ticket} is already running" in train_logs(stack))
+    send(app, stack.redis_state.queue_name("train"), copy)
+    wait_for(lambda: f"{delivery} is already running" in train_logs(stack))
     hold.unlink()
     stack.assert_completes(study)
-    send(app, stack.board.queue("train"), copy)
-    wait_for(lambda: f"{ticket} is already done" in train_logs(stack))
+    send(app, stack.redis_state.queue_name("train"), copy)
+    wait_for(lambda: f"{delivery} is already done" in train_logs(stack))
     assert set(stack.begun().values()) == {1}
     assert stack.causes(study) == []
 
@@ -218,7 +225,7 @@ def test_of_two_attempts_that_both_finish_the_loser_accepts_the_winner(stack):
 
 
 def test_poison_is_logged_once_and_other_jobs_complete(stack):
-    app, queue, before = celery_app(stack.settings), stack.board.queue("train"), len(stack.log("train-1"))
+    app, queue, before = celery_app(stack.settings), stack.redis_state.queue_name("train"), len(stack.log("train-1"))
     stack.stop("train-2")
     app.send_task(TASK, ['{"job": "none"}'], queue=queue)
     app.send_task(TASK, [1, 2], queue=queue)
@@ -226,9 +233,9 @@ def test_poison_is_logged_once_and_other_jobs_complete(stack):
     app.send_task(TASK, [JobMessage], queue=queue, serializer="pickle")
     stack.redis.lpush(queue, "not JSON")
     assert stack.processes["train-1"].wait(60) == 1
-    said = stack.log("train-1")[before:]
+    logged = stack.log("train-1")[before:]
     for sign in "not a job", "unregistered task", "ContentDisallowed: Refusing":
-        assert said.count(sign) == 1, said
+        assert logged.count(sign) == 1, logged
     assert stack.redis.llen(queue) == 0
     stack.serve("train-1", FAULTY)
     stack.assert_completes(stack.client.submit(stack.study))
@@ -283,10 +290,10 @@ def test_a_worker_cut_off_from_redis_leaves_nothing_of_deleted_data(stack):
         workspace.store.put(job.experiments[0].key, b"made from patient data")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Worker, "_keep_beating", lambda _: None)
+        patch.setattr(Worker, "_heartbeat_loop", lambda _: None)
         worker = Worker(stack.settings, Heartbeat(name="far", service="train", version=""), outlast_a_delete, None)
-    order = JobMessage(id="0" * 12, study=study, job=TrainJob(experiments=tuple(stack.plan.experiments)[:1]))
-    worker.receive(order.id, order.model_dump_json())
+    message = JobMessage(id="0" * 12, study=study, job=TrainJob(experiments=tuple(stack.plan.experiments)[:1]))
+    worker.receive(message.id, message.model_dump_json())
     assert stack.ledger.submissions() == stack.store.keys("data") == []
 
 
@@ -367,7 +374,7 @@ def test_a_cancelled_study_stays_cancelled_and_its_models_are_reused(stack):
     stack.wait_for_services()
     study, hold, pid = stack.submit_and_hold()
     done = set(stack.models) & set(stack.store.keys(stack.preprocess.folder))
-    wait_for(lambda: stack.redis.llen(stack.board.queue("train")))
+    wait_for(lambda: stack.redis.llen(stack.redis_state.queue_name("train")))
     assert stack.client.cancel(study).state == "cancelled"
     wait_for(lambda: is_gone(pid))
     hold.unlink()
@@ -385,8 +392,10 @@ def test_a_job_that_another_study_needs_outlives_a_cancel(stack):
     first, hold, pid = stack.submit_and_hold()
     second = stack.client.submit(stack.study)
     wait_for(lambda: "train" in stack.client.status(second).stages)
+    worker = stack.service_of(pid)
     stack.client.cancel(first)
-    time.sleep(3 * stack.settings.heartbeat_seconds)
+    wait_for(lambda: f"study={first} is cancelled" in stack.log("coordinator"))
+    stack.wait_for_heartbeats(worker)
     assert not is_gone(pid)
     hold.unlink()
     stack.assert_completes(second)

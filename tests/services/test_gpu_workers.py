@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import time
 from pathlib import Path
 
 import polars as pl
@@ -27,7 +26,11 @@ STACKED = {"EQUIPROG_DEVICE": "stacked-cpu"}
 def wait_until_counted(stack):
     """The coordinator counts the workers at each tick."""
     stack.wait_for_services()
-    time.sleep(5 * stack.settings.tick_seconds)
+    stack.wait_for_tick()
+
+
+def train_worker_pids(stack):
+    return [worker.name.split("-")[-1] for worker in stack.client.workers() if worker.service == "train"]
 
 
 def models_stored_by(stack, name, study):
@@ -73,20 +76,21 @@ def test_a_long_bundle_keeps_its_lease_starves_no_other_model_and_stops_at_a_can
     stack.serve("train-gpu-long", **STACKED)
     # By process, since a worker that was just killed stays listed for a while, and would get a share of the models.
     pid = str(stack.processes["train-gpu-long"].pid)
-    wait_for(lambda: [own.name.split("-")[-1] for own in stack.client.workers() if own.service == "train"] == [pid])
+    wait_for(lambda: train_worker_pids(stack) == [pid])
     wait_until_counted(stack)
     endless = stack.client.submit(stack.study.model_copy(update={"model": MLPSettings(epochs=10_000, batch=1)}))
-    (ticket,) = wait_for(lambda: [own for own in stack.ledger.open_attempts(endless) if own.bundle])
-    started = time.monotonic()
+    (delivery,) = wait_for(lambda: [attempt for attempt in stack.ledger.open_attempts(endless) if attempt.bundle])
     stack.serve("train-1", FAULTY)
     assert (
         stack.ended(stack.client.submit(stack.study.model_copy(update={"model": LogisticSettings()}))).state == "done"
     )
-    time.sleep(max(0, started + 2 * stack.settings.lease_seconds - time.monotonic()))
-    assert (len(ticket.keys), stack.board.leased([ticket]), stack.causes(endless)) == (12, {ticket.id}, [])
+    settings = stack.settings
+    stack.wait_for_renewals(f"lease:{delivery.lease}", round(2 * settings.lease_seconds / settings.heartbeat_seconds))
+    stack.wait_for_tick()
+    assert (len(delivery.keys), stack.redis_state.leased([delivery]), stack.causes(endless)) == (12, {delivery.id}, [])
     stack.client.cancel(endless)
-    wait_for(lambda: f"{ticket} is stopped" in stack.log("train-gpu-long"))
-    wait_for(lambda: not stack.board.leased([ticket]))
+    wait_for(lambda: f"{delivery} is stopped" in stack.log("train-gpu-long"))
+    wait_for(lambda: not stack.redis_state.leased([delivery]))
 
 
 def test_a_bundle_that_dies_is_halved_and_blames_no_model(stack):
@@ -96,7 +100,7 @@ def test_a_bundle_that_dies_is_halved_and_blames_no_model(stack):
     study, hold, pid = stack.submit_and_hold(stack.models[0])
     os.kill(pid, signal.SIGKILL)
     stack.held(2)
-    assert [len(own.keys) for own in stack.ledger.open_attempts(study)] == [6]
+    assert [len(attempt.keys) for attempt in stack.ledger.open_attempts(study)] == [6]
     hold.unlink()
     stack.assert_completes(study)
     assert stack.causes(study) == []
@@ -120,9 +124,9 @@ def test_jobs_queued_for_workers_that_are_gone_go_to_the_other_kind(stack, gone,
     stack.stop("train-1", "train-2")
     wait_until_counted(stack)
     # A worker that has just died: it is still listed, and nothing takes its messages.
-    ghost = Heartbeat(name="ghost", service="train", version=WORK_VERSION, narrowest_bundle=int(gone == "gpu"))
+    dead = Heartbeat(name="dead", service="train", version=WORK_VERSION, narrowest_bundle=int(gone == "gpu"))
     study = stack.client.submit(stack.study)
-    wait_for(lambda: stack.board.show_presence(ghost) or stack.redis.llen(stack.board.queue(gone)))
+    wait_for(lambda: stack.redis_state.send_heartbeat(dead) or stack.redis.llen(stack.redis_state.queue_name(gone)))
     stack.serve("train-joining", FAULTY, **joining)
     stack.assert_completes(study)
 

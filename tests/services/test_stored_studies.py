@@ -1,9 +1,12 @@
 """The store of every release, restored into a running stack."""
 
+import json
+
 import polars as pl
 
 from equiprog.exported.export import export
 from equiprog.store.directory import DirectoryStore
+from equiprog_services.worker.ledger import FailedAttempt, Ledger
 from tests.helpers.cluster import wait_for
 
 
@@ -35,3 +38,20 @@ def test_a_study_of_a_newer_format_is_named_and_holds_up_no_other(stack):
     finally:
         for folder in keys:
             stack.store.delete(f"{folder}/{later}")
+
+
+def test_attempts_and_failures_are_read_and_written_with_the_field_names_of_the_first_release(tmp_path):
+    study, job = "a" * 12, "b" * 12
+    delivery = {"id": job, "study": study, "service": "train", "keys": ["k"], "for_gpu": False, "bundle": False}
+    records = {
+        f"progress/{study}/attempts/{job}": {"format_version": 1, "ticket": delivery},
+        f"progress/{study}/failures/{job}": {"format_version": 1, "ticket": job, "key": "k", "cause": "why"},
+    }
+    old, new = Ledger(DirectoryStore(tmp_path / "old")), Ledger(DirectoryStore(tmp_path / "new"))
+    for key, record in records.items():
+        old.store.put(key, json.dumps(record).encode())
+    failure = FailedAttempt(delivery_id=job, key="k", cause="why")
+    assert old.failures(study) == [failure]
+    new.open_attempt(*old.open_attempts(study))
+    new.add_failure(study, failure)
+    assert {key: json.loads(new.store.get(key)) for key in new.store.keys("progress")} == records

@@ -1,1 +1,1 @@
-"""Plans a study, runs its jobs and assembles its results."""
+"""The coordinator service: it plans each study, sends its jobs, and assembles its report."""

@@ -1,4 +1,4 @@
-"""`equiprog serve`."""
+"""`equiprog serve`, and the coordinator's main loop. Of several coordinators, one leads and the others stand by."""
 
 import multiprocessing
 import signal
@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from typing import NoReturn
 
 from kombu.exceptions import OperationalError
 from redis import RedisError
@@ -14,20 +15,36 @@ from equiprog.errors import RunError
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import Service
 from equiprog.pipeline.watchdog import exit_with_parent
+from equiprog_services import evaluate, explain, preprocess, train
 from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.worker.app import serve_jobs
-from equiprog_services.worker.logs import Outages, log, start_logging
+from equiprog_services.worker.logs import OutageLog, log, start_logging
 from equiprog_services.worker.messages import new_id
 from equiprog_services.worker.redis_state import RedisState
 from equiprog_services.worker.settings import ServiceSettings
 from equiprog_services.worker.work import Handler
 
+WORKER_SERVICES = {"preprocess": preprocess, "train": train, "evaluate": evaluate, "explain": explain}
+
 
 def serve(service: Service, settings: ServiceSettings, handler: Handler = handle) -> int:
+    """Run the service until it is told to stop, and return its exit status."""
     start_logging()
-    _wait_for_store(settings)
-    if service != "coordinator":
-        return serve_jobs(service, settings, handler)
+    # The store must answer first. A worker that it refuses would fail every job, and one cut off would stall them.
+    store, outages = settings.store(), OutageLog()
+    while True:
+        try:
+            store.keys("active")
+            break
+        except StoreUnreachable as error:
+            outages.note(error)
+            time.sleep(settings.tick_seconds)
+    if service == "coordinator":
+        _serve_coordinator(settings, handler)
+    return int(WORKER_SERVICES[service].serve(settings, handler))
+
+
+def _serve_coordinator(settings: ServiceSettings, handler: Handler) -> NoReturn:
     # Reports are assembled in a process of their own, so that no study waits for another's charts.
     context = multiprocessing.get_context("spawn")
     child_pipe, parent_pipe = context.Pipe(duplex=False)
@@ -43,51 +60,40 @@ def serve(service: Service, settings: ServiceSettings, handler: Handler = handle
     raise RunError("The coordinator's report worker has stopped. Start the coordinator again.")
 
 
-def _wait_for_store(settings: ServiceSettings) -> None:
-    """A worker that the store refuses would fail every study's jobs, and one that cannot reach it would sit on them."""
-    store, outages = settings.store(), Outages()
-    while True:
-        try:
-            store.keys("active")
-            return
-        except StoreUnreachable as error:
-            outages.note(error)
-            time.sleep(settings.tick_seconds)
-
-
 def _serve_reports(parent_pipe: Connection, settings: ServiceSettings, handler: Handler) -> None:
     exit_with_parent(parent_pipe)
     start_logging()
     serve_jobs("coordinator", settings.model_copy(update={"health_file": None}), handler)
 
 
-def _coordinate(settings: ServiceSettings, go_on: Callable[[], bool]) -> None:
+def _coordinate(settings: ServiceSettings, keep_running: Callable[[], bool]) -> None:
+    # Imported here, so that no worker loads the planner.
     from equiprog_services.coordinator.dispatch import Dispatcher
 
-    board, token, outages = RedisState(settings), new_id(), Outages()
-    dispatcher, next_tick, started, leading = Dispatcher(settings, board), 0.0, False, False
-    while go_on():
+    redis_state, token, outages = RedisState(settings), new_id(), OutageLog()
+    dispatcher, next_tick, started, leading = Dispatcher(settings, redis_state), 0.0, False, False
+    while keep_running():
         try:
             if time.monotonic() >= next_tick:
-                lost = dispatcher.find_lost()
+                lost = dispatcher.in_flight.lost(redis_state)
                 # The newest coordinator takes over, and an older one stands by until it is gone.
-                leader = board.lead(token, seize=not started)
+                leader = redis_state.claim_leadership(token, seize=not started)
                 if leader != token or not leading:
-                    # At the start, or Redis has lost its memory: a missing lease then says nothing of a worker.
+                    # At the start, or Redis has lost its data. A missing lease then does not mean a dead worker.
                     leading, lost = leader in (None, token) or not started, []
-                    dispatcher.forget()
+                    dispatcher.reset()
                     if leading:
                         log.info("Rebuilding from the store")
-                        board.start_afresh()
+                        redis_state.reset()
                 started, next_tick = True, time.monotonic() + settings.tick_seconds
-                settings.show_health()
+                settings.touch_health_file()
                 if leading:
-                    dispatcher.hear(board.news(0))
+                    dispatcher.handle_events(redis_state.read_events(0))
                     dispatcher.tick(lost)
-                    dispatcher.hear([])
+                    dispatcher.handle_events([])
                     outages.clear()
             if leading:
-                dispatcher.hear(board.news(max(0, next_tick - time.monotonic())))
+                dispatcher.handle_events(redis_state.read_events(max(0, next_tick - time.monotonic())))
             else:
                 time.sleep(settings.tick_seconds)
         except (RedisError, OperationalError, RunError) as error:

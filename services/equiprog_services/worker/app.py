@@ -12,9 +12,8 @@ from functools import cache
 from celery import Celery, signals
 from redis import RedisError
 
-from equiprog.pipeline.devices import find_device
+from equiprog.pipeline.devices import Device
 from equiprog.pipeline.jobs import WORK_VERSION, Service
-from equiprog_services.worker.gpus import claim_gpu
 from equiprog_services.worker.logs import log
 from equiprog_services.worker.messages import Heartbeat, JobMessage
 from equiprog_services.worker.redis_state import RedisState
@@ -44,23 +43,23 @@ def celery_app(settings: ServiceSettings) -> Celery:
     return app
 
 
-def send(app: Celery, queue: str, order: JobMessage) -> None:
+def send(app: Celery, queue: str, message: JobMessage) -> None:
     # Celery logs `argsrepr`, and a study's settings may name patients to leave out.
-    app.send_task(TASK, [order.model_dump_json()], task_id=order.id, queue=queue, argsrepr="()")
+    app.send_task(TASK, [message.model_dump_json()], task_id=message.id, queue=queue, argsrepr="()")
 
 
-def serve_jobs(service: Service, settings: ServiceSettings, handler: Handler) -> int:
-    """Run the service's jobs, one at a time, until told to stop. Returns the exit status."""
-    choice = settings.device if service == "train" else "cpu"
-    gpu = claim_gpu(settings.gpu_locks) if choice in ("auto", "cuda") and settings.gpu_locks else ""
-    presence = Heartbeat(name=f"{socket.gethostname()}-{os.getpid()}", service=service, version=WORK_VERSION, gpu=gpu)
-    if device := find_device(choice):
-        presence = presence.model_copy(update={"device": device.name, "narrowest_bundle": device.narrowest})
-    app, board = celery_app(settings), RedisState(settings)
+def serve_jobs(
+    service: Service, settings: ServiceSettings, handler: Handler, device: Device | None = None, gpu: str = ""
+) -> int:
+    """Run the jobs of the service's queue, one at a time, until told to stop. Returns the exit status."""
+    heartbeat = Heartbeat(name=f"{socket.gethostname()}-{os.getpid()}", service=service, version=WORK_VERSION, gpu=gpu)
+    if device:
+        heartbeat = heartbeat.model_copy(update={"device": device.name, "narrowest_bundle": device.narrowest})
+    app, redis_state = celery_app(settings), RedisState(settings)
 
     @cache
     def worker() -> Worker:
-        return Worker(settings, presence, handler, device)
+        return Worker(settings, heartbeat, handler, device)
 
     @app.task(name=TASK)
     def work(body: str) -> None:
@@ -69,12 +68,12 @@ def serve_jobs(service: Service, settings: ServiceSettings, handler: Handler) ->
     # The worker's threads and connections are made after the fork. Celery leaves logging alone once asked to.
     signals.worker_process_init.connect(lambda **_: worker(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    log.info("Serving %s jobs on %s as %s, version %s", service, presence.device, presence.name, WORK_VERSION)
-    alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-    consumer = app.Worker(hostname=presence.name, queues=[board.queue(presence.lane)], quiet=True, **alone)
+    log.info("Serving %s jobs on %s as %s, version %s", service, heartbeat.device, heartbeat.name, WORK_VERSION)
+    options = {"quiet": True, "without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+    consumer = app.Worker(hostname=heartbeat.name, queues=[redis_state.queue_name(heartbeat.queue)], **options)
     try:
         consumer.start()
     finally:
         with suppress(RedisError):
-            board.leave(presence.name)
+            redis_state.remove_worker(heartbeat.name)
     return int(consumer.exitcode or 0)

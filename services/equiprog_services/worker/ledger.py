@@ -4,29 +4,30 @@ submissions/STUDY                      the study, and its data's checksum
 active/STUDY                           present from the end of the upload to the study's end
 progress/STUDY/planned                 how many models it lacked at first
 progress/STUDY/plannings/ID            present while it is planned, and for good if that killed the coordinator
-progress/STUDY/attempts/TICKET         present from before a job starts until it is accounted for
-progress/STUDY/failures/TICKET         an attempt that failed
+progress/STUDY/attempts/DELIVERY       present from before a job starts until it is accounted for
+progress/STUDY/failures/DELIVERY       an attempt that failed
 endings/STUDY                          done, failed or cancelled; the first one written stands
 references/data/DATA/STUDY             present while the study needs that data
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import AwareDatetime, ValidationError
+from pydantic import AwareDatetime, ConfigDict, Field, ValidationError
 
 from equiprog.config.study import Study
 from equiprog.pipeline.jobs import Checksum, Message, PreprocessJob
 from equiprog.store import Store
 from equiprog.store.versions import NewerFormat, refuse_newer
 from equiprog_services.worker.messages import Delivery, Id, new_id
+from equiprog_services.worker.status import State, StudyStatus
 
 Kind = TypeVar("Kind", bound=Message)
 
 
 def parsed(kind: type[Kind], text: bytes, name: str) -> Kind:
-    """A later release may also add a study's key or a method, and keep the format."""
+    """Invalid text is taken to be newer: a later release may add a study's key or a method, and keep the format."""
     refuse_newer(text, name)
     try:
         return kind.model_validate_json(text)
@@ -35,6 +36,9 @@ def parsed(kind: type[Kind], text: bytes, name: str) -> Kind:
 
 
 class Record(Message):
+    # An alias is the name under which a field is stored.
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     format_version: Literal[1] = 1
 
 
@@ -47,19 +51,28 @@ class Submission(Record):
     def preprocess(self) -> PreprocessJob:
         return PreprocessJob(checksum=self.checksum, settings=self.study.cohort_settings())
 
+    def status(self, state: State) -> StudyStatus:
+        return StudyStatus(id=self.id, name=self.study.name, submitted=self.submitted, state=state)
+
 
 class Planned(Record):
     models_to_train: int
 
 
 class Attempt(Record):
-    ticket: Delivery
+    delivery: Annotated[Delivery, Field(alias="ticket")]
 
 
 class FailedAttempt(Record):
-    ticket: Id
+    delivery_id: Annotated[Id, Field(alias="ticket")]
     key: str  # the result that it was making
     cause: str
+
+
+class Ending(Record):
+    status: StudyStatus
+    report: str = ""  # its key
+    run_record: str = ""
 
 
 class Ledger:
@@ -106,10 +119,10 @@ class Ledger:
 
     @contextmanager
     def planning(self, study: str) -> Iterator[int]:
-        """Gives the number of earlier plannings that never came back."""
+        """Yields how many times a coordinator has died in planning this study."""
         folder = f"progress/{study}/plannings"
-        deaths = len(self.names(folder))
-        self.write(key := f"{folder}/{new_id()}", Record())
+        deaths, key = len(self.names(folder)), f"{folder}/{new_id()}"
+        self.write(key, Record())
         try:
             yield deaths
         finally:
@@ -122,30 +135,30 @@ class Ledger:
         self.write(key, Planned(models_to_train=lacking_now))
         return lacking_now
 
-    def open_attempt(self, ticket: Delivery) -> None:
-        self.write(_attempt_key(ticket), Attempt(ticket=ticket))
+    def open_attempt(self, delivery: Delivery) -> None:
+        self.write(_attempt_key(delivery), Attempt(delivery=delivery))
 
-    def was_attempted(self, ticket: Delivery) -> bool:
-        return self.store.has(_attempt_key(ticket))
+    def was_attempted(self, delivery: Delivery) -> bool:
+        return self.store.has(_attempt_key(delivery))
 
-    def close_attempt(self, ticket: Delivery) -> None:
-        self.store.delete(_attempt_key(ticket))
+    def close_attempt(self, delivery: Delivery) -> None:
+        self.store.delete(_attempt_key(delivery))
 
     def open_attempts(self, study: str) -> list[Delivery]:
-        return [attempt.ticket for attempt in self._read_all(f"progress/{study}/attempts", Attempt)]
+        return [attempt.delivery for attempt in self._read_all(f"progress/{study}/attempts", Attempt)]
 
     def add_failure(self, study: str, failure: FailedAttempt) -> None:
-        self.write(f"progress/{study}/failures/{failure.ticket}", failure)
+        self.write(f"progress/{study}/failures/{failure.delivery_id}", failure)
 
     def failures(self, study: str) -> list[FailedAttempt]:
         return self._read_all(f"progress/{study}/failures", FailedAttempt)
 
-    def end(self, study: str, ending: Record) -> None:
+    def end(self, study: str, ending: Ending) -> None:
         self.write(f"endings/{study}", ending)
         self.deactivate(study)
 
-    def ending(self, study: str, kind: type[Kind]) -> Kind | None:
-        return self.read(f"endings/{study}", kind)
+    def ending(self, study: str) -> Ending | None:
+        return self.read(f"endings/{study}", Ending)
 
     def erase(self, study: str) -> None:
         self.store.clear(f"progress/{study}")
@@ -153,5 +166,5 @@ class Ledger:
         self.store.delete(f"endings/{study}")
 
 
-def _attempt_key(ticket: Delivery) -> str:
-    return f"progress/{ticket.study}/attempts/{ticket.id}"
+def _attempt_key(delivery: Delivery) -> str:
+    return f"progress/{delivery.study}/attempts/{delivery.id}"

@@ -1,4 +1,4 @@
-"""The services' log, and how a failure is put into words without quoting data."""
+"""The services' log, and how a failure is described without quoting data."""
 
 import logging
 import traceback
@@ -36,7 +36,7 @@ def log_failure(subject: object, error: Exception) -> str:
     return cause
 
 
-class Outages:
+class OutageLog:
     """Logs a server's absence once, and not at every try."""
 
     def __init__(self) -> None:

@@ -10,10 +10,10 @@ from equiprog.pipeline.jobs import SERVICES, Job, Message, Service, content_id, 
 ID_PATTERN = r"^[0-9a-f]{12}$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 
-# A queue and its workers. Train workers that have the stacked trainer are a lane of their own.
+# Each service has a queue. Train workers that have the stacked trainer share another.
 Queue = Service | Literal["gpu"]
 # GPUs are served last, so that the cores have work before bundles take most of it.
-LANES: tuple[Queue, ...] = (*SERVICES, "gpu")
+QUEUES: tuple[Queue, ...] = (*SERVICES, "gpu")
 
 
 def new_id() -> str:
@@ -21,7 +21,7 @@ def new_id() -> str:
 
 
 class Delivery(Message):
-    """One sending of a job."""
+    """One message of a job, without the job's settings. A job that is sent again gets a new delivery."""
 
     id: Id
     study: Id
@@ -31,7 +31,7 @@ class Delivery(Message):
     bundle: bool = False
 
     @property
-    def lane(self) -> Queue:
+    def queue(self) -> Queue:
         return "gpu" if self.for_gpu else self.service
 
     @property
@@ -40,7 +40,7 @@ class Delivery(Message):
 
     @property
     def lease(self) -> str:
-        """The same for every sending of the job. It starts with the data's folder, so `delete` can wait for it."""
+        """The same for every delivery of the job. It starts with the data's folder, so `delete` can wait for it."""
         return f"{self.data_folder}/{content_id(self.keys)}"
 
     def __str__(self) -> str:
@@ -55,7 +55,7 @@ class JobMessage(Message):
     job: Annotated[Job, Field(discriminator="kind")]
     for_gpu: bool = False
 
-    def ticket(self) -> Delivery:
+    def delivery(self) -> Delivery:
         service, keys, bundle = self.job.service, tuple(result_keys(self.job)), is_bundle(self.job)
         return Delivery(id=self.id, study=self.study, service=service, keys=keys, for_gpu=self.for_gpu, bundle=bundle)
 
@@ -63,7 +63,7 @@ class JobMessage(Message):
 class JobOutcome(Message):
     """A job that is not done and has no cause was handed back, which uses no attempt."""
 
-    ticket: Id
+    delivery_id: Id
     done: bool = False
     cause: str = ""
     seconds: float = 0
@@ -71,7 +71,7 @@ class JobOutcome(Message):
 
 
 class Heartbeat(Message):
-    """A worker that is alive."""
+    """What a live worker says of itself. `equiprog workers --json` prints these fields."""
 
     name: str
     service: Service
@@ -82,5 +82,5 @@ class Heartbeat(Message):
     doing: str = ""
 
     @property
-    def lane(self) -> Queue:
+    def queue(self) -> Queue:
         return "gpu" if self.narrowest_bundle else self.service

@@ -9,15 +9,15 @@ from pydantic import ValidationError
 from redis.lock import Lock
 
 from equiprog.pipeline.jobs import SERVICES, WORK_VERSION
-from equiprog_services.worker.messages import LANES, Delivery, Heartbeat, JobOutcome, Queue
+from equiprog_services.worker.messages import QUEUES, Delivery, Heartbeat, JobOutcome, Queue
 from equiprog_services.worker.settings import ServiceSettings
 
-NEWS_KEPT = 10_000
-NOTE_SECONDS = 24 * 3600
+EVENTS_KEPT = 10_000
+EXPIRY_SECONDS = 24 * 3600
 
 
 def _outcome(text: bytes | None) -> JobOutcome | None:
-    # During an upgrade, workers of two versions share the news.
+    # During an upgrade, workers of two versions share the stream of events.
     return JobOutcome.model_validate_json(text, extra="ignore") if text else None
 
 
@@ -29,7 +29,7 @@ class RedisState:
         self._redis: Any = redis.from_url(
             str(settings.redis_url), socket_timeout=timeout, socket_connect_timeout=timeout, **settings.redis_tls
         )
-        self._last_news = b"$"
+        self._last_event = b"$"
 
     def _name(self, *parts: str) -> str:
         return self._prefix + ":".join(parts)
@@ -37,62 +37,69 @@ class RedisState:
     def _find(self, *pattern: str) -> list[bytes]:
         return list(set(self._redis.scan_iter(self._name(*pattern), count=10_000)))
 
+    def _get_all(self, names: Sequence[str | bytes]) -> list[bytes | None]:
+        return list(self._redis.mget(names)) if names else []
+
     # Queues. Each version has its own, so no worker is ever handed a job of another.
 
-    def queue(self, lane: Queue) -> str:
-        return self._name("queue", lane, WORK_VERSION)
+    def queue_name(self, queue: Queue) -> str:
+        return self._name("queue", queue, WORK_VERSION)
 
-    def empty(self, lane: Queue) -> None:
-        self._redis.delete(self.queue(lane))
+    def purge(self, queue: Queue) -> None:
+        self._redis.delete(self.queue_name(queue))
 
-    def queued(self, tickets: Iterable[Delivery]) -> set[str]:
-        entries = b"".join(entry for lane in LANES for entry in self._redis.lrange(self.queue(lane), 0, -1))
-        return {ticket.id for ticket in tickets if ticket.id.encode() in entries}
+    def queued(self, deliveries: Iterable[Delivery]) -> set[str]:
+        entries = b"".join(entry for queue in QUEUES for entry in self._redis.lrange(self.queue_name(queue), 0, -1))
+        return {delivery.id for delivery in deliveries if delivery.id.encode() in entries}
 
     # Leases
 
-    def lease(self, ticket: Delivery) -> Lock:
-        name = self._name("lease", ticket.lease)
+    def lease(self, delivery: Delivery) -> Lock:
+        name = self._name("lease", delivery.lease)
         return Lock(self._redis, name, self._lease_seconds, blocking=False, thread_local=False)
 
-    def leased(self, tickets: Sequence[Delivery]) -> set[str]:
-        holders = self._redis.mget([self._name("lease", ticket.lease) for ticket in tickets]) if tickets else []
-        return {ticket.id for ticket, holder in zip(tickets, holders, strict=True) if holder}
+    def leased(self, deliveries: Sequence[Delivery]) -> set[str]:
+        holders = self._get_all([self._name("lease", delivery.lease) for delivery in deliveries])
+        return {delivery.id for delivery, holder in zip(deliveries, holders, strict=True) if holder}
 
     def in_use(self, data_folder: str) -> bool:
         return bool(self._find("lease", f"{data_folder}/*"))
 
-    def share(self, ticket: Delivery, study: str) -> None:
+    def share(self, delivery: Delivery, study: str) -> None:
         """This study needs the job too, so it goes on if the study that sent it is cancelled."""
-        name = self._name("sharers", ticket.id)
-        self._redis.pipeline().sadd(name, study).expire(name, NOTE_SECONDS).execute()
+        name = self._name("sharers", delivery.id)
+        self._redis.pipeline().sadd(name, study).expire(name, EXPIRY_SECONDS).execute()
 
-    def sharers(self, ticket: Delivery) -> list[str]:
-        return [study.decode() for study in self._redis.smembers(self._name("sharers", ticket.id))]
+    def sharers(self, delivery: Delivery) -> list[str]:
+        return [study.decode() for study in self._redis.smembers(self._name("sharers", delivery.id))]
 
-    # News
+    # Events
 
-    def announce(self, outcome: JobOutcome | None = None) -> None:
-        """How a job ended or, with no outcome, that a study was submitted, planned or cancelled."""
-        text = outcome.model_dump_json() if outcome else ""
-        if outcome and not outcome.done:
-            self._redis.set(self._name("outcome", outcome.ticket), text, ex=NOTE_SECONDS)
-        self._redis.xadd(self._name("news"), {"outcome": text}, maxlen=NEWS_KEPT)
+    def send_outcome(self, outcome: JobOutcome) -> None:
+        text = outcome.model_dump_json()
+        if not outcome.done:
+            self._redis.set(self._name("unfinished", outcome.delivery_id), text, ex=EXPIRY_SECONDS)
+        self._redis.xadd(self._name("events"), {"outcome": text}, maxlen=EVENTS_KEPT)
 
-    def news(self, wait_seconds: float) -> list[JobOutcome | None]:
-        streams = self._redis.xread({self._name("news"): self._last_news}, block=1 + round(1000 * wait_seconds))
+    def wake_coordinator(self) -> None:
+        """A study was submitted, planned or cancelled. If this event is lost, the coordinator's next scan finds it."""
+        with suppress(redis.RedisError):
+            self._redis.xadd(self._name("events"), {"outcome": ""}, maxlen=EVENTS_KEPT)
+
+    def read_events(self, wait_seconds: float) -> list[JobOutcome | None]:
+        streams = self._redis.xread({self._name("events"): self._last_event}, block=1 + round(1000 * wait_seconds))
         entries = streams[0][1] if streams else []
         if entries:
-            self._last_news = entries[-1][0]
+            self._last_event = entries[-1][0]
         return [_outcome(body[b"outcome"]) for _, body in entries]
 
-    def setback(self, ticket: Delivery) -> JobOutcome | None:
-        """What the worker said of a job that it did not finish."""
-        return _outcome(self._redis.get(self._name("outcome", ticket.id)))
+    def unfinished_outcome(self, delivery: Delivery) -> JobOutcome | None:
+        """What the worker reported, if it did not finish the job. This covers an event that the coordinator missed."""
+        return _outcome(self._redis.get(self._name("unfinished", delivery.id)))
 
     # Who is running
 
-    def lead(self, token: str, seize: bool) -> str | None:
+    def claim_leadership(self, token: str, seize: bool) -> str | None:
         """Become or stay the one coordinator that dispatches, and return who it was until now."""
         name = self._name("leader")
         leader = self._redis.set(name, token, px=self._lease_ms, nx=not seize, get=True)
@@ -100,31 +107,31 @@ class RedisState:
             self._redis.pexpire(name, self._lease_ms)
         return None if leader is None else str(leader.decode())
 
-    def start_afresh(self) -> None:
-        """Drop the messages that an earlier coordinator queued, and the news that it heard."""
-        self._redis.delete(self._name("news"), *map(self.queue, LANES))
-        self._last_news = b"0"
+    def reset(self) -> None:
+        """Drop the messages that an earlier coordinator queued, and the events that it read."""
+        self._redis.delete(self._name("events"), *map(self.queue_name, QUEUES))
+        self._last_event = b"0"
 
-    def show_presence(self, presence: Heartbeat) -> None:
-        self._redis.set(self._name("worker", presence.name), presence.model_dump_json(), px=self._lease_ms // 2)
+    def send_heartbeat(self, heartbeat: Heartbeat) -> None:
+        self._redis.set(self._name("worker", heartbeat.name), heartbeat.model_dump_json(), px=self._lease_ms // 2)
 
-    def leave(self, worker: str) -> None:
+    def remove_worker(self, worker: str) -> None:
         self._redis.delete(self._name("worker", worker))
 
     def workers(self) -> list[Heartbeat]:
         found = []
-        for text in filter(None, self._redis.mget(names) if (names := self._find("worker", "*")) else []):
+        for text in filter(None, self._get_all(self._find("worker", "*"))):
             with suppress(ValidationError):
                 found.append(Heartbeat.model_validate_json(text, extra="ignore"))
         return sorted(found, key=lambda worker: (SERVICES.index(worker.service), worker.name))
 
     # Each running study's status, as JSON
 
-    def publish(self, study: str, status: str) -> None:
-        self._redis.set(self._name("status", study), status, ex=NOTE_SECONDS)
+    def set_status(self, study: str, status: str) -> None:
+        self._redis.set(self._name("status", study), status, ex=EXPIRY_SECONDS)
 
-    def published(self, study: str) -> bytes | None:
+    def get_status(self, study: str) -> bytes | None:
         return self._redis.get(self._name("status", study)) or None
 
-    def forget(self, study: str) -> None:
+    def delete_status(self, study: str) -> None:
         self._redis.delete(self._name("status", study))

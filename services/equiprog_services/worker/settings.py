@@ -5,17 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AnyUrl,
-    BaseModel,
-    ConfigDict,
-    Field,
-    FilePath,
-    PositiveFloat,
-    UrlConstraints,
-    ValidationError,
-    field_validator,
-)
+from pydantic import AnyUrl, BaseModel, ConfigDict, Field, FilePath, UrlConstraints, ValidationError, field_validator
 
 from equiprog.errors import InputError
 from equiprog.files import read_file
@@ -32,8 +22,8 @@ class ServiceSettings(BaseModel):
     s3_secret_key: Annotated[str, Field(repr=False)]
     s3_bucket: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")] = "equiprog"
     ca_file: FilePath | None = None
-    lease_seconds: PositiveFloat = 30
-    tick_seconds: PositiveFloat = 1
+    lease_seconds: Annotated[float, Field(gt=0)] = 30
+    tick_seconds: Annotated[float, Field(gt=0)] = 1
     health_file: Path | None = None
     device: Choice = "auto"
     gpu_locks: Path | None = None
@@ -71,15 +61,15 @@ class ServiceSettings(BaseModel):
         ca_file = self.ca_file and str(self.ca_file)
         return {"ssl_cert_reqs": "required", "ssl_check_hostname": True, "ssl_ca_certs": ca_file}
 
-    def show_health(self) -> None:
-        """For a container's health check, which a full disk should fail, and nothing else with it."""
+    def touch_health_file(self) -> None:
+        """For a container's health check. A full disk should fail that check, and not crash the service."""
         if self.health_file:
             with suppress(OSError):
                 self.health_file.touch()
 
-    def store(self, timeout: float | None = None, patience: float = 0) -> BucketStore:
+    def store(self, timeout: float | None = None, retry_seconds: float = 0) -> BucketStore:
         server = self.s3_url, self.s3_access_key, self.s3_secret_key, self.s3_bucket, self.ca_file
-        return BucketStore(*server, timeout or self.lease_seconds, patience)
+        return BucketStore(*server, timeout or self.lease_seconds, retry_seconds)
 
 
 def _variable(field: str) -> str:

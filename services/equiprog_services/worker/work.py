@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pydantic import ValidationError
 from redis import RedisError
@@ -18,7 +18,7 @@ from equiprog.pipeline.jobs import Job
 from equiprog.pipeline.workspace import Workspace
 from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.worker.ledger import Ledger
-from equiprog_services.worker.logs import Outages, log, log_failure
+from equiprog_services.worker.logs import OutageLog, log, log_failure
 from equiprog_services.worker.messages import Delivery, Heartbeat, JobMessage, JobOutcome
 from equiprog_services.worker.redis_state import RedisState
 from equiprog_services.worker.settings import ServiceSettings
@@ -26,144 +26,143 @@ from equiprog_services.worker.settings import ServiceSettings
 Handler = Callable[[Job, Workspace], None]
 
 # In leases: how long a job waits for an absent store before it is handed back, and how long unused data is kept.
-PATIENCE, CACHE_LIFE = 4, 2
+STORE_WAIT, CACHE_LIFE = 4, 2
 UNREADABLE = "A worker could not read its message. Check that every service runs the same code."
 
 
-@dataclass(frozen=True)
-class _Running:
-    ticket: Delivery
+class _RunningJob(NamedTuple):
+    delivery: Delivery
     lease: Lock
 
 
 class Worker:
-    def __init__(self, settings: ServiceSettings, presence: Heartbeat, handler: Handler, device: Device | None) -> None:
-        self._settings, self._presence, self._handler = settings, presence, handler
-        self._board = RedisState(settings)
-        self._ledger = Ledger(settings.store(patience=PATIENCE * settings.lease_seconds))
+    def __init__(self, settings: ServiceSettings, info: Heartbeat, handler: Handler, device: Device | None) -> None:
+        self._settings, self._heartbeat, self._handler = settings, info, handler
+        self._redis = RedisState(settings)
+        self._ledger = Ledger(settings.store(retry_seconds=STORE_WAIT * settings.lease_seconds))
         self._workspace = Workspace(self._ledger.store, CACHE_LIFE * settings.lease_seconds, device)
-        self._running: _Running | None = None
-        self._switching = threading.Lock()
-        threading.Thread(target=self._keep_beating, daemon=True).start()
+        self._running: _RunningJob | None = None
+        self._running_lock = threading.Lock()
+        threading.Thread(target=self._heartbeat_loop, daemon=True).start()
 
     def receive(self, message_id: str, body: str) -> None:
         try:
-            order = JobMessage.model_validate_json(body)
-            ticket = order.ticket()
+            message = JobMessage.model_validate_json(body)
+            delivery = message.delivery()
         except ValidationError:
             log.error("Dropped a message that is not a job")
             # If the coordinator did send it, it would otherwise send it again for ever.
             with suppress(ValidationError, RedisError):
-                self._board.announce(JobOutcome(ticket=message_id, cause=UNREADABLE))
+                self._redis.send_outcome(JobOutcome(delivery_id=message_id, cause=UNREADABLE))
             return
         try:
-            lease = self._board.lease(ticket)
+            lease = self._redis.lease(delivery)
             if lease.acquire():
-                self._hold(_Running(ticket, lease), order.job)
+                self._run_leased(_RunningJob(delivery, lease), message.job)
             else:
-                log.info("%s is already running elsewhere", ticket)
+                log.info("%s is already running elsewhere", delivery)
         except RedisError as error:
             # The coordinator sees that it is neither queued nor leased, and looks in the store.
-            log.warning("%s lost touch with Redis: %s", ticket, error)
+            log.warning("%s lost touch with Redis: %s", delivery, error)
 
-    def _hold(self, running: _Running, job: Job) -> None:
-        # What stands if the service is told to stop in the middle.
-        outcome = JobOutcome(ticket=running.ticket.id)
+    def _run_leased(self, running: _RunningJob, job: Job) -> None:
+        # If the service is stopped in the middle of the job, this hands it back.
+        outcome = JobOutcome(delivery_id=running.delivery.id)
         try:
             self._running = running
-            outcome = self._attempt(running.ticket, job)
+            outcome = self._attempt(running.delivery, job)
         except StoreUnreachable as error:
-            log.warning("%s is handed back: %s", running.ticket, error)
+            log.warning("%s is handed back: %s", running.delivery, error)
         except RedisError:
             raise
         except SystemExit:
-            # If the whole stack is going down, the word below goes with Redis, and an open attempt reads as a death.
+            # If the whole stack is going down, Redis loses the outcome, and an open attempt would count as a crash.
             with suppress(RunError):
-                Ledger(self._settings.store(self._settings.heartbeat_seconds)).close_attempt(running.ticket)
+                Ledger(self._settings.store(self._settings.heartbeat_seconds)).close_attempt(running.delivery)
             raise
         except Exception as error:
-            outcome = JobOutcome(ticket=running.ticket.id, cause=log_failure(running.ticket, error))
+            outcome = JobOutcome(delivery_id=running.delivery.id, cause=log_failure(running.delivery, error))
         finally:
-            with self._switching:
+            with self._running_lock:
                 self._running = None
-            # In this order, so that a lease that is gone with no word means a worker that is gone.
-            self._board.announce(outcome)
+            # In this order, so that a missing lease with no outcome means that the worker died.
+            self._redis.send_outcome(outcome)
             with suppress(LockError):
                 running.lease.release()
-        if running.ticket.bundle and outcome.cause:
+        if running.delivery.bundle and outcome.cause:
             # After most of CUDA's errors a process can never use the GPU again. Celery replaces it.
             os._exit(0)
 
-    def _attempt(self, ticket: Delivery, job: Job) -> JobOutcome:
-        if all(map(self._ledger.store.has, ticket.keys)):
-            log.info("%s is already done", ticket)
-            return JobOutcome(ticket=ticket.id, done=True)
-        if not self._is_wanted(ticket, self._ledger):
-            log.info("%s is dropped: its study has ended", ticket)
-            return JobOutcome(ticket=ticket.id)
-        self._ledger.open_attempt(ticket)
+    def _attempt(self, delivery: Delivery, job: Job) -> JobOutcome:
+        if all(map(self._ledger.store.has, delivery.keys)):
+            log.info("%s is already done", delivery)
+            return JobOutcome(delivery_id=delivery.id, done=True)
+        if not self._is_wanted(delivery, self._ledger):
+            log.info("%s is dropped: its study has ended", delivery)
+            return JobOutcome(delivery_id=delivery.id)
+        self._ledger.open_attempt(delivery)
         started = time.perf_counter()
         try:
             self._handler(job, self._workspace)
         except StoreUnreachable:
             raise
         except Exception:
-            self._remove_if_deleted(ticket, self._ledger)
+            self._remove_if_deleted(delivery, self._ledger)
             raise
-        self._remove_if_deleted(ticket, self._ledger)
+        self._remove_if_deleted(delivery, self._ledger)
         seconds = time.perf_counter() - started
-        self._ledger.close_attempt(ticket)
-        log.info("%s is done: %s, %d stored, %.2f s", ticket, job.kind, len(ticket.keys), seconds)
-        return JobOutcome(
-            ticket=ticket.id, done=True, seconds=seconds, device=self._presence.device if ticket.bundle else ""
-        )
+        self._ledger.close_attempt(delivery)
+        log.info("%s is done: %s, %d stored, %.2f s", delivery, job.kind, len(delivery.keys), seconds)
+        device = self._heartbeat.device if delivery.bundle else ""
+        return JobOutcome(delivery_id=delivery.id, done=True, seconds=seconds, device=device)
 
-    def _is_wanted(self, ticket: Delivery, ledger: Ledger) -> bool:
-        return ledger.is_active(ticket.study) or any(map(ledger.is_active, self._board.sharers(ticket)))
+    def _is_wanted(self, delivery: Delivery, ledger: Ledger) -> bool:
+        return ledger.is_active(delivery.study) or any(map(ledger.is_active, self._redis.sharers(delivery)))
 
-    def _remove_if_deleted(self, ticket: Delivery, ledger: Ledger) -> None:
+    def _remove_if_deleted(self, delivery: Delivery, ledger: Ledger) -> None:
         """`delete` waits for leases, and so not for a worker that is cut off from Redis.
 
         It drops its reference and then sweeps, and a worker writes and then looks for references. So one of the two
         removes each result.
         """
-        if not (ledger.is_active(ticket.study) or ledger.users_of(ticket.data_folder)):
-            for key in ticket.keys:
+        if not (ledger.is_active(delivery.study) or ledger.users_of(delivery.data_folder)):
+            for key in delivery.keys:
                 ledger.store.delete(key)
 
-    def _keep_beating(self) -> None:
+    def _heartbeat_loop(self) -> None:
         # With a store of its own that does not wait, since the lease must be renewed during an outage too.
-        ledger, outages = Ledger(self._settings.store(timeout=self._settings.heartbeat_seconds)), Outages()
+        ledger, outages = Ledger(self._settings.store(timeout=self._settings.heartbeat_seconds)), OutageLog()
         while True:
             self._workspace.drop_idle()
             try:
-                self._beat(ledger)
+                self._send_heartbeat(ledger)
                 outages.clear()
             except (RedisError, RunError) as error:
                 outages.note(error)
             time.sleep(self._settings.heartbeat_seconds)
 
-    def _beat(self, ledger: Ledger) -> None:
-        with self._switching:
+    def _send_heartbeat(self, ledger: Ledger) -> None:
+        with self._running_lock:
             if running := self._running:
                 try:
                     running.lease.reacquire()
                 except LockError:
                     running.lease.acquire()
-        self._board.show_presence(self._presence.model_copy(update={"doing": str(running.ticket) if running else ""}))
-        self._settings.show_health()
-        if running and not self._is_wanted(running.ticket, ledger):
-            self._abandon(running, ledger)
+        doing = str(running.delivery) if running else ""
+        self._redis.send_heartbeat(self._heartbeat.model_copy(update={"doing": doing}))
+        self._settings.touch_health_file()
+        if running and not self._is_wanted(running.delivery, ledger):
+            self._stop_job(running, ledger)
 
-    def _abandon(self, running: _Running, ledger: Ledger) -> None:
+    def _stop_job(self, running: _RunningJob, ledger: Ledger) -> None:
         """End the process, which Celery replaces: nothing else stops compiled code and leaves no state half made."""
-        with self._switching:
+        with self._running_lock:
             if self._running is running:
-                log.info("%s is stopped: its study has ended", running.ticket)
+                log.info("%s is stopped: its study has ended", running.delivery)
                 with suppress(RedisError):
-                    self._board.announce(JobOutcome(ticket=running.ticket.id))
+                    self._redis.send_outcome(JobOutcome(delivery_id=running.delivery.id))
                     # Not released: a write that is under way must land before `delete` sweeps.
                     running.lease.extend(self._settings.heartbeat_seconds, replace_ttl=True)
                 with suppress(RunError):
-                    self._remove_if_deleted(running.ticket, ledger)
+                    self._remove_if_deleted(running.delivery, ledger)
                 os._exit(0)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from equiprog.pipeline.jobs import Job, Service
 from equiprog.pipeline.schedule import Schedule
 
-# How many cores a GPU is reckoned to equal. On small tables its own core, which judges every epoch, sets its pace.
-# Too low a figure only brings it back for another bundle; too high a one leaves the cores waiting for it.
+# How many cores a GPU counts as. On small tables it is limited by the core that validates after every epoch.
+# If this is too low, the GPU just takes another bundle. If it is too high, the cores wait for the GPU at the end.
 CORES_PER_GPU = 8
 
 
@@ -23,7 +23,7 @@ class WorkerCapacity(NamedTuple):
         if service != "train" or not self.gpus:
             return schedule.take(service, workers)
         if for_gpu:
-            share = CORES_PER_GPU / (CORES_PER_GPU * self.gpus + self.cores * self.cores_train_networks)
+            share = CORES_PER_GPU / (CORES_PER_GPU * self.gpus + (self.cores if self.cores_train_networks else 0))
             return schedule.take_bundle(share, self.narrowest) or schedule.take(service, workers)
         # What no GPU can train goes first, so that it is not left for the end.
         job = schedule.take(service, workers, networks=False)

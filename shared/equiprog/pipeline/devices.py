@@ -12,7 +12,6 @@ from equiprog.errors import InputError
 
 Choice = Literal["auto", "cpu", "cuda", "stacked-cpu"]
 CHOICES: tuple[Choice, ...] = get_args(Choice)
-EXTRA = "needs the `gpu` extra. In the project's folder: pip install '.[gpu]'"
 # A stack's step takes about as long for one model as for hundreds, and as long as a core takes for about this many.
 NARROWEST_STACK = 16
 # It runs a kernel, since torch may see a GPU that it was not built for.
@@ -62,7 +61,7 @@ def _has_gpu() -> bool:
 
 def _require_torch(subject: str) -> None:
     if not find_spec("torch"):
-        raise InputError(f"{subject} {EXTRA}")
+        raise InputError(f"{subject} needs the `gpu` extra. In the project's folder: pip install '.[gpu]'")
 
 
 def _gpu_name() -> str:
@@ -72,6 +71,6 @@ def _gpu_name() -> str:
     # In a process of its own: one that has used CUDA cannot fork a worker that does.
     probe = subprocess.run([sys.executable, "-P", "-c", PROBE], capture_output=True, text=True)
     if probe.returncode:
-        said = [line for line in probe.stderr.splitlines() if "Error" in line] or ["It gave no reason"]
-        raise InputError(f"Torch cannot use this machine's GPU: {said[-1].rstrip('.')}. See docs/gpu.md.")
+        errors = [line for line in probe.stderr.splitlines() if "Error" in line] or ["It gave no reason"]
+        raise InputError(f"Torch cannot use this machine's GPU: {errors[-1].rstrip('.')}. See docs/gpu.md.")
     return probe.stdout.strip()

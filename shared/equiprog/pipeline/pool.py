@@ -20,6 +20,8 @@ from equiprog.pipeline.watchdog import exit_with_parent
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store.directory import DirectoryStore
 
+FinishedJobs = Generator[tuple[Job, float], None, None]
+
 
 def timed(job: Job, workspace: Workspace) -> float:
     started = time.perf_counter()
@@ -27,11 +29,10 @@ def timed(job: Job, workspace: Workspace) -> float:
     return time.perf_counter() - started
 
 
-def execute(
-    schedule: Schedule, root: Path, workspace: Workspace, workers: int
-) -> Generator[tuple[Job, float], None, None]:
+def execute(schedule: Schedule, root: Path, workspace: Workspace, workers: int) -> FinishedJobs:
     """Run the schedule to its end, yielding each job as it finishes, with its seconds."""
-    if (workers := min(workers, schedule.models_to_train)) > 1:
+    workers = min(workers, schedule.models_to_train)
+    if workers > 1:
         yield from _in_processes(schedule, root, workers, workspace.device)
     while job := _take(schedule, _capacity(1, workspace.device), for_gpu=True):
         seconds = timed(job, workspace)
@@ -48,29 +49,27 @@ def _take(schedule: Schedule, capacity: WorkerCapacity, for_gpu: bool) -> Job | 
     return next(filter(None, (capacity.take(schedule, service, for_gpu) for service in SERVICES)), None)
 
 
-def _in_processes(
-    schedule: Schedule, root: Path, workers: int, device: Device | None
-) -> Generator[tuple[Job, float], None, None]:
+def _in_processes(schedule: Schedule, root: Path, workers: int, device: Device | None) -> FinishedJobs:
     # Spawned, not forked: the table reader's threads do not survive a fork.
     context = multiprocessing.get_context("spawn")
     child_pipe, parent_pipe = context.Pipe(duplex=False)
     capacity = _capacity(workers, device)
-    # By whether it has the GPU. A pool starts no process until it is given work.
+    # Keyed by whether the pool has the GPU. A pool starts no process until it is given work.
     pools = {
         for_gpu: ProcessPoolExecutor(size, context, initializer=_start_worker, initargs=(child_pipe,))
         for for_gpu, size in ((True, 1), (False, capacity.cores))
     }
     running: dict[Future[float], tuple[Job, bool]] = {}
-    room = {True: capacity.gpus, False: 2 * capacity.cores}
+    free_slots = {True: capacity.gpus, False: 2 * capacity.cores}
     try:
         while not schedule.finished:
             for for_gpu, pool in pools.items():
-                while room[for_gpu] and (job := _take(schedule, capacity, for_gpu)):
+                while free_slots[for_gpu] and (job := _take(schedule, capacity, for_gpu)):
                     running[pool.submit(_work, job, root, device)] = job, for_gpu
-                    room[for_gpu] -= 1
+                    free_slots[for_gpu] -= 1
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 (job, for_gpu), seconds = running.pop(future), future.result()
-                room[for_gpu] += 1
+                free_slots[for_gpu] += 1
                 schedule.record(result_keys(job))
                 yield job, seconds
     except BrokenProcessPool:

@@ -15,45 +15,46 @@ WIDEST_BUNDLE = 512
 
 
 class Schedule:
-    """A result that is not stored is waiting for others, ready, or held: taken, or failed for good."""
+    """A result that is not yet stored is waiting for others, ready, or held (it is being made, or failed for good)."""
 
     def __init__(self, experiments: Mapping[Experiment, int], steps: Iterable[Step], stored: Iterable[str]) -> None:
         done = set(stored)
         planned: dict[str, Experiment | Step] = {work.key: work for work in (*experiments, *steps)}
-        self._undone = {key: work for key, work in planned.items() if key not in done}
-        self._visits = {work.key: visits for work, visits in experiments.items() if work.key not in done}
+        self._pending = {key: work for key, work in planned.items() if key not in done}
+        self._samples = {work.key: samples for work, samples in experiments.items() if work.key not in done}
         self._ready: dict[Service, OrderedDict[str, None]] = {service: OrderedDict() for service in SERVICES}
         self._by_shape: dict[Hashable | None, OrderedDict[str, None]] = defaultdict(OrderedDict)  # ready experiments
         self._networks = {work.key for work in experiments if work.shape and work.key not in done}
         self._widest = WIDEST_BUNDLE
         self._held: set[str] = set()
-        self._lacking: dict[str, int] = {}
+        self._unmet_needs: dict[str, int] = {}
         self._dependents: dict[str, list[str]] = defaultdict(list)
-        self._visits_ready = 0
+        self._samples_ready = 0
         self.planned = Counter(work.service for work in planned.values())
-        self.left = Counter(work.service for work in self._undone.values())
+        self.left = Counter(work.service for work in self._pending.values())
         self.models_to_train = self.left["train"]
-        self.visits_to_train = self.visits_left = sum(self._visits.values())
-        for key, work in self._undone.items():
+        self.visits_to_train = self.visits_left = sum(self._samples.values())
+        for key, work in self._pending.items():
             needs = work.needs - done
-            self._lacking[key] = len(needs)
+            self._unmet_needs[key] = len(needs)
             for need in needs:
                 self._dependents[need].append(key)
-            self._offer(key)
+            self._mark_if_ready(key)
 
     @property
     def finished(self) -> bool:
-        return not self._undone
+        return not self._pending
 
     def lacks(self, key: str) -> bool:
-        return key in self._undone
+        return key in self._pending
 
     def work(self, key: str) -> Experiment | Step:
-        return self._undone[key]
+        return self._pending[key]
 
     def count_blocked_by(self, keys: Iterable[str]) -> int:
         blocked, reached = set[str](), set(keys)
-        while reached := {dependent for key in reached for dependent in self._dependents.get(key, ())} - blocked:
+        while reached:
+            reached = {dependent for key in reached for dependent in self._dependents.get(key, ())} - blocked
             blocked |= reached
         return sum(map(self.lacks, blocked))
 
@@ -62,30 +63,31 @@ class Schedule:
 
     @property
     def network_visits(self) -> int:
-        return sum(self._visits[key] for key in self._networks)
+        return sum(self._samples[key] for key in self._networks)
 
     def take(self, service: Service, workers: int, networks: bool = True) -> Job | None:
         """The service's next job, if one can start. Without `networks`, it is a job of other models."""
         ready = self._ready[service] if networks else self._by_shape[None]
-        # Envelopes shrink toward the end, so that the workers finish together.
-        room = min(BATCH_SAMPLES, self._visits_ready / (2 * workers))
-        envelope: list[Experiment] = []
+        # Batches shrink toward the end, so that the workers finish together.
+        budget = min(BATCH_SAMPLES, self._samples_ready / (2 * workers))
+        batch: list[Experiment] = []
         while ready:
-            work = self._undone[next(iter(ready))]
+            work = self._pending[next(iter(ready))]
             if not isinstance(work, Experiment):
                 self.hold([work.key])
                 return work
-            if envelope and (room <= 0 or work.fold != envelope[0].fold):
+            if batch and (budget <= 0 or work.fold != batch[0].fold):
                 break
             self.hold([work.key])
-            envelope.append(work)
-            room -= self._visits[work.key]
-        return TrainJob(experiments=tuple(envelope)) if envelope else None
+            batch.append(work)
+            budget -= self._samples[work.key]
+        return TrainJob(experiments=tuple(batch)) if batch else None
 
     def take_bundle(self, share: float, narrowest: int) -> TrainJob | None:
         """Networks of one shape, from any fold: this share of all that are left, within the limits of width."""
-        alike = max((keys for shape, keys in self._by_shape.items() if shape), key=len, default=OrderedDict())
-        keys = list(islice(alike, min(self._widest, max(narrowest, math.ceil(share * len(self._networks))))))
+        same_shape = max((keys for shape, keys in self._by_shape.items() if shape), key=len, default=OrderedDict())
+        width = max(narrowest, math.ceil(share * len(self._networks)))
+        keys = list(islice(same_shape, min(width, self._widest)))
         if len(keys) < narrowest:
             return None
         self.hold(keys)
@@ -97,16 +99,16 @@ class Schedule:
     def hold(self, keys: Iterable[str]) -> None:
         for key in filter(self.lacks, keys):
             self._held.add(key)
-            if key in self._ready[self._undone[key].service]:
-                for ready in self._lists_of(key):
+            if key in self._ready[self._pending[key].service]:
+                for ready in self._ready_lists(key):
                     del ready[key]
-                self._visits_ready -= self._visits.get(key, 0)
+                self._samples_ready -= self._samples.get(key, 0)
 
     def release(self, keys: Iterable[str]) -> None:
         """These were held and are not done: they may be taken again."""
         for key in filter(self._held.__contains__, keys):
             self._held.remove(key)
-            self._offer(key)
+            self._mark_if_ready(key)
 
     def record(self, keys: Iterable[str]) -> None:
         """These results are stored."""
@@ -114,18 +116,19 @@ class Schedule:
             self.hold([key])
             self._held.remove(key)
             self._networks.discard(key)
-            self.left[self._undone.pop(key).service] -= 1
-            self.visits_left -= self._visits.pop(key, 0)
+            self.left[self._pending.pop(key).service] -= 1
+            self.visits_left -= self._samples.pop(key, 0)
             for dependent in self._dependents.pop(key, ()):
-                self._lacking[dependent] -= 1
-                self._offer(dependent)
+                self._unmet_needs[dependent] -= 1
+                self._mark_if_ready(dependent)
 
-    def _offer(self, key: str) -> None:
-        if self.lacks(key) and not self._lacking[key] and key not in self._held:
-            for ready in self._lists_of(key):
+    def _mark_if_ready(self, key: str) -> None:
+        if self.lacks(key) and not self._unmet_needs[key] and key not in self._held:
+            for ready in self._ready_lists(key):
                 ready[key] = None
-            self._visits_ready += self._visits.get(key, 0)
+            self._samples_ready += self._samples.get(key, 0)
 
-    def _lists_of(self, key: str) -> list[OrderedDict[str, None]]:
-        work = self._undone[key]
-        return [self._ready[work.service], *([self._by_shape[work.shape]] if isinstance(work, Experiment) else [])]
+    def _ready_lists(self, key: str) -> list[OrderedDict[str, None]]:
+        work = self._pending[key]
+        ready = self._ready[work.service]
+        return [ready, self._by_shape[work.shape]] if isinstance(work, Experiment) else [ready]

@@ -1,60 +1,25 @@
-"""The commands that come before a run: `init` and `check`."""
+"""What `equiprog check` prints, by section. No count is under `min_cell`, since such output is often passed on."""
 
-import os
-import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort, Dropped, LeftOut
 from equiprog.data.cohort.leaks import Suspect
 from equiprog.data.groups import Group
 from equiprog.data.readers.registry import gather
-from equiprog.data.readers.table import read_table
-from equiprog.data.sources import DataSource
 from equiprog.disclosure.head_counts import shown_rows, withheld_groups
 from equiprog.disclosure.nesting import nests
 from equiprog.disclosure.small_cells import SmallCells
-from equiprog.drafting.draft import draft_study
 from equiprog.drafting.exclusions import suggests_hindsight
-from equiprog.errors import InputError
 from equiprog.pipeline.jobs import PreprocessJob
+from equiprog.pipeline.plan import plan_study
+from equiprog.pipeline.progress import estimate
+from equiprog.pipeline.schedule import Schedule
 from equiprog.pipeline.stages.preprocess import read_with_doubts
 
 
-def init(data: Path, out: Path, outcome: str | None, options: dict[str, str | None]) -> None:
-    source = DataSource.model_validate({"path": data, **options})
-    content = gather(source)
-    try:
-        table = read_table(content, source, [outcome] if outcome else [])
-        given = {option: value for option, value in options.items() if value is not None}
-        draft = draft_study(table, {"path": _path_from(out, data)} | given, outcome)
-    except InputError as error:
-        message = str(error)
-        for option in options:
-            message = message.replace(f"`data.{option}`", f"`--{option}`")
-        raise InputError(f"{source.title}: {message}") from None
-    try:
-        with out.open("x", encoding="utf-8") as file:
-            file.write(draft)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another `--out`.") from None
-    print(f"Drafted {out}. Settle its {draft.count('TODO:')} TODOs, then run `equiprog check` on it.")
-
-
-def _path_from(study: Path, data: Path) -> str:
-    path = os.path.relpath(data.parent.resolve() / data.name, study.parent.resolve())
-    # In a study, a leading tilde means the home folder.
-    return Path(data.absolute() if data.is_absolute() or path.startswith("~") else path).as_posix()
-
-
-def check(study: Study, workers: int) -> None:
-    """Prints no count under `min_cell`, since a terminal's output is often passed on."""
-    from equiprog.pipeline.plan import plan_study
-    from equiprog.pipeline.progress import estimate
-    from equiprog.pipeline.schedule import Schedule
-
+def summarise(study: Study, workers: int) -> dict[str, Iterable[str]]:
     content, settings = gather(study.data), study.cohort_settings()
     cohort, suspects = read_with_doubts(content, settings)
     plan = plan_study(study, PreprocessJob.of(content, study), cohort)
@@ -66,27 +31,22 @@ def check(study: Study, workers: int) -> None:
         f"Protocol: {study.protocol.kind}, {cohort.manifest.folds} {splits}",
         estimate(schedule.models_to_train, schedule.visits_to_train * plan.seconds_per_sample, workers),
     ]
-    sections = {
+    return {
         "Cohort": _cohort(cohort, study),
         "Groups": _groups(cohort, study, plan.report.targets),
         "Columns": _columns(cohort),
         "Doubts": list(_doubts(cohort, suspects, study, bool(plan.report.targets))) or ["None."],
         "Training": training,
     }
-    for title, lines in sections.items():
-        print(title)
-        for line in lines:
-            # A label may hold codes that a terminal would obey.
-            text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
-            print(textwrap.fill(text, 120, initial_indent="  ", subsequent_indent="    "))
 
 
 def _cohort(cohort: Cohort, study: Study) -> Iterator[str]:
     manifest = cohort.manifest
     yield f"The event: {manifest.event_definition}"
     yield f"Patients are told apart by {study.patient!r}" if study.patient else "Each row is a different patient"
-    reasons: list[tuple[str, Dropped | LeftOut]] = [(f"`drop_rows` on {own.column!r}", own) for own in manifest.dropped]
-    for reason, lost in reasons + [(own.reason, own) for own in manifest.left_out]:
+    dropped = [(f"`drop_rows` on {lost.column!r}", lost) for lost in manifest.dropped]
+    reasons: list[tuple[str, Dropped | LeftOut]] = [*dropped, *((lost.reason, lost) for lost in manifest.left_out)]
+    for reason, lost in reasons:
         rows = shown_rows(lost, SmallCells(study.min_cell))
         yield f"Left out ({reason}): " + (f"under {study.min_cell} patients" if rows is None else f"{rows:,} rows")
 
@@ -96,8 +56,8 @@ def _groups(cohort: Cohort, study: Study, targets: Sequence[Group]) -> Iterator[
     hidden = withheld_groups(cohort, groups, SmallCells(study.min_cell, targets, nests(cohort, groups)))
     for group in groups:
         members = cohort.members(group)
-        figures = f"{members.sum():,} rows, {(members & cohort.outcome).sum():,} events"
-        yield f"{group.name or 'Everyone'}: {'withheld under `min_cell`' if group in hidden else figures}"
+        counts = f"{members.sum():,} rows, {(members & cohort.outcome).sum():,} events"
+        yield f"{group.name or 'Everyone'}: {'withheld under `min_cell`' if group in hidden else counts}"
 
 
 def _columns(cohort: Cohort) -> Iterator[str]:

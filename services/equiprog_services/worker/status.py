@@ -7,13 +7,12 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from equiprog.pipeline.jobs import Message, Service
-from equiprog_services.worker.ledger import Record, Submission
 from equiprog_services.worker.messages import Heartbeat, Id
 
 State = Literal["uploading", "waiting", "running", "done", "failed", "cancelled"]
 
 
-class Stage(Message):
+class StageProgress(Message):
     planned: int
     done: int
     failed: int
@@ -31,7 +30,7 @@ class StudyStatus(Message):
     submitted: AwareDatetime
     state: State
     version: str = ""  # of the work, which workers must match
-    stages: dict[str, Stage] = {}
+    stages: dict[str, StageProgress] = {}
     models_trained: int = 0  # since it was submitted; the others were found in the store
     share_trained: float = 0  # of the training that it lacked, by cost
     seconds_left: float | None = None
@@ -40,10 +39,6 @@ class StudyStatus(Message):
     needs: list[Service] = []  # the services that have work from it now
     notes: list[str] = []
 
-    @classmethod
-    def of(cls, submission: Submission, state: State) -> "StudyStatus":
-        return cls(id=submission.id, name=submission.study.name, submitted=submission.submitted, state=state)
-
     @property
     def ended(self) -> bool:
         return self.state in ("done", "failed", "cancelled")
@@ -51,8 +46,8 @@ class StudyStatus(Message):
     def ending_as(self, state: State) -> "StudyStatus":
         return self.model_copy(update={"state": state, "seconds_left": None, "needs": [], "notes": []})
 
-    def given(self, workers: Sequence[Heartbeat]) -> "StudyStatus":
-        """With the reasons why it cannot move, if there are any."""
+    def with_notes(self, workers: Sequence[Heartbeat]) -> "StudyStatus":
+        """A copy whose notes name the services that the study is waiting for."""
         notes = []
         for service in dict.fromkeys(["coordinator", *self.needs]):
             name = service if service == "coordinator" else f"{service} worker"
@@ -78,13 +73,8 @@ class StudyStatus(Message):
         ]
 
     def failure_lines(self) -> list[str]:
-        lines = [f"  {each.job} failed (attempts: {each.attempts}): {each.cause}" for each in self.failures]
-        if (unlisted := sum(stage.failed for stage in self.stages.values()) - len(self.failures)) > 0:
+        lines = [f"  {failed.job} failed (attempts: {failed.attempts}): {failed.cause}" for failed in self.failures]
+        unlisted = sum(stage.failed for stage in self.stages.values()) - len(self.failures)
+        if unlisted > 0:
             lines.append(f"  Other jobs that failed: {unlisted:,}")
         return lines + ([f"  Jobs blocked by a failure: {self.blocked:,}"] if self.blocked else [])
-
-
-class Ending(Record):
-    status: StudyStatus
-    report: str = ""  # its key
-    run_record: str = ""

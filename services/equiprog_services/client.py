@@ -15,34 +15,37 @@ from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.report.files import JOB, ReportManifest
 from equiprog.store import artifacts
 from equiprog.store.directory import DirectoryStore
-from equiprog_services.coordinator.status import Ending, StudyStatus
-from equiprog_services.worker.ledger import Ledger, Record, Submission, parsed
+from equiprog_services.worker.ledger import Ending, Ledger, Record, Submission, parsed
 from equiprog_services.worker.messages import ID_PATTERN, Heartbeat, new_id
 from equiprog_services.worker.redis_state import RedisState
 from equiprog_services.worker.settings import ServiceSettings
+from equiprog_services.worker.status import StudyStatus
 
 
 class Client:
-    def __init__(self, settings: ServiceSettings) -> None:
-        self.settings, self._board = settings, RedisState(settings)
-        self._store = settings.store()
+    def __init__(self, settings: ServiceSettings | None = None) -> None:
+        self.settings = settings or ServiceSettings.from_environment()
+        self._redis, self._store = RedisState(self.settings), self.settings.store()
         self._ledger = Ledger(self._store)
 
     def workers(self) -> list[Heartbeat]:
         try:
-            return self._board.workers()
+            return self._redis.workers()
         except RedisError as error:
             raise RunError(f"Cannot reach Redis: {error}") from None
 
     def submit(self, study: Study) -> str:
+        # Imported here, so that the other commands start sooner.
         from equiprog.data.readers.registry import gather
+        from equiprog.pipeline.plan import plan_study
+        from equiprog.pipeline.stages.preprocess import read_cohort
 
         content = gather(study.data)
-        checksum = PreprocessJob.of(content, study).checksum
-        submission = Submission(
-            id=new_id(), submitted=datetime.now(UTC), study=study.without_folder(), checksum=checksum
-        )
-        _check(submission, content)
+        checksum, now = PreprocessJob.of(content, study).checksum, datetime.now(UTC)
+        submission = Submission(id=new_id(), submitted=now, study=study.without_folder(), checksum=checksum)
+        # Refuse what `run` would refuse, before any patient data leaves the machine.
+        job = submission.preprocess()
+        plan_study(submission.study, job, read_cohort(content, job.settings))
         self.workers()
         # Registered first, so that `delete` can find whatever an upload that is cut short leaves.
         self._ledger.register(submission)
@@ -57,7 +60,7 @@ class Client:
             with suppress(RunError):
                 self._remove(submission)
             raise
-        self._announce()
+        self._redis.wake_coordinator()
         return submission.id
 
     def status(self, study: str) -> StudyStatus:
@@ -67,7 +70,7 @@ class Client:
         return [self._status(submission) for submission in self._ledger.submissions()]
 
     def results(self, study: str) -> Ending:
-        status, ending = self.status(study), self._ledger.ending(study, Ending)
+        status, ending = self.status(study), self._ledger.ending(study)
         if not (ending and ending.report):
             problem = f"Study {study} has no results: its state is {status.state}."
             raise RunError("\n".join([problem, *status.failure_lines()]))
@@ -95,15 +98,15 @@ class Client:
 
     def cancel(self, study: str) -> StudyStatus:
         status = self.status(study)
-        # The mark goes first, since a full store can still delete.
+        # Deactivated first, since a full store can still delete.
         self._ledger.deactivate(study)
-        self._announce()
+        self._redis.wake_coordinator()
         with suppress(RunError):
             self._ledger.end(study, Ending(status=status if status.ended else status.ending_as("cancelled")))
         return self.status(study)
 
     def delete(self, study: str) -> list[str]:
-        """Returns the studies for whose sake the data stays."""
+        """Returns the other studies that use its data. If there are any, the data stays."""
         self.cancel(study)
         return self._remove(self._submission(study))
 
@@ -114,25 +117,20 @@ class Client:
 
     def _status(self, submission: Submission) -> StudyStatus:
         active = self._ledger.is_active(submission.id)
-        if ending := self._ledger.ending(submission.id, Ending):
+        if ending := self._ledger.ending(submission.id):
             return ending.status
-        status = StudyStatus.of(submission, "waiting" if active else "uploading")
+        status = submission.status("waiting" if active else "uploading")
         try:
-            if published := self._board.published(submission.id):
+            if published := self._redis.get_status(submission.id):
                 status = parsed(StudyStatus, published, f"The status of study {submission.id}")
                 if not active and not status.ended:
                     return status.ending_as("cancelled")
-            return status.given(self._board.workers()) if active and not status.ended else status
+            return status.with_notes(self._redis.workers()) if active and not status.ended else status
         except RedisError:
             return status.model_copy(update={"notes": ["Redis cannot be reached"]})
 
-    def _announce(self) -> None:
-        # Without it the coordinator's next scan finds the change.
-        with suppress(RedisError):
-            self._board.announce()
-
     # `submit` writes its reference and then looks for tombstones; `delete` writes its tombstone and then looks
-    # for references. So at least one sees the other, and no study's data is swept from under it.
+    # for references. So at least one sees the other, and no data is deleted that a study needs.
 
     def _claim_data(self, submission: Submission) -> None:
         data = data_folder(submission.checksum)
@@ -145,44 +143,35 @@ class Client:
 
     def _remove(self, submission: Submission) -> list[str]:
         data, study = data_folder(submission.checksum), submission.id
+        tombstone = f"tombstones/{data}/{study}"
         self._ledger.deactivate(study)
         self._store.delete(_reference(submission))
-        if not (others := self._ledger.users_of(data)):
+        others = self._ledger.users_of(data)
+        if not others:
             try:
-                self._bury(data, study)
+                # A full store takes no tombstone, but it takes no new study either, and deleting must still work.
+                with suppress(RunError):
+                    self._ledger.write(tombstone, Record())
                 self._wait_for_workers(data, study)
-                if not (others := self._ledger.users_of(data)):
+                others = self._ledger.users_of(data)
+                if not others:
                     self._store.clear(data)
             except RedisError as error:
                 raise RunError(f"Cannot reach Redis to see if a worker still writes: {error}") from None
             finally:
-                self._store.delete(f"tombstones/{data}/{study}")
+                self._store.delete(tombstone)
         self._ledger.erase(study)
         with suppress(RedisError):
-            self._board.forget(study)
+            self._redis.delete_status(study)
         return others
-
-    def _bury(self, data: str, study: str) -> None:
-        # Deleting is how a full store is emptied, and a store that takes no tombstone takes no new study either.
-        with suppress(RunError):
-            self._ledger.write(f"tombstones/{data}/{study}", Record())
 
     def _wait_for_workers(self, data: str, study: str) -> None:
         if self._ledger.open_attempts(study):
-            # If Redis has just lost its memory, a running job has no lease until its next heartbeat.
+            # If Redis has just lost its data, a running job has no lease until its next heartbeat.
             time.sleep(2 * self.settings.heartbeat_seconds)
-        while self._board.in_use(data) and not self._ledger.users_of(data):
+        while self._redis.in_use(data) and not self._ledger.users_of(data):
             time.sleep(self.settings.tick_seconds)
 
 
 def _reference(submission: Submission) -> str:
     return f"references/{data_folder(submission.checksum)}/{submission.id}"
-
-
-def _check(submission: Submission, content: bytes) -> None:
-    """Refuse here what `run` would refuse, before any patient data leaves the machine."""
-    from equiprog.pipeline.plan import plan_study
-    from equiprog.pipeline.stages.preprocess import read_cohort
-
-    job = submission.preprocess()
-    plan_study(submission.study, job, read_cohort(content, job.settings))

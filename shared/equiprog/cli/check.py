@@ -1,0 +1,22 @@
+"""`equiprog check`."""
+
+import textwrap
+from argparse import ArgumentParser, Namespace
+
+from equiprog.cli.options import add_study, add_workers, read_study
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_study(parser)
+    add_workers(parser)
+
+
+def run(options: Namespace) -> None:
+    from equiprog.cli.check_summary import summarise
+
+    for title, lines in summarise(read_study(options), options.workers).items():
+        print(title)
+        for line in lines:
+            # A label may hold codes that a terminal would obey.
+            text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
+            print(textwrap.fill(text, 120, initial_indent="  ", subsequent_indent="    "))

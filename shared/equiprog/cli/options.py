@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from equiprog.pipeline.devices import CHOICES as DEVICES
+
+if TYPE_CHECKING:
+    from equiprog.config.study import Study
+
+
+def add_study(parser: ArgumentParser) -> None:
+    parser.add_argument("study", type=Path, metavar="STUDY", help="the study file (YAML)")
+    parser.add_argument("--sweep", action="store_true", help="run it on each of the paper's 27 architectures")
+
+
+def read_study(options: Namespace) -> "Study":
+    from equiprog.config.study_file import load_study
+
+    study = load_study(options.study)
+    return study.swept() if options.sweep else study
+
+
+def add_out(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the results folder")
+
+
+def add_workers(parser: ArgumentParser) -> None:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    text = "processes to train in (default: one a core)"
+    parser.add_argument("--workers", type=_count, default=cores, metavar="N", help=text)
+
+
+def add_local_run(parser: ArgumentParser) -> None:
+    add_out(parser)
+    add_workers(parser)
+    text = "what trains networks (default: a GPU where it is faster)"
+    parser.add_argument("--device", choices=DEVICES, default="auto", help=text)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError("give a whole number from 1 up")
+    return int(text)
