@@ -1,9 +1,13 @@
 """Failures that the user can act on."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 LONGEST_LISTING = 12
+
+_options: ContextVar[Mapping[str, str]] = ContextVar("options")
 
 
 class InputError(Exception):
@@ -20,6 +24,26 @@ class NotApplicable(Exception):
     def __init__(self, reason: str, counts: str = "") -> None:
         super().__init__(reason)
         self.reason, self.counts = reason, counts
+
+
+@contextmanager
+def advising_options(options: Mapping[str, str]) -> Iterator[None]:
+    """For a command that has no study file: within this, errors name its options in place of these keys."""
+    token = _options.set(options)
+    try:
+        yield
+    finally:
+        _options.reset(token)
+
+
+def is_option(key: str) -> bool:
+    return key in _options.get({})
+
+
+def setting(key: str) -> str:
+    """A study's key, as the user would give it."""
+    options = _options.get({})
+    return f"`{options.get(key) or options.get(key.partition('.')[0], key)}`"
 
 
 def listing(names: Iterable[str]) -> str:

@@ -3,35 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from equiprog.arrays import Array
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import Group
-from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.recommendation import Recommendation, recommend
-from equiprog.evaluation.results import Evaluation
+from equiprog.evaluation.results import Evaluation, GivenScore, ScorePair
 from equiprog.evaluation.shortfall import groups_behind
 from equiprog.evaluation.verdicts import Judgement
 from equiprog.explain.result import Importance
-
-
-class GivenScore(NamedTuple):
-    """An existing model's output, evaluated as it is."""
-
-    method: str  # its label, which its evaluation has as `method`
-    column: str
-    thresholds: Sequence[float]  # on the score's own scale: the one given, or each fold's if cross-fitted
-    cross_fitted: bool
-    points: bool
-    lower_is_riskier: bool
-
-
-class ScorePair(NamedTuple):
-    first: str
-    second: str
-    changes: dict[Group, dict[str, Estimate]]  # the second's metrics less the first's
 
 
 @dataclass(frozen=True)

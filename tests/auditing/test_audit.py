@@ -150,8 +150,8 @@ def test_a_repeated_id_stops_an_audit_that_names_no_patient(scores):
     twice, columns = pl.concat([once] * 2), ("died", "risk", "sex")
     with pytest.raises(InputError, match=r"'mrn' looks like a patient id and repeats.*`--patient none`"):
         equiprog.audit(twice, *columns, threshold=0.3)
-    assert equiprog.audit(twice, *columns, threshold=0.3, patient="none").outcomes.cohort.patient.max() == 5999
-    assert equiprog.audit(once, *columns, threshold=0.3).outcomes.cohort.patient.max() == 2999
+    assert equiprog.audit(twice, *columns, threshold=0.3, patient="none").private.cohort.patient.max() == 5999
+    assert equiprog.audit(once, *columns, threshold=0.3).private.cohort.patient.max() == 2999
 
 
 def test_pandas_columns_as_people_have_them():

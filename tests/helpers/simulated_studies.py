@@ -14,6 +14,7 @@ from equiprog.evaluation.results import Evaluation, Predictions
 from equiprog.evaluation.sample import Sample
 from equiprog.evaluation.verdicts import judge_targets
 from equiprog.pipeline.handlers import handle
+from equiprog.pipeline.in_memory import MemoryStore
 from equiprog.pipeline.jobs import EvaluateJob, PreprocessJob, TrainJob
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.stages.evaluate import fit_folds
@@ -52,13 +53,6 @@ def simulated(rows, differing, seed):
     return pl.from_numpy(markers).with_columns(
         group=pl.Series(np.where(target, "target", "rest")), died=died.astype(np.int8)
     )
-
-
-class MemoryStore(dict):
-    has, get = dict.__contains__, dict.__getitem__
-
-    def put(self, key, content):
-        return self.setdefault(key, content) is content
 
 
 class Trial:

@@ -2,17 +2,40 @@
 
 import re
 from collections.abc import Collection
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
 from equiprog.config.study import Study
-from equiprog.errors import InputError, suggestion
+from equiprog.errors import InputError
+from equiprog.models.given_score import ScoreSettings
 from equiprog.settings import Settings, Several
-from equiprog.spelling import as_typed, folded
+from equiprog.spelling import as_typed
 
 BANDED = re.compile(r"(.+):([-+.,\d\s]+)")
+
+
+# By the key of a study, the option that takes its place.
+OPTIONS = {"groups": "--group", "outcome.positive": "--positive"}
+OPTIONS |= {key: f"--{key}" for key in ("outcome", "score", "patient", "threshold", "points")}
+OPTIONS |= {f"data.{key}": f"--{key}" for key in ("missing", "member", "sheet", "encoding")}
+
+
+class AuditStudy(Study):
+    """A study with given scores and no methods."""
+
+    scores: dict[str, ScoreSettings]
+    tables: list[tuple[str, ...]]
+
+    @property
+    def given_scores(self) -> dict[str, ScoreSettings]:
+        return self.scores
+
+    @property
+    def cross_tables(self) -> list[tuple[str, ...]]:
+        return self.tables
 
 
 class AuditSettings(Settings):
@@ -36,7 +59,7 @@ class AuditSettings(Settings):
             raise ValueError("Name each `--score` once, and not the outcome.")
         if len(self.threshold) not in (0, 1, len(self.score)):
             raise ValueError("Give one `--threshold` for all scores, or one for each.")
-        if not self.points and not all(0 <= own <= 1 for own in self.threshold):
+        if not self.points and not all(0 <= value <= 1 for value in self.threshold):
             raise ValueError("`--threshold` lies outside 0 to 1. If the scores are no probabilities, add `--points`.")
         return self
 
@@ -48,46 +71,46 @@ class AuditSettings(Settings):
             raise _refusal(error) from None
 
     @property
-    def thresholds(self) -> dict[str, float | None]:
-        given = self.threshold * len(self.score) if len(self.threshold) == 1 else self.threshold
-        return dict(zip(self.score, given or [None] * len(self.score), strict=True))
+    def scores(self) -> dict[str, ScoreSettings]:
+        """By label."""
+        thresholds = self.threshold * len(self.score) if len(self.threshold) == 1 else self.threshold
+        scale: dict[str, Any] = {"points": self.points, "lower_is_riskier": self.lower_is_riskier}
+        return {
+            column if len(self.score) > 1 else "audited": ScoreSettings(column=column, threshold=threshold, **scale)
+            for column, threshold in zip_longest(self.score, thresholds)
+        }
 
     @property
     def columns(self) -> list[str]:
         """Every name that may be a column's."""
-        parts = [_grouping(own.strip(), ())["column"] for written in self.group for own in written.split("&")]
+        parts = [_grouping(part.strip(), ())["column"] for written in self.group for part in written.split("&")]
         return [self.outcome, *self.score, *self.group, *parts, *filter(None, [self.patient])]
 
-    def resolve(self, path: Path, columns: Collection[str]) -> tuple[Study, list[tuple[str, ...]]]:
-        """The study that would read these columns so, and the attributes of each table of groups."""
+    def study(self, path: Path, columns: Collection[str]) -> AuditStudy:
+        """`columns` are the table's, which decide whether "age:30" is a column's name or a column with bands."""
         groups: dict[str, dict[str, Any]] = {}
         tables = []
         for written in self.group:
-            parts = [
-                _grouping(own.strip(), columns) for own in ([written] if written in columns else written.split("&"))
-            ]
+            parts = [written] if written in columns else written.split("&")
+            groupings = [_grouping(part.strip(), columns) for part in parts]
             # An attribute's name must not read as a target, or as the whole cohort.
-            named = {re.sub(r"^all$", "All", re.sub("[&=]", "+", own["column"])): own for own in parts}
-            for name, own in named.items():
-                if groups.setdefault(name, own) != own:
+            named = {re.sub(r"^all$", "All", re.sub("[&=]", "+", by["column"])): by for by in groupings}
+            for name, grouping in named.items():
+                if groups.setdefault(name, grouping) != grouping:
                     raise InputError(f"`--group` has {name!r} twice, with different bands. Give it one set of bands.")
             tables.append(tuple(named))
-        grouped = [own["column"] for own in groups.values()]
-        patient = None if folded(self.patient or "") == "none" else self.patient
-        roles = {"outcome": [self.outcome], "score": self.score, "group": grouped, "patient": [patient]}
-        asked = {column: role for role, own in roles.items() for column in own if column is not None}
-        for column in (column for column in asked if column not in columns):
-            # Where no name matches, the first line may be a patient's row, which must not be listed.
-            headed = any(name.casefold() in map(str.casefold, columns) for name in asked)
-            hint = suggestion(column, columns) if headed else "Check that the first line holds the column names."
-            raise InputError(f"There is no column {column!r}, which `--{asked[column]}` names. {hint}")
-        if self.outcome in grouped or self.patient in grouped:
-            raise InputError("`--group` names the outcome or the patient column. Group by another column.")
-        file = Path(as_typed(path.name))
-        study = {"name": file.stem, "data": file.name, "groups": groups, "patient": self.patient, "methods": ()}
-        outcome = {"column": self.outcome, "positive": self.positive}
+        file, outcome = Path(as_typed(path.name)), {"column": self.outcome, "positive": self.positive}
+        keys: dict[str, Any] = {
+            "name": file.stem,
+            "data": file.name,
+            "outcome": outcome,
+            "groups": groups,
+            "patient": self.patient,
+        }
+        keys |= {"scores": self.scores, "tables": tables, "min_cell": self.min_cell}
+        keys |= {"features": (), "targets": (), "protocol": {"kind": "holdout", "repeats": 1}}
         try:
-            return Study.model_validate(study | {"outcome": outcome, "min_cell": self.min_cell}), tables
+            return AuditStudy.model_validate(keys).model_copy(update={"methods": ()})
         except ValidationError as error:
             raise _refusal(error, "group") from None
 
@@ -101,4 +124,5 @@ def _grouping(written: str, columns: Collection[str]) -> dict[str, Any]:
 def _refusal(error: ValidationError, option: str = "") -> InputError:
     first = error.errors()[0]
     option = option or str(next(iter(first["loc"]), "")).replace("_", "-")
-    return InputError(f"`--{option}`: " * bool(option) + first["msg"].removeprefix("Value error, ").rstrip(".") + ".")
+    message = first["msg"].removeprefix("Value error, ").rstrip(".")
+    return InputError(f"`--{option}`: {message}." if option else f"{message}.")

@@ -50,7 +50,7 @@ def _audit(options: argparse.Namespace) -> None:
         record = {
             "format_version": FORMAT_VERSION,
             "audit": {"data": as_typed(options.data.name)} | found.settings.model_dump(mode="json"),
-            "data_sha256": found.checksum,
+            "data_sha256": found.job.checksum,
             "versions": {"equiprog": __version__},
         }
         folder.publish(found.files(), (json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode())

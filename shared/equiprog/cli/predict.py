@@ -17,12 +17,11 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    import polars as pl
 
     from equiprog.exported.folder import load_model
     from equiprog.report.words import counted
+    from equiprog.spreadsheets import to_csv
 
-    FORMULA = r"^(?:[=@\t\r]|[+-].*[^\d.])"
     files = {}
     for text in options.files:
         key, equals, path = text.partition("=")
@@ -37,9 +36,7 @@ def run(options: Namespace) -> None:
     if out.suffix.lower() in (".parquet", ".pq"):
         table.write_parquet(out)
     else:
-        # A spreadsheet would run an id such as "=1+1"; after an apostrophe it stays text.
-        risky = [own for own in table if own.dtype == pl.String and own.str.contains(FORMULA).any()]
-        table.with_columns(own.str.replace(FORMULA, "'$0") for own in risky).write_csv(out)
+        out.write_bytes(to_csv(table))
     for note in notes:
         print(note, file=sys.stderr)
     print(f"{counted(table.height, 'row')}, {table['flagged'].sum():,} flagged: {out}")

@@ -1,5 +1,6 @@
 """The study: everything that a user can set."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -16,6 +17,7 @@ from equiprog.data.settings import CohortSettings
 from equiprog.errors import suggestion
 from equiprog.evaluation.threshold_rule import ThresholdRule
 from equiprog.methods.registry import METHODS, ORIGINAL
+from equiprog.models.given_score import ScoreSettings
 from equiprog.models.grid import labelled, paper_sweep, read_grid
 from equiprog.models.kind import ModelKind
 from equiprog.models.mlp.settings import MLPSettings
@@ -59,6 +61,15 @@ class Study(CohortSettings):
     def models(self) -> dict[str, ModelKind]:
         """The grid's models in order, by label. A lone model has an empty label."""
         return labelled(self.model) if isinstance(self.model, tuple) else {"": self.model}
+
+    @property
+    def given_scores(self) -> Mapping[str, ScoreSettings]:
+        return {}
+
+    @property
+    def cross_tables(self) -> Sequence[tuple[str, ...]]:
+        """The attributes of each table of intersections to report, beyond those of the targets."""
+        return ()
 
     def for_dp(self, model: ModelKind) -> ModelKind:
         """As it is trained for a target. A preset's cap on DP's epochs holds only beside the preset's own epochs."""

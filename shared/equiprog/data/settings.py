@@ -1,6 +1,7 @@
 """The part of a study that decides its rows, columns and folds."""
 
 import math
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -91,6 +92,15 @@ def _with_kind(value: Any) -> Any:
 Protocol = Annotated[KFold | Holdout, Field(discriminator="kind"), BeforeValidator(_with_kind)]
 
 
+class ScoreColumn(Settings):
+    """The output of a model that already exists."""
+
+    column: str
+    threshold: FiniteFloat | None = None  # the one in use
+    points: bool = False  # it is no probability
+    lower_is_riskier: bool = False
+
+
 class CohortSettings(Settings):
     """The part of a study that decides its rows, columns and folds."""
 
@@ -132,6 +142,11 @@ class CohortSettings(Settings):
         return names
 
     @property
+    def given_scores(self) -> Mapping[str, ScoreColumn]:
+        """By label. With any, nothing is trained, and every row is a test row."""
+        return {}
+
+    @property
     def blind_columns(self) -> set[str]:
         """By column, since a second attribute of the same column would give the first away."""
         return {self.groups[name].column for name in self.group_blind}
@@ -153,6 +168,7 @@ def named_columns(settings: CohortSettings) -> list[tuple[str, str]]:
     reserved = reserved_columns(settings)
     return [
         *((column, "protocol.column" if role == "split" else role) for column, role in reserved.items()),
+        *((score.column, "score") for score in settings.given_scores.values()),
         *((grouping.column, f"groups.{name}") for name, grouping in settings.groups.items()),
         *(
             (column, key)

@@ -13,10 +13,10 @@ from equiprog.disclosure.nesting import nests
 from equiprog.disclosure.small_cells import SmallCells
 from equiprog.disclosure.suppression import CellSuppression, SuppressedGroups
 from equiprog.evaluation.intervals import Estimate
-from equiprog.evaluation.results import Candidate, Choice, Evaluation
+from equiprog.evaluation.results import Candidate, Choice, Evaluation, GivenScore, ScorePair
 from equiprog.explain.result import VariableImportance
 from equiprog.methods.registry import METHODS
-from equiprog.results import GivenScore, ScorePair, StudyResults
+from equiprog.results import StudyResults
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,32 @@ class GroupMetrics(BaseModel):
         return self.patients[:2] if self.hourly else (self.events, self.n - self.events)
 
 
+class GivenScore(BaseModel):
+    """An existing model's output, evaluated as it is."""
+
+    method: str  # its label, which its evaluation has as `method`
+    column: str
+    thresholds: list[float]  # on the score's own scale: the one given, or each fold's if cross-fitted
+    cross_fitted: bool
+    points: bool
+    lower_is_riskier: bool
+    threshold_probability: float | None  # the risk that its thresholds stand for, unless it is points
+
+
+class ScorePair(NamedTuple):
+    first: str
+    second: str
+    by_group: list[tuple[Group, dict[str, Estimate]]]  # the second's metrics less the first's
+
+    @property
+    def changes(self) -> dict[Group, dict[str, Estimate]]:
+        return dict(self.by_group)
+
+
+class ScorePairs(Manifest):
+    pairs: list[ScorePair]
+
+
 class Evaluation(Manifest):
     method: str
     target: str
@@ -131,10 +157,13 @@ class Evaluation(Manifest):
     metrics: list[GroupMetrics] = []
     choices: Sequence[Choice] = ()
     candidates: Sequence[Candidate] = ()
+    given: GivenScore | None = None
 
     @property
-    def threshold_probability(self) -> float:
+    def threshold_probability(self) -> float | None:
         """The mean threshold. The original's weighs the false alarms of every method, so that net benefits compare."""
+        if self.given:
+            return self.given.threshold_probability
         return round(fmean(choice.threshold for choice in self.choices), 12)
 
 
@@ -142,25 +171,26 @@ def score_groups(
     cohort: Cohort, predictions: Predictions, groups: Sequence[Group], threshold_probability: float | None
 ) -> list[GroupMetrics]:
     whole = predictions.sample(cohort, threshold_probability)
-    totals = [own.confusion for own in whole.repeats()]
+    totals = [repeat.confusion for repeat in whole.repeats()]
     return [_score(group, whole, cohort.members(group)[predictions.row], totals) for group in groups]
 
 
 def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusion]) -> GroupMetrics:
     sample = whole if members.all() else whole.take(members)
-    (drawn, tables), counted = measure(sample), sample.repeats()[0].outcome
-    found = estimates(drawn, lambda: sample)
+    (replicates, tables), counted = measure(sample), sample.repeats()[0].outcome
+    found = estimates(replicates, lambda: sample)
     rest = averaged([_without(*pair).metrics(whole.threshold_probability) for pair in zip(totals, tables, strict=True)])
     others = estimates(rest, cache(lambda: whole.take(~members)))
-    folds = [all_metrics(own.outcome, own.risk, own.flagged, own.weight) for own in sample.by_fold() if own.folds > 1]
+    tested_folds = sample.by_fold() if sample.folds > 1 else []
+    folds = [all_metrics(fold.outcome, fold.risk, fold.flagged, fold.weight) for fold in tested_folds]
     return GroupMetrics(
         group=group,
         n=len(counted),
         events=counted.sum(),
         values={name: found[name].value if name in found else None for name in ALL_METRICS},
         errors={name: standard_error([fold[name] for fold in folds]) for name in METRICS},
-        intervals={name: (own.low, own.high) for name, own in found.items()},
-        gaps={name: found[name].less(own) for name, own in others.items() if name in found},
+        intervals={name: (estimate.low, estimate.high) for name, estimate in found.items()},
+        gaps={name: found[name].less(estimate) for name, estimate in others.items() if name in found},
         patients=patients_by_cell(sample),
         bands=risk_bands(sample),
         hourly=sample.hourly,
@@ -168,13 +198,13 @@ def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusio
 
 
 def _without(whole: Confusion, part: Confusion) -> Confusion:
-    # Weights that are summed in another order leave crumbs, which would pass for rows.
-    return Confusion(*((one - other) * (one - other > 1e-9 * one) for one, other in zip(whole, part, strict=True)))
+    # Weights that are summed in another order leave rounding errors, which would pass for rows.
+    return Confusion(*((total - cell) * (total - cell > 1e-9 * total) for total, cell in zip(whole, part, strict=True)))
 
 
 def patients_by_cell(sample: Sample) -> Patients:
-    each = [[own.patients(cell >= 0.5) for cell in own.cells()] for own in sample.repeats()]
-    cells = (min(filter(None, counts), default=0) for counts in zip(*each, strict=True))
+    by_repeat = [[repeat.patients(cell >= 0.5) for cell in repeat.cells()] for repeat in sample.repeats()]
+    cells = (min(filter(None, counts), default=0) for counts in zip(*by_repeat, strict=True))
     return Patients(sample.patients(sample.outcome), sample.patients(~sample.outcome), *cells)
 
 

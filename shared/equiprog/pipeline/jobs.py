@@ -17,6 +17,7 @@ from equiprog.evaluation.threshold_rule import ThresholdRule
 from equiprog.methods.base import ModelSpec, Request, StoredModels
 from equiprog.methods.neighbours.result import Search
 from equiprog.methods.registry import METHODS
+from equiprog.models.given_score import ScoreSettings
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
 PREPROCESS_VERSION = 3
@@ -206,6 +207,26 @@ class EveryGroupJob(_EvaluationJob):
     threshold: ThresholdRule
 
 
+class ScoreJob(_EvaluationJob):
+    """Test a given score on every group. The first score stands in the original's place."""
+
+    handler = "scores", "evaluate_score"
+    kind: Literal["score"] = "score"
+    score: ScoreSettings
+
+
+class CompareJob(_EvaluationJob):
+    """Compare given scores in pairs."""
+
+    handler = "scores", "compare_scores"
+    kind: Literal["compare"] = "compare"
+    evaluations: tuple[str, ...]
+
+    @property
+    def needs(self) -> set[str]:
+        return set(self.evaluations)
+
+
 class VerdictJob(_EvaluationJob):
     """Give a method its verdict on each target, and find the disparity that chance alone would give it."""
 
@@ -251,6 +272,7 @@ class ReportJob(_CohortResult):
     evaluations: tuple[str, ...]
     judgements: tuple[str, ...] = ()
     explanations: tuple[str, ...] = ()
+    comparisons: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)  # of given scores
 
     @cached_property
     def key(self) -> str:
@@ -258,11 +280,11 @@ class ReportJob(_CohortResult):
 
     @property
     def needs(self) -> set[str]:
-        return {*self.evaluations, *self.judgements, *self.explanations}
+        return {*self.evaluations, *self.judgements, *self.explanations, *self.comparisons}
 
 
-Evaluating = EvaluateJob | RouteJob | EveryGroupJob
-Step = PreprocessJob | NeighbourJob | Evaluating | VerdictJob | ExplainJob | ReportJob
+Evaluating = EvaluateJob | RouteJob | EveryGroupJob | ScoreJob
+Step = PreprocessJob | NeighbourJob | Evaluating | CompareJob | VerdictJob | ExplainJob | ReportJob
 Job = TrainJob | Step
 
 

@@ -1,6 +1,8 @@
 """Every job that a study needs, once its cohort is known."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from equiprog import limits
@@ -11,6 +13,7 @@ from equiprog.data.groups import EVERYONE, Group
 from equiprog.methods.base import ORIGINAL, Fold, NeededModel, Request, StoredModels, TrainingOptions
 from equiprog.methods.neighbours.result import Search
 from equiprog.methods.registry import METHODS
+from equiprog.models.given_score import ScoreSettings
 from equiprog.pipeline import jobs
 from equiprog.pipeline.costs import Costs, seconds_per_sample
 from equiprog.pipeline.jobs import EvaluateJob, Experiment, NeighbourJob, ReportJob
@@ -30,9 +33,9 @@ def plan_study(study: Study, preprocess: jobs.PreprocessJob, cohort: Cohort) -> 
     planner = _Planner(study, preprocess.folder, cohort)
     each_fold = [len(planner.targets) * len(study.units) if METHODS[name].targeted else 1 for name in study.methods]
     limits.MODELS.require(len(study.models) * cohort.manifest.folds * sum(each_fold), "The study")
-    for label in study.models:
-        for method in study.methods:
-            planner.add_method(label, method)
+    for label, method in product(study.models, study.methods):
+        planner.add_method(label, method)
+    comparisons = planner.add_scores(study.given_scores)
     report = ReportJob(
         cohort=preprocess.folder,
         study=study.without_folder(),
@@ -41,12 +44,13 @@ def plan_study(study: Study, preprocess: jobs.PreprocessJob, cohort: Cohort) -> 
         evaluations=tuple(job.key for job in planner.evaluations),
         judgements=tuple(job.key for job in planner.verdicts),
         explanations=tuple(job.key for job in planner.explanations),
+        comparisons=tuple(job.key for job in comparisons),
     )
     # A worker keeps one fold's encoded rows, so a fold's experiments go together.
     experiments = dict(sorted(planner.experiments.items(), key=lambda item: item[0].fold))
     searches = sorted(planner.searches.values(), key=lambda job: job.fold)
-    steps: list[jobs.Step] = [*searches, *planner.evaluations, *planner.verdicts, *planner.explanations, report]
-    return Plan(experiments, steps, report, seconds_per_sample(cohort))
+    steps: list[jobs.Step] = [*searches, *planner.evaluations, *comparisons, *planner.verdicts]
+    return Plan(experiments, [*steps, *planner.explanations, report], report, seconds_per_sample(cohort))
 
 
 class _Planner:
@@ -56,7 +60,7 @@ class _Planner:
         self._costs = Costs(cohort)
         self._originals: dict[str, str] = {}
         self.targets = tuple(resolve_targets(cohort, study.targets))
-        self._groups = tuple(cohort.audited_groups(self.targets))
+        self._groups = tuple(cohort.audited_groups(self.targets, study.cross_tables))
         self.experiments: dict[Experiment, int] = {}
         self.searches: dict[tuple[int, Group, Search], NeighbourJob] = {}
         self.evaluations: list[jobs.Evaluating] = []
@@ -82,6 +86,19 @@ class _Planner:
             self.evaluations.append(jobs.EveryGroupJob(**common, threshold=self._study.threshold))
         if method.explained and self._study.explain:
             self.explanations += map(self._explanation, tested)
+
+    def add_scores(self, scores: Mapping[str, ScoreSettings]) -> list[jobs.CompareJob]:
+        """Returns the job that compares them, if there are several."""
+        keys: list[str] = []
+        common: dict[str, Any] = {"cohort": self._folder, "groups": self._groups}
+        for label, score in scores.items():
+            job = jobs.ScoreJob(**common, method=label, score=score, original=keys[0] if keys else "")
+            keys.append(job.key)
+            self.evaluations.append(job)
+            self.verdicts.append(
+                jobs.VerdictJob(**common, method=label, original=job.key, targets=(), deployed=job.key)
+            )
+        return [jobs.CompareJob(**common, method="", original="", evaluations=tuple(keys))] if keys[1:] else []
 
     def _original(self, label: str) -> str:
         if label not in self._originals:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from equiprog.data.groups import Group
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.results import ScorePair
 from equiprog.evaluation.verdicts import Verdict
 from equiprog.methods.registry import ORIGINAL
 from equiprog.report.heat_maps import WITHHELD, Entry, Row, Table, estimate, group_row
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, number, places, signed
-from equiprog.results import ScorePair
 
 COSTS = ("precision_c1", "roc", "observed_expected", "calibration_slope", "brier", "net_benefit")
 GAPS = ("recall_c1", "recall_c0", "precision_c1", "flag_rate", "balanced_accuracy", "mcc")

@@ -12,7 +12,7 @@ import polars as pl
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cells.bounds import Span, read_span
 from equiprog.data.groups import MISSING
-from equiprog.errors import LONGEST_LISTING, InputError, suggestion
+from equiprog.errors import LONGEST_LISTING, InputError, setting, suggestion
 from equiprog.spelling import folded
 
 YES_OR_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
@@ -152,7 +152,7 @@ class Rows:
             unreadable = written.is_not_null().to_numpy() & ~readable
             raise InputError(
                 f"Column {column!r} should hold numbers, but has something else in {self.locate(unreadable)}. "
-                f"Write numbers as in -1234.5, or list those spellings in `data.missing`{remedy}."
+                f"Write numbers as in -1234.5, or list those spellings in {setting('data.missing')}{remedy}."
             )
         for edge in (edge for edge in edges if edge % 1):
             # Stata and Parquet often hold single precision, in which 24.9 falls just short of the edge 24.9.

@@ -10,7 +10,7 @@ from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cohort.cohort import Recoded
 from equiprog.data.groups import MISSING
 from equiprog.data.settings import Grouping
-from equiprog.errors import InputError
+from equiprog.errors import InputError, is_option
 from equiprog.spelling import folded
 
 MOST_GROUPS = 100
@@ -28,10 +28,10 @@ def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
     renamed = [spelling[folded(label)] for label in renamed]
     names = sorted(dict.fromkeys(renamed), key=lambda label: label == MISSING)
     if len(names) > MOST_GROUPS:
-        raise InputError(
-            f"Attribute {name!r} has {len(names):,} groups, and the limit is {MOST_GROUPS}. "
-            "Give a number `bands`, as in {column: age, bands: [40, 60, 80]}, or merge groups with `rename`."
-        )
+        remedy = "Give a number `bands`, as in {column: age, bands: [40, 60, 80]}, or merge groups with `rename`."
+        if is_option("groups"):
+            remedy = "Cut a number into bands, as in `--group age:40,60,80`."
+        raise InputError(f"Attribute {name!r} has {len(names):,} groups, and the limit is {MOST_GROUPS}. {remedy}")
     return Labels(np.array([names.index(label) for label in renamed], np.uint8)[labels.codes], names)
 
 
@@ -47,7 +47,7 @@ def recodings(rows: Rows, sources: dict[str, str], patient: Integers) -> list[Re
 
 
 def _banded(rows: Rows, grouping: Grouping) -> Labels:
-    values, edges = rows.numbers(grouping.column, ", or remove `bands`", grouping.bands), grouping.bands
+    values, edges = rows.numbers(grouping.column, ", or give it no bands", grouping.bands), grouping.bands
     whole = all(edge.is_integer() for edge in edges)
     inner = [f"{low:.12g}-{high - 1:.12g}" if whole else f"{low:.12g}-<{high:.12g}" for low, high in pairwise(edges)]
     names = [f"<{edges[0]:.12g}", *inner, f"{edges[-1]:.12g}+", MISSING]

@@ -15,9 +15,11 @@ from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftO
 from equiprog.data.cohort.features import Features, read_features
 from equiprog.data.cohort.folds import read_parts, require_both_classes, stratified_group_split
 from equiprog.data.cohort.outcome import Outcomes, read_outcomes
+from equiprog.data.cohort.scores import read_scores
+from equiprog.data.partition import TEST
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings, Holdout, KFold, named_columns, reserved_columns
-from equiprog.errors import InputError, suggestion
+from equiprog.errors import InputError, is_option, setting, suggestion
 
 
 def build_cohort(table: pl.DataFrame, settings: CohortSettings) -> Cohort:
@@ -38,14 +40,16 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     # Censored rows get a part too, since the weights of a holdout's parts are estimated apart.
     placed, kept = rows.keep(recorded), labelled[recorded]
     patient, patient_ids = read_patients(placed)
-    if isinstance(protocol, Holdout) and protocol.column is not None:
+    outcome = outcomes.event[labelled] != (settings.outcome.predict == "survival")
+    if settings.given_scores:
+        part = np.full(len(patient), TEST, np.uint8)
+    elif isinstance(protocol, Holdout) and protocol.column is not None:
         part = read_parts(placed, protocol.column, patient)
     else:
-        part = stratified_group_split(
-            patient, outcomes.event[recorded], kept, list(group_codes[:, recorded]), protocol, settings.seed
-        )
-    outcome = outcomes.event[labelled] != (settings.outcome.predict == "survival")
-    require_both_classes(part[kept], outcome, protocol)
+        strata = list(group_codes[:, recorded])
+        part = stratified_group_split(patient, outcomes.event[recorded], kept, strata, protocol, settings.seed)
+    if not settings.given_scores:
+        require_both_classes(part[kept], outcome, protocol)
     cross_validated = isinstance(protocol, KFold)
     weight = np.ones(len(part))
     if settings.outcome.weighted:
@@ -53,15 +57,15 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
 
     studied = rows.keep(labelled)
     features = _read_features(studied, reading, settings)
+    unused = features.unused
     by_reader = [LeftOut(reason=reason, rows=count) for reason, count in reading.left_out.items() if count]
+    recoded = {column: source for column, source in reading.recoded.items() if column in table.columns}
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
         left_out=[*by_reader, *ended, *without_outcome(rows, outcomes)],
         ignored={what: count for what, count in reading.ignored.items() if count},
-        recoded=recodings(
-            studied, {own: reading.recoded[own] for own in reading.recoded if own in table.columns}, patient[kept]
-        ),
+        recoded=recodings(studied, recoded, patient[kept]),
         attrition=attrition_by_group(rows, outcomes, attributes, settings.outcome.predict == "survival"),
         event_definition=outcomes.definition,
         attributes={
@@ -69,13 +73,13 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
                 labels=labels.names,
                 banded=bool(settings.groups[name].bands),
                 blind=settings.groups[name].column in reading.stating(settings.blind_columns),
-                inputs=[own for own in reading.stating([settings.groups[name].column]) if own not in features.unused],
+                inputs=[column for column in reading.stating([settings.groups[name].column]) if column not in unused],
             )
             for name, labels in attributes.items()
         },
         number_names=features.number_names,
         levels=features.levels,
-        unused=features.unused,
+        unused=unused,
         folds=protocol.folds if isinstance(protocol, KFold) else protocol.repeats,
         cross_validated=cross_validated,
     )
@@ -90,6 +94,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         group_codes=group_codes[:, labelled],
         numbers=features.numbers,
         codes=features.codes,
+        scores={score.column: read_scores(studied, score) for score in settings.given_scores.values()},
     )
     return cohort if reading.series is None else cohort.with_series(reading.series)
 
@@ -100,12 +105,13 @@ def _require_columns(present: list[str], settings: CohortSettings) -> None:
     for column, key in named:
         if column not in known:
             # Where no name matches, the first line may be a patient's row, which must not be listed.
-            headed = any(name in known for name, _ in named) or column.casefold() in map(str.casefold, present)
+            headed = any(name.casefold() in map(str.casefold, present) for name, _ in named)
             hint = suggestion(column, present) if headed else "Check that the first line holds the column names."
-            raise InputError(f"There is no column {column!r}, which `{key}` names. {hint}")
+            raise InputError(f"There is no column {column!r}, which {setting(key)} names. {hint}")
     for name, grouping in settings.groups.items():
         if reserved.get(grouping.column) in ("outcome", "patient"):
-            raise InputError(f"`groups.{name}` is the {reserved[grouping.column]} column. Group by another column.")
+            key, role = setting(f"groups.{name}"), reserved[grouping.column]
+            raise InputError(f"{key} names the {role} column. Group by another column.")
 
 
 def read_patients(rows: Rows) -> tuple[Integers, Array]:
@@ -113,9 +119,10 @@ def read_patients(rows: Rows) -> tuple[Integers, Array]:
     if (column := rows.patient_column) is None:
         return np.arange(len(rows.positions), dtype=np.int32), np.zeros(0, np.uint8)
     if (ids := rows.text(column)).has_nulls():
+        dropping = "" if is_option("patient") else f", or add `drop_rows: {{{column}: [(missing)]}}`"
         raise InputError(
             f"Patient column {column!r} is empty in {rows.locate(ids.is_null().to_numpy())}, so those rows cannot "
-            f"be kept with their patient's others. Fill them in, or add `drop_rows: {{{column}: [(missing)]}}`."
+            f"be kept with their patient's others. Fill them in{dropping}."
         )
     distinct = ids.unique(maintain_order=True)
     codes = ids.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32)).to_numpy()
@@ -134,7 +141,7 @@ def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Fe
     withheld |= dict.fromkeys(reading.stating(settings.blind_columns), "in `group_blind`")
     choices = {"exclude": (*settings.exclude, *withheld), "categorical": (*settings.categorical, *reading.categorical)}
     features = read_features(rows, settings.model_copy(update=choices))
-    if not features.number_names and not features.levels and reading.series is None:
+    if not features.number_names and not features.levels and reading.series is None and not settings.given_scores:
         raise InputError("No column is left to predict from. Check `features` and `exclude`.")
     return replace(features, unused=features.unused | withheld)
 

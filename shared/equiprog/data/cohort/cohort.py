@@ -1,7 +1,7 @@
 """The cohort: the labelled rows of a study, compact, with their groups, folds and encoders."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -95,6 +95,7 @@ class Cohort:
     encoders: Sequence[Encoder] = ()  # by fold, as stored; without them, they are fitted on first use
     series: Series | None = None
     scalings: Sequence[Scaling] = ()  # of the series, by fold
+    scores: Mapping[str, Floats] = field(default_factory=dict)  # of models that already exist, by column
 
     def with_series(self, series: Series) -> "Cohort":
         """`series` has a row for each row of the table that this cohort was built from."""
@@ -186,29 +187,29 @@ class Cohort:
     def groups_of(self, attributes: Sequence[str]) -> Iterator[Group]:
         return self.membership.groups_of(attributes)
 
-    def audited_groups(self, targets: Sequence[Group]) -> list[Group]:
+    def audited_groups(self, targets: Sequence[Group], crossed: Sequence[tuple[str, ...]] = ()) -> list[Group]:
         """Everyone, every group, and the whole cross-table of each target that is an intersection."""
-        tables = [(name,) for name in self.manifest.attributes] + [target.attributes for target in targets]
+        tables = [(name,) for name in self.manifest.attributes] + [*(target.attributes for target in targets), *crossed]
         return [
             EVERYONE,
             *(group for attributes in dict.fromkeys(tables) for group in self.groups_of(attributes)),
         ]
 
     def arrays(self) -> dict[str, Array]:
-        arrays = _array_fields(self)
+        arrays = _array_fields(self) | {f"score.{column}": values for column, values in self.scores.items()}
         if self.series is not None:
             arrays |= _array_fields(self.series, "series.") | _array_fields(self.series.stays, "stays.")
             arrays |= {
                 f"scaling.{name}": np.stack([getattr(fit, name) for fit in self.scalings]) for name in Scaling._fields
             }
         return arrays | {
-            f"encoder.{field.name}": np.stack([getattr(encoder, field.name) for encoder in self._encoders])
-            for field in fields(Encoder)
+            f"encoder.{member.name}": np.stack([getattr(encoder, member.name) for encoder in self._encoders])
+            for member in fields(Encoder)
         }
 
     @classmethod
     def from_arrays(cls, manifest: CohortManifest, arrays: dict[str, Array]) -> "Cohort":
-        stacked = [arrays.pop(f"encoder.{field.name}") for field in fields(Encoder)]
+        stacked = [arrays.pop(f"encoder.{member.name}") for member in fields(Encoder)]
         encoders = [Encoder(*parts) for parts in zip(*stacked, strict=True)]
         series, scalings = None, []
         if manifest.channels:
@@ -218,7 +219,8 @@ class Cohort:
             series = Series(stays, arrays.pop("series.stay"), arrays.pop("series.hours"), manifest.hourly)
             stacked = [arrays.pop(f"scaling.{name}") for name in Scaling._fields]
             scalings = [Scaling(*parts) for parts in zip(*stacked, strict=True)]
-        return cls(manifest, encoders=encoders, series=series, scalings=scalings, **arrays)
+        scores = {name.removeprefix("score."): arrays.pop(name) for name in list(arrays) if name.startswith("score.")}
+        return cls(manifest, encoders=encoders, series=series, scalings=scalings, scores=scores, **arrays)
 
 
 def _array_fields(holder: object, prefix: str = "") -> dict[str, Array]:

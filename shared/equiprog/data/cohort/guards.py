@@ -10,7 +10,7 @@ from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.leaks import Suspect, Suspicion, suspects
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings
-from equiprog.errors import InputError, listing
+from equiprog.errors import InputError, is_option, listing, setting
 
 _NUMBERED = r" ?(id|nbr|no|nr|num|number|key|code|identifier)"
 _PERSON = r"((?<!in)(?<!out)patient|subject|person|participant)"
@@ -28,19 +28,28 @@ FEWEST_PATIENTS, FEWEST_RECORDS = 5, 20
 
 def refuse_unsound(cohort: Cohort, reading: Reading, settings: CohortSettings) -> list[Suspect]:
     """Returns the features that are doubtful, but not so much as to stop the study."""
-    faults, doubts = [], [own for own in suspects(cohort) if own.column not in settings.allow]
-    if leaks := [own for own in doubts if own.suspicion == Suspicion.LEAK]:
+    faults, doubts = [], [suspect for suspect in suspects(cohort) if suspect.column not in settings.allow]
+    if leaks := [f"{doubt.column!r} ({doubt.how})" for doubt in doubts if doubt.suspicion == Suspicion.LEAK]:
         faults.append(
-            f"The outcome is all but given away by {', '.join(f'{own.column!r} ({own.how})' for own in leaks)}. "
+            f"The outcome is all but given away by {', '.join(leaks)}. "
             "List each in `exclude` or, if it is truly known when the prediction is made, in `allow`."
         )
-    if not settings.independent_rows and (ids := split_ids(reading, cohort, settings)):
+    # An audit has no `allow`, so there a named patient column settles it.
+    settled = settings.independent_rows or (settings.given_scores and settings.patient)
+    if not settled and (ids := split_ids(reading, cohort, settings)):
         where = "repeats" if settings.patient is None else f"has one value under several of {settings.patient!r}"
         remedy = "write `patient: none` if rows are independent" if settings.patient is None else "list it in `allow`"
+        if is_option("patient"):
+            remedy = "give `--patient none` if rows are independent"
+        harm = (
+            "the intervals would be too narrow"
+            if settings.given_scores
+            else "a patient could be both trained and tested on"
+        )
+        others = f" (so too {listing(ids[1:])})" if ids[1:] else ""
         faults.append(
-            f"Column {ids[0]!r} looks like a patient id and {where}, so a patient could be both trained and tested on"
-            f"{f' (so too {listing(ids[1:])})' if ids[1:] else ''}. "
-            f"Name the patients' column in `patient`, or {remedy}."
+            f"Column {ids[0]!r} looks like a patient id and {where}, so {harm}{others}. "
+            f"Name the patients' column in {setting('patient')}, or {remedy}."
         )
     if faults:
         raise InputError(" ".join(faults))
@@ -54,7 +63,7 @@ def id_columns(table: pl.DataFrame) -> list[str]:
         name = name_words(values.name)
         named = [bool(pattern.search(name)) for pattern in (PERSON_ID, RECORD_ID)]
         if _could_be_ids(values) if any(named) else _has_shape_of_ids(values):
-            ranks[values.name] = [not own for own in named], values.n_unique()
+            ranks[values.name] = [not matches for matches in named], values.n_unique()
     return sorted(ranks, key=ranks.__getitem__)
 
 
@@ -91,6 +100,6 @@ def _has_shape_of_ids(values: pl.Series) -> bool:
     # A few cells mostly settle it.
     for count in 10, 1000:
         top = list(filter(None, values.head(count).to_list()))
-        if not all(len(own) == len(top[0]) and ID_SHAPE.fullmatch(own) for own in top):
+        if not all(len(cell) == len(top[0]) and ID_SHAPE.fullmatch(cell) for cell in top):
             return False
     return bool(top) and kind_of(values) == Kind.IDENTIFIER

@@ -9,7 +9,7 @@ from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cohort.censoring import FollowUp
 from equiprog.data.groups import MISSING
 from equiprog.data.settings import Outcome
-from equiprog.errors import LONGEST_LISTING, InputError, listing
+from equiprog.errors import LONGEST_LISTING, InputError, listing, setting
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def read_outcomes(rows: Rows, outcome: Outcome) -> Outcomes:
     if not happened.any() or happened[labelled].all():
         raise InputError(
             f"The outcome has one class: {'every' if happened.any() else 'no'} row with a known outcome has "
-            f"the event. Check `outcome`{'' if follow_up is None else ', above all the unit of `horizon`'}."
+            f"the event. Check {setting('outcome')}{'' if follow_up is None else ', above all the unit of `horizon`'}."
         )
     return Outcomes(recorded, happened, labelled, follow_up, definition)
 
@@ -58,14 +58,14 @@ def _positive_codes(status: Labels, known: list[int], outcome: Outcome) -> list[
     if len(known) < (1 if outcome.time else 2):
         raise InputError(
             f"The outcome has {'one class' if known else 'no values'} in column {column!r}. "
-            "A model needs rows with and without the event: check `outcome` and `drop_rows`."
+            f"A model needs rows with and without the event: check {setting('outcome')}, and any rows left out."
         )
     if not wanted:
         if not set(known) <= {*status.synonyms("0"), *status.synonyms("1")}:
             values = f" ({listing(names)})" if len(names) <= LONGEST_LISTING else ""
             raise InputError(
                 f"Outcome column {column!r} has {len(names):,} classes{values}, not just 0 and 1 or yes and no. "
-                "List the values that are the event in `outcome.positive`; all others count as no event."
+                f"List the values that are the event in {setting('outcome.positive')}; all others count as no event."
             )
         wanted = ("1",)
     for value in wanted:

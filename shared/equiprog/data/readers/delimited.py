@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from equiprog import limits
 from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
-from equiprog.errors import InputError
+from equiprog.errors import InputError, setting
 
 DECIMAL_COMMA = r"^[\s<>≤≥=]*[+\-−]?\d*,\d+([eE][+-]?\d+)?\s*$"
 DECIMAL_POINT = r"^[\s<>≤≥=]*[+\-−]?\d*\.\d+([eE][+-]?\d+)?\s*$"
@@ -62,10 +62,10 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     except UnicodeError:
         raise InputError(
             f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "Check that the file's name ends as its format does, or set `data.encoding`."
+            f"Check that the file's name ends as its format does, or set {setting('data.encoding')}."
         ) from None
     except (LookupError, ValueError):
-        raise InputError(f"`data.encoding` is {encoding!r}, which is no known text encoding.") from None
+        raise InputError(f"{setting('data.encoding')} is {encoding!r}, which is no known text encoding.") from None
     # The caller keeps the original, and an equal copy would double it.
     return content if recoded == content else recoded
 

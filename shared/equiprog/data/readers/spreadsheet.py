@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from equiprog import limits
 from equiprog.data.readers.files import BAD_ARCHIVE
 from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
-from equiprog.errors import InputError, listing, suggestion
+from equiprog.errors import InputError, listing, setting, suggestion
 from equiprog.spelling import folded
 
 LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
@@ -73,5 +73,5 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, columns: list[
         filled = [sheet for sheet in filled if _has_any(sheet, columns)] or filled
     if len(filled) > 1:
         names = listing(sheet.name for sheet in filled)
-        raise InputError(f"The workbook has the sheets {names}. Name one in `data.sheet`.")
+        raise InputError(f"The workbook has the sheets {names}. Name one in {setting('data.sheet')}.")
     return filled[0]

@@ -9,7 +9,7 @@ import pyreadstat
 
 from equiprog import limits
 from equiprog.data.sources import DataSource
-from equiprog.errors import InputError
+from equiprog.errors import InputError, setting
 
 READERS: dict[str, tuple[str, Callable[..., Any]]] = {
     ".dta": ("Stata", pyreadstat.read_dta),
@@ -35,7 +35,8 @@ def read_statistical(content: bytes, suffix: str, source: DataSource) -> pl.Data
         table, metadata = read(io.BytesIO(content), **options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
         raise InputError(
-            f"It is not a whole {package} file in the encoding that it states. Export it again, or set `data.encoding`."
+            f"It is not a whole {package} file in the encoding that it states. "
+            f"Export it again, or set {setting('data.encoding')}."
         ) from None
     labels = metadata.variable_value_labels if source.value_labels else {}
     return pl.DataFrame([_labelled(column, labels.get(column.name, {})) for column in table.iter_columns()])

@@ -12,7 +12,7 @@ from equiprog.data.readers.files import BAD_ARCHIVE, gunzip
 from equiprog.data.readers.frames import NOT_PLAIN
 from equiprog.data.readers.tidying import tidy
 from equiprog.data.sources import DataSource
-from equiprog.errors import InputError, listing, suggestion
+from equiprog.errors import InputError, listing, setting, suggestion
 
 COLUMNAR = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -34,7 +34,7 @@ def _read_cells(content: bytes, suffix: str, source: DataSource, wanted: list[st
 
         return read_spreadsheet(content, source.sheet, wanted)
     if source.sheet is not None:
-        raise InputError("`data.sheet` is set, but the file is no workbook. Remove it.")
+        raise InputError(f"{setting('data.sheet')} is set, but the file is no workbook. Remove it.")
     if suffix in STATISTICAL:
         from equiprog.data.readers.statistical import read_statistical
 
@@ -72,7 +72,7 @@ def _choose_member(names: list[str], wanted: str | None) -> str:
         return matches[0]
     if wanted is not None and not matches:
         raise InputError(f"The archive has no file {wanted!r}. {suggestion(wanted, files)}")
-    raise InputError(f"The archive holds {listing(matches) or 'no file'}. Name the table in `data.member`.")
+    raise InputError(f"The archive holds {listing(matches) or 'no file'}. Name the table in {setting('data.member')}.")
 
 
 def _read_columnar(content: bytes, name: str) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from equiprog.data.cohort.build import cohort_from
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.guards import refuse_unsound
 from equiprog.data.cohort.leaks import Suspect
+from equiprog.data.readers.reading import Reading
 from equiprog.data.readers.registry import read
 from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError
@@ -25,11 +26,15 @@ def read_cohort(content: bytes, settings: CohortSettings) -> Cohort:
 
 def read_with_doubts(content: bytes, settings: CohortSettings) -> tuple[Cohort, list[Suspect]]:
     try:
-        reading = read(content, settings)
-        cohort = cohort_from(reading, settings)
-        return cohort, refuse_unsound(cohort, reading, settings)
+        return sound_cohort(read(content, settings), settings)
     except InputError as error:
         raise InputError(f"{settings.data.title}: {error}") from None
+
+
+def sound_cohort(reading: Reading, settings: CohortSettings) -> tuple[Cohort, list[Suspect]]:
+    """With the features that are doubtful. Raises InputError where a guard stops the study."""
+    cohort = cohort_from(reading, settings)
+    return cohort, refuse_unsound(cohort, reading, settings)
 
 
 def find_neighbours(job: NeighbourJob, workspace: Workspace) -> None:

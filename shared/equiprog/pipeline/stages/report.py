@@ -3,7 +3,7 @@
 import numpy as np
 
 from equiprog.disclosure.results import DisclosedResults
-from equiprog.evaluation.results import Evaluation, Predictions
+from equiprog.evaluation.results import ScorePairs
 from equiprog.evaluation.verdicts import Judgement
 from equiprog.explain.result import Importance
 from equiprog.pipeline.jobs import ReportJob
@@ -27,23 +27,22 @@ def assemble(job: ReportJob, workspace: Workspace) -> None:
 
 def gather(job: ReportJob, workspace: Workspace) -> tuple[StudyResults, bytes]:
     """What the study found, and its predictions as Parquet."""
-    _, first = artifacts.load(workspace.store, job.evaluations[0], Evaluation)
-    file = PredictionsFile(workspace.cohort(job.cohort), Predictions(**first))
-    del first
+    file = PredictionsFile(workspace.cohort(job.cohort), workspace.evaluation(job.evaluations[0])[1])
     return load_results(job, workspace, file), file.finish()
 
 
 def load_results(job: ReportJob, workspace: Workspace, file: PredictionsFile | None = None) -> StudyResults:
     evaluations, judgements, chance = [], [], {}
     for key in job.evaluations:
-        evaluation, arrays = artifacts.load(workspace.store, key, Evaluation)
+        evaluation, predictions = workspace.evaluation(key)
         evaluations.append(evaluation)
-        if file and len(arrays["row"]):  # none where the method is not applicable, or has no one flag for each row
-            file.add(evaluation, Predictions(**arrays))
+        if file and len(predictions.row):  # none where the method is not applicable, or has no one flag for each row
+            file.add(evaluation, predictions)
     for key in job.judgements:
         judgement, permuted = artifacts.load(workspace.store, key, Judgement)
         judgements.append(judgement)
         chance[judgement.model, judgement.method] = permuted
     explanations = [artifacts.load(workspace.store, key, Importance)[0] for key in job.explanations]
-    cohort = workspace.cohort(job.cohort)
-    return StudyResults(job.study, cohort, job.targets, evaluations, explanations, judgements, chance)
+    cohort, scores = workspace.cohort(job.cohort), [evaluation.given for evaluation in evaluations if evaluation.given]
+    pairs = [pair for key in job.comparisons for pair in artifacts.load(workspace.store, key, ScorePairs)[0].pairs]
+    return StudyResults(job.study, cohort, job.targets, evaluations, explanations, judgements, chance, scores, pairs)
