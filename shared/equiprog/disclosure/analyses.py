@@ -37,7 +37,7 @@ def mean_by_units(result: DisclosedEvaluation, metric: str) -> dict[int, float |
     folds, values = {choice.fold for choice in result.choices if not choice.note}, defaultdict(list)
     for candidate in result.candidates:
         if candidate.fold in folds:
-            values[candidate.units].append(getattr(candidate.figures, metric))
+            values[candidate.units].append(getattr(candidate.metrics, metric))
     return {units: mean_of_defined(by_fold) for units, by_fold in values.items()}
 
 
