@@ -11,21 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Float32Array, Floats
+from equiprog.kernels import simd
 from equiprog.kernels.compiler import compiled
 from equiprog.kernels.layout import aligned_zeros
-from equiprog.kernels.simd import (
-    Pointer,
-    Vector,
-    absolute,
-    advance,
-    lanes_of,
-    load,
-    multiply_add,
-    root,
-    store,
-    where_above,
-    zeros_for,
-)
+from equiprog.kernels.simd import Pointer, Vector, advance, lanes_of, load, multiply_add, store
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-7
 WEIGHT, GRADIENT, FIRST_MOMENT, SECOND_MOMENT, PARTS = range(5)
@@ -94,13 +83,13 @@ def update_moments(weights: Pointer, count: int, factors: AdamFactors) -> tuple[
     """For one SIMD vector in a state of `count` weights. Return the numerator and denominator of its update."""
     gradient = load(weights, GRADIENT * count)
     mean = multiply_add(BETA1, load(weights, FIRST_MOMENT * count), (1 - BETA1) * gradient)
-    mean = where_above(absolute(mean), NEGLIGIBLE, mean)
+    mean = simd.where_above(simd.absolute(mean), NEGLIGIBLE, mean)
     fresh = multiply_add((1 - BETA2) * gradient, gradient, NEGLIGIBLE)
     square = multiply_add(BETA2, load(weights, SECOND_MOMENT * count), fresh)
-    store(weights, GRADIENT * count, zeros_for(weights))
+    store(weights, GRADIENT * count, simd.zeros_for(weights))
     store(weights, FIRST_MOMENT * count, mean * factors.mean_decay)
     store(weights, SECOND_MOMENT * count, square * factors.square_decay)
-    return factors.descent * mean, multiply_add(factors.size, root(square), factors.epsilon)
+    return factors.descent * mean, multiply_add(factors.size, simd.root(square), factors.epsilon)
 
 
 @compiled

@@ -2,19 +2,9 @@
 
 from typing import NamedTuple
 
+from equiprog.kernels import simd
 from equiprog.kernels.compiler import compiled
-from equiprog.kernels.simd import (
-    MIN_LANES,
-    Pointer,
-    Vector,
-    advance,
-    lanes_of,
-    load,
-    multiply_add,
-    store,
-    transpose_8x8,
-    zeros_for,
-)
+from equiprog.kernels.simd import Pointer, Vector, advance, lanes_of, load, multiply_add, store
 
 # Tile sizes: the L1 cache holds one vector for each of TERMS terms, and the L2 cache ROWS rows of them.
 TERMS, ROWS = 128, 256
@@ -46,7 +36,7 @@ def multiply(
                     min(ROWS, rows - row),
                     min(TERMS, terms - term),
                     accumulate or term > 0,
-                    load(columns, terms * right.down) if biased else zeros_for(columns),
+                    load(columns, terms * right.down) if biased else simd.zeros_for(columns),
                 )
 
 
@@ -89,10 +79,11 @@ def transpose_rows(out: Pointer, source: Matrix, rows: int, width: int) -> None:
     It reads and writes eight at a time, so both sides need room up to the next multiple.
     """
     lanes = lanes_of(out)
-    for column in range(0, width, MIN_LANES):
+    for column in range(0, width, simd.MIN_LANES):
         corner = advance(source.start, column // lanes * source.across + column % lanes)
-        for row in range(0, rows, MIN_LANES):
-            transpose_8x8(advance(out, column * lanes + row), lanes, advance(corner, row * source.down), source.down)
+        for row in range(0, rows, simd.MIN_LANES):
+            target = advance(out, column * lanes + row)
+            simd.transpose_8x8(target, lanes, advance(corner, row * source.down), source.down)
     for lane in range(rows, lanes):
         for column in range(width):
             out[column * lanes + lane] = 0

@@ -11,21 +11,10 @@ import numpy as np
 from equiprog.arrays import Array, Float32Array, Integers
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.partition import Training
+from equiprog.kernels import simd
 from equiprog.kernels.compiler import compiled
 from equiprog.kernels.layout import aligned_zeros
-from equiprog.kernels.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    advance,
-    load,
-    multiply_add,
-    pointer,
-    splat,
-    store,
-    total,
-    where_above,
-)
+from equiprog.kernels.simd import LANES, Pointer, Vector, advance, load, pointer, splat, store, where_above
 from equiprog.methods.neighbours.result import KEPT, Neighbours, Search
 
 # Pairs are measured BLOCK rows by TILE events at a time, so that their columns stay in the processor's cache.
@@ -126,7 +115,7 @@ def _square_differences(numbers: Float32Array, rows: Integers, tile: _Tile, out:
 
 @compiled
 def _add_square(so_far: Vector, gap: Vector) -> Vector:
-    return multiply_add(gap, gap, so_far)
+    return simd.multiply_add(gap, gap, so_far)
 
 
 @compiled
@@ -146,7 +135,7 @@ def _any_near(measured: Pointer, furthest: Pointer, row_furthest: float, first: 
     for at in range(first, first + count, LANES):
         squares = load(measured, at)
         near = near + where_above(splat(row_furthest), squares, ones) + where_above(load(furthest, at), squares, ones)
-    return bool(total(near))
+    return bool(simd.total(near))
 
 
 @compiled

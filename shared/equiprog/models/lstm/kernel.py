@@ -5,30 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Float32Array, Floats, Integers
+from equiprog.kernels import simd
 from equiprog.kernels.adam import GRADIENT, take_step
 from equiprog.kernels.compiler import compiled
-from equiprog.kernels.simd import (
-    LANES,
-    Pointer,
-    advance,
-    apply_dropout,
-    load,
-    multiply_add,
-    pointer,
-    splat,
-    store,
-    total,
-)
-from equiprog.models.lstm.layer import (
-    HIDDEN,
-    LSTMLayer,
-    MicroBatch,
-    backward,
-    forward,
-    input_gradient,
-    separate_directions,
-    transpose,
-)
+from equiprog.kernels.simd import LANES, Pointer, advance, load, multiply_add, pointer, store
+from equiprog.models.lstm import layer as lstm
+from equiprog.models.lstm.layer import HIDDEN, LSTMLayer, MicroBatch
 
 # A batch's gradient is summed over micro-batches of this many stays, whose records fit the processor's cache.
 MICRO_BATCH = 4
@@ -105,12 +87,12 @@ def _copy_masked(out: Pointer, values: Pointer, mask: Pointer, count: int) -> No
 @compiled
 def _draw_masks(buffers: LSTMBuffers, stays: int, dropout: float, counter: int) -> int:
     """Return the next counter. It counts by stay, layer and input, and not the padding, which varies by processor."""
-    kept = splat(1 / (1 - dropout))
+    kept = simd.splat(1 / (1 - dropout))
     for slot in range(stays):
         for depth in range(len(buffers.layers)):
             mask, fan_in = _mask(buffers, depth, slot), buffers.layers[depth, FAN_IN]
             for at in range(0, fan_in, LANES):
-                store(mask, at, apply_dropout(kept, counter + at, dropout) if dropout else kept)
+                store(mask, at, simd.apply_dropout(kept, counter + at, dropout) if dropout else kept)
             counter += fan_in
     return counter
 
@@ -125,17 +107,17 @@ def _forward(buffers: LSTMBuffers, micro_batch: MicroBatch, time_steps: Float32A
             mask = _mask(buffers, depth, micro_batch.slots[record])
             _copy_masked(advance(layer.inputs, record * layer.pitch), values, mask, width)
         if layer.width:
-            forward(layer, micro_batch)
+            lstm.forward(layer, micro_batch)
         source, pitch, width = advance(layer.parts, HIDDEN * layer.span), layer.pitch, layer.span
 
 
 @compiled
 def _score(output: LSTMLayer, record: int) -> float:
-    products, bias = splat(0.0), 0
+    products, bias = simd.splat(0.0), 0
     for unit in range(0, output.fan_in, LANES):
         products = multiply_add(load(output.inputs, record * output.pitch + unit), load(output.weights, unit), products)
         bias = unit + LANES
-    return float(1 / (1 + np.exp(-np.float64(total(products) + output.weights[bias]))))
+    return float(1 / (1 + np.exp(-np.float64(simd.total(products) + output.weights[bias]))))
 
 
 @compiled
@@ -157,9 +139,9 @@ def _backward(buffers: LSTMBuffers, micro_batch: MicroBatch) -> None:
             outputs = advance(layer.parts, record * layer.pitch + HIDDEN * layer.span)
             mask = _mask(buffers, depth + 1, micro_batch.slots[record])
             _copy_masked(outputs, advance(above.inputs, record * above.pitch), mask, layer.span)
-        backward(layer, micro_batch)
+        lstm.backward(layer, micro_batch)
         if depth:
-            input_gradient(layer, micro_batch)
+            lstm.input_gradient(layer, micro_batch)
 
 
 @compiled
@@ -187,7 +169,7 @@ def run(
     for start in range(0, hours.size, batch):
         end = min(start + batch, hours.size)
         for depth in range(layers if step else 0):
-            transpose(_layer(buffers, depth), depth > 0)
+            lstm.transpose(_layer(buffers, depth), depth > 0)
         for first in range(start, end, MICRO_BATCH):
             stays = min(MICRO_BATCH, end - first)
             micro_batch, sources = _micro_batch(buffers, advance(pointer(hours), first), stays, offset)
@@ -205,7 +187,7 @@ def run(
             offset += micro_batch.records
         if step:
             for depth in range(layers):
-                separate_directions(_layer(buffers, depth))
+                lstm.separate_directions(_layer(buffers, depth))
             take_step(pointer(buffers.state), buffers.state.shape[1], step, rate, pointer(decay_table))
             step += 1
     return step

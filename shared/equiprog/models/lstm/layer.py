@@ -6,21 +6,10 @@ A bidirectional layer is one layer whose later half of units reads time reversed
 
 from typing import NamedTuple
 
+from equiprog.kernels import simd
 from equiprog.kernels.compiler import compiled
 from equiprog.kernels.products import Matrix, multiply, transpose_rows
-from equiprog.kernels.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    absolute,
-    advance,
-    load,
-    multiply_add,
-    sigmoid,
-    splat,
-    store,
-    where_above,
-)
+from equiprog.kernels.simd import LANES, Pointer, Vector, advance, load, multiply_add, sigmoid, splat, store
 
 GATES = 4  # input, forget, candidate and output, in torch's order
 # A record's parts after its inputs, each as wide as the layer. The gates' gradients replace the gates.
@@ -72,14 +61,14 @@ def _tanh(values: Vector) -> Vector:
 
 @compiled
 def _flush_to_zero(values: Vector) -> Vector:
-    return where_above(absolute(values), NEGLIGIBLE_GRADIENT, values)
+    return simd.where_above(simd.absolute(values), NEGLIGIBLE_GRADIENT, values)
 
 
 @compiled
 def _halves(layer: LSTMLayer, unit: int, forward: Vector, backward: Vector) -> Vector:
     """For the vector that starts at `unit`: `forward` in the lanes that read forwards, and `backward` in the rest."""
     places, border = load(layer.lanes, 0), layer.forwards - unit - 0.5
-    return where_above(border, places, forward) + where_above(places, border, backward)
+    return simd.where_above(border, places, forward) + simd.where_above(places, border, backward)
 
 
 @compiled

@@ -11,15 +11,8 @@ import numpy as np
 from equiprog.arrays import Float32Array, Floats, Integers
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.inputs.table import TableInputs
-from equiprog.explain.explainers import (
-    BACKGROUND_SAMPLES,
-    PERMUTATIONS,
-    Background,
-    Explainer,
-    dense_matrix,
-    draw_background,
-    permutation_values,
-)
+from equiprog.explain import explainers
+from equiprog.explain.explainers import Background, Explainer, dense_matrix, draw_background, permutation_values
 from equiprog.kernels.compiler import compiled
 from equiprog.models.mlp.network import DenseNetwork, Weights
 
@@ -72,8 +65,8 @@ def network_values(
     background: Float32Array,
     rows: Float32Array,
     random: np.random.Generator,
-    permutations: int = PERMUTATIONS,
-    samples: int = BACKGROUND_SAMPLES,
+    permutations: int = explainers.PERMUTATIONS,
+    samples: int = explainers.BACKGROUND_SAMPLES,
 ) -> Floats:
     """row × column. Each permutation has its own share of a row's background samples."""
     values, network = np.zeros(rows.shape), _MaskedNetwork(weights, rows, background, samples // permutations)

@@ -5,26 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Array, Float32Array, Floats, Integers
+from equiprog.kernels import simd
 from equiprog.kernels.adam import GRADIENT, longest_deferral, take_step
 from equiprog.kernels.compiler import compiled
 from equiprog.kernels.products import Matrix, multiply, transpose_rows
-from equiprog.kernels.simd import (
-    CACHE_LINE,
-    Pointer,
-    advance,
-    apply_dropout,
-    lanes_of,
-    load,
-    multiply_add,
-    pointer,
-    prefetch,
-    sigmoid,
-    store,
-    total,
-    where_above,
-    with_lanes,
-    zeros_for,
-)
+from equiprog.kernels.simd import Pointer, advance, lanes_of, load, multiply_add, pointer, store, with_lanes
 from equiprog.models.mlp.levels import LevelWeights, add_gradients, add_shifts, add_weights, catch_up, catch_up_all
 
 
@@ -129,9 +114,9 @@ def _gather(net: MLPPointers, slot: int, numbers: Pointer, codes: Pointer, row: 
 @compiled
 def _prefetch_row(start: Pointer, count: int, row: int) -> None:
     """Of four-byte values. The processor finds the rest of a long row by itself."""
-    line = CACHE_LINE // 4
+    line = simd.CACHE_LINE // 4
     for at in range(0, min(count, 4 * line) + line - 1, line):
-        prefetch(advance(start, row * count + at))
+        simd.prefetch(advance(start, row * count + at))
 
 
 @compiled
@@ -166,17 +151,17 @@ def _forward(net: MLPPointers, rows: int, shifts: int, dropout: float, seed: int
             for row in range(rows):
                 value = load(out, row * net.pitch + unit)
                 # Without the sum, LLVM would store only the lanes that change, which is slow on AMD's processors.
-                value = where_above(value, 0.0, value + 0.0)
+                value = simd.where_above(value, 0.0, value + 0.0)
                 if dropout > 0:
-                    value = apply_dropout(value * scale, seed + row * width + unit, dropout)
+                    value = simd.apply_dropout(value * scale, seed + row * width + unit, dropout)
                 store(out, row * net.pitch + unit, value)
         seed += rows * width
     (hidden, pitch), output = _inputs(net, net.depth), advance(net.state, net.starts[net.depth])
     for row in range(rows):
-        products = zeros_for(output)
+        products = simd.zeros_for(output)
         for unit in range(0, net.widths[net.depth], lanes):
             products = multiply_add(load(hidden, row * pitch + unit), load(output, unit), products)
-        net.logits[row] = total(products) + net.state[net.size - lanes]
+        net.logits[row] = simd.total(products) + net.state[net.size - lanes]
 
 
 @compiled
@@ -184,7 +169,7 @@ def _backward_output(net: MLPPointers, samples: Array, first: int, rows: int) ->
     """From the logits, which their gradient replaces, to the last hidden layer."""
     lanes, errors, bias_gradient = lanes_of(net.state), net.logits, np.float32(0)
     for row in range(0, rows, lanes):
-        store(errors, row, sigmoid(load(errors, row)))
+        store(errors, row, simd.sigmoid(load(errors, row)))
     for row in range(rows):
         sample = samples[first + row]
         errors[row] = (errors[row] - sample["outcome"]) * sample["weight"] / np.float32(rows)
@@ -193,7 +178,7 @@ def _backward_output(net: MLPPointers, samples: Array, first: int, rows: int) ->
     (hidden, pitch), output = _inputs(net, net.depth), advance(net.state, net.starts[net.depth])
     deltas = advance(net.deltas, (net.depth - 1) * net.plane)
     for unit in range(0, net.widths[net.depth], lanes):
-        weights, gradient = load(output, unit), zeros_for(output)
+        weights, gradient = load(output, unit), simd.zeros_for(output)
         for row in range(rows):
             gradient = multiply_add(errors[row], load(hidden, row * pitch + unit), gradient)
             store(deltas, row * pitch + unit, errors[row] * weights)
@@ -206,11 +191,11 @@ def _backward_layer(net: MLPPointers, layer: int, rows: int, dropout: float) -> 
     deltas, activations = advance(net.deltas, layer * net.plane), advance(net.activations, layer * net.plane)
     (inputs, pitch), gradients = _inputs(net, layer), _weights(net, layer, GRADIENT * net.size)
     for unit in range(0, width, lanes):
-        bias_gradient = zeros_for(deltas)
+        bias_gradient = simd.zeros_for(deltas)
         for row in range(rows):
             at = row * net.pitch + unit
             # A unit that ReLU or dropout zeroed has activation zero, so no mask is kept.
-            delta = where_above(load(activations, at), 0.0, load(deltas, at) * scale)
+            delta = simd.where_above(load(activations, at), 0.0, load(deltas, at) * scale)
             store(deltas, at, delta)
             bias_gradient = bias_gradient + delta
         store(gradients.start, unit * (fan_in + 1) + fan_in * lanes, bias_gradient)
