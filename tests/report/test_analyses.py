@@ -204,7 +204,7 @@ def test_the_summary_names_only_shortfalls_beyond_chance(disclosed_of):
     alike = evaluation("original", "", [0.75, 0.78, 0.7, 0.68, 0.2])
     assert (
         summary.gaps(disclosed_of(alike))[0]
-        == "No group's recall is below the whole cohort's by more than chance explains."
+        == "No group's sensitivity is below the whole cohort's by more than chance explains."
     )
 
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from equiprog.data.groups import Group, by_attribute
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedImportance, DisclosedResults
 from equiprog.evaluation.chance import chance_ratios
@@ -57,10 +59,8 @@ def cross_groups(disclosed: DisclosedResults) -> list[CrossGroup]:
         models = {group: result for group, result in results.items() if result and result.cells}
         key_cases = {}
         for target, model in models.items():
-            rivals = [
-                disclosed.original[target],
-                *(other.cells[target] for other in models.values() if other is not model),
-            ]
+            others = [other.cells[target] for other in models.values() if other is not model]
+            rivals = [disclosed.original[target], *others]
             sensitivity = model.cells[target].values["recall_c1"]
             if sensitivity is not None and all("recall_c1" not in rival.hidden for rival in rivals):
                 # A tie is no win: where validation kept the original, the two are the same model.
@@ -74,6 +74,11 @@ def key_case_count(matrices: Sequence[CrossGroup]) -> tuple[int, int]:
     """How many targets are key cases, and of how many."""
     cases = [won for matrix in matrices for won in matrix.key_cases.values()]
     return sum(cases), len(cases)
+
+
+def flag_everyone_curve(rate: float) -> list[tuple[float, float]]:
+    """The net benefit of flagging every row, by threshold, in a group with this event rate."""
+    return [(risk, (rate - risk) / (1 - risk)) for risk in np.linspace(0, rate, 8).tolist()]
 
 
 def explained(disclosed: DisclosedResults, target: Group, population: Group) -> dict[str, DisclosedImportance]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from equiprog.data.groups import Group
 from equiprog.disclosure.small_cells import SmallCells
@@ -38,13 +38,11 @@ class DisclosedMetrics:
     firm: bool = False  # it has events enough to be compared with other groups
 
     @classmethod
-    def blank(cls, raw: GroupMetrics) -> "DisclosedMetrics":
+    def blank(cls, raw: GroupMetrics) -> Self:
         return cls(raw.group, dict.fromkeys(raw.values), frozenset(raw.values))
 
     @classmethod
-    def of(
-        cls, raw: GroupMetrics, hidden: frozenset[str], hidden_overall: frozenset[str], min_cell: int
-    ) -> "DisclosedMetrics":
+    def of(cls, raw: GroupMetrics, hidden: frozenset[str], hidden_overall: frozenset[str], min_cell: int) -> Self:
         def coarse(value: float) -> float:
             # In full, the areas under curves of a few steps could be solved for the counts that are hidden.
             return round(value, 2) if hidden else value
@@ -90,7 +88,7 @@ class DisclosedComparison:
     changes: Mapping[str, Estimate]
 
     @classmethod
-    def of(cls, raw: Comparison, cell: DisclosedMetrics, small: SmallCells) -> "DisclosedComparison":
+    def of(cls, raw: Comparison, cell: DisclosedMetrics, small: SmallCells) -> Self:
         """`cell` is the group under the method, which hides all that it does under the original."""
         hidden = cell.hidden
         if "recall_c1" in hidden or small.is_small(*raw.control_patients):
@@ -105,9 +103,8 @@ class DisclosedComparison:
         if (difference := self.differences.get(name)) is None:
             return None
         rows = -(self.non_events or 0) if name == "recall_c0" else self.events or 0
-        return Estimate(
-            round(difference.value * rows, 6) + 0.0, *sorted([difference.low * rows, difference.high * rows])
-        )
+        low, high = sorted([difference.low * rows, difference.high * rows])
+        return Estimate(round(difference.value * rows, 6) + 0.0, low, high)
 
     @property
     def detectable(self) -> int | None:

@@ -19,19 +19,18 @@ class Composition:
         self._cohort, self._manifest, self._small, self._shareable = cohort, cohort.manifest, small, shareable
         withheld = withheld_groups(cohort, groups, small)
         # A group's rows without an outcome are everyone's less the other groups', like any other count.
-        lost = {own.group: Counts(own.patients or own.left_out, own.left_out) for own in self._manifest.attrition}
-        losses_hidden, nothing = small.hidden(lost), frozenset[str]()
-        self.cells = {
-            own.group: DisclosedMetrics.blank(own)
-            if own.group in withheld
-            else DisclosedMetrics.of(own, nothing, nothing, small.min_cell)
-            for own in (self._describe(group, losses_hidden) for group in groups)
-        }
+        lost = {loss.group: Counts(loss.patients or loss.left_out, loss.left_out) for loss in self._manifest.attrition}
+        losses_hidden = small.hidden(lost)
+        self.cells = {}
+        for group in groups:
+            raw = self._describe(group, losses_hidden)
+            shown = DisclosedMetrics(group, raw.values, frozenset(), raw.n, raw.events)
+            self.cells[group] = DisclosedMetrics.blank(raw) if group in withheld else shown
 
     def _describe(self, group: Group, losses_hidden: frozenset[Group]) -> GroupMetrics:
         cohort, members = self._cohort, np.flatnonzero(self._cohort.members(group))
         rows, outcome = len(members), cohort.outcome[members]
-        attrition = next((own for own in self._manifest.attrition if own.group == group), None)
+        attrition = next((loss for loss in self._manifest.attrition if loss.group == group), None)
         lost = attrition.left_out if attrition and group not in losses_hidden else None
         values = {
             "share": rows / len(cohort.row),
@@ -41,23 +40,28 @@ class Composition:
         }
         return GroupMetrics(group=group, n=rows, events=np.count_nonzero(outcome), values=values)
 
-    def count(self, count: int) -> int | None:
+    def _count(self, count: int) -> int | None:
         return None if self._small.is_small(count) else count
 
     @property
     def patients(self) -> int | None:
         everyone = self._cohort.members(EVERYONE)
-        return None if self.cells[EVERYONE].withheld else self.count(self._cohort.patients(everyone))
+        return None if self.cells[EVERYONE].withheld else self._count(self._cohort.patients(everyone))
+
+    @property
+    def ignored(self) -> dict[str, int | None]:
+        """The measurements that no model read, by reason."""
+        return {reason: self._count(count) for reason, count in self._manifest.ignored.items()}
 
     @property
     def left_out(self) -> list[tuple[str, int | None]]:
         """Each reason, with its rows."""
         reasons: list[tuple[str, Dropped | LeftOut]] = [
-            (f"The study drops rows where {own.column!r} is {' or '.join(self.dropped_values(own))}", own)
-            for own in self._manifest.dropped
+            (f"The study drops rows where {rule.column!r} is {' or '.join(self.dropped_values(rule))}", rule)
+            for rule in self._manifest.dropped
         ]
-        reasons += [(own.reason, own) for own in self._manifest.left_out]
-        return [(reason, shown_rows(own, self._small)) for reason, own in reasons]
+        reasons += [(loss.reason, loss) for loss in self._manifest.left_out]
+        return [(reason, shown_rows(loss, self._small)) for reason, loss in reasons]
 
     @property
     def rows_read(self) -> int | None:
@@ -68,12 +72,12 @@ class Composition:
     @property
     def recoded(self) -> list[Recoded]:
         """To name a rare label would tell that a few such patients are in the study."""
-        return [own for own in self._manifest.recoded if not self._small.is_small(own.patients)]
+        return [label for label in self._manifest.recoded if not self._small.is_small(label.patients)]
 
     @property
     def vanished(self) -> list[Group]:
         """Groups that lost every row for want of an outcome."""
-        return [own.group for own in self._manifest.attrition if own.group not in self.cells]
+        return [loss.group for loss in self._manifest.attrition if loss.group not in self.cells]
 
     def dropped_values(self, dropped: Dropped) -> list[str]:
         secret = self._shareable and dropped.identifying

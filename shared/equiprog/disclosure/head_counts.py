@@ -16,18 +16,20 @@ def withheld_groups(cohort: Cohort, groups: Sequence[Group], small: SmallCells) 
 
     def counts(rows: Mask | bool) -> dict[Group, Counts]:
         kinds = cohort.outcome & rows, ~cohort.outcome & rows
-        return {group: Counts(*(cohort.patients(cohort.members(group) & own) for own in kinds)) for group in groups}
+        return {group: Counts(*(cohort.patients(cohort.members(group) & kind) for kind in kinds)) for group in groups}
 
     if not small.min_cell:
         return frozenset()
     whole, thin = counts(True), []
-    if not cohort.manifest.cross_validated and not (test := cohort.part == TEST).all():
+    if not cohort.manifest.cross_validated and not (cohort.part == TEST).all():
         # A holdout's other rows are the whole less the test rows, so neither the whole nor they may be small.
-        untold = small.hidden_sizes(tested := counts(test))
-        thin = [own for own in groups if own not in untold and small.is_small(*np.subtract(whole[own], tested[own]))]
+        tested = counts(cohort.part == TEST)
+        hidden = small.hidden_sizes(tested)
+        shown = (group for group in groups if group not in hidden)
+        thin = [group for group in shown if small.is_small(*np.subtract(whole[group], tested[group]))]
     return small.hidden_sizes(whole, thin)
 
 
 def shown_rows(lost: Dropped | LeftOut, small: SmallCells) -> int | None:
-    """Screened by patients, or dropping one of them would show the length of their stay."""
+    """Suppressed by patients, or dropping one of them would show the length of their stay."""
     return None if small.is_small(lost.patients or lost.rows) else lost.rows

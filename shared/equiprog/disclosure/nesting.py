@@ -26,9 +26,9 @@ def nests(cohort: Cohort, groups: Iterable[Group]) -> list[NestedGroups]:
             place += np.int32(code) * cohort.members(group)
     found = []
     for (first, down), (second, across) in combinations(zip(tables, places, strict=True), 2):
-        one, other = set(first[0].attributes), set(second[0].attributes)
+        names, other_names = set(first[0].attributes), set(second[0].attributes)
         # A cross-table's sums are known from its groups' names.
-        if not (one < other or other < one):
+        if not (names < other_names or other_names < names):
             shared = np.zeros((len(first), len(second)), np.bool_)
             shared[down, across] = True
             found += _within(first, second, shared) + _within(second, first, shared.T)
@@ -39,7 +39,7 @@ def _within(wholes: list[Group], parts: list[Group], shared: Mask) -> list[Neste
     """`shared` says, by whole and part, whether some row is in both."""
     inside = shared & (shared.sum(axis=0) == 1)
     return [
-        NestedGroups(whole, [parts[place] for place in np.flatnonzero(own)], bool((own == touched).all()))
-        for whole, own, touched in zip(wholes, inside, shared, strict=True)
-        if own.any()
+        NestedGroups(whole, [parts[place] for place in np.flatnonzero(within)], bool((within == touched).all()))
+        for whole, within, touched in zip(wholes, inside, shared, strict=True)
+        if within.any()
     ]

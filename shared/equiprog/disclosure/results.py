@@ -48,6 +48,7 @@ class DisclosedResults:
         self.scores, self.pairs, self.chance = results.scores, results.pairs, results.chance
         self.recommendation, self.behind, self.overflagged = results.recommendation, results.behind, results.overflagged
         self.shareable, self.min_cell = shareable, self.study.min_cell if shareable else 0
+        self.fold_word = "fold" if self.cohort.manifest.cross_validated else "repeat"
         # Only the grid's tables go beyond its first model.
         self.models = list(self.study.models)
         first = results.evaluations[0]
@@ -82,14 +83,13 @@ class DisclosedResults:
         return view
 
     def _result(self, raw: Evaluation, hidden: SuppressedGroups | None) -> DisclosedEvaluation:
-        cells = {
-            cell.group: DisclosedMetrics.blank(cell)
-            if hidden is None or cell.group in self._withheld
-            else DisclosedMetrics.of(
-                cell, hidden.metrics(cell.group, raw), hidden.metrics(EVERYONE, raw), self.min_cell
-            )
-            for cell in raw.metrics
-        }
+        cells = {}
+        for cell in raw.metrics:
+            if hidden is None or cell.group in self._withheld:
+                cells[cell.group] = DisclosedMetrics.blank(cell)
+            else:
+                withheld = hidden.metrics(cell.group, raw), hidden.metrics(EVERYONE, raw)
+                cells[cell.group] = DisclosedMetrics.of(cell, *withheld, self.min_cell)
         notes = raw.not_applicable, "" if self.shareable else raw.private_note
         return DisclosedEvaluation(
             raw.model, raw.method, raw.target, cells, *notes, raw.choices, raw.candidates, self.title(raw.method)
@@ -137,10 +137,6 @@ class DisclosedResults:
         result = self.result(method, group, model)
         return result.cells.get(group) if result else None
 
-    def own_decisions(self, method: str) -> dict[Group, DisclosedMetrics]:
-        """Every group under a threshold or calibration of its own, targets or not."""
-        return self.results[self.models[0], method, OWN].cells
-
     def rivals(self, group: Group) -> list[DisclosedEvaluation]:
         """Of the original, on this group."""
         results = (self.result(method, group) for method in self.corrections)
@@ -154,9 +150,8 @@ class DisclosedResults:
     def corrections(self) -> list[str]:
         """The study's methods besides the original, with the featured one first."""
         tried = set() if self.scores else {method for _, method, _ in self.results} - {self.baseline}
-        return sorted(
-            (name for name in self.study.methods if name in tried), key=lambda name: not METHODS[name].featured
-        )
+        names = [name for name in self.study.methods if name in tried]
+        return sorted(names, key=lambda name: not METHODS[name].featured)
 
     @cached_property
     def applicable(self) -> list[str]:

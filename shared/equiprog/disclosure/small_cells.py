@@ -37,13 +37,14 @@ class SmallCells:
         def cover(groups: Iterable[Group]) -> list[Group]:
             # The smallest group is the least loss, unless a count of none makes it no cover.
             shown = [group for group in groups if group not in found]
-            return sorted(shown, key=lambda own: (own in self.spared, not all(cells[own]), sum(cells[own])))[:1]
+            return sorted(shown, key=lambda name: (name in self.spared, not all(cells[name]), sum(cells[name])))[:1]
 
         nested, rests = self._nested_sums(counts)
         # The nested sums go first: a cover within the same coarse group serves for the whole cohort's sum too.
         sums, cells = nested + _sums(tuple(counts)), {**counts, **rests}
-        found, before = {*already, *(group for group, own in cells.items() if self.is_small(*own))}, 0
-        while before < (before := len(found)):
+        found, before = {*already, *(group for group, cell in cells.items() if self.is_small(*cell))}, 0
+        while before < len(found):
+            before = len(found)
             for whole, parts in sums:
                 unseen = [cells[part] for part in parts if part in found]
                 exposed = len(unseen) == 1 or self.is_small(*map(sum, zip(*unseen, strict=True)))
@@ -57,14 +58,14 @@ class SmallCells:
 
     def hidden_sizes(self, counts: Mapping[Group, Counts], already: Collection[Group] = ()) -> frozenset[Group]:
         """For events and non-events, where a count of none is hidden too: it would tell every member's outcome."""
-        uniform = (group for group, own in counts.items() if self.min_cell and not all(own))
+        uniform = (group for group, cell in counts.items() if self.min_cell and not all(cell))
         return self.hidden(counts, {*already, *uniform})
 
     def _nested_sums(self, counts: Mapping[Group, Counts]) -> tuple[list[Sum], dict[Group, Counts]]:
         """Where a group less those inside it leaves a small count, that rest is one more group to keep hidden."""
         sums: list[Sum] = []
         rests: dict[Group, Counts] = {}
-        for whole, parts, filled in (own for own in self.nests if counts.keys() >= {own.whole, *own.parts}):
+        for whole, parts, filled in (nest for nest in self.nests if counts.keys() >= {nest.whole, *nest.parts}):
             rest = Counts(*np.subtract(counts[whole], np.sum([counts[part] for part in parts], axis=0)).tolist())
             if filled:
                 sums.append((whole, parts))

@@ -1,4 +1,4 @@
-"""The model card. It reads shareable disclosed only, so it withholds what the report does."""
+"""The model card. It reads shareable results only, so it withholds what the report does."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.exported.model import ModelManifest
-from equiprog.methods.registry import METHODS
+from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.report import words
 
 METRICS = ("recall_c1", "precision_c1", "recall_c0", "roc", "observed_expected")
@@ -37,14 +37,15 @@ def write_card(
     judged = {target: disclosed.judged(manifest.method, target, model) for target in disclosed.targets}
     return environment.get_template("card.md").render(
         manifest=manifest,
-        disclosed=disclosed,
+        asked=disclosed.title(manifest.method),
+        composition=disclosed.composition,
         study=study,
         cohort=disclosed.cohort.manifest,
         everyone=disclosed.composition.cells[EVERYONE],
         result=result,
-        original=disclosed.results[model, "original", ""].cells,
+        original=disclosed.results[model, ORIGINAL, ""].cells,
         targets=targets,
-        verdicts={target: own.verdict.value for target, own in judged.items() if own},
+        verdicts={target: found.verdict.value for target, found in judged.items() if found},
         metrics={name: words.METRIC_WORDS[name].title for name in METRICS},
         meaning=METHODS[result.method].description,
         description=study.models[model].description,

@@ -15,7 +15,7 @@ PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|ge
 def protected_inputs(disclosed: DisclosedResults) -> list[str]:
     """The model's columns that are attributes of the study, or are named like a protected trait."""
     manifest = disclosed.cohort.manifest
-    grouped = {column for own in manifest.attributes.values() for column in own.inputs}
+    grouped = {column for attribute in manifest.attributes.values() for column in attribute.inputs}
     columns = [*manifest.number_names, *manifest.levels, *(channel.name for channel in manifest.channels)]
     return [name for name in columns if name in grouped or PROTECTED.search(name_words(name))]
 
@@ -23,9 +23,9 @@ def protected_inputs(disclosed: DisclosedResults) -> list[str]:
 def uses(disclosed: DisclosedResults, method: str) -> str:
     """Of attributes at prediction time, beyond the model's inputs."""
     cohort, kind = disclosed.cohort, METHODS[method]
-    served = [own for own in disclosed.targets if cohort.may_read(own) and disclosed.cell(method, own)]
+    served = [target for target in disclosed.targets if cohort.may_read(target) and disclosed.cell(method, target)]
     names = joined(dict.fromkeys(name for target in served for name in target.attributes))
-    readable = joined(name for name, own in cohort.manifest.attributes.items() if not own.blind)
+    readable = joined(name for name, attribute in cohort.manifest.attributes.items() if not attribute.blind)
     return kind.attribute_use(readable, names)
 
 
@@ -35,7 +35,7 @@ def sentences(disclosed: DisclosedResults) -> list[str]:
         if use := uses(disclosed, method):
             by_use[use].append(disclosed.title(method))
     lines = [f"Every model here reads {joined(inputs)} as input." if inputs else "No model reads a group as input."]
-    lines += [f"{few(titles)} use{'s' * (len(titles) == 1)} {use}." for use, titles in by_use.items()]
+    lines += [f"{few(titles)} {'uses' if len(titles) == 1 else 'use'} {use}." for use, titles in by_use.items()]
     if blind := disclosed.study.group_blind:
         lines.append(
             f"Under `group_blind`, nothing reads {joined(blind)} at prediction time, though training may use it "

@@ -79,13 +79,13 @@ class Canvas:
         self._path((f"M{at} {y}V{end}" for at, y, end in _in_points(x, top, bottom)), colour, 0.8, dashed)
 
     def line(self, x: ArrayLike, y: ArrayLike, colour: str, width: float = 0.8, dashed: bool = False) -> None:
-        steps = (f"{'L' if place else 'M'}{one} {other}" for place, (one, other) in enumerate(_in_points(x, y)))
+        steps = (f"{'L' if place else 'M'}{left} {top}" for place, (left, top) in enumerate(_in_points(x, y)))
         self._path(steps, colour, width, dashed)
 
     def marks(self, x: ArrayLike, y: ArrayLike, name: str, scale: float = 1) -> None:
         mark = MARKS[name]
         if centres := _in_points(np.divide(x, scale), np.divide(y, scale)):
-            steps = "".join(f"M{one} {other}{mark.outline}" for one, other in centres)
+            steps = "".join(f"M{left} {top}{mark.outline}" for left, top in centres)
             style = f'fill="{"#fff" if mark.hollow else mark.colour}" stroke="{mark.colour}"'
             self._elements.append(
                 f'<path d="{steps}" {style} stroke-width="{scale**-0.5:.2g}" transform="scale({scale})"/>'
@@ -94,7 +94,7 @@ class Canvas:
     def legend(self, x: float, y: float, entries: Sequence[tuple[str, str]], anchor: str = "start") -> None:
         """Of titles and their marks, in one line."""
         widths = [0.25 + text_width(title, 9) for title, _ in entries]
-        x -= sum(widths) * (anchor == "end")
+        x -= sum(widths) if anchor == "end" else 0
         for (title, mark), width in zip(entries, widths, strict=True):
             self.marks(x + 0.07, y, mark)
             self.text(x + 0.17, y, title, size=9)
@@ -102,11 +102,11 @@ class Canvas:
 
     def _path(self, steps: Iterable[str], colour: str, width: float, dashed: bool = False) -> None:
         if path := "".join(steps):
-            dashes = ' stroke-dasharray="3 1.3"' * dashed
+            dashes = ' stroke-dasharray="3 1.3"' if dashed else ""
             self._elements.append(f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width}"{dashes}/>')
 
 
 def _in_points(*coordinates: ArrayLike) -> list[list[float]]:
-    places = np.column_stack([own.ravel() for own in np.broadcast_arrays(*coordinates)]) * float(POINTS)
+    places = np.column_stack([axis.ravel() for axis in np.broadcast_arrays(*coordinates)]) * float(POINTS)
     known: list[list[float]] = places[~np.isnan(places).any(axis=1)].round(1).tolist()
     return known

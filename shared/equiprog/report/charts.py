@@ -30,7 +30,7 @@ class ChartSeries(NamedTuple):
     def spans(self) -> Floats:
         """The whiskers' left ends, the values, and the right ends."""
         values = np.array(self.values, np.float64)
-        ends = [own or (value, value) for value, own in zip_longest(values, self.intervals)]
+        ends = [interval or (value, value) for value, interval in zip_longest(values, self.intervals)]
         low, high = np.array(ends, np.float64).reshape(-1, 2).T
         return np.array([low, values, high])
 
@@ -60,7 +60,7 @@ class _RowChart(Canvas):
 
     def __init__(self, labels: Sequence[str], width: float, head: float, pitch: float = 0.23) -> None:
         labels = [textwrap.fill(label, LABEL_LENGTH, max_lines=2, placeholder="…") for label in labels]
-        self.pitch = max(pitch, 0.33 * any("\n" in label for label in labels))
+        self.pitch = max(pitch, 0.33) if any("\n" in label for label in labels) else pitch
         self.top, self.bottom = head, head + self.pitch * len(labels)
         self.left = 0.25 + max(map(text_width, labels))
         self.rows = head + self.pitch * (np.arange(len(labels)) + 0.5)
@@ -87,7 +87,7 @@ class _RowChart(Canvas):
 
 
 def _extent(series: Sequence[ChartSeries]) -> tuple[float, float]:
-    ends = np.concatenate([own.spans().ravel() for own in series])
+    ends = np.concatenate([plotted.spans().ravel() for plotted in series])
     ends = ends[~np.isnan(ends)]
     return (float(ends.min()), float(ends.max())) if len(ends) else (0, 1)
 
@@ -110,29 +110,29 @@ def bars(labels: Sequence[str], series: ChartSeries, firm: Sequence[bool]) -> Ma
 
 def dots(title: str, labels: Sequence[str], series: Sequence[ChartSeries], high: float | None, pattern: str) -> Markup:
     """Several series on one scale from zero to `high`, or as far as they reach. Each lies a little below the last."""
-    step = 0.11 if any(own.intervals for own in series) else 0.045
+    step = 0.11 if any(plotted.intervals for plotted in series) else 0.045
     chart = _RowChart(labels, NARROW, head=0.55, pitch=step * len(series) + 0.14)
     scale = Scale(0, high or max(_extent(series)[1] * 1.04, 0.05), chart.left, NARROW - chart.left - 0.2)
     chart.title(title)
-    chart.legend(0, 0.37, [(own.title, own.mark) for own in series])
+    chart.legend(0, 0.37, [(plotted.title, plotted.mark) for plotted in series])
     chart.rule(scale, 5, pattern)
     chart.across(chart.rows + chart.pitch / 2, chart.left, scale.at(scale.high), GRID)
-    for place, own in enumerate(series):
+    for place, plotted in enumerate(series):
         rows = chart.rows + (place - (len(series) - 1) / 2) * step
-        chart.estimates(scale.at(own.spans().clip(0, scale.high)), rows, own.mark)
+        chart.estimates(scale.at(plotted.spans().clip(0, scale.high)), rows, plotted.mark)
     return chart.svg()
 
 
 def side_by_side(labels: Sequence[str], marks: Sequence[str], panels: Sequence[ChartSeries]) -> Markup:
     """A panel for each metric and a row for each method, the original first. All panels span as much."""
-    chart, extents = _RowChart(labels, WIDE, head=0.45), [_extent([own]) for own in panels]
+    chart, extents = _RowChart(labels, WIDE, head=0.45), [_extent([plotted]) for plotted in panels]
     span, step = 1.12 * max(0.25, *(high - low for low, high in extents)), (WIDE - chart.left) / len(panels)
     spans = []
-    for place, (own, (low, high)) in enumerate(zip(panels, extents, strict=True)):
+    for place, (plotted, (low, high)) in enumerate(zip(panels, extents, strict=True)):
         least = min(max((low + high - span) / 2, min(low, 0)), max(high, 1) - span)
         scale = Scale(least, least + span, chart.left + place * step, step - 0.25)
-        spans.append(scale.at(own.spans()))
-        chart.title(textwrap.fill(own.title, 12), scale.start)
+        spans.append(scale.at(plotted.spans()))
+        chart.title(textwrap.fill(plotted.title, 12), scale.start)
         chart.across(chart.rows[1::2], scale.start, scale.start + scale.length, "#f3f5f7", width=16)
         chart.rule(scale, 3 if span < 0.3 else 4)
         chart.reference(spans[-1][1, 0])
@@ -146,13 +146,13 @@ def by_unit_count(units: Sequence[int], means: Sequence[ChartSeries], chosen: Se
     low, high = min(low, (low + high) / 2 - 0.05) - 0.01, max(high, (low + high) / 2 + 0.05) + 0.01
     up, places = Scale(low, high, 1.9, -1.5), Scale(-0.5, len(units) - 0.5, 1.4, WIDE - 1.5).at(range(len(units)))
     chart.text(0, 0.13, "On the target's validation rows", weight="bold")
-    chart.legend(WIDE, 0.13, [(own.title, own.mark) for own in means], "end")
+    chart.legend(WIDE, 0.13, [(plotted.title, plotted.mark) for plotted in means], "end")
     for tick in up.ticks(4):
         chart.across(up.at(tick), 1.4, WIDE, GRID)
         chart.text(1.3, float(up.at(tick)), f"{tick:.2f}", "end", size=9, colour=GREY)
-    for own in means:
-        chart.line(places, up.at(own.values), MARKS[own.mark].colour, width=1.2)
-        chart.marks(places, up.at(own.values), own.mark)
+    for plotted in means:
+        chart.line(places, up.at(plotted.values), MARKS[plotted.mark].colour, width=1.2)
+        chart.marks(places, up.at(plotted.values), plotted.mark)
     for row, title, counts in (2.1, "Units", units), (2.33, f"{fold.capitalize()}s choosing it", chosen):
         chart.text(1.3, row, title, "end", size=9, colour=GREY)
         for place, number in zip(places, counts, strict=True):

@@ -9,8 +9,8 @@ import numpy as np
 from markupsafe import Markup
 
 from equiprog.arrays import Floats
+from equiprog.disclosure.analyses import flag_everyone_curve
 from equiprog.disclosure.results import DisclosedResults
-from equiprog.evaluation.curves import calibration_curve, decision_curve
 from equiprog.report.canvas import GREY, GRID, MARKS, Canvas
 from equiprog.report.charts import WIDE, Scale
 from equiprog.report.figures import method_marks
@@ -33,20 +33,21 @@ def curves(disclosed: DisclosedResults, methods: Sequence[str]) -> list[Markup]:
     calibration: list[Panel] = []
     decisions: list[Panel] = []
     for group in disclosed.original:
-        bands = [cell.bands if (cell := disclosed.cell(method, group)) else () for method in methods]
-        if not (drawn := next((own for own in bands if len(own) > 1), None)) or len(calibration) == MOST_PANELS:
+        cells = (disclosed.cell(method, group) for method in methods)
+        by_risk, by_threshold = zip(*(cell.curves if cell else ([], []) for cell in cells), strict=True)
+        drawn = [line for bands, line in zip(by_risk, by_threshold, strict=True) if len(bands) > 1]
+        if not drawn or len(calibration) == MOST_PANELS:
             continue
-        lines = [calibration_curve(own) for own in bands]
-        end = _end(max(max(point) for line in lines for point in line))
-        calibration.append(Panel(group_name(group), end, end, ((0, 0), (end, end)), lines))
-        lines, rate = [decision_curve(own) for own in bands], decision_curve(drawn)[0][1]
-        everyone = [(risk, (rate - risk) / (1 - risk)) for risk in np.linspace(0, rate, 8).tolist()]
-        end = _end(max(rate, *(risk for line in lines for risk, _ in line)))
-        decisions.append(Panel(group_name(group), end, _end(rate), everyone, lines))
-    marks = method_marks(methods)
+        end = _end(max(max(point) for line in by_risk for point in line))
+        calibration.append(Panel(group_name(group), end, end, ((0, 0), (end, end)), by_risk))
+        rate = drawn[0][0][1]  # the net benefit at a threshold of 0
+        end = _end(max(rate, *(risk for line in by_threshold for risk, _ in line)))
+        decisions.append(Panel(group_name(group), end, _end(rate), flag_everyone_curve(rate), by_threshold))
+    marks = method_marks(disclosed, methods)
     legend = [(disclosed.title(method), marks[method]) for method in methods]
     titles = "Event rate (up) by predicted risk (across)", "Net benefit (up) by threshold (across)"
-    return [_panels(title, legend, own) for title, own in zip(titles, (calibration, decisions), strict=True) if own]
+    charts = zip(titles, (calibration, decisions), strict=True)
+    return [_panels(title, legend, panels) for title, panels in charts if panels]
 
 
 def _end(highest: float) -> float:

@@ -1,18 +1,19 @@
 """The report's tables of figures. A cell's colour is its gap to whatever the table compares with."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.groups import EVERYONE, OWN, Group
 from equiprog.disclosure import analyses
-from equiprog.disclosure.cells import DisclosedComparison, DisclosedMetrics
+from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.disparity import DISPARITY_METRICS
+from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.metrics import ALL_METRICS, METRICS
 from equiprog.methods.registry import ORIGINAL
 from equiprog.report.words import METRIC_WORDS, change, decimal, group_name, number, places, whole
@@ -27,10 +28,17 @@ class Entry(NamedTuple):
     text: str
     gap: float | None = None
     doubt: str = ""  # in small type: an interval, or a standard error
-    own: bool = False  # a target under its own model
+    boxed: bool = False  # a target under its own model
+
+    @property
+    def style(self) -> str:
+        """Orange below zero, purple above, full at 0.25."""
+        return "" if self.gap is None else _shade(round(min(max(self.gap * 100, -25), 25)))
 
 
 WITHHELD = Entry("†")
+EntryOf = Callable[[DisclosedMetrics, str], Entry]
+LEGEND = [Entry(change(0, gap), gap) for gap in (-0.2, -0.1, 0, 0.1, 0.2)]
 
 
 class Row(NamedTuple):
@@ -44,17 +52,13 @@ class Table(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Row]
     blocks: Sequence[str] = ()  # headings that share the columns equally
-
-
-def shade(gap: float) -> str:
-    """A cell's style: orange below zero, purple above, full at 0.25."""
-    return _shade(round(min(max(gap * 100, -25), 25)))
+    caption: str = ""
 
 
 @cache
 def _shade(points: int) -> str:
     channels = np.frombuffer(bytes.fromhex(COLOURS), np.uint8).reshape(-1, 3).T
-    colour = bytes(round(np.interp(points, np.linspace(-30, 30, len(own)), own)) for own in channels)
+    colour = bytes(round(np.interp(points, np.linspace(-30, 30, len(channel)), channel)) for channel in channels)
     return f"background:#{colour.hex()}" + (";color:#fff" if points > 15 or points < -20 else "")
 
 
@@ -66,9 +70,9 @@ def _value(cell: DisclosedMetrics | None, metric: str, reference: DisclosedMetri
     return WITHHELD if metric in cell.hidden else Entry(number(value, places(metric, cell)), gap)
 
 
-def estimate(cell: DisclosedMetrics, metric: str, reference: DisclosedMetrics | None = None) -> Entry:
+def estimate(cell: DisclosedMetrics, metric: str) -> Entry:
     ends = (number(end, places(metric, cell)) for end in cell.intervals.get(metric, ()))
-    return _value(cell, metric, reference)._replace(doubt=" to ".join(ends))
+    return _value(cell, metric)._replace(doubt=" to ".join(ends))
 
 
 def _with_error(cell: DisclosedMetrics | None, metric: str, reference: DisclosedMetrics) -> Entry:
@@ -76,56 +80,51 @@ def _with_error(cell: DisclosedMetrics | None, metric: str, reference: Disclosed
     return _value(cell, metric, reference)._replace(doubt="" if error is None else f"±{decimal(error)}")
 
 
-def _changes(
-    before: DisclosedMetrics, after: DisclosedMetrics, judged: DisclosedComparison | None = None
-) -> list[Entry]:
-    def entry(name: str) -> Entry:
-        own = judged.changes.get(name) if judged else None
-        doubt = f"±{decimal(own.high - own.value)}" if own else ""
-        return _value(after, name, before)._replace(text=change(before.values[name], after.values[name]), doubt=doubt)
-
-    return [WITHHELD if name in after.hidden else entry(name) for name in METRICS]
+def _change(before: DisclosedMetrics, after: DisclosedMetrics, metric: str, paired: Estimate | None = None) -> Entry:
+    if metric in after.hidden:
+        return WITHHELD
+    doubt = f"±{decimal(paired.high - paired.value)}" if paired else ""
+    return Entry(change(before.values[metric], after.values[metric]), _value(after, metric, before).gap, doubt)
 
 
-def group_row(cell: DisclosedMetrics, entries: Iterable[Entry]) -> Row:
-    group, events = cell.group, Entry(whole(cell.events))
-    shown = [] if cell.withheld else [events, *entries]
-    return Row(group.label, shown, group.attribute) if group.conditions else Row("Everyone", shown, reference=True)
+def by_group(disclosed: DisclosedResults, metrics: Sequence[str], entry: EntryOf) -> Table:
+    """A row for everyone and then each group, with the `entry` of its original cell for each metric."""
+    rows = []
+    for group, cell in disclosed.original.items():
+        entries = [] if cell.withheld else [Entry(whole(cell.events)), *(entry(cell, name) for name in metrics)]
+        label, heading = (group.label, group.attribute) if group.conditions else ("Everyone", "")
+        rows.append(Row(label, entries, heading, reference=not group.conditions))
+    return Table(["Test events", *(METRIC_WORDS[name].title for name in metrics)], rows)
 
 
 def every_metric(disclosed: DisclosedResults) -> Table:
-    overall = disclosed.original[EVERYONE]
-    rows = [group_row(cell, (_value(cell, name, overall) for name in METRICS)) for cell in disclosed.original.values()]
-    return Table(["Test events", *METRIC_TITLES], rows)
+    return by_group(disclosed, METRICS, partial(_value, reference=disclosed.original[EVERYONE]))
 
 
 def with_intervals(disclosed: DisclosedResults) -> Table:
-    names = ["recall_c1", "precision_c1", "roc", *ALL_METRICS[len(METRICS) :]]
-    rows = [group_row(cell, (estimate(cell, name) for name in names)) for cell in disclosed.original.values()]
-    return Table(["Test events", *(METRIC_WORDS[name].title for name in names)], rows)
+    return by_group(disclosed, ["recall_c1", "precision_c1", "roc", *ALL_METRICS[len(METRICS) :]], estimate)
 
 
 def group_changes(disclosed: DisclosedResults, method: str) -> Table:
-    own = disclosed.own_decisions(method)
-    rows = [
-        group_row(cell, _changes(cell, own[group])) for group, cell in disclosed.original.items() if group.conditions
-    ]
-    return Table(["Test events", *METRIC_TITLES], rows)
+    """Every group under a threshold or calibration of its own, targets or not."""
+    after = disclosed.results[disclosed.models[0], method, OWN].cells
+    table = by_group(disclosed, METRICS, lambda cell, name: _change(cell, after.get(cell.group, cell), name))
+    return table._replace(rows=table.rows[1:])  # The whole cohort has no rule of its own.
 
 
 def method_changes(disclosed: DisclosedResults, group: Group) -> Table:
     before = disclosed.original[group]
-    original = Row(disclosed.title(ORIGINAL), [_value(before, name) for name in METRICS], reference=True)
-    rows = [
-        Row(rival.title, _changes(before, rival.cells[group], disclosed.judged(rival.method, group)))
-        for rival in disclosed.rivals(group)
-    ]
-    return Table(METRIC_TITLES, [original, *rows])
+    rows = [Row(disclosed.title(ORIGINAL), [_value(before, name) for name in METRICS], reference=True)]
+    for rival in disclosed.rivals(group):
+        judged = disclosed.judged(rival.method, group)
+        paired = judged.changes if judged else {}
+        rows.append(Row(rival.title, [_change(before, rival.cells[group], name, paired.get(name)) for name in METRICS]))
+    return Table(METRIC_TITLES, rows)
 
 
 def method_values(disclosed: DisclosedResults, group: Group) -> Table:
     before = disclosed.original[group]
-    cells = {disclosed.title(ORIGINAL): before} | {own.title: own.cells[group] for own in disclosed.rivals(group)}
+    cells = {disclosed.title(ORIGINAL): before} | {rival.title: rival.cells[group] for rival in disclosed.rivals(group)}
     rows = [
         Row(title, [_with_error(cell, name, before) for name in METRICS], reference=cell is before)
         for title, cell in cells.items()
@@ -153,7 +152,7 @@ def _ratio(
         cells = (disclosed.cell(method, group, model) for group in groups)
         return WITHHELD if any(cell and metric in cell.hidden for cell in cells) else Entry(decimal(None))
     median, upper = analyses.chance_disparity(disclosed, model, method, attribute, metric)
-    text = decimal(ratio) + "\u00a0▲" * (upper is not None and ratio > upper)
+    text = decimal(ratio) + ("\u00a0▲" if upper is not None and ratio > upper else "")
     doubt = "" if median is None else f"{decimal(median)}, {decimal(upper)}"
     return Entry(text, None if reference is None else math.log(reference / ratio) / 2, doubt)
 
@@ -186,21 +185,19 @@ def cross_group(disclosed: DisclosedResults, matrix: analyses.CrossGroup, metric
         before = disclosed.original[group]
         entries = [_value(before, metric)]
         for target, model in matrix.models.items():
-            entry, own = _value(model.cells[group], metric, before), target == group
-            star = "\u00a0★" if own and metric == "recall_c1" and matrix.key_cases.get(group) else ""
-            entries.append(entry._replace(text=entry.text + star, own=own))
+            entry, boxed = _value(model.cells[group], metric, before), target == group
+            star = "\u00a0★" if boxed and metric == "recall_c1" and matrix.key_cases.get(group) else ""
+            entries.append(entry._replace(text=entry.text + star, boxed=boxed))
         rows.append(Row(group.label, [] if before.withheld else entries))
-    return Table([disclosed.title(ORIGINAL), *(f"DP for {target.label}" for target in matrix.models)], rows)
+    columns = [f"{model.title} for {target.label}" for target, model in matrix.models.items()]
+    caption = f"{METRIC_WORDS[metric].title} by {matrix.attribute}"
+    return Table([disclosed.title(ORIGINAL), *columns], rows, caption=caption)
 
 
 def performance_by_model(disclosed: DisclosedResults, method: str, metric: str) -> Table:
-    groups, first = [EVERYONE, *disclosed.shown_targets], disclosed.models[0]
-    rows = [
-        Row(
-            model,
-            [_value(disclosed.cell(method, group, model), metric, disclosed.cell(method, group)) for group in groups],
-            reference=model == first,
-        )
-        for model in disclosed.models
-    ]
+    groups, rows = [EVERYONE, *disclosed.shown_targets], []
+    for model in disclosed.models:
+        cells = ((disclosed.cell(method, group, model), disclosed.cell(method, group)) for group in groups)
+        entries = [_value(cell, metric, first) for cell, first in cells]
+        rows.append(Row(model, entries, reference=model == disclosed.models[0]))
     return Table(list(map(group_name, groups)), rows)

@@ -14,6 +14,7 @@ from equiprog.report.words import counted, decimal, false_alarms, group_name, jo
 
 MOST_NAMED = 3
 LEAST_SHIFT = 0.02
+TESTED_ORIGINAL = "On rows that it never trained on, the original model"
 
 
 def summary_lines(disclosed: DisclosedResults) -> list[str]:
@@ -46,25 +47,26 @@ def by_score(disclosed: DisclosedResults) -> Iterator[list[str]]:
         yield ["The scores are points and no probabilities, so there are no figures for calibration or net benefit."]
 
 
-def overview(
-    disclosed: DisclosedResults, subject: str = "On rows that it never trained on, the original model"
-) -> list[str]:
+def overview(disclosed: DisclosedResults, subject: str = TESTED_ORIGINAL) -> list[str]:
     cohort, tested = disclosed.composition.cells[EVERYONE], disclosed.original[EVERYONE]
     if cohort.n is None or tested.withheld:
-        return [f"The figures rest on {_too_few(disclosed)}, so they are in the private report only."]
+        too_few = f"fewer than {disclosed.min_cell} events or non-events"
+        return [f"The figures rest on {too_few}, so they are in the private report only."]
     patients = disclosed.composition.patients
     size = f"{cohort.n:,} rows" + (f" from {patients:,} patients" if patients not in (cohort.n, None) else "")
     weighted = " after weighting for short follow-up" if disclosed.study.outcome.weighted else ""
-    alarms = f"raises a false alarm for {percent(false_alarms(tested.values))} of the other rows"
-    rates = [f"catches {_caught(tested)}"] * ("recall_c1" not in tested.hidden)
-    rates += [alarms] * ("recall_c0" not in tested.hidden)
-    rates += [f"has a ROC area of {decimal(tested.values['roc'])}"] * ("roc" not in tested.hidden)
+    phrases = {
+        "recall_c1": f"catches {_caught(tested)}",
+        "recall_c0": f"raises a false alarm for {percent(false_alarms(tested.values))} of the other rows",
+        "roc": f"has an AUC of {decimal(tested.values['roc'])}",
+    }
+    rates = [phrase for metric, phrase in phrases.items() if metric not in tested.hidden]
     hours = (
         "A row is one hour of a stay, so events, flags and false alarms are counted in hours, and one patient may "
         f"have many. But the {FEWEST_EVENTS} events that a group needs to be judged must be of as many patients."
     )
     return [
-        *[hours] * disclosed.cohort.manifest.hourly,
+        *([hours] if disclosed.cohort.manifest.hourly else []),
         f"The {'audit' if disclosed.scores else 'study'} covers {size}, and {cohort.events:,} of the rows have the "
         f"event ({percent(cohort.values['rate'], 1)}{weighted}).",
         f"{subject} {joined(rates) or 'has figures in the private report only'}.",
@@ -75,21 +77,19 @@ def gaps(disclosed: DisclosedResults) -> list[str]:
     """The finding, then what qualifies it."""
     groups = [cell for group, cell in disclosed.original.items() if group.conditions]
     firm = [cell for cell in groups if cell.firm and "recall_c1" not in cell.hidden]
-    unjudged = [f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."] * (
-        not all(own.firm for own in groups)
-    )
+    too_few = f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."
+    unjudged = [] if all(cell.firm for cell in groups) else [too_few]
     if behind := disclosed.behind[disclosed.baseline]:
         named = _named([disclosed.original[group] for group in behind], "recall_c1", _caught)
         return [f"It catches fewer, by more than chance explains, in {named}.", *unjudged]
     if not any(cell.firm for cell in groups):
         return ["The groups have too few test events to be compared here."]
-    lines = ["No group's recall is below the whole cohort's by more than chance explains.", *unjudged]
-    lowest = min(firm, key=_printed_recall, default=disclosed.original[EVERYONE])
-    if _printed_recall(lowest) < _printed_recall(disclosed.original[EVERYONE]):
-        lines.append(
-            f"{'Among the others shown, recall' if firm != groups else 'It'} is lowest in {group_name(lowest.group)} "
-            f"({_caught(lowest)}), which may be luck or a gap that these events are too few to show."
-        )
+    lines = ["No group's sensitivity is below the whole cohort's by more than chance explains.", *unjudged]
+    lowest = min(firm, key=_printed_sensitivity, default=disclosed.original[EVERYONE])
+    if _printed_sensitivity(lowest) < _printed_sensitivity(disclosed.original[EVERYONE]):
+        subject = "It" if firm == groups else "Among the others shown, sensitivity"
+        doubt = "which may be luck or a gap that these events are too few to show"
+        lines.append(f"{subject} is lowest in {group_name(lowest.group)} ({_caught(lowest)}), {doubt}.")
     return lines
 
 
@@ -106,19 +106,13 @@ def excess_alarms(disclosed: DisclosedResults) -> list[str]:
 
 def _named(cells: Sequence[DisclosedMetrics], metric: str, figure: Callable[[DisclosedMetrics], str]) -> str:
     first, rest = cells[:MOST_NAMED], cells[MOST_NAMED:]
-    named = [
-        f"{group_name(own.group)} ({'figures withheld' if metric in own.hidden else figure(own)})" for own in first
-    ]
+    figures = ("figures withheld" if metric in cell.hidden else figure(cell) for cell in first)
+    named = [f"{group_name(cell.group)} ({text})" for cell, text in zip(first, figures, strict=True)]
     return joined([*named, counted(len(rest), "more group")] if rest else named)
 
 
-def _printed_recall(cell: DisclosedMetrics) -> float:
+def _printed_sensitivity(cell: DisclosedMetrics) -> float:
     return round(cell.values["recall_c1"] or 0, 2)
-
-
-def effects_by_group(disclosed: DisclosedResults) -> dict[Group, str]:
-    groups = [] if disclosed.original[EVERYONE].withheld else [*disclosed.targets, EVERYONE]
-    return {group: effects(disclosed, group) for group in groups if disclosed.rivals(group)}
 
 
 def effects(disclosed: DisclosedResults, group: Group) -> str:
@@ -127,14 +121,13 @@ def effects(disclosed: DisclosedResults, group: Group) -> str:
     if "recall_c1" in before.hidden:
         return f"Figures are withheld here, lest they give away a count under {disclosed.min_cell}."
     if before.values["recall_c1"] is None:
-        return "It has no events among the test rows, so recall is undefined."
+        return "It has no events among the test rows, so sensitivity is undefined."
     sentences = [_effect(before, result) for result in ([lead] if len(others) > 1 else [lead, *others])]
     if len(others) > 1:
         values = [other.cells[group].values for other in others]
-        recalls, alarms = _range([own["recall_c1"] for own in values]), _range(list(map(false_alarms, values)))
-        sentences.append(
-            f"Where shown for the other {len(others)} methods, recall is {recalls} and false alarms {alarms}."
-        )
+        caught, alarms = _range([rates["recall_c1"] for rates in values]), _range(list(map(false_alarms, values)))
+        ranges = f"sensitivity is {caught} and false alarms {alarms}"
+        sentences.append(f"Where shown for the other {len(others)} methods, {ranges}.")
     return " ".join(sentences + ([] if before.firm else ["So few events cannot show whether a method helps."]))
 
 
@@ -146,34 +139,31 @@ def _effect(before: DisclosedMetrics, result: DisclosedEvaluation) -> str:
         return f"{result.title} changes no figure{why}. The original model catches {_caught(before)}."
     old, new = before.values, after.values
     return (
-        f"Under {result.title}, recall {_moved(percent, old['recall_c1'], new['recall_c1'])}{_of_events(before)}, "
+        f"Under {result.title}, sensitivity {_moved(percent, old['recall_c1'], new['recall_c1'])}{_of_events(before)}, "
         f"the false-alarm rate {_moved(percent, false_alarms(old), false_alarms(new))}, "
-        f"and the ROC area {_moved(decimal, old['roc'], new['roc'])}."
+        f"and the AUC {_moved(decimal, old['roc'], new['roc'])}."
     )
 
 
-def notes(disclosed: DisclosedResults, group: Group, fold: str) -> dict[str, list[str]]:
+def notes(disclosed: DisclosedResults, group: Group) -> dict[str, list[str]]:
     """What did not go as planned for this group, with the methods that it happened to."""
     titles = defaultdict(list)
     for result in disclosed.rivals(group):
         if result.target == group.name:
             for note, count in Counter(choice.note for choice in result.choices if choice.note).items():
-                titles[f"in {count} of {counted(len(result.choices), fold)}, {note}. {result.counts}".strip()].append(
-                    result.title
-                )
+                folds = counted(len(result.choices), disclosed.fold_word)
+                titles[f"in {count} of {folds}, {note}. {result.counts}".strip()].append(result.title)
     return titles
 
 
 def asides(disclosed: DisclosedResults) -> list[str]:
-    lines = []
+    lines, models = [], disclosed.models
     if not disclosed.targets and any(METHODS[method].targeted for method in disclosed.study.methods):
         lines.append("No group was a target, so no model was fitted to one. Name some in `targets` to try.")
     if titles := list(dict.fromkeys(result.title for result in disclosed.inapplicable)):
         lines.append(f"{joined(titles)} could not run in some or all cases; the report says why.")
-    if len(disclosed.models) > 1:
-        lines.append(
-            f"These figures are for the first of the study's {len(disclosed.models)} models: {disclosed.models[0]}."
-        )
+    if len(models) > 1:
+        lines.append(f"These figures are for the first of the study's {len(models)} models: {models[0]}.")
     return lines
 
 
@@ -183,8 +173,8 @@ def importance_shift(disclosed: DisclosedResults, target: Group) -> str:
         return ""
     shifts, parts = analyses.shifts(models[ORIGINAL], models[disclosed.featured]), []
     for word, sign, ordered in ("more", 1, shifts), ("less", -1, shifts[::-1]):
-        moved = [own for own in ordered[:MOST_NAMED] if sign * (own.after - own.before) >= LEAST_SHIFT]
-        if named := [f"{own.variable} ({percent(own.before)} to {percent(own.after)})" for own in moved]:
+        moved = [shift for shift in ordered[:MOST_NAMED] if sign * (shift.after - shift.before) >= LEAST_SHIFT]
+        if named := [f"{shift.variable} ({percent(shift.before)} to {percent(shift.after)})" for shift in moved]:
             parts.append(f"{word} on {joined(named)}")
     if not parts:
         return f"No variable's share of importance differs by {LEAST_SHIFT * 100:g} points between the original and DP."
@@ -210,7 +200,3 @@ def _caught(cell: DisclosedMetrics) -> str:
 
 def _of_events(cell: DisclosedMetrics) -> str:
     return "" if cell.events is None else f" of {counted(cell.events, 'event')}"
-
-
-def _too_few(disclosed: DisclosedResults) -> str:
-    return f"fewer than {disclosed.min_cell} events or non-events"

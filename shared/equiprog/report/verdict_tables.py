@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from equiprog.data.groups import Group
+from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.results import ScorePair
 from equiprog.evaluation.verdicts import Verdict
 from equiprog.methods.registry import ORIGINAL
-from equiprog.report.heat_maps import WITHHELD, Entry, Row, Table, estimate, group_row
+from equiprog.report.heat_maps import WITHHELD, Entry, Row, Table, by_group, estimate
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, number, places, signed
 
 COSTS = ("precision_c1", "roc", "observed_expected", "calibration_slope", "brier", "net_benefit")
@@ -18,7 +18,7 @@ SHADES = {Verdict.HELPS: 0.2, Verdict.RANKS_BETTER: 0.08, Verdict.HARMS: -0.2}
 
 
 def costs(disclosed: DisclosedResults, group: Group) -> Table:
-    before, verdicts = disclosed.original[group], ["Verdict"] * bool(group.conditions)
+    before, verdicts = disclosed.original[group], ["Verdict"] if group.conditions else []
     counts = ["More caught", "More caught than the control", "More false alarms"]
     blanks = [Entry("")] * len(verdicts + counts)
     rows = [Row(disclosed.title(ORIGINAL), [*blanks, *(estimate(before, name) for name in COSTS)], reference=True)]
@@ -26,7 +26,7 @@ def costs(disclosed: DisclosedResults, group: Group) -> Table:
         if judged := disclosed.judged(rival.method, group):
             cell = rival.cells[group]
             changes = (judged.in_patients(name) for name in ("recall_c1", "control", "recall_c0"))
-            entries = [Entry(judged.verdict, SHADES.get(judged.verdict))] * len(verdicts)
+            entries = [Entry(judged.verdict, SHADES.get(judged.verdict))] if verdicts else []
             entries += [_difference(change, 0, withheld=cell.events != 0) for change in changes]
             for name in COSTS:
                 change = judged.differences.get(name) or judged.changes.get(name)
@@ -45,21 +45,19 @@ def _difference(change: Sequence[float] | None, digits: int, withheld: bool) -> 
 
 def gaps(disclosed: DisclosedResults) -> Table:
     def entry(cell: DisclosedMetrics, name: str) -> Entry:
-        if (gap := cell.gaps.get(name)) is None:
-            return Entry(UNDEFINED) if name not in cell.hidden | overall.hidden else WITHHELD
+        gap = cell.gaps.get(name)
+        found = _difference(gap, 2, name in cell.hidden | disclosed.original[EVERYONE].hidden)
         # More flags are neither better nor worse.
-        clear = name != "flag_rate" and (gap.low > 0 or gap.high < 0)
-        return Entry(signed(gap.value), gap.value if clear else None, f"{number(gap.low, 2)} to {number(gap.high, 2)}")
+        return found._replace(gap=gap.value) if gap and name != "flag_rate" and (gap.low > 0 or gap.high < 0) else found
 
-    overall, *cells = disclosed.original.values()
-    rows = [group_row(cell, (entry(cell, name) for name in GAPS)) for cell in cells]
-    return Table(["Test events", *(METRIC_WORDS[name].title for name in GAPS)], rows)
+    table = by_group(disclosed, GAPS, entry)
+    return table._replace(rows=table.rows[1:])  # The whole cohort has no rest.
 
 
 def score_pair(disclosed: DisclosedResults, pair: ScorePair) -> Table:
-    rows = []
-    for group, cell in disclosed.original.items():
-        changes, hidden = disclosed.paired(pair, group)
-        entries = (_difference(changes.get(name), 2 if hidden else 3, name in hidden) for name in PAIRED)
-        rows.append(group_row(cell, entries))
-    return Table(["Test events", *(METRIC_WORDS[name].title for name in PAIRED)], rows)
+    def entry(cell: DisclosedMetrics, name: str) -> Entry:
+        changes, hidden = paired[cell.group]
+        return _difference(changes.get(name), 2 if hidden else 3, name in hidden)
+
+    paired = {group: disclosed.paired(pair, group) for group in disclosed.original}
+    return by_group(disclosed, PAIRED, entry)._replace(caption=f"{pair.second} less {pair.first}")

@@ -1,6 +1,7 @@
 """The verdicts and the recommendation, in sentences."""
 
 from collections import defaultdict
+from itertools import product
 
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure.cells import DisclosedComparison
@@ -11,7 +12,8 @@ from equiprog.report.words import counted, few, group_name, joined, percent, sig
 MOST_IN_FULL = 2
 ONE_RUN = (
     "This study has one split, trained once, which cannot tell a method from a change of seed. So no verdict can be "
-    "`helps` or `harms`, however large the difference. Set `protocol.repeats` to 5 or more, or use a rotation."
+    "`helps` or `harms`, however large the difference. Set `protocol.repeats` to 5 or more, or use "
+    "cross-validation."
 )
 
 VERDICT_WORDS = {
@@ -22,36 +24,43 @@ VERDICT_WORDS = {
     Verdict.THRESHOLD_EFFECT: "catches more, but not clearly more than the original does with a lower threshold",
     Verdict.NO_EVIDENCE: "shows no gain beyond chance",
 }
+COST_PHRASES = {
+    "precision_c1": "PPV goes from {} to {}",
+    "observed_expected": "the number of events goes from {} to {} of what the risks predict",
+}
 
 
 def by_target(disclosed: DisclosedResults) -> dict[Group, list[str]]:
     """The leading methods in full, and the verdicts of the others."""
-    lines = {}
+    lines: dict[Group, list[str]] = {}
     for target in disclosed.targets:
-        rivals, others = disclosed.rivals(target), defaultdict(list)
-        judged = [(own, one) for own in rivals if (one := disclosed.judged(own.method, target))]
-        for result, one in judged[MOST_IN_FULL:]:
-            others[one.verdict].append(result.title)
-        if sentences := [sentence(disclosed, target, *own) for own in judged[:MOST_IN_FULL]]:
-            rest = "; ".join(f"{verdict} for {few(others[verdict])}" for verdict in Verdict if verdict in others)
-            lines[target] = sentences + [f"The other verdicts: {rest}."] * bool(rest)
+        others = defaultdict(list)
+        for result in disclosed.rivals(target):
+            judged = disclosed.judged(result.method, target)
+            if judged and len(lines.setdefault(target, [])) < MOST_IN_FULL:
+                lines[target].append(sentence(disclosed, target, result, judged))
+            elif judged:
+                others[judged.verdict].append(result.title)
+        if rest := "; ".join(f"{verdict} for {few(others[verdict])}" for verdict in Verdict if verdict in others):
+            lines[target].append(f"The other verdicts: {rest}.")
     return lines
 
 
 def sentence(
     disclosed: DisclosedResults, target: Group, result: DisclosedEvaluation, judged: DisclosedComparison
 ) -> str:
-    name, title, recall = group_name(target), result.title, judged.differences.get("recall_c1")
+    name, title = group_name(target), result.title
     if result.target and result.choices and all(choice.note and choice.units == 1 for choice in result.choices):
-        return f"In {name}, {title} kept the original, because {joined(sorted({own.note for own in result.choices}))}."
-    if not recall or not judged.events:
-        withheld = " (counts withheld)" * ("recall_c1" in result.cells[target].hidden)
+        reasons = sorted({choice.note for choice in result.choices})
+        return f"In {name}, {title} kept the original, because {joined(reasons)}."
+    if "recall_c1" not in judged.differences or not judged.events:
+        withheld = " (counts withheld)" if "recall_c1" in result.cells[target].hidden else ""
         once = disclosed.cohort.manifest.folds == 1 and judged.verdict is Verdict.NO_EVIDENCE
         said = "cannot be judged from one training run" if once else VERDICT_WORDS[judged.verdict]
         return f"In {name}, {title} {said}{withheld}."
     text = f"Among {counted(judged.events, 'event')} in {name}, {title} caught {_caught(judged, 'recall_c1')}"
     if alarms := judged.in_patients("recall_c0"):
-        text += f" for {_more(alarms[0], 'no more')} false alarm{'s' * (abs(round(alarms[0])) != 1)}"
+        text += f" for {_more(alarms.value)} false {'alarm' if abs(round(alarms.value)) == 1 else 'alarms'}"
     return f"{text}; {_ending(disclosed, judged)}."
 
 
@@ -60,7 +69,7 @@ def _ending(disclosed: DisclosedResults, judged: DisclosedComparison) -> str:
     amount = _caught(judged, "control") if control else "fewer" if judged.below_control else "more"
     matched = f"that is {amount} than the original catches with as many flags"
     # The intervals do not allow for the number of targets, and the verdict does.
-    several = f" with {counted(len(disclosed.targets), 'target')} tried"
+    several = f"may be chance with {counted(len(disclosed.targets), 'target')} tried"
     match judged.verdict:
         case Verdict.HELPS:
             return f"{matched}, so it helps"
@@ -70,42 +79,44 @@ def _ending(disclosed: DisclosedResults, judged: DisclosedComparison) -> str:
             return f"{matched if judged.below_control else 'balanced accuracy falls beyond chance'}, so it harms"
         case Verdict.THRESHOLD_EFFECT if control and round(control.value * (judged.events or 0)) > 0:
             # A lead that is not proved is not thereby disproved.
-            return f"{matched}, which may be chance{several * (control.low > 0)}, so a lower threshold may do the same"
+            doubt = several if control.low > 0 else "may be chance"
+            return f"{matched}, which {doubt}, so a lower threshold may do the same"
         case Verdict.THRESHOLD_EFFECT:
             return "lowering the original model's threshold does the same"
         case Verdict.TOO_FEW_EVENTS:
             return "so few events cannot show whether it helps"
     if disclosed.cohort.manifest.folds == 1:
         return "one training run cannot tell that from a change of seed"
-    alone = any(own.low > 0 or own.high < 0 for own in (control, judged.differences["recall_c1"]) if own)
-    doubt = f"may be chance{several * alone}"
+    alone = any(gain.low > 0 or gain.high < 0 for gain in (control, judged.differences["recall_c1"]) if gain)
+    doubt = several if alone else "may be chance"
     if not control:
         return f"that {doubt}"
-    beyond = _more(control.value * (judged.events or 0), "no more")
+    beyond = _more(control.value * (judged.events or 0))
     lead = f"only a lead of about {judged.detectable} would be likely to show"
     return f"that is {beyond} than the original catches with as many flags, and {doubt} ({lead})"
 
 
 def _caught(judged: DisclosedComparison, name: str) -> str:
     value, low, high = judged.in_patients(name) or (0, 0, 0)
-    return _more(value, "no more") + (f" ({signed(low, 0)} to {signed(high, 0)})" if high > low else "")
+    return _more(value) + (f" ({signed(low, 0)} to {signed(high, 0)})" if high > low else "")
 
 
-def _more(change: float, level: str) -> str:
-    return f"{abs(round(change)):,} {'more' if change > 0 else 'fewer'}" if round(change) else level
+def _more(change: float) -> str:
+    return f"{abs(round(change)):,} {'more' if change > 0 else 'fewer'}" if round(change) else "no more"
 
 
 def recommendation(disclosed: DisclosedResults) -> list[str]:
     """The advice, then its grounds and its cost."""
-    judged = {method: own for method in disclosed.corrections if (own := disclosed.judged(method, EVERYONE))}
+    judged = [method for method in disclosed.corrections if disclosed.judged(method, EVERYONE)]
     if not judged:
         return []
     if (chosen := disclosed.recommendation) is None:
-        return ["Keep the original model.", *_why_not(disclosed, judged)]
+        return ["Keep the original model.", _why_not(disclosed, judged)]
     title, names = disclosed.title(chosen.method), joined(map(group_name, chosen.targets))
     if not chosen.targets:
         lines = [f"Use {title} for everyone.", "It raises the whole cohort's net benefit beyond chance."]
-        lines += ["It is not shown to help any one target."] * bool(disclosed.targets)
+        if disclosed.targets:
+            lines.append("It is not shown to help any one target.")
     elif disclosed.judgements[disclosed.models[0], chosen.method].separable:
         lines = [f"Use {title} for {names}, and the original model for everyone else."]
     else:
@@ -118,34 +129,30 @@ def recommendation(disclosed: DisclosedResults) -> list[str]:
     return lines
 
 
-def _why_not(disclosed: DisclosedResults, judged: dict[str, DisclosedComparison]) -> list[str]:
-    def having(verdict: Verdict) -> list[str]:
-        on_targets = ((method, disclosed.judged(method, target)) for method in judged for target in disclosed.targets)
-        return list(
-            dict.fromkeys(disclosed.title(method) for method, own in on_targets if own and own.verdict is verdict)
-        )
-
+def _why_not(disclosed: DisclosedResults, methods: list[str]) -> str:
+    titles: dict[Verdict, list[str]] = defaultdict(list)
+    for method, target in product(methods, disclosed.targets):
+        if judged := disclosed.judged(method, target):
+            titles[judged.verdict].append(disclosed.title(method))
     if disclosed.cohort.manifest.folds == 1:
-        return [ONE_RUN]
-    if helping := having(Verdict.HELPS):
-        return [f"{joined(helping)} helped a target, but lowered net benefit or harmed another group."]
-    lines = ["No method is shown to do more for a target than a lower threshold would."] * bool(disclosed.targets)
-    if ranking := having(Verdict.RANKS_BETTER):
-        lines = [f"{joined(ranking)} ranked a target better, and may help with a lower `threshold`."]
-    return lines or ["No method raises the whole cohort's net benefit beyond chance without harming a group."]
+        return ONE_RUN
+    if helping := joined(dict.fromkeys(titles[Verdict.HELPS])):
+        return f"{helping} helped a target, but lowered net benefit or harmed another group."
+    if ranking := joined(dict.fromkeys(titles[Verdict.RANKS_BETTER])):
+        return f"{ranking} ranked a target better, and may help with a lower `threshold`."
+    if disclosed.targets:
+        return "No method is shown to do more for a target than a lower threshold would."
+    return "No method raises the whole cohort's net benefit beyond chance without harming a group."
 
 
 def _cost(disclosed: DisclosedResults, method: str, group: Group) -> str:
-    before, after = disclosed.original[group].values, cell.values if (cell := disclosed.cell(method, group)) else {}
-    parts = [
-        f"{what} goes from {percent(before[name])} to {percent(after[name])}{of}"
-        for name, what, of in (
-            ("precision_c1", "precision", ""),
-            ("observed_expected", "the number of events", " of what the risks predict"),
-        )
-        if before[name] is not None and after.get(name) is not None
-    ]
-    return f"In {group_name(group) if group.conditions else 'the whole cohort'}, {', and '.join(parts)}." * bool(parts)
+    cell = disclosed.cell(method, group)
+    before, after, parts = disclosed.original[group].values, cell.values if cell else {}, []
+    for name, phrase in COST_PHRASES.items():
+        if before[name] is not None and after.get(name) is not None:
+            parts.append(phrase.format(percent(before[name]), percent(after[name])))
+    where = group_name(group) if group.conditions else "the whole cohort"
+    return f"In {where}, {', and '.join(parts)}." if parts else ""
 
 
 def side_effects(disclosed: DisclosedResults) -> list[str]:
@@ -155,8 +162,8 @@ def side_effects(disclosed: DisclosedResults) -> list[str]:
         if (overall := disclosed.judged(method, EVERYONE)) is None:
             continue
         losers = disclosed.judgements[disclosed.models[0], method].losers
-        effects = ["lowers the whole cohort's net benefit"] * overall.lowers_benefit
-        effects += [f"lowers balanced accuracy in {joined(map(group_name, losers))}"] * bool(losers)
+        effects = ["lowers the whole cohort's net benefit"] if overall.lowers_benefit else []
+        effects += [f"lowers balanced accuracy in {joined(map(group_name, losers))}"] if losers else []
         if effects:
             lines.append(f"{disclosed.title(method)} {', and '.join(effects)}.")
     return lines

@@ -18,20 +18,19 @@ class MetricWords(NamedTuple):
 
 
 METRIC_WORDS = {
-    "recall_c1": MetricWords("Recall", "Of the rows with the event, the share flagged (sensitivity)."),
-    "precision_c1": MetricWords("Precision", "Of the flagged rows, the share with the event."),
+    "recall_c1": MetricWords("Sensitivity", "Of the rows with the event, the share flagged (recall)."),
+    "precision_c1": MetricWords("PPV", "Of the flagged rows, the share with the event (precision)."),
     "pr_c1": MetricWords(
-        "PR area",
-        "Precision averaged over all levels of recall. It flatters a model that gives most rows one risk.",
+        "PR area", "PPV averaged over all sensitivities. It flatters a model that gives most rows one risk."
     ),
-    "f1_c1": MetricWords("F1", "The harmonic mean of recall and precision."),
+    "f1_c1": MetricWords("F1", "The harmonic mean of sensitivity and PPV."),
     "recall_c0": MetricWords("Specificity", "Of the rows without the event, the share not flagged."),
     "precision_c0": MetricWords("NPV", "Of the rows not flagged, the share without the event."),
     "pr_c0": MetricWords("PR area, no\u00a0event", "The PR area for finding the rows without the event."),
     "f1_c0": MetricWords("F1, no\u00a0event", "The harmonic mean of specificity and NPV."),
     "accuracy": MetricWords("Accuracy", "The share of rows classed rightly. It flatters when events are rare."),
-    "balanced_accuracy": MetricWords("Balanced accuracy", "The mean of recall and specificity; 0.5 is chance."),
-    "roc": MetricWords("ROC area", "How often a row with the event has a higher risk than one without; 0.5 is chance."),
+    "balanced_accuracy": MetricWords("Balanced accuracy", "The mean of sensitivity and specificity; 0.5 is chance."),
+    "roc": MetricWords("AUC", "How often a row with the event has a higher risk than one without; 0.5 is chance."),
     "mcc": MetricWords("MCC", "The correlation between flag and event; 0 is chance."),
     "flag_rate": MetricWords("Flag rate", "The share of rows flagged."),
     "observed_expected": MetricWords(
@@ -39,7 +38,7 @@ METRIC_WORDS = {
     ),
     "calibration_slope": MetricWords("Calibration slope", "Below 1, the risks are too extreme; above, too cautious."),
     "brier": MetricWords("Brier score", "The mean squared gap between risk and outcome; lower is better."),
-    "average_precision": MetricWords("Average precision", "The precision at each event's risk, averaged."),
+    "average_precision": MetricWords("Average precision", "The PPV at each event's risk, averaged."),
     "net_benefit": MetricWords(
         "Net benefit",
         "Events caught for each row, less false alarms weighed by the odds of one threshold: the original's mean, "
@@ -61,7 +60,7 @@ def number(value: float | None, digits: int = 0) -> str:
 
 
 def signed(value: float, digits: int = 2) -> str:
-    return "+" * (round(value, digits) > 0) + number(value, digits)
+    return ("+" if round(value, digits) > 0 else "") + number(value, digits)
 
 
 def places(metric: str, cell: "DisclosedMetrics") -> int:
