@@ -35,15 +35,10 @@ class StudyResults:
         return recommend([judgement for judgement in self.judgements if judgement.model == self.evaluations[0].model])
 
     @cached_property
-    def behind(self) -> dict[str, list[Group]]:
-        """For the original or each given score, the groups whose sensitivity is low beyond chance."""
-        return self._shortfalls(event=True)
-
-    @cached_property
-    def overflagged(self) -> dict[str, list[Group]]:
-        """The same for specificity."""
-        return self._shortfalls(event=False)
-
-    def _shortfalls(self, event: bool) -> dict[str, list[Group]]:
-        baselines = self.evaluations if self.scores else self.evaluations[:1]
-        return {baseline.method: groups_behind(self.cohort, baseline.metrics, event) for baseline in baselines}
+    def behind(self) -> dict[tuple[str, str], list[Group]]:
+        """By the original or given score and by metric, the groups that fall behind the cohort beyond chance."""
+        return {
+            (baseline.method, metric): groups_behind(self.cohort, baseline.metrics, event)
+            for baseline in (self.evaluations if self.scores else self.evaluations[:1])
+            for metric, event in (("recall_c1", True), ("recall_c0", False))
+        }

@@ -44,10 +44,10 @@ def solvable_small_counts(cohort, flags, shared):
     atom = np.unique(np.vstack([cohort.group_codes, cohort.outcome]), axis=1, return_inverse=True)[1].ravel()
     atoms, unknowns = [atom == code for code in range(atom.max() + 1)], {}
     places = {
-        name: [unknowns.setdefault((code, own[rows].tobytes()), len(unknowns)) for code, rows in enumerate(atoms)]
-        for name, own in flags.items()
+        name: [unknowns.setdefault((code, flagged[rows].tobytes()), len(unknowns)) for code, rows in enumerate(atoms)]
+        for name, flagged in flags.items()
     }
-    groups = {(own.attribute, own.label): cohort.members(own) for own in cohort.audited_groups(())}
+    groups = {(group.attribute, group.label): cohort.members(group) for group in cohort.audited_groups(())}
     equations, small = [], []
     for (method, target, *group), lines in shared.group_by("method", "target", "attribute", "group"):
         name, members = (method, target or ""), groups[tuple(group)]
@@ -57,7 +57,7 @@ def solvable_small_counts(cohort, flags, shared):
                 unflagged, flagged = table[2 * cohort.outcome[rows][0] :][:2]
                 flagged[places[name][code]], unflagged[places[name][code]], unflagged[len(unknowns) + code] = 1, -1, 1
         truth = [(members & (cohort.outcome == event) & (flags[name] == flag)).sum() for event, flag in KINDS]
-        small += [(name, group, own, own @ table) for own in COUNTS if 1 <= own @ truth <= 10]
+        small += [(name, group, count, count @ table) for count in COUNTS if 1 <= count @ truth <= 10]
         equations += [COUNTS[at] @ table for at, column in ((4, "events"), (6, "n")) if lines[column].count()]
         for metric, value in lines.select("metric", "value").drop_nulls().rows():
             if metric in RATIOS:
@@ -71,7 +71,7 @@ def solvable_small_counts(cohort, flags, shared):
                 equations += list(table)
     known = np.array(equations).reshape(-1, table.shape[1])
     projection = np.linalg.pinv(gram := known.T @ known, rtol=1e-11, hermitian=True) @ gram
-    return [own[:3] for own in small if np.allclose(projection @ own[3], own[3], atol=1e-6)], len(small)
+    return [count[:3] for count in small if np.allclose(projection @ count[3], count[3], atol=1e-6)], len(small)
 
 
 def simulated_study(cohort_of, seed):
@@ -84,13 +84,15 @@ def simulated_study(cohort_of, seed):
     def scores():
         return (random.random(rows) + 0.8 * cohort.outcome) / 1.8
 
-    def routed(rest, *own):
-        return np.select([cohort.members(target) for target in TARGETS], own, rest)
+    def routed(rest, *parts):
+        return np.select([cohort.members(target) for target in TARGETS], parts, rest)
 
-    original, other, *own = (scores() for _ in range(4))
+    original, other, *by_target = (scores() for _ in range(4))
     cuts = random.uniform(0.47, 0.53, 2)
     flags = {("original", ""): (original, original > 0.56)}
-    flags |= {("dp", target.name): (one, one > cut) for target, one, cut in zip(TARGETS, own, cuts, strict=True)}
+    flags |= {
+        ("dp", target.name): (risk, risk > cut) for target, risk, cut in zip(TARGETS, by_target, cuts, strict=True)
+    }
     flags["dp", ROUTED] = tuple(routed(*parts) for parts in zip(*flags.values(), strict=True))
     flags["crossfit", ""] = other, other > 0.55
     flags["crossfit-equal-recall", ""] = other, other > routed(0.55, cuts[0], 0.55)
@@ -100,7 +102,7 @@ def simulated_study(cohort_of, seed):
         metrics = score_groups(cohort, predictions, cohort.audited_groups(()), 0.5)
         evaluations.append(Evaluation(method=method, target=target, metrics=metrics))
     study = Study(data="cohort.csv", outcome="died", groups=["race", "age"], methods="all")
-    return StudyResults(study, cohort, TARGETS, evaluations), {name: own[1] for name, own in flags.items()}
+    return StudyResults(study, cohort, TARGETS, evaluations), {name: pair[1] for name, pair in flags.items()}
 
 
 def read(content):
@@ -110,11 +112,11 @@ def read(content):
 def test_no_small_count_of_any_method_can_be_solved_for(cohort_of):
     shown = []
     for seed in range(6):
-        outcomes, flags = simulated_study(cohort_of, seed)
-        shareable, private = (read(to_csv(tables.metrics(DisclosedResults(outcomes, flag)))) for flag in (True, False))
-        solved, small = solvable_small_counts(outcomes.cohort, flags, private)
+        results, flags = simulated_study(cohort_of, seed)
+        shareable, private = (read(to_csv(tables.metrics(DisclosedResults(results, flag)))) for flag in (True, False))
+        solved, small = solvable_small_counts(results.cohort, flags, private)
         assert len(solved) == small > 0
-        assert solvable_small_counts(outcomes.cohort, flags, shareable)[0] == [], seed
+        assert solvable_small_counts(results.cohort, flags, shareable)[0] == [], seed
         shown.append(shareable.filter(metric="recall_c1")["value"].is_not_null().mean())
         withheld = shareable.filter(pl.col("value").is_null()).select("low", "high", "standard_error", "^gap.*$")
         assert not any(withheld.count().row(0))
@@ -142,7 +144,7 @@ def test_a_yes_or_no_score_loses_its_areas_too_since_they_tell_who_was_flagged()
     shared, page = shared_by(counted_table(a=(300, 50, 3, 74), b=(400, 60, 20, 90), c=(900, 99, 40, 200)))
     assert shared["a"] == shared["b"] == {"recall_c0"}
     assert {"recall_c1", "roc", "brier"} < shared["c"]
-    # Neither a recall, 74 of 77, nor a curve.
+    # Neither a sensitivity, 74 of 77, nor a curve.
     assert "96%" not in page
     assert page.count(">site: a</text>") < page.count(">site: c</text>")
 
@@ -162,7 +164,7 @@ def test_a_groups_few_rows_without_an_outcome_are_not_the_total_less_the_others(
     assert shares == {"all": 58 / 418, "a": None, "b": None, "c": 40 / 160}
 
 
-def test_rows_left_out_are_screened_by_their_patients():
+def test_rows_left_out_are_suppressed_by_their_patients():
     table = counted_table(a=(60, 20, 20, 20), b=(60, 20, 20, 20)).with_columns(id=pl.int_range(pl.len()))
     unknown = pl.DataFrame({"site": ["a"] * 37, "flag": 0.0, "id": 999})
     found = audit(

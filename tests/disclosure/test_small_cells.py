@@ -9,7 +9,7 @@ from equiprog.disclosure.small_cells import Counts, SmallCells
 
 
 def one_attribute(*counts, spared=()):
-    groups = {Group.of(("race", str(place))): Counts(*own) for place, own in enumerate(counts)}
+    groups = {Group.of(("race", str(place))): Counts(*pair) for place, pair in enumerate(counts)}
     spared = [group for group in groups if int(group.label) in spared]
     hidden = SmallCells(11, spared).hidden({EVERYONE: Counts(*np.sum(counts, axis=0)), **groups})
     return [place for place, group in enumerate(groups) if group in hidden]

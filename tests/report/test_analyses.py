@@ -18,6 +18,8 @@ from equiprog.evaluation.metrics import ALL_METRICS
 from equiprog.evaluation.results import Evaluation, GroupMetrics, Patients
 from equiprog.evaluation.shortfall import groups_behind, is_behind
 from equiprog.explain.result import Importance, PopulationImportance, VariableImportance
+from equiprog.methods.by_group import GroupThreshold
+from equiprog.methods.registry import METHODS
 from equiprog.report import attribute_use, heat_maps, summary, tables
 from equiprog.report.render import page
 from equiprog.results import StudyResults
@@ -27,24 +29,24 @@ A, B, C, D = (Group.of(("race", label)) for label in "abcd")
 EVENTS = {A: 400, B: 100, C: 50, D: 15}
 
 
-def evaluation(method, target, recalls, events=EVENTS, **more):
-    """Each group has twice as many rows as events, and every metric but recall is 0.5."""
+def evaluation(method, target, sensitivities, events=EVENTS, **more):
+    """Each group has twice as many rows as events, and every metric but sensitivity is 0.5."""
     events = {EVERYONE: sum(events.values())} | events
     metrics = [
         GroupMetrics(
             group=group,
             n=2 * count,
             events=count,
-            values=dict.fromkeys(ALL_METRICS, 0.5) | {"recall_c1": recall},
+            values=dict.fromkeys(ALL_METRICS, 0.5) | {"recall_c1": sensitivity},
             # No cell is small unless the group is.
             patients=Patients(*[count] * 6),
         )
-        for (group, count), recall in zip(events.items(), recalls, strict=True)
+        for (group, count), sensitivity in zip(events.items(), sensitivities, strict=True)
     ]
     return Evaluation(method=method, target=getattr(target, "name", target), metrics=metrics, **more)
 
 
-# Recalls of everyone, then of a, b, c and d.
+# Sensitivities of everyone, then of a, b, c and d.
 ORIGINAL = evaluation("original", "", [0.75, 0.8, 0.7, 0.4, 0.2])
 DP_FOR_B = evaluation("dp", B, [0.7, 0.6, 0.9, 0.7, 0.2])
 DP_FOR_C = evaluation("dp", C, [0.7, 0.5, 0.8, 0.6, 0.2])
@@ -55,7 +57,7 @@ def disclosed_of(cohort_of):
     def build(*evaluations, events=EVENTS, explanations=(), shareable=True, **settings):
         races = [group.label for group, count in events.items() for _ in range(2 * count)]
         cohort = cohort_of({"race": races}, groups=["race"])
-        methods = [own.method for own in evaluations]
+        methods = [tested.method for tested in evaluations]
         study = Study(data="cohort.csv", outcome="died", groups=["race"], methods=methods, **settings)
         return DisclosedResults(StudyResults(study, cohort, [B, C], evaluations, explanations), shareable)
 
@@ -66,7 +68,7 @@ def rows(table):
     return list(csv.DictReader(io.StringIO(to_csv(table).decode())))
 
 
-def recall_disparities(disclosed):
+def sensitivity_disparities(disclosed):
     return {row["method"]: row for row in rows(tables.disparity(disclosed)) if row["metric"] == "recall_c1"}
 
 
@@ -91,7 +93,7 @@ def test_relative_disparity(values, ratio):
 
 def test_disparity_scores_each_target_by_its_own_model_and_other_groups_by_the_original(disclosed_of):
     smote = evaluation("smote", "", [0.7, 0.75, 0.6, 0.5, 1])
-    found = recall_disparities(disclosed_of(ORIGINAL, DP_FOR_B, DP_FOR_C, smote))
+    found = sensitivity_disparities(disclosed_of(ORIGINAL, DP_FOR_B, DP_FOR_C, smote))
     # Group d has 15 events, so no method is judged on it. Under DP, a has 0.8, b 0.9 and c 0.6.
     assert {method: float(row["ratio"]) for method, row in found.items()} == pytest.approx(
         {"original": 0.8 / 0.4, "dp": 0.9 / 0.6, "smote": 0.75 / 0.5}
@@ -102,7 +104,7 @@ def test_disparity_scores_each_target_by_its_own_model_and_other_groups_by_the_o
 def test_a_method_that_could_not_run_on_a_target_has_no_disparity_and_says_why(disclosed_of):
     refused = Evaluation(method="dp", target=C.name, not_applicable="it needs 6 events", private_note="It has 4.")
     shareable, private = (disclosed_of(ORIGINAL, DP_FOR_B, refused, shareable=flag) for flag in (True, False))
-    assert recall_disparities(shareable)["dp"]["ratio"] == ""
+    assert sensitivity_disparities(shareable)["dp"]["ratio"] == ""
     assert rows(tables.selection(shareable))[0]["note"] == "not applicable, because it needs 6 events"
     assert "because it needs 6 events. It has 4." in page(private, "")
     assert "because it needs 6 events." in page(shareable, "")
@@ -114,11 +116,11 @@ def test_shareable_disparity_leaves_out_a_group_that_covers_for_a_small_one(disc
     original = evaluation("original", "", [0.75, 0.8, 0.7, 0.5, 0.2], events)
     shareable, private = (disclosed_of(original, events=events, shareable=flag) for flag in (True, False))
     # Group a covers for d, since b and c are targets.
-    assert float(recall_disparities(shareable)["original"]["ratio"]) == pytest.approx(0.7 / 0.5)
-    assert float(recall_disparities(private)["original"]["ratio"]) == pytest.approx(0.8 / 0.5)
+    assert float(sensitivity_disparities(shareable)["original"]["ratio"]) == pytest.approx(0.7 / 0.5)
+    assert float(sensitivity_disparities(private)["original"]["ratio"]) == pytest.approx(0.8 / 0.5)
 
 
-def test_a_key_case_is_a_target_on_which_its_own_model_has_the_highest_recall(disclosed_of):
+def test_a_key_case_is_a_target_on_which_its_own_model_has_the_highest_sensitivity(disclosed_of):
     disclosed = disclosed_of(ORIGINAL, DP_FOR_B, DP_FOR_C)
     [matrix] = analyses.cross_groups(disclosed)
     # On c, the model for b has 0.7 and c's own 0.6.
@@ -134,12 +136,12 @@ def test_a_key_case_is_a_target_on_which_its_own_model_has_the_highest_recall(di
 
 def test_a_model_that_only_equals_the_original_is_no_key_case(disclosed_of):
     kept = ORIGINAL.model_copy(update={"method": "dp", "target": B.name})
-    assert analyses.key_case_count(analyses.cross_groups(disclosed_of(ORIGINAL, kept))) == (0, 1)
+    assert "Key cases here: 0 of 1 target shown." in page(disclosed_of(ORIGINAL, kept), "")
 
 
 def test_changes_are_from_the_original(disclosed_of):
-    own = evaluation("group-threshold", OWN, [0.75, 0.7, 0.7, 0.66, 0.2])
-    disclosed = disclosed_of(ORIGINAL, DP_FOR_B, own)
+    per_group = evaluation("group-threshold", OWN, [0.75, 0.7, 0.7, 0.66, 0.2])
+    disclosed = disclosed_of(ORIGINAL, DP_FOR_B, per_group)
     assert {label: row[:2] for label, row in texts(heat_maps.group_changes(disclosed, "group-threshold")).items()} == {
         "a": ["400", "−0.10"],
         "b": ["100", "0.00"],
@@ -150,6 +152,18 @@ def test_changes_are_from_the_original(disclosed_of):
         "Original": "0.70",
         "DP": "+0.20",
     }
+
+
+def test_a_new_method_joins_the_section_that_it_names(disclosed_of, monkeypatch):
+    class Lowered(GroupThreshold):
+        title = "Lowered threshold"
+
+    monkeypatch.setitem(METHODS, "lowered", Lowered())
+    lowered = [evaluation("lowered", target, [0.75, 0.8, 0.7, 0.66, 0.2]) for target in (B, C, OWN)]
+    section = page(disclosed_of(ORIGINAL, *lowered), "").split('<section id="thresholds">')[1].split("</section>")[0]
+    assert "Lowered threshold: change from the original" in section
+    assert ">Lowered threshold</text>" in section
+    assert "+0.26" in section  # in c, from 0.40 to 0.66
 
 
 def test_each_model_of_a_grid_is_judged_by_its_own_figures(disclosed_of):
@@ -167,7 +181,9 @@ def test_each_model_of_a_grid_is_judged_by_its_own_figures(disclosed_of):
 
 
 def importance(method, target, patients, **values):
-    variables = [VariableImportance(variable=name, shap_sum=own, shap_avg=own / 2) for name, own in values.items()]
+    variables = [
+        VariableImportance(variable=name, shap_sum=value, shap_avg=value / 2) for name, value in values.items()
+    ]
     populations = [
         PopulationImportance(population=name, rows=count, patients=count, variables=variables)
         for name, count in (("all", 100), (B.name, patients))
@@ -224,7 +240,7 @@ def test_many_events_of_few_patients_are_weak_evidence(disclosed_of):
 
 
 def test_the_lowest_group_is_named_with_its_doubt_and_only_if_it_is_below_the_cohort(disclosed_of):
-    lower, level = (evaluation("original", "", [0.75, 0.78, 0.75, recall, 0.2]) for recall in (0.68, 0.75))
+    lower, level = (evaluation("original", "", [0.75, 0.78, 0.75, sensitivity, 0.2]) for sensitivity in (0.68, 0.75))
     assert "lowest in race: c (68% of 50 events), which may be luck" in summary.gaps(disclosed_of(lower))[-1]
     assert "lowest" not in " ".join(summary.gaps(disclosed_of(level)))
 
@@ -234,8 +250,8 @@ def test_the_summary_names_excess_false_alarms_beyond_chance(disclosed_of):
     # Against 50% for everyone: 55 false alarms in 100 are within chance, and 40 in 50 are not.
     specificities = {B: 0.45, C: 0.2, D: 0}
     metrics = [
-        own.model_copy(update={"values": own.values | {"recall_c0": specificities.get(own.group, 0.5)}})
-        for own in ORIGINAL.metrics
+        cell.model_copy(update={"values": cell.values | {"recall_c0": specificities.get(cell.group, 0.5)}})
+        for cell in ORIGINAL.metrics
     ]
     found = summary.excess_alarms(disclosed_of(ORIGINAL.model_copy(update={"metrics": metrics})))
     assert found[0] == "False alarms are commoner, by more than chance explains, in race: c (80%)."

@@ -163,11 +163,11 @@ def test_verdicts_are_shared_in_words_and_their_counts_are_those_of_the_predicti
     tested = pl.read_parquet(everything / "private/predictions.parquet").filter(pl.col("row").is_in(rows))
     original = tested.filter(method="original")
     for found in private.filter(target=f"group={SCRIPT}").to_dicts():
-        own = tested.filter(pl.col("target").fill_null(found["target"]) == found["target"], method=found["method"])
-        before, after = (one.filter("flagged")["outcome"].to_numpy() for one in (original, own))
+        rival = tested.filter(pl.col("target").fill_null(found["target"]) == found["target"], method=found["method"])
+        before, after = (flags.filter("flagged")["outcome"].to_numpy() for flags in (original, rival))
         assert found["more_caught"] == after.sum() - before.sum()
         assert found["more_false_alarms"] == (after == 0).sum() - (before == 0).sum()
-        flags = own.group_by("fold").agg(pl.col("flagged").sum()).rows()
+        flags = rival.group_by("fold").agg(pl.col("flagged").sum()).rows()
         control = sum(original.filter(fold=fold).top_k(count, by="score")["outcome"].sum() for fold, count in flags)
         assert found["more_than_control"] == after.sum() - control
 
@@ -177,8 +177,8 @@ def test_every_metric_has_an_interval_and_every_ratio_its_chance(everything):
     assert metrics["metric"].n_unique() == 18
     assert metrics.select(pl.col("value").is_between("low", "high").all(ignore_nulls=False)).item()
     assert metrics.filter(metric="recall_c1").select((pl.col("high") > pl.col("low")).all()).item()
-    recalls = pl.read_csv(everything / "private/disparity.csv").filter(metric="recall_c1", method="dp")
-    assert recalls.select(pl.col("chance_median").is_between(1, "chance_95", "none").all(ignore_nulls=False)).item()
+    ratios = pl.read_csv(everything / "private/disparity.csv").filter(metric="recall_c1", method="dp")
+    assert ratios.select(pl.col("chance_median").is_between(1, "chance_95", "none").all(ignore_nulls=False)).item()
 
 
 def test_a_blind_attribute_is_said_to_be_unread(run):
@@ -223,10 +223,10 @@ def test_with_a_grid_every_table_names_the_model(run, everything):
 
 
 def test_a_bar_and_its_whisker_end_where_the_scale_has_their_values(browser):
-    series = charts.ChartSeries("Recall", (0.6, 0.2, None), (None, (0, 0.4), None))
+    series = charts.ChartSeries("Sensitivity", (0.6, 0.2, None), (None, (0, 0.4), None))
     page = browser.new_page()
     page.set_content(charts.bars(("Everyone", "a", "b"), series, (True, True, True)))
-    boxes = "all => all.map(own => own.getBBox()).map(box => [box.x, box.x + box.width])"
+    boxes = "all => all.map(shape => shape.getBBox()).map(box => [box.x, box.x + box.width])"
     ticks = dict(zip(page.locator("text").all_text_contents(), page.eval_on_selector_all("text", boxes), strict=True))
     at = {name: np.mean(ticks[name]) for name in ("0%", "40%", "80%")}
     _, reference, everyone, bar, whiskers = page.eval_on_selector_all("path", boxes)

@@ -1,7 +1,6 @@
 """The paper's analyses. They start from the figures that may be shown, so none of them can give a hidden one away."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -70,12 +69,6 @@ def cross_groups(disclosed: DisclosedResults) -> list[CrossGroup]:
     return matrices
 
 
-def key_case_count(matrices: Sequence[CrossGroup]) -> tuple[int, int]:
-    """How many targets are key cases, and of how many."""
-    cases = [won for matrix in matrices for won in matrix.key_cases.values()]
-    return sum(cases), len(cases)
-
-
 def flag_everyone_curve(rate: float) -> list[tuple[float, float]]:
     """The net benefit of flagging every row, by threshold, in a group with this event rate."""
     return [(risk, (rate - risk) / (1 - risk)) for risk in np.linspace(0, rate, 8).tolist()]
@@ -92,22 +85,8 @@ def explained(disclosed: DisclosedResults, target: Group, population: Group) -> 
     }
 
 
-class Shift(NamedTuple):
-    """A variable's share of all importance, in two models."""
-
-    variable: str
-    before: float
-    after: float
-
-
 def shares(explanation: DisclosedImportance, measure: str = "shap_sum") -> dict[str, float]:
     """Of the model's total, because a model with more widely spread scores has larger values throughout."""
     values = {row.variable: getattr(row, measure) for row in explanation.variables}
     total = sum(values.values()) or 1
     return {variable: value / total for variable, value in values.items()}
-
-
-def shifts(before: DisclosedImportance, after: DisclosedImportance) -> list[Shift]:
-    """Largest rise first."""
-    old, new = shares(before), shares(after)
-    return sorted((Shift(name, old[name], new[name]) for name in old), key=lambda shift: shift.before - shift.after)

@@ -2,9 +2,8 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group, by_attribute
 from equiprog.disclosure.cells import DisclosedComparison, DisclosedMetrics, shown_changes
@@ -19,8 +18,7 @@ from equiprog.methods.registry import METHODS
 from equiprog.results import StudyResults
 
 
-@dataclass(frozen=True)
-class DisclosedEvaluation:
+class DisclosedEvaluation(NamedTuple):
     model: str
     method: str
     target: str
@@ -32,8 +30,7 @@ class DisclosedEvaluation:
     title: str
 
 
-@dataclass(frozen=True)
-class DisclosedImportance:
+class DisclosedImportance(NamedTuple):
     model: str
     method: str
     target: str
@@ -46,7 +43,7 @@ class DisclosedResults:
     def __init__(self, results: StudyResults, shareable: bool) -> None:
         self.study, self.cohort, self.targets = results.study, results.cohort, results.targets
         self.scores, self.pairs, self.chance = results.scores, results.pairs, results.chance
-        self.recommendation, self.behind, self.overflagged = results.recommendation, results.behind, results.overflagged
+        self.recommendation, self.behind = results.recommendation, results.behind
         self.shareable, self.min_cell = shareable, self.study.min_cell if shareable else 0
         self.fold_word = "fold" if self.cohort.manifest.cross_validated else "repeat"
         # Only the grid's tables go beyond its first model.
@@ -68,13 +65,11 @@ class DisclosedResults:
         }
         self.judgements = {(judgement.model, judgement.method): judgement for judgement in results.judgements}
         self.composition = Composition(self.cohort, groups, self._small, shareable)
-        self.explanations = [
-            DisclosedImportance(
-                raw.model, raw.method, raw.target, on.population, on.variables, on.patients < self.min_cell
-            )
-            for raw in results.explanations
-            for on in raw.populations
-        ]
+        self.explanations = []
+        for raw in results.explanations:
+            for part in raw.populations:
+                shown = part.population, part.variables, part.patients < self.min_cell
+                self.explanations.append(DisclosedImportance(raw.model, raw.method, raw.target, *shown))
 
     def of_score(self, score: GivenScore) -> Self:
         """With this score in the original's place."""

@@ -53,11 +53,8 @@ def whole_against_events(disclosed: DisclosedResults) -> Markup:
     groups = [EVERYONE, *disclosed.targets] if disclosed.targets else disclosed.original
     cells = [disclosed.original[group] for group in groups if not disclosed.original[group].withheld]
     marks = {"accuracy": "circle", "roc": "ring", "recall_c1": "diamond", "precision_c1": "square", "pr_c1": "triangle"}
-    series = tuple(
-        _series(METRIC_WORDS[metric].title, cells, metric, mark)._replace(intervals=())
-        for metric, mark in marks.items()
-    )
-    return charts.dots("Five metrics by group", tuple(group_name(cell.group) for cell in cells), series, 1, "g")
+    series = [_series(METRIC_WORDS[name].title, cells, name, marks[name])._replace(intervals=()) for name in marks]
+    return charts.dots("Five metrics by group", [group_name(cell.group) for cell in cells], series, 1, "g")
 
 
 def side_by_side(disclosed: DisclosedResults, group: Group) -> Markup:
@@ -93,11 +90,9 @@ def importance(disclosed: DisclosedResults, target: Group, population: Group) ->
     for measure, word in MEASURES.items() if models else ():
         values = {method: analyses.shares(model, measure) for method, model in models.items()}
         peaks = {name: max(shares[name] for shares in values.values()) for name in next(iter(values.values()))}
-        top = tuple(sorted(peaks, key=peaks.__getitem__, reverse=True)[:VARIABLES_DRAWN])
-        series = tuple(
-            ChartSeries(disclosed.title(method), tuple(shares[name] for name in top), mark=marks[method])
-            for method, shares in values.items()
-        )
+        top = sorted(peaks, key=peaks.__getitem__, reverse=True)[:VARIABLES_DRAWN]
+        columns = {method: [shares[name] for name in top] for method, shares in values.items()}
+        series = [ChartSeries(disclosed.title(method), columns[method], mark=marks[method]) for method in models]
         title = f"Share of {word} importance ({measure}), {'these patients' if population.conditions else 'everyone'}"
         drawn.append(charts.dots(title, top, series, None, ".0%"))
     return drawn

@@ -38,6 +38,7 @@ class Entry(NamedTuple):
 
 WITHHELD = Entry("†")
 EntryOf = Callable[[DisclosedMetrics, str], Entry]
+ModelMethod = tuple[str, str]
 LEGEND = [Entry(change(0, gap), gap) for gap in (-0.2, -0.1, 0, 0.1, 0.2)]
 
 
@@ -142,9 +143,7 @@ def methods_by_target(disclosed: DisclosedResults, methods: Sequence[str], metri
     return Table([disclosed.title(method) for _, method in columns], rows, blocks)
 
 
-def _ratio(
-    disclosed: DisclosedResults, line: tuple[str, str], first: tuple[str, str], attribute: str, metric: str
-) -> Entry:
+def _ratio(disclosed: DisclosedResults, line: ModelMethod, first: ModelMethod, attribute: str, metric: str) -> Entry:
     """Of a line's model and method. A lower ratio is better. Ratios swing widely, so they take half the colour."""
     (model, method), groups = line, disclosed.disparity_groups[attribute]
     ratio, reference = (analyses.disparity(disclosed, *key, attribute, metric).ratio for key in (line, first))
@@ -157,7 +156,7 @@ def _ratio(
     return Entry(text, None if reference is None else math.log(reference / ratio) / 2, doubt)
 
 
-def _disparities(disclosed: DisclosedResults, lines: dict[str, tuple[str, str]]) -> Iterator[Table]:
+def _disparities(disclosed: DisclosedResults, lines: dict[str, ModelMethod]) -> Iterator[Table]:
     """A row for each label's model and method, against the first; a few attributes to a table."""
     compared, first = list(disclosed.comparable), next(iter(lines.values()))
     for start in range(0, len(compared), ATTRIBUTES_ACROSS):

@@ -8,9 +8,9 @@ from markupsafe import Markup
 from equiprog import __version__
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.disparity import FEWEST_EVENTS
-from equiprog.report import heat_maps, tables, words
+from equiprog.report import heat_maps, summary, tables, verdict_words, words
 from equiprog.report.files import PRIVATE
-from equiprog.report.sections import Values, opening, sections
+from equiprog.report.sections import Values, sections
 from equiprog.spreadsheets import to_csv
 
 
@@ -50,10 +50,12 @@ def page(disclosed: DisclosedResults, checksum: str) -> str:
         "min_cell": disclosed.min_cell,
         "withheld_under": disclosed.min_cell if disclosed.hides_any else None,
     }
+    if disclosed.scores:
+        opening = fill("summary", {"paragraphs": summary.by_score(disclosed)})
+    else:
+        opening = fill("summary", {"by_target": verdict_words.by_target(disclosed), **summary.paragraphs(disclosed)})
     filled = {name: (title, fill(name, values)) for name, (title, values) in sections(disclosed).items()}
-    return str(
-        fill("report", {"summary": fill("summary", opening(disclosed)), "sections": filled, "checksum": checksum})
-    )
+    return str(fill("report", {"summary": opening, "sections": filled, "checksum": checksum}))
 
 
 @cache

@@ -7,7 +7,7 @@ from equiprog.disclosure import analyses
 from equiprog.disclosure.cells import THINNEST_BAND
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.methods.registry import METHODS
-from equiprog.report import attribute_use, curve_charts, figures, heat_maps, summary, verdict_tables, verdict_words
+from equiprog.report import curve_charts, figures, heat_maps, summary, verdict_tables, verdict_words
 from equiprog.report.words import METRIC_WORDS
 
 Values = dict[str, Any]
@@ -17,41 +17,35 @@ MAIN_METRICS = ("recall_c1", "f1_c1", "balanced_accuracy")
 def sections(disclosed: DisclosedResults) -> dict[str, tuple[str, Values]]:
     """By template, the title and the values."""
     shown, on_targets = not disclosed.original[EVERYONE].withheld, disclosed.shown_targets
-    by_group = "Group by group" if disclosed.scores else "The original model, group by group"
-    per_group = [name for name in disclosed.corrections if METHODS[name].section == "thresholds"]
-    weighting = [name for name in disclosed.corrections if METHODS[name].section == "reweighting"]
-    weighting = [name for name in weighting if name in disclosed.applicable]
     risks = not any(score.points for score in disclosed.scores)
-    # Each has values only if it is present.
-    found: dict[str, tuple[str, Any]] = {
-        "verdicts": ("Did it help, and at what cost?", disclosed.compared and _verdicts(disclosed)),
-        "cohort": ("The cohort", {"composition": disclosed.composition, "everyone": EVERYONE}),
-        "original": (by_group, shown and _original(disclosed)),
-        "pairs": ("The scores against each other", shown and disclosed.pairs and _pairs(disclosed)),
-        "curves": ("Calibration and decision curves", shown and risks and _curves(disclosed)),
-        "corrections": ("What the corrections do", _corrections(disclosed)),
-        "thresholds": ("A threshold or calibration for each group", shown and _thresholds(disclosed, per_group)),
-        "reweighting": ("Reweighting", on_targets and weighting and _reweighting(disclosed, weighting)),
-        "disparity": ("Disparity between groups", disclosed.comparable and _disparity(disclosed)),
-        "cross-group": ("Each DP model on other groups", on_targets and disclosed.featured and _cross_group(disclosed)),
-        "models": ("Other architectures", shown and len(disclosed.models) > 1 and _models(disclosed)),
-        "importance": ("What the models rely on", _importance(disclosed)),
-        "method": ("Method", _method(disclosed)),
-    }
-    return {name: (title, values) for name, (title, values) in found.items() if values}
+    by_group = "Group by group" if disclosed.scores else "The original model, group by group"
+    thresholds, weights = _in_section(disclosed, "thresholds"), _in_section(disclosed, "reweighting")
+    # The template, the title, whether the study has figures for it, and what makes its values.
+    contents = [
+        ("verdicts", "Did it help, and at what cost?", disclosed.compared, _verdicts),
+        ("cohort", "The cohort", True, lambda _: {"composition": disclosed.composition, "everyone": EVERYONE}),
+        ("original", by_group, shown, _original),
+        ("pairs", "The scores against each other", shown and disclosed.pairs, _pairs),
+        ("curves", "Calibration and decision curves", shown and risks, _curves),
+        ("corrections", "What the corrections do", _corrected(disclosed) or disclosed.inapplicable, _corrections),
+        ("thresholds", "A threshold or calibration for each group", shown and thresholds, _thresholds),
+        ("reweighting", "Reweighting", on_targets and set(weights) & set(disclosed.applicable), _reweighting),
+        ("disparity", "Disparity between groups", disclosed.comparable, _disparity),
+        ("cross-group", "Each DP model on other groups", on_targets and disclosed.featured, _cross_group),
+        ("models", "Other architectures", shown and len(disclosed.models) > 1, _models),
+        ("importance", "What the models rely on", analyses.explained(disclosed, EVERYONE, EVERYONE), _importance),
+        ("method", "Method", True, _method),
+    ]
+    return {name: (title, values(disclosed)) for name, title, present, values in contents if present}
 
 
-def opening(disclosed: DisclosedResults) -> Values:
-    if disclosed.scores:
-        return {"paragraphs": list(summary.by_score(disclosed))}
-    return {
-        "by_target": verdict_words.by_target(disclosed),
-        "advice": verdict_words.recommendation(disclosed),
-        "overview": summary.overview(disclosed),
-        "shortfalls": [summary.gaps(disclosed), summary.excess_alarms(disclosed)],
-        "attribute_use": attribute_use.sentences(disclosed),
-        "asides": summary.asides(disclosed),
-    }
+def _in_section(disclosed: DisclosedResults, section: str) -> list[str]:
+    return [name for name in disclosed.corrections if METHODS[name].section == section]
+
+
+def _corrected(disclosed: DisclosedResults) -> list[Group]:
+    groups = [] if disclosed.original[EVERYONE].withheld else [*disclosed.targets, EVERYONE]
+    return [group for group in groups if disclosed.rivals(group)]
 
 
 def _verdicts(disclosed: DisclosedResults) -> Values:
@@ -83,44 +77,33 @@ def _curves(disclosed: DisclosedResults) -> Values:
     return {"charts": charts, "band": max(disclosed.min_cell, THINNEST_BAND), "most_panels": curve_charts.MOST_PANELS}
 
 
-def _corrections(disclosed: DisclosedResults) -> Values | None:
+def _corrections(disclosed: DisclosedResults) -> Values:
     articles: dict[Group, Values] = {}
-    for group in [] if disclosed.original[EVERYONE].withheld else [*disclosed.targets, EVERYONE]:
-        if rivals := disclosed.rivals(group):
-            articles[group] = {"effects": summary.effects(disclosed, group), "rivals": rivals}
-        if rivals and not disclosed.original[group].withheld:
+    for group in _corrected(disclosed):
+        articles[group] = {"effects": summary.effects(disclosed, group), "rivals": disclosed.rivals(group)}
+        if not disclosed.original[group].withheld:
             articles[group] |= {
                 "side_by_side": figures.side_by_side(disclosed, group),
                 "changes": heat_maps.method_changes(disclosed, group),
                 "metrics": heat_maps.method_values(disclosed, group),
-                "units": figures.by_unit_count(rivals[0], disclosed.fold_word),
+                "units": figures.by_unit_count(disclosed.rivals(group)[0], disclosed.fold_word),
                 "notes": summary.notes(disclosed, group),
             }
-    return (
-        {"articles": articles, "inapplicable": disclosed.inapplicable} if articles or disclosed.inapplicable else None
-    )
+    return {"articles": articles, "inapplicable": disclosed.inapplicable}
 
 
-def _beside_featured(disclosed: DisclosedResults, methods: list[str]) -> list[str]:
-    return [name for name in disclosed.applicable if name in (disclosed.baseline, disclosed.featured, *methods)]
-
-
-def _thresholds(disclosed: DisclosedResults, methods: list[str]) -> Values | None:
-    if not methods:
-        return None
+def _thresholds(disclosed: DisclosedResults) -> Values:
+    methods, leading = _in_section(disclosed, "thresholds"), {disclosed.baseline, disclosed.featured}
     # The charts are about thresholds alone, so they leave out a method that changes the risks too.
-    drawn = [name for name in methods if METHODS[name].risks_of and name in disclosed.applicable]
-    charts = (
-        drawn and disclosed.shown_targets and figures.rates_by_target(disclosed, _beside_featured(disclosed, drawn))
-    )
-    return {
-        "charts": charts,
-        "tables": {METHODS[name].title: heat_maps.group_changes(disclosed, name) for name in methods},
-    }
+    drawn = [name for name in disclosed.applicable if name in leading or (name in methods and METHODS[name].risks_of)]
+    charts = figures.rates_by_target(disclosed, drawn) if disclosed.shown_targets and set(drawn) - leading else []
+    tables = {disclosed.title(name): heat_maps.group_changes(disclosed, name) for name in methods}
+    return {"charts": charts, "tables": tables}
 
 
-def _reweighting(disclosed: DisclosedResults, methods: list[str]) -> Values:
-    drawn = _beside_featured(disclosed, methods)
+def _reweighting(disclosed: DisclosedResults) -> Values:
+    methods = [name for name in _in_section(disclosed, "reweighting") if name in disclosed.applicable]
+    drawn = [name for name in disclosed.applicable if name in (disclosed.baseline, disclosed.featured, *methods)]
     return {
         "for_everyone": any(not METHODS[name].targeted for name in methods),
         "for_targets": any(METHODS[name].targeted for name in methods),
@@ -134,13 +117,10 @@ def _disparity(disclosed: DisclosedResults) -> Values:
 
 
 def _cross_group(disclosed: DisclosedResults) -> Values:
-    matrices = analyses.cross_groups(disclosed)
-    tables = [
-        [heat_maps.cross_group(disclosed, matrix, metric) for metric in ("recall_c1", "balanced_accuracy")]
-        for matrix in matrices
-    ]
-    won, judged = analyses.key_case_count(matrices)
-    return {"by_attribute": tables, "won": won, "judged": judged}
+    matrices, metrics = analyses.cross_groups(disclosed), ("recall_c1", "balanced_accuracy")
+    tables = [[heat_maps.cross_group(disclosed, matrix, metric) for metric in metrics] for matrix in matrices]
+    key_cases = [won for matrix in matrices for won in matrix.key_cases.values()]
+    return {"by_attribute": tables, "won": sum(key_cases), "judged": len(key_cases)}
 
 
 def _models(disclosed: DisclosedResults) -> Values:
@@ -151,15 +131,13 @@ def _models(disclosed: DisclosedResults) -> Values:
     return {"by_method": by_method}
 
 
-def _importance(disclosed: DisclosedResults) -> Values | None:
-    if not (overall := figures.importance(disclosed, EVERYONE, EVERYONE)):
-        return None
+def _importance(disclosed: DisclosedResults) -> Values:
     by_target = {
         target: (summary.importance_shift(disclosed, target), [charts, figures.importance(disclosed, target, EVERYONE)])
         for target in disclosed.targets
         if (charts := figures.importance(disclosed, target, target))
     }
-    return {"overall": overall, "by_target": by_target}
+    return {"overall": figures.importance(disclosed, EVERYONE, EVERYONE), "by_target": by_target}
 
 
 def _method(disclosed: DisclosedResults) -> Values:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure import analyses
@@ -17,14 +18,26 @@ LEAST_SHIFT = 0.02
 TESTED_ORIGINAL = "On rows that it never trained on, the original model"
 
 
+def paragraphs(disclosed: DisclosedResults) -> dict[str, list[str]]:
+    """A study's summary after its verdicts, in the report's order."""
+    return {
+        "advice": verdict_words.recommendation(disclosed),
+        "overview": overview(disclosed),
+        "gaps": gaps(disclosed),
+        "excess_alarms": excess_alarms(disclosed),
+        "attribute_use": attribute_use.sentences(disclosed),
+        "asides": asides(disclosed),
+    }
+
+
 def summary_lines(disclosed: DisclosedResults) -> list[str]:
-    """For the terminal, in the report's order."""
+    """For the terminal."""
     if disclosed.scores:
         return [line for paragraph in by_score(disclosed) for line in paragraph]
     verdicts = [f"  {line}" for lines in verdict_words.by_target(disclosed).values() for line in lines]
-    advice = [f"Recommendation: {' '.join(lines)}"] if (lines := verdict_words.recommendation(disclosed)) else []
-    context = [*overview(disclosed), *gaps(disclosed), *excess_alarms(disclosed), *attribute_use.sentences(disclosed)]
-    return [disclosed.study.name, *verdicts, *advice, *context, *asides(disclosed)]
+    advice, *context = paragraphs(disclosed).values()
+    recommendation = [f"Recommendation: {' '.join(advice)}"] if advice else []
+    return [disclosed.study.name, *verdicts, *recommendation, *chain(*context)]
 
 
 def by_score(disclosed: DisclosedResults) -> Iterator[list[str]]:
@@ -79,8 +92,7 @@ def gaps(disclosed: DisclosedResults) -> list[str]:
     firm = [cell for cell in groups if cell.firm and "recall_c1" not in cell.hidden]
     too_few = f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."
     unjudged = [] if all(cell.firm for cell in groups) else [too_few]
-    if behind := disclosed.behind[disclosed.baseline]:
-        named = _named([disclosed.original[group] for group in behind], "recall_c1", _caught)
+    if named := _named_behind(disclosed, "recall_c1", _caught):
         return [f"It catches fewer, by more than chance explains, in {named}.", *unjudged]
     if not any(cell.firm for cell in groups):
         return ["The groups have too few test events to be compared here."]
@@ -94,17 +106,17 @@ def gaps(disclosed: DisclosedResults) -> list[str]:
 
 
 def excess_alarms(disclosed: DisclosedResults) -> list[str]:
-    cells = [disclosed.original[group] for group in disclosed.overflagged[disclosed.baseline]]
-    if not cells:
+    named = _named_behind(disclosed, "recall_c0", lambda cell: percent(false_alarms(cell.values)))
+    if not named:
         return []
-    named = _named(cells, "recall_c0", lambda cell: percent(false_alarms(cell.values)))
     return [
         f"False alarms are commoner, by more than chance explains, in {named}.",
         "Even a well-calibrated model can do that in a group whose risk is higher.",
     ]
 
 
-def _named(cells: Sequence[DisclosedMetrics], metric: str, figure: Callable[[DisclosedMetrics], str]) -> str:
+def _named_behind(disclosed: DisclosedResults, metric: str, figure: Callable[[DisclosedMetrics], str]) -> str:
+    cells = [disclosed.original[group] for group in disclosed.behind[disclosed.baseline, metric]]
     first, rest = cells[:MOST_NAMED], cells[MOST_NAMED:]
     figures = ("figures withheld" if metric in cell.hidden else figure(cell) for cell in first)
     named = [f"{group_name(cell.group)} ({text})" for cell, text in zip(first, figures, strict=True)]
@@ -171,10 +183,11 @@ def importance_shift(disclosed: DisclosedResults, target: Group) -> str:
     models = analyses.explained(disclosed, target, target)
     if ORIGINAL not in models or disclosed.featured not in models:
         return ""
-    shifts, parts = analyses.shifts(models[ORIGINAL], models[disclosed.featured]), []
-    for word, sign, ordered in ("more", 1, shifts), ("less", -1, shifts[::-1]):
-        moved = [shift for shift in ordered[:MOST_NAMED] if sign * (shift.after - shift.before) >= LEAST_SHIFT]
-        if named := [f"{shift.variable} ({percent(shift.before)} to {percent(shift.after)})" for shift in moved]:
+    before, after, parts = analyses.shares(models[ORIGINAL]), analyses.shares(models[disclosed.featured]), []
+    by_rise = sorted(before, key=lambda name: before[name] - after[name])
+    for word, sign, ordered in ("more", 1, by_rise), ("less", -1, by_rise[::-1]):
+        moved = [name for name in ordered[:MOST_NAMED] if sign * (after[name] - before[name]) >= LEAST_SHIFT]
+        if named := [f"{name} ({percent(before[name])} to {percent(after[name])})" for name in moved]:
             parts.append(f"{word} on {joined(named)}")
     if not parts:
         return f"No variable's share of importance differs by {LEAST_SHIFT * 100:g} points between the original and DP."

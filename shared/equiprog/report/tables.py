@@ -76,9 +76,8 @@ def curves(disclosed: DisclosedResults) -> pl.DataFrame:
         if cell.values["brier"] is not None
         for calibration, decision in zip(*cell.curves, strict=False)
     ]
-    return _frame(
-        disclosed, rows, {"method target attribute group": str, "risk event_rate threshold net_benefit": float}
-    )
+    types = {"method target attribute group": str, "risk event_rate threshold net_benefit": float}
+    return _frame(disclosed, rows, types)
 
 
 def selection(disclosed: DisclosedResults) -> pl.DataFrame:
@@ -98,9 +97,8 @@ def disparity(disclosed: DisclosedResults) -> pl.DataFrame:
         ratio, *extremes = analyses.disparity(disclosed, *key)
         labels = (group.label if group else None for group in extremes)
         chance = analyses.chance_disparity(disclosed, *key) if ratio else (None, None)
-        rows.append(
-            (method, attribute, metric, ratio, *chance, len(disclosed.disparity_groups[attribute]), *labels, model)
-        )
+        groups = len(disclosed.disparity_groups[attribute])
+        rows.append((method, attribute, metric, ratio, *chance, groups, *labels, model))
     types = {"method attribute metric": str, "ratio chance_median chance_95": float, "groups": int}
     return _frame(disclosed, rows, types | {"highest lowest": str})
 
