@@ -81,9 +81,11 @@ def _with_error(cell: DisclosedMetrics | None, metric: str, reference: Disclosed
     return _value(cell, metric, reference)._replace(doubt="" if error is None else f"±{decimal(error)}")
 
 
-def _change(before: DisclosedMetrics, after: DisclosedMetrics, metric: str, paired: Estimate | None = None) -> Entry:
-    if metric in after.hidden:
-        return WITHHELD
+def _change(
+    before: DisclosedMetrics, after: DisclosedMetrics | None, metric: str, paired: Estimate | None = None
+) -> Entry:
+    if after is None or metric in after.hidden:
+        return _value(after, metric)
     doubt = f"±{decimal(paired.high - paired.value)}" if paired else ""
     return Entry(change(before.values[metric], after.values[metric]), _value(after, metric, before).gap, doubt)
 
@@ -107,9 +109,10 @@ def with_intervals(disclosed: DisclosedResults) -> Table:
 
 
 def group_changes(disclosed: DisclosedResults, method: str) -> Table:
-    """Every group under a threshold or calibration of its own, targets or not."""
-    after = disclosed.results[disclosed.models[0], method, OWN].cells
-    table = by_group(disclosed, METRICS, lambda cell, name: _change(cell, after.get(cell.group, cell), name))
+    """Every group under a rule of its own, target or not; or as deployed, if the method is not tested so."""
+    result = disclosed.results.get((disclosed.models[0], method, OWN)) or disclosed.result(method, EVERYONE)
+    after = result.cells if result else {}
+    table = by_group(disclosed, METRICS, lambda cell, name: _change(cell, after.get(cell.group), name))
     return table._replace(rows=table.rows[1:])  # The whole cohort has no rule of its own.
 
 

@@ -146,7 +146,7 @@ def _method(disclosed: DisclosedResults) -> Values:
     return {
         "model": model,
         "dp_model": study.for_dp(model),
-        "reads_summaries": any(model.kind != "lstm" for model in study.models.values()),
+        "reads_summaries": any(not model.reads_series for model in study.models.values()),
         "methods": {name: (METHODS[name].title, METHODS[name].description) for name in names},
         "metrics": METRIC_WORDS,
     }
