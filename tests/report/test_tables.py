@@ -1,11 +1,12 @@
 """The typed frames, and the CSV files that are written from them."""
 
+import doctest
 import io
 
 import polars as pl
 
 from equiprog.demo import simulate_cohort
-from equiprog.pipeline.studies import run_study
+from equiprog.pipeline.studies import StudyOutput, run_study
 from equiprog.spreadsheets import to_csv
 
 
@@ -26,3 +27,9 @@ def test_a_studys_frames_have_the_datas_labels_and_the_files_figures(tmp_path, w
     assert set(written.filter(attribute="sex")["group"]) == {"'+ve", "'-ve"}
     assert written.drop("group").equals(results.metrics.drop("group"))
     assert pl.read_csv(results.folder / "private/verdicts.csv").equals(results.verdicts)
+
+
+def test_the_example_of_a_studys_output_holds():
+    example = doctest.DocTestParser().get_doctest(StudyOutput.__doc__, {}, "StudyOutput", None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert (failed, attempted > 0) == (0, True)

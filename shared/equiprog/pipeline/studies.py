@@ -41,6 +41,8 @@ class StudyOutput:
 
     Examples
     --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from equiprog import run_study
     >>> from equiprog.demo import simulate_cohort
     >>> study = {"outcome": "died", "groups": ["sex"], "methods": [], "model": "logistic", "explain": False}
     >>> with TemporaryDirectory() as out:
@@ -96,6 +98,8 @@ def run_study(
 
     Examples
     --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from equiprog import run_study
     >>> from equiprog.demo import simulate_cohort
     >>> study = {"outcome": "died", "groups": ["sex"], "targets": ["sex=female"], "methods": ["group-threshold"]}
     >>> with TemporaryDirectory() as out:
