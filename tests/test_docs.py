@@ -166,7 +166,7 @@ def run_line(line, words):
     if Path(words[0]).name != "equiprog":
         # Docker, pip, make and the like are only parsed.
         subprocess.run(["sh", "-c" if words[0] == "head" else "-nc", line], check=True)
-    elif cli._parser().parse_args(words[1:]).command is not cli._use_services and "cuda" not in words:
+    elif cli._parser().parse_args(words[1:]).command is not cli.services.run and "cuda" not in words:
         if words[1] == "init":
             Path("study.yaml").unlink(missing_ok=True)
         assert cli.main(words[1:]) == 0, line

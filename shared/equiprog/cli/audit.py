@@ -10,9 +10,8 @@ from equiprog.errors import InputError
 from equiprog.spelling import as_typed
 
 
-def add_audit_options(command: argparse.ArgumentParser) -> None:
-    command.set_defaults(command=_audit)
-    add = partial(command.add_argument, type=as_typed)
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = partial(parser.add_argument, type=as_typed)
     add("data", type=Path, metavar="FILE", help="a table with a row for each prediction")
     add("--outcome", required=True, metavar="COL", help="the column that says what happened")
     for name, text in (
@@ -29,13 +28,13 @@ def add_audit_options(command: argparse.ArgumentParser) -> None:
     add("--patient", metavar="COL", help="the patients' ids, where one may have several rows, or none")
     for name in "member", "sheet", "encoding":
         add(f"--{name}", metavar="NAME", help=f"as a study's `data.{name}`")
-    command.add_argument("--lower-is-riskier", action="store_true", help="a low score means the event")
-    command.add_argument("--points", action="store_true", help="the scores are no probabilities, so skip calibration")
+    parser.add_argument("--lower-is-riskier", action="store_true", help="a low score means the event")
+    parser.add_argument("--points", action="store_true", help="the scores are no probabilities, so skip calibration")
     add("--min-cell", metavar="N", help="the smallest count that shareable files show (default: 11)")
     add("--out", type=Path, required=True, metavar="DIR", help="the results folder")
 
 
-def _audit(options: argparse.Namespace) -> None:
+def run(options: argparse.Namespace) -> None:
     from equiprog.auditing.audit import audit
     from equiprog.auditing.settings import AuditSettings
     from equiprog.pipeline.results_folder import ResultsFolder, print_summary

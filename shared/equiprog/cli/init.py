@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from equiprog.errors import InputError
+from equiprog.errors import InputError, advising_options
 from equiprog.spelling import as_typed
 
 READING_OPTIONS = ("member", "sheet", "encoding")
@@ -28,13 +28,11 @@ def run(options: Namespace) -> None:
     source = DataSource.model_validate({"path": options.data, **given})
     content = gather(source)
     try:
-        table = read_table(content, source, [options.outcome] if options.outcome else [])
-        draft = draft_study(table, {"path": _path_from(options.out, options.data)} | given, options.outcome)
+        with advising_options({f"data.{name}": f"--{name}" for name in READING_OPTIONS}):
+            table = read_table(content, source, [options.outcome] if options.outcome else [])
+            draft = draft_study(table, {"path": _path_from(options.out, options.data)} | given, options.outcome)
     except InputError as error:
-        message = str(error)
-        for name in READING_OPTIONS:
-            message = message.replace(f"`data.{name}`", f"`--{name}`")
-        raise InputError(f"{source.title}: {message}") from None
+        raise InputError(f"{source.title}: {error}") from None
     try:
         with options.out.open("x", encoding="utf-8") as file:
             file.write(draft)

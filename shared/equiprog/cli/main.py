@@ -6,7 +6,6 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any
 
 from equiprog import __version__
@@ -16,8 +15,6 @@ from equiprog.errors import InputError, RunError
 INTERRUPTED = 130
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
-_audit = SimpleNamespace(add_options=audit.add_audit_options, run=audit._audit)
-_use_services = services.run
 # Each module has `add_options(parser)` and `run(options)`.
 COMMANDS: dict[str, tuple[Any, str]] = {
     "init": (init, "draft a commented study file for a table"),
@@ -25,7 +22,7 @@ COMMANDS: dict[str, tuple[Any, str]] = {
     "schema": (schema, "print the study file's JSON Schema"),
     "run": (run, "run a study on this machine"),
     "demo": (demo, "run a study on a simulated cohort"),
-    "audit": (_audit, "audit any model's scores, group by group"),
+    "audit": (audit, "audit any model's scores, group by group"),
     "submit": (services, "send a study to the services, and print its id"),
     "status": (services, "show how one submitted study stands, or all"),
     "fetch": (services, "write a submitted study's results folder"),
