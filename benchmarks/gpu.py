@@ -155,7 +155,9 @@ def eager_seconds_per_row(run: TrainingRun[Any], device: str) -> float:
     if isinstance(inputs, Sequences):
         peer = TorchLstm(LSTM.initial_for(model, data), fused=True)
         torch.nn.ModuleList([peer.layers, peer.output]).to(device)
-        given = inputs.lines(rows, np.full(len(rows), inputs.series.hours.max())).reshape(len(rows), -1, inputs.columns)
+        given = inputs.time_steps(rows, np.full(len(rows), inputs.series.hours.max())).reshape(
+            len(rows), -1, inputs.columns
+        )
     else:
         peer = TorchNetwork(
             initial_weights(inputs.columns, model.hidden, data.init_random), dropout=model.dropout, fused=True

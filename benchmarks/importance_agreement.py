@@ -26,8 +26,8 @@ from equiprog.explain.variables import by_variable, column_variables, level_colu
 from equiprog.models.base import TrainingData
 from equiprog.models.mlp.explainer import CentredNetwork
 from equiprog.models.mlp.predictor import MLP
-from equiprog.models.trained import fit
 from tests.helpers.tables import cohort_of, support2_study
+from tests.helpers.training import fit
 
 PAPER_ROWS = 100
 

@@ -12,7 +12,7 @@ from equiprog.data.series import Series, Stays
 from equiprog.errors import InputError
 from equiprog.explain.variables import column_variables
 from equiprog.methods.neighbours.search import search
-from equiprog.models.lstm.explainer import draw_partners, series_values
+from equiprog.models.lstm.explainer import draw_background_stays, series_values
 from equiprog.models.lstm.network import LSTM, RecurrentNetwork
 from tests.helpers.simulated_series import CHANNELS, simulated_ward, ward_cohort
 
@@ -32,7 +32,9 @@ def tiny_cohort():
 
 def test_hours_are_encoded_by_what_training_rows_hold():
     cohort = tiny_cohort()
-    lines = Cohort.from_arrays(cohort.manifest, cohort.arrays()).inputs(0).lines(np.array([0, 5]), np.array([2, 3]))
+    lines = (
+        Cohort.from_arrays(cohort.manifest, cohort.arrays()).inputs(0).time_steps(np.array([0, 5]), np.array([2, 3]))
+    )
     # Pulse, three levels, the constant number, three masks, age. Training never has the third level or mask.
     assert lines.tolist() == [
         [-1, 1, 0, 0, 0, 1, 1, 0, -1],
@@ -46,7 +48,7 @@ def test_hours_are_encoded_by_what_training_rows_hold():
 def test_summaries_are_of_each_rows_own_hours():
     inputs = ward_cohort(*simulated_ward(900, hourly=True)).inputs(0)
     for row in np.random.default_rng(0).choice(len(inputs.series.stay), 100):
-        lines = inputs.lines(np.array([row]), inputs.series.hours[[row]])
+        lines = inputs.time_steps(np.array([row]), inputs.series.hours[[row]])
         hourly, static, numbers = lines[:, :8], lines[0, 8:], lines[:, [0, 4]]
         expected = np.concatenate([hourly[-1], hourly.mean(axis=0), numbers.min(axis=0), numbers.max(axis=0), static])
         assert inputs.table.dense(np.array([row]))[0] == pytest.approx(expected, abs=1e-5)
@@ -55,7 +57,7 @@ def test_summaries_are_of_each_rows_own_hours():
 def test_neighbours_are_nearest_over_all_hours_and_the_static_columns_once():
     cohort = ward_cohort(*simulated_ward(150))
     inputs, training = cohort.inputs(0), cohort.training(0)
-    lines = inputs.lines(training.rows, np.full(len(training.rows), 12)).reshape(len(training.rows), 12, -1)
+    lines = inputs.time_steps(training.rows, np.full(len(training.rows), 12)).reshape(len(training.rows), 12, -1)
     flat = np.hstack([lines[:, :, :8].reshape(len(lines), -1), lines[:, 0, 8:]])
     distances = np.linalg.norm(flat[training.outcome, None] - flat[~training.outcome], axis=2)
     found = search("across", inputs, training).distances[training.outcome]
@@ -87,14 +89,14 @@ def test_channel_values_add_up_and_approach_shapleys(hourly):
 
     def score(row, partner, variables):
         explained, other = (
-            rows.lines(np.array([row]), hours[[row]]),
-            background.lines(np.array([partner]), hours[[row]]),
+            rows.time_steps(np.array([row]), hours[[row]]),
+            background.time_steps(np.array([partner]), hours[[row]]),
         )
         return network.scores_at(
             np.where(np.isin(owners, variables), explained, other), hours[[row]], hours[[row]] - 1
         )[0]
 
-    partners = draw_partners(background, hours, random)
+    partners = draw_background_stays(background, hours, random)
     assert (np.diff(background.series.stays.bounds)[background.series.stay[partners]] >= hours[:, None]).all()
     usual = [np.mean([score(row, partner, []) for partner in partners[row]]) for row in range(3)]
     values = series_values(model, background, rows, partners, owners, random)

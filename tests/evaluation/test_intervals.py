@@ -98,7 +98,7 @@ def test_a_perfect_model_keeps_its_doubt_which_counts_patients():
 
 
 def test_newcombes_worked_example():
-    assert wilson(56 / 70, 70).less(wilson(48 / 80, 80)) == pytest.approx(Estimate(0.2, 0.0524, 0.3339), abs=1e-4)
+    assert wilson(56 / 70, 70).minus(wilson(48 / 80, 80)) == pytest.approx(Estimate(0.2, 0.0524, 0.3339), abs=1e-4)
 
 
 def test_a_holdouts_repeats_are_averaged_and_are_no_further_patients():

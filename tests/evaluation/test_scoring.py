@@ -8,7 +8,7 @@ from equiprog.data.partition import Validation
 from equiprog.errors import InputError
 from equiprog.evaluation.calibration import calibrate
 from equiprog.evaluation.metrics import METRICS, all_metrics
-from equiprog.evaluation.selection import ValidationMetrics, choose, decide, figures
+from equiprog.evaluation.selection import ValidationMetrics, choose, decide, validation_metrics
 from equiprog.evaluation.threshold_rule import ThresholdRule
 
 PAPER = ThresholdRule()
@@ -131,7 +131,7 @@ def test_the_authors_selection_and_metrics_are_reproduced(real_data, race):
         columns = epochs["column"].to_list()
         decisions = [decide(validation, held[column].to_numpy(), PAPER) for column in columns]
         history = [
-            figures(validation, held[column].to_numpy(), decision, target)
+            validation_metrics(validation, held[column].to_numpy(), decision, target)
             for column, decision in zip(columns, decisions, strict=True)
         ]
         np.testing.assert_allclose(history, epochs.select(ValidationMetrics._fields).to_numpy(), atol=1e-8, rtol=0)

@@ -15,9 +15,9 @@ from equiprog.models.base import TrainingData
 from equiprog.models.logistic.settings import LogisticSettings
 from equiprog.models.lstm.network import LSTM, RecurrentNetwork
 from equiprog.models.lstm.settings import LSTMSettings
-from equiprog.models.trained import fit
 from tests.helpers.peers import TorchLstm
 from tests.helpers.simulated_series import simulated_ward, ward_cohort
+from tests.helpers.training import fit
 
 torch.set_num_threads(1)
 
@@ -36,7 +36,7 @@ def ragged_cohort(stays, hourly):
 
 
 def prefix(inputs, row, hours=None):
-    return torch.tensor(inputs.lines(np.array([row]), np.array([hours or inputs.series.hours[row]])))[None]
+    return torch.tensor(inputs.time_steps(np.array([row]), np.array([hours or inputs.series.hours[row]])))[None]
 
 
 def train_peer(peer, inputs, training, model, order):

@@ -11,7 +11,7 @@ from equiprog.config.study import Study
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Training, Validation
 from equiprog.errors import InputError
-from equiprog.evaluation.selection import figures
+from equiprog.evaluation.selection import validation_metrics
 from equiprog.evaluation.threshold_rule import ThresholdRule
 from equiprog.models.base import TrainingData
 from equiprog.models.grid import read_grid
@@ -19,8 +19,9 @@ from equiprog.models.lightgbm import REPEATABLE, LightGBMSettings, Trees
 from equiprog.models.logistic.settings import LogisticSettings
 from equiprog.models.mlp.settings import MLPSettings
 from equiprog.models.registry import MODEL_KINDS
-from equiprog.models.trained import fit, load_fit, save_fit
+from equiprog.models.trained import TrainedModel
 from equiprog.store.directory import DirectoryStore
+from tests.helpers.training import fit
 
 RANDOM = np.random.default_rng(0)
 # Code 4 is an unseen level.
@@ -54,19 +55,19 @@ def written_out(training):
 def test_every_kind_for_tables_learns_repeatably_and_is_stored_at_its_chosen_epoch(kind, training, tmp_path):
     store = DirectoryStore(tmp_path)
     for key in "first", "second":
-        save_fit(store, key, fitted(read_grid(kind), training))
+        fitted(read_grid(kind), training).save(store, key)
     assert store.get("first") == store.get("second")
-    model = load_fit(store, "first")
-    scores = model.scores(INPUTS)[1000:]
+    model = TrainedModel.load(store, "first")
+    scores = model.predictor.scores(INPUTS)[1000:]
     assert roc_auc_score(VALIDATION.outcome, scores) > 0.8
     chosen = model.manifest.history[model.manifest.epoch - 1]
-    assert figures(VALIDATION, scores, model.decision, np.ones(500, bool)) == chosen
+    assert validation_metrics(VALIDATION, scores, model.decision, np.ones(500, bool)) == chosen
 
 
 @pytest.mark.parametrize("training", [COPIED, BLENDED])
 def test_logistic_equals_scikit_learn_on_the_dense_matrix(training):
     reference = LogisticRegression(C=1 / 30, tol=1e-10).fit(written_out(training), training.outcome, training.weight)
-    scores = fitted(LogisticSettings(penalty=30), training).scores(INPUTS)
+    scores = fitted(LogisticSettings(penalty=30), training).predictor.scores(INPUTS)
     np.testing.assert_allclose(scores, reference.predict_proba(MATRIX)[:, 1], atol=2e-3)
 
 
@@ -127,7 +128,7 @@ def test_lightgbm_with_too_few_rows_to_split_gives_the_event_rate():
     few = REAL.take(np.arange(30))
     model = fitted(LightGBMSettings(), few)
     assert len(model.manifest.history) == 1
-    np.testing.assert_allclose(model.scores(INPUTS), np.average(few.outcome, weights=few.weight), rtol=1e-6)
+    np.testing.assert_allclose(model.predictor.scores(INPUTS), np.average(few.outcome, weights=few.weight), rtol=1e-6)
 
 
 def study_with(model):

@@ -16,7 +16,7 @@ from equiprog.config.presets import DP_EPOCHS, PRESETS, completed
 from equiprog.data.settings import CohortSettings
 from equiprog.errors import suggestion
 from equiprog.evaluation.threshold_rule import ThresholdRule
-from equiprog.methods.registry import METHODS, ORIGINAL
+from equiprog.methods.registry import DEFAULT_METHODS, METHODS, ORIGINAL
 from equiprog.models.given_score import ScoreSettings
 from equiprog.models.grid import labelled, paper_sweep, read_grid
 from equiprog.models.kind import ModelKind
@@ -38,7 +38,7 @@ class Study(CohortSettings):
     preset: str | None = None
     targets: Several[str] | None = None
     threshold: ThresholdRule = ThresholdRule()
-    methods: Annotated[Several[str], AfterValidator(_known_methods)] = (ORIGINAL, "dp", "crossfit")
+    methods: Annotated[Several[str], AfterValidator(_known_methods)] = DEFAULT_METHODS
     units: Annotated[
         Several[Annotated[int, Field(ge=1, le=1000)]],
         Field(min_length=1),

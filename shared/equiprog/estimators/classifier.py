@@ -59,6 +59,7 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
     first target that it is in, or else everyone's. The event is `classes_[1]`. With a `threshold` ("paper", or a
     study's rule), `predict` gives flags; without one it gives the likelier class, as scikit-learn expects.
 
+    >>> from equiprog import DoublePrioritizedClassifier
     >>> from sklearn.datasets import make_classification
     >>> X, y = make_classification(600, weights=[0.9], random_state=0)
     >>> model = DoublePrioritizedClassifier(targets=[lambda X: X[:, 0] > 0], units=[3], random_state=0).fit(X, y)

@@ -25,6 +25,7 @@ class DoublePrioritizedSampler(BaseSampler):  # type: ignore[misc]
 
     Without a `target`, everyone is in it. Without a `pos_label`, the event is the last class in sorted order.
 
+    >>> from equiprog import DoublePrioritizedSampler
     >>> X, y = [["F"], ["F"], ["M"], ["M"]], [1, 0, 1, 0]
     >>> DoublePrioritizedSampler({0: "F"}, units=3).fit(X, y).sample_indices_.tolist()
     [0, 1, 2, 3, 0, 0]

@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
-    def less(self, other: "Estimate") -> "Estimate":
+    def minus(self, other: "Estimate") -> "Estimate":
         """For independent samples, by Newcombe's method, which keeps the skew of each interval."""
         value = self.value - other.value
         down = math.hypot(self.value - self.low, other.high - other.value)
@@ -72,7 +72,7 @@ def estimates(replicates: Replicates, rows: Callable[[], Sample]) -> dict[str, E
             found[name] = wilson(value, size)
         elif name == "balanced_accuracy":
             specificity = found["recall_c0"]
-            both = found["recall_c1"].less(Estimate(-specificity.value, -specificity.high, -specificity.low))
+            both = found["recall_c1"].minus(Estimate(-specificity.value, -specificity.high, -specificity.low))
             found[name] = Estimate(value, min(value, both.low / 2), max(value, both.high / 2))
         else:
             found[name] = _percentiles(values)

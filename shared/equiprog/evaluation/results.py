@@ -190,7 +190,7 @@ def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusio
         values={name: found[name].value if name in found else None for name in ALL_METRICS},
         errors={name: standard_error([fold[name] for fold in folds]) for name in METRICS},
         intervals={name: (estimate.low, estimate.high) for name, estimate in found.items()},
-        gaps={name: found[name].less(estimate) for name, estimate in others.items() if name in found},
+        gaps={name: found[name].minus(estimate) for name, estimate in others.items() if name in found},
         patients=patients_by_cell(sample),
         bands=risk_bands(sample),
         hourly=sample.hourly,

@@ -103,6 +103,3 @@ def choose(candidates: Sequence[ValidationMetrics]) -> int:
     """The paper's rule: of the three with the best balanced accuracy, the one with the best PR area."""
     best = shortlist(candidates)
     return best[_ranked([candidates[position].pr_c1 for position in best])[0]]
-
-
-figures = validation_metrics

@@ -35,3 +35,4 @@ METHODS: dict[str, Method] = {
     "group-threshold": GroupThreshold(),
     "group-calibration": GroupCalibration(),
 }
+DEFAULT_METHODS = ORIGINAL, "dp", "crossfit"

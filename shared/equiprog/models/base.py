@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -33,6 +33,16 @@ class TrainingData:
     random: np.random.Generator  # for shuffling and dropout
 
 
+class NetworkSettings(Protocol):
+    """What the networks' trainers read of their kind's settings."""
+
+    hidden: tuple[int, ...]
+    dropout: float
+    epochs: int
+    batch: int
+    learning_rate: float
+
+
 class Epoch(NamedTuple):
     scores: Floats  # of the validation rows
     snapshot: Callable[[], "Predictor"]  # valid until the next epoch starts
@@ -52,7 +62,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
-        """All that `from_arrays` needs. The names `scores` and `risks` are taken by the calibrator."""
+        """All that `from_arrays` needs. The names `scores`, `risks` and `held_out` are taken."""
 
     @classmethod
     @abstractmethod

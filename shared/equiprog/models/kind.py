@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -10,9 +10,6 @@ from equiprog.data.cohort.cohort import Cohort
 from equiprog.errors import InputError
 from equiprog.models.base import Predictor
 from equiprog.settings import Settings
-
-if TYPE_CHECKING:
-    from equiprog.models.gpu.stack import Stack
 
 Rate = Annotated[float, Field(gt=0, le=1)]
 NO_SWEEP = "The sweep varies the layers of one `mlp`. Make `model` a single `mlp`, or run without it."
@@ -49,7 +46,7 @@ class ModelKind(Settings):
         return None
 
     @staticmethod
-    def stacked_trainer() -> "Callable[..., Stack]":
+    def stacked_trainer() -> Callable[..., Any]:
         """The class that trains it on a GPU, given the runs and a device, if it has a `stack_shape`."""
         raise NotImplementedError
 

@@ -77,18 +77,3 @@ class TrainedModel:
 
 def save_refusal(store: Store, key: str, refusal: NotApplicable) -> None:
     artifacts.save(store, key, FitManifest(refusal=(refusal.reason, refusal.counts)), {})
-
-
-def fit(model, data, validation, target, rule):  # type: ignore[no-untyped-def]
-    from equiprog.models.callbacks import PaperRule
-
-    train(run := TrainingRun(model, data, PaperRule(model, validation, target, rule)))
-    return TrainedModel.of(run)
-
-
-load_fit = TrainedModel.load
-TrainedModel.scores = lambda self, inputs: self.predictor.scores(inputs)  # type: ignore[attr-defined]
-
-
-def save_fit(store: Store, key: str, model: TrainedModel) -> None:
-    model.save(store, key)

@@ -6,7 +6,7 @@ from equiprog.arrays import Mask
 from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cohort.attributes import MOST_GROUPS
 from equiprog.data.cohort.cohort import Attrition, Dropped, LeftOut
-from equiprog.data.cohort.outcome import Outcomes, read_outcomes
+from equiprog.data.cohort.outcome import RowOutcomes, read_outcomes
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.settings import Outcome
 from equiprog.errors import InputError
@@ -46,7 +46,7 @@ def drop_ended(rows: Rows, ended: Mask | None, outcome: Outcome) -> tuple[Rows, 
     return rows.keep(~ended), _left_out(rows, reasons)
 
 
-def without_outcome(rows: Rows, outcomes: Outcomes) -> list[LeftOut]:
+def without_outcome(rows: Rows, outcomes: RowOutcomes) -> list[LeftOut]:
     unrecorded = "No status or no follow-up time is recorded" if outcomes.follow_up else "No outcome is recorded"
     censored = outcomes.recorded & ~outcomes.labelled
     return _left_out(rows, {unrecorded: ~outcomes.recorded, "Last seen before the horizon, with no event": censored})
@@ -61,7 +61,7 @@ def _left_out(rows: Rows, reasons: dict[str, Mask]) -> list[LeftOut]:
 
 
 def attrition_by_group(
-    rows: Rows, outcomes: Outcomes, attributes: dict[str, Labels], survival: bool
+    rows: Rows, outcomes: RowOutcomes, attributes: dict[str, Labels], survival: bool
 ) -> list[Attrition]:
     def attrition_of(group: Group, members: Mask) -> Attrition:
         incidence, lost = None, members & ~outcomes.labelled

@@ -13,8 +13,8 @@ from equiprog.data.cohort.attrition import attrition_by_group, drop_ended, drop_
 from equiprog.data.cohort.censoring import censoring_weights
 from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftOut
 from equiprog.data.cohort.features import Features, read_features
-from equiprog.data.cohort.folds import read_parts, require_both_classes, stratified_group_split
-from equiprog.data.cohort.outcome import Outcomes, read_outcomes
+from equiprog.data.cohort.folds import read_split_column, require_both_classes, stratified_group_split
+from equiprog.data.cohort.outcome import RowOutcomes, read_outcomes
 from equiprog.data.cohort.scores import read_scores
 from equiprog.data.partition import TEST
 from equiprog.data.readers.reading import Reading
@@ -44,7 +44,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     if settings.given_scores:
         part = np.full(len(patient), TEST, np.uint8)
     elif isinstance(protocol, Holdout) and protocol.column is not None:
-        part = read_parts(placed, protocol.column, patient)
+        part = read_split_column(placed, protocol.column, patient)
     else:
         strata = list(group_codes[:, recorded])
         part = stratified_group_split(patient, outcomes.event[recorded], kept, strata, protocol, settings.seed)
@@ -146,7 +146,7 @@ def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Fe
     return replace(features, unused=features.unused | withheld)
 
 
-def _weights(outcomes: Outcomes, group_codes: Integers, sample: Integers) -> Floats:
+def _weights(outcomes: RowOutcomes, group_codes: Integers, sample: Integers) -> Floats:
     """For the recorded rows, estimated within each `sample` so that test outcomes cannot reach training."""
     weights = np.ones(len(sample))
     if outcomes.follow_up is not None:

@@ -45,7 +45,7 @@ def _systematic_sample(count: int, share: float, start: float) -> Mask:
     return np.diff(np.floor(start + np.arange(count + 1) * share)) > 0
 
 
-def read_parts(rows: Rows, column: str, patient: Integers) -> Array:
+def read_split_column(rows: Rows, column: str, patient: Integers) -> Array:
     labels = rows.labels(column)
     names = [SPLIT_SPELLINGS.get(name.casefold(), name.casefold()) for name in labels.names]
     if (unknown := labels.among(code for code, name in enumerate(names) if name not in SPLIT_NAMES)).any():

@@ -13,7 +13,7 @@ from equiprog.errors import LONGEST_LISTING, InputError, listing, setting
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class RowOutcomes:
     recorded: Mask  # has a status, and a time where one is needed
     event: Mask  # before the horizon, where there is one
     labelled: Mask  # is recorded, and was not last seen before the horizon without an event
@@ -21,7 +21,7 @@ class Outcomes:
     definition: str
 
 
-def read_outcomes(rows: Rows, outcome: Outcome) -> Outcomes:
+def read_outcomes(rows: Rows, outcome: Outcome) -> RowOutcomes:
     column = outcome.status_column
     status = rows.labels(column)
     known = [code for code, name in enumerate(status.names) if name != MISSING]
@@ -50,7 +50,7 @@ def read_outcomes(rows: Rows, outcome: Outcome) -> Outcomes:
             f"The outcome has one class: {'every' if happened.any() else 'no'} row with a known outcome has "
             f"the event. Check {setting('outcome')}{'' if follow_up is None else ', above all the unit of `horizon`'}."
         )
-    return Outcomes(recorded, happened, labelled, follow_up, definition)
+    return RowOutcomes(recorded, happened, labelled, follow_up, definition)
 
 
 def _positive_codes(status: Labels, known: list[int], outcome: Outcome) -> list[int]:

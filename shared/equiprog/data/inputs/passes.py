@@ -10,7 +10,7 @@ from equiprog.arrays import Integers
 from equiprog.data.series import Series, runs
 
 # Passes are encoded about this many hours at a time, pass_id the processor's cache holds until they are read.
-BUNDLE_LINES = 4096
+BUNDLE_STEPS = 4096
 
 
 class Bundle(NamedTuple):
@@ -50,7 +50,7 @@ class Passes:
         return order[np.lexsort([-self.hours[order], np.arange(len(order)) // batch])]
 
     def bundle_size(self, batch: int) -> int:
-        return batch * max(1, BUNDLE_LINES * len(self) // max(1, batch * int(self.hours.sum())))
+        return batch * max(1, BUNDLE_STEPS * len(self) // max(1, batch * int(self.hours.sum())))
 
     def bundles(self, order: Integers, batch: int = 1) -> Iterator[Bundle]:
         """The passes in this order, cut between batches."""

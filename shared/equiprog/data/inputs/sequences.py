@@ -33,8 +33,8 @@ class Sequences:
     def _level_counts(self) -> Integers:
         return np.array([len(channel.levels) for channel in self.series.stays.channels])
 
-    def lines(self, rows: Integers, hours: Integers) -> Float32Array:
-        """line × column, the static columns last: so many hours of each row's stay, end to end.
+    def time_steps(self, rows: Integers, hours: Integers) -> Float32Array:
+        """time step × column, the static columns last: so many hours of each row's stay, end to end.
 
         Past the end of a stay its last values carry on, unmeasured.
         """
@@ -43,17 +43,17 @@ class Sequences:
     def _encode(self, rows: Integers, hours: Integers, static: Float32Array) -> Float32Array:
         from equiprog.data.inputs.time_steps import encode
 
-        stays, own = self.series.stays, self.series.stay[rows]
-        spans = np.column_stack([stays.bounds[own], stays.bounds[own + 1], hours])
-        lines = np.empty((hours.sum(), len(self.scaling.factor) + static.shape[1]), np.float32)
-        encode(stays.values, stays.measured, self._level_counts, *self.scaling, spans, static, lines)
-        return lines
+        stays, stay = self.series.stays, self.series.stay[rows]
+        spans = np.column_stack([stays.bounds[stay], stays.bounds[stay + 1], hours])
+        steps = np.empty((hours.sum(), len(self.scaling.factor) + static.shape[1]), np.float32)
+        encode(stays.values, stays.measured, self._level_counts, *self.scaling, spans, static, steps)
+        return steps
 
     def flattened(self, rows: Integers) -> TableInputs:
         """These rows with all their hours side by side, and the static columns once."""
         hours = np.full(len(rows), self.series.hours[rows].max())
-        lines = self._encode(rows, hours, np.zeros((len(rows), 0), np.float32)).reshape(len(rows), -1)
-        return TableInputs(np.hstack([lines, self.static.numbers[rows]]), self.static.codes[rows], self.static.levels)
+        steps = self._encode(rows, hours, np.zeros((len(rows), 0), np.float32)).reshape(len(rows), -1)
+        return TableInputs(np.hstack([steps, self.static.numbers[rows]]), self.static.codes[rows], self.static.levels)
 
     @cached_property
     def table(self) -> TableInputs:
@@ -68,8 +68,8 @@ class Sequences:
         numbers = np.empty((len(self.series.stay), count + self.static.numbers.shape[1]), np.float32)
         numbers[:, count:] = self.static.numbers
         for rows, hours, served, ends in passes.bundles(np.arange(len(passes))):
-            lines = self._encode(rows, hours, np.zeros((len(rows), 0), np.float32))
-            numbers[served, :count] = summarise(lines, hours, extremes)[ends]
+            steps = self._encode(rows, hours, np.zeros((len(rows), 0), np.float32))
+            numbers[served, :count] = summarise(steps, hours, extremes)[ends]
         return TableInputs(numbers, self.static.codes, self.static.levels)
 
 

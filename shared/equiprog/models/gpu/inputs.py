@@ -59,7 +59,7 @@ class DeviceSequences:
         self._static = DeviceTables([sequences.static for sequences in inputs], device)
 
     def time_steps(self, rows: Tensor, hours: int) -> Tensor:
-        """What `Sequences.lines` gives, for model × place rows: model × hour × place × column."""
+        """What `Sequences.time_steps` gives, for model × place rows: model × hour × place × column."""
         wanted = self._firsts[rows][:, None] + torch.arange(hours, device=rows.device)[:, None]
         held = torch.minimum(wanted, self._lasts[rows][:, None])
         values = self._values[held].index_select(3, self._channels)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,9 +22,6 @@ from equiprog.kernels.simd import LANES, Pointer, absolute, advance, load, point
 from equiprog.models.base import Epoch, Predictor, TrainingData, pack_samples
 from equiprog.models.mlp.explainer import network_explainer
 
-if TYPE_CHECKING:
-    from equiprog.models.logistic.settings import LogisticSettings
-
 # The search ends once no scaled column's coefficient is much further than this from its best value, given the rest.
 TOLERANCE = 7e-4
 
@@ -34,7 +31,7 @@ class Linear(Predictor):
     coefficients: Floats  # for each encoded column, then the intercept
 
     @classmethod
-    def train(cls, settings: "LogisticSettings", data: TrainingData) -> Iterator[Epoch]:
+    def train(cls, settings: Any, data: TrainingData) -> Iterator[Epoch]:
         training = data.training
         if training.blend is None:
             # In this loss a copy is one more of the row's weight, which costs nothing.

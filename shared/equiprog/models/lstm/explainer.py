@@ -1,6 +1,6 @@
 """SHAP values of an LSTM. A variable is switched whole: all its columns, in all hours at once."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -8,14 +8,11 @@ from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.inputs.sequences import Sequences
 from equiprog.explain.explainers import variable_values
 
-if TYPE_CHECKING:
-    from equiprog.models.lstm.network import LSTM
-
 # Each explained row is compared with this many background stays, each in a permutation of its own.
 BACKGROUND_STAYS = 8
 
 
-def draw_partners(background: Sequences, hours: Integers, random: np.random.Generator) -> Integers:
+def draw_background_stays(background: Sequences, hours: Integers, random: np.random.Generator) -> Integers:
     """row × sample, among the background's stays that lasted as many hours, or else among its longest."""
     lengths = np.diff(background.series.stays.bounds)[background.series.stay]
     longest_first = np.argsort(-lengths, kind="stable")
@@ -24,7 +21,7 @@ def draw_partners(background: Sequences, hours: Integers, random: np.random.Gene
 
 
 def series_values(
-    model: "LSTM",
+    model: Any,
     background: Sequences,
     rows: Sequences,
     samples: Integers,
@@ -41,8 +38,8 @@ def series_values(
         switched, scores = masks[1:] != masks[:-1], np.empty((len(masks), len(hours)))
         for row in range(len(hours)):
             length = hours[row, None]
-            explained = rows.lines(np.array([row]), length)
-            sample = background.lines(samples[row, permutation, None], length)
+            explained = rows.time_steps(np.array([row]), length)
+            sample = background.time_steps(samples[row, permutation, None], length)
             # A variable in which the two agree, such as a test that neither had, is skipped.
             changes = np.append(True, switched @ (explained != sample).any(axis=0))
             mixed, lengths = np.where(masks[changes, None], explained, sample), length.repeat(changes.sum())

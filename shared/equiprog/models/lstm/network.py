@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -18,13 +18,10 @@ from equiprog.explain.explainers import Background, Explainer
 from equiprog.kernels.adam import WEIGHT, decay_table, state_of
 from equiprog.kernels.layout import aligned_zeros, pack, padded, row_pitch, to_vectors, unpack
 from equiprog.kernels.simd import LANES
-from equiprog.models.base import Epoch, Predictor, TrainingData
+from equiprog.models.base import Epoch, NetworkSettings, Predictor, TrainingData
 from equiprog.models.lstm import kernel
-from equiprog.models.lstm.explainer import draw_partners, series_values
+from equiprog.models.lstm.explainer import draw_background_stays, series_values
 from equiprog.models.lstm.layer import GATES, PARTS
-
-if TYPE_CHECKING:  # Training needs no library but numpy and numba.
-    from equiprog.models.lstm.settings import LSTMSettings
 
 
 @dataclass(frozen=True)
@@ -50,13 +47,13 @@ class LSTM(Predictor):
         return cls(layers, np.append(_glorot(hidden[-1], 1, random), 0).astype(np.float32), np.array(forwards))
 
     @classmethod
-    def initial_for(cls, settings: LSTMSettings, data: TrainingData) -> Self:
+    def initial_for(cls, settings: NetworkSettings, data: TrainingData) -> Self:
         inputs = cast(Sequences, data.inputs)
-        bidirectional = settings.bidirectional is not False and not inputs.series.hourly
+        bidirectional = getattr(settings, "bidirectional", None) is not False and not inputs.series.hourly
         return cls.initial(inputs.columns, settings.hidden, bidirectional, data.init_random)
 
     @classmethod
-    def train(cls, settings: LSTMSettings, data: TrainingData) -> Iterator[Epoch]:
+    def train(cls, settings: NetworkSettings, data: TrainingData) -> Iterator[Epoch]:
         inputs = cast(Sequences, data.inputs)
         network = cls.initial_for(settings, data).network(inputs)
         passes = Passes.over(inputs.series, data.training.rows)
@@ -88,7 +85,9 @@ class LSTM(Predictor):
 
         def shap_values(inputs: ModelInputs, random: np.random.Generator) -> Floats:
             rows = cast(Sequences, inputs)
-            return series_values(self, stays, rows, draw_partners(stays, rows.series.hours, random), variables, random)
+            return series_values(
+                self, stays, rows, draw_background_stays(stays, rows.series.hours, random), variables, random
+            )
 
         return Explainer(variables, shap_values)
 
@@ -131,15 +130,15 @@ class RecurrentNetwork:
         training: Training,
         passes: Passes,
         order: Integers,
-        settings: LSTMSettings,
+        settings: NetworkSettings,
         random: np.random.Generator,
     ) -> None:
         """One epoch over `passes`, which serve `training.rows`. A row weighs the same whatever shares its batch."""
         order = passes.longest_first(order, settings.batch)
         for leaders, hours, served, ends in passes.bundles(order, settings.batch):
-            steps = inputs.lines(training.rows[leaders], hours)
+            steps = inputs.time_steps(training.rows[leaders], hours)
             if training.blend is not None:
-                partners = inputs.lines(training.blend.partner[leaders], hours)
+                partners = inputs.time_steps(training.blend.partner[leaders], hours)
                 partners -= steps
                 partners *= training.blend.share[leaders].astype(np.float32).repeat(hours)[:, None]
                 steps += partners
@@ -154,7 +153,7 @@ class RecurrentNetwork:
     def scores(self, inputs: Sequences, rows: Integers, passes: Passes) -> Floats:
         scores = np.empty(len(rows))
         for leaders, hours, served, ends in passes.bundles(np.argsort(-passes.hours), kernel.MICRO_BATCH):
-            scores[served] = self.scores_at(inputs.lines(rows[leaders], hours), hours, ends)
+            scores[served] = self.scores_at(inputs.time_steps(rows[leaders], hours), hours, ends)
         return scores
 
     def scores_at(self, steps: Float32Array, hours: Integers, ends: Integers) -> Floats:

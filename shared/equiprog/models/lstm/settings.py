@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -11,9 +11,6 @@ from equiprog.errors import InputError
 from equiprog.models.base import Predictor
 from equiprog.models.kind import ModelKind, Rate
 from equiprog.settings import Several
-
-if TYPE_CHECKING:
-    from equiprog.models.gpu.stack import Stack
 
 
 class LSTMSettings(ModelKind):
@@ -54,7 +51,7 @@ class LSTMSettings(ModelKind):
         return self.kind, self.hidden, self.batch, self.bidirectional
 
     @staticmethod
-    def stacked_trainer() -> "type[Stack]":
+    def stacked_trainer() -> type:
         from equiprog.models.lstm.stacked import StackedLSTMs
 
         return StackedLSTMs

@@ -1,7 +1,7 @@
 """LSTMs, stacked. An item is a pass over a stay, and serves every row that ends on the way."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,15 +11,13 @@ from equiprog.arrays import Array, Float32Array, Floats, Integers
 from equiprog.data.inputs.passes import Passes
 from equiprog.data.inputs.sequences import Sequences
 from equiprog.data.series import Series
+from equiprog.models.base import NetworkSettings
 from equiprog.models.callbacks import EpochCallback, TrainingRun
 from equiprog.models.gpu.inputs import DeviceSequences
 from equiprog.models.gpu.stack import MOST_CELLS, Stack, blends_of, concatenate_models
 from equiprog.models.lstm.layer import GATES
 from equiprog.models.lstm.network import LSTM
 from equiprog.models.lstm.stacked_layer import SavedTensors, StackedLayer
-
-if TYPE_CHECKING:
-    from equiprog.models.lstm.settings import LSTMSettings
 
 # A recording holds about a dozen kernels for each of these hours, in each layer.
 HOURS_AT_ONCE = 256
@@ -59,7 +57,7 @@ class _DevicePasses:
 
 class StackedLSTMs(Stack):
     def __init__(self, runs: Sequence[TrainingRun[EpochCallback]], device: torch.device) -> None:
-        model, trainings = cast("LSTMSettings", runs[0].model), [run.data.training for run in runs]
+        model, trainings = cast(NetworkSettings, runs[0].model), [run.data.training for run in runs]
         inputs = [cast(Sequences, run.data.inputs) for run in runs]
         series, columns = inputs[0].series, [sequences.columns for sequences in inputs]
         initial = [LSTM.initial_for(model, run.data) for run in runs]

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from equiprog.arrays import Array, Floats
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.explain.explainers import Background, Explainer
-from equiprog.models.base import Epoch, Predictor, TrainingData, pack_samples
+from equiprog.models.base import Epoch, NetworkSettings, Predictor, TrainingData, pack_samples
 from equiprog.models.mlp.explainer import network_explainer
 from equiprog.models.mlp.network import DenseNetwork, Weights, initial_weights
-
-if TYPE_CHECKING:  # Training needs no library but numpy and numba.
-    from equiprog.models.mlp.settings import MLPSettings
 
 
 @dataclass(frozen=True)
@@ -22,7 +19,7 @@ class MLP(Predictor):
     weights: Weights
 
     @classmethod
-    def train(cls, settings: "MLPSettings", data: TrainingData) -> Iterator[Epoch]:
+    def train(cls, settings: NetworkSettings, data: TrainingData) -> Iterator[Epoch]:
         inputs, samples = data.inputs.table, pack_samples(data.training)
         initial = initial_weights(inputs.columns, settings.hidden, data.init_random)
         network = DenseNetwork(initial, inputs, min(settings.batch, len(samples)))

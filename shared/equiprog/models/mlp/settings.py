@@ -2,16 +2,13 @@
 
 from collections.abc import Hashable
 from itertools import pairwise, product
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
 from equiprog.models.base import Predictor
 from equiprog.models.kind import ModelKind, Rate
 from equiprog.settings import Several
-
-if TYPE_CHECKING:
-    from equiprog.models.gpu.stack import Stack
 
 
 class MLPSettings(ModelKind):
@@ -47,7 +44,7 @@ class MLPSettings(ModelKind):
         return self.kind, self.hidden, self.batch
 
     @staticmethod
-    def stacked_trainer() -> "type[Stack]":
+    def stacked_trainer() -> type:
         from equiprog.models.mlp.stacked import StackedMLPs
 
         return StackedMLPs

@@ -1,13 +1,14 @@
 """Multilayer perceptrons, stacked. The gradients are written by hand, in far fewer kernels than autograd takes."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from equiprog.arrays import Float32Array, Floats, Integers
+from equiprog.models.base import NetworkSettings
 from equiprog.models.callbacks import EpochCallback, TrainingRun
 from equiprog.models.gpu.inputs import DeviceTables
 from equiprog.models.gpu.stack import MOST_CELLS, Stack, blends_of, concatenate_models
@@ -15,15 +16,12 @@ from equiprog.models.mlp import kernel
 from equiprog.models.mlp.network import initial_weights
 from equiprog.models.mlp.predictor import MLP
 
-if TYPE_CHECKING:
-    from equiprog.models.mlp.settings import MLPSettings
-
 STEPS_AT_ONCE = 32
 
 
 class StackedMLPs(Stack):
     def __init__(self, runs: Sequence[TrainingRun[EpochCallback]], device: torch.device) -> None:
-        self._hidden = cast("MLPSettings", runs[0].model).hidden
+        self._hidden = cast(NetworkSettings, runs[0].model).hidden
         tables, trainings = [run.data.inputs.table for run in runs], [run.data.training for run in runs]
         columns = [table.columns for table in tables]
         initial = [initial_weights(run.data.inputs.table.columns, self._hidden, run.data.init_random) for run in runs]
