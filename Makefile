@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: bench demo kernels lint test test-compose test-installs
+.PHONY: bench demo kernels lint test test-compose test-installs test-quick
 
 demo: .venv/product
 	$(BIN)/equiprog demo --out demo-results
@@ -11,6 +11,9 @@ demo: .venv/product
 test: .venv/tools
 	$(MAKE) --jobs=2 lint kernels
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
+test-quick: .venv/tools
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 -m 'not slow'
 
 lint: .venv/tools
 	$(BIN)/ruff check .

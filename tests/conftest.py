@@ -25,6 +25,11 @@ SMALL_STUDY = {
 }
 
 
+# `make test-quick` leaves these out, since they start servers, a browser, torch, the compiler or large studies.
+SLOW = {"services", "benchmarks", "kernels", "test_devices", "test_stacked", "test_vector_width", "test_limits"}
+SLOW |= {"test_real_data", "test_report", "test_run", "test_docs"}
+
+
 def uses_services(test):
     return test.path.parent.name == "services"
 
@@ -36,6 +41,8 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda test: not uses_services(test))
     for test in items:
         test.add_marker(pytest.mark.xdist_group("services" if uses_services(test) else test.path.stem))
+        if SLOW & {test.path.parent.name, test.path.stem}:
+            test.add_marker(pytest.mark.slow)
 
 
 def pytest_runtest_setup(item):

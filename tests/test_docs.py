@@ -27,7 +27,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 LEAST_STUDY = {"data": "patients.csv", "outcome": "died", "groups": ["race", "sex"]}
 SHRUNK = Study.model_validate(LEAST_STUDY | {"protocol": {"folds": 3}, "units": [1, 2], "model": {"epochs": 2}})
-COMMANDS = next(own.choices for own in cli._parser()._actions if isinstance(own, argparse._SubParsersAction))
+COMMANDS = next(action.choices for action in cli._parser()._actions if isinstance(action, argparse._SubParsersAction))
 
 
 @cache
@@ -41,13 +41,13 @@ def inline(path, *kinds):
 
 def anchors(path):
     """As GitHub makes them from the headings."""
-    own = tokens(path)
-    titles = [own[place + 1].content for place, token in enumerate(own) if token.type == "heading_open"]
+    parsed = tokens(path)
+    titles = [parsed[place + 1].content for place, token in enumerate(parsed) if token.type == "heading_open"]
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
 def blocks(page, *languages):
-    return [own for own in tokens(ROOT / page) if own.type == "fence" and own.info in languages]
+    return [token for token in tokens(ROOT / page) if token.type == "fence" and token.info in languages]
 
 
 def lines_of(block):
@@ -73,7 +73,7 @@ def test_the_readme_leads_to_every_page():
 
 @pytest.mark.parametrize("page", PAGES)
 def test_named_files_make_targets_and_equiprog_commands_exist(page):
-    text = "\n".join(own.content for own in [*inline(ROOT / page, "code_inline"), *blocks(page, "sh")])
+    text = "\n".join(token.content for token in [*inline(ROOT / page, "code_inline"), *blocks(page, "sh")])
     for name in re.findall(r"(?<![\w/.-])(?:benchmarks|deploy|docs|tests|examples)/[\w./-]*\w", text):
         assert (ROOT / name).exists() or name == "examples/data", name
     for name in re.findall(r"(?<![\w/.-])(?!benchmarks|docs|tests)\w+/\w+\.py", text):
@@ -86,8 +86,11 @@ def test_named_files_make_targets_and_equiprog_commands_exist(page):
 
 def test_the_reference_has_every_command_and_argument():
     def arguments(parser):
-        shown = [own for own in parser._actions if own.dest != "help"]
-        return {own.option_strings[0] if own.option_strings else own.metavar or own.dest.upper() for own in shown}
+        shown = [action for action in parser._actions if action.dest != "help"]
+        return {
+            action.option_strings[0] if action.option_strings else action.metavar or action.dest.upper()
+            for action in shown
+        }
 
     documented = {}
     for section in (ROOT / "docs/commands.md").read_text().split("\n### `")[1:]:
@@ -102,7 +105,7 @@ def test_the_reference_has_every_command_and_argument():
     [("methods", METHODS), ("formats", FORMATS), ("study-file", json.loads(study_schema())["properties"])],
 )
 def test_every_method_format_and_key_is_named_on_its_page(page, names):
-    assert set(names) - {own.content for own in inline(ROOT / f"docs/{page}.md", "code_inline")} == set()
+    assert set(names) - {token.content for token in inline(ROOT / f"docs/{page}.md", "code_inline")} == set()
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")])

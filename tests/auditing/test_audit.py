@@ -71,7 +71,7 @@ def test_a_high_score_means_the_event_and_the_threshold_itself_is_flagged(kind, 
 
 def test_opposite_gaps_do_not_cancel():
     counts = [160, 40, 20, 180, 120, 80, 60, 140]
-    found = audit(*(np.repeat(own, counts) for own in ([1, 1, 0, 0] * 2, [0.9, 0.1] * 4, list("AAAABBBB"))))
+    found = audit(*(np.repeat(values, counts) for values in ([1, 1, 0, 0] * 2, [0.9, 0.1] * 4, list("AAAABBBB"))))
     gaps, highs = figures(found, "B", "gap"), figures(found, "B", "gap_high")
     assert (gaps["recall_c1"], gaps["recall_c0"], gaps["flag_rate"]) == pytest.approx((-0.2, -0.2, 0))
     assert max(highs["recall_c1"], highs["recall_c0"]) < 0
@@ -117,7 +117,7 @@ def test_a_cross_fitted_threshold_is_not_flattered_by_its_own_rows():
     random = np.random.default_rng(0)
     found = [figures(audit([0, 1] * 20, random.random(40), threshold=None), "all") for _ in range(40)]
     # The best threshold for these very rows would average about 0.58.
-    assert np.mean([own["balanced_accuracy"] for own in found]) < 0.53
+    assert np.mean([metrics["balanced_accuracy"] for metrics in found]) < 0.53
 
 
 @pytest.mark.parametrize("threshold", [0.25, None])
@@ -140,7 +140,8 @@ def test_scales_and_directions_change_no_flag(scores, threshold):
 def test_a_patients_repeated_rows_narrow_no_interval(scores):
     once = scores.with_row_index("id")
     found = [
-        equiprog.audit(own, "died", "risk", "sex", threshold=0.3, patient="id") for own in (once, pl.concat([once] * 4))
+        equiprog.audit(table, "died", "risk", "sex", threshold=0.3, patient="id")
+        for table in (once, pl.concat([once] * 4))
     ]
     assert figures(found[1], "all", "low") == pytest.approx(figures(found[0], "all", "low"))
 
@@ -183,7 +184,7 @@ def test_the_command_compares_several_scores_in_pairs(tmp_path, scores, capsys):
     ]
     recalls = dict(metrics.filter(group="all", metric="recall_c1").select("method", "value").rows())
     pairs = pl.read_csv(out / "comparisons.csv").filter(group="all", method="original", against="risk")
-    changes = {metric: own for metric, *own in pairs.select("metric", "difference", "low", "high").rows()}
+    changes = {metric: change for metric, *change in pairs.select("metric", "difference", "low", "high").rows()}
     assert changes["recall_c1"][0] == pytest.approx(recalls["original"] - recalls["risk"])
     assert changes["recall_c1"][2] < 0
     # Both rank alike, in every draw.

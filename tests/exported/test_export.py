@@ -97,7 +97,8 @@ def test_a_row_alone_gets_what_it_gets_among_others(exported, case):
 def test_each_row_gets_its_first_targets_model_at_the_folds_median_units(exported):
     chosen = pl.read_csv(exported.results.folder / "selection.csv").filter(method="dp")
     names = {
-        own: f"dp for {own} at {int(chosen.filter(target=own)['units'].median())} units" for own in (MEN, DIFFERENT)
+        target: f"dp for {target} at {int(chosen.filter(target=target)['units'].median())} units"
+        for target in (MEN, DIFFERENT)
     }
     expected = np.select([NEW["sex"] == "male", NEW["group"] == "different"], list(names.values()), "original")
     assert exported("dp", DIFFERENT, MEN)[0].predict(NEW)["model"].to_list() == expected.tolist()
@@ -120,10 +121,10 @@ def test_the_cards_figures_are_those_of_the_combination_exported(tmp_path):
     exported = exporter(tmp_path, methods=["dp"], min_cell=0, name="A | <b>")
     table, tested = patients(2500, seed=0), exported.results.predictions.filter(outcome=1)
     different = pl.col("row").is_in((table["group"] == "different").arg_true().implode())
-    own = tested.filter(((pl.col("target") == DIFFERENT) & different) | (pl.col("target").is_null() & ~different))
-    assert abs(own["flagged"].mean() - tested.filter(target="(routed)")["flagged"].mean()) > 0.01
+    events = tested.filter(((pl.col("target") == DIFFERENT) & different) | (pl.col("target").is_null() & ~different))
+    assert abs(events["flagged"].mean() - tested.filter(target="(routed)")["flagged"].mean()) > 0.01
     card = (exported("dp", DIFFERENT)[1] / "MODEL_CARD.md").read_text()
-    assert f"| Everyone | 2,499 | {own.height} | {own['flagged'].mean():.2f} (" in card
+    assert f"| Everyone | 2,499 | {events.height} | {events['flagged'].mean():.2f} (" in card
     assert r"A \| \<b\>" in card
 
 
@@ -220,8 +221,8 @@ def test_a_target_whose_median_is_one_unit_has_the_originals_figures(tmp_path):
     targets = [MEN, "sex=female", "age=<50", "age=50+"]
     exported = exporter(tmp_path, methods=["dp"], units=[1, 2], targets=targets, min_cell=0)
     chosen = pl.read_csv(exported.results.folder / "selection.csv").filter(method="dp")
-    units = {own: sorted(chosen.filter(target=own)["units"]) for own in targets}
-    kept = next(own for own in targets if units[own] == [1, 1, 2])
+    units = {target: sorted(chosen.filter(target=target)["units"]) for target in targets}
+    kept = next(target for target in targets if units[target] == [1, 1, 2])
 
     def card(*case):
         lines = (exported(*case)[1] / "MODEL_CARD.md").read_text().replace("\\", "").splitlines()

@@ -46,7 +46,8 @@ def test_new_events_are_read_into_the_trained_channels(tmp_path, capsys):
     stays = stays.with_columns(died=pl.Series(pulse + 15 * (mood == "upset") + random.normal(0, 9, 300) > 90))
     values = {"mood": mood, "pulse": pulse.astype(str), "assay": np.where(patient < 100, "1", "")}
     events = pl.concat(
-        pl.DataFrame({"patient": patient, "time": 1, "variable": name, "value": own}) for name, own in values.items()
+        pl.DataFrame({"patient": patient, "time": 1, "variable": name, "value": value})
+        for name, value in values.items()
     ).filter(pl.col("value") != "")
 
     def write(name, kept):
@@ -61,9 +62,9 @@ def test_new_events_are_read_into_the_trained_channels(tmp_path, capsys):
     # Alone, a stay has no assay, and its mood has one level, which may look like a number.
     for level in "0", "upset":
         row = int(np.flatnonzero(mood == level)[-1])
-        own, out = write("one", pl.col("patient") == row), tmp_path / "risks.parquet"
-        command = ["predict", str(tmp_path / "model"), str(own["path"]), "--out", str(out)]
-        assert (main(command), main([*command, "--with", f"stays={own['stays']}"])) == (2, 0)
+        alone, out = write("one", pl.col("patient") == row), tmp_path / "risks.parquet"
+        command = ["predict", str(tmp_path / "model"), str(alone["path"]), "--out", str(out)]
+        assert (main(command), main([*command, "--with", f"stays={alone['stays']}"])) == (2, 0)
         assert_frame_equal(pl.read_parquet(out).drop("row"), together[row].drop("row"), check_exact=True)
         assert "Stays without 'assay', which this data never measures: 1." in capsys.readouterr().err
 

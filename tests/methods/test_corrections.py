@@ -87,11 +87,13 @@ class TestEveryCorrection:
         inputs, training, target = case()
         plain = corrected(name, inputs, Training(training.rows, training.outcome, np.ones(600)), target)
         result = corrected(name, inputs, training, target)
-        own = training.weight[result.rows // 2]
+        censoring = training.weight[result.rows // 2]
         if result.blend:
-            own = own + result.blend.share.clip(0, 1) * (training.weight[result.blend.partner // 2] - own)
+            censoring = censoring + result.blend.share.clip(0, 1) * (
+                training.weight[result.blend.partner // 2] - censoring
+            )
         # Reweighting balances the weighted classes, so its factors move a little.
-        np.testing.assert_allclose(result.weight, plain.weight * own, rtol=0.05 if name == "reweight" else 1e-12)
+        np.testing.assert_allclose(result.weight, plain.weight * censoring, rtol=0.05 if name == "reweight" else 1e-12)
 
     def test_foretells_its_size(self, name):
         task = task_for(name, *case())
@@ -168,15 +170,15 @@ def test_undersampling_keeps_the_rows_that_imbalanced_learn_keeps_of_the_dense_m
 )
 def test_synthetic_rows_are_those_that_imbalanced_learn_makes_of_the_dense_matrix(name, kind):
     inputs, training, target = case()
-    own, strategy = training, "auto"
+    source, strategy = training, "auto"
     if name.startswith("dp-"):
-        own = training.take(np.flatnonzero(target))
-        strategy = {1: UNITS * int(own.outcome.sum())}
+        source = training.take(np.flatnonzero(target))
+        strategy = {1: UNITS * int(source.outcome.sum())}
     sampler = kind(sampling_strategy=strategy, random_state=library_seed())
-    expected, _ = sampler.fit_resample(inputs.dense(own.rows), own.outcome.astype(int))
+    expected, _ = sampler.fit_resample(inputs.dense(source.rows), source.outcome.astype(int))
     matrix = matrix_of(inputs, corrected(name, *case()))
     np.testing.assert_array_equal(matrix[:600], inputs.dense(training.rows))
-    np.testing.assert_allclose(matrix[600:], expected[len(own.rows) :], atol=1e-5)
+    np.testing.assert_allclose(matrix[600:], expected[len(source.rows) :], atol=1e-5)
     assert ((matrix[600:, 3:] > 0.1) & (matrix[600:, 3:] < 0.9)).any()
 
 

@@ -156,7 +156,9 @@ def fitted(cohort, model):
 @pytest.mark.parametrize("kind", ["lstm", "logistic"])
 def test_later_measurements_leave_an_hours_score_unchanged(kind):
     cohort = ward_cohort(*simulated_ward(600, hourly=True))
-    model = fitted(cohort, LSTMSettings(epochs=5, learning_rate=0.01) if kind == "lstm" else LogisticSettings())
+    model = fitted(
+        cohort, LSTMSettings(epochs=5, learning_rate=0.01) if kind == "lstm" else LogisticSettings()
+    ).predictor
     rows, stays = cohort.partition(0).test, cohort.series.stays
     before, hours = model.scores(cohort.inputs(0, rows)), cohort.series.hours[rows]
     assert roc_auc_score(cohort.outcome[rows], before) > 0.9
@@ -184,4 +186,4 @@ def test_wild_values_give_finite_scores():
     cohort = ward_cohort(*simulated_ward(60))
     model = fitted(cohort, LSTMSettings(epochs=1))
     cohort.series.stays.values[::2, 0], cohort.series.stays.values[::3, 2] = 3e38, -3e38
-    assert np.isfinite(model.scores(cohort.inputs(0))).all()
+    assert np.isfinite(model.predictor.scores(cohort.inputs(0))).all()

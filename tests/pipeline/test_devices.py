@@ -46,7 +46,7 @@ def models(out):
 
 
 def trained_on(out):
-    return Counter((own.kind, own.device) for own, _ in models(out).values() if not own.refusal)
+    return Counter((manifest.kind, manifest.device) for manifest, _ in models(out).values() if not manifest.refusal)
 
 
 def assert_same_models(out, reference):
@@ -75,7 +75,7 @@ def test_a_study_on_the_stacked_trainer_gives_the_kernels_models_and_metrics(wri
 def test_an_hourly_study_runs_stacked_and_keeps_a_methods_refusal(tmp_path, no_report):
     run_study(write_hourly_study(tmp_path, stays=60, explain=False), tmp_path / "out", device="stacked-cpu")
     assert set(trained_on(tmp_path / "out")) == {("lstm", "stacked-cpu")}
-    assert any(own.refusal for own, _ in models(tmp_path / "out").values())
+    assert any(manifest.refusal for manifest, _ in models(tmp_path / "out").values())
 
 
 @pytest.mark.parametrize(
@@ -133,10 +133,10 @@ def test_a_stack_ends_where_its_rows_or_weights_fill_the_host(hidden, room, writ
 @pytest.mark.parametrize("hourly", [False, True])
 def test_huge_tables_and_summaries_allow_a_stack_one_folds_models(hourly, study, tmp_path, widths, monkeypatch):
     if hourly:
-        own = {"model": {"kind": "mlp", "epochs": 1}, "protocol": {"folds": 3}}
-        study = write_hourly_study(tmp_path, stays=60, explain=False, **own)
+        settings = {"model": {"kind": "mlp", "epochs": 1}, "protocol": {"folds": 3}}
+        study = write_hourly_study(tmp_path, stays=60, explain=False, **settings)
     size = stacking.bytes_of
-    monkeypatch.setattr(stacking, "bytes_of", lambda own: 2**32 if isinstance(own, TableInputs) else size(own))
+    monkeypatch.setattr(stacking, "bytes_of", lambda holder: 2**32 if isinstance(holder, TableInputs) else size(holder))
     run_study(study, tmp_path / "out", device="stacked-cpu")
     assert len(widths) > 1
     assert widths[0] > 1
@@ -205,9 +205,11 @@ def test_gpus_get_their_share_of_one_shape_from_many_folds_and_cores_the_trees_f
     for bundle in jobs:
         assert bundle.stacked
         assert len(bundle.experiments) == 300 * 8 / (2 * 8 + 16)
-        assert len({own.model for own in bundle.experiments}) == 1 < len({own.fold for own in bundle.experiments})
+        assert (
+            len({model.model for model in bundle.experiments}) == 1 < len({model.fold for model in bundle.experiments})
+        )
     jobs += iter(lambda: capacity.take(schedule, "train"), None)
-    assert [own.model.kind for job in jobs[2:] for own in job.experiments] == ["lightgbm"] * 50 + ["mlp"] * 150
+    assert [model.model.kind for job in jobs[2:] for model in job.experiments] == ["lightgbm"] * 50 + ["mlp"] * 150
     assert len({key for job in jobs for key in result_keys(job)}) == 350
 
 

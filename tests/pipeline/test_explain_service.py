@@ -51,8 +51,10 @@ class Run:
         return artifacts.load(self.store, job.key, Importance)[0]
 
     def sums(self, method, target, population):
-        (own,) = (own for own in self.result(self.jobs[method, target]).populations if own.population == population)
-        return {variable.variable: variable.shap_sum for variable in own.variables}
+        (found,) = (
+            found for found in self.result(self.jobs[method, target]).populations if found.population == population
+        )
+        return {variable.variable: variable.shap_sum for variable in found.variables}
 
 
 def leading(sums, count):
@@ -84,7 +86,7 @@ def test_the_factors_planted_for_one_group_rise_in_its_dp_model(run):
 
 
 def test_the_original_is_explained_on_every_target_and_dp_on_its_own(run):
-    populations = {name: [own.population for own in run.result(job).populations] for name, job in run.jobs.items()}
+    populations = {name: [found.population for found in run.result(job).populations] for name, job in run.jobs.items()}
     assert populations == {
         ("original", ""): ["all", DIFFERENT, ALIKE],
         ("dp", DIFFERENT): ["all", DIFFERENT],

@@ -71,7 +71,7 @@ def test_each_nhanes_races_weighted_rate_is_within_5_percent_of_kaplan_meier(rea
     assert (cohort.outcome.sum(), len(cohort.row)) == (1422, 29_985)
     followed = pl.read_csv(path, columns=["ethnicity", "time", "status"], null_values="NA").drop_nulls()
     for race in 1, 2, 3, 4:
-        own, members = followed.filter(ethnicity=race), cohort.members(Group.of(("race", str(race))))
-        incidence = kaplan_meier(own["time"].to_numpy(), own["status"].to_numpy() == 1, 60)
+        of_race, members = followed.filter(ethnicity=race), cohort.members(Group.of(("race", str(race))))
+        incidence = kaplan_meier(of_race["time"].to_numpy(), of_race["status"].to_numpy() == 1, 60)
         assert np.average(cohort.outcome[members], weights=cohort.weight[members]) == pytest.approx(incidence, rel=0.05)
         assert cohort.outcome[members].mean() > 1.1 * incidence

@@ -52,9 +52,9 @@ def differing(first, second):
 
 
 def metric(out, name, group, target=None):
-    own = pl.col("target").eq_missing(target) & (pl.col("method") == ("dp" if target else "original"))
+    tested = pl.col("target").eq_missing(target) & (pl.col("method") == ("dp" if target else "original"))
     metrics = pl.read_csv(out / "private/metrics.csv", infer_schema_length=None)
-    return metrics.filter(own, group=group, metric=name)["value"].item()
+    return metrics.filter(tested, group=group, metric=name)["value"].item()
 
 
 @pytest.fixture(scope="module")
@@ -162,8 +162,8 @@ def test_a_holdouts_test_outcomes_change_no_choice_and_no_prediction(tmp_path, w
     flipped = table.with_columns(died=pl.when(part="test").then(1 - pl.col("died")).otherwise("died"))
     settings = {"targets": None, "methods": "all", "protocol": {"kind": "holdout", "column": "part", "repeats": 1}}
     outs = tmp_path / "true", tmp_path / "flipped"
-    for own, out in zip((table, flipped), outs, strict=True):
-        assert len(run(write_study(tmp_path, own, **settings), out)["study"]["targets"]) == 2
+    for patients, out in zip((table, flipped), outs, strict=True):
+        assert len(run(write_study(tmp_path, patients, **settings), out)["study"]["targets"]) == 2
     changed = differing(*outs)
     assert "metrics.csv" in changed
     assert not changed & {"private/selection.csv", "private/candidates.csv"}

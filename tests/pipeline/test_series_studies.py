@@ -59,12 +59,14 @@ def test_every_method_learns_or_says_why_it_cannot(hourly, tmp_path):
     cohort, plan = planned(*simulated_ward(400, hourly), methods="all")
     store = finish(tmp_path, cohort, plan).store
     results = [artifacts.load(store, key, Evaluation)[0] for key in plan.report.evaluations]
-    assert {own.method for own in results} == set(METHODS)
-    for own in results:
-        if hourly and own.method in BY_DISTANCE:
-            assert "the rows of an hourly task differ in length" in own.not_applicable
+    assert {result.method for result in results} == set(METHODS)
+    for result in results:
+        if hourly and result.method in BY_DISTANCE:
+            assert "the rows of an hourly task differ in length" in result.not_applicable
         else:
-            assert next(one for one in own.metrics if one.group == EVERYONE).values["roc"] > 0.75, own.method
+            assert next(metrics for metrics in result.metrics if metrics.group == EVERYONE).values["roc"] > 0.75, (
+                result.method
+            )
 
 
 @pytest.mark.parametrize("hourly", [False, True])
@@ -75,7 +77,7 @@ def test_every_kind_is_found_to_rely_on_the_channel_that_matters(model, hourly, 
     )
     store = finish(tmp_path, cohort, plan).store
     (population,) = artifacts.load(store, plan.report.explanations[0], Importance)[0].populations
-    sums = {own.variable: own.shap_sum for own in population.variables}
+    sums = {found.variable: found.shap_sum for found in population.variables}
     assert list(sums) == ["age", "sex", "pulse", "coma", "noise"]
     assert sums.pop("pulse") > 2 * max(sums.values())
 
@@ -109,8 +111,11 @@ def test_an_hourly_group_needs_twenty_patients_with_an_event_to_be_judged(tmp_pa
     findings = DisclosedResults(gather(plan.report, finish(tmp_path, cohort, plan))[0], False)
     assert findings.original[plan.report.targets[0]].events > 50
     assert "counted in hours" in overview(findings)[0]
-    assert [findings.original[own].firm for own in plan.report.targets] == [False, True]
-    assert [findings.judged("dp", own).verdict == "too-few-events" for own in plan.report.targets] == [True, False]
+    assert [findings.original[target].firm for target in plan.report.targets] == [False, True]
+    assert [findings.judged("dp", target).verdict == "too-few-events" for target in plan.report.targets] == [
+        True,
+        False,
+    ]
 
 
 def test_an_hourly_holdout_withholds_a_group_with_few_patients_outside_its_test_rows(tmp_path):
@@ -135,7 +140,7 @@ def test_an_hourly_holdout_withholds_a_group_with_few_patients_outside_its_test_
 def test_a_preset_gives_dp_the_papers_fewer_epochs(preset, model, epochs):
     keys = {"data": {"format": "physionet2019", "path": "stays"}, "methods": ["dp", "reweight"], "model": model}
     _, plan = planned(*simulated_ward(100), preset=preset, **keys)
-    found = {(own.method, own.model.epochs) for own in plan.experiments}
+    found = {(job.method, job.model.epochs) for job in plan.experiments}
     assert found == {("original", epochs[0]), ("reweight", epochs[0]), ("dp", epochs[1])}
 
 
@@ -163,15 +168,15 @@ def test_an_lstm_refuses_a_table_and_an_hourly_one_refuses_to_read_backwards():
 @pytest.mark.parametrize("model", [{}, {"model": {"epochs": 3}}, {"model": [{"epochs": 3}, {"epochs": 4}]}])
 def test_a_series_format_gets_an_lstm_unless_a_kind_is_named(model):
     study = Study.model_validate({"data": {"format": "physionet2019", "path": "stays"}} | model)
-    assert {own.kind for own in study.models.values()} == {"lstm"}
+    assert {model.kind for model in study.models.values()} == {"lstm"}
 
 
 def test_an_hourly_study_names_the_hour_of_each_prediction(tmp_path):
     run_locally(load_study(write_hourly_study(tmp_path, explain=False)), tmp_path / "out", 1)
     predictions = pl.read_parquet(tmp_path / "out" / "private" / "predictions.parquet").filter(method="original")
-    for (patient,), own in predictions.group_by("patient"):
+    for (patient,), hours in predictions.group_by("patient"):
         labels = pl.read_csv(tmp_path / "stays" / f"{patient}.psv", separator="|")["SepsisLabel"]
-        assert own.select("hour", "outcome").rows() == list(enumerate(labels, 1))
+        assert hours.select("hour", "outcome").rows() == list(enumerate(labels, 1))
     assert predictions["patient"].n_unique() == 12
     assert "Read hour by hour" in (tmp_path / "out" / "report.html").read_text()
 

@@ -34,7 +34,7 @@ def test_the_order_of_the_columns_changes_no_result(tmp_path, write_study):
     for name, table in ("forward", TABLE), ("backward", TABLE.select(TABLE.columns[::-1])):
         run(write_study(tmp_path, table, **QUICK), tmp_path / name)
     for name in "metrics.csv", "predictions.parquet":
-        assert len({(tmp_path / own / "private" / name).read_bytes() for own in ("forward", "backward")}) == 1
+        assert len({(tmp_path / folder / "private" / name).read_bytes() for folder in ("forward", "backward")}) == 1
 
 
 def test_a_crossed_target_and_a_ready_made_one_have_the_same_metrics_and_correction(tmp_path, write_study):
