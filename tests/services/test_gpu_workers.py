@@ -24,13 +24,15 @@ STACKED = {"EQUIPROG_DEVICE": "stacked-cpu"}
 
 
 def wait_until_counted(stack):
-    """The coordinator counts the workers at each tick."""
-    stack.wait_for_services()
+    """By process, since a worker that was just killed stays listed for a while, and would get a share of the models."""
+
+    def listed():
+        return {int(worker.name.split("-")[-1]) for worker in stack.client.workers() if worker.service == "train"}
+
+    started = {process.pid for name, process in stack.processes.items() if name.startswith("train")}
+    wait_for(lambda: listed() == started, 300)
+    # The coordinator counts the workers at each tick.
     stack.wait_for_tick()
-
-
-def train_worker_pids(stack):
-    return [worker.name.split("-")[-1] for worker in stack.client.workers() if worker.service == "train"]
 
 
 def models_stored_by(stack, name, study):
@@ -74,9 +76,6 @@ def test_one_cpu_worker_and_two_stacked_ones_share_a_study(stack, tmp_path):
 def test_a_long_bundle_keeps_its_lease_starves_no_other_model_and_stops_at_a_cancel(stack):
     stack.stop("train-1", "train-2")
     stack.serve("train-gpu-long", **STACKED)
-    # By process, since a worker that was just killed stays listed for a while, and would get a share of the models.
-    pid = str(stack.processes["train-gpu-long"].pid)
-    wait_for(lambda: train_worker_pids(stack) == [pid])
     wait_until_counted(stack)
     endless = stack.client.submit(stack.study.model_copy(update={"model": MLPSettings(epochs=10_000, batch=1)}))
     (delivery,) = wait_for(lambda: [attempt for attempt in stack.ledger.open_attempts(endless) if attempt.bundle])

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from typing import NoReturn
 
 from kombu.exceptions import OperationalError
 from redis import RedisError
@@ -24,7 +23,7 @@ from equiprog_services.worker.redis_state import RedisState
 from equiprog_services.worker.settings import ServiceSettings
 from equiprog_services.worker.work import Handler
 
-WORKER_SERVICES = {"preprocess": preprocess, "train": train, "evaluate": evaluate, "explain": explain}
+WORKERS = {"preprocess": preprocess, "train": train, "evaluate": evaluate, "explain": explain}
 
 
 def serve(service: Service, settings: ServiceSettings, handler: Handler = handle) -> int:
@@ -39,12 +38,11 @@ def serve(service: Service, settings: ServiceSettings, handler: Handler = handle
         except StoreUnreachable as error:
             outages.note(error)
             time.sleep(settings.tick_seconds)
-    if service == "coordinator":
-        _serve_coordinator(settings, handler)
-    return int(WORKER_SERVICES[service].serve(settings, handler))
+    start = _serve_coordinator if service == "coordinator" else WORKERS[service].serve
+    return start(settings, handler)
 
 
-def _serve_coordinator(settings: ServiceSettings, handler: Handler) -> NoReturn:
+def _serve_coordinator(settings: ServiceSettings, handler: Handler) -> int:
     # Reports are assembled in a process of their own, so that no study waits for another's charts.
     context = multiprocessing.get_context("spawn")
     child_pipe, parent_pipe = context.Pipe(duplex=False)

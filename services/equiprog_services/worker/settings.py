@@ -38,16 +38,16 @@ class ServiceSettings(BaseModel):
     def from_environment(cls) -> Self:
         given = {}
         for field in cls.model_fields:
-            if file := os.environ.get(f"{_variable(field)}_FILE"):
+            if file := os.environ.get(f"EQUIPROG_{field.upper()}_FILE"):
                 given[field] = read_file(Path(file)).decode().strip()
-            elif value := os.environ.get(_variable(field)):
+            elif value := os.environ.get(f"EQUIPROG_{field.upper()}"):
                 given[field] = value
         try:
             return cls.model_validate(given)
         except ValidationError as error:
             first = error.errors()[0]
             problem = "is not set" if first["type"] == "missing" else f"is wrong: {first['msg']}"
-            raise InputError(f"{_variable(str(first['loc'][0]))} {problem}. See docs/services.md.") from None
+            raise InputError(f"EQUIPROG_{str(first['loc'][0]).upper()} {problem}. See docs/services.md.") from None
 
     @property
     def heartbeat_seconds(self) -> float:
@@ -70,7 +70,3 @@ class ServiceSettings(BaseModel):
     def store(self, timeout: float | None = None, retry_seconds: float = 0) -> BucketStore:
         server = self.s3_url, self.s3_access_key, self.s3_secret_key, self.s3_bucket, self.ca_file
         return BucketStore(*server, timeout or self.lease_seconds, retry_seconds)
-
-
-def _variable(field: str) -> str:
-    return f"EQUIPROG_{field.upper()}"
