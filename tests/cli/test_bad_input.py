@@ -29,7 +29,7 @@ MISTAKES = {
         {"marker_1": pl.when(ROW == 7).then(pl.lit("SECRET note")).otherwise("marker_1")},
     ),
     "Attribute 'record' has 300 groups": ({"groups": ["record"]}, {}),
-    "`groups.died` is the outcome column": ({"groups": ["died"]}, {}),
+    "`groups.died` names the outcome column": ({"groups": ["died"]}, {}),
     "`drop_rows` matches no row of column 'record'": ({"drop_rows": {"record": ["SECRE-1"]}}, {}),
     "with value 2 of its list. Did you mean 'alike'?": ({"drop_rows": {"group": ["different", "alkie"]}}, {}),
     "`drop_rows` leaves no rows": ({"drop_rows": {"sex": ["female", "male"]}}, {}),
