@@ -10,14 +10,13 @@ from lightgbm import LGBMClassifier
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import print_table
-from equiprog import demo
+from equiprog import demo, run_study
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.targets import resolve_targets
 from equiprog.data.readers.registry import gather
 from equiprog.models.lightgbm import REPEATABLE
 from equiprog.pipeline.stages.preprocess import read_cohort
-from equiprog_services import run_study
 from tests.helpers.environment import ROOT
 
 LARGE = {"protocol": {"folds": 5}, "units": [1, 3, 8]}

@@ -1,4 +1,4 @@
-"""The coordinator under 32 workers whose jobs only wait."""
+"""The coordinator under many workers whose jobs only wait."""
 
 import argparse
 import os
@@ -16,7 +16,7 @@ from tests.helpers.cluster import Cluster, wait_for
 from tests.helpers.tables import write_study
 
 IDLE_SERVICE = (sys.executable, Path(__file__).with_name("idle_service.py"))
-WORKERS, UNITS = 32, 200
+UNITS = 200
 
 
 def cpu_seconds(pid: int) -> float:
@@ -24,7 +24,7 @@ def cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def idle_jobs(cluster: Cluster, jobs: int) -> list[str]:
+def idle_jobs(cluster: Cluster, workers: list[str], jobs: int) -> list[str]:
     """So many epochs that each model is a job. Only the wait counts as busy, and storing the result does not."""
     settings = {"data": "cohort.csv", "outcome": "died", "groups": ["sex"], "targets": ["sex=male"], "explain": False}
     size = {"units": list(range(1, UNITS + 1)), "protocol": {"folds": jobs // UNITS}, "model": {"epochs": 1000}}
@@ -37,31 +37,26 @@ def idle_jobs(cluster: Cluster, jobs: int) -> list[str]:
         time.sleep(2)
     cpu = cpu_seconds(coordinator) - cpu_before
     cluster.client.cancel(study)
-    lines = (line.split() for number in range(WORKERS) for line in cluster.log(f"train-{number}").splitlines())
+    lines = (line.split() for name in workers for line in cluster.log(name).splitlines())
     spans = np.array([line[1:] for line in lines if line[:1] == ["busy"]], float)
     spans = spans[spans[:, 0] > started]
-    busy = np.diff(spans).sum() / (WORKERS * np.ptp(spans))
-    return [f"{len(spans):,}", f"{np.ptp(spans):.0f} s", f"{busy:.1%}", f"{1000 * cpu / len(spans):.2f} ms"]
-
-
-def many_workers(folder: Path, sizes: list[int], job_seconds: float) -> None:
-    simulate_cohort().write_csv(folder / "cohort.csv")
-    with Cluster(folder) as cluster:
-        cluster.serve("coordinator")
-        cluster.serve("preprocess")
-        for number in range(WORKERS):
-            cluster.serve(f"train-{number}", IDLE_SERVICE, JOB_SECONDS=str(job_seconds))
-        wait_for(lambda: len(cluster.client.workers()) == WORKERS + 2, 600)
-        print_table(
-            [f"Jobs of {job_seconds} s, {WORKERS} workers", "first to last", "busy", "coordinator's CPU a job"],
-            (idle_jobs(cluster, jobs) for jobs in sizes),
-        )
+    busy = np.diff(spans).sum() / (len(workers) * np.ptp(spans))
+    return [f"{len(spans):,}", f"{busy:.1%}", f"{1000 * cpu / len(spans):.2f} ms"]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, nargs="+", default=[2000, 20_000])
-    parser.add_argument("--job-seconds", type=float, default=0.5)
+    parser.add_argument("--job-seconds", default="0.5")
+    parser.add_argument("--workers", type=int, default=32)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        many_workers(Path(scratch), options.jobs, options.job_seconds)
+    workers = [f"train-{number}" for number in range(options.workers)]
+    with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
+        simulate_cohort().write_csv(cluster.folder / "cohort.csv")
+        cluster.serve("coordinator")
+        cluster.serve("preprocess")
+        for name in workers:
+            cluster.serve(name, IDLE_SERVICE, JOB_SECONDS=options.job_seconds)
+        wait_for(lambda: len(cluster.client.workers()) == len(workers) + 2, 600)
+        header = "jobs", "share of the time that workers spend in the wait", "coordinator's CPU time a job"
+        print_table(header, (idle_jobs(cluster, workers, jobs) for jobs in options.jobs))

@@ -10,13 +10,13 @@ import polars as pl
 
 from benchmarks.harness import Context, Cost, Peer, Row, command_cost, cost, fastest
 from benchmarks.inputs import BRIEF, DP_ALONE, LONG, SMALL, STUDY, WIDE, Shape
+from equiprog import run_study
 from equiprog.pipeline.jobs import PreprocessJob, ReportJob
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.stages.report import assemble
 from equiprog.pipeline.workspace import Workspace
 from equiprog.report.files import JOB
 from equiprog.store.directory import DirectoryStore
-from equiprog_services import run_study
 from tests.helpers.environment import EQUIPROG
 from tests.helpers.tables import SEER_ROWS, SEER_STUDY, seer_sized_table, support2_study, write_study
 
