@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from equiprog.exported.folder import load_model as load_model
     from equiprog.pipeline.studies import run_study as run_study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # Each is imported on first use, so that the command and the workers start at once.
 _HOMES = {

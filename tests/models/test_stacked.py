@@ -180,7 +180,7 @@ def test_stacked_lstms_follow_torch_step_for_step(hidden, hourly, batch, monkeyp
     ("hidden", "hourly", "batch"), [((6, 4, 5), False, 6), ((40,), False, 1000), ((5, 3), True, 3)]
 )
 def test_stacked_lstms_are_the_kernels_own_with_shuffling_and_dropout(hidden, hourly, batch, monkeypatch):
-    monkeypatch.setattr(passes, "BUNDLE_LINES", 70)
+    monkeypatch.setattr(passes, "BUNDLE_STEPS", 70)
     cohort, rates = mixed_cohort(hourly), (0.3, 0.5, 0.1, 0)
     models = [LSTMSettings(hidden=hidden, batch=batch, dropout=rate, epochs=3, learning_rate=0.01) for rate in rates]
     for together, alone in zip(

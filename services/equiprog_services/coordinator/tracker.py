@@ -102,7 +102,7 @@ class Tracker:
                 "version": WORK_VERSION,
                 "stages": stages,
                 "models_trained": max(0, self._models_to_train - schedule.left["train"]),
-                "share_trained": 1 - schedule.visits_left / (schedule.visits_to_train or 1) if self._plan else 0,
+                "share_trained": 1 - schedule.samples_left / (schedule.samples_to_train or 1) if self._plan else 0,
                 "seconds_left": self._seconds_left(),
                 "failures": list(islice(filter(None, [*self._failed.values(), self._aborted]), FAILURES_LISTED)),
                 "blocked": schedule.count_blocked_by(self._failed),
@@ -112,7 +112,7 @@ class Tracker:
 
     def _seconds_left(self) -> float | None:
         """Of training, at the pace of the last ticks, so that it follows workers as they come and go."""
-        left = self.schedule.visits_left
+        left = self.schedule.samples_left
         if not left:
             return None
         if not self._pace or self._pace[-1][1] != left:

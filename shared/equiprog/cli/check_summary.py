@@ -29,7 +29,7 @@ def summarise(study: Study, workers: int) -> dict[str, Iterable[str]]:
         f"Methods: {', '.join(study.methods)}",
         f"Targets: {', '.join(repr(target.name) for target in plan.report.targets) or 'none'}",
         f"Protocol: {study.protocol.kind}, {cohort.manifest.folds} {splits}",
-        estimate(schedule.models_to_train, schedule.visits_to_train * plan.seconds_per_sample, workers),
+        estimate(schedule.models_to_train, schedule.samples_to_train * plan.seconds_per_sample, workers),
     ]
     return {
         "Cohort": _cohort(cohort, study),

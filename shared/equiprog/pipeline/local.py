@@ -44,22 +44,22 @@ def run_locally(study: Study, out: Path, workers: int, progress: bool = False, d
             store.delete(source_key(preprocess.checksum))
         plan = plan_study(study, preprocess, workspace.cohort(preprocess.folder))
         schedule = Schedule(plan.experiments, plan.steps, store.keys(preprocess.folder))
-        long = schedule.network_visits * plan.seconds_per_sample / workers > WORTH_A_GPU
+        long = schedule.network_samples * plan.seconds_per_sample / workers > WORTH_A_GPU
         workspace.device = find_device(device) if device == "auto" and long else insisted
         devices: set[str] = set()
         if progress and workspace.device:
             print(f"Training networks on {workspace.device.name}. A run that is interrupted resumes.", file=sys.stderr)
         elif progress:
-            print_estimate(schedule.models_to_train, schedule.visits_to_train * plan.seconds_per_sample, workers)
+            print_estimate(schedule.models_to_train, schedule.samples_to_train * plan.seconds_per_sample, workers)
         with (
-            closing(Progress(schedule.models_to_train, schedule.visits_to_train, progress)) as bar,
+            closing(Progress(schedule.models_to_train, schedule.samples_to_train, progress)) as bar,
             closing(execute(schedule, folder.store, workspace, workers)) as finished_jobs,
         ):
             for job, took in finished_jobs:
                 seconds[job.service] += took
                 if workspace.device and is_bundle(job):
                     devices.add(workspace.device.name)
-                bar.show(schedule.left["train"], schedule.visits_left)
+                bar.show(schedule.left["train"], schedule.samples_left)
         report, files = artifacts.load(store, plan.report.key, ReportManifest)
         seconds["total"] = time.perf_counter() - started
         record = run_record(plan, report, schedule.models_to_train, workers, seconds, devices)

@@ -33,7 +33,7 @@ class Schedule:
         self.planned = Counter(work.service for work in planned.values())
         self.left = Counter(work.service for work in self._pending.values())
         self.models_to_train = self.left["train"]
-        self.visits_to_train = self.visits_left = sum(self._samples.values())
+        self.samples_to_train = self.samples_left = sum(self._samples.values())
         for key, work in self._pending.items():
             needs = work.needs - done
             self._unmet_needs[key] = len(needs)
@@ -62,7 +62,7 @@ class Schedule:
         return len(self._ready[service])
 
     @property
-    def network_visits(self) -> int:
+    def network_samples(self) -> int:
         return sum(self._samples[key] for key in self._networks)
 
     def take(self, service: Service, workers: int, networks: bool = True) -> Job | None:
@@ -117,7 +117,7 @@ class Schedule:
             self._held.remove(key)
             self._networks.discard(key)
             self.left[self._pending.pop(key).service] -= 1
-            self.visits_left -= self._samples.pop(key, 0)
+            self.samples_left -= self._samples.pop(key, 0)
             for dependent in self._dependents.pop(key, ()):
                 self._unmet_needs[dependent] -= 1
                 self._mark_if_ready(dependent)
