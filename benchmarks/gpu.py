@@ -2,7 +2,7 @@
 
 It needs only numpy, numba and torch, and simulates its data. In the project's folder:
 
-    PYTHONPATH=shared python benchmarks/gpu.py [--device cpu] [--small]
+    PYTHONPATH=shared python -m benchmarks.gpu [--device cpu] [--small]
 """
 
 import argparse
