@@ -1,41 +1,49 @@
-'`DoublePrioritizedClassifier` | 2,000,000 × 5, 2 coded': 0.76
-'`audit` | 2,000,000 rows': 1400.0
-'`audit` | 500 rows': 38.0
+'`DoublePrioritizedClassifier` | 2,000,000 × 5, 2 coded': 0.8
+'`adasyn` | 200,000 × 4, none coded': 0.34
+'`audit` | 2,000,000 rows': 1300.0
+'`audit` | 500 rows': 37.0
 '`check` | 2,000,000 × 5, 2 coded': 1.1
-'`check` | 500 × 5,000, 1 coded': 4.4
-'`lightgbm` | 500 × 5, 2 coded; 50 trees': 0.85
-'`lightgbm` | SEER-sized, 50,000 rows; 50 trees': 0.75
-'`logistic` | 2,000 × 5,000, 1 coded': 0.8
+'`check` | 500 × 5,000, 1 coded': 4.3
+'`distant` | 200,000 × 4, none coded': 0.47
+'`dp-adasyn` | 200,000 × 4, none coded': 0.35
+'`lightgbm` | 500 × 5, 2 coded; 50 trees': 0.84
+'`lightgbm` | SEER-sized, 50,000 rows; 50 trees': 0.77
+'`logistic` | 2,000 × 5,000, 1 coded': 0.87
 '`logistic` | SEER-sized, 50,000 rows': 26.0
 '`lstm`, an epoch | 1 layer of 256, batch 64; 640 stays of 48 hours': 1.2
-'`lstm`, an epoch | 2 layers of 64, batch 64; 640 stays of 48 hours': 1.6
-'`lstm`, an epoch | `decomp`; 240 stays of 80 hours': 1.0
-'`lstm`, an epoch | `ihm`; 4,000 stays of 48 hours': 4.7
+'`lstm`, an epoch | 2 layers of 64, batch 64; 640 stays of 48 hours': 1.4
+'`lstm`, an epoch | `decomp`; 240 stays of 80 hours': 1.1
+'`lstm`, an epoch | `ihm`; 4,000 stays of 48 hours': 4.6
 '`mlp`, an epoch | 2,000,000 × 5, 2 coded; 2 layers of 20, batch 20': 74.0
-'`mlp`, an epoch | 20,000 × 5, 1 coded; 2 layers of 20, batch 20': 100.0
-'`mlp`, an epoch | 4,000 × 5,000, 1 coded; 2 layers of 20, batch 20': 2.5
-'`mlp`, an epoch | SEER-sized, 250,000 rows; 2 layers of 20, batch 20': 31.0
+'`mlp`, an epoch | 20,000 × 5, 1 coded; 2 layers of 20, batch 20': 92.0
+'`mlp`, an epoch | 4,000 × 5,000, 1 coded; 2 layers of 20, batch 20': 2.8
+'`mlp`, an epoch | SEER-sized, 250,000 rows; 2 layers of 20, batch 20': 32.0
 '`mlp`, an epoch | SUPPORT2; 2 layers of 20, batch 20': 54.0
 '`mlp`, an epoch | SUPPORT2; 2 layers of 20, batch 256': 9.1
-'`mlp`, an epoch | SUPPORT2; 2 layers of 512, batch 20': 2.7
-'`mlp`, an epoch | SUPPORT2; 2 layers of 512, batch 256': 2.2
-'`mlp`, an epoch | SUPPORT2; 24 layers of 64, batch 20': 11.0
+'`mlp`, an epoch | SUPPORT2; 2 layers of 512, batch 20': 2.6
+'`mlp`, an epoch | SUPPORT2; 2 layers of 512, batch 256': 2.1
+'`mlp`, an epoch | SUPPORT2; 24 layers of 64, batch 20': 12.0
 '`mlp`, the best of the paper''s 27 | SUPPORT2': 60.0
-'`mlp`, the worst of the paper''s 27 | SUPPORT2': 15.0
-'`predict` | 2,000,000 × 5, 2 coded': 2.0
-'`predict` | 500 × 5,000, 1 coded': 1.1
-'`run_study` | 50,000 × 100, 1 coded; 9 networks': 11.0
-'`run_study` | 500 × 5, 2 coded; 150 networks': 22.0
-'`run` | 2,000,000 × 5, 2 coded; 2 networks': 26.0
-'`run` | 500 × 5, 2 coded; 150 networks': 10.0
-'`run` | 500 × 5,000, 1 coded; 45 networks': 1.1
-'`run`, DP alone | SEER-sized, 250,000 rows, 2 epochs; 20 networks': 9.4
-'`run`, DP alone | SUPPORT2; 850 networks': 44.0
-'`submit`, on two cores | 500 × 5, 2 coded': 0.83
-'`submit`, on two cores | SUPPORT2; DP alone': 0.78
+'`mlp`, the worst of the paper''s 27 | SUPPORT2': 14.0
+'`nearmiss1` | 200,000 × 4, none coded': 0.44
+'`nearmiss3` | 200,000 × 4, none coded': 0.24
+'`predict` | 2,000,000 × 5, 2 coded': 1.9
+'`predict` | 500 × 5, 2 coded': 2.0
+'`predict` | 500 × 5,000, 1 coded': 1.0
+'`run_study` | 50,000 × 100, 1 coded; 9 networks': 10.0
+'`run_study` | 500 × 5, 2 coded; 150 networks': 20.0
+'`run` | 2,000,000 × 5, 2 coded; 2 networks': 24.0
+'`run` | 500 × 5, 2 coded; 150 networks': 9.9
+'`run` | 500 × 5,000, 1 coded; 45 networks': 1.0
+'`run`, DP alone | SEER-sized, 250,000 rows, 2 epochs; 20 networks': 10.0
+'`run`, DP alone | SUPPORT2; 850 networks': 40.0
+'`run`, once finished | 2,000,000 × 5, 2 coded; 2 networks': 11.0
+'`submit`, on two cores | 500 × 5, 2 coded': 0.76
+'`submit`, on two cores | SUPPORT2; DP alone': 0.66
 reading `decomp` | 5,000 stays: 1.5
-reading `events` | 5,000 stays: 1.3
-reading `ihm` | 10,000 stays: 2.1
-reading `physionet2012` | 8,000 stays: 2.1
-reading `physionet2019` | 8,000 stays: 1.6
-two train workers | SUPPORT2; DP alone: 1.0
+reading `events` | 5,000 stays: 1.8
+reading `ihm` | 10,000 stays: 2.3
+reading `physionet2012` | 8,000 stays: 4.1
+reading `physionet2019` | 8,000 stays: 1.9
+reading `seerstat` | 500,000 tumours: 0.43
+two train workers | SUPPORT2; DP alone: 1.3
