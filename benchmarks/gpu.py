@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from equiprog.data.inputs.scaling import Scaling
+from equiprog.data.inputs.encoding import Scaling
 from equiprog.data.inputs.sequences import Sequences
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Partition, Training, Validation

@@ -15,7 +15,7 @@ from benchmarks.harness import PARITY, Context, Peer, Row, cost, fastest
 from benchmarks.inputs import LONG, SMALL, STUDY_MODELS, Shape, labelled_fold, training_data
 from benchmarks.machine import share_of_limit
 from equiprog.arrays import Integers
-from equiprog.data.inputs.scaling import Scaling
+from equiprog.data.inputs.encoding import Scaling
 from equiprog.data.inputs.sequences import Sequences
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Training

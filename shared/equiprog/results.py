@@ -12,7 +12,7 @@ from equiprog.evaluation.recommendation import Recommendation, recommend
 from equiprog.evaluation.results import Evaluation, GivenScore, ScorePair
 from equiprog.evaluation.shortfall import groups_behind
 from equiprog.evaluation.verdicts import Judgement
-from equiprog.explain.result import Importance
+from equiprog.explain.variables import Importance
 
 
 @dataclass(frozen=True)

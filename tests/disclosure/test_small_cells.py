@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.disclosure.nesting import NestedGroups
-from equiprog.disclosure.small_cells import Counts, SmallCells
+from equiprog.disclosure.small_cells import Counts, NestedGroups, SmallCells
 
 
 def one_attribute(*counts, spared=()):

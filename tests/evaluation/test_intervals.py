@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from equiprog.evaluation import curves
 from equiprog.evaluation.bootstrap import bootstrap_sum
-from equiprog.evaluation.chance import chance_metrics, chance_ratios
+from equiprog.evaluation.disparity import chance_metrics, chance_ratios
 from equiprog.evaluation.intervals import Estimate, bootstrap_se, estimates, paired_changes, wilson
 from equiprog.evaluation.metrics import all_metrics
 from equiprog.evaluation.sample import measure

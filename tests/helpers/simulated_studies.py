@@ -14,11 +14,10 @@ from equiprog.evaluation.results import Evaluation, Predictions
 from equiprog.evaluation.sample import Sample
 from equiprog.evaluation.verdicts import judge_targets
 from equiprog.pipeline.handlers import handle
-from equiprog.pipeline.in_memory import MemoryStore
 from equiprog.pipeline.jobs import EvaluateJob, PreprocessJob, TrainJob
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.stages.evaluate import fit_folds
-from equiprog.pipeline.workspace import Workspace
+from equiprog.pipeline.workspace import MemoryStore, Workspace
 from equiprog.store import artifacts
 
 STUDY = {

@@ -15,10 +15,9 @@ from equiprog.demo import simulate_cohort
 from equiprog.errors import NotApplicable
 from equiprog.evaluation.logistic import LogisticProblem
 from equiprog.evaluation.results import Evaluation
-from equiprog.methods.crossfit.experts import find_expert
+from equiprog.methods.crossfit.ensemble import equalising_threshold, find_expert
 from equiprog.methods.crossfit.inner_folds import InnerFolds
 from equiprog.methods.crossfit.method import trees_for
-from equiprog.methods.crossfit.thresholds import equalising_threshold
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import EvaluateJob, PreprocessJob, TrainJob, cohort_key, source_key
 from equiprog.pipeline.plan import plan_study

@@ -14,13 +14,13 @@ from equiprog.config.study_file import load_study
 from equiprog.data.inputs.table import TableInputs
 from equiprog.demo import simulate_cohort
 from equiprog.models.gpu.stack import Stack
+from equiprog.models.gpu.training import train_together
 from equiprog.models.trained import FitManifest
 from equiprog.pipeline import devices, local
-from equiprog.pipeline.capacity import WorkerCapacity
 from equiprog.pipeline.jobs import PreprocessJob, result_keys
 from equiprog.pipeline.plan import plan_study
-from equiprog.pipeline.schedule import Schedule
-from equiprog.pipeline.stages import stacking
+from equiprog.pipeline.schedule import Schedule, WorkerCapacity
+from equiprog.pipeline.stages import train
 from equiprog.pipeline.stages.preprocess import read_cohort
 from equiprog.store import artifacts
 from equiprog.store.directory import DirectoryStore
@@ -117,15 +117,17 @@ def test_any_other_failure_of_the_device_says_how_to_go_on(study, tmp_path, monk
 @pytest.fixture
 def widths(monkeypatch, no_report):
     """Of the stacks that are taught."""
-    seen, teach = [], stacking.train_together
-    monkeypatch.setattr(stacking, "train_together", lambda *given: (seen.append(len(given[0])), teach(*given)))
+    seen, train_stack = [], train_together
+    monkeypatch.setattr(
+        "equiprog.models.gpu.training.train_together", lambda *given: (seen.append(len(given[0])), train_stack(*given))
+    )
     return seen
 
 
 @pytest.mark.parametrize(("hidden", "room"), [([4], 100_000), ([100, 100], 1_000_000)])
 def test_a_stack_ends_where_its_rows_or_weights_fill_the_host(hidden, room, write_study, tmp_path, widths, monkeypatch):
     study = write_study(tmp_path, TABLE, targets=["sex=female"], units=[1, 2, 3], model={"hidden": hidden, "epochs": 1})
-    monkeypatch.setattr(stacking, "STACK_BYTES", room)
+    monkeypatch.setattr(train, "STACK_BYTES", room)
     run_study(study, tmp_path / "out", device="stacked-cpu")
     assert sum(widths) == 9 > max(widths) > 1
 
@@ -135,8 +137,8 @@ def test_huge_tables_and_summaries_allow_a_stack_one_folds_models(hourly, study,
     if hourly:
         settings = {"model": {"kind": "mlp", "epochs": 1}, "protocol": {"folds": 3}}
         study = write_hourly_study(tmp_path, stays=60, explain=False, **settings)
-    size = stacking.bytes_of
-    monkeypatch.setattr(stacking, "bytes_of", lambda holder: 2**32 if isinstance(holder, TableInputs) else size(holder))
+    size = train.bytes_of
+    monkeypatch.setattr(train, "bytes_of", lambda holder: 2**32 if isinstance(holder, TableInputs) else size(holder))
     run_study(study, tmp_path / "out", device="stacked-cpu")
     assert len(widths) > 1
     assert widths[0] > 1
@@ -171,8 +173,10 @@ def test_cuda_that_cannot_be_used_is_refused_or_passed_over(
 def test_auto_gives_a_gpu_only_a_long_study_with_a_wide_bundle(
     worth, narrowest, stacked, gpu, study, tmp_path, no_report, monkeypatch
 ):
-    teach = stacking.train_together
-    monkeypatch.setattr(stacking, "train_together", lambda runs, _, finish: teach(runs, "cpu", finish))
+    train_stack = train_together
+    monkeypatch.setattr(
+        "equiprog.models.gpu.training.train_together", lambda runs, _, finish: train_stack(runs, "cpu", finish)
+    )
     monkeypatch.setattr(local, "WORTH_A_GPU", worth)
     monkeypatch.setattr(devices, "NARROWEST_STACK", narrowest)
     run_study(study, out := tmp_path / "out")

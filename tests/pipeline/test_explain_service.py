@@ -6,7 +6,7 @@ import pytest
 from equiprog.config.study import Study
 from equiprog.demo import simulate_cohort
 from equiprog.evaluation.results import Evaluation
-from equiprog.explain.result import Importance
+from equiprog.explain.variables import Importance
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import ExplainJob, PreprocessJob, TrainJob, source_key
 from equiprog.pipeline.plan import plan_study

@@ -11,7 +11,7 @@ from equiprog.data.inputs.passes import Passes
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import InputError
 from equiprog.evaluation.results import Evaluation
-from equiprog.explain.result import Importance
+from equiprog.explain.variables import Importance
 from equiprog.methods.registry import METHODS
 from equiprog.pipeline.jobs import PreprocessJob
 from equiprog.pipeline.local import run_locally

@@ -17,10 +17,10 @@ from equiprog.evaluation.disparity import relative_disparity
 from equiprog.evaluation.metrics import ALL_METRICS
 from equiprog.evaluation.results import Evaluation, GroupMetrics, Patients
 from equiprog.evaluation.shortfall import groups_behind, is_behind
-from equiprog.explain.result import Importance, PopulationImportance, VariableImportance
+from equiprog.explain.variables import Importance, PopulationImportance, VariableImportance
 from equiprog.methods.by_group import GroupThreshold
 from equiprog.methods.registry import METHODS
-from equiprog.report import attribute_use, heat_maps, summary, tables
+from equiprog.report import heat_maps, summary, tables
 from equiprog.report.render import page
 from equiprog.results import StudyResults
 from equiprog.spreadsheets import to_csv
@@ -260,4 +260,4 @@ def test_the_summary_names_excess_false_alarms_beyond_chance(disclosed_of):
 def test_a_protected_trait_is_found_however_its_column_is_cased(cohort_of):
     columns = {name: np.arange(60) % 7 for name in ("AgeAtDiagnosis", "patientRace", "dosage", "Stage")}
     found = SimpleNamespace(cohort=cohort_of(columns, exclude="sex"))
-    assert attribute_use.protected_inputs(found) == ["AgeAtDiagnosis", "patientRace"]
+    assert summary.protected_inputs(found) == ["AgeAtDiagnosis", "patientRace"]

@@ -14,7 +14,7 @@ from equiprog.config.study_file import load_study
 from equiprog.demo import simulate_cohort
 from equiprog.methods.registry import METHODS
 from equiprog.pipeline.local import run_locally
-from equiprog.report import charts, curve_charts
+from equiprog.report import charts, figures
 
 SCRIPT, FORMULA, MATHS = "<script>alert(1)</script>", "=1+1", r"$x$ and $\bad$"
 COLUMN = '@</text><img src="x">'
@@ -245,9 +245,7 @@ def test_ticks_are_round_and_lie_on_the_scale(low, high, most, ticks):
 
 def test_the_curves_of_two_intersections_can_be_told_apart():
     titles = [f"race: AfricanAmerican & gender: {gender}" for gender in ("Female", "Male")]
-    chart = curve_charts._panels(
-        "Curves", [], [curve_charts.Panel(title, 1, 1, ((0, 0), (1, 1)), []) for title in titles]
-    )
+    chart = figures._panels("Curves", [], [figures.Panel(title, 1, 1, ((0, 0), (1, 1)), []) for title in titles])
     drawn = chart.replace(Markup("</text>"), " ").striptags()
     assert all(title in drawn for title in titles)
 

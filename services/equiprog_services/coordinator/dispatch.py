@@ -6,11 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count, permutations
 
 from equiprog.errors import RunError
-from equiprog.pipeline.capacity import WorkerCapacity
 from equiprog.pipeline.jobs import WORK_VERSION, Service
-from equiprog.store.versions import NewerFormat
+from equiprog.pipeline.schedule import WorkerCapacity
+from equiprog.store.artifacts import NewerFormat
 from equiprog_services.bucket import StoreUnreachable
-from equiprog_services.coordinator.in_flight import InFlightJobs
 from equiprog_services.coordinator.tracker import Tracker
 from equiprog_services.worker.app import celery_app, send
 from equiprog_services.worker.ledger import FailedAttempt, Ledger
@@ -24,6 +23,33 @@ from equiprog_services.worker.settings import ServiceSettings
 SENT_PER_WORKER, SENT_PER_GPU = 3, 1
 TRAIN_QUEUES: tuple[Queue, Queue] = "train", "gpu"
 DIED = "Its process died, most likely for lack of memory."
+
+
+class InFlightJobs:
+    def __init__(self, grace_seconds: float) -> None:
+        """`grace_seconds` covers the moment when a job has left its queue and is not yet leased."""
+        self.deliveries: dict[str, Delivery] = {}
+        self.count: Counter[Queue] = Counter()
+        self._grace_seconds = grace_seconds
+        self._lost_after: dict[str, float] = {}
+
+    def add(self, delivery: Delivery) -> None:
+        if delivery.id not in self.deliveries:
+            self.deliveries[delivery.id] = delivery
+            self._lost_after[delivery.id] = time.monotonic() + self._grace_seconds
+            self.count[delivery.queue] += 1
+
+    def remove(self, delivery: Delivery) -> None:
+        del self.deliveries[delivery.id], self._lost_after[delivery.id]
+        self.count[delivery.queue] -= 1
+
+    def lost(self, redis_state: RedisState) -> list[Delivery]:
+        """Those that are neither queued nor leased."""
+        deliveries, now = list(self.deliveries.values()), time.monotonic()
+        queued, leased = redis_state.queued(deliveries), redis_state.leased(deliveries)
+        # A job that was seen leased gets no grace.
+        self._lost_after |= dict.fromkeys(leased, now) | dict.fromkeys(queued, now + self._grace_seconds)
+        return [delivery for delivery in deliveries if now > self._lost_after[delivery.id]]
 
 
 class Dispatcher:

@@ -13,7 +13,7 @@ from redis import RedisError
 from equiprog.errors import RunError
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import Service
-from equiprog.pipeline.watchdog import exit_with_parent
+from equiprog.pipeline.pool import exit_with_parent
 from equiprog_services import evaluate, explain, preprocess, train
 from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.worker.app import serve_jobs

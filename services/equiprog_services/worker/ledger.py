@@ -19,7 +19,7 @@ from pydantic import AwareDatetime, ConfigDict, Field, ValidationError
 from equiprog.config.study import Study
 from equiprog.pipeline.jobs import Checksum, Message, PreprocessJob
 from equiprog.store import Store
-from equiprog.store.versions import NewerFormat, refuse_newer
+from equiprog.store.artifacts import NewerFormat, refuse_newer
 from equiprog_services.worker.messages import Delivery, Id, new_id
 from equiprog_services.worker.status import State, StudyStatus
 

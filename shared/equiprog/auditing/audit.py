@@ -19,12 +19,11 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import advising_options
 from equiprog.files import read_file
 from equiprog.pipeline.handlers import handle
-from equiprog.pipeline.in_memory import MemoryWorkspace
 from equiprog.pipeline.jobs import PreprocessJob, ReportJob
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.stages.preprocess import sound_cohort
 from equiprog.pipeline.stages.report import gather, load_results
-from equiprog.pipeline.workspace import Workspace
+from equiprog.pipeline.workspace import MemoryWorkspace, Workspace
 from equiprog.report import tables
 from equiprog.report.render import page, render_files
 from equiprog.report.summary import summary_lines

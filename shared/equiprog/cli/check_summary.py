@@ -8,9 +8,8 @@ from equiprog.data.cohort.cohort import Cohort, Dropped, LeftOut
 from equiprog.data.cohort.leaks import Suspect
 from equiprog.data.groups import Group
 from equiprog.data.readers.registry import gather
-from equiprog.disclosure.head_counts import shown_rows, withheld_groups
-from equiprog.disclosure.nesting import nests
-from equiprog.disclosure.small_cells import SmallCells
+from equiprog.disclosure.composition import shown_rows, withheld_groups
+from equiprog.disclosure.small_cells import SmallCells, nests
 from equiprog.drafting.exclusions import suggests_hindsight
 from equiprog.pipeline.jobs import PreprocessJob
 from equiprog.pipeline.plan import plan_study

@@ -7,10 +7,9 @@ import numpy as np
 
 from equiprog.data.groups import Group, by_attribute
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedImportance, DisclosedResults
-from equiprog.evaluation.chance import chance_ratios
-from equiprog.evaluation.disparity import DISPARITY_METRICS, Disparity, relative_disparity
+from equiprog.evaluation.disparity import DISPARITY_METRICS, Disparity, chance_ratios, relative_disparity
 from equiprog.evaluation.results import mean_of_defined
-from equiprog.explain.result import WHOLE_COHORT
+from equiprog.explain.variables import WHOLE_COHORT
 
 
 def disparity(disclosed: DisclosedResults, model: str, method: str, attribute: str, metric: str) -> Disparity:

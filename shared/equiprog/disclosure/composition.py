@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from equiprog.arrays import Mask
 from equiprog.data.cohort.cohort import Cohort, Dropped, LeftOut, Recoded
 from equiprog.data.groups import EVERYONE, MISSING, Group
+from equiprog.data.partition import TEST
 from equiprog.disclosure.cells import DisclosedMetrics
-from equiprog.disclosure.head_counts import shown_rows, withheld_groups
 from equiprog.disclosure.small_cells import Counts, SmallCells
 from equiprog.evaluation.results import GroupMetrics
 
@@ -82,3 +83,27 @@ class Composition:
     def dropped_values(self, dropped: Dropped) -> list[str]:
         secret = self._shareable and dropped.identifying
         return list(dict.fromkeys(WITHHELD if secret and value != MISSING else value for value in dropped.values))
+
+
+def withheld_groups(cohort: Cohort, groups: Sequence[Group], small: SmallCells) -> frozenset[Group]:
+    """Those whose size in the whole cohort may not be shown. `check` and the report must agree on them."""
+
+    def counts(rows: Mask | bool) -> dict[Group, Counts]:
+        kinds = cohort.outcome & rows, ~cohort.outcome & rows
+        return {group: Counts(*(cohort.patients(cohort.members(group) & kind) for kind in kinds)) for group in groups}
+
+    if not small.min_cell:
+        return frozenset()
+    whole, thin = counts(True), []
+    if not cohort.manifest.cross_validated and not (cohort.part == TEST).all():
+        # A holdout's other rows are the whole less the test rows, so neither the whole nor they may be small.
+        tested = counts(cohort.part == TEST)
+        hidden = small.hidden_sizes(tested)
+        shown = (group for group in groups if group not in hidden)
+        thin = [group for group in shown if small.is_small(*np.subtract(whole[group], tested[group]))]
+    return small.hidden_sizes(whole, thin)
+
+
+def shown_rows(lost: Dropped | LeftOut, small: SmallCells) -> int | None:
+    """Suppressed by patients, or dropping one of them would show the length of their stay."""
+    return None if small.is_small(lost.patients or lost.rows) else lost.rows

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple, Self
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group, by_attribute
 from equiprog.disclosure.cells import DisclosedComparison, DisclosedMetrics, shown_changes
 from equiprog.disclosure.composition import Composition
-from equiprog.disclosure.nesting import nests
-from equiprog.disclosure.small_cells import SmallCells
+from equiprog.disclosure.small_cells import SmallCells, nests
 from equiprog.disclosure.suppression import CellSuppression, SuppressedGroups
 from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.results import Candidate, Choice, Evaluation, GivenScore, ScorePair
-from equiprog.explain.result import VariableImportance
+from equiprog.explain.variables import VariableImportance
 from equiprog.methods.registry import METHODS
 from equiprog.results import StudyResults
 

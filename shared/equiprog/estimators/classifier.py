@@ -16,8 +16,7 @@ from equiprog.data.cohort.folds import stratified_group_split
 from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.partition import Training, Validation
 from equiprog.data.settings import KFold
-from equiprog.estimators.sampler import ANY_ROWS
-from equiprog.estimators.targets import Target, members_of, take_rows
+from equiprog.estimators.sampler import ANY_ROWS, Target, members_of, take_rows
 from equiprog.evaluation.fitted import CalibratedModel, Prediction, RoutedModel
 from equiprog.evaluation.selection import choose, decide, validation_metrics
 from equiprog.evaluation.threshold_rule import ThresholdRule

@@ -1,23 +1,56 @@
-"""DP's copying, as a step of an imbalanced-learn Pipeline."""
+"""DP's copying, as a step of an imbalanced-learn Pipeline. Only this module uses scikit-learn's private helpers."""
 
+from collections.abc import Callable, Mapping
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from imblearn.base import BaseSampler
 from imblearn.utils import check_target_type
-from sklearn.utils import check_consistent_length, indexable
+from scipy.sparse import issparse
+from sklearn.utils import _safe_indexing, check_consistent_length, indexable
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from equiprog.arrays import Integers, Mask
 from equiprog.data.partition import Training
-from equiprog.estimators.targets import Target, members_of, take_rows
+from equiprog.errors import suggestion
 from equiprog.methods.correction import Task
 from equiprog.methods.dp import DoublePrioritized
 
+# Columns, by name or position, each with its value or values; or a function from X to a mask.
+Target: TypeAlias = Mapping[str | int, Any] | Callable[[Any], Any]
 # Rows are only ever picked, so they may hold anything. A DataFrame is not even converted.
 ANY_ROWS = {"dtype": None, "accept_sparse": ["csr", "csc"], "ensure_all_finite": False}
+
+
+def members_of(target: Target | None, X: Any, rows: int) -> Mask:
+    if callable(target):
+        members = np.asarray(target(X))
+        if members.dtype != np.bool_ or members.shape != (rows,):
+            raise ValueError("A target that is a function must return one True or False for each row of X.")
+        return members
+    if target is not None and not isinstance(target, Mapping):
+        raise ValueError("Write a target as in {'race': 'black'}, or as a function from X to a mask.")
+    members = np.ones(rows, np.bool_)
+    for column, wanted in (target or {}).items():
+        values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
+        members &= np.fromiter(map(set(values).__contains__, _column(X, column)), np.bool_, rows)
+    return members
+
+
+def _column(X: Any, column: str | int) -> list[Any]:
+    if isinstance(column, str) and column not in (names := getattr(X, "columns", ())):
+        hint = suggestion(column, map(str, names)) if len(names) else "Give its position, since X has no names."
+        raise ValueError(f"X has no column {column!r}. {hint}")
+    if issparse(X):
+        return list(X.tocsc()[:, [column]].toarray().ravel())
+    return list(_safe_indexing(np.asarray(X, object) if isinstance(X, list) else X, column, axis=1))
+
+
+def take_rows(X: Any, rows: Integers) -> Any:
+    return _safe_indexing(X, rows)
 
 
 class DoublePrioritizedSampler(BaseSampler):  # type: ignore[misc]

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiprog.evaluation.metrics import Confusion
+from equiprog.evaluation.metrics import Confusion, tally
 from equiprog.evaluation.sample import Sample
-from equiprog.evaluation.tally import tally
 
 MOST_BANDS = 20
 

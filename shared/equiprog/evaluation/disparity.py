@@ -1,13 +1,23 @@
-"""Relative disparity: the highest group value within an attribute, over the lowest."""
+"""Disparity: the highest group value over the lowest, and what it would be if groups were assigned at random."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from equiprog.data.groups import Group
+import numpy as np
+
+from equiprog.arrays import Float32Array, Floats, Integers, Mask
+from equiprog.data.groups import Group, by_attribute
+from equiprog.evaluation.bootstrap import N_REPLICATES
+from equiprog.evaluation.metrics import Confusion
+from equiprog.evaluation.sample import Sample
+from equiprog.streams import random_stream
 
 DISPARITY_METRICS = ("recall_c1", "balanced_accuracy", "mcc")
 # With fewer test events a group's value is mostly noise, and would be the highest or the lowest for that reason alone.
 FEWEST_EVENTS = 20
+# A shuffle gives several permutations, by random cyclic shifts. A large cohort has fewer shuffles and more shifts.
+SHUFFLED_PATIENTS, FEWEST_SHUFFLES, MOST_SHUFFLES = 1_000_000, 10, 200
 
 
 class Disparity(NamedTuple):
@@ -23,3 +33,48 @@ def relative_disparity(values: Mapping[Group, float | None]) -> Disparity:
         return Disparity(None)
     highest, lowest = max(defined, key=defined.__getitem__), min(defined, key=defined.__getitem__)
     return Disparity(defined[highest] / defined[lowest] if defined[lowest] > 0 else None, highest, lowest)
+
+
+def chance_by_attribute(
+    sample: Sample, members: Mapping[Group, Mask], group_flags: Mapping[Group, Mask] = {}
+) -> dict[str, Float32Array]:
+    """`chance_metrics` by the attribute's position. A group's entry in `group_flags` replaces the sample's flags."""
+    chance = {}
+    for place, groups in enumerate(by_attribute(members).values()):
+        flagged, codes = sample.flagged.copy(), np.zeros(len(sample.flagged), np.int64)
+        for code, group in enumerate(groups):
+            codes[members[group]] = code
+            if group in group_flags:
+                flagged[members[group]] = group_flags[group]
+        chance[str(place)] = chance_metrics(replace(sample, flagged=flagged), codes, len(groups)).astype(np.float32)
+    return chance
+
+
+def chance_metrics(sample: Sample, group: Integers, groups: int) -> Floats:
+    """Metric × group × permutation. Patients change groups whole, and with others of the same outcome."""
+    # A patient who ages into another band is one unit in each.
+    units, unit = np.unique(sample.start.astype(np.int64) * groups + group, return_inverse=True)
+    cells = np.stack([np.bincount(unit, sample.weight * cell) for cell in sample.cells()], axis=1)
+    had_event, random = cells[:, 2:].any(axis=1), random_stream(0, "permutations")
+    shuffles = int(np.clip(SHUFFLED_PATIENTS // len(units), FEWEST_SHUFFLES, MOST_SHUFFLES))
+    tables = np.zeros((N_REPLICATES, groups, 4))
+    for stratum in filter(np.any, (had_event, ~had_event)):
+        counts, ends = cells[stratum], np.append(0, np.bincount(units[stratum] % groups, minlength=groups).cumsum())
+        running = np.zeros((len(counts) + 1, 4))
+        for replicates in np.array_split(np.arange(N_REPLICATES), shuffles):
+            counts.take(random.permutation(len(counts)), axis=0).cumsum(axis=0, out=running[1:])
+            wraps, places = np.divmod(random.integers(len(counts), size=(len(replicates), 1)) + ends, len(counts))
+            tables[replicates] += np.diff(running[places] + wraps[..., None] * running[-1], axis=1)
+    metrics = Confusion(*tables.round(6).T).metrics(None)
+    return np.array([metrics[name] for name in DISPARITY_METRICS])
+
+
+def chance_ratios(metrics: Floats, compared: Sequence[int]) -> tuple[float | None, float | None]:
+    """The median and the 95th percentile of highest over lowest, given one metric by group and permutation."""
+    if len(compared) < 2:
+        return None, None
+    highest, lowest = metrics[list(compared)].max(axis=0), metrics[list(compared)].min(axis=0)
+    # A permutation that leaves a group with nothing is as unequal as can be.
+    ratios = np.divide(highest, lowest, out=np.full(len(lowest), np.inf), where=lowest > 0)
+    median, upper = np.quantile(ratios, [0.5, 0.95], method="inverted_cdf").tolist()
+    return round(median, 4) if median < np.inf else None, round(upper, 4) if upper < np.inf else None

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from equiprog.arrays import Floats, Mask
+from equiprog.arrays import Floats, Integers, Mask
 from equiprog.auc import auc_from_counts
-from equiprog.evaluation.tally import Tally, tally
+from equiprog.kernels.compiler import compiled
 
 METRICS = (
     *("recall_c1", "precision_c1", "pr_c1", "f1_c1"),
@@ -20,6 +20,29 @@ ALL_METRICS = (
 
 # A number, or an array with one for each bootstrap replicate. Undefined is None, or NaN in an array.
 Amount: TypeAlias = Any
+
+
+class Tally(NamedTuple):
+    values: Floats  # ascending
+    events: Floats  # the weight of the C1 rows with each value
+    non_events: Floats
+
+
+def tally(values: Floats, outcome: Mask, weight: Floats) -> Tally:
+    return Tally(*_sum_runs(np.argsort(values), values, outcome, weight))
+
+
+@compiled
+def _sum_runs(order: Integers, values: Floats, outcome: Mask, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    distinct, events, non_events = np.empty(order.size), np.zeros(order.size), np.zeros(order.size)
+    count = 0
+    for row in order:
+        if count == 0 or values[row] != distinct[count - 1]:
+            distinct[count] = values[row]
+            count += 1
+        events[count - 1] += weight[row] * outcome[row]
+        non_events[count - 1] += weight[row] * (not outcome[row])
+    return distinct[:count], events[:count], non_events[:count]
 
 
 def ratio(numerator: Amount, denominator: Amount) -> Amount:

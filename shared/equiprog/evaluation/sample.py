@@ -8,8 +8,8 @@ import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Mask
 from equiprog.evaluation.bootstrap import WIDTH, bootstrap_areas, bootstrap_sum
+from equiprog.evaluation.calibration import calibration_slope
 from equiprog.evaluation.metrics import ALL_METRICS, Confusion, ratio
-from equiprog.evaluation.slope import calibration_slope
 
 # By metric: the observed value, then one for each bootstrap replicate. NaN where it is undefined.
 Replicates = dict[str, Floats]

@@ -12,8 +12,7 @@ from equiprog.arrays import Floats, Mask
 from equiprog.data.partition import Validation
 from equiprog.errors import InputError
 from equiprog.evaluation.calibration import Calibrator, calibrate
-from equiprog.evaluation.metrics import Confusion, pr_area
-from equiprog.evaluation.tally import Tally, tally
+from equiprog.evaluation.metrics import Confusion, Tally, pr_area, tally
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.
     from equiprog.evaluation.threshold_rule import ThresholdRule

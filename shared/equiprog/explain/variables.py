@@ -3,18 +3,42 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from pydantic import BaseModel
 
 from equiprog.arrays import Floats, Integers
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import Group
-from equiprog.data.inputs.scaling import column_channels
+from equiprog.data.inputs.encoding import column_channels
 from equiprog.data.inputs.sequences import summary_channels, summary_levels
 from equiprog.explain.explainers import Background, Explainable
-from equiprog.explain.result import WHOLE_COHORT, PopulationImportance, VariableImportance
+from equiprog.store.artifacts import Manifest
 from equiprog.streams import random_stream
 
+WHOLE_COHORT = "all"
 EXPLAINED_ROWS = 500  # of a population, over all folds
 BACKGROUND_ROWS = 256  # of a fold
+
+
+class VariableImportance(BaseModel):
+    """The mean absolute SHAP values of a variable's encoded columns, summed and averaged."""
+
+    variable: str
+    shap_sum: float
+    shap_avg: float
+
+
+class PopulationImportance(BaseModel):
+    population: str  # WHOLE_COHORT, or a target's name
+    rows: int  # how many different test rows were explained; every method explains the same ones
+    patients: int  # whose rows those are; under `min_cell`, the figures are not to be shared
+    variables: list[VariableImportance]  # every feature, in the same order for every method
+
+
+class Importance(Manifest):
+    method: str
+    target: str  # empty for a method without one, which is explained on every target's patients too
+    model: str = ""  # its label, as in the evaluation
+    populations: list[PopulationImportance]  # those with test rows; none where the method is not applicable
 
 
 def measure_importance(

@@ -12,8 +12,7 @@ from pydantic import ValidationError
 
 from equiprog.arrays import Array
 from equiprog.data.groups import EVERYONE
-from equiprog.data.inputs.encoding import Encoder
-from equiprog.data.inputs.scaling import Scaling
+from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.errors import InputError, listing
 from equiprog.evaluation.calibration import Calibrator
 from equiprog.evaluation.fitted import CalibratedModel, RoutedModel
@@ -22,7 +21,7 @@ from equiprog.exported.model import Model, ModelManifest
 from equiprog.methods.crossfit.mixture import Mixture
 from equiprog.models.base import Predictor
 from equiprog.models.registry import MODEL_KINDS
-from equiprog.store.versions import refuse_newer
+from equiprog.store.artifacts import refuse_newer
 
 MANIFEST, WEIGHTS, CARD = "model.json", "weights.safetensors", "MODEL_CARD.md"
 

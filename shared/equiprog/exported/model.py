@@ -10,15 +10,13 @@ import polars as pl
 from pydantic import BaseModel
 
 from equiprog.data.groups import Group
-from equiprog.data.inputs.encoding import Encoder
-from equiprog.data.inputs.scaling import Scaling
+from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.data.inputs.sequences import ModelInputs, Sequences
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError
 from equiprog.evaluation.fitted import RoutedModel
-from equiprog.exported.new_rows import Layout, NewRows
-from equiprog.exported.sources import read_frame, read_new
+from equiprog.exported.new_rows import Layout, NewRows, read_frame, read_new
 from equiprog.methods.base import ORIGINAL
 from equiprog.methods.crossfit.mixture import Mixture
 

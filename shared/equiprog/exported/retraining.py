@@ -10,8 +10,7 @@ from equiprog import __version__
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.targets import routing
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.data.inputs.encoding import Encoder
-from equiprog.data.inputs.scaling import Scaling
+from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.data.partition import TRAIN, VALIDATION
 from equiprog.evaluation.fitted import RoutedModel
 from equiprog.exported.folder import stored_parts

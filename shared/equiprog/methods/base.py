@@ -1,4 +1,4 @@
-"""What a method is. The pipeline, the export and the report know no more of one than this module says."""
+"""What a method is, and the original model as methods fall back on it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -17,12 +17,13 @@ from equiprog.data.partition import Training, Validation
 from equiprog.errors import NotApplicable
 from equiprog.evaluation.fitted import FittedFold
 from equiprog.evaluation.results import Candidate, Choice
-from equiprog.evaluation.selection import Decision
+from equiprog.evaluation.selection import Decision, validation_metrics
 from equiprog.evaluation.threshold_rule import ThresholdRule
 from equiprog.methods.neighbours.result import Neighbours, Search
 from equiprog.models.callbacks import EpochCallback, TrainingRun
 from equiprog.models.kind import ModelKind
 from equiprog.models.registry import AnyKind
+from equiprog.models.trained import TrainedModel
 from equiprog.store import Store
 
 ORIGINAL = "original"
@@ -150,3 +151,28 @@ class Method(ABC):
         `readable` lists the attributes that the study lets it read, and `of_targets` those of its targets.
         """
         return f"{of_targets} to pick a model" if self.targeted and of_targets else ""
+
+
+def needs_original(fold: Fold, request: Request, options: TrainingOptions) -> NeededModel:
+    spec = ModelSpec(method=ORIGINAL, model=options.model, threshold=request.threshold)
+    return NeededModel(spec, len(fold.training.rows))
+
+
+def why_unvalidated(fold: Fold, target: Group) -> str:
+    """Why the target's validation rows can choose nothing, if they cannot."""
+    lacking = fold.validation.lacking(fold.cohort.members(target))
+    return f"the target has no {lacking} among the validation rows" if lacking else ""
+
+
+def target_scores(original: TrainedModel, fold: Fold, target: Group) -> Floats:
+    """Of the target's validation rows."""
+    rows = fold.validation.of(fold.cohort.members(target)).rows
+    return original.predictor.scores(fold.cohort.inputs(fold.index, rows))
+
+
+def original_candidate(epoch: int, fold: Fold, target: Group, scores: Floats, decision: Decision) -> Candidate:
+    """The original's epoch was chosen on everyone, so it has yet to be measured on this target."""
+    members = fold.cohort.members(target)
+    validation = fold.validation.of(members)
+    metrics = validation_metrics(validation, scores, decision, members[validation.rows])
+    return Candidate(fold=fold.index, units=1, epoch=epoch, history={epoch: metrics})

@@ -14,8 +14,19 @@ from equiprog.evaluation.fitted import CalibratedModel
 from equiprog.evaluation.results import Candidate, Choice
 from equiprog.evaluation.selection import choose
 from equiprog.methods import base
-from equiprog.methods.base import ORIGINAL, Fold, FoldFit, FoldPlan, ModelSpec, NeededModel, Request
-from equiprog.methods.baseline import needs_original, original_candidate, target_scores, why_unvalidated
+from equiprog.methods.base import (
+    ORIGINAL,
+    Fold,
+    FoldFit,
+    FoldPlan,
+    ModelSpec,
+    NeededModel,
+    Request,
+    needs_original,
+    original_candidate,
+    target_scores,
+    why_unvalidated,
+)
 from equiprog.methods.neighbours.result import Neighbours, Search
 from equiprog.models.base import TrainingData
 from equiprog.models.callbacks import PaperRule, Reweighting, TrainingRun

@@ -9,8 +9,20 @@ from equiprog.evaluation.fitted import CalibratedModel
 from equiprog.evaluation.results import Choice
 from equiprog.evaluation.selection import Decision
 from equiprog.evaluation.threshold_rule import ThresholdRule
-from equiprog.methods.base import ORIGINAL, Fold, FoldFit, FoldPlan, Method, Request, StoredModels, TrainingOptions
-from equiprog.methods.baseline import needs_original, original_candidate, target_scores, why_unvalidated
+from equiprog.methods.base import (
+    ORIGINAL,
+    Fold,
+    FoldFit,
+    FoldPlan,
+    Method,
+    Request,
+    StoredModels,
+    TrainingOptions,
+    needs_original,
+    original_candidate,
+    target_scores,
+    why_unvalidated,
+)
 from equiprog.models.trained import TrainedModel
 from equiprog.store import Store
 

@@ -103,8 +103,11 @@ class PreprocessJob(Work):
 
 class _CohortResult(Work):
     cohort: CohortFolder
+    stored_as: ClassVar[tuple[str, int | str]]  # its folder, and the version of the code that makes it
 
-    def _key(self, stage: str, version: int | str) -> str:
+    @cached_property
+    def key(self) -> str:
+        stage, version = self.stored_as
         return f"{self.cohort}/{stage}/{content_id(version, self.model_dump(mode='json'))}"
 
 
@@ -117,10 +120,7 @@ class NeighbourJob(_CohortResult):
     fold: int
     target: Group
     search: Search
-
-    @cached_property
-    def key(self) -> str:
-        return self._key("neighbours", TRAINER_VERSION)
+    stored_as = "neighbours", TRAINER_VERSION
 
 
 class Experiment(_CohortResult, ModelSpec):
@@ -130,10 +130,7 @@ class Experiment(_CohortResult, ModelSpec):
     fold: int
     seed: int
     neighbours: tuple[tuple[Search, str], ...] = ()  # the key of each search that it reads
-
-    @cached_property
-    def key(self) -> str:
-        return self._key("models", TRAINER_VERSION)
+    stored_as = "models", TRAINER_VERSION
 
     @property
     def needs(self) -> set[str]:
@@ -163,10 +160,7 @@ class _EvaluationJob(_CohortResult):
     model: str = ""  # its label in a grid
     groups: tuple[Group, ...]
     original: str  # its evaluation, whose threshold weighs net benefit; empty in that job itself
-
-    @cached_property
-    def key(self) -> str:
-        return self._key("evaluations", EVALUATE_VERSION)
+    stored_as = "evaluations", EVALUATE_VERSION
 
     @property
     def needs(self) -> set[str]:
@@ -210,7 +204,7 @@ class EveryGroupJob(_EvaluationJob):
 class ScoreJob(_EvaluationJob):
     """Test a given score on every group. The first score stands in the original's place."""
 
-    handler = "scores", "evaluate_score"
+    handler = "evaluate", "evaluate_score"
     kind: Literal["score"] = "score"
     score: ScoreSettings
 
@@ -218,7 +212,7 @@ class ScoreJob(_EvaluationJob):
 class CompareJob(_EvaluationJob):
     """Compare given scores in pairs."""
 
-    handler = "scores", "compare_scores"
+    handler = "evaluate", "compare_scores"
     kind: Literal["compare"] = "compare"
     evaluations: tuple[str, ...]
 
@@ -230,7 +224,7 @@ class CompareJob(_EvaluationJob):
 class VerdictJob(_EvaluationJob):
     """Give a method its verdict on each target, and find the disparity that chance alone would give it."""
 
-    handler = "verdicts", "give_verdicts"
+    handler = "evaluate", "give_verdicts"
     kind: Literal["verdicts"] = "verdicts"
     targets: tuple[tuple[Group, str], ...]  # with the evaluation that serves each
     deployed: str  # the routed evaluation, or the method's only one
@@ -252,10 +246,7 @@ class ExplainJob(_CohortResult):
     evaluation: str
     populations: tuple[Group, ...]
     seed: int
-
-    @cached_property
-    def key(self) -> str:
-        return self._key("explanations", EXPLAIN_VERSION)
+    stored_as = "explanations", EXPLAIN_VERSION
 
     @property
     def needs(self) -> set[str]:
@@ -273,10 +264,7 @@ class ReportJob(_CohortResult):
     judgements: tuple[str, ...] = ()
     explanations: tuple[str, ...] = ()
     comparisons: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)  # of given scores
-
-    @cached_property
-    def key(self) -> str:
-        return self._key("reports", __version__)
+    stored_as = "reports", __version__
 
     @property
     def needs(self) -> set[str]:

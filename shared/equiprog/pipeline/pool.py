@@ -1,7 +1,9 @@
 """Worker processes on this machine."""
 
 import multiprocessing
+import os
 import signal
+import threading
 import time
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
@@ -11,12 +13,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from equiprog.errors import RunError
-from equiprog.pipeline.capacity import WorkerCapacity
 from equiprog.pipeline.devices import Device
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import SERVICES, Job, result_keys
-from equiprog.pipeline.schedule import Schedule
-from equiprog.pipeline.watchdog import exit_with_parent
+from equiprog.pipeline.schedule import Schedule, WorkerCapacity
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store.directory import DirectoryStore
 
@@ -96,3 +96,13 @@ def _workspace(root: Path, device: Device | None) -> Workspace:
 
 def _work(job: Job, root: Path, device: Device | None) -> float:
     return timed(job, _workspace(root, device))
+
+
+def exit_with_parent(parent_pipe: Connection) -> None:
+    """Nothing is ever sent down this pipe. It closes when the parent ends, however it ends."""
+
+    def watch() -> None:
+        parent_pipe.poll(None)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -10,7 +10,7 @@ import filelock
 
 from equiprog.errors import InputError, listing
 from equiprog.report.files import FILE_NAMES, PRIVATE
-from equiprog.store.versions import refuse_newer
+from equiprog.store.artifacts import refuse_newer
 
 RECORD = "run.json"
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import islice
-from typing import cast
+from typing import NamedTuple, cast
 
 from equiprog.pipeline.jobs import SERVICES, Experiment, Job, Service, Step, TrainJob
 
@@ -12,6 +12,9 @@ from equiprog.pipeline.jobs import SERVICES, Experiment, Job, Service, Step, Tra
 BATCH_SAMPLES = 3_000_000
 # Enough of the paper's networks that a GPU's kernels spend their time on arithmetic, and not on starting.
 WIDEST_BUNDLE = 512
+# How many cores a GPU counts as. On small tables it is limited by the core that validates after every epoch.
+# If this is too low, the GPU just takes another bundle. If it is too high, the cores wait for the GPU at the end.
+CORES_PER_GPU = 8
 
 
 class Schedule:
@@ -132,3 +135,23 @@ class Schedule:
         work = self._pending[key]
         ready = self._ready[work.service]
         return [ready, self._by_shape[work.shape]] if isinstance(work, Experiment) else [ready]
+
+
+class WorkerCapacity(NamedTuple):
+    """The workers that can take a job. One that has the stacked trainer counts as a GPU, whatever its device."""
+
+    cores: int
+    gpus: int = 0
+    narrowest: int = 1  # of the bundles that its GPUs take
+    cores_train_networks: bool = True
+
+    def take(self, schedule: Schedule, service: Service, for_gpu: bool = False) -> Job | None:
+        workers = self.cores + self.gpus
+        if service != "train" or not self.gpus:
+            return schedule.take(service, workers)
+        if for_gpu:
+            share = CORES_PER_GPU / (CORES_PER_GPU * self.gpus + (self.cores if self.cores_train_networks else 0))
+            return schedule.take_bundle(share, self.narrowest) or schedule.take(service, workers)
+        # What no GPU can train goes first, so that it is not left for the end.
+        job = schedule.take(service, workers, networks=False)
+        return job or (schedule.take(service, workers) if self.cores_train_networks else None)

@@ -7,7 +7,7 @@ from equiprog.disclosure import analyses
 from equiprog.disclosure.cells import THINNEST_BAND
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.methods.registry import METHODS
-from equiprog.report import curve_charts, figures, heat_maps, summary, verdict_tables, verdict_words
+from equiprog.report import figures, heat_maps, summary, verdict_words
 from equiprog.report.words import METRIC_WORDS
 
 Values = dict[str, Any]
@@ -49,7 +49,7 @@ def _corrected(disclosed: DisclosedResults) -> list[Group]:
 
 
 def _verdicts(disclosed: DisclosedResults) -> Values:
-    costs = {group: verdict_tables.costs(disclosed, group) for group in disclosed.compared}
+    costs = {group: heat_maps.costs(disclosed, group) for group in disclosed.compared}
     return {"costs": costs, "side_effects": verdict_words.side_effects(disclosed), "one_run": verdict_words.ONE_RUN}
 
 
@@ -57,7 +57,7 @@ def _original(disclosed: DisclosedResults) -> Values:
     baselines = {
         view.baseline: {
             "rates": figures.rates_by_group(view),
-            "gaps": verdict_tables.gaps(view),
+            "gaps": heat_maps.gaps(view),
             "every_metric": heat_maps.every_metric(view),
             "with_intervals": heat_maps.with_intervals(view),
             "five_metrics": figures.whole_against_events(view),
@@ -68,13 +68,13 @@ def _original(disclosed: DisclosedResults) -> Values:
 
 
 def _pairs(disclosed: DisclosedResults) -> Values:
-    return {"tables": [verdict_tables.score_pair(disclosed, pair) for pair in disclosed.pairs]}
+    return {"tables": [heat_maps.score_pair(disclosed, pair) for pair in disclosed.pairs]}
 
 
 def _curves(disclosed: DisclosedResults) -> Values:
     ran, advised = disclosed.applicable, [disclosed.recommendation.method] if disclosed.recommendation else []
-    charts = curve_charts.curves(disclosed, list(dict.fromkeys([*ran[:2], *advised, *ran]))[:3])
-    return {"charts": charts, "band": max(disclosed.min_cell, THINNEST_BAND), "most_panels": curve_charts.MOST_PANELS}
+    charts = figures.curves(disclosed, list(dict.fromkeys([*ran[:2], *advised, *ran]))[:3])
+    return {"charts": charts, "band": max(disclosed.min_cell, THINNEST_BAND), "most_panels": figures.MOST_PANELS}
 
 
 def _corrections(disclosed: DisclosedResults) -> Values:

@@ -1,21 +1,25 @@
 """The findings in plain words, for the top of the report and for the terminal."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
+from equiprog.data.cells.kinds import name_words
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure import analyses
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.methods.registry import METHODS, ORIGINAL
-from equiprog.report import attribute_use, verdict_words
-from equiprog.report.words import counted, decimal, false_alarms, group_name, joined, percent
+from equiprog.report import verdict_words
+from equiprog.report.words import counted, decimal, false_alarms, few, group_name, joined, percent
 
 MOST_NAMED = 3
 LEAST_SHIFT = 0.02
 TESTED_ORIGINAL = "On rows that it never trained on, the original model"
+# Words in a column's name that suggest one of the traits which 45 CFR 92.210 lists.
+PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|gender|(fe)?male|age|disab\w*)(?![a-z])")
 
 
 def paragraphs(disclosed: DisclosedResults) -> dict[str, list[str]]:
@@ -25,7 +29,7 @@ def paragraphs(disclosed: DisclosedResults) -> dict[str, list[str]]:
         "overview": overview(disclosed),
         "gaps": gaps(disclosed),
         "excess_alarms": excess_alarms(disclosed),
-        "attribute_use": attribute_use.sentences(disclosed),
+        "attribute_use": attribute_sentences(disclosed),
         "asides": asides(disclosed),
     }
 
@@ -213,3 +217,41 @@ def _caught(cell: DisclosedMetrics) -> str:
 
 def _of_events(cell: DisclosedMetrics) -> str:
     return "" if cell.events is None else f" of {counted(cell.events, 'event')}"
+
+
+def protected_inputs(disclosed: DisclosedResults) -> list[str]:
+    """The model's columns that are attributes of the study, or are named like a protected trait."""
+    manifest = disclosed.cohort.manifest
+    grouped = {column for attribute in manifest.attributes.values() for column in attribute.inputs}
+    columns = [*manifest.number_names, *manifest.levels, *(channel.name for channel in manifest.channels)]
+    return [name for name in columns if name in grouped or PROTECTED.search(name_words(name))]
+
+
+def _attribute_use(disclosed: DisclosedResults, method: str) -> str:
+    """Of attributes at prediction time, beyond the model's inputs."""
+    cohort, kind = disclosed.cohort, METHODS[method]
+    served = [target for target in disclosed.targets if cohort.may_read(target) and disclosed.cell(method, target)]
+    names = joined(dict.fromkeys(name for target in served for name in target.attributes))
+    readable = joined(name for name, attribute in cohort.manifest.attributes.items() if not attribute.blind)
+    return kind.attribute_use(readable, names)
+
+
+def attribute_sentences(disclosed: DisclosedResults) -> list[str]:
+    inputs, by_use = protected_inputs(disclosed), defaultdict(list)
+    for method in disclosed.applicable:
+        if use := _attribute_use(disclosed, method):
+            by_use[use].append(disclosed.title(method))
+    lines = [f"Every model here reads {joined(inputs)} as input." if inputs else "No model reads a group as input."]
+    lines += [f"{few(titles)} {'uses' if len(titles) == 1 else 'use'} {use}." for use, titles in by_use.items()]
+    if blind := disclosed.study.group_blind:
+        lines.append(
+            f"Under `group_blind`, nothing reads {joined(blind)} at prediction time, though training may use it "
+            "to pick copies, and other columns may stand in for it."
+        )
+    if inputs or by_use:
+        lines.append(
+            "In the US, 45 CFR 92.210 requires a covered provider to make reasonable efforts to identify tools whose "
+            "inputs measure race, color, national origin, sex, age or disability, and to mitigate the risk of "
+            "discrimination from them."
+        )
+    return lines

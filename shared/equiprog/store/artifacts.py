@@ -6,10 +6,10 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from equiprog import __version__
 from equiprog.arrays import Array
-from equiprog.errors import RunError
+from equiprog.errors import InputError, RunError
 from equiprog.store import Store
-from equiprog.store.versions import refuse_newer
 
 MANIFEST = "manifest.json"
 
@@ -40,3 +40,24 @@ def load(store: Store, key: str, kind: type[ManifestT]) -> tuple[ManifestT, dict
         # As after a power cut. Left in place, it would count as done for ever.
         store.delete(key)
         raise RunError(f"The stored result {key} was damaged, and is now removed. Run the study again.") from None
+
+
+class NewerFormat(InputError, RunError):
+    """A command's user gave the wrong thing. A service just cannot finish that work, and goes on with other work."""
+
+
+class _Versioned(BaseModel):
+    format_version: int
+
+
+def refuse_newer(record: bytes, what: str, known: int = 1) -> None:
+    """`record` is JSON. If it states no version, its reader will find what is wrong with it."""
+    try:
+        version = _Versioned.model_validate_json(record).format_version
+    except ValidationError:
+        return
+    if version > known:
+        raise NewerFormat(
+            f"{what} has format version {version}, and equiprog {__version__} reads only up to {known}. "
+            "Upgrade equiprog to the release that wrote it."
+        )

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from equiprog.config.study import Study
-from equiprog.data.inputs.scaling import column_channels
+from equiprog.data.inputs.encoding import column_channels
 from equiprog.data.readers.mimic3_channels import CHANNELS
 from equiprog.pipeline.local import run_locally
 from tests.helpers.simulated_sources import write_mimic3

@@ -10,12 +10,10 @@ from equiprog.arrays import Array, Floats, Integers
 from equiprog.data.cells.columns import Rows
 from equiprog.data.cohort.attributes import read_attribute, recodings
 from equiprog.data.cohort.attrition import attrition_by_group, drop_ended, drop_listed, without_outcome
-from equiprog.data.cohort.censoring import censoring_weights
 from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftOut
-from equiprog.data.cohort.features import Features, read_features
+from equiprog.data.cohort.features import Features, read_features, read_scores
 from equiprog.data.cohort.folds import read_split_column, require_both_classes, stratified_group_split
-from equiprog.data.cohort.outcome import RowOutcomes, read_outcomes
-from equiprog.data.cohort.scores import read_scores
+from equiprog.data.cohort.outcome import RowOutcomes, censoring_weights, read_outcomes
 from equiprog.data.partition import TEST
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings, Holdout, KFold, named_columns, reserved_columns

@@ -9,8 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from equiprog.arrays import Array, Float32Array, Floats, Integers, Mask
 from equiprog.data.groups import EVERYONE, Group, Membership
-from equiprog.data.inputs.encoding import Encoder
-from equiprog.data.inputs.scaling import Scaling
+from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.data.inputs.sequences import ModelInputs, Sequences, summary_channels
 from equiprog.data.partition import Partition, Training, Validation
 from equiprog.data.series import Channel, Series, Stays

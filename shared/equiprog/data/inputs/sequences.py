@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from equiprog.arrays import Float32Array, Integers
+from equiprog.data.inputs.encoding import Scaling, column_channels
 from equiprog.data.inputs.passes import Passes
-from equiprog.data.inputs.scaling import Scaling, column_channels
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.series import Channel, Series
 

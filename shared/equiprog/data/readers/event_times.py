@@ -5,7 +5,6 @@ import polars as pl
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cells.columns import Rows, as_floats
-from equiprog.data.readers.times import timestamps
 from equiprog.data.sources import Events
 from equiprog.errors import InputError
 
@@ -112,3 +111,23 @@ def _is_bare_date(rows: Rows, column: str) -> Mask:
     text = rows.table[column].cast(pl.String)
     short = text.str.len_chars() <= 10
     return (text.str.contains(r"^[\d./-]{8,10}$") if short.any() else short).fill_null(False).to_numpy()
+
+
+def timestamps(text: pl.Series, layout: str | None = None) -> pl.Series:
+    """Null where a cell is not ISO 8601, or not in the `layout` given. A time with a zone is moved to UTC."""
+    text = text.cast(pl.String)
+    # Without fractions, polars reads the commonest layout four times as fast.
+    layouts = [*filter(None, [layout]), "%Y-%m-%d %H:%M:%S"]
+    layouts += [
+        f"%Y-%m-%d{between}%H:%M{seconds}{zone}"
+        for zone in ("", "%#z", " %#z")
+        for between in " T"
+        for seconds in (":%S%.f", "")
+    ]
+    times = pl.Series([None], dtype=pl.Datetime("us")).new_from_index(0, len(text))
+    for candidate in *layouts, "%Y-%m-%d":
+        if times.count() == text.count():
+            break
+        parsed = text.str.to_datetime(candidate, time_unit="us", strict=False)
+        times = times.fill_null(parsed.dt.replace_time_zone(None))
+    return times

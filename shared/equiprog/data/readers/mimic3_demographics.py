@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
+from equiprog.data.readers.event_times import timestamps
 from equiprog.data.readers.files import Files, base_name, find
 from equiprog.data.readers.records import TEXT, TIME, WHOLE, Records, header_of, read_records
-from equiprog.data.readers.times import timestamps
 from equiprog.errors import InputError
 
 RAW_TABLES = ("admissions.csv", "icustays.csv", "patients.csv")

@@ -2,25 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 from threadpoolctl import threadpool_limits
 
-from equiprog.arrays import Floats
+from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.groups import EVERYONE, Membership
 from equiprog.data.inputs.sequences import ModelInputs
+from equiprog.data.inputs.table import TableInputs
+from equiprog.data.partition import Validation
 from equiprog.evaluation.calibration import Calibrator
 from equiprog.evaluation.fitted import FittedFold, Prediction
 from equiprog.evaluation.logistic import LogisticProblem
 from equiprog.evaluation.selection import TOLERANCE, Decision
 from equiprog.methods.base import Fold, Request
-from equiprog.methods.crossfit.experts import expert_columns, find_expert
 from equiprog.methods.crossfit.inner_folds import INNER_FOLDS, InnerFolds
 from equiprog.methods.crossfit.mixture import Mixture
-from equiprog.methods.crossfit.thresholds import equalising_threshold
 from equiprog.models.base import Predictor
 from equiprog.models.trained import TrainedModel
 
@@ -28,6 +28,13 @@ from equiprog.models.trained import TrainedModel
 INTERCEPT_SD, WEIGHT_SD, GROUP_SD = 5.0, 0.25, 0.25
 LEAST_SCORE = 1e-6
 IDENTITY = Calibrator(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+# How far a standardised column's effect in the target may be from its common effect, from near to far.
+PRIOR_SDS = (0.05, 0.1, 0.2, 0.4)
+# In log-likelihood on held-out inner folds. Where nothing differs, chance seldom gives as much.
+CONVINCING_GAIN = 2.0
+FURTHEST_DEVIATIONS = 5
+# The prior standard deviation of a group's true sensitivity about the cohort's.
+PRIOR_SD = 0.1
 
 
 @dataclass(frozen=True)
@@ -95,3 +102,50 @@ def fit_ensemble(
 
 def _logits(scores: Floats) -> Floats:
     return np.asarray(logit(scores.clip(LEAST_SCORE, 1 - LEAST_SCORE)))
+
+
+class Expert(NamedTuple):
+    coefficients: Floats
+    held_out: Floats  # its change to each row's logit, had it not seen that row's inner fold
+
+
+def expert_columns(table: TableInputs, rows: Integers, logits: Floats) -> Any:
+    """A constant, the common logit and the encoded columns, without the outliers that would sway a line."""
+    numbers = table.numbers[rows].clip(-FURTHEST_DEVIATIONS, FURTHEST_DEVIATIONS)
+    encoded = TableInputs(numbers, table.codes[rows], table.levels).sparse(np.arange(len(rows)))
+    return sparse.hstack([sparse.csr_matrix(np.column_stack([np.ones(len(rows)), logits])), encoded], "csr", np.float64)
+
+
+def find_expert(problem: LogisticProblem, inner_fold: Integers) -> Expert | None:
+    """Loosen the prior for as long as held-out inner folds gain by it."""
+    held_out = [inner_fold == fold for fold in np.unique(inner_fold)]
+    splits = [(problem[~rows], problem.matrix[rows], rows) for rows in held_out]
+    common = least = problem.loss(problem.offset)
+    for width in PRIOR_SDS:
+        # The common logit stands for many columns at once, so its slope may move further.
+        prior_sd = np.append([1, 2 * width], np.full(problem.matrix.shape[1] - 2, width))
+        changes, fits = np.zeros(len(inner_fold)), [seen.fit(prior_sd) for seen, _, _ in splits]
+        for coefficients, (_, matrix, rows) in zip(fits, splits, strict=True):
+            changes[rows] = matrix @ coefficients
+        loss = problem.loss(problem.offset + changes)
+        if loss >= least:
+            break
+        least, best = loss, (prior_sd, changes)
+    return Expert(problem.fit(best[0]), best[1]) if common - least >= CONVINCING_GAIN else None
+
+
+def equalising_threshold(validation: Validation, risks: Floats, target: Mask, common: float) -> float:
+    """It closes the share of the gap in sensitivity that is unlikely to be chance, and is never above `common`."""
+    events, weight = validation.outcome, validation.weight
+    in_target = np.flatnonzero(events & target)
+    if not in_target.size:
+        return common
+    flagged = risks >= common - TOLERANCE
+    everyones, sensitivity = (np.average(flagged[rows], weights=weight[rows]) for rows in (events, in_target))
+    credible = PRIOR_SD**2 / (PRIOR_SD**2 + everyones * (1 - everyones) / len(in_target))
+    aim = sensitivity + credible * (everyones - sensitivity)
+    if aim <= sensitivity:
+        return common
+    in_target = in_target[np.argsort(-risks[in_target], kind="stable")]
+    reached = weight[in_target].cumsum() / weight[in_target].sum()
+    return min(common, float(risks[in_target[np.searchsorted(reached, aim - TOLERANCE)]]))

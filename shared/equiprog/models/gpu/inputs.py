@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from equiprog.data.inputs.encoding import FURTHEST_DEVIATIONS
-from equiprog.data.inputs.scaling import column_channels
+from equiprog.data.inputs.encoding import FURTHEST_DEVIATIONS, column_channels
 from equiprog.data.inputs.sequences import Sequences
 from equiprog.data.inputs.table import TableInputs
 

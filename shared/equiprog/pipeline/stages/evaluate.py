@@ -1,18 +1,26 @@
-"""The evaluate stage: models in; each fold's fit, its test predictions and their metrics out."""
+"""The evaluate stage: models or given scores in; test predictions, their metrics and verdicts out."""
 
+from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 
-from equiprog.data.groups import EVERYONE, OWN, ROUTED
+from equiprog.arrays import Mask
+from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group
 from equiprog.errors import NotApplicable
+from equiprog.evaluation.disparity import FEWEST_EVENTS, chance_by_attribute
 from equiprog.evaluation.fitted import RoutedModel
-from equiprog.evaluation.results import Evaluation, Predictions, score_groups
+from equiprog.evaluation.intervals import paired_changes
+from equiprog.evaluation.results import Evaluation, Predictions, ScorePair, ScorePairs, score_groups
+from equiprog.evaluation.sample import Sample, measure
+from equiprog.evaluation.verdicts import Judgement, compare, corrected, differences, judge_targets
 from equiprog.methods.base import FoldFit, Request
 from equiprog.methods.registry import METHODS
 from equiprog.models.trained import TrainedModel
-from equiprog.pipeline.jobs import EvaluateJob, EveryGroupJob, RouteJob
+from equiprog.pipeline.jobs import CompareJob, EvaluateJob, EveryGroupJob, RouteJob, ScoreJob, VerdictJob
 from equiprog.pipeline.workspace import Workspace
+from equiprog.store import artifacts
 
 
 def fit_folds(job: EvaluateJob, workspace: Workspace) -> list[FoldFit]:
@@ -86,3 +94,66 @@ def post_process_every_group(job: EveryGroupJob, workspace: Workspace) -> None:
             parts.append(Predictions(tested.row[at], tested.fold[at], tested.score[at], *decision(tested.score[at])))
         metrics += score_groups(cohort, Predictions.joined(parts), [group], original.threshold_probability)
     workspace.save_evaluation(job.key, Evaluation(method=job.method, target=OWN, model=job.model, metrics=metrics))
+
+
+def evaluate_score(job: ScoreJob, workspace: Workspace) -> None:
+    cohort = workspace.cohort(job.cohort)
+    predictions, given = job.score.evaluate(cohort, job.method)
+    evaluation = Evaluation(method=job.method, target="", given=given)
+    first = workspace.evaluation(job.original)[0] if job.original else evaluation
+    metrics = score_groups(cohort, predictions, job.groups, first.threshold_probability)
+    workspace.save_evaluation(job.key, evaluation.model_copy(update={"metrics": metrics}), predictions)
+
+
+def compare_scores(job: CompareJob, workspace: Workspace) -> None:
+    cohort, tested = workspace.cohort(job.cohort), list(map(workspace.evaluation, job.evaluations))
+    probability = tested[0][0].threshold_probability
+    samples = {evaluation.method: predictions.sample(cohort, probability) for evaluation, predictions in tested}
+    pairs = [ScorePair(*names, []) for names in combinations(samples, 2)]
+    for group in job.groups:
+        replicates = {name: measure(sample.take(cohort.members(group)))[0] for name, sample in samples.items()}
+        for pair in pairs:
+            pair.by_group.append((group, paired_changes(replicates[pair.first], replicates[pair.second])))
+    artifacts.save(workspace.store, job.key, ScorePairs(pairs=pairs), {})
+
+
+def give_verdicts(job: VerdictJob, workspace: Workspace) -> None:
+    cohort, (baseline, uncorrected) = workspace.cohort(job.cohort), workspace.evaluation(job.original)
+    original = uncorrected.sample(cohort, baseline.threshold_probability)
+    members = {group: cohort.members(group)[uncorrected.row] for group in job.groups}
+
+    def tested(key: str) -> Sample | None:
+        if key == job.original:
+            return original
+        evaluation, predictions = workspace.evaluation(key)
+        if evaluation.not_applicable:
+            return None
+        return replace(original, score=predictions.score, risk=predictions.risk, flagged=predictions.flagged)
+
+    judgement, deployed, pairs = Judgement(method=job.method, model=job.model), tested(job.deployed), {}
+    if deployed is None:
+        artifacts.save(workspace.store, job.key, judgement, {})
+        return
+    if job.deployed != job.original:
+        for target, key in job.targets:
+            if sample := deployed if key == job.deployed else tested(key):
+                pairs[target] = original.take(members[target]), sample.take(members[target])
+        large = [metrics.group for metrics in baseline.metrics if metrics.cases[0] >= FEWEST_EVENTS]
+        judgement = Judgement(
+            method=job.method,
+            model=job.model,
+            targets=judge_targets(pairs),
+            cohort=compare(EVERYONE, original, deployed),
+            separable=METHODS[job.method].targeted and all(map(cohort.may_read, pairs)),
+            losers=_losers(original, deployed, {group: members[group] for group in large if group != EVERYONE}),
+        )
+    # As in the disparity itself, a target has its own model and, unless one model serves all, others the original.
+    base = deployed if all(key == job.deployed for _, key in job.targets) else original
+    chance = chance_by_attribute(base, members, {target: sample.flagged for target, (_, sample) in pairs.items()})
+    artifacts.save(workspace.store, job.key, judgement, chance)
+
+
+def _losers(original: Sample, deployed: Sample, members: dict[Group, Mask]) -> list[Group]:
+    found = {group: differences(original.take(rows), deployed.take(rows)) for group, rows in members.items()}
+    family = {group: changes["balanced_accuracy"] for group, changes in found.items() if "balanced_accuracy" in changes}
+    return [group for group, difference in corrected(family).items() if difference.falls]

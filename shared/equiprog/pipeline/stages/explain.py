@@ -1,7 +1,6 @@
 """The explain stage: an evaluation's chosen models in, the importance of each variable out."""
 
-from equiprog.explain.result import Importance
-from equiprog.explain.variables import measure_importance
+from equiprog.explain.variables import Importance, measure_importance
 from equiprog.models.trained import TrainedModel
 from equiprog.pipeline.jobs import ExplainJob
 from equiprog.pipeline.workspace import Workspace

@@ -5,7 +5,7 @@ import numpy as np
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.results import ScorePairs
 from equiprog.evaluation.verdicts import Judgement
-from equiprog.explain.result import Importance
+from equiprog.explain.variables import Importance
 from equiprog.pipeline.jobs import ReportJob
 from equiprog.pipeline.workspace import Workspace
 from equiprog.report.files import JOB, ReportManifest
