@@ -84,3 +84,10 @@ sys.exit(main(["export", "results", "--method", "original", "--out", "model"]))
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert (tmp_path / "model" / "model.json").is_file()
+
+
+def test_planning_a_study_loads_no_slow_library():
+    """`status`, and a rerun of a finished study, would spend most of their time on them."""
+    program = "import sys, equiprog.pipeline.local, equiprog_services.client; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert {"numba", "polars", "scipy", "sklearn", "torch"} & set(loaded) == set()

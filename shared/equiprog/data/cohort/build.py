@@ -12,12 +12,14 @@ from equiprog.data.cohort.attributes import read_attribute, recodings
 from equiprog.data.cohort.attrition import attrition_by_group, drop_ended, drop_listed, without_outcome
 from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftOut
 from equiprog.data.cohort.features import Features, read_features, read_scores
-from equiprog.data.cohort.folds import read_split_column, require_both_classes, stratified_group_split
+from equiprog.data.cohort.folds import SPLIT_NAMES, require_both_classes, stratified_group_split
 from equiprog.data.cohort.outcome import RowOutcomes, censoring_weights, read_outcomes
 from equiprog.data.partition import TEST
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings, Holdout, KFold, named_columns, reserved_columns
 from equiprog.errors import InputError, is_option, setting, suggestion
+
+SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 
 
 def build_cohort(table: pl.DataFrame, settings: CohortSettings) -> Cohort:
@@ -153,3 +155,21 @@ def _weights(outcomes: RowOutcomes, group_codes: Integers, sample: Integers) -> 
             rows = sample == part
             weights[rows] = censoring_weights(follow_up[rows], list(group_codes[:, rows]))
     return weights
+
+
+def read_split_column(rows: Rows, column: str, patient: Integers) -> Array:
+    labels = rows.labels(column)
+    names = [SPLIT_SPELLINGS.get(name.casefold(), name.casefold()) for name in labels.names]
+    if (unknown := labels.among(code for code, name in enumerate(names) if name not in SPLIT_NAMES)).any():
+        raise InputError(
+            f"Split column {column!r} is not train, validation or test in {rows.locate(unknown)}. "
+            "Correct those cells, or leave the rows out with `drop_rows`."
+        )
+    split = np.array([SPLIT_NAMES.index(name) for name in names], np.uint8)[labels.codes]
+    placements = np.unique(patient.astype(np.int64) * len(SPLIT_NAMES) + split) // len(SPLIT_NAMES)
+    if shared := int((np.bincount(placements) > 1).sum()):
+        raise InputError(
+            f"Split column {column!r} puts {shared:,} {'patient' if shared == 1 else 'patients'} in more than "
+            "one part, which would flatter the model. Give all of a patient's rows the same part."
+        )
+    return split

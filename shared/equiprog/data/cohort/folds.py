@@ -3,14 +3,12 @@
 import numpy as np
 
 from equiprog.arrays import Array, Integers, Mask
-from equiprog.data.cells.columns import Rows
 from equiprog.data.partition import TEST, TRAIN, VALIDATION
 from equiprog.data.settings import Holdout, KFold
 from equiprog.errors import InputError
 from equiprog.streams import random_stream
 
 SPLIT_NAMES = ("train", "validation", "test")
-SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 
 
 def stratified_group_split(
@@ -43,24 +41,6 @@ def stratified_group_split(
 
 def _systematic_sample(count: int, share: float, start: float) -> Mask:
     return np.diff(np.floor(start + np.arange(count + 1) * share)) > 0
-
-
-def read_split_column(rows: Rows, column: str, patient: Integers) -> Array:
-    labels = rows.labels(column)
-    names = [SPLIT_SPELLINGS.get(name.casefold(), name.casefold()) for name in labels.names]
-    if (unknown := labels.among(code for code, name in enumerate(names) if name not in SPLIT_NAMES)).any():
-        raise InputError(
-            f"Split column {column!r} is not train, validation or test in {rows.locate(unknown)}. "
-            "Correct those cells, or leave the rows out with `drop_rows`."
-        )
-    split = np.array([SPLIT_NAMES.index(name) for name in names], np.uint8)[labels.codes]
-    placements = np.unique(patient.astype(np.int64) * len(SPLIT_NAMES) + split) // len(SPLIT_NAMES)
-    if shared := int((np.bincount(placements) > 1).sum()):
-        raise InputError(
-            f"Split column {column!r} puts {shared:,} {'patient' if shared == 1 else 'patients'} in more than "
-            "one part, which would flatter the model. Give all of a patient's rows the same part."
-        )
-    return split
 
 
 def require_both_classes(split: Integers, outcome: Mask, protocol: KFold | Holdout) -> None:
