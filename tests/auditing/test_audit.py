@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 
@@ -38,6 +39,11 @@ def test_a_group_without_events_has_no_recall_and_no_gap():
     assert (a["roc"], a["recall_c1"], b["recall_c0"], b["roc"], b["recall_c1"]) == (0.75, 0.5, 0.5, None, None)
     assert figures(found, "A", "gap")["recall_c1"] is figures(found, "B", "gap")["recall_c1"] is None
     assert found.disparity["ratio"].count() == 0
+
+
+def test_an_audit_can_be_sent_to_another_process():
+    found = pickle.loads(pickle.dumps(audit([1, 1, 0, 0], [0.9, 0.4, 0.6, 0.2])))
+    assert figures(found, "a")["roc"] == 0.75
 
 
 def test_no_threshold_is_chosen_without_non_events():

@@ -34,10 +34,12 @@ def bytes_of(holder: Any) -> int:
 
 
 class Workspace:
+    # Of the class, so that an audit, which holds a workspace, can be copied or sent to another process.
+    _lock = threading.Lock()
+
     def __init__(self, store: Store, idle_seconds: float = math.inf, device: Device | None = None) -> None:
         self.store, self.device = store, device
         self._cache: TTLCache[Hashable, Any] = TTLCache(CACHE_BYTES, idle_seconds, getsizeof=_size)
-        self._lock = threading.Lock()
 
     def cached(self, name: Hashable, load: Callable[[], Cached]) -> Cached:
         """What `load` gives, an object whose attributes are arrays, from memory if it was used lately."""
