@@ -87,9 +87,9 @@ def test_the_plan_counts_the_hours_that_dp_reads(hourly):
     cohort, plan = planned(*simulated_ward(200, hourly))
     training, series = cohort.training(0), cohort.series
     events = np.flatnonzero(training.outcome & cohort.members(Group.of(("sex", "F")))[training.rows])
-    for experiment, visits in plan.experiments.items():
+    for experiment, samples in plan.experiments.items():
         rows = training.with_copies(np.tile(events, experiment.units - 1)).rows
-        assert visits == Passes.over(series, rows).hours.sum() * experiment.model.cost_per_row
+        assert samples == Passes.over(series, rows).hours.sum() * experiment.model.cost_per_row
 
 
 def test_an_hourly_group_is_withheld_by_its_patients_not_its_hours(tmp_path):

@@ -1,4 +1,4 @@
-"""From the SHAP values of single rows and encoded columns to the importance of each variable to a population."""
+"""The importance of each variable to a population: how it is measured from SHAP values, and how it is stored."""
 
 from collections.abc import Iterable, Sequence
 

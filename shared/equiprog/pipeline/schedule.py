@@ -1,4 +1,4 @@
-"""Which jobs can start now. The cost of each step follows what changed, not the size of the plan."""
+"""Which jobs can start now, and on which workers. A step costs as much as what changed, not as the whole plan."""
 
 import math
 from collections import Counter, OrderedDict, defaultdict

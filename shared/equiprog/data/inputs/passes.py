@@ -9,7 +9,7 @@ import numpy as np
 from equiprog.arrays import Integers
 from equiprog.data.series import Series, runs
 
-# Passes are encoded about this many hours at a time, pass_id the processor's cache holds until they are read.
+# Passes are encoded about this many hours at a time, which the processor's cache holds until they are read.
 BUNDLE_STEPS = 4096
 
 

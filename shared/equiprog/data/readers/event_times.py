@@ -1,4 +1,4 @@
-"""The times in a warehouse's tables, as hours since the start of each stay."""
+"""Parsing timestamps, and turning the times in a warehouse's tables into hours since the start of each stay."""
 
 import numpy as np
 import polars as pl

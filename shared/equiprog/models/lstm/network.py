@@ -135,12 +135,12 @@ class RecurrentNetwork:
     ) -> None:
         """One epoch over `passes`, which serve `training.rows`. A row weighs the same whatever shares its batch."""
         order = passes.longest_first(order, settings.batch)
-        for leaders, hours, served, ends in passes.bundles(order, settings.batch):
-            steps = inputs.time_steps(training.rows[leaders], hours)
+        for longest, hours, served, ends in passes.bundles(order, settings.batch):
+            steps = inputs.time_steps(training.rows[longest], hours)
             if training.blend is not None:
-                partners = inputs.time_steps(training.blend.partner[leaders], hours)
+                partners = inputs.time_steps(training.blend.partner[longest], hours)
                 partners -= steps
-                partners *= training.blend.share[leaders].astype(np.float32).repeat(hours)[:, None]
+                partners *= training.blend.share[longest].astype(np.float32).repeat(hours)[:, None]
                 steps += partners
             weights, outcomes = np.zeros((2, len(steps)))
             weights[ends] = training.weight[served] * (len(passes) / len(training.rows))
@@ -152,8 +152,8 @@ class RecurrentNetwork:
 
     def scores(self, inputs: Sequences, rows: Integers, passes: Passes) -> Floats:
         scores = np.empty(len(rows))
-        for leaders, hours, served, ends in passes.bundles(np.argsort(-passes.hours), kernel.MICRO_BATCH):
-            scores[served] = self.scores_at(inputs.time_steps(rows[leaders], hours), hours, ends)
+        for longest, hours, served, ends in passes.bundles(np.argsort(-passes.hours), kernel.MICRO_BATCH):
+            scores[served] = self.scores_at(inputs.time_steps(rows[longest], hours), hours, ends)
         return scores
 
     def scores_at(self, steps: Float32Array, hours: Integers, ends: Integers) -> Floats:
