@@ -36,6 +36,15 @@ def advising_options(options: Mapping[str, str]) -> Iterator[None]:
         _options.reset(token)
 
 
+@contextmanager
+def errors_in(place: str) -> Iterator[None]:
+    """Puts `place`, such as a file's name, before the message of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
 def is_option(key: str) -> bool:
     return key in _options.get({})
 

@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from equiprog.errors import InputError, advising_options
+from equiprog.errors import InputError, advising_options, errors_in
 from equiprog.spelling import as_typed
 
 READING_OPTIONS = ("member", "sheet", "encoding")
@@ -27,12 +27,9 @@ def run(options: Namespace) -> None:
     given = {name: value for name, value in vars(options).items() if name in READING_OPTIONS and value is not None}
     source = DataSource.model_validate({"path": options.data, **given})
     content = gather(source)
-    try:
-        with advising_options({f"data.{name}": f"--{name}" for name in READING_OPTIONS}):
-            table = read_table(content, source, [options.outcome] if options.outcome else [])
-            draft = draft_study(table, {"path": _path_from(options.out, options.data)} | given, options.outcome)
-    except InputError as error:
-        raise InputError(f"{source.title}: {error}") from None
+    with errors_in(source.title), advising_options({f"data.{name}": f"--{name}" for name in READING_OPTIONS}):
+        table = read_table(content, source, [options.outcome] if options.outcome else [])
+        draft = draft_study(table, {"path": _path_from(options.out, options.data)} | given, options.outcome)
     try:
         with options.out.open("x", encoding="utf-8") as file:
             file.write(draft)

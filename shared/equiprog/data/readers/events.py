@@ -1,7 +1,6 @@
 """The `events` format: a long table of measurements beside a table of stays, as a warehouse exports them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -17,7 +16,7 @@ from equiprog.data.readers.table import read_table
 from equiprog.data.series import Channel, Series
 from equiprog.data.settings import CohortSettings, named_columns
 from equiprog.data.sources import DataSource, Events
-from equiprog.errors import InputError, listing
+from equiprog.errors import InputError, errors_in, listing
 from equiprog.files import read_file
 
 MOST_CHANNELS, MOST_LEVELS, MOST_CELLS = 500, 100, 500_000_000
@@ -30,7 +29,7 @@ def gather(source: Events) -> Files:
 def read(files: Files, source: Events, study: CohortSettings, trained: Sequence[Channel] = ()) -> Reading:
     """A model's `trained` channels settle which variables are read, and which of them are categorical."""
     key, times = source.stay or study.patient or "", EventTimes(source)
-    with _errors_in(source.stays.name):
+    with errors_in(f"In {source.stays.name}"):
         needed = [key, *([source.start] if source.start else []), *source.end]
         stays = _table(files, "stays", source, needed, [column for column, _ in named_columns(study)])
         _require_filled(stays, key)
@@ -38,7 +37,7 @@ def read(files: Files, source: Events, study: CohortSettings, trained: Sequence[
         ended = times.lengths(stays, starts) < source.hours - SLACK
         if ended.all():
             raise InputError(f"Every stay ends before hour {source.hours}. Check `data.hours` and `data.time_unit`.")
-    with _errors_in(source.path.name):
+    with errors_in(f"In {source.path.name}"):
         events = _table(files, "path", source, [key, source.time, source.variable, source.value])
         _require_filled(events, key, source.time, source.variable)
         stay, hours = times.assign_to_stays(events, stays, key, starts)
@@ -68,14 +67,6 @@ def read(files: Files, source: Events, study: CohortSettings, trained: Sequence[
         withheld={name: "not named in `features`" for name in stays.table.columns if name not in grouped},
         barred=dict.fromkeys(source.end, "known only after the prediction time"),
     )
-
-
-@contextmanager
-def _errors_in(file: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In {file}: {error}") from None
 
 
 def _table(files: Files, key: str, source: Events, columns: list[str], others: Iterable[str] = ()) -> Rows:

@@ -9,7 +9,7 @@ from equiprog.data.cohort.leaks import Suspect
 from equiprog.data.readers.reading import Reading
 from equiprog.data.readers.registry import read
 from equiprog.data.settings import CohortSettings
-from equiprog.errors import InputError
+from equiprog.errors import errors_in
 from equiprog.pipeline.jobs import NeighbourJob, PreprocessJob, source_key
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store import artifacts
@@ -25,10 +25,8 @@ def read_cohort(content: bytes, settings: CohortSettings) -> Cohort:
 
 
 def read_with_doubts(content: bytes, settings: CohortSettings) -> tuple[Cohort, list[Suspect]]:
-    try:
+    with errors_in(settings.data.title):
         return sound_cohort(read(content, settings), settings)
-    except InputError as error:
-        raise InputError(f"{settings.data.title}: {error}") from None
 
 
 def sound_cohort(reading: Reading, settings: CohortSettings) -> tuple[Cohort, list[Suspect]]:
