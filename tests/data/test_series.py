@@ -12,8 +12,7 @@ from equiprog.data.series import Series, Stays
 from equiprog.errors import InputError
 from equiprog.explain.variables import column_variables
 from equiprog.methods.neighbours.search import search
-from equiprog.models.lstm.explainer import draw_background_stays, series_values
-from equiprog.models.lstm.network import LSTM, RecurrentNetwork
+from equiprog.models.lstm.network import LSTM, RecurrentNetwork, draw_background_stays, series_values
 from tests.helpers.simulated_series import CHANNELS, simulated_ward, ward_cohort
 
 NAN = np.nan

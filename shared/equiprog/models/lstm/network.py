@@ -1,4 +1,4 @@
-"""The LSTM: its weights, and their training by the compiled kernel."""
+"""The LSTM: its weights, their training by the compiled kernel, and its SHAP values."""
 
 from __future__ import annotations
 
@@ -10,18 +10,20 @@ from typing import Self, cast
 
 import numpy as np
 
-from equiprog.arrays import Array, Float32Array, Floats, Integers
+from equiprog.arrays import Array, Float32Array, Floats, Integers, Mask
 from equiprog.data.inputs.passes import Passes
 from equiprog.data.inputs.sequences import ModelInputs, Sequences
 from equiprog.data.partition import Training
-from equiprog.explain.explainers import Background, Explainer
+from equiprog.explain.explainers import Background, Explainer, variable_values
 from equiprog.kernels.adam import WEIGHT, decay_table, state_of
 from equiprog.kernels.layout import aligned_zeros, pack, padded, row_pitch, to_vectors, unpack
 from equiprog.kernels.simd import LANES
 from equiprog.models.base import Epoch, NetworkSettings, Predictor, TrainingData
 from equiprog.models.lstm import kernel
-from equiprog.models.lstm.explainer import draw_background_stays, series_values
 from equiprog.models.lstm.layer import GATES, PARTS
+
+# Each explained row is compared with this many background stays, each in a permutation of its own.
+BACKGROUND_STAYS = 8
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,8 @@ class LSTM(Predictor):
 
         def shap_values(inputs: ModelInputs, random: np.random.Generator) -> Floats:
             rows = cast(Sequences, inputs)
-            return series_values(
-                self, stays, rows, draw_background_stays(stays, rows.series.hours, random), variables, random
-            )
+            samples = draw_background_stays(stays, rows.series.hours, random)
+            return series_values(self, stays, rows, samples, variables, random)
 
         return Explainer(variables, shap_values)
 
@@ -181,3 +182,41 @@ class RecurrentNetwork:
 def _units_first(layer: Float32Array) -> Integers:
     """The order of a layer's rows in the kernel, which wants the bias right after the inputs."""
     return np.append(np.roll(np.arange(len(layer) - 1), layer.shape[2]), len(layer) - 1)
+
+
+def draw_background_stays(background: Sequences, hours: Integers, random: np.random.Generator) -> Integers:
+    """row × sample, among the background's stays that lasted as many hours, or else among its longest."""
+    lengths = np.diff(background.series.stays.bounds)[background.series.stay]
+    longest_first = np.argsort(-lengths, kind="stable")
+    choices = (lengths >= hours[:, None]).sum(axis=1).clip(min(BACKGROUND_STAYS, len(lengths)))[:, None]
+    return np.asarray(longest_first[(random.integers(choices) + np.arange(BACKGROUND_STAYS)) % choices])
+
+
+def series_values(
+    model: LSTM,
+    background: Sequences,
+    rows: Sequences,
+    samples: Integers,
+    variables: Integers,
+    random: np.random.Generator,
+) -> Floats:
+    """SHAP values, row × column. A variable is switched whole, in all hours, and its columns share its value evenly.
+
+    A row's values add up to its score less the mean score of its background `samples` after as many hours.
+    """
+    hours, network = rows.series.hours.astype(np.int64), model.network(rows)
+
+    def masked_scores(masks: Mask, permutation: int) -> Floats:
+        switched, scores = masks[1:] != masks[:-1], np.empty((len(masks), len(hours)))
+        for row in range(len(hours)):
+            length = hours[row, None]
+            explained = rows.time_steps(np.array([row]), length)
+            sample = background.time_steps(samples[row, permutation, None], length)
+            # A variable in which the two agree, such as a test that neither had, is skipped.
+            changes = np.append(True, switched @ (explained != sample).any(axis=0))
+            mixed, lengths = np.where(masks[changes, None], explained, sample), length.repeat(changes.sum())
+            scored = network.scores_at(mixed.reshape(-1, len(variables)), lengths, lengths.cumsum() - 1)
+            scores[:, row] = scored[changes.cumsum() - 1]
+        return scores
+
+    return variable_values(masked_scores, variables, samples.shape[1], random)
