@@ -136,12 +136,12 @@ class RecurrentNetwork:
     ) -> None:
         """One epoch over `passes`, which serve `training.rows`. A row weighs the same whatever shares its batch."""
         order = passes.longest_first(order, settings.batch)
-        for longest, hours, served, ends in passes.bundles(order, settings.batch):
-            steps = inputs.time_steps(training.rows[longest], hours)
+        for longest_rows, hours, served, ends in passes.bundles(order, settings.batch):
+            steps = inputs.time_steps(training.rows[longest_rows], hours)
             if training.blend is not None:
-                partners = inputs.time_steps(training.blend.partner[longest], hours)
+                partners = inputs.time_steps(training.blend.partner[longest_rows], hours)
                 partners -= steps
-                partners *= training.blend.share[longest].astype(np.float32).repeat(hours)[:, None]
+                partners *= training.blend.share[longest_rows].astype(np.float32).repeat(hours)[:, None]
                 steps += partners
             weights, outcomes = np.zeros((2, len(steps)))
             weights[ends] = training.weight[served] * (len(passes) / len(training.rows))
@@ -153,8 +153,8 @@ class RecurrentNetwork:
 
     def scores(self, inputs: Sequences, rows: Integers, passes: Passes) -> Floats:
         scores = np.empty(len(rows))
-        for longest, hours, served, ends in passes.bundles(np.argsort(-passes.hours), kernel.MICRO_BATCH):
-            scores[served] = self.scores_at(inputs.time_steps(rows[longest], hours), hours, ends)
+        for longest_rows, hours, served, ends in passes.bundles(np.argsort(-passes.hours), kernel.MICRO_BATCH):
+            scores[served] = self.scores_at(inputs.time_steps(rows[longest_rows], hours), hours, ends)
         return scores
 
     def scores_at(self, steps: Float32Array, hours: Integers, ends: Integers) -> Floats:

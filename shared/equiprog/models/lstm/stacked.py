@@ -38,8 +38,8 @@ class _DevicePasses:
 
     def by_pass(self, values: Sequence[Array], kind: type) -> Tensor:
         """From each model's values by row, those of each pass's longest row."""
-        longest = (passes.positions[passes.bounds[1:] - 1] for passes in self.by_model)
-        return concatenate_models(map(np.take, values, longest), kind, self._device)
+        longest_rows = (passes.positions[passes.bounds[1:] - 1] for passes in self.by_model)
+        return concatenate_models(map(np.take, values, longest_rows), kind, self._device)
 
     def by_served(self, values: Sequence[Array], kind: type) -> Tensor:
         positions = (passes.positions for passes in self.by_model)
