@@ -37,7 +37,7 @@ MLP_SETTINGS = {"kind": "mlp", "hidden": (20, 20), "dropout": 0.1, "batch": 20, 
 MLP_SETTINGS |= {"predictor": lambda: MLP, "stacked_trainer": lambda: StackedMLPs}
 LSTM_SETTINGS = MLP_SETTINGS | {"kind": "lstm", "hidden": (16, 16), "dropout": 0.3, "batch": 8, "bidirectional": None}
 LSTM_SETTINGS |= {"predictor": lambda: LSTM, "stacked_trainer": lambda: StackedLSTMs}
-PAPERS_RULE: Any = SimpleNamespace(risk=None, recall=None, flag_rate=None, grid=None)
+PAPERS_RULE: Any = SimpleNamespace(risk=None, recall=None, flag_rate=None, grid=None, calibration="logistic")
 UNITS = 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20
 EAGER_STEPS, TOLERANCE = 300, 1e-3
 

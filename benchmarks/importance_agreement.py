@@ -54,7 +54,7 @@ def agreement_rows(study_file: Path, rows: int) -> Iterator[list[str]]:
     cohort, study = cohort_of(study_file), load_study(study_file)
     validation, random = cohort.validation(0), np.random.default_rng(0)
     data = TrainingData(cohort.inputs(0), cohort.training(0), validation.rows, random, random)
-    network = fit(study.model, data, validation, np.ones(len(validation.rows), bool), study.threshold).predictor
+    network = fit(study.model, data, validation, np.ones(len(validation.rows), bool), study.decision_rule).predictor
     references = [by_kernel(cohort, network, 0, rows, centre) for centre in (True, False)]
     for name, explain in {
         "equiprog": partial(by_equiprog, cohort, network),

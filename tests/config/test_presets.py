@@ -66,8 +66,8 @@ def test_a_preset_keeps_the_papers_thresholds_for_a_rare_event():
     # Risks are 0 and 0.04. The paper's steps can flag all or none; finer ones can flag the second half.
     scores, outcome = np.repeat([0.0, 1.0], 100), np.arange(200) >= 196
     rows = Validation(np.arange(200), outcome, np.ones(200))
-    assert decide(rows, scores, study("bcs").threshold).threshold == 0
-    assert decide(rows, scores, study("bcs", threshold="paper").threshold).threshold == pytest.approx(0.02)
+    assert decide(rows, scores, study("bcs").decision_rule).threshold == 0
+    assert decide(rows, scores, study("bcs", threshold="paper").decision_rule).threshold == pytest.approx(0.02)
 
 
 @pytest.mark.parametrize("preset", ["bcs", "lcs", "ihm", "decomp"])

@@ -9,9 +9,9 @@ from equiprog.errors import InputError
 from equiprog.evaluation.calibration import calibrate
 from equiprog.evaluation.metrics import METRICS, all_metrics
 from equiprog.evaluation.selection import ValidationMetrics, choose, decide, validation_metrics
-from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.evaluation.threshold_rule import DecisionRule
 
-PAPER = ThresholdRule()
+PAPER = DecisionRule(calibration="isotonic")
 
 
 def validation_of(outcome, weight=None):
@@ -68,7 +68,7 @@ def test_calibration_equals_scikit_learns_isotonic_regression():
     for seed in range(100):
         outcome, scores, _, weight = random_case(seed)
         expected = IsotonicRegression(out_of_bounds="clip").fit(scores, outcome, weight).predict(probes)
-        calibrator, _ = calibrate(validation_of(outcome, weight), scores)
+        calibrator, _ = calibrate(validation_of(outcome, weight), scores, "isotonic")
         np.testing.assert_allclose(calibrator(probes), expected, atol=1e-12)
 
 
@@ -85,7 +85,7 @@ def test_calibration_equals_scikit_learns_isotonic_regression():
 def test_a_studys_own_threshold_rule(rule, threshold):
     # Four scores, of four rows each, with 0, 1, 2 and 3 events.
     outcome = [row < events for events in range(4) for row in range(4)]
-    decision = decide(validation_of(outcome), np.arange(4.0).repeat(4), ThresholdRule(**rule))
+    decision = decide(validation_of(outcome), np.arange(4.0).repeat(4), DecisionRule(**rule, calibration="isotonic"))
     assert decision.threshold == threshold
 
 

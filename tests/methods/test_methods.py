@@ -137,7 +137,7 @@ def test_a_model_is_the_same_alone_as_in_a_batch(run):
 
 @pytest.mark.parametrize("method", ["group-threshold", "group-calibration"])
 def test_a_groups_own_decision_comes_from_its_validation_rows_and_the_originals_fits(tmp_path, method):
-    run = Run(tmp_path, methods=[method], threshold={"recall": 0.8}).finish()
+    run = Run(tmp_path, methods=[method], threshold={"recall": 0.8}, calibration="isotonic").finish()
     (original, before), (evaluation, after) = run.result("original"), run.result(method, SMALL.name)
     assert len(run.plan.experiments) == 3
     np.testing.assert_array_equal(after["score"], before["score"])

@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from equiprog.data.inputs.passes import Passes
 from equiprog.data.series import runs
-from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.models.base import TrainingData
 from equiprog.models.logistic.settings import LogisticSettings
 from equiprog.models.lstm.network import LSTM, RecurrentNetwork
@@ -150,7 +150,7 @@ def test_a_copy_replays_its_stay_up_to_the_last_copied_hour():
 def fitted(cohort, model):
     validation = cohort.validation(0)
     data = TrainingData(cohort.inputs(0), cohort.training(0), validation.rows, stream(1), stream(2))
-    return fit(model, data, validation, np.ones(len(validation.rows), bool), ThresholdRule())
+    return fit(model, data, validation, np.ones(len(validation.rows), bool), DecisionRule())
 
 
 @pytest.mark.parametrize("kind", ["lstm", "logistic"])

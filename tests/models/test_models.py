@@ -12,7 +12,7 @@ from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Training, Validation
 from equiprog.errors import InputError
 from equiprog.evaluation.selection import validation_metrics
-from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.models.base import TrainingData
 from equiprog.models.grid import read_grid
 from equiprog.models.lightgbm import REPEATABLE, LightGBMSettings, Trees
@@ -42,7 +42,7 @@ def data(training):
 
 
 def fitted(model, training):
-    return fit(model, data(training), VALIDATION, np.ones(500, bool), ThresholdRule())
+    return fit(model, data(training), VALIDATION, np.ones(500, bool), DecisionRule())
 
 
 def written_out(training):

@@ -16,7 +16,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AwareDatetime, ConfigDict, Field, ValidationError
 
-from equiprog.config.study import Study
+from equiprog.config.study import StoredStudy
 from equiprog.pipeline.jobs import Checksum, Message, PreprocessJob
 from equiprog.store import Store
 from equiprog.store.artifacts import NewerFormat, refuse_newer
@@ -45,7 +45,7 @@ class Record(Message):
 class Submission(Record):
     id: Id
     submitted: AwareDatetime
-    study: Study
+    study: StoredStudy
     checksum: Checksum
 
     def preprocess(self) -> PreprocessJob:

@@ -11,6 +11,7 @@ _SEER: Keys = {
     "model": {"kind": "mlp", "hidden": [20, 20], "dropout": 0.1, "epochs": 25, "batch": 20},
     "protocol": {"kind": "holdout", "split": [0.8, 0.1, 0.1], "repeats": 5},
     "threshold": {"grid": "fixed"},
+    "calibration": "isotonic",
 }
 _SEER_CASES = {"format": "seer-ascii", "years": [2004, 2009]}
 
@@ -23,12 +24,14 @@ PRESETS: dict[str, Keys] = {
         "model": {"kind": "lstm", "hidden": [16, 16], "dropout": 0.3, "epochs": 100, "batch": 8},
         "protocol": {"kind": "holdout", "split": [0.7, 0.15, 0.15], "repeats": 5},
         "threshold": {"grid": "fixed"},
+        "calibration": "isotonic",
     },
     "decomp": {
         "data": {"format": "mimic3-benchmark", "task": "decompensation"},
         "model": {"kind": "lstm", "hidden": [128], "dropout": 0, "epochs": 50, "batch": 8},
         "protocol": {"kind": "holdout", "split": [0.7, 0.15, 0.15], "repeats": 1},
         "threshold": {"grid": "fixed"},
+        "calibration": "isotonic",
     },
 }
 # The paper gives DP's LSTMs fewer epochs than the original.

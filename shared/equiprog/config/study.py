@@ -15,7 +15,8 @@ from pydantic import (
 from equiprog.config.presets import DP_EPOCHS, PRESETS, completed
 from equiprog.data.settings import CohortSettings
 from equiprog.errors import suggestion
-from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.evaluation.calibration import Calibration
+from equiprog.evaluation.threshold_rule import DecisionRule, ThresholdRule
 from equiprog.methods.registry import DEFAULT_METHODS, METHODS, ORIGINAL
 from equiprog.models.given_score import ScoreSettings
 from equiprog.models.grid import labelled, paper_sweep, read_grid
@@ -38,6 +39,7 @@ class Study(CohortSettings):
     preset: str | None = None
     targets: Several[str] | None = None
     threshold: ThresholdRule = ThresholdRule()
+    calibration: Calibration = "logistic"
     methods: Annotated[Several[str], AfterValidator(_known_methods)] = DEFAULT_METHODS
     units: Annotated[
         Several[Annotated[int, Field(ge=1, le=1000)]],
@@ -56,6 +58,10 @@ class Study(CohortSettings):
     @field_serializer("threshold")
     def _write_paper(self, rule: ThresholdRule) -> str | dict[str, Any]:
         return rule.model_dump(exclude_none=True) or "paper"
+
+    @property
+    def decision_rule(self) -> DecisionRule:
+        return DecisionRule(**dict(self.threshold), calibration=self.calibration)
 
     @property
     def models(self) -> dict[str, ModelKind]:
@@ -89,3 +95,11 @@ class Study(CohortSettings):
     def cohort_settings(self) -> CohortSettings:
         portable = self.without_folder()
         return CohortSettings(**{name: getattr(portable, name) for name in CohortSettings.model_fields})
+
+
+def _as_stored(given: Any) -> Any:
+    """A stored study states every key, so one that lacks `calibration` comes from 0.1.0, which had only isotonic."""
+    return {"calibration": "isotonic"} | given if isinstance(given, dict) else given
+
+
+StoredStudy = Annotated[Study, BeforeValidator(_as_stored)]

@@ -17,9 +17,10 @@ from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.partition import Training, Validation
 from equiprog.data.settings import KFold
 from equiprog.estimators.sampler import ANY_ROWS, Target, members_of, take_rows
+from equiprog.evaluation.calibration import expit
 from equiprog.evaluation.fitted import CalibratedModel, Prediction, RoutedModel
 from equiprog.evaluation.selection import choose, decide, validation_metrics
-from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.methods.correction import Task
 from equiprog.methods.dp import DoublePrioritized
 
@@ -40,8 +41,7 @@ class _Scorer(NamedTuple):
     def scores(self, inputs: _Rows) -> Floats:
         if hasattr(self.estimator, "predict_proba"):
             return np.asarray(self.estimator.predict_proba(inputs.X)[:, 1], np.float64)
-        # Isotonic calibration reads only their order, so a margin serves as well as a probability.
-        return np.asarray(self.estimator.decision_function(inputs.X), np.float64)
+        return expit(np.asarray(self.estimator.decision_function(inputs.X), np.float64))
 
 
 class _Candidate(NamedTuple):
@@ -81,7 +81,7 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         """`groups` names each row's patient, whose rows are then held out together."""
         X, y = self._checked(X, reset=True), self._labels(y)
         check_consistent_length(X, y, groups)
-        rule, counts = ThresholdRule.model_validate(self.threshold or "paper"), np.unique(self.units)
+        rule, counts = DecisionRule.model_validate(self.threshold or "paper"), np.unique(self.units)
         if not len(counts) or counts.dtype.kind != "i" or counts[0] < 1:
             raise ValueError("units must hold whole numbers from 1 up.")
         masks = list(self._membership(X).codes > 0)

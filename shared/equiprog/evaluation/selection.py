@@ -15,7 +15,7 @@ from equiprog.evaluation.calibration import Calibrator, calibrate
 from equiprog.evaluation.metrics import Confusion, Tally, pr_area, tally
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.
-    from equiprog.evaluation.threshold_rule import ThresholdRule
+    from equiprog.evaluation.threshold_rule import DecisionRule, ThresholdRule
 
 SHORTLIST = 3
 GRID = np.arange(21) / 20
@@ -49,11 +49,11 @@ class Decision:
         return Decision(self.calibrator, _threshold(risks, rule))
 
 
-def decide(validation: Validation, scores: Floats, rule: ThresholdRule) -> Decision:
-    calibrator, risks = calibrate(validation, scores)
-    for kind, weights in ("events", risks.events), ("non-events", risks.non_events):
-        if not weights.any():
-            raise InputError(f"No threshold can be chosen, because validation has no {kind}. Use fewer folds.")
+def decide(validation: Validation, scores: Floats, rule: DecisionRule) -> Decision:
+    if validation.outcome.all() or not validation.outcome.any():
+        kind = "non-events" if validation.outcome.any() else "events"
+        raise InputError(f"No threshold can be chosen, because validation has no {kind}. Use fewer folds.")
+    calibrator, risks = calibrate(validation, scores, rule.calibration)
     return Decision(calibrator, _threshold(risks, rule))
 
 

@@ -1,10 +1,13 @@
-"""A study's `threshold`."""
+"""A study's `threshold` and `calibration`."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from equiprog.evaluation.calibration import Calibration
 from equiprog.settings import Settings, Share
+
+RULES = "risk", "recall", "flag_rate", "grid"
 
 
 class ThresholdRule(Settings):
@@ -20,8 +23,14 @@ class ThresholdRule(Settings):
     def _read_paper(cls, given: Any) -> Any:
         if given == "paper":
             return {}
-        if not isinstance(given, dict | cls) or sum(value is not None for value in dict(given).values()) > 1:
+        if not isinstance(given, dict | cls) or sum(dict(given).get(key) is not None for key in RULES) > 1:
             raise ValueError(
                 "Write `paper`, or one of {risk: 0.2}, {recall: 0.85}, {flag_rate: 0.1} and {grid: fixed}."
             )
         return given
+
+
+class DecisionRule(ThresholdRule):
+    """How validation rows turn scores into risks and flags."""
+
+    calibration: Calibration = "logistic"

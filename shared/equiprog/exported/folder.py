@@ -14,7 +14,7 @@ from equiprog.arrays import Array
 from equiprog.data.groups import EVERYONE
 from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.errors import InputError, listing
-from equiprog.evaluation.calibration import Calibrator
+from equiprog.evaluation.calibration import Calibrator, calibrator_from
 from equiprog.evaluation.fitted import CalibratedModel, RoutedModel
 from equiprog.evaluation.selection import Decision
 from equiprog.exported.model import Model, ModelManifest
@@ -103,6 +103,6 @@ def _restored(manifest: ModelManifest, held: dict[str, dict[str, Array]]) -> Rou
         return RoutedModel([(EVERYONE, Ensemble(predictors, manifest.mixture))])
     routes = []
     for place, route in enumerate(manifest.routes):
-        decision = Decision(Calibrator(**held[f"calibrator {place}"]), route.threshold)
+        decision = Decision(calibrator_from(held[f"calibrator {place}"]), route.threshold)
         routes.append((route.group, CalibratedModel(predictors[place], decision)))
     return RoutedModel(routes)

@@ -18,7 +18,7 @@ from equiprog.errors import NotApplicable
 from equiprog.evaluation.fitted import FittedFold
 from equiprog.evaluation.results import Candidate, Choice
 from equiprog.evaluation.selection import Decision, validation_metrics
-from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.methods.neighbours.result import Neighbours, Search
 from equiprog.models.callbacks import EpochCallback, TrainingRun
 from equiprog.models.kind import ModelKind
@@ -60,7 +60,7 @@ class Request(BaseModel, frozen=True):
 
     method: str
     target: Group = EVERYONE
-    threshold: ThresholdRule = ThresholdRule()
+    rule: DecisionRule = DecisionRule()
     targets: tuple[Group, ...] = ()  # all the study's, for a method that `adjusts_targets`
 
 
@@ -77,7 +77,7 @@ class ModelSpec(BaseModel, frozen=True):
     target: Group = EVERYONE
     units: int = 1
     model: AnyKind = Field(discriminator="kind")
-    threshold: ThresholdRule = ThresholdRule()
+    rule: DecisionRule = DecisionRule()
     part: int | None = None  # of a cross-fitted model, the inner fold that it is held out from
 
 
@@ -154,7 +154,7 @@ class Method(ABC):
 
 
 def needs_original(fold: Fold, request: Request, options: TrainingOptions) -> NeededModel:
-    spec = ModelSpec(method=ORIGINAL, model=options.model, threshold=request.threshold)
+    spec = ModelSpec(method=ORIGINAL, model=options.model, rule=request.rule)
     return NeededModel(spec, len(fold.training.rows))
 
 

@@ -3,7 +3,7 @@
 from equiprog.arrays import Floats
 from equiprog.data.partition import Validation
 from equiprog.evaluation.selection import Decision, decide
-from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.methods.base import ORIGINAL
 from equiprog.methods.post_processor import PostProcessor
 
@@ -13,7 +13,7 @@ class GroupThreshold(PostProcessor):
     description = "The original model, with a threshold chosen on the group's own validation rows."
     risks_of = ORIGINAL
 
-    def decide(self, group: Validation, scores: Floats, original: Decision, rule: ThresholdRule) -> Decision:
+    def decide(self, group: Validation, scores: Floats, original: Decision, rule: DecisionRule) -> Decision:
         return original.with_threshold_for(group, scores, rule)
 
 
@@ -21,5 +21,5 @@ class GroupCalibration(PostProcessor):
     title = "Group calibration"
     description = "The original model, calibrated and given a threshold on the group's own validation rows."
 
-    def decide(self, group: Validation, scores: Floats, original: Decision, rule: ThresholdRule) -> Decision:
+    def decide(self, group: Validation, scores: Floats, original: Decision, rule: DecisionRule) -> Decision:
         return decide(group, scores, rule)

@@ -103,9 +103,7 @@ class Correction(base.Method):
 
         def corrected(units: int) -> NeededModel:
             model = options.target_model if self.targeted else options.model
-            spec = ModelSpec(
-                method=request.method, target=request.target, units=units, model=model, threshold=request.threshold
-            )
+            spec = ModelSpec(method=request.method, target=request.target, units=units, model=model, rule=request.rule)
             return NeededModel(spec, 0 if no_distances else self.size(rows, events, units), searches)
 
         if not self.targeted:
@@ -129,7 +127,7 @@ class Correction(base.Method):
         task = Task(training, members[training.rows], spec.units, random, neighbours, groups)
         first_weights = random_stream(fold.seed, "weights", fold.index)
         data = TrainingData(fold.inputs, self.apply(task), validation.rows, first_weights, random)
-        callback = PaperRule(spec.model, validation, members[validation.rows], spec.threshold)
+        callback = PaperRule(spec.model, validation, members[validation.rows], spec.rule)
         return TrainingRun(spec.model, data, callback, self.reweighting(task))
 
     def fit(self, fold: Fold, request: Request, models: base.StoredModels, store: Store) -> FoldFit:

@@ -8,7 +8,7 @@ from equiprog.errors import NotApplicable
 from equiprog.evaluation.fitted import CalibratedModel
 from equiprog.evaluation.results import Choice
 from equiprog.evaluation.selection import Decision
-from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.methods.base import (
     ORIGINAL,
     Fold,
@@ -32,7 +32,7 @@ class PostProcessor(Method):
     section = "thresholds"
 
     @abstractmethod
-    def decide(self, group: Validation, scores: Floats, original: Decision, rule: ThresholdRule) -> Decision:
+    def decide(self, group: Validation, scores: Floats, original: Decision, rule: DecisionRule) -> Decision:
         """`group` is the group's validation rows, which hold both classes, and `scores` the original model's."""
 
     def plan(self, fold: Fold, request: Request, options: TrainingOptions) -> FoldPlan:
@@ -56,7 +56,7 @@ class PostProcessor(Method):
         members = fold.cohort.members(request.target)
         if fold.validation.lacking(members) or not fold.cohort.may_read(request.target):
             return original
-        return self.decide(fold.validation.of(members), scores, original, request.threshold)
+        return self.decide(fold.validation.of(members), scores, original, request.rule)
 
     def attribute_use(self, readable: str, of_targets: str) -> str:
         return of_targets and f"{of_targets} to pick a threshold"

@@ -62,7 +62,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
-        """All that `from_arrays` needs. The names `scores`, `risks` and `held_out` are taken."""
+        """All that `from_arrays` needs. The names in `trained.CALLBACK_ARRAYS` are taken."""
 
     @classmethod
     @abstractmethod

@@ -14,7 +14,7 @@ from equiprog.evaluation.selection import Decision, ValidationMetrics, choose, d
 from equiprog.models.base import Epoch, Predictor, TrainingData
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.
-    from equiprog.evaluation.threshold_rule import ThresholdRule
+    from equiprog.evaluation.threshold_rule import DecisionRule
     from equiprog.models.kind import ModelKind
 
 # Epochs without a better loss before `EarlyStopping` stops a kind that has no `patience` setting.
@@ -69,7 +69,7 @@ class _ValidationLoss:
 class PaperRule:
     """`target` marks the validation rows that choose the epoch; they must hold both classes."""
 
-    def __init__(self, model: ModelKind, validation: Validation, target: Mask, rule: ThresholdRule) -> None:
+    def __init__(self, model: ModelKind, validation: Validation, target: Mask, rule: DecisionRule) -> None:
         self._validation, self._target, self._rule = validation, target, rule
         self._patience: int | None = getattr(model, "patience", None)
         self._loss = _ValidationLoss(validation)

@@ -13,7 +13,7 @@ from equiprog.data.settings import KFold, ScoreColumn
 from equiprog.errors import InputError, setting
 from equiprog.evaluation.results import GivenScore, Predictions
 from equiprog.evaluation.selection import decide
-from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.evaluation.threshold_rule import DecisionRule
 
 THRESHOLD_FOLDS = 5
 
@@ -46,7 +46,7 @@ class ScoreSettings(ScoreColumn):
 def _cross_fitted(cohort: Cohort, rising: Floats) -> tuple[list[float], Floats, float]:
     """Each fold's lowest flagged score, as the other folds choose it; the same by row; and the mean risk there.
 
-    The study's rule calibrates, so it suits a score on any scale. That only places the threshold.
+    Isotonic calibration suits a score on any scale. That only places the threshold.
     """
     # Stratified by outcome alone, so that auditing one more attribute changes no flag.
     labelled, strata = np.ones_like(cohort.outcome), np.zeros_like(cohort.patient)
@@ -59,7 +59,7 @@ def _cross_fitted(cohort: Cohort, rising: Floats) -> tuple[list[float], Floats, 
             raise InputError(
                 f"No threshold can be chosen, because validation has no {lacking}. Give {setting('threshold')}."
             )
-        decision = decide(others, scores, ThresholdRule())
+        decision = decide(others, scores, DecisionRule(calibration="isotonic"))
         cuts.append(float(scores[decision(scores)[1]].min(initial=np.inf)))
         risks.append(decision.threshold)
     return cuts, np.array(cuts)[folds], fmean(risks)

@@ -5,7 +5,7 @@ from typing import Self
 
 from equiprog.arrays import Array
 from equiprog.errors import NotApplicable
-from equiprog.evaluation.calibration import Calibrator
+from equiprog.evaluation.calibration import calibrator_from
 from equiprog.evaluation.selection import Decision, ValidationMetrics
 from equiprog.models.base import Predictor
 from equiprog.models.callbacks import EpochCallback, TrainingRun
@@ -13,8 +13,8 @@ from equiprog.models.registry import MODEL_KINDS
 from equiprog.store import Store, artifacts
 
 CPU = "cpu"
-# What callbacks store beside a predictor's arrays: a calibrator's points, or the scores of held-out rows.
-CALLBACK_ARRAYS = "scores", "risks", "held_out"
+# What callbacks store beside a predictor's arrays: a calibrator, or the scores of held-out rows.
+CALLBACK_ARRAYS = "calibration_line", "scores", "risks", "held_out"
 
 
 class FitManifest(artifacts.Manifest):
@@ -60,7 +60,7 @@ class TrainedModel:
     @property
     def decision(self) -> Decision:
         """Of a model whose epoch the paper's rule chose."""
-        return Decision(Calibrator(**self.arrays), self.manifest.history[self.manifest.epoch - 1].threshold)
+        return Decision(calibrator_from(self.arrays), self.manifest.history[self.manifest.epoch - 1].threshold)
 
     def save(self, store: Store, key: str) -> None:
         artifacts.save(store, key, self.manifest, self.predictor.arrays() | self.arrays)

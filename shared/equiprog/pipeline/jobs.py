@@ -10,10 +10,10 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from equiprog import __version__
-from equiprog.config.study import Study
+from equiprog.config.study import StoredStudy, Study
 from equiprog.data.groups import Group
 from equiprog.data.settings import CohortSettings
-from equiprog.evaluation.threshold_rule import ThresholdRule
+from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.methods.base import ModelSpec, Request, StoredModels
 from equiprog.methods.neighbours.result import Search
 from equiprog.methods.registry import METHODS
@@ -22,7 +22,7 @@ from equiprog.models.given_score import ScoreSettings
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
 PREPROCESS_VERSION = 3
 TRAINER_VERSION = 3
-EVALUATE_VERSION = 3
+EVALUATE_VERSION = 4
 EXPLAIN_VERSION = 1
 # Services work together only where all of this agrees.
 WORK_VERSION = f"{__version__}-{PREPROCESS_VERSION}.{TRAINER_VERSION}.{EVALUATE_VERSION}.{EXPLAIN_VERSION}"
@@ -198,7 +198,7 @@ class EveryGroupJob(_EvaluationJob):
 
     handler = "evaluate", "post_process_every_group"
     kind: Literal["every-group"] = "every-group"
-    threshold: ThresholdRule
+    rule: DecisionRule
 
 
 class ScoreJob(_EvaluationJob):
@@ -257,7 +257,7 @@ class ReportJob(_CohortResult):
     service = "coordinator"
     handler = "report", "assemble"
     kind: Literal["report"] = "report"
-    study: Study
+    study: StoredStudy
     checksum: Checksum
     targets: tuple[Group, ...]
     evaluations: tuple[str, ...]

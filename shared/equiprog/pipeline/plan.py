@@ -87,7 +87,7 @@ class _Planner:
             by_target = tuple((target, keys.get(target, deployed)) for target in self.targets)
             self.verdicts.append(jobs.VerdictJob(**common, targets=by_target, deployed=deployed))
         if method.post_processes:
-            self.evaluations.append(jobs.EveryGroupJob(**common, threshold=self._study.threshold))
+            self.evaluations.append(jobs.EveryGroupJob(**common, rule=self._study.decision_rule))
         if method.explained and self._study.explain:
             self.explanations += map(self._explanation, tested)
 
@@ -112,7 +112,7 @@ class _Planner:
     def _evaluation(self, label: str, name: str, target: Group) -> EvaluateJob:
         study, method, model, folds = self._study, METHODS[name], self._models[label], []
         targets = self.targets if method.adjusts_targets else ()
-        request = Request(method=name, target=target, threshold=study.threshold, targets=targets)
+        request = Request(method=name, target=target, rule=study.decision_rule, targets=targets)
         for fold in self._folds:
             needed, note = method.plan(fold, request, TrainingOptions(model, study.for_dp(model), study.units))
             keys = tuple(self._experiment(fold, need) for need in needed)

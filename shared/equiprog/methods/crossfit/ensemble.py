@@ -14,7 +14,7 @@ from equiprog.data.groups import EVERYONE, Membership
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Validation
-from equiprog.evaluation.calibration import Calibrator
+from equiprog.evaluation.calibration import IDENTITY
 from equiprog.evaluation.fitted import FittedFold, Prediction
 from equiprog.evaluation.logistic import LogisticProblem
 from equiprog.evaluation.selection import TOLERANCE, Decision
@@ -27,7 +27,7 @@ from equiprog.models.trained import TrainedModel
 # Prior standard deviations, in logits: of the intercept, of a kind's weight about an equal share, of a group's term.
 INTERCEPT_SD, WEIGHT_SD, GROUP_SD = 5.0, 0.25, 0.25
 LEAST_SCORE = 1e-6
-IDENTITY = Calibrator(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+
 # How far a standardised column's effect in the target may be from its common effect, from near to far.
 PRIOR_SDS = (0.05, 0.1, 0.2, 0.4)
 # In log-likelihood on held-out inner folds. Where nothing differs, chance seldom gives as much.
@@ -88,7 +88,7 @@ def fit_ensemble(
                 logits[rows] += expert.held_out
                 experts.append((target, expert.coefficients.tolist()))
     risks = expit(logits)
-    threshold = Decision(IDENTITY, 0).with_threshold_for(seen, risks, request.threshold).threshold
+    threshold = Decision(IDENTITY, 0).with_threshold_for(seen, risks, request.rule).threshold
     lower = {group: equalising_threshold(seen, risks, members[group], threshold) for group in targets if equal_recall}
     mixture = Mixture(
         weights=(terms[:kinds] + 1 / kinds).tolist(),

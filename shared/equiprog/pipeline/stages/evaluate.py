@@ -87,7 +87,7 @@ def post_process_every_group(job: EveryGroupJob, workspace: Workspace) -> None:
         folds.append((fold, model.decision, scores, np.flatnonzero(tested.fold == fold.index)))
     for group in job.groups:
         members, parts = cohort.members(group), []
-        request = Request(method=job.method, target=group, threshold=job.threshold)
+        request = Request(method=job.method, target=group, rule=job.rule)
         for fold, common, scores, test in folds:
             decision = METHODS[job.method].decision_for(fold, request, scores[members[fold.validation.rows]], common)
             at = test[members[tested.row[test]]]
