@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from equiprog.data.groups import Group
-from equiprog.disclosure.cells import DisclosedComparison
+from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.evaluation.verdicts import Difference, Verdict
 from equiprog.report.verdict_words import sentence
 

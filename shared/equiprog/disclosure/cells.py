@@ -1,25 +1,20 @@
 """A group's figures under one model, less whatever may not be shown."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
 from equiprog.data.groups import Group
-from equiprog.disclosure.small_cells import SmallCells
 from equiprog.evaluation.curves import Band, calibration_curve, decision_curve, merged
 from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.results import GroupMetrics
-from equiprog.evaluation.verdicts import Comparison, Difference, Verdict
 
 ByMetric = dict[str, float | None]
 Figure = TypeVar("Figure")
 
 # Thinner bands than this would make a curve of noise, whoever may see it.
 THINNEST_BAND = 5
-# Even if no other event's flag changes, a gain of fewer events than this cannot pass the test.
-FEWEST_DETECTABLE = 4
 
 
 @dataclass(frozen=True)
@@ -57,8 +52,8 @@ class DisclosedMetrics:
             raw.n,
             raw.events,
             shown(raw.errors),
-            {name: (coarse(low), coarse(high)) for name, (low, high) in _without(raw.intervals, hidden).items()},
-            _without(raw.gaps, hidden | hidden_overall),
+            {name: (coarse(low), coarse(high)) for name, (low, high) in without(raw.intervals, hidden).items()},
+            without(raw.gaps, hidden | hidden_overall),
             () if hidden else merged(raw.bands, max(min_cell, THINNEST_BAND)),
             raw.cases[0] >= FEWEST_EVENTS,
         )
@@ -74,50 +69,11 @@ class DisclosedMetrics:
         return calibration_curve(self.bands), decision_curve(self.bands)
 
 
-@dataclass(frozen=True)
-class DisclosedComparison:
-    """A `Comparison` as it may be shown. Its words always may."""
-
-    verdict: Verdict
-    below_control: bool
-    lowers_benefit: bool
-    raises_benefit: bool
-    events: int | None
-    non_events: int | None
-    differences: Mapping[str, Difference]
-    changes: Mapping[str, Estimate]
-
-    @classmethod
-    def of(cls, raw: Comparison, cell: DisclosedMetrics, small: SmallCells) -> Self:
-        """`cell` is the group under the method, which hides all that it does under the original."""
-        hidden = cell.hidden
-        if "recall_c1" in hidden or small.is_small(*raw.control_patients):
-            hidden |= {"control"}
-        changes = shown_changes(raw.changes, cell.hidden)
-        words = raw.verdict, raw.falls("control"), raw.falls("net_benefit"), raw.rises("net_benefit")
-        non_events = None if cell.withheld else raw.non_events
-        return cls(*words, cell.events, non_events, _without(raw.differences, hidden), changes)
-
-    def in_patients(self, name: str) -> Estimate | None:
-        """A difference in sensitivity as more events caught, or in specificity as more false alarms."""
-        if (difference := self.differences.get(name)) is None:
-            return None
-        rows = -(self.non_events or 0) if name == "recall_c0" else self.events or 0
-        low, high = sorted([difference.low * rows, difference.high * rows])
-        return Estimate(round(difference.value * rows, 6) + 0.0, low, high)
-
-    @property
-    def detectable(self) -> int | None:
-        """The gain over the matched control, in events, that these data would show four times in five."""
-        control = self.differences.get("control")
-        return max(math.ceil(control.detectable * self.events), FEWEST_DETECTABLE) if control and self.events else None
-
-
 def shown_changes(changes: Mapping[str, Estimate], hidden: frozenset[str]) -> dict[str, Estimate]:
     """As coarse as the values that they are changes of."""
-    shown = _without(changes, hidden)
+    shown = without(changes, hidden)
     return {name: Estimate(*(round(end, 2) for end in change)) for name, change in shown.items()} if hidden else shown
 
 
-def _without(figures: Mapping[str, Figure], hidden: frozenset[str]) -> dict[str, Figure]:
+def without(figures: Mapping[str, Figure], hidden: frozenset[str]) -> dict[str, Figure]:
     return {name: figure for name, figure in figures.items() if name not in hidden}

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group, by_attribute
-from equiprog.disclosure.cells import DisclosedComparison, DisclosedMetrics, shown_changes
+from equiprog.disclosure.cells import DisclosedMetrics, shown_changes
+from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.disclosure.composition import Composition
 from equiprog.disclosure.small_cells import SmallCells, nests
 from equiprog.disclosure.suppression import CellSuppression, SuppressedGroups

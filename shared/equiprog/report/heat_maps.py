@@ -16,7 +16,6 @@ from equiprog.evaluation.disparity import DISPARITY_METRICS
 from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.metrics import ALL_METRICS, METRICS
 from equiprog.evaluation.results import ScorePair
-from equiprog.evaluation.verdicts import Verdict
 from equiprog.methods.registry import ORIGINAL
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, change, decimal, group_name, number, places, signed, whole
 
@@ -24,10 +23,8 @@ METRIC_TITLES = [METRIC_WORDS[metric].title for metric in METRICS]
 ATTRIBUTES_ACROSS = 3
 # ColorBrewer's PuOr, by Cynthia Brewer: from orange to purple, which colour-blind readers can tell apart.
 COLOURS = "7f3b08 b35806 e08214 fdb863 fee0b6 f7f7f7 d8daeb b2abd2 8073ac 542788 2d004b"
-COSTS = ("precision_c1", "roc", "observed_expected", "calibration_slope", "brier", "net_benefit")
 GAPS = ("recall_c1", "recall_c0", "precision_c1", "flag_rate", "balanced_accuracy", "mcc")
 PAIRED = ("recall_c1", "recall_c0", "precision_c1", "flag_rate", "roc", "brier", "net_benefit")
-SHADES = {Verdict.HELPS: 0.2, Verdict.RANKS_BETTER: 0.08, Verdict.HARMS: -0.2}
 
 
 class Entry(NamedTuple):
@@ -211,25 +208,7 @@ def performance_by_model(disclosed: DisclosedResults, method: str, metric: str) 
     return Table(list(map(group_name, groups)), rows)
 
 
-def costs(disclosed: DisclosedResults, group: Group) -> Table:
-    before, verdicts = disclosed.original[group], ["Verdict"] if group.conditions else []
-    counts = ["More caught", "More caught than the control", "More false alarms"]
-    blanks = [Entry("")] * len(verdicts + counts)
-    rows = [Row(disclosed.title(ORIGINAL), [*blanks, *(estimate(before, name) for name in COSTS)], reference=True)]
-    for rival in disclosed.rivals(group):
-        if judged := disclosed.judged(rival.method, group):
-            cell = rival.cells[group]
-            changes = (judged.in_patients(name) for name in ("recall_c1", "control", "recall_c0"))
-            entries = [Entry(judged.verdict, SHADES.get(judged.verdict))] if verdicts else []
-            entries += [_difference(change, 0, withheld=cell.events != 0) for change in changes]
-            for name in COSTS:
-                change = judged.differences.get(name) or judged.changes.get(name)
-                entries.append(_difference(change, places(name, cell), name in cell.hidden))
-            rows.append(Row(rival.title, entries))
-    return Table([*verdicts, *counts, *(METRIC_WORDS[name].title for name in COSTS)], rows)
-
-
-def _difference(change: Sequence[float] | None, digits: int, withheld: bool) -> Entry:
+def difference(change: Sequence[float] | None, digits: int, withheld: bool) -> Entry:
     """With its confidence interval. `withheld` says why there is none."""
     if change is None:
         return WITHHELD if withheld else Entry(UNDEFINED)
@@ -240,7 +219,7 @@ def _difference(change: Sequence[float] | None, digits: int, withheld: bool) -> 
 def gaps(disclosed: DisclosedResults) -> Table:
     def entry(cell: DisclosedMetrics, name: str) -> Entry:
         gap = cell.gaps.get(name)
-        found = _difference(gap, 2, name in cell.hidden | disclosed.original[EVERYONE].hidden)
+        found = difference(gap, 2, name in cell.hidden | disclosed.original[EVERYONE].hidden)
         # More flags are neither better nor worse.
         return found._replace(gap=gap.value) if gap and name != "flag_rate" and (gap.low > 0 or gap.high < 0) else found
 
@@ -251,7 +230,7 @@ def gaps(disclosed: DisclosedResults) -> Table:
 def score_pair(disclosed: DisclosedResults, pair: ScorePair) -> Table:
     def entry(cell: DisclosedMetrics, name: str) -> Entry:
         changes, hidden = paired[cell.group]
-        return _difference(changes.get(name), 2 if hidden else 3, name in hidden)
+        return difference(changes.get(name), 2 if hidden else 3, name in hidden)
 
     paired = {group: disclosed.paired(pair, group) for group in disclosed.original}
     return by_group(disclosed, PAIRED, entry)._replace(caption=f"{pair.second} less {pair.first}")

@@ -7,7 +7,7 @@ from equiprog.disclosure import analyses
 from equiprog.disclosure.cells import THINNEST_BAND
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.methods.registry import METHODS
-from equiprog.report import figures, heat_maps, summary, verdict_words
+from equiprog.report import figures, heat_maps, summary, verdict_tables, verdict_words
 from equiprog.report.words import METRIC_WORDS
 
 Values = dict[str, Any]
@@ -49,7 +49,7 @@ def _corrected(disclosed: DisclosedResults) -> list[Group]:
 
 
 def _verdicts(disclosed: DisclosedResults) -> Values:
-    costs = {group: heat_maps.costs(disclosed, group) for group in disclosed.compared}
+    costs = {group: verdict_tables.costs(disclosed, group) for group in disclosed.compared}
     return {"costs": costs, "side_effects": verdict_words.side_effects(disclosed), "one_run": verdict_words.ONE_RUN}
 
 

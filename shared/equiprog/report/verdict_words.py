@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import product
 
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.disclosure.cells import DisclosedComparison
+from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.verdicts import Verdict
 from equiprog.report.words import counted, few, group_name, joined, percent, signed
