@@ -10,7 +10,7 @@ FIVE_YEARS = {"time": "months", "event": "died", "horizon": 60}
 
 def follow_up(time, died, horizon=60):
     time, died = np.array(time, float), np.array(died, bool)
-    return FollowUp(time, died & (time < horizon), ~died & (time < horizon))
+    return FollowUp(time, died & (time < horizon), np.zeros_like(died), ~died & (time < horizon))
 
 
 @pytest.mark.parametrize(

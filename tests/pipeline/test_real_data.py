@@ -6,6 +6,7 @@ import pytest
 import yaml
 from sklearn.metrics import roc_auc_score
 
+from benchmarks import competing
 from equiprog.cli.main import main
 from equiprog.config.study import Study
 from equiprog.data.cohort.build import build_cohort
@@ -75,3 +76,11 @@ def test_each_nhanes_races_weighted_rate_is_within_5_percent_of_kaplan_meier(rea
         incidence = kaplan_meier(of_race["time"].to_numpy(), of_race["status"].to_numpy() == 1, 60)
         assert np.average(cohort.outcome[members], weights=cohort.weight[members]) == pytest.approx(incidence, rel=0.05)
         assert cohort.outcome[members].mean() > 1.1 * incidence
+
+
+@pytest.mark.parametrize("groups", competing.GROUPS)
+def test_each_nhanes_age_bands_cancer_deaths_are_its_aalen_johansen_incidence(real_data, groups):
+    bands = competing.age_bands(competing.followed_adults(), competing.GROUPS[groups])
+    assert [band.rate for band in bands] == pytest.approx([band.reference for band in bands], abs=0.005)
+    assert (len(bands), bands[-1].label) == (7, "80+")
+    assert bands[-1].if_censored > bands[-1].reference + 0.04

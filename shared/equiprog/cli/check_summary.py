@@ -75,5 +75,10 @@ def _doubts(cohort: Cohort, suspects: Sequence[Suspect], study: Study, has_targe
     features = (*cohort.manifest.number_names, *cohort.manifest.levels)
     if named := [column for column in features if suggests_hindsight(column) and column not in study.allow]:
         yield f"By name, these may be known only with hindsight: {', '.join(map(repr, named))}."
+    if study.outcome.competing and not cohort.manifest.competing_events:
+        yield (
+            "No row has a competing event before the horizon. If the data does not record them, as in a SEER export "
+            "without the vital status, they count as loss to follow-up, which overstates risk."
+        )
     if not has_targets:
         yield "No group is a target, so nothing will be corrected. Name some in `targets`."

@@ -14,11 +14,13 @@ _SEER: Keys = {
     "calibration": "isotonic",
 }
 _SEER_CASES = {"format": "seer-ascii", "years": [2004, 2009]}
+# The paper drops a patient who died of another cause before the horizon, like one who was lost.
+_SEER_OUTCOME = {"censored": "drop", "competing": []}
 
 # The four tasks of Afrose et al. 2022, as a study file would write them.
 PRESETS: dict[str, Keys] = {
-    "bcs": _SEER | {"data": _SEER_CASES | {"site": "breast"}, "outcome": {"censored": "drop"}},
-    "lcs": _SEER | {"data": _SEER_CASES | {"site": "lung"}, "outcome": {"censored": "drop", "predict": "survival"}},
+    "bcs": _SEER | {"data": _SEER_CASES | {"site": "breast"}, "outcome": _SEER_OUTCOME},
+    "lcs": _SEER | {"data": _SEER_CASES | {"site": "lung"}, "outcome": _SEER_OUTCOME | {"predict": "survival"}},
     "ihm": {
         "data": {"format": "mimic3-benchmark", "task": "in-hospital-mortality"},
         "model": {"kind": "lstm", "hidden": [16, 16], "dropout": 0.3, "epochs": 100, "batch": 8},
@@ -37,10 +39,10 @@ PRESETS: dict[str, Keys] = {
 # The paper gives DP's LSTMs fewer epochs than the original.
 DP_EPOCHS = {"ihm": 50, "decomp": 10}
 
-# The keys that are overridden one by one. Within each, a key that is given also removes those it cannot stand beside.
+# The keys that are overridden one by one. Within each, a key that is changed also removes those it cannot stand beside.
 DISPLACES: dict[str, dict[str, tuple[str, ...]]] = {
     "model": {},
-    "outcome": {"column": ("time", "event", "horizon"), "time": ("column",)},
+    "outcome": {"column": ("time", "event", "horizon", "competing"), "time": ("column",), "event": ("competing",)},
     "protocol": {"column": ("split",), "split": ("column",), "folds": ("kind", "split", "column", "repeats")},
 }
 
@@ -67,10 +69,17 @@ def _overridden(base: Keys, given: Keys) -> Keys:
         if isinstance(new, str):
             new = {"column" if name == "outcome" else "kind": new}
         if isinstance(old, dict) and isinstance(new, dict) and new.get("kind") in (None, old.get("kind")):
-            displaced = {other for key in new for other in displaces.get(key, ())}
-            keys[name] = {key: value for key, value in old.items() if key not in displaced} | new
+            keys[name] = _merged(old, new, displaces)
     if isinstance(grid, list) and "model" in base:
         keys["model"] = [{"kind": base["model"]["kind"]} | item if isinstance(item, dict) else item for item in grid]
     if isinstance(columns, list) and all(isinstance(column, str) for column in columns):
         keys["groups"] = {column: base.get("groups", {}).get(column, column) for column in columns}
     return keys
+
+
+def _merged(old: Keys, new: Keys, displaces: dict[str, tuple[str, ...]]) -> Keys:
+    # None leaves `competing` unsaid, so it must not undo what a format knows.
+    new = {key: value for key, value in new.items() if (key, value) != ("competing", None)}
+    displaced = {other for key in new if new[key] != old.get(key) for other in displaces.get(key, ())}
+    # An empty list names nothing, so it can stand beside any key.
+    return {key: value for key, value in old.items() if key not in displaced or value == []} | new

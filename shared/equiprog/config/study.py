@@ -98,8 +98,12 @@ class Study(CohortSettings):
 
 
 def _as_stored(given: Any) -> Any:
-    """A stored study states every key, so one that lacks `calibration` comes from 0.1.0, which had only isotonic."""
-    return {"calibration": "isotonic"} | given if isinstance(given, dict) else given
+    """A stored study states every key. One that lacks these comes from 0.1.0: isotonic, and nothing competed."""
+    if not isinstance(given, dict):
+        return given
+    if isinstance(outcome := given.get("outcome"), dict) and outcome.get("time"):
+        given = given | {"outcome": {"competing": []} | outcome}
+    return {"calibration": "isotonic"} | given
 
 
 StoredStudy = Annotated[Study, BeforeValidator(_as_stored)]

@@ -27,6 +27,7 @@ def shorthand(key: str) -> BeforeValidator:
 class Outcome(Settings):
     column: str | None = None
     positive: Several[str] = ()
+    competing: Several[str] | None = None  # () says that none compete; None leaves it unsaid
     time: str | None = None
     event: str | None = None
     horizon: Annotated[FiniteFloat, Field(gt=0)] | None = None
@@ -38,6 +39,8 @@ class Outcome(Settings):
         follow_up = [value is not None for value in (self.time, self.event, self.horizon)]
         if any(follow_up) if self.column is not None else not all(follow_up):
             raise ValueError("Give either `column`, or all of `time`, `event` and `horizon`.")
+        if self.competing and self.column is not None:
+            raise ValueError("`competing` needs follow-up time. Remove it, or give `time`, `event` and `horizon`.")
         return self
 
     @property

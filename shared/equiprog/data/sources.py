@@ -13,6 +13,7 @@ Paths = Annotated[Several[Path], Field(min_length=1)]
 
 SEX_AND_AGE = {"sex": "sex", "age": {"column": "age", "bands": [30, 40, 50, 60, 70, 80, 90]}}
 ICU_STAYS = {"patient": "patient", "model": {"kind": "lstm"}}
+OTHER_CAUSE = "other cause"  # the value of SEER's `cancer_death` that competes
 
 
 class _Source(Settings):
@@ -98,7 +99,7 @@ class Events(_TableFile):
 
 class _Seer(_Source):
     study_defaults = {
-        "outcome": {"time": "months", "event": "cancer_death", "horizon": 60},
+        "outcome": {"time": "months", "event": "cancer_death", "competing": [OTHER_CAUSE], "horizon": 60},
         "patient": "patient",
         # Hispanic origin overlaps the races, so it is an attribute of its own.
         "groups": {"race": "race", "origin": "origin"} | SEX_AND_AGE,

@@ -98,6 +98,13 @@ def _outcome(outcome: OutcomeProposal | None) -> Iterator[str]:
         yield f"  positive: [{_listed(outcome.positive)}]"
     else:
         yield f"  positive:  # TODO: list the values that are the event, of {_listed(outcome.labels.known_names)}."
+    if outcome.may_compete:
+        yield from _comment(
+            f"TODO: of {_listed(outcome.may_compete)}, list the values that are a competing event, such as death of "
+            "another cause. Write [] for none. Any other value that is not the event means that follow-up ended.",
+            "  ",
+        )
+        yield "  competing:"
     if outcome.time:
         yield f"  time: {_quoted(outcome.time)}  # Its name suggests follow-up, which differs between patients."
         yield "  horizon:  # TODO: give the time by which the event counts, in that column's unit."

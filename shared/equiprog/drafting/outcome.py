@@ -8,6 +8,7 @@ import numpy as np
 from equiprog.arrays import Mask
 from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cells.kinds import Kind, name_words
+from equiprog.data.cohort.outcome import distinct_meanings
 from equiprog.errors import LONGEST_LISTING, InputError
 from equiprog.spelling import folded
 
@@ -34,6 +35,14 @@ class OutcomeProposal:
     @property
     def recorded(self) -> Mask:
         return self.labels.codes < len(self.labels.known_names)
+
+    @property
+    def may_compete(self) -> list[str]:
+        """The values that may be a competing event: none, unless a status has a third value."""
+        others = [name for name in self.labels.known_names if name not in self.positive]
+        # Until the event is named, it is among them.
+        expected = 1 if self.positive else 2
+        return others if self.time and distinct_meanings(self.labels, others) > expected else []
 
     @property
     def event(self) -> Mask:

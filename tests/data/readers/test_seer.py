@@ -63,6 +63,54 @@ def test_five_year_survival_is_known_only_after_a_cancer_death_or_sixty_months(r
     assert (cohort_of(with_data(keys, site="breast") | {"preset": "lcs"}).outcome != cohort.outcome).all()
 
 
+def without_preset(keys, **outcome):
+    return with_data(keys, format="seer-ascii") | {"preset": None, "outcome": outcome}
+
+
+@pytest.fixture
+def other_deaths(release):
+    """In month 10: dead of another cause, by either code; alive; dead of an unknown cause; not a first tumour."""
+    cases = [("0", "4"), ("0", "0"), ("0", "1"), ("8", "4"), ("9", "4")]
+    return release(*({"VSRTSADX": why, "STAT_REC": dead, "SRV_TIME_MON": "0010", "SEX": "1"} for why, dead in cases))
+
+
+@pytest.mark.parametrize("outcome", [{}, {"event": "cancer_death", "positive": 1, "horizon": 36}, {"competing": None}])
+def test_a_death_of_another_cause_competes(other_deaths, outcome):
+    cohort = cohort_of(without_preset(other_deaths, **outcome))
+    assert (cohort.row[:3].tolist(), left_out(cohort)) == ([0, 1, 5], {CENSORED: 3})
+    # 9 of 11 outlive month 10, and half of those still followed then die of the cancer.
+    assert np.average(cohort.outcome, weights=cohort.weight) == pytest.approx(9 / 11 / 2)
+
+
+def test_the_presets_and_an_empty_list_censor_a_death_of_another_cause(other_deaths):
+    for keys in other_deaths, without_preset(other_deaths, competing=[]):
+        cohort = cohort_of(keys)
+        assert (cohort.row.tolist(), left_out(cohort)) == ([5, 6, 7, 8, 9, 10], {CENSORED: 5})
+        assert cohort.manifest.event_definition == "'cancer_death' is '1' (not '0') with 'months' under 60"
+
+
+def test_another_outcome_inherits_no_competing_event(other_deaths):
+    assert cohort_of(without_preset(other_deaths, column="cancer_death")).outcome.tolist() == [0] * 5 + [1, 0] * 3
+    by_field = {"event": "VSRTSADX", "positive": 1}
+    assert left_out(cohort_of(other_deaths | {"outcome": by_field})) == {CENSORED: 5}
+    assert "`outcome.competing`" in refusal(without_preset(other_deaths, **by_field))
+
+
+def test_a_case_listing_tells_other_deaths_by_the_vital_status(tmp_path):
+    vital_status, keys = "Vital status recode (study cutoff used)", listing_keys(tmp_path / "export.csv")
+    months, dead = ["0020"] * 4 + ["0020", "0070"] * 2, ["Dead", "Dead"] + ["Dead", "Alive"] * 2 + ["Dead", "Dead"]
+    table = pl.DataFrame(LISTING | {"Survival months": months, vital_status: dead})
+    table = pl.concat([table, table.with_columns(pl.col("Patient ID") + "b")])
+    table.write_csv(tmp_path / "export.csv")
+    # Row 1 died of another cause. Row 3 is alive, and SEER gives no cause for row 6.
+    assert cohort_of(keys).row[:6].tolist() == [0, 1, 2, 4, 5, 7]
+    assert cohort_of(keys | {"outcome": {"event": "any_death"}}).outcome[:7].tolist() == [1, 1, 1, 1, 0, 1, 0]
+    table.drop(vital_status).write_csv(tmp_path / "export.csv")
+    cohort = cohort_of(keys)
+    assert cohort.row[:5].tolist() == [0, 2, 4, 5, 7]
+    assert "no competing event is recorded" in cohort.manifest.event_definition
+
+
 def test_codes_keep_their_letters_and_an_unknown_number_is_missing(release):
     changes = {"PRIMSITE": "C504", "AGE_DX": "999", "CSTUMSIZ": "990"}, {"CSTUMSIZ": "   ", "SEQ_NUM": "01", "SEX": "9"}
     cohort = cohort_of(release(*changes))

@@ -56,7 +56,7 @@ class Attrition(BaseModel):
     group: Group
     left_out: int
     patients: int | None = None  # whose rows those are
-    incidence: float | None  # of C1 by Kaplan-Meier, where there is follow-up
+    incidence: float | None  # of C1 by Aalen-Johansen, where there is follow-up
 
 
 class CohortManifest(Manifest):
@@ -69,6 +69,7 @@ class CohortManifest(Manifest):
     recoded: list[Recoded] = []
     attrition: list[Attrition]
     event_definition: str
+    competing_events: bool = False  # some row has one before the horizon
     attributes: dict[str, Attribute]
     number_names: list[str]
     levels: dict[str, list[str]]

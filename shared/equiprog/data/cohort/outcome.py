@@ -16,28 +16,37 @@ FEWEST_FOLLOWED = 10
 
 @dataclass(frozen=True)
 class FollowUp:
-    """`event` and `censored` both mean before the horizon; a row with neither was followed to it."""
+    """Each mask means before the horizon; a row in none was followed to it."""
 
     time: Floats
     event: Mask
+    competing: Mask
     censored: Mask
 
     def __getitem__(self, rows: Integers | Mask) -> "FollowUp":
-        return FollowUp(self.time[rows], self.event[rows], self.censored[rows])
+        return FollowUp(self.time[rows], self.event[rows], self.competing[rows], self.censored[rows])
+
+    @property
+    def reached_horizon(self) -> Mask:
+        return ~(self.event | self.competing | self.censored)
 
     def _counts(self) -> tuple[Integers, Array, Array, Array]:
-        """Each row's step, then by step the rows at risk, the events and the rows censored."""
-        step = np.unique(np.where(self.event | self.censored, self.time, np.inf), return_inverse=True)[1]
+        """Each row's step, then by step the rows at risk, the events of any cause and the rows censored."""
+        step = np.unique(np.where(self.reached_horizon, np.inf, self.time), return_inverse=True)[1]
         at_risk = np.bincount(step)[::-1].cumsum()[::-1]
-        return step, at_risk, np.bincount(step, self.event), np.bincount(step, self.censored)
+        return step, at_risk, np.bincount(step, self.event | self.competing), np.bincount(step, self.censored)
 
     def incidence(self) -> float | None:
-        """One minus the Kaplan-Meier survival at the horizon; unknown if follow-up ends before it."""
-        _, at_risk, events, censored = self._counts()
-        return None if censored[-1] else float(1 - np.prod(1 - events / at_risk))
+        """By Aalen-Johansen, which is Kaplan-Meier if nothing competes. Unknown if follow-up ends too early."""
+        step, at_risk, events, censored = self._counts()
+        if censored[-1]:
+            return None
+        event_free = np.append(1.0, (1 - events / at_risk).cumprod()[:-1])
+        # Rounding can take the sum past 1.
+        return min(1.0, float((event_free / at_risk)[step[self.event]].sum()))
 
     def inverse_probabilities(self) -> Floats:
-        """1 / P(not yet censored), just before each row's own time. At a tie, events come first."""
+        """1 / P(not yet censored), just before each row's own time. At a tie, events of any cause come first."""
         step, at_risk, events, censored = self._counts()
         staying = 1 - censored[:-1] / (at_risk[:-1] - events[:-1])
         return np.append(1.0, 1 / staying.cumprod())[step]
@@ -53,7 +62,7 @@ def censoring_weights(follow_up: FollowUp, attributes: list[Integers]) -> Floats
         return weights
     first = int(np.argmax([_between_group_squares(follow_up.censored, groups) for groups in attributes]))
     groups, others = attributes[first], attributes[:first] + attributes[first + 1 :]
-    followed = np.bincount(groups[~follow_up.event & ~follow_up.censored])
+    followed = np.bincount(groups[follow_up.reached_horizon])
     for group in np.flatnonzero(followed >= FEWEST_FOLLOWED):
         rows = np.flatnonzero(groups == group)
         weights[rows] = censoring_weights(follow_up[rows], [other[rows] for other in others])
@@ -69,7 +78,7 @@ def _between_group_squares(censored: Mask, groups: Integers) -> float:
 class RowOutcomes:
     recorded: Mask  # has a status, and a time where one is needed
     event: Mask  # before the horizon, where there is one
-    labelled: Mask  # is recorded, and was not last seen before the horizon without an event
+    labelled: Mask  # is recorded, and was not last seen before the horizon without an event of any cause
     follow_up: FollowUp | None
     definition: str
 
@@ -78,13 +87,15 @@ def read_outcomes(rows: Rows, outcome: Outcome) -> RowOutcomes:
     column = outcome.status_column
     status = rows.labels(column)
     known = [code for code, name in enumerate(status.names) if name != MISSING]
-    positive = _positive_codes(status, known, outcome)
+    competing = sorted({code for value in outcome.competing or () for code in status.synonyms(value)} & set(known))
+    positive = _positive_codes(status, known, competing, outcome)
     recorded, happened = status.among(known), status.among(positive)
     definition = f"{column!r} is {' or '.join(repr(status.names[code]) for code in positive)}"
     if len(known) <= LONGEST_LISTING and (others := [status.names[code] for code in known if code not in positive]):
         definition += f" (not {' or '.join(map(repr, others))})"
     follow_up, labelled = None, recorded
     if outcome.time is not None and outcome.horizon is not None:
+        _check_competing(status, positive, competing, outcome)
         time = rows.numbers(outcome.time, "", [outcome.horizon])
         if (negative := time < 0).any():
             raise InputError(
@@ -93,9 +104,15 @@ def read_outcomes(rows: Rows, outcome: Outcome) -> RowOutcomes:
             )
         recorded &= ~np.isnan(time)
         early = recorded & (time < outcome.horizon)
-        follow_up = FollowUp(time, early & happened, early & ~happened)
+        competed = status.among(competing)
+        follow_up = FollowUp(time, early & happened, early & competed, early & ~happened & ~competed)
         happened, labelled = follow_up.event, recorded & ~follow_up.censored
         definition += f" with {outcome.time!r} under {outcome.horizon:g}"
+        if competing:
+            names = " or ".join(repr(status.names[code]) for code in competing)
+            definition += f" ({names} is a competing event, which rules that out and is not loss to follow-up)"
+        elif outcome.competing:
+            definition += " (no competing event is recorded, so any that happened counts as loss to follow-up)"
     if outcome.predict == "survival":
         definition = f"it is not so that {definition}"
     if not happened.any() or happened[labelled].all():
@@ -106,7 +123,7 @@ def read_outcomes(rows: Rows, outcome: Outcome) -> RowOutcomes:
     return RowOutcomes(recorded, happened, labelled, follow_up, definition)
 
 
-def _positive_codes(status: Labels, known: list[int], outcome: Outcome) -> list[int]:
+def _positive_codes(status: Labels, known: list[int], competing: list[int], outcome: Outcome) -> list[int]:
     column, names, wanted = outcome.status_column, status.known_names, outcome.positive
     if len(known) < (1 if outcome.time else 2):
         raise InputError(
@@ -114,14 +131,44 @@ def _positive_codes(status: Labels, known: list[int], outcome: Outcome) -> list[
             f"A model needs rows with and without the event: check {setting('outcome')}, and any rows left out."
         )
     if not wanted:
-        if not set(known) <= {*status.synonyms("0"), *status.synonyms("1")}:
-            values = f" ({listing(names)})" if len(names) <= LONGEST_LISTING else ""
+        if not set(known) <= {*status.synonyms("0"), *status.synonyms("1"), *competing}:
+            rest = "; all others count as no event"
+            if outcome.time:
+                rest = f", and those that are a competing event in {setting('outcome.competing')} (`[]` for none)"
             raise InputError(
-                f"Outcome column {column!r} has {len(names):,} classes{values}, not just 0 and 1 or yes and no. "
-                f"List the values that are the event in {setting('outcome.positive')}; all others count as no event."
+                f"Outcome column {column!r} has {len(names):,} classes{_values(names)}, not just 0 and 1 or "
+                f"yes and no. List the values that are the event in {setting('outcome.positive')}{rest}."
             )
         wanted = ("1",)
     for value in wanted:
         if not set(status.find(value)) & set(known):
             raise InputError(f"No row has the positive value {value!r} in column {column!r}. {status.hint(value)}")
     return sorted({code for value in wanted for code in status.synonyms(value)})
+
+
+def _check_competing(status: Labels, positive: list[int], competing: list[int], outcome: Outcome) -> None:
+    column, key = outcome.status_column, setting("outcome.competing")
+    if both := [status.names[code] for code in competing if code in positive]:
+        raise InputError(f"{both[0]!r} in column {column!r} is the event, so it cannot compete. Remove it from {key}.")
+    censoring = [name for code, name in enumerate(status.known_names) if code not in (*positive, *competing)]
+    if outcome.competing is None and distinct_meanings(status, censoring) > 1:
+        raise InputError(
+            f"Status column {column!r} has {len(censoring):,} values that are not the event{_values(censoring)}. "
+            "Taking a competing event, such as death of another cause, for loss to follow-up overstates risk. "
+            f"List those that compete in {key}, or give `[]` if all mean that follow-up ended."
+        )
+    # An extract may lack a listed value. That is safe only if no value is left that it could be a misspelling of.
+    zeros = [status.names[code] for code in status.synonyms("0")]
+    for value in outcome.competing or ():
+        if not set(status.synonyms(value)) & set(competing) and not set(censoring) <= set(zeros):
+            raise InputError(f"No row has the value {value!r} of {key} in column {column!r}. {status.hint(value)}")
+
+
+def distinct_meanings(status: Labels, names: list[str]) -> int:
+    """0, 0.0 and no are one. Past what a message may list, spellings are not compared: that takes quadratic time."""
+    return len(names) if len(names) > LONGEST_LISTING else len({status.synonyms(name)[0] for name in names})
+
+
+def _values(names: list[str]) -> str:
+    """A column with many values may hold ids or measurements, which no message may quote."""
+    return f" ({listing(names)})" if len(names) <= LONGEST_LISTING else ""

@@ -7,7 +7,7 @@ import polars as pl
 
 from equiprog.arrays import Mask
 from equiprog.data.settings import CohortSettings
-from equiprog.data.sources import SeerAscii, SeerStat
+from equiprog.data.sources import OTHER_CAUSE, SeerAscii, SeerStat
 from equiprog.errors import InputError, listing
 
 SITE_CODES = {"breast": 26000, "lung": 22030}
@@ -83,6 +83,13 @@ def require_fields(absent: Mapping[str, str], source: SeerAscii | SeerStat, stud
             "layout (November 2016), and `seerstat` reads SEER*Stat case listings. Export those fields too, or set "
             "`groups`, `outcome`, `data.site` and `data.years` so as to do without them."
         )
+
+
+def with_other_deaths(cancer_death: pl.Series, other_death: pl.Series, study: CohortSettings) -> pl.Series:
+    """A third value only where the study's outcome asks for it. For any other use, the column stays 0 or 1."""
+    if study.outcome.event != "cancer_death" or not study.outcome.competing:
+        return cancer_death
+    return cancer_death.cast(pl.String).set(other_death.fill_null(False), OTHER_CAUSE)
 
 
 def constant_columns(table: pl.DataFrame) -> dict[str, str]:

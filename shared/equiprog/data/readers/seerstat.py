@@ -55,6 +55,7 @@ MEASURED: dict[str, Container[float]] = {
 
 # By label, and by SEER's own code, which an unformatted variable shows.
 CANCER_DEATHS = {r"dead$|dead attributable|1$": "1", r"alive|dead missing|n a not|[089]$": "0"}
+ALIVE_OR_OTHER_CAUSE = {r"alive|0$": "0"}
 DEATHS = {r"dead|[04]$": "1", r"alive|1$": "0"}
 SEXES = {r"male$|1$": "male", r"female$|2$": "female"}
 RACES = {rf"{code}$": race for code, race in seer.RACES.items()} | {
@@ -92,6 +93,9 @@ def read(files: Files, source: SeerStat, study: CohortSettings) -> Reading:
     found = {role: export[name] for role, (_, *names) in ROLES.items() if (name := _first(names, standard))}
     seer.require_fields({role: names[0] for role, names in ROLES.items() if role not in found}, source, study)
     columns = {role: _role(role, labels, study) for role, labels in found.items() if role not in ("site", "year")}
+    if "cancer_death" in found and "any_death" in found:
+        other_death = (_translated(found["cancer_death"], ALIVE_OR_OTHER_CAUSE) == "0") & (columns["any_death"] == 1)
+        columns["cancer_death"] = seer.with_other_deaths(columns["cancer_death"], other_death, study)
     keep, left_out = seer.select_cases(
         source,
         export.height,
