@@ -125,7 +125,7 @@ def checks(device: str) -> Iterator[tuple[str, float, float]]:
         stored = [run.callback.last.scores(run.data.inputs)[run.data.validation_rows] for run in runs]
         yield f"{name}: the kernel's scores with the same weights", np.abs(ours[:, -1] - stored).max(), TOLERANCE
         alone = [[epoch.scores for epoch in in_kernel(run)] for run in grid.runs()[::7]]
-        yield f"{name}: the kernel's run training", np.abs(ours - alone).max(), TOLERANCE
+        yield f"{name}: the kernel's own training", np.abs(ours - alone).max(), TOLERANCE
 
 
 def recovers_from_lack_of_memory() -> bool:
