@@ -77,8 +77,8 @@ def _doubts(cohort: Cohort, suspects: Sequence[Suspect], study: Study, has_targe
         yield f"By name, these may be known only with hindsight: {', '.join(map(repr, named))}."
     if study.outcome.competing and not cohort.manifest.competing_events:
         yield (
-            "No row has a competing event before the horizon. If the data does not record them, as in a SEER export "
-            "without the vital status, they count as loss to follow-up, which overstates risk."
+            "No row has a competing event before the horizon. If the data does not record them, "
+            "they count as loss to follow-up, which overstates risk."
         )
     if not has_targets:
         yield "No group is a target, so nothing will be corrected. Name some in `targets`."

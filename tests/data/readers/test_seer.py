@@ -106,9 +106,8 @@ def test_a_case_listing_tells_other_deaths_by_the_vital_status(tmp_path):
     assert cohort_of(keys).row[:6].tolist() == [0, 1, 2, 4, 5, 7]
     assert cohort_of(keys | {"outcome": {"event": "any_death"}}).outcome[:7].tolist() == [1, 1, 1, 1, 0, 1, 0]
     table.drop(vital_status).write_csv(tmp_path / "export.csv")
-    cohort = cohort_of(keys)
-    assert cohort.row[:5].tolist() == [0, 2, 4, 5, 7]
-    assert "no competing event is recorded" in cohort.manifest.event_definition
+    assert "has no vital status" in refusal(keys)
+    assert cohort_of(keys | {"outcome": {"competing": []}}).row[:5].tolist() == [0, 2, 4, 5, 7]
 
 
 def test_codes_keep_their_letters_and_an_unknown_number_is_missing(release):

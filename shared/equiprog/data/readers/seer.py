@@ -85,10 +85,15 @@ def require_fields(absent: Mapping[str, str], source: SeerAscii | SeerStat, stud
         )
 
 
-def with_other_deaths(cancer_death: pl.Series, other_death: pl.Series, study: CohortSettings) -> pl.Series:
+def with_other_deaths(cancer_death: pl.Series, other_death: pl.Series | None, study: CohortSettings) -> pl.Series:
     """A third value only where the study's outcome asks for it. For any other use, the column stays 0 or 1."""
     if study.outcome.event != "cancer_death" or not study.outcome.competing:
         return cancer_death
+    if other_death is None:
+        raise InputError(
+            "The data has no vital status, so a death of another cause would pass for loss to follow-up, which "
+            "overstates risk. Export the vital status too, or accept that with `outcome: {competing: []}`."
+        )
     return cancer_death.cast(pl.String).set(other_death.fill_null(False), OTHER_CAUSE)
 
 

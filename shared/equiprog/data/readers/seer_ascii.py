@@ -124,10 +124,12 @@ def read(files: Files, source: SeerAscii, study: CohortSettings) -> Reading:
 
     fields = {name: tumours.field(name, keep) for name in layout}
     columns = _roles(fields)
-    if "VSRTSADX" in fields and "STAT_REC" in fields:
+    if "VSRTSADX" in fields:
         # Cause 0 is "alive or dead of another cause". The code for dead is 4, or 0 in later releases.
-        cause, vital_status = fields["VSRTSADX"].cast(pl.String), fields["STAT_REC"].cast(pl.String)
-        other_death = (cause == "0") & vital_status.is_in(["0", "4"])
+        cause = fields["VSRTSADX"].cast(pl.String)
+        other_death = (
+            (cause == "0") & fields["STAT_REC"].cast(pl.String).is_in(["0", "4"]) if "STAT_REC" in fields else None
+        )
         columns["cancer_death"] = seer.with_other_deaths(columns["cancer_death"], other_death, study)
     fields.pop("PUBCSNUM", None)
     if "SEQ_NUM" in fields:

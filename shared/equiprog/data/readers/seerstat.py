@@ -93,8 +93,9 @@ def read(files: Files, source: SeerStat, study: CohortSettings) -> Reading:
     found = {role: export[name] for role, (_, *names) in ROLES.items() if (name := _first(names, standard))}
     seer.require_fields({role: names[0] for role, names in ROLES.items() if role not in found}, source, study)
     columns = {role: _role(role, labels, study) for role, labels in found.items() if role not in ("site", "year")}
-    if "cancer_death" in found and "any_death" in found:
-        other_death = (_translated(found["cancer_death"], ALIVE_OR_OTHER_CAUSE) == "0") & (columns["any_death"] == 1)
+    if "cancer_death" in found:
+        of_no_cancer = _translated(found["cancer_death"], ALIVE_OR_OTHER_CAUSE) == "0"
+        other_death = of_no_cancer & (columns["any_death"] == 1) if "any_death" in found else None
         columns["cancer_death"] = seer.with_other_deaths(columns["cancer_death"], other_death, study)
     keep, left_out = seer.select_cases(
         source,
