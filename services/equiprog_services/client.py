@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from redis import RedisError
 
 from equiprog.config.study import Study
 from equiprog.errors import InputError, RunError
+from equiprog.evaluation.results import Evaluation
 from equiprog.pipeline.jobs import PreprocessJob, ReportJob, cohort_key, data_folder, source_key
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.report.files import JOB, ReportManifest
@@ -88,11 +90,17 @@ class Client:
         return report.summary
 
     def _copy_for_export(self, job: ReportJob, local: DirectoryStore) -> None:
-        """The cohort and the test results, so that `export` works even once the study is deleted."""
-        for key in cohort_key(job.cohort), *job.needs:
-            # A lost result must not cost the user the report; `export` names the lack.
-            with suppress(KeyError):
-                local.put(key, self._store.get(key))
+        """The cohort, the test results and the folds' chosen models, which `export` reads."""
+
+        def copy(keys: Iterable[str]) -> None:
+            for key in keys:
+                # A lost result must not cost the user the report; `export` names the lack, or trains a model again.
+                with suppress(KeyError):
+                    local.put(key, self._store.get(key))
+
+        copy([cohort_key(job.cohort), *job.needs])
+        evaluations = (artifacts.load(local, key, Evaluation)[0] for key in job.evaluations if local.has(key))
+        copy({choice.fit for evaluation in evaluations for choice in evaluation.choices} - {""})
         if local.has(cohort_key(job.cohort)):
             local.keep_only(job.cohort)
 

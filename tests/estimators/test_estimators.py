@@ -10,11 +10,13 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from equiprog import DoublePrioritizedClassifier, DoublePrioritizedSampler
 from equiprog.demo import simulate_cohort
+from equiprog.evaluation.calibration import IsotonicCalibrator
 
 DIFFERENT = {"group": "different"}
 FRAMES = pytest.mark.parametrize("as_frame", [pl.DataFrame.clone, pl.DataFrame.to_pandas], ids=["polars", "pandas"])
@@ -96,3 +98,25 @@ def test_the_classifier_is_cross_validated_and_holds_a_patients_rows_out_togethe
 def test_importing_the_packages_loads_no_library():
     code = "import sys, equiprog, equiprog_services; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("calibration", ["logistic", "isotonic"])
+def test_a_targets_risks_are_true_and_a_risk_threshold_applies_to_them(calibration):
+    seen, new = simulate_cohort(20_000), simulate_cohort(100_000, seed=1).filter(**DIFFERENT)
+    # Only a model that reads the group can inflate its risks.
+    encoder = make_column_transformer((OneHotEncoder(), ["group", "sex"]), remainder="passthrough")
+    inner, rows = make_pipeline(encoder, LogisticRegression()), new.drop("died")
+
+    def fitted(threshold):
+        model = DoublePrioritizedClassifier(inner, [DIFFERENT], [20], threshold, 0, calibration)
+        return model.fit(seen.drop("died"), seen["died"])
+
+    model = fitted({"risk": 0.15})
+    risks = model.predict_proba(rows)[:, 1]
+    assert 0.75 < new["died"].mean() / risks.mean() < 1.33
+    np.testing.assert_array_equal(model.predict(rows), risks >= 0.15)
+    assert isinstance(model.model_.routes[-1][1].decision.calibrator, IsotonicCalibrator) == (calibration == "isotonic")
+    # Any other threshold moves with the risks: the target's fit still flags a fifth of the rows, taken as they are.
+    scorer, decision = vars(fitted({"flag_rate": 0.2}).model_.routes[0][1]).values()
+    _, flagged = decision(scorer.estimator.predict_proba(seen.drop("died"))[:, 1])
+    assert flagged.mean() == pytest.approx(0.2, abs=0.03)  # an isotonic step is about that wide

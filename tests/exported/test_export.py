@@ -190,7 +190,7 @@ def test_nothing_of_the_users_is_replaced_and_no_damaged_model_loads(exported, t
     NEW.write_csv(data)
     assert main(["predict", str(folder), str(data), "--out", str(data)]) == 2
     manifest, weights = json.loads((folder / "model.json").read_text()), (folder / "weights.safetensors").read_bytes()
-    for change, end, message in ({"format_version": 2}, None, "format version"), ({}, -1, "is damaged, or of another"):
+    for change, end, message in ({"format_version": 3}, None, "format version"), ({}, -1, "is damaged, or of another"):
         (tmp_path / "model.json").write_text(json.dumps(manifest | change))
         (tmp_path / "weights.safetensors").write_bytes(weights[:end])
         with pytest.raises(InputError, match=message):

@@ -8,7 +8,7 @@ from equiprog.spelling import as_typed
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("results", type=Path, metavar="DIR", help="the study's results folder")
-    parser.add_argument("--method", required=True, help="a method that the study ran")
+    parser.add_argument("--method", help="a method that the study ran (default: the one that it recommends)")
     parser.add_argument(
         "--target",
         type=as_typed,
@@ -27,11 +27,13 @@ def run(options: Namespace) -> None:
     from equiprog.methods.registry import METHODS
     from equiprog.report.words import group_name
 
-    routes = export(options.results, options.out, options.method, options.target, options.model).manifest.routes
-    if METHODS[options.method].targeted and not options.target and all(route.is_original for route in routes):
+    manifest = export(options.results, options.out, options.method, options.target, options.model).manifest
+    routes = manifest.routes
+    if options.method is None:
+        print(f"The study recommends {manifest.method}, so that is exported. `--method` overrides that.")
+    elif METHODS[options.method].targeted and not options.target and all(route.is_original for route in routes):
         print(f"{options.method} helped no target, so this is the original model. `--target` overrides that.")
-    *first, last = routes
-    for route in first:
-        print(f"{group_name(route.group)} gets {route.name}.")
-    print(f"{group_name(last.group)}{' else' if first else ''} gets {last.name}.")
+    for route in routes:
+        served = group_name(route.group) + (" else" if route is routes[-1] and len(routes) > 1 else "")
+        print(f"{served} gets {route.name}, and is flagged from a risk of {route.threshold}.")
     print(f"Model card: {options.out / CARD}")

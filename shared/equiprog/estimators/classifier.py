@@ -17,10 +17,11 @@ from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.partition import Training, Validation
 from equiprog.data.settings import KFold
 from equiprog.estimators.sampler import ANY_ROWS, Target, members_of, take_rows
-from equiprog.evaluation.calibration import expit
+from equiprog.evaluation.calibration import Calibration, expit
+from equiprog.evaluation.deployment import Recalibration
 from equiprog.evaluation.fitted import CalibratedModel, Prediction, RoutedModel
-from equiprog.evaluation.selection import choose, decide, validation_metrics
-from equiprog.evaluation.threshold_rule import DecisionRule
+from equiprog.evaluation.selection import Decision, choose, decide, validation_metrics
+from equiprog.evaluation.threshold_rule import DecisionRule, ThresholdRule
 from equiprog.methods.correction import Task
 from equiprog.methods.dp import DoublePrioritized
 
@@ -51,12 +52,25 @@ class _Candidate(NamedTuple):
     scores: Floats  # of the validation rows
 
 
+def _with_true_risks(
+    fit: _Candidate, original: _Candidate, validation: Validation, members: Mask, rule: ThresholdRule
+) -> _Candidate:
+    """A stated risk is a true one. Any other threshold moves with the risks, and so flags the same rows."""
+    target, inflated = members[validation.rows], fit.model.decision
+    risks, prior = (each.model.decision.calibrator(each.scores[target]) for each in (fit, original))
+    recalibration = Recalibration.fit(validation.of(members), risks, prior)
+    moved = float(recalibration(np.array([inflated.threshold]))[0])
+    decision = Decision(recalibration.after(inflated.calibrator), moved if rule.risk is None else rule.risk)
+    return fit._replace(model=CalibratedModel(fit.model.predictor, decision))
+
+
 class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Fits `estimator` once for everyone, and once for each of `targets` and count of `units`.
 
     A fifth of the patients is held out to calibrate each fit and to choose each target's. A row gets the fit of the
     first target that it is in, or else everyone's. The event is `classes_[1]`. With a `threshold` ("paper", or a
     study's rule), `predict` gives flags; without one it gives the likelier class, as scikit-learn expects.
+    Copies inflate a target's risks, so its fit is calibrated once more, on the target's held-out rows.
 
     >>> from equiprog import DoublePrioritizedClassifier
     >>> from sklearn.datasets import make_classification
@@ -73,15 +87,17 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         units: Sequence[int] = PAPERS_UNITS,
         threshold: str | dict[str, float] | None = None,
         random_state: Any = None,
+        calibration: Calibration = "logistic",
     ) -> None:
         self.estimator, self.targets, self.units = estimator, targets, units
-        self.threshold, self.random_state = threshold, random_state
+        self.threshold, self.random_state, self.calibration = threshold, random_state, calibration
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`groups` names each row's patient, whose rows are then held out together."""
         X, y = self._checked(X, reset=True), self._labels(y)
         check_consistent_length(X, y, groups)
-        rule, counts = DecisionRule.model_validate(self.threshold or "paper"), np.unique(self.units)
+        threshold, counts = ThresholdRule.model_validate(self.threshold or "paper"), np.unique(self.units)
+        rule = DecisionRule(**dict(threshold), calibration=self.calibration)
         if not len(counts) or counts.dtype.kind != "i" or counts[0] < 1:
             raise ValueError("units must hold whole numbers from 1 up.")
         masks = list(self._membership(X).codes > 0)
@@ -104,7 +120,12 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
             if validation.lacking(members):
                 chosen.append(original)
                 continue
-            fits = [original if units == 1 else candidate(members, units) for units in counts.tolist()]
+            fits = [
+                original
+                if units == 1
+                else _with_true_risks(candidate(members, units), original, validation, members, rule)
+                for units in counts.tolist()
+            ]
             target = members[validation.rows]
             metrics = [validation_metrics(validation, fit.scores, fit.model.decision, target) for fit in fits]
             chosen.append(fits[choose(metrics)])

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 import jinja2
 
-from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.groups import EVERYONE
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.exported.model import ModelManifest
 from equiprog.methods.registry import METHODS, ORIGINAL
+from equiprog.pipeline.deployment import DeployedRoute
 from equiprog.report import words
 
-METRICS = ("recall_c1", "precision_c1", "recall_c0", "roc", "observed_expected")
+METRICS = ("recall_c1", "precision_c1", "recall_c0", "flag_rate", "roc", "observed_expected")
 MARKUP = re.compile(r"[\\`*\[\]|<>&]|(?<!\w)_")
 
 
@@ -20,10 +21,11 @@ def write_card(
     manifest: ModelManifest,
     disclosed: DisclosedResults,
     result: DisclosedEvaluation,
-    targets: Sequence[Group],
+    routes: Sequence[DeployedRoute],
     checksum: str,
+    recommended: bool,
 ) -> str:
-    """`result` is the study's test of the exported combination, and `targets` those that it corrects for."""
+    """`result` is the study's test of the exported combination, with the risks that it states."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("equiprog.exported", "."),
         finalize=_as_text,
@@ -35,6 +37,9 @@ def write_card(
     environment.filters |= {"whole": words.whole, "group_name": words.group_name, "figure": _figure}
     study, model = disclosed.study, result.model
     judged = {target: disclosed.judged(manifest.method, target, model) for target in disclosed.targets}
+    corrected = [target for target, _ in manifest.mixture.experts] if manifest.mixture else []
+    # A blind target's model serves everyone, and a group with its own threshold has no model of its own.
+    corrected += [group for route in routes if route.name != ORIGINAL for group in (route.target, route.group)]
     return environment.get_template("card.md").render(
         manifest=manifest,
         asked=disclosed.title(manifest.method),
@@ -44,7 +49,9 @@ def write_card(
         everyone=disclosed.composition.cells[EVERYONE],
         result=result,
         original=disclosed.results[model, ORIGINAL, ""].cells,
-        targets=targets,
+        targets=[group for group in dict.fromkeys(corrected) if group != EVERYONE],
+        moved=[route.group for route in routes if route.moved],
+        recommended=recommended,
         verdicts={target: found.verdict.value for target, found in judged.items() if found},
         metrics={name: words.METRIC_WORDS[name].title for name in METRICS},
         meaning=METHODS[result.method].description,

@@ -1,25 +1,27 @@
-"""From a results folder to a model folder: which targets, how many units, and the figures of that choice."""
+"""From a results folder to a model folder: which method and targets, and the figures of that choice."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from statistics import median_low
-from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from equiprog.data.cohort.targets import resolve_targets, routing
 from equiprog.data.groups import ROUTED, Group
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import InputError, NotApplicable, suggestion
+from equiprog.evaluation.fitted import RoutedModel
+from equiprog.evaluation.results import Predictions, score_groups
 from equiprog.exported.card import write_card
 from equiprog.exported.folder import check_writable, save_model
 from equiprog.exported.model import Model
 from equiprog.exported.retraining import FinalTraining
 from equiprog.methods.registry import METHODS, ORIGINAL
-from equiprog.pipeline.jobs import ReportJob, RouteJob, cohort_key
+from equiprog.pipeline.deployment import DeployedRoute, Deployment
+from equiprog.pipeline.jobs import ReportJob, cohort_key
 from equiprog.pipeline.results_folder import ResultsFolder
-from equiprog.pipeline.stages.evaluate import routed
-from equiprog.pipeline.stages.report import gather
+from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import Workspace
 from equiprog.report.files import JOB, PRIVATE
 from equiprog.results import StudyResults
@@ -29,7 +31,7 @@ from equiprog.store.directory import DirectoryStore
 def export(
     results: str | PathLike[str],
     out: str | PathLike[str],
-    method: str,
+    method: str | None = None,
     targets: Sequence[str] = (),
     model: str | None = None,
 ) -> Model:
@@ -38,8 +40,8 @@ def export(
     Args:
         results: the study's results folder, with its `private/`.
         out: the model folder. An earlier model there is replaced.
-        method: one that the study ran.
-        targets: those to correct for. By default, the ones that the method helps.
+        method: one that the study ran. By default, the one that it recommends, which may be the original.
+        targets: those to correct for. By default, the recommended ones, or the ones that a named method helps.
         model: the label of one of a grid's models. By default, the first.
 
     >>> import equiprog
@@ -50,42 +52,33 @@ def export(
     >>> [route.name for route in model.manifest.routes]
     ['dp for sex=female at 3 units', 'original']
     """
-    job = _finished_job(Path(results))
+    job, written = _finished_job(Path(results)), [targets] if isinstance(targets, str) else targets
     check_writable(Path(out))
-    label = next(iter(job.study.models)) if model is None else model
+    first = next(iter(job.study.models))
+    label = first if model is None else model
     for kind, name, known in ("method", method, job.study.methods), ("model", label, job.study.models):
-        if name not in known:
+        if name is not None and name not in known:
             raise InputError(f"The study ran no {kind} {name!r}. {suggestion(name, known)}")
-    # The rows are patient data, so they stay in the private folder even for this while.
-    with ResultsFolder(Path(results)) as folder, TemporaryDirectory(dir=folder.store) as scratch:
+    if method is None and (written or label != first):
+        raise InputError("The recommendation has its own targets, and is for a grid's first model. Add `--method`.")
+    with ResultsFolder(Path(results)) as folder:
         workspace = Workspace(DirectoryStore(folder.store))
-        found, _ = gather(job, workspace)
-        chosen = _targets(found, method, label, [targets] if isinstance(targets, str) else targets)
-        training = FinalTraining(job, label, found.cohort, chosen, Path(scratch))
+        found, recommended = load_results(job, workspace), method is None
+        deployment = Deployment(found, job, workspace, label)
+        method, chosen = (
+            deployment.recommended() if method is None else (method, _targets(found, method, label, written))
+        )
         try:
-            fits = training.fits(method, _median_units(found, method, label, chosen))
+            routes = deployment.routes(method, chosen)
+            exported = FinalTraining(job, label, found.cohort, workspace.store).model(method, routes)
         except NotApplicable as refusal:
             raise InputError(f"{method!r} gives no model, because {refusal.reason}. Choose another.") from None
-        # A median of one unit is the original, whatever some folds chose.
-        corrected = [target for group, target in routing(found.cohort, chosen) if not fits[group].kept_original]
-        if corrected:
-            found = _with_combination(found, job, workspace, method, label, chosen, corrected)
-    exported, shown = training.model(method, fits), DisclosedResults(found, shareable=True)
-    tested = (method, ROUTED) if corrected else (ORIGINAL if METHODS[method].targeted else method, "")
-    if mixture := exported.manifest.mixture:
-        corrected = list(dict.fromkeys(group for group, _ in (*mixture.experts, *mixture.lowered)))
-    card = write_card(exported.manifest, shown, shown.results[label, *tested], corrected, job.checksum)
+    corrected = any(route.name != ORIGINAL for route in routes)
+    tested = (label, method if corrected else ORIGINAL, ROUTED if corrected and METHODS[method].targeted else "")
+    shown = DisclosedResults(_as_deployed(found, tested, routes), shareable=True)
+    card = write_card(exported.manifest, shown, shown.results[tested], routes, job.checksum, recommended)
     save_model(exported, card, Path(out))
     return exported
-
-
-def _median_units(found: StudyResults, method: str, label: str, targets: Sequence[Group]) -> dict[Group, int]:
-    """Raises NotApplicable where the study could not test what is asked for."""
-    tested = {result.target: result for result in found.evaluations if (result.model, result.method) == (label, method)}
-    for name in "", *(target.name for target in targets):
-        if name in tested and tested[name].not_applicable:
-            raise NotApplicable(tested[name].not_applicable)
-    return {target: median_low(choice.units for choice in tested[target.name].choices) for target in targets}
 
 
 def _finished_job(results: Path) -> ReportJob:
@@ -121,29 +114,14 @@ def _targets(found: StudyResults, method: str, label: str, written: Sequence[str
     return served
 
 
-def _with_combination(
-    found: StudyResults,
-    job: ReportJob,
-    workspace: Workspace,
-    method: str,
-    label: str,
-    targets: Sequence[Group],
-    corrected: Sequence[Group],
-) -> StudyResults:
-    """With the routing of these targets alone in place of the study's. Those not `corrected` get the original."""
-    named, evaluations = (
-        [(result.model, result.method, result.target) for result in found.evaluations],
-        [*found.evaluations],
-    )
-    keys = dict(zip(named, job.evaluations, strict=True))
-    original, by_target = keys[label, ORIGINAL, ""], {target: keys[label, method, target.name] for target in corrected}
-    combination = RouteJob(
-        cohort=job.cohort,
-        method=method,
-        model=label,
-        groups=tuple(metrics.group for metrics in evaluations[0].metrics),
-        original=original,
-        routes=tuple((group, by_target.get(target, original)) for group, target in routing(found.cohort, targets)),
-    )
-    evaluations[named.index((label, method, ROUTED))], _ = routed(combination, workspace)
+def _as_deployed(found: StudyResults, tested: tuple[str, str, str], routes: Sequence[DeployedRoute]) -> StudyResults:
+    """With the `tested` evaluation scored on these routes alone, and on the risks that they state."""
+    cohort, evaluations, common = found.cohort, [*found.evaluations], routes[-1].tested
+    place = [(result.model, result.method, result.target) for result in evaluations].index(tested)
+    original = next(result for result in evaluations if (result.model, result.method) == (tested[0], ORIGINAL))
+    deployed = RoutedModel([(route.group, route.tested) for route in routes])
+    predicted = deployed.predict(np.arange(len(common.row)), cohort.membership.take(common.row))
+    groups, predictions = [cell.group for cell in original.metrics], Predictions(common.row, common.fold, *predicted)
+    metrics = score_groups(cohort, predictions, groups, original.threshold_probability)
+    evaluations[place] = evaluations[place].model_copy(update={"metrics": metrics})
     return replace(found, evaluations=evaluations)

@@ -17,7 +17,7 @@ from equiprog.errors import InputError, listing
 from equiprog.evaluation.calibration import Calibrator, calibrator_from
 from equiprog.evaluation.fitted import CalibratedModel, RoutedModel
 from equiprog.evaluation.selection import Decision
-from equiprog.exported.model import Model, ModelManifest
+from equiprog.exported.model import FORMAT_VERSION, Model, ModelManifest
 from equiprog.methods.crossfit.mixture import Mixture
 from equiprog.models.base import Predictor
 from equiprog.models.registry import MODEL_KINDS
@@ -75,7 +75,7 @@ def load_model(folder: str | PathLike[str]) -> Model:
     """
     try:
         manifest = Path(folder, MANIFEST).read_bytes()
-        refuse_newer(manifest, f"The model {folder}")
+        refuse_newer(manifest, f"The model {folder}", FORMAT_VERSION)
         saved = _Saved.model_validate_json(manifest)
         weights = Path(folder, WEIGHTS).read_bytes()
     except OSError as error:

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 import polars as pl
 from pydantic import BaseModel
@@ -20,7 +20,8 @@ from equiprog.exported.new_rows import Layout, NewRows, read_frame, read_new
 from equiprog.methods.base import ORIGINAL
 from equiprog.methods.crossfit.mixture import Mixture
 
-# Isotonic calibration gives risks of exactly 0 and 1, which no data can support.
+FORMAT_VERSION: Final = 2
+# No data can support a risk of exactly 0 or 1.
 LEAST_RISK, MOST_RISK = 0.001, 0.999
 
 
@@ -37,7 +38,7 @@ class Route(BaseModel, frozen=True):
 
 
 class ModelManifest(BaseModel, frozen=True):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = FORMAT_VERSION
     equiprog: str
     method: str
     settings: CohortSettings

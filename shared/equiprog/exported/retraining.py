@@ -1,39 +1,46 @@
-"""Training a method once more with no test rows, by the study's own plan and handlers."""
+"""Training a method once more with no test rows, and putting each model on the scale of those that were tested."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 
 from equiprog import __version__
+from equiprog.arrays import Floats
 from equiprog.data.cohort.cohort import Cohort
-from equiprog.data.cohort.targets import routing
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.data.partition import TRAIN, VALIDATION
-from equiprog.evaluation.fitted import RoutedModel
+from equiprog.evaluation.calibration import IsotonicCalibrator
+from equiprog.evaluation.deployment import quantile_map
+from equiprog.evaluation.fitted import CalibratedModel, FittedFold, RoutedModel
+from equiprog.evaluation.results import Choice
+from equiprog.evaluation.selection import Decision
 from equiprog.exported.folder import stored_parts
 from equiprog.exported.model import Model, ModelManifest, Route
 from equiprog.exported.new_rows import Layout
-from equiprog.methods.base import FoldFit
-from equiprog.methods.registry import METHODS, ORIGINAL
+from equiprog.methods.registry import METHODS
+from equiprog.models.base import Epoch, Predictor
+from equiprog.models.callbacks import Checkpoint, EpochCallback, TrainingRun
 from equiprog.models.registry import kind_name
+from equiprog.models.trained import TrainedModel, train
+from equiprog.pipeline.deployment import DeployedRoute, median_units
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import EvaluateJob, NeighbourJob, PreprocessJob, ReportJob, TrainJob
-from equiprog.pipeline.plan import plan_study
+from equiprog.pipeline.plan import Plan, plan_study
 from equiprog.pipeline.stages.evaluate import fit_folds
-from equiprog.pipeline.workspace import Workspace
-from equiprog.store import artifacts
-from equiprog.store.directory import DirectoryStore
+from equiprog.pipeline.workspace import MemoryWorkspace
+from equiprog.store import Store
+
+# Of each model's training rows, this many show the distribution of its risks well enough.
+MOST_ROWS = 200_000
 
 
-def without_test_rows(cohort: Cohort, targets: Sequence[Group]) -> Cohort:
-    """One fold's validation rows stay so, from a fold that can judge as many targets as any. All others train."""
-    validations = map(cohort.validation, range(cohort.manifest.folds))
-    kept = min(validations, key=lambda rows: sum(bool(rows.lacking(cohort.members(target))) for target in targets))
+def without_test_rows(cohort: Cohort) -> Cohort:
+    """The first fold's validation rows stay so, since trees stop early on them. All others train."""
     part = np.full_like(cohort.part, TRAIN)
-    part[kept.rows] = VALIDATION
+    part[cohort.partition(0).validation] = VALIDATION
     training = np.flatnonzero(part == TRAIN)
     # One more level for each variable, which no training row has, stands for every new category.
     level_counts = [len(names) + 1 for names in cohort.manifest.levels.values()]
@@ -46,37 +53,38 @@ def without_test_rows(cohort: Cohort, targets: Sequence[Group]) -> Cohort:
     )
 
 
+class StopAtEpoch:
+    def __init__(self, epochs: int) -> None:
+        self._epochs, self._done = epochs, 0
+
+    def on_epoch_end(self, epoch: Epoch) -> bool:
+        self._done += 1
+        self._last = Checkpoint(self._done, epoch.snapshot(), {})
+        return self._done < self._epochs
+
+    def best(self) -> Checkpoint:
+        return self._last
+
+
 class FinalTraining:
-    def __init__(self, job: ReportJob, label: str, cohort: Cohort, targets: Sequence[Group], scratch: Path) -> None:
+    """`store` is the study's. A fold's model that it lacks is trained again, in memory."""
+
+    def __init__(self, job: ReportJob, label: str, cohort: Cohort, store: Store) -> None:
         self._study = job.study.model_copy(update={"model": job.study.models[label], "explain": False})
-        self._studied, self._cohort = job.targets, without_test_rows(cohort, targets)
+        self._targets, self._store = job.targets, store
         self._preprocess = PreprocessJob(checksum=job.checksum, settings=job.study.cohort_settings())
-        self._workspace = Workspace(DirectoryStore(scratch))
-        artifacts.save(self._workspace.store, self._preprocess.key, self._cohort.manifest, self._cohort.arrays())
+        self._studied, self._final = cohort, without_test_rows(cohort)
+        self._aligned: dict[tuple[str, Group], tuple[Predictor, IsotonicCalibrator]] = {}
 
-    def fits(self, method: str, units: Mapping[Group, int]) -> dict[Group, FoldFit]:
-        """By the group that each serves, in order of precedence. `units` has the targets that get their own."""
-        fits = {group: self._fit(method, target, units[target]) for group, target in routing(self._cohort, [*units])}
-        if EVERYONE not in fits:
-            fits[EVERYONE] = self._fit(ORIGINAL if METHODS[method].targeted else method, EVERYONE, 1)
-        return fits
-
-    def _fit(self, method: str, target: Group, units: int) -> FoldFit:
-        targets = tuple(group.name for group in (self._studied if target == EVERYONE else [target]))
-        study = self._study.model_copy(update={"methods": (method,), "targets": targets, "units": (units,)})
-        plan = plan_study(study, self._preprocess, self._cohort)
-        job = next(step for step in plan.steps if isinstance(step, EvaluateJob))
-        for search in (step for step in plan.steps if isinstance(step, NeighbourJob)):
-            handle(search, self._workspace)
-        needed = tuple(experiment for experiment in plan.experiments if experiment.key in job.needs)
-        handle(TrainJob(experiments=needed), self._workspace)
-        return fit_folds(job, self._workspace)[0]
-
-    def model(self, method: str, fits: Mapping[Group, FoldFit]) -> Model:
-        cohort, fitted = self._cohort.manifest, RoutedModel([(group, fit.model) for group, fit in fits.items()])
-        predictors, _, mixture = stored_parts(fitted)
-        groups = [*(group for group, _ in (mixture.shifts if mixture else ())), *fits]
-        read = dict.fromkeys(name for group in groups for name in group.attributes)
+    def model(self, method: str, routes: Sequence[DeployedRoute]) -> Model:
+        """Raises NotApplicable where the method refuses these rows."""
+        if routes[0].recalibration:
+            fitted = RoutedModel([(route.group, self._calibrated(route)) for route in routes])
+        else:
+            fitted = RoutedModel([(EVERYONE, self._ensemble(routes))])
+        cohort, (predictors, _, mixture) = self._final.manifest, stored_parts(fitted)
+        adjusted = [group for group, _ in (*mixture.shifts, *mixture.experts)] if mixture else []
+        read = dict.fromkeys(name for group in (*adjusted, *(r.group for r in routes)) for name in group.attributes)
         manifest = ModelManifest(
             equiprog=__version__,
             method=method,
@@ -89,7 +97,77 @@ class FinalTraining:
                 channels=cohort.channels,
             ),
             kinds=list(map(kind_name, predictors)),
-            routes=[Route(group=group, name=fit.name, threshold=fit.choice.threshold) for group, fit in fits.items()],
+            routes=[Route(group=route.group, name=route.name, threshold=route.threshold) for route in routes],
             mixture=mixture,
         )
-        return Model(manifest, self._cohort.encoder(0), next(iter(self._cohort.scalings), None), fitted)
+        return Model(manifest, self._final.encoder(0), next(iter(self._final.scalings), None), fitted)
+
+    def _ensemble(self, routes: Sequence[DeployedRoute]) -> FittedFold:
+        """It calibrates itself out of fold, as the tested ones did, so only its thresholds are set."""
+        plan, workspace = self._plan(routes[-1], 1, self._final), MemoryWorkspace(self._final)
+        job = next(step for step in plan.steps if isinstance(step, EvaluateJob))
+        handle(TrainJob(experiments=tuple(model for model in plan.experiments if model.key in job.needs)), workspace)
+        ensemble = fit_folds(job, workspace)[0].model
+        *lowered, (_, common) = [(route.group, route.threshold) for route in routes]
+        mixture = ensemble.mixture.model_copy(update={"threshold": common, "lowered": lowered})  # type: ignore[attr-defined]
+        return replace(ensemble, mixture=mixture)  # type: ignore[type-var]
+
+    def _calibrated(self, route: DeployedRoute) -> CalibratedModel:
+        if (key := (route.source.method, route.target)) not in self._aligned:
+            self._aligned[key] = self._train_aligned(route)
+        predictor, to_fold_risks = self._aligned[key]
+        assert route.recalibration
+        return CalibratedModel(predictor, Decision(route.recalibration.after(to_fold_risks), route.threshold))
+
+    def _train_aligned(self, route: DeployedRoute) -> tuple[Predictor, IsotonicCalibrator]:
+        """The final model, and the map from its scores to the risks that the folds' models would give.
+
+        Each model scores its own training rows, so that what they have memorised cancels.
+        """
+        choices, units = route.source.choices, median_units(route.source)
+        typical = next(choice for choice in choices if choice.units == units)
+        epochs = median_low(choice.epoch for choice in choices if (choice.units > 1) == (units > 1))
+        run = replace(self._run(route, typical, self._final), callback=StopAtEpoch(epochs))
+        train(run)
+        predictor, risks, weights = run.callback.best().predictor, [], []
+        for choice in choices:
+            model = self._fold_model(route, choice)
+            scores, weight = _in_sample(model.predictor, self._studied, choice.fold, route)
+            risks.append(model.decision.calibrator(scores))
+            weights.append(weight)
+        scores, weight = _in_sample(predictor, self._final, 0, route)
+        return predictor, quantile_map(scores, weight, np.concatenate(risks), np.concatenate(weights))
+
+    def _fold_model(self, route: DeployedRoute, choice: Choice) -> TrainedModel:
+        if self._store.has(choice.fit):
+            return TrainedModel.load(self._store, choice.fit)
+        run = self._run(route, choice, self._studied)
+        train(run)
+        return TrainedModel.of(run)
+
+    def _run(self, route: DeployedRoute, choice: Choice, cohort: Cohort) -> TrainingRun[EpochCallback]:
+        """The training that gave a fold its chosen model, on the rows of `cohort`."""
+        plan, workspace = self._plan(route, choice.units, self._studied), MemoryWorkspace(cohort)
+        job = next(step for step in plan.steps if isinstance(step, EvaluateJob))
+        experiment = next(model for model in plan.experiments if model.key in job.folds[choice.fold].keys)
+        for search in (step for step in plan.steps if isinstance(step, NeighbourJob) and step.key in experiment.needs):
+            handle(search, workspace)
+        neighbours = {search: workspace.neighbours(key) for search, key in experiment.neighbours}
+        fold = workspace.fold(experiment.cohort, experiment.fold, experiment.seed)
+        return METHODS[experiment.method].training_run(fold, experiment, neighbours)
+
+    def _plan(self, route: DeployedRoute, units: int, cohort: Cohort) -> Plan:
+        targets = tuple(group.name for group in (self._targets if route.target == EVERYONE else [route.target]))
+        study = self._study.model_copy(
+            update={"methods": (route.source.method,), "targets": targets, "units": (units,)}
+        )
+        return plan_study(study, self._preprocess, cohort)
+
+
+def _in_sample(predictor: Predictor, cohort: Cohort, fold: int, route: DeployedRoute) -> tuple[Floats, Floats]:
+    """A model's scores of the route's training rows, and their weights."""
+    rows = cohort.partition(fold).training
+    rows = rows[route.rows[rows]]
+    if len(rows) > MOST_ROWS:
+        rows = np.sort(np.random.default_rng(fold).choice(rows, MOST_ROWS, replace=False))
+    return predictor.scores(cohort.inputs(fold, rows)), cohort.weight[rows]

@@ -24,6 +24,7 @@ def run_record(
     record = {
         "format_version": FORMAT_VERSION,
         "study": report.study,
+        "recommendation": report.recommendation,
         "data_sha256": plan.report.checksum,
         "versions": {"equiprog": __version__, "python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},

@@ -23,7 +23,8 @@ FILE_NAMES = (
 
 
 class ReportManifest(Manifest):
-    """Its artifact's arrays are the files, by name. Both fields can be shared."""
+    """Its artifact's arrays are the files, by name. Every field can be shared."""
 
     summary: list[str]
     study: dict[str, Any]
+    recommendation: dict[str, Any] | None = None  # an audit has none, nor has a report of 0.1.0

@@ -6,6 +6,7 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.results import ScorePairs
 from equiprog.evaluation.verdicts import Judgement
 from equiprog.explain.variables import Importance
+from equiprog.pipeline.deployment import recommendation_record
 from equiprog.pipeline.jobs import ReportJob
 from equiprog.pipeline.workspace import Workspace
 from equiprog.report.files import JOB, ReportManifest
@@ -20,7 +21,8 @@ def assemble(job: ReportJob, workspace: Workspace) -> None:
     results, predictions = gather(job, workspace)
     shareable, private = DisclosedResults(results, shareable=True), DisclosedResults(results, shareable=False)
     files = render_files(shareable, private, predictions, job.checksum) | {JOB: job.model_dump_json().encode()}
-    manifest = ReportManifest(summary=summary_lines(shareable), study=shareable.resolved_study())
+    advice = None if results.scores else recommendation_record(results, job, workspace)
+    manifest = ReportManifest(summary=summary_lines(shareable), study=shareable.resolved_study(), recommendation=advice)
     arrays = {name: np.frombuffer(content, np.uint8) for name, content in files.items()}
     artifacts.save(workspace.store, job.key, manifest, arrays)
 
