@@ -99,8 +99,9 @@ class Client:
                     local.put(key, self._store.get(key))
 
         copy([cohort_key(job.cohort), *job.needs])
-        evaluations = (artifacts.load(local, key, Evaluation)[0] for key in job.evaluations if local.has(key))
-        copy({choice.fit for evaluation in evaluations for choice in evaluation.choices} - {""})
+        for key in filter(local.has, job.evaluations):
+            with suppress(RunError):
+                copy(choice.fit for choice in artifacts.load(local, key, Evaluation)[0].choices if choice.fit)
         if local.has(cohort_key(job.cohort)):
             local.keep_only(job.cohort)
 

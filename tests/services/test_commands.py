@@ -8,6 +8,7 @@ from unittest.mock import Mock, call
 
 import pytest
 
+from equiprog import export
 from equiprog.config.study_file import load_study
 from equiprog.errors import RunError
 from equiprog.pipeline.jobs import SERVICES, data_folder, source_key
@@ -45,6 +46,10 @@ def test_submit_status_fetch_and_delete(stack, tmp_path):
     assert [line.split()[0] for line in stack.command("workers").stdout.splitlines()].count("train") == 2
     assert "patient data are deleted" in stack.command("delete", study).stdout
     assert stack.command("export", tmp_path / "fetched", "--method", "dp", "--out", tmp_path / "model").returncode == 0
+    advice = json.loads((tmp_path / "fetched" / "run.json").read_text())["recommendation"]
+    routes = export(tmp_path / "fetched", tmp_path / "model").manifest.routes
+    assert advice["thresholds"] == {route.group.name or "all": route.threshold for route in routes}
+    assert list((tmp_path / "fetched").glob("private/store/data/*/cohorts/*/models/*"))
     assert everything_stored(stack) == []
     assert stack.command("status", study).returncode == 2
 
