@@ -8,9 +8,9 @@ from equiprog.arrays import Array
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import Group
+from equiprog.evaluation.findings import Findings, find
 from equiprog.evaluation.recommendation import Recommendation, recommend
-from equiprog.evaluation.results import Evaluation, GivenScore, ScorePair
-from equiprog.evaluation.shortfall import groups_behind
+from equiprog.evaluation.results import Evaluation, GivenScore, Predictions, ScorePair
 from equiprog.evaluation.verdicts import Judgement
 from equiprog.explain.variables import Importance
 
@@ -28,6 +28,7 @@ class StudyResults:
     chance: Mapping[tuple[str, str], Mapping[str, Array]] = field(default_factory=dict)  # by model and method
     scores: Sequence[GivenScore] = ()  # in an audit, one for each evaluation, in place of the original
     pairs: Sequence[ScorePair] = ()
+    baselines: Sequence[Predictions] = ()  # of the first evaluation or, in an audit, of each
 
     @cached_property
     def recommendation(self) -> Recommendation | None:
@@ -35,10 +36,11 @@ class StudyResults:
         return recommend([judgement for judgement in self.judgements if judgement.model == self.evaluations[0].model])
 
     @cached_property
-    def behind(self) -> dict[tuple[str, str], list[Group]]:
-        """By the original or given score and by metric, the groups that fall behind the cohort beyond chance."""
-        return {
-            (baseline.method, metric): groups_behind(self.cohort, baseline.metrics, event)
-            for baseline in (self.evaluations if self.scores else self.evaluations[:1])
-            for metric, event in (("recall_c1", True), ("recall_c0", False))
-        }
+    def findings(self) -> dict[str, Findings]:
+        """By the original, or by each given score."""
+        pairs = zip(self.evaluations, self.baselines, strict=False)
+        return {evaluation.method: self._findings(evaluation, predictions) for evaluation, predictions in pairs}
+
+    def _findings(self, evaluation: Evaluation, predictions: Predictions) -> Findings:
+        sample = predictions.sample(self.cohort, evaluation.threshold_probability)
+        return find(sample, evaluation.metrics, lambda group: self.cohort.members(group)[predictions.row])

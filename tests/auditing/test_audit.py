@@ -81,8 +81,9 @@ def test_opposite_gaps_do_not_cancel():
     gaps, highs = figures(found, "B", "gap"), figures(found, "B", "gap_high")
     assert (gaps["recall_c1"], gaps["recall_c0"], gaps["flag_rate"]) == pytest.approx((-0.2, -0.2, 0))
     assert max(highs["recall_c1"], highs["recall_c0"]) < 0
-    assert "It catches fewer, by more than chance explains, in race: B (60% of 200 events)." in found.summary
-    assert "False alarms are commoner, by more than chance explains, in race: B (30%)." in found.summary
+    summary = " ".join(found.summary)
+    assert "In race: B, the model misses more of the events: it catches 60% of 200 events, against 80%" in summary
+    assert "raises more false alarms: it flags 30% of those without the event, against 10%" in summary
 
 
 def test_crossed_columns_equal_a_ready_made_one(scores):

@@ -14,6 +14,7 @@ from equiprog.evaluation.disparity import chance_metrics, chance_ratios
 from equiprog.evaluation.intervals import Estimate, bootstrap_se, estimates, paired_changes, wilson
 from equiprog.evaluation.metrics import all_metrics
 from equiprog.evaluation.sample import measure
+from tests.helpers import simulated_audits
 from tests.helpers.samples import sample_of
 from tests.helpers.simulated_studies import coverage
 
@@ -112,6 +113,35 @@ def test_a_holdouts_repeats_are_averaged_and_are_no_further_patients():
 @pytest.mark.parametrize(("events", "recall", "rows_each"), [(30, 0.5, 1), (30, 0.9, 3), (300, 0.8, 3)])
 def test_recall_intervals_cover_the_truth(events, recall, rows_each):
     assert 0.91 <= coverage(events, recall, rows_each, sets=400) <= 0.985
+
+
+@pytest.mark.parametrize(("events", "non_events", "auc"), [(20, 200, 0.95), (20, 200, 0.75), (60, 300, 0.8)])
+def test_every_interval_covers_the_truth_and_not_by_being_vast(events, non_events, auc):
+    covered = simulated_audits.coverage(events, non_events, auc, sets=400)
+    assert 0.92 <= covered["roc"] <= 0.995
+    assert {name: share for name, share in covered.items() if share < 0.9} == {}
+
+
+def test_with_many_events_an_aucs_interval_is_delongs():
+    random, outcome = np.random.default_rng(0), np.arange(2000) < 500
+    risk = random.normal(size=2000) + 1.2 * outcome
+    wins = risk[outcome, None] > risk[~outcome]
+    error = (wins.mean(axis=1).var() / 500 + wins.mean(axis=0).var() / 1500) ** 0.5
+    _, low, high = intervals(sample_of(outcome, 1 / (1 + np.exp(-risk))))["roc"]
+    assert high - low == pytest.approx(2 * 1.96 * error, rel=0.07)
+
+
+@pytest.mark.parametrize("events", [0, 1, 3, 40])
+def test_observed_over_expected_has_the_exact_interval_of_the_events(events):
+    found = intervals(sample_of(np.arange(40) < events, [0.1] * 40))["observed_expected"]
+    exact = binomtest(events, 40).proportion_ci()
+    assert found == pytest.approx((events / 4, exact.low / 0.1, exact.high / 0.1), rel=0.05, abs=0.002)
+
+
+def test_no_interval_is_a_point_for_want_of_events_or_flags():
+    for events in 0, 2:
+        found = intervals(sample_of(np.arange(40) < events, np.linspace(0.05, 0.1, 40)))
+        assert [name for name, (_, low, high) in found.items() if high - low < 0.03] == []
 
 
 def test_the_decision_curve_is_the_net_benefit_at_each_threshold():

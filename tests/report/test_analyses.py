@@ -2,12 +2,10 @@
 
 import csv
 import io
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.stats import binom
 
 from equiprog.config.study import Study
 from equiprog.data.groups import EVERYONE, OWN, Group
@@ -16,7 +14,6 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.disparity import relative_disparity
 from equiprog.evaluation.metrics import ALL_METRICS
 from equiprog.evaluation.results import Evaluation, GroupMetrics, Patients
-from equiprog.evaluation.shortfall import groups_behind, is_behind
 from equiprog.explain.variables import Importance, PopulationImportance, VariableImportance
 from equiprog.methods.by_group import GroupThreshold
 from equiprog.methods.registry import METHODS
@@ -208,53 +205,6 @@ def test_importance_on_few_patients_is_private(disclosed_of):
         shown = {row["population"] for row in rows(tables.importance(disclosed)) if row["shap_sum"]}
         assert shown == ({"all"} if shareable else {"all", "race=b"})
         assert ("on these patients" in page(disclosed, "").lower()) is not shareable
-
-
-def test_the_summary_names_only_shortfalls_beyond_chance(disclosed_of):
-    # 70 of 100 is within chance of 75%, 20 of 50 is not, and d's 15 events are too few to judge.
-    assert summary.gaps(disclosed_of(ORIGINAL)) == [
-        "It catches fewer, by more than chance explains, in race: c (40% of 50 events).",
-        "Groups with fewer than 20 test events are not judged.",
-    ]
-    assert "in race: c (figures withheld)." in summary.gaps(disclosed_of(ORIGINAL, min_cell=60))[0]
-    alike = evaluation("original", "", [0.75, 0.78, 0.7, 0.68, 0.2])
-    assert (
-        summary.gaps(disclosed_of(alike))[0]
-        == "No group's sensitivity is below the whole cohort's by more than chance explains."
-    )
-
-
-@pytest.mark.parametrize("events", [20, 76, 500])
-@pytest.mark.parametrize("overall", [0.3, 0.8, 0.97, 1])
-def test_a_shortfall_is_the_binomial_tail_shared_among_the_groups(events, overall):
-    caught = np.arange(events + 1)
-    found = [is_behind(count / events, overall, events, groups=16) for count in caught]
-    assert found == list(binom.cdf(caught, events, overall) < 0.05 / 16)
-
-
-def test_many_events_of_few_patients_are_weak_evidence(disclosed_of):
-    cohort = disclosed_of(ORIGINAL).cohort
-    assert groups_behind(cohort, ORIGINAL.metrics) == [C]
-    two_patients = np.where(cohort.members(C), len(cohort.row) + np.arange(len(cohort.row)) // 2 % 2, cohort.patient)
-    assert groups_behind(replace(cohort, patient=two_patients), ORIGINAL.metrics) == []
-
-
-def test_the_lowest_group_is_named_with_its_doubt_and_only_if_it_is_below_the_cohort(disclosed_of):
-    lower, level = (evaluation("original", "", [0.75, 0.78, 0.75, sensitivity, 0.2]) for sensitivity in (0.68, 0.75))
-    assert "lowest in race: c (68% of 50 events), which may be luck" in summary.gaps(disclosed_of(lower))[-1]
-    assert "lowest" not in " ".join(summary.gaps(disclosed_of(level)))
-
-
-def test_the_summary_names_excess_false_alarms_beyond_chance(disclosed_of):
-    assert summary.excess_alarms(disclosed_of(ORIGINAL)) == []
-    # Against 50% for everyone: 55 false alarms in 100 are within chance, and 40 in 50 are not.
-    specificities = {B: 0.45, C: 0.2, D: 0}
-    metrics = [
-        cell.model_copy(update={"values": cell.values | {"recall_c0": specificities.get(cell.group, 0.5)}})
-        for cell in ORIGINAL.metrics
-    ]
-    found = summary.excess_alarms(disclosed_of(ORIGINAL.model_copy(update={"metrics": metrics})))
-    assert found[0] == "False alarms are commoner, by more than chance explains, in race: c (80%)."
 
 
 def test_a_protected_trait_is_found_however_its_column_is_cased(cohort_of):

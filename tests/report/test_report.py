@@ -218,7 +218,10 @@ def test_with_a_grid_every_table_names_the_model(run, everything):
     assert "models" in sections(results / "report.html")
     tables = [*map(pl.read_csv, results.rglob("*.csv")), pl.read_parquet(results / "private/predictions.parquet")]
     for table in tables:
-        assert set(table["model"]) == {"dropout 0.0", "dropout 0.5"}
+        if "kind" in table:  # The findings are the first model's, and there may be none.
+            assert set(table["model"]) <= {"dropout 0.0"}
+        else:
+            assert set(table["model"]) == {"dropout 0.0", "dropout 0.5"}
     assert "model" not in pl.read_csv(everything / "metrics.csv").columns
 
 

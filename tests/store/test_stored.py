@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from equiprog import load_model
 from equiprog.cli.main import main
+from equiprog.pipeline.studies import StudyOutput
 from equiprog.store.artifacts import MANIFEST
 
 
@@ -38,6 +39,10 @@ def test_a_results_folder_gives_a_model(stored_release, method):
     predicted = load_model("model").predict(cohort)
     assert predicted["model"].str.starts_with(method).any()
     assert roc_auc_score(cohort["died"], predicted["risk"]) > 0.75
+
+
+def test_a_results_folder_gives_findings(stored_release):
+    assert StudyOutput(stored_release / "results", [])._private.findings.tested
 
 
 def test_its_study_runs_again_in_a_results_folder():

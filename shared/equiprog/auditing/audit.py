@@ -24,7 +24,7 @@ from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.stages.preprocess import sound_cohort
 from equiprog.pipeline.stages.report import gather, load_results
 from equiprog.pipeline.workspace import MemoryWorkspace, Workspace
-from equiprog.report import tables
+from equiprog.report import finding_words, tables
 from equiprog.report.render import page, render_files
 from equiprog.report.summary import summary_lines
 from equiprog.results import StudyResults
@@ -53,6 +53,10 @@ class Audit:
     @property
     def metrics(self) -> pl.DataFrame:
         return tables.metrics(self.private)
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        return finding_words.frame(self.private)
 
     @property
     def disparity(self) -> pl.DataFrame:

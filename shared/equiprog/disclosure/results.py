@@ -9,6 +9,7 @@ from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group, by_attribute
 from equiprog.disclosure.cells import DisclosedMetrics, shown_changes
 from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.disclosure.composition import Composition
+from equiprog.disclosure.findings import DisclosedFindings, disclose_findings
 from equiprog.disclosure.small_cells import SmallCells, nests
 from equiprog.disclosure.suppression import CellSuppression, SuppressedGroups
 from equiprog.evaluation.intervals import Estimate
@@ -43,7 +44,7 @@ class DisclosedResults:
     def __init__(self, results: StudyResults, shareable: bool) -> None:
         self.study, self.cohort, self.targets = results.study, results.cohort, results.targets
         self.scores, self.pairs, self.chance = results.scores, results.pairs, results.chance
-        self.recommendation, self.behind = results.recommendation, results.behind
+        self.recommendation, self._private = results.recommendation, results
         self.shareable, self.min_cell = shareable, self.study.min_cell if shareable else 0
         self.fold_word = "fold" if self.cohort.manifest.cross_validated else "repeat"
         # Only the grid's tables go beyond its first model.
@@ -76,6 +77,19 @@ class DisclosedResults:
         view = copy.copy(self)
         view.baseline, view.original = score.method, self.results[self.models[0], score.method, ""].cells
         return view
+
+    @cached_property
+    def findings_by_method(self) -> dict[str, DisclosedFindings]:
+        """Of the original, or of each given score."""
+        found = {}
+        for raw, findings in zip(self._private.evaluations, self._private.findings.values(), strict=False):
+            cells = self.results[raw.model, raw.method, ""].cells
+            found[raw.method] = disclose_findings(findings, raw.metrics, cells, self.min_cell)
+        return found
+
+    @property
+    def findings(self) -> DisclosedFindings:
+        return self.findings_by_method.get(self.baseline, DisclosedFindings((), frozenset(), {}))
 
     def _result(self, raw: Evaluation, hidden: SuppressedGroups | None) -> DisclosedEvaluation:
         cells = {}

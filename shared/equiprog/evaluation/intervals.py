@@ -12,6 +12,8 @@ from equiprog.evaluation.sample import Replicates, Sample
 
 ALPHA = 0.05
 Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+# With fewer in a class, the replicates are no guide to how observed/expected varies.
+FEW_PATIENTS = 10
 
 # The metrics that are a share of some rows, with those rows.
 RATES: dict[str, Callable[[Sample], Mask]] = {
@@ -22,7 +24,14 @@ RATES: dict[str, Callable[[Sample], Mask]] = {
     "accuracy": lambda sample: np.ones_like(sample.outcome),
     "flag_rate": lambda sample: np.ones_like(sample.outcome),
 }
-BOUNDED = ("f1_c1", "f1_c0", "pr_c1", "pr_c0", "average_precision", "roc", "mcc")
+# The other metrics that end at 1, with their least value and the rates whose rows they are averaged over.
+BOUNDED = {
+    "roc": (0, ("recall_c1", "recall_c0")),
+    "mcc": (-1, ("recall_c1", "recall_c0")),
+    "brier": (0, ("accuracy",)),
+    **dict.fromkeys(("f1_c1", "pr_c1", "average_precision"), (0, ("recall_c1",))),
+    **dict.fromkeys(("f1_c0", "pr_c0"), (0, ("recall_c0",))),
+}
 
 
 class Estimate(NamedTuple):
@@ -35,6 +44,9 @@ class Estimate(NamedTuple):
         value = self.value - other.value
         down = math.hypot(self.value - self.low, other.high - other.value)
         return Estimate(value, value - down, value + math.hypot(self.high - self.value, other.value - other.low))
+
+    def subtracted_from(self, total: float) -> "Estimate":
+        return Estimate(total - self.value, total - self.high, total - self.low)
 
 
 def bootstrap_se(values: Floats) -> float:
@@ -55,30 +67,36 @@ def paired_changes(before: Replicates, after: Replicates) -> dict[str, Estimate]
 
 
 def estimates(replicates: Replicates, rows: Callable[[], Sample]) -> dict[str, Estimate]:
-    """Of the metrics that are defined. `rows` is called only where the replicates do not vary."""
-    found: dict[str, Estimate] = {}
-    for name, values in replicates.items():
-        value = float(values[0])
-        if not math.isfinite(value):
-            continue
-        if name in RATES:
-            # Percentiles of a rate near 0 or 1 undercover, so the bootstrap only gives Wilson's interval a sample size.
-            error = bootstrap_se(values) if 1e-12 < value < 1 - 1e-12 else 0
-            if error > 1e-12:
-                size = value * (1 - value) / error**2
-            else:
-                sample = rows()
-                size = sample.effective_size(RATES[name](sample))
-            found[name] = wilson(value, size)
+    """Of the metrics that are defined. `rows` is called only where the replicates cannot tell a sample size."""
+    defined = {name: values for name, values in replicates.items() if math.isfinite(values[0])}
+    # Percentiles near a bound undercover, so the bootstrap only gives Wilson's interval a sample size.
+    sizes = {
+        name: _size(defined[name]) or rows().effective_size(RATES[name](rows())) for name in RATES if name in defined
+    }
+    rarer = max(min(sizes.get("recall_c1", 0), sizes.get("recall_c0", 0)), 1)
+    found = {name: wilson(float(defined[name][0]), size) for name, size in sizes.items()}
+    for name, values in defined.items():
+        if name in BOUNDED:
+            least, rates = BOUNDED[name]
+            found[name] = _bounded(values, least, min(sizes.get(rate, 1) for rate in rates), rarer)
         elif name == "balanced_accuracy":
-            specificity = found["recall_c0"]
-            both = found["recall_c1"].minus(Estimate(-specificity.value, -specificity.high, -specificity.low))
+            value, both = float(values[0]), found["recall_c1"].minus(found["recall_c0"].subtracted_from(0))
             found[name] = Estimate(value, min(value, both.low / 2), max(value, both.high / 2))
-        else:
-            found[name] = _percentiles(values)
-            if name in BOUNDED and found[name].high - found[name].low < 1e-12:
-                found[name] = _at_bound(value, rows())
-    return found
+        elif name == "observed_expected":
+            found[name] = _observed_expected(values, rows())
+        elif name == "net_benefit":
+            # With no flag, or no event, every replicate agrees. Wilson's interval would still reach this far from 0.
+            found[name] = _percentiles(values, unseen=Z**2 / (Z**2 + sizes["flag_rate"]))
+        elif name not in RATES:
+            found[name] = _percentiles(values, stretch=_t_over_z(rarer))
+    return {name: found[name] for name in defined}
+
+
+def _size(shares: Floats) -> float | None:
+    """How many independent patients would make a rate vary as these replicates do. None if they do not vary."""
+    share = float(shares[0])
+    error = bootstrap_se(shares) if 1e-12 < share < 1 - 1e-12 else 0
+    return share * (1 - share) / error**2 if error > 1e-12 else None
 
 
 def wilson(rate: float, size: float) -> Estimate:
@@ -88,14 +106,48 @@ def wilson(rate: float, size: float) -> Estimate:
     return Estimate(rate, min(rate, max(low, 0)), max(rate, min(high, 1)))
 
 
-def _percentiles(values: Floats) -> Estimate:
+def _percentiles(values: Floats, stretch: float = 1, unseen: float = 0) -> Estimate:
     value, ordered = float(values[0]), np.sort(values[np.isfinite(values)])
     tail = int(len(ordered) * ALPHA / 2)
-    return Estimate(value, min(value, float(ordered[tail])), max(value, float(ordered[-1 - tail])))
+    down, up = (
+        math.hypot(stretch * max(gap, 0), unseen) for gap in (value - ordered[tail], ordered[-1 - tail] - value)
+    )
+    return Estimate(value, value - down, value + up)
 
 
-def _at_bound(value: float, sample: Sample) -> Estimate:
-    """A perfect ranking is perfect in every replicate, so it gets the interval of a rate among the rarer class."""
-    size = min(filter(None, (sample.effective_size(rows) for rows in (sample.outcome, ~sample.outcome))))
-    _, low, high = wilson(abs(value), size)
-    return Estimate(value, low, high) if value >= 0 else Estimate(value, -high, -low)
+def _t_over_z(patients: float) -> float:
+    from scipy.special import stdtrit  # slow to import, and planning a study reads this module
+
+    return float(stdtrit(max(patients - 1, 1), 1 - ALPHA / 2)) / Z
+
+
+def _bounded(values: Floats, least: float, rows: float, rarer: float) -> Estimate:
+    """Wilson's interval over the metric's range, or the percentiles where those reach further.
+
+    `rows` and `rarer` are effective numbers of patients. A few events often include none that the model gets badly
+    wrong, and then no replicate has one. So the variance gets a further term, which fades as the rarer class grows.
+    A perfect ranking gets the interval of a rate among `rows`.
+    """
+    shares = (values - least) / (1 - least)
+    size = _size(shares)
+    size = 1 / (1 / size + 1 / (rarer * rows)) if size else rows
+    (_, low, high), percentiles = wilson(float(shares[0]), size), _percentiles(values)
+    low, high = min(percentiles.low, least + low * (1 - least)), max(percentiles.high, least + high * (1 - least))
+    # The areas under the precision-recall curve are biased upwards, by about as much as their replicates are.
+    bias = max(float(np.nanmean(values)) - percentiles.value, 0)
+    return Estimate(percentiles.value, max(low - bias, least), high)
+
+
+def _observed_expected(values: Floats, sample: Sample) -> Estimate:
+    """Clopper and Pearson's interval for the event rate, over the mean risk."""
+    from scipy.special import betaincinv
+
+    value, rate = float(values[0]), float(np.average(sample.outcome, weights=sample.weight))
+    risk = rate / value if value else float(np.average(sample.risk, weights=sample.weight))
+    size = _size(values * risk) or math.inf
+    if size == math.inf or min(sample.patients(rows) for rows in (sample.outcome, ~sample.outcome)) < FEW_PATIENTS:
+        size = min(size, sample.effective_size(np.ones_like(sample.outcome)))
+    events, others = rate * size, (1 - rate) * size
+    low = float(betaincinv(events, others + 1, ALPHA / 2)) if rate > 0 else 0
+    high = float(betaincinv(events + 1, others, 1 - ALPHA / 2)) if rate < 1 else 1
+    return Estimate(value, min(value, low / risk), max(value, high / risk))

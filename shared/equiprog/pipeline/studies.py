@@ -21,7 +21,7 @@ from equiprog.pipeline.local import run_locally
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import Workspace
-from equiprog.report import tables
+from equiprog.report import finding_words, tables
 from equiprog.report.files import JOB, PRIVATE
 from equiprog.store.directory import DirectoryStore
 
@@ -36,7 +36,7 @@ class StudyOutput:
         The results folder, which `export` takes.
     summary : list of str
         The report's summary, which can be shared.
-    metrics, verdicts, predictions : polars.DataFrame
+    metrics, findings, verdicts, predictions : polars.DataFrame
         The tables of the folder's `private/`, so with small cells shown. Labels are as in the data.
 
     Examples
@@ -57,6 +57,10 @@ class StudyOutput:
     @property
     def metrics(self) -> pl.DataFrame:
         return tables.metrics(self._private)
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        return finding_words.frame(self._private)
 
     @property
     def verdicts(self) -> pl.DataFrame:

@@ -9,6 +9,7 @@ JOB = f"{PRIVATE}/job.json"  # which of the stored results are this study's, for
 SHAREABLE_NAMES = (
     "report.html",
     "metrics.csv",
+    "findings.csv",
     "selection.csv",
     "disparity.csv",
     "verdicts.csv",

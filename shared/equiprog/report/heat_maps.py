@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -42,6 +42,7 @@ class Entry(NamedTuple):
 WITHHELD = Entry("†")
 EntryOf = Callable[[DisclosedMetrics, str], Entry]
 ModelMethod = tuple[str, str]
+FINDING_SHADES = [Entry("a finding", -0.18), Entry("explained by case mix", -0.05)]
 LEGEND = [Entry(change(0, gap), gap) for gap in (-0.2, -0.1, 0, 0.1, 0.2)]
 
 
@@ -103,12 +104,22 @@ def by_group(disclosed: DisclosedResults, metrics: Sequence[str], entry: EntryOf
     return Table(["Test events", *(METRIC_WORDS[name].title for name in metrics)], rows)
 
 
+def _with_findings(disclosed: DisclosedResults, metrics: Sequence[str], entry: EntryOf) -> Table:
+    """Only the findings are coloured, so that these tables and the summary cannot disagree."""
+
+    def coloured(cell: DisclosedMetrics, name: str) -> Entry:
+        finding = disclosed.findings.of(cell.group, name)
+        return entry(cell, name)._replace(gap=FINDING_SHADES[finding.explained].gap if finding else None)
+
+    return by_group(disclosed, metrics, coloured)
+
+
 def every_metric(disclosed: DisclosedResults) -> Table:
-    return by_group(disclosed, METRICS, partial(_value, reference=disclosed.original[EVERYONE]))
+    return _with_findings(disclosed, METRICS, _value)
 
 
 def with_intervals(disclosed: DisclosedResults) -> Table:
-    return by_group(disclosed, ["recall_c1", "precision_c1", "roc", *ALL_METRICS[len(METRICS) :]], estimate)
+    return _with_findings(disclosed, ["recall_c1", "precision_c1", "roc", *ALL_METRICS[len(METRICS) :]], estimate)
 
 
 def group_changes(disclosed: DisclosedResults, method: str) -> Table:
@@ -218,12 +229,9 @@ def difference(change: Sequence[float] | None, digits: int, withheld: bool) -> E
 
 def gaps(disclosed: DisclosedResults) -> Table:
     def entry(cell: DisclosedMetrics, name: str) -> Entry:
-        gap = cell.gaps.get(name)
-        found = difference(gap, 2, name in cell.hidden | disclosed.original[EVERYONE].hidden)
-        # More flags are neither better nor worse.
-        return found._replace(gap=gap.value) if gap and name != "flag_rate" and (gap.low > 0 or gap.high < 0) else found
+        return difference(cell.gaps.get(name), 2, name in cell.hidden | disclosed.original[EVERYONE].hidden)
 
-    table = by_group(disclosed, GAPS, entry)
+    table = _with_findings(disclosed, GAPS, entry)
     return table._replace(rows=table.rows[1:])  # The whole cohort has no rest.
 
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from equiprog import __version__
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.disparity import FEWEST_EVENTS
-from equiprog.report import heat_maps, summary, tables, verdict_words, words
+from equiprog.report import finding_words, heat_maps, summary, tables, verdict_words, words
 from equiprog.report.files import PRIVATE
 from equiprog.report.sections import Values, sections
 from equiprog.spreadsheets import to_csv
@@ -18,7 +18,7 @@ def render_files(
     shareable: DisclosedResults, private: DisclosedResults, predictions: bytes, checksum: str
 ) -> dict[str, bytes]:
     """The results folder's files by name, for a study or an audit."""
-    writers = {"metrics": tables.metrics, "disparity": tables.disparity}
+    writers = {"metrics": tables.metrics, "findings": finding_words.frame, "disparity": tables.disparity}
     private_writers = {"curves": tables.curves}
     if not private.scores:
         writers |= {"selection": tables.selection, "verdicts": tables.verdicts}
@@ -53,7 +53,8 @@ def page(disclosed: DisclosedResults, checksum: str) -> str:
     if disclosed.scores:
         opening = fill("summary", {"paragraphs": summary.by_score(disclosed)})
     else:
-        opening = fill("summary", {"by_target": verdict_words.by_target(disclosed), **summary.paragraphs(disclosed)})
+        values = {"by_target": verdict_words.by_target(disclosed), "findings": finding_words.paragraphs(disclosed)}
+        opening = fill("summary", summary.paragraphs(disclosed) | values)
     filled = {name: (title, fill(name, values)) for name, (title, values) in sections(disclosed).items()}
     return str(fill("report", {"summary": opening, "sections": filled, "checksum": checksum}))
 

@@ -64,7 +64,7 @@ def _original(disclosed: DisclosedResults) -> Values:
         }
         for view in [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
     }
-    return {"baselines": baselines}
+    return {"baselines": baselines, "finding_shades": heat_maps.FINDING_SHADES}
 
 
 def _pairs(disclosed: DisclosedResults) -> Values:

@@ -12,8 +12,8 @@ from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.methods.registry import METHODS, ORIGINAL
-from equiprog.report import verdict_words
-from equiprog.report.words import counted, decimal, false_alarms, few, group_name, joined, percent
+from equiprog.report import finding_words, verdict_words
+from equiprog.report.words import counted, decimal, false_alarms, few, joined, percent
 
 MOST_NAMED = 3
 LEAST_SHIFT = 0.02
@@ -27,8 +27,7 @@ def paragraphs(disclosed: DisclosedResults) -> dict[str, list[str]]:
     return {
         "advice": verdict_words.recommendation(disclosed),
         "overview": overview(disclosed),
-        "gaps": gaps(disclosed),
-        "excess_alarms": excess_alarms(disclosed),
+        "findings": [line for lines in finding_words.paragraphs(disclosed) for line in lines],
         "attribute_use": attribute_sentences(disclosed),
         "asides": asides(disclosed),
     }
@@ -59,7 +58,8 @@ def by_score(disclosed: DisclosedResults) -> Iterator[list[str]]:
                 "the patients is flagged at the threshold that the other parts choose."
             )
         view = disclosed.of_score(score)
-        yield [*overview(view, f"The score “{score.column}”")[1:], *flags, *gaps(view), *excess_alarms(view)]
+        yield [*overview(view, f"The score “{score.column}”")[1:], *flags]
+        yield from finding_words.paragraphs(view)
     if all(score.points for score in disclosed.scores):
         yield ["The scores are points and no probabilities, so there are no figures for calibration or net benefit."]
 
@@ -88,47 +88,6 @@ def overview(disclosed: DisclosedResults, subject: str = TESTED_ORIGINAL) -> lis
         f"event ({percent(cohort.values['rate'], 1)}{weighted}).",
         f"{subject} {joined(rates) or 'has figures in the private report only'}.",
     ]
-
-
-def gaps(disclosed: DisclosedResults) -> list[str]:
-    """The finding, then what qualifies it."""
-    groups = [cell for group, cell in disclosed.original.items() if group.conditions]
-    firm = [cell for cell in groups if cell.firm and "recall_c1" not in cell.hidden]
-    too_few = f"Groups with fewer than {FEWEST_EVENTS} test events are not judged."
-    unjudged = [] if all(cell.firm for cell in groups) else [too_few]
-    if named := _named_behind(disclosed, "recall_c1", _caught):
-        return [f"It catches fewer, by more than chance explains, in {named}.", *unjudged]
-    if not any(cell.firm for cell in groups):
-        return ["The groups have too few test events to be compared here."]
-    lines = ["No group's sensitivity is below the whole cohort's by more than chance explains.", *unjudged]
-    lowest = min(firm, key=_printed_sensitivity, default=disclosed.original[EVERYONE])
-    if _printed_sensitivity(lowest) < _printed_sensitivity(disclosed.original[EVERYONE]):
-        subject = "It" if firm == groups else "Among the others shown, sensitivity"
-        doubt = "which may be luck or a gap that these events are too few to show"
-        lines.append(f"{subject} is lowest in {group_name(lowest.group)} ({_caught(lowest)}), {doubt}.")
-    return lines
-
-
-def excess_alarms(disclosed: DisclosedResults) -> list[str]:
-    named = _named_behind(disclosed, "recall_c0", lambda cell: percent(false_alarms(cell.values)))
-    if not named:
-        return []
-    return [
-        f"False alarms are commoner, by more than chance explains, in {named}.",
-        "Even a well-calibrated model can do that in a group whose risk is higher.",
-    ]
-
-
-def _named_behind(disclosed: DisclosedResults, metric: str, figure: Callable[[DisclosedMetrics], str]) -> str:
-    cells = [disclosed.original[group] for group in disclosed.behind[disclosed.baseline, metric]]
-    first, rest = cells[:MOST_NAMED], cells[MOST_NAMED:]
-    figures = ("figures withheld" if metric in cell.hidden else figure(cell) for cell in first)
-    named = [f"{group_name(cell.group)} ({text})" for cell, text in zip(first, figures, strict=True)]
-    return joined([*named, counted(len(rest), "more group")] if rest else named)
-
-
-def _printed_sensitivity(cell: DisclosedMetrics) -> float:
-    return round(cell.values["recall_c1"] or 0, 2)
 
 
 def effects(disclosed: DisclosedResults, group: Group) -> str:

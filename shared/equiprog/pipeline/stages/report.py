@@ -34,10 +34,12 @@ def gather(job: ReportJob, workspace: Workspace) -> tuple[StudyResults, bytes]:
 
 
 def load_results(job: ReportJob, workspace: Workspace, file: PredictionsFile | None = None) -> StudyResults:
-    evaluations, judgements, chance = [], [], {}
+    evaluations, baselines, judgements, chance = [], [], [], {}
     for key in job.evaluations:
         evaluation, predictions = workspace.evaluation(key)
         evaluations.append(evaluation)
+        if evaluation.given or key == job.evaluations[0]:
+            baselines.append(predictions)
         if file and len(predictions.row):  # none where the method is not applicable, or has no one flag for each row
             file.add(evaluation, predictions)
     for key in job.judgements:
@@ -47,4 +49,6 @@ def load_results(job: ReportJob, workspace: Workspace, file: PredictionsFile | N
     explanations = [artifacts.load(workspace.store, key, Importance)[0] for key in job.explanations]
     cohort, scores = workspace.cohort(job.cohort), [evaluation.given for evaluation in evaluations if evaluation.given]
     pairs = [pair for key in job.comparisons for pair in artifacts.load(workspace.store, key, ScorePairs)[0].pairs]
-    return StudyResults(job.study, cohort, job.targets, evaluations, explanations, judgements, chance, scores, pairs)
+    return StudyResults(
+        job.study, cohort, job.targets, evaluations, explanations, judgements, chance, scores, pairs, baselines
+    )

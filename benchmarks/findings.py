@@ -1,0 +1,86 @@
+"""How often findings are false or are missed, and how often confidence intervals cover. Seeded counts, not timings."""
+
+import argparse
+from collections.abc import Iterator
+from itertools import product
+from tempfile import TemporaryDirectory
+
+import yaml
+
+import equiprog
+from benchmarks.harness import print_table
+from tests.helpers import simulated_audits as simulated
+from tests.helpers.environment import REAL_DATA, ROOT
+
+DIABETES = REAL_DATA / "diabetes130" / "dataset_diabetes.zip"
+# Events, non-events and the true AUC.
+COVERED = (20, 200, 0.95), (20, 2000, 0.95), (20, 200, 0.99), (20, 200, 0.75), (10, 100, 0.9), (200, 1000, 0.85)
+BOUNDED = "roc", "average_precision", "pr_c1", "f1_c1", "mcc", "brier", "net_benefit", "observed_expected"
+
+
+def false_findings(groups: list[list[str]]) -> list[int]:
+    """Given each run's groups with a finding: the runs, those that name a group, and those that name the cohort."""
+    return [len(groups), sum(bool(set(found) - {"all"}) for found in groups), sum("all" in found for found in groups)]
+
+
+def null_rows(first: int) -> Iterator[list[object]]:
+    for place, (name, shape) in enumerate(simulated.NULLS.items()):
+        tables = (simulated.null_scores(first + 50 * place + run, **shape) for run in range(50))
+        yield [name, *false_findings([simulated.audited(table).findings["group"].to_list() for table in tables])]
+
+
+def case_rows(first: int) -> Iterator[list[object]]:
+    for name, (scores, kind) in simulated.CASES.items():
+        found = [simulated.audited(scores(seed)).findings for seed in range(first, first + 100)]
+        yield [name, len(found), sum(len(frame.filter(group="group=failed", kind=kind)) > 0 for frame in found)]
+
+
+def study_rows(first: int) -> Iterator[list[object]]:
+    study = {"outcome": "died", "groups": ["race", "sex"], "methods": [], "explain": False, "protocol": {"folds": 5}}
+    for model, blind in product(("logistic", "mlp"), (["race", "sex"], [])):
+        found = []
+        for seed in range(first, first + 30):
+            table = simulated.null_scores(seed, rows=3000).select("died", "race", "sex", "marker")
+            with TemporaryDirectory() as out:
+                results = equiprog.run_study(study | {"model": model, "group_blind": blind}, out, data=table)
+                found.append(results.findings["group"].to_list())
+        yield [model, not blind, *false_findings(found)]
+
+
+def diabetes_rows(first: int) -> Iterator[list[object]]:
+    if not DIABETES.exists():
+        return
+    study = yaml.safe_load((ROOT / "examples" / "diabetes130.yaml").read_text())
+    study |= {"methods": [], "model": "logistic", "explain": False, "protocol": {"folds": 3}, "seed": first}
+    study["data"] |= {"path": str(DIABETES)}
+    with TemporaryDirectory() as out:
+        results = equiprog.run_study(study, out)
+        page, found = (results.folder / "private" / "report.html").read_text(), results.findings
+    coloured, summary = simulated.coloured_cells(page), " ".join(results.summary)
+    for group in dict.fromkeys([*found["group"], *coloured]):
+        kinds = found.filter(group=group).select("kind", "explained_by_case_mix").rows()
+        listed = ", ".join(f"{kind} (case mix)" if explained else kind for kind, explained in kinds)
+        yield [group, listed, group.replace("=", ": ") in summary, ", ".join(sorted(coloured.get(group, ())))]
+
+
+def coverage_rows(first: int) -> Iterator[list[object]]:
+    for events, non_events, auc in COVERED:
+        shares = simulated.coverage(events, non_events, auc, sets=1000, seed=first)
+        yield [events, non_events, auc, *(f"{shares[name]:.1%}" for name in BOUNDED)]
+
+
+TABLES = {
+    "null": (["No true difference", "Audits", "With a group finding", "With a cohort finding"], null_rows),
+    "cases": (["True difference", "Audits", "Found"], case_rows),
+    "studies": (["Model", "Reads the groups", "Studies", "With a group finding", "With a cohort finding"], study_rows),
+    "diabetes": (["Group", "Findings", "In the summary", "Coloured"], diabetes_rows),
+    "coverage": (["Events", "Non-events", "AUC", *BOUNDED], coverage_rows),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(TABLES), help=f"any of: {', '.join(TABLES)}")
+    parser.add_argument("--first-seed", type=int, default=5000)
+    options = parser.parse_args()
+    for header, rows in (TABLES[name] for name in options.tables):
+        print_table(header, rows(options.first_seed))
