@@ -1,4 +1,4 @@
-"""How often confidence intervals cover the truth, and verdicts are right. These are seeded counts, not timings."""
+"""How often confidence intervals cover the truth, and verdicts and advice are right. These are seeded counts."""
 
 import argparse
 from collections.abc import Iterator
@@ -7,21 +7,22 @@ from itertools import product
 import numpy as np
 
 from benchmarks.harness import print_table
-from equiprog.config.study import Study
-from equiprog.config.study_file import load_study
-from equiprog.data.readers.table import read_table
-from equiprog.evaluation.verdicts import Verdict
-from tests.helpers.environment import REAL_DATA, ROOT
-from tests.helpers.simulated_studies import STUDY, coverage, dp_study, reseeded, simulated
+from equiprog.evaluation.recommendation import recommend
+from equiprog.evaluation.verdicts import Comparison, Verdict
+from equiprog.methods.registry import DEFAULT_METHODS
+from tests.helpers.simulated_studies import STUDY, TARGET, Trial, coverage, dp_study, judged, reseeds, simulated
 
-SUPPORT2 = REAL_DATA / "support2" / "support2.csv"
+ROWS = 10_000
 SENSITIVITIES = 0.5, 0.8, 0.9
-# The rows, and how many of the five risk factors differ in the target.
-COHORTS = (10_000, 0), (10_000, 2), (10_000, 5), (30_000, 5)
+VERDICTS = [verdict for verdict in Verdict if verdict is not Verdict.TOO_FEW_EVENTS]
+# The gain in a failing group's AUC that counts as fixing it, if it is also shown.
+FIXING_GAIN = 0.1
 
 
-def counts(verdicts: list[Verdict]) -> list[int]:
-    return [verdicts.count(verdict) for verdict in Verdict]
+def tallied(comparisons: list[Comparison]) -> list[object]:
+    verdicts = [comparison.verdict for comparison in comparisons]
+    gain = np.mean([comparison.differences["roc"].value for comparison in comparisons])
+    return [*map(verdicts.count, VERDICTS), sum(comparison.ranks_better for comparison in comparisons), f"{gain:.3f}"]
 
 
 def coverage_rows(seeds: range, units: list[int]) -> Iterator[list[object]]:
@@ -30,31 +31,44 @@ def coverage_rows(seeds: range, units: list[int]) -> Iterator[list[object]]:
 
 
 def dp_rows(seeds: range, units: list[int]) -> Iterator[list[object]]:
-    for rows, differing in COHORTS:
-        results = [dp_study(rows, differing, seed, units=units) for seed in seeds]
-        gain = np.mean([result.differences["control"].value for result in results])
-        yield [f"{rows:,}", differing, *counts([result.verdict for result in results]), f"{gain:.3f}"]
+    for differing in 0, 2, 5:
+        yield [differing, *tallied([dp_study(ROWS, differing, seed, units=units) for seed in seeds])]
+
+
+def unnamed_rows(seeds: range, units: list[int]) -> Iterator[list[object]]:
+    advice, fixed = [], 0
+    for seed in seeds:
+        settings = {"seed": seed, "units": units, "targets": None, "methods": DEFAULT_METHODS}
+        results = Trial(simulated(ROWS, 5, seed), **settings).results()
+        chosen = results.recommendation
+        advice.append(chosen.method if chosen else "original")
+        if chosen and TARGET in chosen.targets:
+            found = judged(results, chosen.method)
+            fixed += found.ranks_better and found.differences["roc"].value >= FIXING_GAIN
+    yield [len(seeds), *map(advice.count, DEFAULT_METHODS), fixed]
 
 
 def reseeded_rows(seeds: range, units: list[int]) -> Iterator[list[object]]:
-    study = Study.model_validate(STUDY)
-    yield ["none differs", *counts([reseeded(simulated(10_000, 0, seed), study, [seed, 0])[0] for seed in seeds])]
-    if SUPPORT2.exists():
-        study = load_study(ROOT / "examples" / "support2.yaml")
-        yield ["SUPPORT2", *counts(reseeded(read_table(SUPPORT2.read_bytes(), study.data), study, seeds[:10]))]
+    """Twice as many studies, since the rate is small."""
+    studies = [reseeds(seed) for seed in range(seeds.start, seeds.stop + len(seeds))]
+    alone = sum(any(recommend([judgement]) for judgement in study) for study in studies)
+    verdicts = [target.verdict for study in studies for judgement in study for target in judgement.targets]
+    recommended = sum(recommend(study) is not None for study in studies)
+    yield [len(studies), recommended, alone, len(verdicts), *map(verdicts.count, VERDICTS)]
 
 
 TABLES = {
     "coverage": (["Events", "Rows a patient", *(f"Sensitivity {true}" for true in SENSITIVITIES)], coverage_rows),
-    "helps": (["Rows", "Risk factors that differ", *Verdict, "Mean sensitivity over the control"], dp_rows),
-    "reseeded": (["Reseeded on", *Verdict], reseeded_rows),
+    "helps": (["Risk factors that differ", *VERDICTS, "Shown to rank better", "Mean gain in AUC"], dp_rows),
+    "unnamed": (["Studies", *DEFAULT_METHODS, "The advice fixes the group"], unnamed_rows),
+    "reseeded": (["Studies", "One is recommended", "One would be, if alone", "Verdicts", *VERDICTS], reseeded_rows),
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(TABLES), help=f"any of: {', '.join(TABLES)}")
     parser.add_argument("--studies", type=int, default=100)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=5000)
     parser.add_argument("--units", type=int, nargs="+", default=STUDY["units"])
     options = parser.parse_args()
     for header, rows in (TABLES[name] for name in options.tables):

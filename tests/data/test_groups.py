@@ -107,16 +107,23 @@ def test_a_wrong_target_is_explained(cohort_of, target, cause):
 def test_automatic_targets_have_30_events_and_under_a_fifth_of_all(cohort_of):
     # 500 events, so a fifth is 100.
     race = with_events({"a": 29, "b": 30, "c": 99, "d": 100, "e": 202, "NA": 40})
-    assert automatic_targets(cohort_of({"race": race}, groups=["race"])) == ["race=c", "race=b"]
+    assert automatic_targets(cohort_of({"race": race}, groups=["race"])) == ["race=b", "race=c"]
 
 
-def test_six_automatic_targets_come_from_each_attribute_in_turn_and_from_the_outer_bands_in(cohort_of):
+def test_six_automatic_targets_come_from_each_attribute_in_turn_and_from_its_smallest_groups(cohort_of):
     columns = {
         "race": with_events({"a": 40, "b": 50, "c": 410}),
         "age": with_events({25: 31, 35: 60, 45: 90, 55: 207, 65: 70, 75: 42}),
     }
     cohort = cohort_of(columns, groups={"race": "race", "age": {"column": "age", "bands": [30, 40, 50, 60, 70]}})
-    assert automatic_targets(cohort) == ["race=b", "age=70+", "race=a", "age=<30", "age=60-69", "age=30-39"]
+    assert automatic_targets(cohort) == ["age=<30", "race=a", "age=70+", "race=b", "age=30-39", "age=60-69"]
+
+
+def test_automatic_targets_are_ordered_by_their_rows_and_not_by_their_events(cohort_of):
+    # "a" has 170 rows with 35 events, and "b" 120 with 60.
+    race = [*with_events({"a": 35, "b": 60, "c": 400}), *["a", "c"] * 100]
+    died = np.append(np.arange(990) % 2, [0, 1] * 100)
+    assert automatic_targets(cohort_of({"race": race, "died": died}, groups=["race"])) == ["race=b", "race=a"]
 
 
 def test_automatic_targets_ignore_a_holdouts_test_rows(cohort_of):

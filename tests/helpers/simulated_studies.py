@@ -1,25 +1,26 @@
 """Studies of simulated cohorts whose truth is known."""
 
-from itertools import combinations
-
 import numpy as np
 import polars as pl
 from scipy.stats import norm
 
 from equiprog.config.study import Study
 from equiprog.data.cohort.build import build_cohort
+from equiprog.data.groups import Group
 from equiprog.evaluation.bootstrap import patient_starts
 from equiprog.evaluation.intervals import estimates
 from equiprog.evaluation.results import Evaluation, Predictions
 from equiprog.evaluation.sample import Sample
-from equiprog.evaluation.verdicts import judge_targets
+from equiprog.evaluation.verdicts import Judgement
 from equiprog.pipeline.handlers import handle
-from equiprog.pipeline.jobs import EvaluateJob, PreprocessJob, TrainJob
+from equiprog.pipeline.jobs import PreprocessJob, TrainJob, VerdictJob
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.stages.evaluate import fit_folds
+from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import MemoryStore, Workspace
 from equiprog.store import artifacts
 
+TARGET = Group.of(("group", "target"))
 STUDY = {
     "data": "cohort.csv",
     "outcome": "died",
@@ -54,39 +55,65 @@ def simulated(rows, differing, seed):
     )
 
 
-class Trial:
-    """A study's own training and selection, in memory, with no report and no figure that a verdict does not need."""
+def with_sound_groups(table, seed, **shares):
+    """Further attributes that have nothing to do with the outcome. Each keyword gives one's groups' shares."""
+    random = np.random.default_rng([seed, table.height])
+    drawn = {name: random.choice(len(sizes), table.height, p=sizes) for name, sizes in shares.items()}
+    return table.with_columns(**{name: pl.Series(np.array(list("abcdefghij"))[codes]) for name, codes in drawn.items()})
 
-    def __init__(self, table, study):
-        self.study, self.cohort, self.workspace = study, build_cohort(table, study), Workspace(MemoryStore())
-        self.preprocess = PreprocessJob(checksum="0" * 64, settings=study.cohort_settings())
+
+class Trial:
+    """A study's own training, selection and judging, in memory and with no report."""
+
+    def __init__(self, table, **settings):
+        self.study = Study.model_validate(STUDY | settings)
+        self.cohort = build_cohort(table, self.study)
+        self.workspace = Workspace(MemoryStore())
+        self.preprocess = PreprocessJob(checksum="0" * 64, settings=self.study.cohort_settings())
         artifacts.save(self.workspace.store, self.preprocess.key, self.cohort.manifest, self.cohort.arrays())
 
-    def tested(self, **changes):
-        """The original's test rows, then each target's under DP. The folds stay as they are."""
-        cohort, plan = self.cohort, plan_study(self.study.model_copy(update=changes), self.preprocess, self.cohort)
+    def trained(self, **changes):
+        """The plan, with its models in the store. The folds stay as they are."""
+        plan = plan_study(self.study.model_copy(update=changes), self.preprocess, self.cohort)
         handle(TrainJob(experiments=tuple(plan.experiments)), self.workspace)
-        self.targets, samples = plan.report.targets, []
-        for job in (job for job in plan.steps if isinstance(job, EvaluateJob)):
-            fits = fit_folds(job, self.workspace)
-            predictions = Predictions.on_test_rows(cohort, [fit.model for fit in fits])
-            tested = Evaluation(method=job.method, target="", choices=[fit.choice for fit in fits])
-            self.rows = predictions.row
-            samples.append(predictions.sample(cohort, tested.threshold_probability))
-        return samples
+        return plan
 
-    def judged(self, original, method):
-        members = {target: self.cohort.members(target)[self.rows] for target in self.targets}
-        return judge_targets({target: (original.take(rows), method.take(rows)) for target, rows in members.items()})
+    def results(self):
+        plan = self.trained()
+        for job in plan.steps:
+            if job.service == "evaluate":
+                handle(job, self.workspace)
+        return load_results(plan.report, self.workspace)
+
+    def reseeded(self, seeds):
+        """The original under each of these seeds, judged as if it were a method with one model for everyone."""
+        plan = self.trained(methods=("original",))
+        original, verdicts = plan.steps[:2]
+        handle(original, self.workspace)
+        for seed in seeds:
+            job = self.trained(methods=("original",), seed=seed).steps[0]
+            # Its metrics by group are left out, since no verdict reads them.
+            predictions = Predictions.on_test_rows(self.cohort, [fit.model for fit in fit_folds(job, self.workspace)])
+            self.workspace.save_evaluation(job.key, Evaluation(method="reweight", target=""), predictions)
+            changes = {"deployed": job.key, "targets": [(target, job.key) for target in plan.report.targets]}
+            judging = VerdictJob(**verdicts.model_dump() | changes | {"method": "reweight"})
+            handle(judging, self.workspace)
+            judgement, _ = artifacts.load(self.workspace.store, judging.key, Judgement)
+            yield judgement.model_copy(update={"method": f"seed {seed}"})
+
+
+def judged(results, method, group=TARGET):
+    judgement = next(judgement for judgement in results.judgements if judgement.method == method)
+    return next(comparison for comparison in judgement.targets if comparison.group == group)
 
 
 def dp_study(rows, differing, seed, **settings):
-    trial = Trial(simulated(rows, differing, seed), Study.model_validate(STUDY | {"seed": seed} | settings))
-    return trial.judged(*trial.tested())[0]
+    return judged(Trial(simulated(rows, differing, seed), seed=seed, **settings).results(), "dp")
 
 
-def reseeded(table, study, seeds):
-    """The verdict on each target for every pair of seeds, the later judged as if it were a method."""
-    trial = Trial(table, study)
-    originals = [trial.tested(seed=seed, methods=("original",))[0] for seed in seeds]
-    return [found.verdict for pair in combinations(originals, 2) for found in trial.judged(*pair)]
+def reseeds(seed, count=19):
+    """The judgements of useless methods on a small cohort with six automatic targets."""
+    table = with_sound_groups(simulated(3000, 0, seed), seed, race=[0.11] * 3 + [0.67], site=[0.13] * 3 + [0.61])
+    model = {"epochs": 3, "learning_rate": 0.005}
+    trial = Trial(table.drop("group"), groups=["race", "site"], targets=None, model=model, seed=100 * seed)
+    return list(trial.reseeded(range(100 * seed + 1, 100 * seed + 1 + count)))

@@ -15,7 +15,7 @@ from equiprog.demo import simulate_cohort
 from equiprog.errors import NotApplicable
 from equiprog.evaluation.logistic import LogisticProblem
 from equiprog.evaluation.results import Evaluation
-from equiprog.methods.crossfit.ensemble import equalising_threshold, find_expert
+from equiprog.methods.crossfit.ensemble import equalising_threshold, find_expert, may_differ
 from equiprog.methods.crossfit.inner_folds import InnerFolds
 from equiprog.methods.crossfit.method import trees_for
 from equiprog.pipeline.handlers import handle
@@ -79,6 +79,14 @@ def test_only_the_target_that_differs_gets_an_expert_and_it_is_then_served_well(
     np.testing.assert_array_equal(tested["flagged"], tested["risk"] >= evaluation.choices[0].threshold - 1e-9)
 
 
+def test_a_group_gets_its_expert_unnamed_but_never_by_a_blind_attribute(tmp_path, table, usual):
+    unnamed = run(tmp_path / "unnamed", table, targets=[], methods=["crossfit"])[1]["crossfit"]
+    assert unnamed[0].choices[0].note == "an expert serves group=different"
+    np.testing.assert_array_equal(unnamed[1]["risk"], usual[1]["crossfit"][1]["risk"])
+    blind = run(tmp_path / "blind", table, targets=[], methods=["crossfit"], group_blind=["group"])[1]["crossfit"]
+    assert "group=" not in blind[0].choices[0].note
+
+
 def test_equal_recall_keeps_the_risks_and_only_adds_flags_within_targets(usual):
     cohort, results = usual
     (_, common), (_, equal) = results.values()
@@ -125,14 +133,16 @@ def test_the_ridge_equals_scikit_learns():
 
 @pytest.mark.parametrize(("differing", "least", "most"), [(0, 0, 3), (2, 36, 40)])
 def test_an_expert_is_kept_where_risk_factors_differ_and_seldom_elsewhere(differing, least, most):
-    cached = 0
+    kept = tried = 0
     for random in np.random.default_rng(0).spawn(40):
         markers = random.normal(size=(450, 20))
         common, true = (-2.7 + 0.8 * markers[:, first : first + 5].sum(axis=1) for first in (0, differing))
         matrix = sparse.csr_matrix(np.column_stack([np.ones(450), common, markers]))
         problem = LogisticProblem(matrix, common, random.random(450) < expit(true), np.ones(450))
-        cached += find_expert(problem, np.arange(450) % 5) is not None
-    assert least <= cached <= most
+        kept += find_expert(problem, np.arange(450) % 5) is not None
+        tried += may_differ(problem)
+    assert least <= kept <= most
+    assert tried >= 36 if differing else tried <= 10
 
 
 def test_a_lower_threshold_closes_the_credible_share_of_the_gap():

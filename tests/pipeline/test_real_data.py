@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 import yaml
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import competing
@@ -41,6 +43,15 @@ def test_support2_reaches_a_roc_area_of_082_with_every_row_tested_once(run_examp
     assert (expected | {"<30": (76, 308), "90+": (53, 163)}).items() <= counts.items()
     # Far above it, a column would be leaking the outcome.
     assert 0.82 <= roc_auc_score(tested["outcome"], tested["risk"]) < 0.87
+
+
+def test_on_support2_the_original_is_calibrated_and_crossfits_better_brier_score_is_said(run_example, tmp_path):
+    tested, _ = run_example("support2", methods=["crossfit"], explain=False)
+    logits = logit(tested["risk"].to_numpy())[:, None]
+    assert 0.9 <= LogisticRegression(C=1e9).fit(logits, tested["outcome"]).coef_.item() <= 1.1
+    page = (tmp_path / "results/report.html").read_text()
+    assert "In the whole cohort, Crossfit gives risks nearer the truth: the Brier score falls by 0.00" in page
+    assert "Use Crossfit for everyone." in page
 
 
 def test_no_diabetes_130_patient_is_in_two_folds(run_example):

@@ -144,7 +144,9 @@ def test_the_report_opens_with_a_sentence_for_each_target_and_then_the_recommend
     page = browser.new_page()
     page.goto((everything / "private/report.html").as_uri())
     verdicts = pl.read_csv(everything / "private/verdicts.csv").filter(method="dp")
-    for sentence, row in zip(page.locator("#summary h2 + ul li").all_inner_texts(), verdicts.to_dicts(), strict=True):
+    *sentences, beyond = page.locator("#summary h2 + ul li").all_inner_texts()
+    assert "Crossfit was judged on" in beyond
+    for sentence, row in zip(sentences, verdicts.to_dicts(), strict=True):
         assert sentence.startswith(f"Among {row['events']} events in {row['target'].replace('=', ': ', 1)}, DP caught")
     assert page.inner_text("#summary ul + p").startswith("Recommendation: ")
     uses = page.inner_text("#attributes")
@@ -158,7 +160,9 @@ def test_verdicts_are_shared_in_words_and_their_counts_are_those_of_the_predicti
     assert shareable["verdict"].equals(private["verdict"])
     rare = shareable.filter(target="group=rare")
     assert set(rare["verdict"]) == {"too-few-events"}
-    assert not any(rare.drop("method", "target", "verdict", "lowers_net_benefit").count().row(0))
+    assert not any(
+        rare.drop("method", "target", "verdict", "lowers_net_benefit", "is_target", "^cohort_.*$").count().row(0)
+    )
     rows = awkward_cohort().with_row_index().filter(group=SCRIPT)["index"].to_list()
     tested = pl.read_parquet(everything / "private/predictions.parquet").filter(pl.col("row").is_in(rows))
     original = tested.filter(method="original")
@@ -169,7 +173,10 @@ def test_verdicts_are_shared_in_words_and_their_counts_are_those_of_the_predicti
         assert found["more_false_alarms"] == (after == 0).sum() - (before == 0).sum()
         flags = rival.group_by("fold").agg(pl.col("flagged").sum()).rows()
         control = sum(original.filter(fold=fold).top_k(count, by="score")["outcome"].sum() for fold, count in flags)
-        assert found["more_than_control"] == after.sum() - control
+        if found["method"] in ("group-threshold", "group-calibration"):
+            assert (found["more_than_control"], after.sum()) == (None, control)
+        else:
+            assert found["more_than_control"] == after.sum() - control
 
 
 def test_every_metric_has_an_interval_and_every_ratio_its_chance(everything):

@@ -3,24 +3,48 @@ from types import SimpleNamespace
 import pytest
 
 from equiprog.data.groups import Group
+from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.comparisons import DisclosedComparison
-from equiprog.evaluation.verdicts import Difference, Verdict
+from equiprog.disclosure.small_cells import SmallCells
 from equiprog.report.verdict_words import sentence
+from tests.helpers.comparisons import DOWN, UP, change, comparison
 
+TARGET = Group.of(("race", "black"))
 LEAD = "than the original catches with as many flags, which may be chance"
+UNCLEAR = "the data cannot tell whether a lower threshold would do as well."
+
+
+def disclosed(hidden=(), **differences):
+    cell = DisclosedMetrics(TARGET, {}, frozenset(hidden), 1000, 100)
+    return DisclosedComparison.of(comparison(TARGET, recall_c1=UP, **differences), cell, SmallCells(11))
 
 
 @pytest.mark.parametrize(
-    ("lead", "ending"),
+    ("differences", "ending"),
     [
-        ((0.14, 0.01, 0.27), f"14 more (+1 to +27) {LEAD} with 2 targets tried, so a lower threshold may do the same."),
-        ((0.10, -0.03, 0.23), f"10 more (−3 to +23) {LEAD}, so a lower threshold may do the same."),
-        ((0.0, -0.05, 0.05), "; lowering the original model's threshold does the same."),
+        ({"control": change(0.14, 0.07, 0.13)}, f"14 more (+1 to +27) {LEAD} with several groups tried, so {UNCLEAR}"),
+        ({"control": change(0.10, 0.2, 0.13)}, f"10 more (−3 to +23) {LEAD}, so {UNCLEAR}"),
+        ({"control": change(0, 1, 0.13)}, f"; {UNCLEAR}"),
+        ({}, "; lowering the original model's threshold would do about as well."),
+        ({"roc": UP}, "; the AUC rises by 0.10 (0.06 to 0.14), so it helps."),
+        ({"net_benefit": UP}, "; net benefit rises beyond chance, so it helps."),
+        ({"log_loss": UP}, ". Its risks are further from the truth: the log loss rises by 0.10 (0.06 to 0.14)."),
+        (
+            {"log_loss": DOWN, "brier": change(-0.0123, 0.001, 0.005)},
+            "nearer the truth: the Brier score falls by 0.012 (0.007 to 0.017) and the log loss falls by 0.10 (0.06 to "
+            "0.14).",
+        ),
     ],
 )
-def test_a_lead_over_the_control_that_may_be_chance_is_not_called_none(lead, ending):
-    targets = [Group.of(("race", "black")), Group.of(("sex", "female"))]
-    differences = {"recall_c1": Difference(0.3, 0.2, 0.4, 0.001, 0.1), "control": Difference(*lead, 0.07, 0.2)}
-    judged = DisclosedComparison(Verdict.THRESHOLD_EFFECT, False, False, False, 100, 900, differences, {})
+def test_a_sentence_gives_the_grounds_of_its_verdict(differences, ending):
     result = SimpleNamespace(title="DP", target="", choices=[])
-    assert sentence(SimpleNamespace(targets=targets), targets[0], result, judged).endswith(ending)
+    assert sentence(None, TARGET, result, disclosed(**differences)).endswith(ending)
+
+
+def test_differences_in_risks_are_as_coarse_as_the_groups_other_figures_or_withheld_with_them():
+    exact = dict.fromkeys(["roc", "log_loss", "brier"], change(-0.12345, 0.01234))
+    coarse = disclosed(["recall_c1"], **exact).differences
+    assert {coarse[name][:4] for name in exact} == {(-0.12, -0.16, -0.08, 0.012)}
+    withheld = disclosed(["roc", "brier"], **exact)
+    assert not withheld.differences.keys() & exact.keys()
+    assert withheld.falls == exact.keys()

@@ -1,26 +1,25 @@
-"""Did a method help a target, or did it only flag more patients, or was it chance?"""
+"""Did a method help a group, or did it only flag more patients, or was it chance?"""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
-from statistics import NormalDist
-from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import stdtr, stdtrit
 
-from equiprog.arrays import Floats
+from equiprog.arrays import Mask
 from equiprog.data.groups import Group
+from equiprog.evaluation.differences import Difference, auc_difference, flag_differences, loss_differences
 from equiprog.evaluation.disparity import FEWEST_EVENTS
-from equiprog.evaluation.intervals import ALPHA, Estimate, Z, bootstrap_se, paired_changes
-from equiprog.evaluation.metrics import Confusion
+from equiprog.evaluation.intervals import Estimate, paired_changes
 from equiprog.evaluation.results import Patients, patients_by_cell
 from equiprog.evaluation.sample import Sample, measure
 from equiprog.store.artifacts import Manifest
 
-POWER = 0.8
+# A gain in sensitivity over the matched control that is too small to be worth another model.
+MARGIN = 0.05
+RANKING = ("control", "roc")
+DECISIONS = ("recall_c1", "recall_c0", "net_benefit")
 
 
 class Verdict(StrEnum):
@@ -28,39 +27,16 @@ class Verdict(StrEnum):
     HARMS = "harms"
     HELPS = "helps"
     RANKS_BETTER = "ranks-better"
+    BETTER_CALIBRATED = "better-calibrated"
     THRESHOLD_EFFECT = "threshold-effect"
+    CATCHES_MORE = "catches-more"
     NO_EVIDENCE = "no-evidence"
 
 
-class Difference(NamedTuple):
-    """Its confidence interval and `p` are the more conservative of two: by bootstrap of patients, and over folds."""
-
-    value: float
-    low: float
-    high: float
-    p: float
-    detectable: float  # the true difference that would be found with 80% power
-
-    @property
-    def rises(self) -> bool:
-        return self.p < ALPHA and self.value > 0
-
-    @property
-    def falls(self) -> bool:
-        return self.p < ALPHA and self.value < 0
-
-
-class Comparison(BaseModel):
-    """A method against the original on one group. A difference is absent where its metric is undefined."""
-
-    group: Group
-    events: int
-    non_events: int
-    cases: int  # the events; but on an hourly task, the patients with any
-    # `control` is sensitivity less the matched control's; the others are metrics less the original's.
+class Tested(BaseModel):
+    # `control` is sensitivity less the matched control's; the others are metrics less the original's. One is absent
+    # where its metric is undefined, and 0.1.0 stored no `roc`, `log_loss` or `brier`.
     differences: dict[str, Difference]
-    control_patients: Patients
-    changes: dict[str, Estimate]  # of every metric, with the fitted models held fixed
 
     def rises(self, name: str) -> bool:
         return name in self.differences and self.differences[name].rises
@@ -68,15 +44,67 @@ class Comparison(BaseModel):
     def falls(self, name: str) -> bool:
         return name in self.differences and self.differences[name].falls
 
+
+class Comparison(Tested):
+    """A method against the original on one group."""
+
+    group: Group
+    events: int
+    non_events: int
+    cases: int  # the events; but on an hourly task, the patients with any
+    control_patients: Patients
+    changes: dict[str, Estimate]  # of every metric, with the fitted models held fixed; only for the report's tables
+    keeps_order: bool = False  # of the group's scores, so the method is its own matched control
+
+    @property
+    def ranks_better(self) -> bool:
+        return any(map(self.rises, RANKING))
+
+    @property
+    def ranks_worse(self) -> bool:
+        return any(map(self.falls, RANKING))
+
     @property
     def verdict(self) -> Verdict:
         if self.cases < FEWEST_EVENTS:
             return Verdict.TOO_FEW_EVENTS
         if self.falls("control") or self.falls("balanced_accuracy"):
             return Verdict.HARMS
-        if self.rises("control"):
-            return Verdict.HELPS if self.differences["recall_c1"].value >= 0 else Verdict.RANKS_BETTER
-        return Verdict.THRESHOLD_EFFECT if self.rises("recall_c1") else Verdict.NO_EVIDENCE
+        if self.ranks_better and self.differences["recall_c1"].value >= 0:
+            return Verdict.HELPS
+        if self.rises("net_benefit") and "roc" in self.differences and not self.ranks_worse:
+            return Verdict.HELPS
+        if self.ranks_better:
+            return Verdict.RANKS_BETTER
+        if self.falls("log_loss") and not any(self.rises(name) or self.falls(name) for name in DECISIONS):
+            return Verdict.BETTER_CALIBRATED
+        if not self.rises("recall_c1"):
+            return Verdict.NO_EVIDENCE
+        return Verdict.THRESHOLD_EFFECT if self._threshold_would_do else Verdict.CATCHES_MORE
+
+    @property
+    def _threshold_would_do(self) -> bool:
+        if self.keeps_order:
+            return True
+        # By its interval, which allows for no other group: a reader sees that beside the verdict.
+        better_auc = "roc" in self.differences and self.differences["roc"].low > 0
+        return self.differences["control"].high <= MARGIN and not better_auc
+
+    @property
+    def gains(self) -> bool:
+        """Whether a method that can serve this group alone is worth deploying on it."""
+        # A loss is judged by its interval too, since allowing for other groups would be the less careful choice.
+        if "net_benefit" in self.differences and self.differences["net_benefit"].high < 0:
+            return False
+        if self.verdict in (Verdict.TOO_FEW_EVENTS, Verdict.HARMS):
+            return False
+        return self.verdict is Verdict.HELPS or (self.falls("log_loss") and not self.ranks_worse)
+
+
+class CohortEffect(Tested):
+    """What a method does to the whole cohort."""
+
+    losers: list[Group]  # the groups whose balanced accuracy falls beyond chance
 
 
 class Judgement(Manifest):
@@ -84,14 +112,32 @@ class Judgement(Manifest):
 
     method: str
     model: str = ""
-    targets: list[Comparison] = []  # those that the method could run on
+    targets: list[Comparison] = []  # those that it could run on; then other groups, if it adjusts every group
     cohort: Comparison | None = None  # as deployed on every target; none for the original, or if it could not run
     separable: bool = False  # it can serve some targets, and leave everyone else to the original
     losers: list[Group] = []  # the groups whose balanced accuracy falls beyond chance when it is so deployed
+    restricted: CohortEffect | None = None  # on the targets that gain, where those are not all of them
+    complexity: int = 0  # as the method states it
 
     @property
     def helped(self) -> list[Group]:
         return [target.group for target in self.targets if target.verdict is Verdict.HELPS]
+
+    @property
+    def served(self) -> list[Comparison]:
+        """The groups that it would change, if it were recommended."""
+        return [target for target in self.targets if target.gains or not self.separable]
+
+    @property
+    def effect(self) -> CohortEffect:
+        """Of deploying it as it would be recommended."""
+        overall = self.cohort.differences if self.cohort else {}
+        return self.restricted or CohortEffect(differences=overall, losers=self.losers)
+
+    @property
+    def harmless(self) -> bool:
+        harms = any(target.verdict is Verdict.HARMS for target in self.served)
+        return not (harms or self.effect.losers or self.effect.falls("net_benefit"))
 
 
 def matched_control(original: Sample, method: Sample) -> Sample:
@@ -105,12 +151,15 @@ def matched_control(original: Sample, method: Sample) -> Sample:
     return replace(original, flagged=np.concatenate(shares))
 
 
-def compare(group: Group, original: Sample, method: Sample) -> Comparison:
+def compare(
+    group: Group, original: Sample, method: Sample, keeps_order: bool = False, every_metric: bool = True
+) -> Comparison:
     """Both samples are the group's test rows."""
-    control, counted = matched_control(original, method), original.repeats()[0].outcome
-    found, against_control = differences(original, method), differences(control, method)
-    if "recall_c1" in against_control:
-        found["control"] = against_control["recall_c1"]
+    counted = original.repeats()[0].outcome
+    found = flag_differences(original, method) | auc_difference(original, method) | loss_differences(original, method)
+    control = method if keeps_order else matched_control(original, method)
+    if "recall_c1" in found and not keeps_order:
+        found["control"] = flag_differences(control, method)["recall_c1"]
     return Comparison(
         group=group,
         events=int(counted.sum()),
@@ -118,46 +167,9 @@ def compare(group: Group, original: Sample, method: Sample) -> Comparison:
         cases=original.patients(original.outcome) if original.hourly else int(counted.sum()),
         differences=found,
         control_patients=patients_by_cell(control),
-        changes=paired_changes(measure(original)[0], measure(method)[0]),
+        changes=paired_changes(measure(original)[0], measure(method)[0]) if every_metric else {},
+        keeps_order=keeps_order,
     )
-
-
-def differences(before: Sample, after: Sample) -> dict[str, Difference]:
-    """Of the metrics that are sums over rows, so that each fold has its own part of a difference."""
-    metrics: dict[str, Callable[[Confusion], Any]] = {
-        "recall_c1": Confusion.recall,
-        "recall_c0": Confusion.specificity,
-        "balanced_accuracy": Confusion.balanced_accuracy,
-        "net_benefit": lambda table: table.net_benefit(before.threshold_probability),
-    }
-    old, new = before.confusion, after.confusion
-    # The tables if one fold's flags alone were changed.
-    by_fold = Confusion(
-        *(
-            whole[0] + np.bincount(before.fold, before.weight * (1.0 * changed - cell), before.folds)
-            for whole, cell, changed in zip(old, before.cells(), after.cells(), strict=True)
-        )
-    )
-    found = {}
-    for name, metric in metrics.items():
-        start = metric(old)
-        if math.isfinite(start[0]):
-            found[name] = _test_difference((metric(new) - start).round(12), (metric(by_fold) - start[0]).round(12))
-    return found
-
-
-def _test_difference(replicates: Floats, by_fold: Floats) -> Difference:
-    value, error, folds = float(replicates[0]) + 0.0, bootstrap_se(replicates), len(by_fold)
-    half_width, detectable = Z * error, (Z + NormalDist().inv_cdf(POWER)) * error
-    p = 2 * NormalDist().cdf(-abs(value) / error) if error else float(value == 0)
-    if folds == 1:
-        # One split, trained once, cannot tell a method from a change of seed.
-        p = 1
-    elif error := float(by_fold.std(ddof=1)) * math.sqrt(folds):
-        needed, margin = stdtrit(folds - 1, [1 - ALPHA / 2, POWER]).tolist()
-        half_width, detectable = max(half_width, needed * error), max(detectable, (needed + margin) * error)
-        p = max(p, 2 * float(stdtr(folds - 1, -abs(value) / error)))
-    return Difference(value, value - half_width, value + half_width, p, detectable)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -171,13 +183,21 @@ def corrected(family: Mapping[Group, Difference]) -> dict[Group, Difference]:
     return {group: difference._replace(p=p) for (group, difference), p in zip(family.items(), adjusted, strict=True)}
 
 
-def judge_targets(samples: Mapping[Group, tuple[Sample, Sample]]) -> list[Comparison]:
-    """From each target's rows under the original and under the method."""
-    comparisons = {group: compare(group, *pair) for group, pair in samples.items()}
-    judged = [comparison for comparison in comparisons.values() if comparison.cases >= FEWEST_EVENTS]
-    # Net benefit only ever bars a method, so correcting its test would be the less careful choice.
-    for name in "control", "recall_c1", "balanced_accuracy":
+def allow_for_groups(comparisons: Collection[Comparison]) -> list[Comparison]:
+    """The same comparisons of one method, with each p-value corrected for the number of groups that are judged."""
+    judged = [comparison for comparison in comparisons if comparison.cases >= FEWEST_EVENTS]
+    tests = {comparison.group: dict(comparison.differences) for comparison in comparisons}
+    for name in {name for comparison in judged for name in comparison.differences}:
         family = {target.group: target.differences[name] for target in judged if name in target.differences}
         for group, difference in corrected(family).items():
-            comparisons[group].differences[name] = difference
-    return list(comparisons.values())
+            tests[group][name] = difference
+    return [comparison.model_copy(update={"differences": tests[comparison.group]}) for comparison in comparisons]
+
+
+def losers(original: Sample, deployed: Sample, members: Mapping[Group, Mask]) -> list[Group]:
+    family = {}
+    for group, rows in members.items():
+        found = flag_differences(original.take(rows), deployed.take(rows))
+        if "balanced_accuracy" in found:
+            family[group] = found["balanced_accuracy"]
+    return [group for group, difference in corrected(family).items() if difference.falls]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -61,7 +62,7 @@ class Request(BaseModel, frozen=True):
     method: str
     target: Group = EVERYONE
     rule: DecisionRule = DecisionRule()
-    targets: tuple[Group, ...] = ()  # all the study's, for a method that `adjusts_targets`
+    targets: tuple[Group, ...] = ()  # all the study's, for a method that `adjusts_groups`
 
 
 class TrainingOptions(NamedTuple):
@@ -114,18 +115,35 @@ class FoldFit(NamedTuple):
         return self.name == ORIGINAL
 
 
+class Complexity(IntEnum):
+    """What a hospital must deploy and maintain."""
+
+    THRESHOLDS = 1
+    CALIBRATIONS = 2
+    ONE_MODEL = 3
+    MODEL_FOR_EACH_TARGET = 4
+    ENSEMBLE = 5
+    ENSEMBLE_WITH_THRESHOLDS = 6
+
+
 class Method(ABC):
     title: str
     description: str  # one sentence, for the report and the model card
     targeted = False  # it has a result for each target; other methods have one for everyone
-    adjusts_targets = False  # its one model for everyone treats the study's targets specially
+    adjusts_groups = False  # its one model adjusts to each target and each large group, and is judged on them all
     post_processes = False  # it keeps the original's scores, so `decision_for` is tested on every group
+    keeps_order = False  # of a target's scores, so it cannot beat the matched control and is not compared with it
     reweights_epochs = False  # it changes the rows' weights between epochs, which only the CPU's trainers allow
     risks_of = ""  # the method whose risks it keeps, if it changes only thresholds
     explained = False  # its models get SHAP values
     is_baseline = False  # the uncorrected model, with which every method is compared
     featured = False  # the report leads with it, and gives it the paper's analyses of DP
     section = ""  # the one of the paper's close comparisons that it joins: "thresholds" or "reweighting"
+
+    @property
+    def complexity(self) -> Complexity:
+        """Of methods that cannot be told apart, the one with the least is recommended."""
+        return Complexity.MODEL_FOR_EACH_TARGET if self.targeted else Complexity.ONE_MODEL
 
     @abstractmethod
     def plan(self, fold: Fold, request: Request, options: TrainingOptions) -> FoldPlan:

@@ -4,7 +4,7 @@ from equiprog.arrays import Floats
 from equiprog.data.partition import Validation
 from equiprog.evaluation.selection import Decision, decide
 from equiprog.evaluation.threshold_rule import DecisionRule
-from equiprog.methods.base import ORIGINAL
+from equiprog.methods.base import ORIGINAL, Complexity
 from equiprog.methods.post_processor import PostProcessor
 
 
@@ -12,6 +12,7 @@ class GroupThreshold(PostProcessor):
     title = "Group threshold"
     description = "The original model, with a threshold chosen on the group's own validation rows."
     risks_of = ORIGINAL
+    complexity = Complexity.THRESHOLDS
 
     def decide(self, group: Validation, scores: Floats, original: Decision, rule: DecisionRule) -> Decision:
         return original.with_threshold_for(group, scores, rule)

@@ -11,6 +11,7 @@ from equiprog.evaluation.selection import Decision
 from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.methods.base import (
     ORIGINAL,
+    Complexity,
     Fold,
     FoldFit,
     FoldPlan,
@@ -28,8 +29,9 @@ from equiprog.store import Store
 
 
 class PostProcessor(Method):
-    targeted = post_processes = True
+    targeted = post_processes = keeps_order = True
     section = "thresholds"
+    complexity = Complexity.CALIBRATIONS
 
     @abstractmethod
     def decide(self, group: Validation, scores: Floats, original: Decision, rule: DecisionRule) -> Decision:

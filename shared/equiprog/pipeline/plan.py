@@ -111,7 +111,7 @@ class _Planner:
 
     def _evaluation(self, label: str, name: str, target: Group) -> EvaluateJob:
         study, method, model, folds = self._study, METHODS[name], self._models[label], []
-        targets = self.targets if method.adjusts_targets else ()
+        targets = self.targets if method.adjusts_groups else ()
         request = Request(method=name, target=target, rule=study.decision_rule, targets=targets)
         for fold in self._folds:
             needed, note = method.plan(fold, request, TrainingOptions(model, study.for_dp(model), study.units))

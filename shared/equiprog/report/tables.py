@@ -12,6 +12,7 @@ from pyarrow.parquet import ParquetWriter
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE
 from equiprog.disclosure import analyses
+from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.disparity import DISPARITY_METRICS
 from equiprog.evaluation.results import Evaluation, Predictions
@@ -22,6 +23,9 @@ DIFFERENCES = {
     "balanced_accuracy": "balanced_accuracy_change",
     "net_benefit": "net_benefit_change",
 }
+# They follow the columns of 0.1.0, which keep their places.
+RISK_DIFFERENCES = {"roc": "roc_change", "log_loss": "log_loss_change", "brier": "brier_change"}
+COHORT_DIFFERENCES = {"log_loss": "cohort_log_loss_change", "brier": "cohort_brier_change"}
 NO_ESTIMATE = None, None, None
 
 
@@ -45,19 +49,30 @@ def metrics(disclosed: DisclosedResults) -> pl.DataFrame:
 
 
 def verdicts(disclosed: DisclosedResults) -> pl.DataFrame:
+    def figures(judged: DisclosedComparison | None, columns: dict[str, str]) -> list[float | None]:
+        differences = judged.differences if judged else {}
+        return [figure for name in columns for figure in differences.get(name, [None] * 4)[:4]]
+
+    def headers(columns: dict[str, str]) -> dict[str, type]:
+        return {f"{name} {name}_low {name}_high {name}_p": float for name in columns.values()}
+
     rows = []
-    for (model, method), target in product(disclosed.judgements, disclosed.targets):
-        if judged := disclosed.judged(method, target, model):
-            counts = [(judged.in_patients(name) or NO_ESTIMATE)[0] for name in ("recall_c1", "control", "recall_c0")]
-            figures = [figure for name in DIFFERENCES for figure in judged.differences.get(name, [None] * 4)[:4]]
-            overall = disclosed.judged(method, EVERYONE, model)
-            # With one run no test can pass, so no gain would show and no loss has been ruled out.
-            tested = disclosed.cohort.manifest.folds > 1
-            power = (judged.detectable, overall and overall.lowers_benefit) if tested else (None, None)
-            rows.append((method, target.name, judged.verdict.value, judged.events, *counts, *figures, *power, model))
+    for (model, method), judgement in disclosed.judgements.items():
+        overall = disclosed.judged(method, EVERYONE, model)
+        for group in (comparison.group for comparison in judgement.targets):
+            if judged := disclosed.judged(method, group, model):
+                changes = (judged.in_patients(name) or NO_ESTIMATE for name in ("recall_c1", "control", "recall_c0"))
+                start = method, group.name, judged.verdict.value, judged.events, *(change[0] for change in changes)
+                # With one run no test can pass, so no gain would show and no loss has been ruled out.
+                tested = disclosed.cohort.manifest.folds > 1
+                power = (judged.detectable, overall and "net_benefit" in overall.falls) if tested else (None, None)
+                risks = *figures(judged, RISK_DIFFERENCES), *figures(overall, COHORT_DIFFERENCES)
+                rows.append((*start, *figures(judged, DIFFERENCES), *power, *risks, group in disclosed.targets, model))
     types = {"method target verdict": str, "events": int, "more_caught more_than_control more_false_alarms": float}
-    types |= {f"{name} {name}_low {name}_high {name}_p": float for name in DIFFERENCES.values()}
-    return _frame(disclosed, rows, types | {"detectable": int, "lowers_net_benefit": bool})
+    types |= headers(DIFFERENCES) | {"detectable": int, "lowers_net_benefit": bool}
+    return _frame(
+        disclosed, rows, types | headers(RISK_DIFFERENCES) | headers(COHORT_DIFFERENCES) | {"is_target": bool}
+    )
 
 
 def comparisons(disclosed: DisclosedResults) -> pl.DataFrame:

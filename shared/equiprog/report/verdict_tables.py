@@ -3,12 +3,12 @@
 from equiprog.data.groups import Group
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.verdicts import Verdict
-from equiprog.methods.registry import ORIGINAL
+from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.report.heat_maps import Entry, Row, Table, difference, estimate
-from equiprog.report.words import METRIC_WORDS, places
+from equiprog.report.words import METRIC_WORDS, UNDEFINED, places
 
 COSTS = ("precision_c1", "roc", "observed_expected", "calibration_slope", "brier", "net_benefit")
-SHADES = {Verdict.HELPS: 0.2, Verdict.RANKS_BETTER: 0.08, Verdict.HARMS: -0.2}
+SHADES = {Verdict.HELPS: 0.2, Verdict.RANKS_BETTER: 0.08, Verdict.BETTER_CALIBRATED: 0.08, Verdict.HARMS: -0.2}
 
 
 def costs(disclosed: DisclosedResults, group: Group) -> Table:
@@ -22,6 +22,8 @@ def costs(disclosed: DisclosedResults, group: Group) -> Table:
             changes = (judged.in_patients(name) for name in ("recall_c1", "control", "recall_c0"))
             entries = [Entry(judged.verdict, SHADES.get(judged.verdict))] if verdicts else []
             entries += [difference(change, 0, withheld=cell.events != 0) for change in changes]
+            if verdicts and METHODS[rival.method].keeps_order:
+                entries[-2] = Entry(UNDEFINED)  # it has no matched control
             for name in COSTS:
                 change = judged.differences.get(name) or judged.changes.get(name)
                 entries.append(difference(change, places(name, cell), name in cell.hidden))

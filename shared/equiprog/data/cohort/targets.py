@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import chain, zip_longest
-
-import numpy as np
 
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, MISSING, Group
@@ -67,14 +64,17 @@ def _parse(cohort: Cohort, text: str) -> dict[str, str]:
 
 
 def _automatic(cohort: Cohort) -> list[Group]:
+    """The attributes take turns, and each offers its smallest group that has events enough."""
     # A holdout's test outcomes decide nothing, not even the targets.
     counted = cohort.outcome if cohort.manifest.cross_validated else cohort.outcome & (cohort.part != TEST)
-    queues = []
-    for name, attribute in cohort.manifest.attributes.items():
-        groups = [group for group in cohort.groups_of([name]) if group.label != MISSING]
-        events = np.array([cohort.cases(counted & cohort.members(group)) for group in groups], np.int64)
-        places = np.arange(len(groups))
-        depth = np.minimum(places, places[::-1]) * attribute.banded
-        eligible = (events >= FEWEST_EVENTS) & (events < LARGEST_SHARE * cohort.cases(counted))
-        queues.append([groups[place] for place in np.lexsort([-events, depth]) if eligible[place]])
-    return [group for group in chain.from_iterable(zip_longest(*queues)) if group is not None][:MOST_TARGETS]
+    most_events = LARGEST_SHARE * cohort.cases(counted)
+    ranks: dict[Group, tuple[int, int]] = {}
+    for name in cohort.manifest.attributes:
+        # By size, since the groups with the fewest events would be those that were lucky.
+        sizes = {}
+        for group in cohort.groups_of([name]):
+            members = cohort.members(group)
+            if group.label != MISSING and FEWEST_EVENTS <= cohort.cases(counted & members) < most_events:
+                sizes[group] = cohort.cases(members)
+        ranks |= {group: (turn, sizes[group]) for turn, group in enumerate(sorted(sizes, key=sizes.__getitem__))}
+    return sorted(ranks, key=ranks.__getitem__)[:MOST_TARGETS]

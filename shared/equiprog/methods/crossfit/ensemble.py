@@ -1,6 +1,6 @@
 """From the cross-fitted models' scores to one risk and one flag. All of it is fitted on out-of-fold scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,11 +10,13 @@ from scipy.special import expit, logit
 from threadpoolctl import threadpool_limits
 
 from equiprog.arrays import Floats, Integers, Mask
-from equiprog.data.groups import EVERYONE, Membership
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Validation
 from equiprog.evaluation.calibration import IDENTITY
+from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.evaluation.fitted import FittedFold, Prediction
 from equiprog.evaluation.logistic import LogisticProblem
 from equiprog.evaluation.selection import TOLERANCE, Decision
@@ -32,6 +34,8 @@ LEAST_SCORE = 1e-6
 PRIOR_SDS = (0.05, 0.1, 0.2, 0.4)
 # In log-likelihood on held-out inner folds. Where nothing differs, chance seldom gives as much.
 CONVINCING_GAIN = 2.0
+# The log Bayes factor at which a group that is no target is tried.
+PROMISING_GAIN = 1.0
 FURTHEST_DEVIATIONS = 5
 # The prior standard deviation of a group's true sensitivity about the cohort's.
 PRIOR_SD = 0.1
@@ -80,13 +84,13 @@ def fit_ensemble(
     with threadpool_limits(1):
         terms = common.fit(np.repeat([WEIGHT_SD, INTERCEPT_SD, GROUP_SD], [kinds, 1, len(members) - 1]))
         logits = common.offset + common.matrix @ terms
-        for target in targets:
-            rows = members[target]
+        for group in dict.fromkeys([*targets, *_large_groups(cohort, seen, members)]):
+            rows = members[group]
             matrix = expert_columns(fold.inputs.table, seen.rows[rows], logits[rows])
             problem = LogisticProblem(matrix, logits[rows], seen.outcome[rows], weight[rows])
-            if expert := find_expert(problem, inner.fold[rows]):
+            if (group in targets or may_differ(problem)) and (expert := find_expert(problem, inner.fold[rows])):
                 logits[rows] += expert.held_out
-                experts.append((target, expert.coefficients.tolist()))
+                experts.append((group, expert.coefficients.tolist()))
     risks = expit(logits)
     threshold = Decision(IDENTITY, 0).with_threshold_for(seen, risks, request.rule).threshold
     lower = {group: equalising_threshold(seen, risks, members[group], threshold) for group in targets if equal_recall}
@@ -98,6 +102,15 @@ def fit_ensemble(
         lowered=[(target, value) for target, value in lower.items() if value < threshold],
     )
     return Ensemble([model.predictor for model in models], mixture)
+
+
+def _large_groups(cohort: Cohort, seen: Validation, members: Mapping[Group, Mask]) -> list[Group]:
+    """The smallest first, lest a wide group's expert be fitted to the failure of a narrow one inside it."""
+    events = np.zeros_like(cohort.outcome)
+    events[seen.rows] = seen.outcome
+    groups = (group for group in members if group != EVERYONE)
+    large = [group for group in groups if cohort.cases(events & cohort.members(group)) >= FEWEST_EVENTS]
+    return sorted(large, key=lambda group: members[group].sum())
 
 
 def _logits(scores: Floats) -> Floats:
@@ -116,14 +129,32 @@ def expert_columns(table: TableInputs, rows: Integers, logits: Floats) -> Any:
     return sparse.hstack([sparse.csr_matrix(np.column_stack([np.ones(len(rows)), logits])), encoded], "csr", np.float64)
 
 
+def _prior_sd(problem: LogisticProblem, width: float) -> Floats:
+    # The common logit stands for many columns at once, so its slope may move further.
+    return np.append([1, 2 * width], np.full(problem.matrix.shape[1] - 2, width))
+
+
+def may_differ(problem: LogisticProblem) -> bool:
+    """A score test that spares most groups the fits of `find_expert`.
+
+    It is the Bayes factor of an expert against none, from the gradient at none, as if the columns were uncorrelated.
+    """
+    risk, transposed = expit(problem.offset), problem.matrix.T
+    gradient = transposed @ (problem.weight * (problem.outcome - risk))
+    information = transposed.power(2) @ (problem.weight * risk * (1 - risk))
+    variances = np.array([_prior_sd(problem, width) for width in PRIOR_SDS]) ** 2
+    evidence = gradient**2 / (information + 1 / variances) - np.log1p(information * variances)
+    # The constant is left out, since the group's term has already fitted it.
+    return bool(evidence[:, 1:].sum(axis=1).max() / 2 >= PROMISING_GAIN)
+
+
 def find_expert(problem: LogisticProblem, inner_fold: Integers) -> Expert | None:
     """Loosen the prior for as long as held-out inner folds gain by it."""
     held_out = [inner_fold == fold for fold in np.unique(inner_fold)]
     splits = [(problem[~rows], problem.matrix[rows], rows) for rows in held_out]
     common = least = problem.loss(problem.offset)
     for width in PRIOR_SDS:
-        # The common logit stands for many columns at once, so its slope may move further.
-        prior_sd = np.append([1, 2 * width], np.full(problem.matrix.shape[1] - 2, width))
+        prior_sd = _prior_sd(problem, width)
         changes, fits = np.zeros(len(inner_fold)), [seen.fit(prior_sd) for seen, _, _ in splits]
         for coefficients, (_, matrix, rows) in zip(fits, splits, strict=True):
             changes[rows] = matrix @ coefficients

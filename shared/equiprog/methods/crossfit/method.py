@@ -1,4 +1,4 @@
-"""Crossfit: one model for everyone, which may hold an expert for a target."""
+"""Crossfit: one model for everyone, which may hold an expert for any group."""
 
 from collections.abc import Mapping
 from statistics import median_low
@@ -30,7 +30,8 @@ def trees_for(rows: int) -> LightGBMSettings:
 class Crossfit(base.Method):
     title = "Crossfit"
     description = "Averages the study's model and boosted trees over five parts of the patients, and calibrates them."
-    adjusts_targets = True
+    adjusts_groups = True
+    complexity = base.Complexity.ENSEMBLE
     equal_recall = False
 
     def plan(self, fold: Fold, request: Request, options: base.TrainingOptions) -> FoldPlan:
@@ -69,6 +70,7 @@ class EqualRecallCrossfit(Crossfit):
     description = "As crossfit, with a lower threshold for a target whose sensitivity is below the cohort's."
     equal_recall = True
     risks_of = "crossfit"
+    complexity = base.Complexity.ENSEMBLE_WITH_THRESHOLDS
 
 
 def _inner_folds(fold: Fold) -> InnerFolds:

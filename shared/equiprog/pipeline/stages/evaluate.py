@@ -1,5 +1,6 @@
 """The evaluate stage: models or given scores in; test predictions, their metrics and verdicts out."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -7,14 +8,16 @@ from itertools import combinations
 import numpy as np
 
 from equiprog.arrays import Mask
+from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group
 from equiprog.errors import NotApplicable
+from equiprog.evaluation.differences import flag_differences, loss_differences
 from equiprog.evaluation.disparity import FEWEST_EVENTS, chance_by_attribute
 from equiprog.evaluation.fitted import RoutedModel
 from equiprog.evaluation.intervals import paired_changes
 from equiprog.evaluation.results import Evaluation, Predictions, ScorePair, ScorePairs, score_groups
 from equiprog.evaluation.sample import Sample, measure
-from equiprog.evaluation.verdicts import Judgement, compare, corrected, differences, judge_targets
+from equiprog.evaluation.verdicts import CohortEffect, Judgement, allow_for_groups, compare, losers
 from equiprog.methods.base import FoldFit, Request
 from equiprog.methods.registry import METHODS
 from equiprog.models.trained import TrainedModel
@@ -72,10 +75,14 @@ def routed(job: RouteJob, workspace: Workspace) -> tuple[Evaluation, Predictions
         refusals.append(evaluation.not_applicable)
     if all(refusals):
         return result(not_applicable=refusals[0]), None
+    predictions = _route(routes, uncorrected, cohort)
+    return result(metrics=score_groups(cohort, predictions, job.groups, original.threshold_probability)), predictions
+
+
+def _route(routes: Sequence[tuple[Group, Predictions]], uncorrected: Predictions, cohort: Cohort) -> Predictions:
     deployed = RoutedModel([*routes, (EVERYONE, uncorrected)])
     predicted = deployed.predict(np.arange(len(uncorrected.row)), cohort.membership.take(uncorrected.row))
-    predictions = Predictions(uncorrected.row, uncorrected.fold, *predicted)
-    return result(metrics=score_groups(cohort, predictions, job.groups, original.threshold_probability)), predictions
+    return Predictions(uncorrected.row, uncorrected.fold, *predicted)
 
 
 def post_process_every_group(job: EveryGroupJob, workspace: Workspace) -> None:
@@ -121,39 +128,68 @@ def give_verdicts(job: VerdictJob, workspace: Workspace) -> None:
     cohort, (baseline, uncorrected) = workspace.cohort(job.cohort), workspace.evaluation(job.original)
     original = uncorrected.sample(cohort, baseline.threshold_probability)
     members = {group: cohort.members(group)[uncorrected.row] for group in job.groups}
-
-    def tested(key: str) -> Sample | None:
-        if key == job.original:
-            return original
-        evaluation, predictions = workspace.evaluation(key)
-        if evaluation.not_applicable:
-            return None
-        return replace(original, score=predictions.score, risk=predictions.risk, flagged=predictions.flagged)
-
-    judgement, deployed, pairs = Judgement(method=job.method, model=job.model), tested(job.deployed), {}
+    judgement, deployed = Judgement(method=job.method, model=job.model), _tested(job.deployed, original, workspace)
     if deployed is None:
         artifacts.save(workspace.store, job.key, judgement, {})
         return
+    targets = {}
     if job.deployed != job.original:
         for target, key in job.targets:
-            if sample := deployed if key == job.deployed else tested(key):
-                pairs[target] = original.take(members[target]), sample.take(members[target])
-        large = [metrics.group for metrics in baseline.metrics if metrics.cases[0] >= FEWEST_EVENTS]
-        judgement = Judgement(
-            method=job.method,
-            model=job.model,
-            targets=judge_targets(pairs),
-            cohort=compare(EVERYONE, original, deployed),
-            separable=METHODS[job.method].targeted and all(map(cohort.may_read, pairs)),
-            losers=_losers(original, deployed, {group: members[group] for group in large if group != EVERYONE}),
-        )
+            if sample := deployed if key == job.deployed else _tested(key, original, workspace):
+                targets[target] = sample.take(members[target])
+        sizes = {metrics.group: metrics.cases[0] for metrics in baseline.metrics if metrics.group != EVERYONE}
+        large = {group: members[group] for group, cases in sizes.items() if cases >= FEWEST_EVENTS}
+        judgement = _judge(job, cohort, original, deployed, targets, members, large)
+        if 0 < len(judgement.served) < len(judgement.targets):
+            keys = dict(job.targets)
+            routes = [(target.group, workspace.evaluation(keys[target.group])[1]) for target in judgement.served]
+            restricted = _sample_of(_route(routes, uncorrected, cohort), original)
+            found = flag_differences(original, restricted) | loss_differences(original, restricted)
+            effect = CohortEffect(differences=found, losers=losers(original, restricted, large))
+            judgement = judgement.model_copy(update={"restricted": effect})
     # As in the disparity itself, a target has its own model and, unless one model serves all, others the original.
     base = deployed if all(key == job.deployed for _, key in job.targets) else original
-    chance = chance_by_attribute(base, members, {target: sample.flagged for target, (_, sample) in pairs.items()})
+    chance = chance_by_attribute(base, members, {target: sample.flagged for target, sample in targets.items()})
     artifacts.save(workspace.store, job.key, judgement, chance)
 
 
-def _losers(original: Sample, deployed: Sample, members: dict[Group, Mask]) -> list[Group]:
-    found = {group: differences(original.take(rows), deployed.take(rows)) for group, rows in members.items()}
-    family = {group: changes["balanced_accuracy"] for group, changes in found.items() if "balanced_accuracy" in changes}
-    return [group for group, difference in corrected(family).items() if difference.falls]
+def _judge(
+    job: VerdictJob,
+    cohort: Cohort,
+    original: Sample,
+    deployed: Sample,
+    targets: Mapping[Group, Sample],
+    members: Mapping[Group, Mask],
+    large: Mapping[Group, Mask],
+) -> Judgement:
+    """`targets` has each one's rows under the model that serves it. The `large` groups have events enough to judge."""
+    method = METHODS[job.method]
+    comparisons = [
+        compare(target, original.take(members[target]), sample, method.keeps_order)
+        for target, sample in targets.items()
+    ]
+    for group, rows in large.items():
+        if method.adjusts_groups and group not in targets:
+            comparisons.append(compare(group, original.take(rows), deployed.take(rows), every_metric=False))
+    overall = compare(EVERYONE, original, deployed)
+    if method.targeted:
+        # Scores from several models or calibrations are on no one scale.
+        overall.differences.pop("roc", None)
+    return Judgement(
+        method=job.method,
+        model=job.model,
+        targets=allow_for_groups(comparisons),
+        cohort=overall,
+        separable=method.targeted and all(map(cohort.may_read, targets)),
+        losers=losers(original, deployed, large),
+        complexity=method.complexity,
+    )
+
+
+def _tested(key: str, original: Sample, workspace: Workspace) -> Sample | None:
+    evaluation, predictions = workspace.evaluation(key)
+    return None if evaluation.not_applicable else _sample_of(predictions, original)
+
+
+def _sample_of(predictions: Predictions, original: Sample) -> Sample:
+    return replace(original, score=predictions.score, risk=predictions.risk, flagged=predictions.flagged)
