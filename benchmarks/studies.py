@@ -13,9 +13,9 @@ from benchmarks.inputs import BRIEF, DP_ALONE, LONG, SMALL, STUDY, WIDE, Shape
 from equiprog import run_study
 from equiprog.pipeline.jobs import PreprocessJob, ReportJob
 from equiprog.pipeline.plan import plan_study
+from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.stages.report import assemble
 from equiprog.pipeline.workspace import Workspace
-from equiprog.report.files import JOB
 from equiprog.store.directory import DirectoryStore
 from tests.helpers.environment import EQUIPROG
 from tests.helpers.tables import SEER_ROWS, SEER_STUDY, seer_sized_table, support2_study, write_study
@@ -25,7 +25,7 @@ THREE_FOLDS = {"protocol": {"folds": 3}}
 
 
 def report_job(results: Path) -> tuple[ReportJob, Workspace]:
-    job = ReportJob.model_validate_json((results / JOB).read_bytes())
+    job = ResultsFolder(results).job()
     return job, Workspace(DirectoryStore(results / "private" / "store"))
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from xml.etree.ElementTree import ParseError
 
@@ -54,12 +54,11 @@ class BucketStore:
     def put(self, key: str, content: bytes) -> bool:
         def write() -> bool:
             # The client has no conditional put of its own.
-            url = self._client.presigned_put_object(self._bucket, key)
             headers = {"If-None-Match": "*", "Content-Length": str(len(content))}
-            response = self._http.request("PUT", url, body=io.BytesIO(content), headers=headers)
-            if response.status not in (HTTPStatus.OK, HTTPStatus.PRECONDITION_FAILED):
-                raise S3Error.fromxml(response) if response.data else MinioException(response.reason)
-            return response.status == HTTPStatus.OK
+            expected = HTTPStatus.OK, HTTPStatus.PRECONDITION_FAILED
+            return (
+                self._request("PUT", key, expected, body=io.BytesIO(content), headers=headers).status == HTTPStatus.OK
+            )
 
         with suppress(KeyError):
             return self._call(f"write {key}", write)
@@ -82,13 +81,41 @@ class BucketStore:
         return []
 
     def delete(self, key: str) -> None:
+        def hides_only() -> bool:
+            # The client does not pass on the header by which a versioned bucket says so.
+            return "x-amz-delete-marker" in self._request("DELETE", key, (HTTPStatus.NO_CONTENT, HTTPStatus.OK)).headers
+
         with suppress(KeyError):
-            self._call(f"delete {key}", lambda: self._client.remove_object(self._bucket, key))
+            if self._call(f"delete {key}", hides_only):
+                self._remove([version for version in self._versions(key) if version.name == key], key)
 
     def clear(self, folder: str) -> None:
-        objects = [DeleteObject(key) for key in self.keys(folder)]
-        if refused := self._call(f"delete {folder}", lambda: list(self._client.remove_objects(self._bucket, objects))):
+        with suppress(KeyError):
+            self._remove(self._versions(f"{folder}/"), folder)
+
+    def _versions(self, prefix: str) -> list[DeleteObject]:
+        """In a versioned bucket, an object that was deleted by its name alone can still be read by its version."""
+
+        def listed(versions: bool) -> list[DeleteObject]:
+            entries = self._client.list_objects(self._bucket, prefix, recursive=True, include_version=versions)
+            try:
+                return [DeleteObject(str(entry.object_name), entry.version_id) for entry in entries]
+            except S3Error as error:
+                if versions and error.code == "NotImplemented":
+                    return listed(versions=False)
+                raise
+
+        return self._call(f"list the versions of {prefix}", partial(listed, versions=True))
+
+    def _remove(self, objects: list[DeleteObject], what: str) -> None:
+        if refused := self._call(f"delete {what}", lambda: list(self._client.remove_objects(self._bucket, objects))):
             raise RunError(f"The store could not delete {refused[0].name}: {refused[0].code}.")
+
+    def _request(self, method: str, key: str, expected: tuple[int, ...], **options: Any) -> urllib3.BaseHTTPResponse:
+        response = self._http.request(method, self._client.get_presigned_url(method, self._bucket, key), **options)
+        if response.status not in expected:
+            raise S3Error.fromxml(response) if response.data else MinioException(response.reason)
+        return response
 
     def _make_bucket(self) -> None:
         try:

@@ -15,9 +15,10 @@ from equiprog.evaluation.results import Evaluation
 from equiprog.pipeline.jobs import PreprocessJob, ReportJob, cohort_key, data_folder, source_key
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.report.files import JOB, ReportManifest
-from equiprog.store import artifacts
+from equiprog.store import artifacts, records
 from equiprog.store.directory import DirectoryStore
-from equiprog_services.worker.ledger import Ending, Ledger, Record, Submission, parsed
+from equiprog.store.records import DamagedRecord, NewerFormat
+from equiprog_services.worker.ledger import Ending, Ledger, Record, Submission
 from equiprog_services.worker.messages import ID_PATTERN, Heartbeat, new_id
 from equiprog_services.worker.redis_state import RedisState
 from equiprog_services.worker.settings import ServiceSettings
@@ -49,30 +50,61 @@ class Client:
         job = submission.preprocess()
         plan_study(submission.study, job, read_cohort(content, job.settings))
         self.workers()
-        # Registered first, so that `delete` can find whatever an upload that is cut short leaves.
-        self._ledger.register(submission)
-        try:
-            self._claim_data(submission)
-            if not self._store.has(source_key(checksum)):
-                self._store.put(source_key(checksum), content)
-            if not self._store.has(_reference(submission)):
-                raise RunError(f"Study {submission.id} was deleted during its upload.")
-            self._ledger.activate(submission.id)
-        except BaseException:
-            with suppress(RunError):
-                self._remove(submission)
-            raise
+        with self._redis.uploading(submission.id):
+            self._upload(submission, content)
         self._redis.wake_coordinator()
         return submission.id
 
+    def _upload(self, submission: Submission, content: bytes) -> None:
+        study, source = submission.id, source_key(submission.checksum)
+        # Registered first, so that `delete` and the coordinator can find whatever an upload that is cut short leaves.
+        self._ledger.register(submission)
+        try:
+            self._claim_data(submission)
+            if not self._holds(source, content):
+                self._store.put(source, content)
+            if not self._store.has(_reference(data_folder(submission.checksum), study)):
+                raise RunError(f"Study {study} was deleted during its upload.")
+            self._ledger.activate(study)
+        except BaseException as error:
+            try:
+                self._remove(study, [data_folder(submission.checksum)])
+            except RunError:
+                raise RunError(f"{error} To remove what was uploaded: `equiprog delete {study}`.".lstrip()) from None
+            raise
+
+    def _holds(self, key: str, content: bytes) -> bool:
+        """A copy that differs is damaged, and is removed."""
+        with suppress(KeyError):
+            if self._store.get(key) == content:
+                return True
+            self._store.delete(key)
+        return False
+
     def status(self, study: str) -> StudyStatus:
-        return self._status(self._submission(study))
+        try:
+            if re.fullmatch(ID_PATTERN, study) and (status := self._status(study)):
+                return status
+        except DamagedRecord as error:
+            return _unreadable(study, f"{error} Delete the study, and submit it again.")
+        raise InputError(f"No study has the id {study!r}. `equiprog status` lists them.")
 
     def statuses(self) -> list[StudyStatus]:
-        return [self._status(submission) for submission in self._ledger.submissions()]
+        found = []
+        for study in self._ledger.studies():
+            try:
+                found.append(self.status(study))
+            except NewerFormat as error:
+                found.append(_unreadable(study, str(error)))
+            except InputError:
+                continue  # deleted meanwhile
+        return sorted(found, key=lambda status: status.submitted or datetime.max.replace(tzinfo=UTC))
 
     def results(self, study: str) -> Ending:
-        status, ending = self.status(study), self._ledger.ending(study)
+        status = self.status(study)
+        if status.state == "unreadable":
+            raise RunError(*status.notes)
+        ending = self._ledger.ending(study)
         if not (ending and ending.report):
             problem = f"Study {study} has no results: its state is {status.state}."
             raise RunError("\n".join([problem, *status.failure_lines()]))
@@ -85,7 +117,8 @@ class Client:
         ending = self.results(study)
         with ResultsFolder(out) as folder:
             report, files = artifacts.load(self._store, ending.report, ReportManifest)
-            self._copy_for_export(ReportJob.model_validate_json(files[JOB].tobytes()), DirectoryStore(folder.store))
+            job = records.parse(ReportJob, files[JOB].tobytes(), f"The report of study {study}")
+            self._copy_for_export(job, DirectoryStore(folder.store))
             folder.publish({name: file.tobytes() for name, file in files.items()}, ending.run_record.encode())
         return report.summary
 
@@ -93,10 +126,11 @@ class Client:
         """The cohort, the test results and the folds' chosen models, which `export` reads."""
 
         def copy(keys: Iterable[str]) -> None:
-            for key in keys:
-                # A lost result must not cost the user the report; `export` names the lack, or trains a model again.
+            # A lost result must not cost the user the report; `export` names the lack, or trains a model again.
+            for key in artifacts.discard_damaged(local, keys):
                 with suppress(KeyError):
                     local.put(key, self._store.get(key))
+                artifacts.discard_damaged(local, [key])
 
         copy([cohort_key(job.cohort), *job.needs])
         for key in filter(local.has, job.evaluations):
@@ -117,21 +151,29 @@ class Client:
     def delete(self, study: str) -> list[str]:
         """Returns the other studies that use its data. If there are any, the data stays."""
         self.cancel(study)
-        return self._remove(self._submission(study))
+        return self._remove(study, self._ledger.data_of(study) or self._unreferenced_data(study))
 
-    def _submission(self, study: str) -> Submission:
-        if re.fullmatch(ID_PATTERN, study) and (submission := self._ledger.submission(study)):
-            return submission
-        raise InputError(f"No study has the id {study!r}. `equiprog status` lists them.")
+    def _unreferenced_data(self, study: str) -> list[str]:
+        """Of a study that has no reference, as after a `delete` that was cut short."""
+        try:
+            submission = self._ledger.submission(study)
+        except DamagedRecord:
+            folders = {"/".join(key.split("/")[:2]) for key in self._store.keys("data")}
+            return [folder for folder in folders if not self._ledger.users_of(folder)]
+        return [data_folder(submission.checksum)] if submission else []
 
-    def _status(self, submission: Submission) -> StudyStatus:
-        active = self._ledger.is_active(submission.id)
-        if ending := self._ledger.ending(submission.id):
+    def _status(self, study: str) -> StudyStatus | None:
+        active = self._ledger.is_active(study)
+        if not self._store.has(f"submissions/{study}"):
+            return None
+        if ending := self._ledger.ending(study):
             return ending.status
+        if not (submission := self._ledger.submission(study)):
+            return None
         status = submission.status("waiting" if active else "uploading")
         try:
             if published := self._redis.get_status(submission.id):
-                status = parsed(StudyStatus, published, f"The status of study {submission.id}")
+                status = records.parse(StudyStatus, published, f"The status of study {submission.id}")
                 if not active and not status.ended:
                     return status.ending_as("cancelled")
             return status.with_notes(self._redis.workers()) if active and not status.ended else status
@@ -143,18 +185,25 @@ class Client:
 
     def _claim_data(self, submission: Submission) -> None:
         data = data_folder(submission.checksum)
-        self._ledger.write(_reference(submission), Record())
+        self._ledger.write(_reference(data, submission.id), Record())
         deadline = time.monotonic() + 2 * self.settings.lease_seconds
         while deleting := self._ledger.names(f"tombstones/{data}"):
             if time.monotonic() > deadline:
                 raise RunError(f"This data is being deleted. Finish with `equiprog delete {deleting[0]}`, then submit.")
             time.sleep(self.settings.tick_seconds)
 
-    def _remove(self, submission: Submission) -> list[str]:
-        data, study = data_folder(submission.checksum), submission.id
+    def _remove(self, study: str, folders: list[str]) -> list[str]:
+        self._ledger.retire(study)
+        others = [other for data in folders for other in self._release(data, study)]
+        self._ledger.erase(study)
+        with suppress(RedisError):
+            self._redis.delete_status(study)
+        return others
+
+    def _release(self, data: str, study: str) -> list[str]:
+        """Remove the data unless other studies use it, and return those."""
         tombstone = f"tombstones/{data}/{study}"
-        self._ledger.deactivate(study)
-        self._store.delete(_reference(submission))
+        self._store.delete(_reference(data, study))
         others = self._ledger.users_of(data)
         if not others:
             try:
@@ -169,9 +218,6 @@ class Client:
                 raise RunError(f"Cannot reach Redis to see if a worker still writes: {error}") from None
             finally:
                 self._store.delete(tombstone)
-        self._ledger.erase(study)
-        with suppress(RedisError):
-            self._redis.delete_status(study)
         return others
 
     def _wait_for_workers(self, data: str, study: str) -> None:
@@ -182,5 +228,9 @@ class Client:
             time.sleep(self.settings.tick_seconds)
 
 
-def _reference(submission: Submission) -> str:
-    return f"references/{data_folder(submission.checksum)}/{submission.id}"
+def _reference(data: str, study: str) -> str:
+    return f"references/{data}/{study}"
+
+
+def _unreadable(study: str, cause: str) -> StudyStatus:
+    return StudyStatus(id=study, name="", submitted=None, state="unreadable", notes=[cause])

@@ -9,11 +9,10 @@ from equiprog.demo import simulate_cohort
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.recommendation import recommend, with_better_risks
 from equiprog.evaluation.verdicts import CohortEffect, Judgement
-from equiprog.pipeline.jobs import ReportJob
+from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import Workspace
 from equiprog.report import tables, verdict_words
-from equiprog.report.files import JOB
 from equiprog.store.directory import DirectoryStore
 from tests.helpers.comparisons import DOWN, UP, change, comparison
 from tests.helpers.simulated_studies import TARGET, Trial, judged, reseeds, simulated, with_sound_groups
@@ -127,7 +126,7 @@ def test_dp_is_no_threshold_effect_on_the_demos_group_and_is_kept_to_it():
 
 def test_stored_judgements_keep_their_figures_and_help_no_new_target(stored_release):
     folder = stored_release / "results"
-    job = ReportJob.model_validate_json((folder / JOB).read_bytes())
+    job = ResultsFolder(folder).job()
     disclosed = DisclosedResults(
         load_results(job, Workspace(DirectoryStore(folder / "private/store"))), shareable=False
     )

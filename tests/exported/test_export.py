@@ -14,6 +14,7 @@ from equiprog.cli.main import main
 from equiprog.demo import simulate_cohort
 from equiprog.errors import InputError
 from equiprog.exported.export import export
+from equiprog.store import records
 
 DIFFERENT, MEN = "group=different", "sex=male"
 STUDY = {
@@ -190,8 +191,9 @@ def test_nothing_of_the_users_is_replaced_and_no_damaged_model_loads(exported, t
     NEW.write_csv(data)
     assert main(["predict", str(folder), str(data), "--out", str(data)]) == 2
     manifest, weights = json.loads((folder / "model.json").read_text()), (folder / "weights.safetensors").read_bytes()
+    del manifest["crc32"]
     for change, end, message in ({"format_version": 3}, None, "format version"), ({}, -1, "is damaged, or of another"):
-        (tmp_path / "model.json").write_text(json.dumps(manifest | change))
+        (tmp_path / "model.json").write_text(records.dump(manifest | change).decode())
         (tmp_path / "weights.safetensors").write_bytes(weights[:end])
         with pytest.raises(InputError, match=message):
             equiprog.load_model(tmp_path)

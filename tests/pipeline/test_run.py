@@ -42,7 +42,7 @@ def results(out):
     """Every file for the user, less what `run.json` says about how the work was done."""
     paths = [path for folder in (out, out / "private") for path in folder.glob("[!.]*") if path.is_file()]
     files = {path.relative_to(out).as_posix(): path.read_bytes() for path in paths}
-    record = json.loads(files["run.json"]) | dict.fromkeys(["seconds", "workers", "models_trained"])
+    record = json.loads(files["run.json"]) | dict.fromkeys(["seconds", "workers", "models_trained", "crc32"])
     return files | {"run.json": record}
 
 

@@ -31,6 +31,8 @@ def handle_with_faults(job, workspace):
             os.kill(os.getpid(), signal.SIGKILL)
         if (FAULTS / f"raise-{name}").exists():
             raise ValueError((FAULTS / f"raise-{name}").read_text())
+        if (FAULTS / f"damage-{name}").exists():
+            workspace.store.put(key, b"damaged")
         if (hold := FAULTS / f"hold-{name}").exists():
             (FAULTS / f"held-{os.getpid()}").touch()
             while hold.exists():

@@ -105,8 +105,8 @@ class Stack(Cluster):
                 start()
         for file in self.faults.iterdir():
             file.unlink()
-        for submission in self.ledger.submissions():
-            self.client.delete(submission.id)
+        for study in self.ledger.studies():
+            self.client.delete(study)
         # A job of the last test may have begun since.
         (self.faults / "begun").unlink(missing_ok=True)
         for name in USUAL:

@@ -13,6 +13,7 @@ from equiprog.config.study_file import load_study
 from equiprog.errors import RunError
 from equiprog.pipeline.jobs import SERVICES, data_folder, source_key
 from equiprog.pipeline.local import run_locally
+from equiprog.store import records
 from equiprog_services.bucket import BucketStore
 from equiprog_services.worker.ledger import Record
 from tests.helpers.cluster import Cluster, free_port, wait_for
@@ -101,11 +102,12 @@ def test_settings_come_from_files_too_and_a_wrong_one_is_named(stack, tmp_path):
 
 def test_a_record_of_a_later_version_is_named_and_stops_no_other_study(stack):
     study = "0" * 12
-    stack.store.put(f"submissions/{study}", b'{"format_version": 1, "novelty": 1}')
+    stack.store.put(f"submissions/{study}", records.dump({"format_version": 1, "novelty": 1}))
     stack.ledger.activate(study)
     try:
         done = stack.command("status", study)
         assert (done.returncode, done.stderr.count("\n"), "later version" in done.stderr) == (2, 1, True)
+        assert "later version" in stack.client.statuses()[0].headline()
         stack.assert_completes(stack.client.submit(stack.study))
     finally:
         stack.ledger.deactivate(study)

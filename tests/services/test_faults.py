@@ -294,7 +294,7 @@ def test_a_worker_cut_off_from_redis_leaves_nothing_of_deleted_data(stack):
         worker = Worker(stack.settings, Heartbeat(name="far", service="train", version=""), outlast_a_delete, None)
     message = JobMessage(id="0" * 12, study=study, job=TrainJob(experiments=tuple(stack.plan.experiments)[:1]))
     worker.receive(message.id, message.model_dump_json())
-    assert stack.ledger.submissions() == stack.store.keys("data") == []
+    assert stack.ledger.studies() == stack.store.keys("data") == []
 
 
 def test_an_error_that_quotes_a_patient_is_reported_without_its_text(stack):

@@ -6,6 +6,7 @@ import polars as pl
 
 from equiprog.exported.export import export
 from equiprog.store.directory import DirectoryStore
+from equiprog.store.records import verified
 from equiprog_services.worker.ledger import FailedAttempt, Ledger
 from tests.helpers.cluster import wait_for
 
@@ -54,4 +55,4 @@ def test_attempts_and_failures_are_read_and_written_with_the_field_names_of_the_
     assert old.failures(study) == [failure]
     new.open_attempt(*old.open_attempts(study))
     new.add_failure(study, failure)
-    assert {key: json.loads(new.store.get(key)) for key in new.store.keys("progress")} == records
+    assert {key: verified(new.store.get(key), key)[0] for key in new.store.keys("progress")} == records

@@ -11,8 +11,12 @@ from sklearn.metrics import roc_auc_score
 
 from equiprog import load_model
 from equiprog.cli.main import main
-from equiprog.pipeline.studies import StudyOutput
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.pipeline.results_folder import ResultsFolder
+from equiprog.pipeline.stages.report import load_results
+from equiprog.pipeline.workspace import Workspace
 from equiprog.store.artifacts import MANIFEST
+from equiprog.store.directory import DirectoryStore
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +46,9 @@ def test_a_results_folder_gives_a_model(stored_release, method):
 
 
 def test_a_results_folder_gives_findings(stored_release):
-    assert StudyOutput(stored_release / "results", [])._private.findings.tested
+    folder = ResultsFolder(stored_release / "results")
+    results = load_results(folder.job(), Workspace(DirectoryStore(folder.store)))
+    assert DisclosedResults(results, shareable=False).findings.tested
 
 
 def test_its_study_runs_again_in_a_results_folder():

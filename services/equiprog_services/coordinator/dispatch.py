@@ -2,15 +2,19 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, permutations
 
 from equiprog.errors import RunError
 from equiprog.pipeline.jobs import WORK_VERSION, Service
 from equiprog.pipeline.schedule import WorkerCapacity
-from equiprog.store.artifacts import NewerFormat
+from equiprog.store import records
+from equiprog.store.artifacts import DamagedResult
+from equiprog.store.records import DamagedRecord, NewerFormat
 from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.coordinator.tracker import Tracker
+from equiprog_services.coordinator.uploads import UploadWatch
 from equiprog_services.worker.app import celery_app, send
 from equiprog_services.worker.ledger import FailedAttempt, Ledger
 from equiprog_services.worker.logs import log, log_failure
@@ -23,6 +27,7 @@ from equiprog_services.worker.settings import ServiceSettings
 SENT_PER_WORKER, SENT_PER_GPU = 3, 1
 TRAIN_QUEUES: tuple[Queue, Queue] = "train", "gpu"
 DIED = "Its process died, most likely for lack of memory."
+KEEPS_DAMAGING = "Its stored result was damaged each time. Check the store's disks."
 
 
 class InFlightJobs:
@@ -67,6 +72,7 @@ class Dispatcher:
         """Forget everything, so that the next scan rebuilds it from the store."""
         self._trackers: dict[str, Tracker] = {}
         self.in_flight = InFlightJobs(grace_seconds=2 * self._settings.heartbeat_seconds)
+        self._uploads = UploadWatch(self._ledger, self._redis, self._settings.lease_seconds)
         self._next_scan = 0.0
 
     def handle_events(self, events: list[JobOutcome | None]) -> None:
@@ -101,6 +107,7 @@ class Dispatcher:
         for study, tracker in list(self._trackers.items()):
             tracker.most_workers = max(tracker.most_workers, sum(self._workers[queue] for queue in TRAIN_QUEUES))
             self._publish_status(study, tracker)
+        self._uploads.cancel_abandoned()
 
     def _scan(self) -> None:
         active = self._ledger.active()
@@ -113,12 +120,14 @@ class Dispatcher:
                     self._start_tracking(study)
                 except NewerFormat:
                     log.error("study=%s was submitted by a later version, and waits for its coordinator", study)
+                except DamagedRecord as error:
+                    log.error("study=%s cannot run: %s", study, error)
+                    self._ledger.retire(study)
         self._next_scan = time.monotonic() + self._settings.lease_seconds
 
     def _start_tracking(self, study: str) -> None:
-        submission = self._ledger.submission(study)
-        if not submission or self._ledger.ending(study):
-            self._ledger.deactivate(study)
+        if self._ledger.has_ended(study) or not (submission := self._ledger.submission(study)):
+            self._ledger.retire(study)
             return
         # Attempts are read before results, so a job that ends in between is found among the one or the other.
         attempts, tracker = self._ledger.open_attempts(study), Tracker(submission, self._ledger)
@@ -139,6 +148,8 @@ class Dispatcher:
                 tracker.set_plan(*future.result())
             except StoreUnreachable:
                 raise
+            except DamagedResult as error:
+                self._make_again([error.key], tracker)
             except Exception as error:
                 tracker.abort("planning", log_failure(f"study={study} planning", error))
             self._hold(list(self.in_flight.deliveries.values()), [study])
@@ -176,6 +187,8 @@ class Dispatcher:
     def _record_outcome(self, delivery: Delivery, outcome: JobOutcome | None) -> None:
         done, owner = bool(outcome and outcome.done), self._trackers.get(delivery.study)
         missing = [] if done else [key for key in delivery.keys if not self._ledger.store.has(key)]
+        if outcome and outcome.damaged:
+            self._make_again(outcome.damaged, owner)
         if not done:
             died = not outcome and self._ledger.was_attempted(delivery)
             cause = DIED if died else outcome and outcome.cause
@@ -196,6 +209,18 @@ class Dispatcher:
         for tracker in self._trackers.values():
             tracker.record(stored, missing)
 
+    def _make_again(self, keys: Sequence[str], finder: Tracker | None) -> None:
+        """These results are damaged or missing. Only the coordinator removes them, so each counts once."""
+        for key in filter(self._ledger.store.has, keys):
+            log.warning("%s is damaged, and will be made again", key)
+            if finder:
+                self._count_failure(finder, FailedAttempt(delivery_id=new_id(), key=key, cause=KEEPS_DAMAGING))
+            self._ledger.store.delete(key)
+        for study, tracker in self._trackers.items():
+            if any(tracker.may_need(key) and not tracker.schedule.lacks(key) for key in keys):
+                tracker.start_over()
+                self._hold(list(self.in_flight.deliveries.values()), [study])
+
     def _count_failure(self, tracker: Tracker, failure: FailedAttempt) -> None:
         try:
             self._ledger.add_failure(tracker.submission.id, failure)
@@ -214,10 +239,13 @@ class Dispatcher:
                 self._ledger.end(study, tracker.ending(status))
             except StoreUnreachable:
                 raise
+            except DamagedResult as error:
+                self._make_again([error.key], tracker)
+                status = tracker.status(set())
             except (RunError, KeyError) as error:
                 tracker.abort("recording the study's end", str(error))
                 status = tracker.status(running)
             else:
                 log.info("study=%s is %s", study, status.state)
                 del self._trackers[study]
-        self._redis.set_status(study, status.model_dump_json())
+        self._redis.set_status(study, records.dump(status))

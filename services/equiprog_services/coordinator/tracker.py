@@ -28,9 +28,6 @@ class Tracker:
 
     def __init__(self, submission: Submission, ledger: Ledger) -> None:
         self.submission, self._ledger, self._preprocess = submission, ledger, submission.preprocess()
-        self.schedule = Schedule({}, [self._preprocess], filter(ledger.store.has, [self._preprocess.key]))
-        self._plan: Plan | None = None
-        self.plan_future: Future[tuple[Plan, Schedule, int]] | None = None
         self.last_turn: Counter[str] = Counter()  # by queue
         self.seconds: dict[str, float] = defaultdict(float)
         self.most_workers = self._models_to_train = 0
@@ -39,8 +36,19 @@ class Tracker:
         self._failed: dict[str, Failure] = {}
         self._aborted: Failure | None = None
         self._pace: deque[tuple[float, int]] = deque(maxlen=PACE_SAMPLES)
+        self.start_over()
         for failure in ledger.failures(submission.id):
             self.count_failure(failure)
+
+    def start_over(self) -> None:
+        """Forget which results are stored, so that planning looks again."""
+        stored = list(filter(self._ledger.store.has, [self._preprocess.key]))
+        self._plan: Plan | None = None
+        self.plan_future: Future[tuple[Plan, Schedule, int]] | None = None
+        self._set_schedule(Schedule({}, [self._preprocess], stored))
+
+    def may_need(self, key: str) -> bool:
+        return key.startswith(f"{self._preprocess.folder}/")
 
     @property
     def awaits_plan(self) -> bool:
@@ -53,11 +61,18 @@ class Tracker:
             if deaths >= ATTEMPTS:
                 raise RunError(f"The coordinator died {deaths} times in planning it, most likely for lack of memory.")
             plan = plan_study(self.submission.study, self._preprocess, Workspace(store).cohort(folder))
+            if store.has(plan.report.key):
+                # No job will read these now, and `fetch` copies them for `export`.
+                artifacts.discard_damaged(store, plan.report.needs)
             schedule = Schedule(plan.experiments, [self._preprocess, *plan.steps], store.keys(folder))
         return plan, schedule, self._ledger.models_lacking_at_first(self.submission.id, schedule.models_to_train)
 
     def set_plan(self, plan: Plan, schedule: Schedule, models_lacking_at_first: int) -> None:
-        self._plan, self.schedule, self._models_to_train = plan, schedule, models_lacking_at_first
+        self._plan, self._models_to_train = plan, models_lacking_at_first
+        self._set_schedule(schedule)
+
+    def _set_schedule(self, schedule: Schedule) -> None:
+        self.schedule, self._failed = schedule, {}
         for key in self._causes:
             self._fail_if_out_of_attempts(key)
 

@@ -14,25 +14,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import AwareDatetime, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, ConfigDict, Field
 
 from equiprog.config.study import StoredStudy
-from equiprog.pipeline.jobs import Checksum, Message, PreprocessJob
-from equiprog.store import Store
-from equiprog.store.artifacts import NewerFormat, refuse_newer
+from equiprog.pipeline.jobs import Checksum, Message, PreprocessJob, source_key
+from equiprog.store import Store, records
+from equiprog.store.records import DamagedRecord
 from equiprog_services.worker.messages import Delivery, Id, new_id
 from equiprog_services.worker.status import State, StudyStatus
 
 Kind = TypeVar("Kind", bound=Message)
-
-
-def parsed(kind: type[Kind], text: bytes, name: str) -> Kind:
-    """Invalid text is taken to be newer: a later release may add a study's key or a method, and keep the format."""
-    refuse_newer(text, name)
-    try:
-        return kind.model_validate_json(text)
-    except ValidationError:
-        raise NewerFormat(f"{name} comes from a later version of equiprog. Upgrade to that version.") from None
 
 
 class Record(Message):
@@ -80,15 +71,24 @@ class Ledger:
         self.store = store
 
     def write(self, key: str, record: Record) -> bool:
-        return self.store.put(key, record.model_dump_json().encode())
+        return self.store.put(key, records.dump(record))
 
     def read(self, key: str, kind: type[Kind]) -> Kind | None:
+        """Raises DamagedRecord or NewerFormat."""
         with suppress(KeyError):
-            return parsed(kind, self.store.get(key), f"The store's record {key}")
+            return records.parse(kind, self.store.get(key), f"The store's record {key}")
         return None
 
+    def _read_progress(self, key: str, kind: type[Kind]) -> Kind | None:
+        """A damaged record of progress is dropped, which costs at most an attempt more or a count."""
+        try:
+            return self.read(key, kind)
+        except DamagedRecord:
+            self.store.delete(key)
+            return None
+
     def _read_all(self, folder: str, kind: type[Kind]) -> list[Kind]:
-        return [record for key in self.store.keys(folder) if (record := self.read(key, kind))]
+        return [record for key in self.store.keys(folder) if (record := self._read_progress(key, kind))]
 
     def names(self, folder: str) -> list[str]:
         return [key.rpartition("/")[2] for key in self.store.keys(folder)]
@@ -99,8 +99,12 @@ class Ledger:
     def submission(self, study: str) -> Submission | None:
         return self.read(f"submissions/{study}", Submission)
 
-    def submissions(self) -> list[Submission]:
-        return sorted(self._read_all("submissions", Submission), key=lambda submission: submission.submitted)
+    def studies(self) -> list[str]:
+        return self.names("submissions")
+
+    def uploading(self) -> set[str]:
+        """In the order in which a study passes through these, so that one that moves on meanwhile is left out."""
+        return set(self.studies()) - set(self.active()) - set(self.names("endings"))
 
     def activate(self, study: str) -> None:
         self.write(f"active/{study}", Record())
@@ -117,6 +121,11 @@ class Ledger:
     def users_of(self, data_folder: str) -> list[str]:
         return self.names(f"references/{data_folder}")
 
+    def data_of(self, study: str) -> list[str]:
+        """Its data's folder, from the names of the references alone. Empty before its upload."""
+        references = (key.removeprefix("references/").rpartition("/") for key in self.store.keys("references"))
+        return [folder for folder, _, user in references if user == study]
+
     @contextmanager
     def planning(self, study: str) -> Iterator[int]:
         """Yields how many times a coordinator has died in planning this study."""
@@ -130,7 +139,7 @@ class Ledger:
 
     def models_lacking_at_first(self, study: str, lacking_now: int) -> int:
         key = f"progress/{study}/planned"
-        if earlier := self.read(key, Planned):
+        if earlier := self._read_progress(key, Planned):
             return earlier.models_to_train
         self.write(key, Planned(models_to_train=lacking_now))
         return lacking_now
@@ -155,6 +164,16 @@ class Ledger:
 
     def end(self, study: str, ending: Ending) -> None:
         self.write(f"endings/{study}", ending)
+        self.retire(study)
+
+    def has_ended(self, study: str) -> bool:
+        return self.store.has(f"endings/{study}")
+
+    def retire(self, study: str) -> None:
+        """The uploaded file may hold names and other excluded columns, so it goes with the last study that reads it."""
+        for folder in self.data_of(study):
+            if all(user == study or self.has_ended(user) for user in self.users_of(folder)):
+                self.store.delete(source_key(folder.removeprefix("data/")))
         self.deactivate(study)
 
     def ending(self, study: str) -> Ending | None:

@@ -68,6 +68,7 @@ class JobOutcome(Message):
     cause: str = ""
     seconds: float = 0
     device: str = ""  # that trained a bundle
+    damaged: tuple[str, ...] = ()  # results that it needs, and that must be made again
 
 
 class Heartbeat(Message):

@@ -1,7 +1,8 @@
 """What the services share in Redis, beside Celery's queues. Losing all of it costs time, never a result."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import redis
@@ -73,6 +74,28 @@ class RedisState:
     def sharers(self, delivery: Delivery) -> list[str]:
         return [study.decode() for study in self._redis.smembers(self._name("sharers", delivery.id))]
 
+    # Uploads
+
+    @contextmanager
+    def uploading(self, study: str) -> Iterator[None]:
+        """Within this, the coordinator can see that the study's `submit` is alive."""
+        ended = threading.Event()
+
+        def renew() -> None:
+            while not ended.is_set():
+                with suppress(redis.RedisError):
+                    self._redis.set(self._name("upload", study), "", px=self._lease_ms)
+                ended.wait(self._lease_seconds / 6)
+
+        threading.Thread(target=renew, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+
+    def is_uploading(self, study: str) -> bool:
+        return bool(self._redis.exists(self._name("upload", study)))
+
     # Events
 
     def send_outcome(self, outcome: JobOutcome) -> None:
@@ -127,7 +150,7 @@ class RedisState:
 
     # Each running study's status, as JSON
 
-    def set_status(self, study: str, status: str) -> None:
+    def set_status(self, study: str, status: bytes) -> None:
         self._redis.set(self._name("status", study), status, ex=EXPIRY_SECONDS)
 
     def get_status(self, study: str) -> bytes | None:

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime
 from equiprog.pipeline.jobs import Message, Service
 from equiprog_services.worker.messages import Heartbeat, Id
 
-State = Literal["uploading", "waiting", "running", "done", "failed", "cancelled"]
+State = Literal["uploading", "waiting", "running", "done", "failed", "cancelled", "unreadable"]
 
 
 class StageProgress(Message):
@@ -27,7 +27,7 @@ class Failure(Message):
 class StudyStatus(Message):
     id: Id
     name: str
-    submitted: AwareDatetime
+    submitted: AwareDatetime | None  # unknown if its record cannot be read
     state: State
     version: str = ""  # of the work, which workers must match
     stages: dict[str, StageProgress] = {}
@@ -41,7 +41,7 @@ class StudyStatus(Message):
 
     @property
     def ended(self) -> bool:
-        return self.state in ("done", "failed", "cancelled")
+        return self.state in ("done", "failed", "cancelled", "unreadable")
 
     def ending_as(self, state: State) -> "StudyStatus":
         return self.model_copy(update={"state": state, "seconds_left": None, "needs": [], "notes": []})
@@ -59,7 +59,8 @@ class StudyStatus(Message):
         return self.model_copy(update={"notes": notes})
 
     def headline(self) -> str:
-        parts = [self.id, self.submitted.astimezone().strftime("%Y-%m-%d %H:%M"), f"{self.state:9}", self.name]
+        submitted = self.submitted.astimezone().strftime("%Y-%m-%d %H:%M") if self.submitted else ""
+        parts = [self.id, f"{submitted:16}", f"{self.state:9}", self.name]
         if train := self.stages.get("train"):
             parts.append(f"{train.done:,} of {train.planned:,} models")
         if self.seconds_left is not None and not self.notes:

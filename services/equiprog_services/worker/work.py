@@ -14,8 +14,9 @@ from redis.lock import Lock
 
 from equiprog.errors import RunError
 from equiprog.pipeline.devices import Device
-from equiprog.pipeline.jobs import Job
+from equiprog.pipeline.jobs import Job, TrainJob
 from equiprog.pipeline.workspace import Workspace
+from equiprog.store.artifacts import DamagedResult, damaged
 from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.worker.ledger import Ledger
 from equiprog_services.worker.logs import OutageLog, log, log_failure
@@ -106,6 +107,13 @@ class Worker:
             self._handler(job, self._workspace)
         except StoreUnreachable:
             raise
+        except DamagedResult as error:
+            self._remove_if_deleted(delivery, self._ledger)
+            log.warning("%s is handed back: %s is damaged or missing", delivery, error.key)
+            # All at once, or it would come back for each.
+            needs = {key for work in (job.experiments if isinstance(job, TrainJob) else [job]) for key in work.needs}
+            others = damaged(self._ledger.store, sorted(needs - {error.key}))
+            return JobOutcome(delivery_id=delivery.id, damaged=(error.key, *others))
         except Exception:
             self._remove_if_deleted(delivery, self._ledger)
             raise

@@ -6,11 +6,13 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 from equiprog import __version__
 from equiprog.cli import audit, check, demo, export, init, predict, run, schema, services
 from equiprog.errors import InputError, RunError
+from equiprog.terminal import PrintableStream, printable
 
 INTERRUPTED = 130
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -44,9 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # A group's name may not exist in the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        options.command(options)
+        with redirect_stdout(sys.stdout and PrintableStream(sys.stdout)):
+            options.command(options)
     except (InputError, RunError, OSError) as error:
-        print(f"equiprog: {error}", file=sys.stderr)
+        print(printable(f"equiprog: {error}"), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt as interrupt:
         print("equiprog: stopped.", *interrupt.args, file=sys.stderr)

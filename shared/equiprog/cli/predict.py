@@ -13,14 +13,13 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--with", dest="files", action="append", default=[], metavar="KEY=FILE", help="a format's other file"
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="CSV, or Parquet by its ending")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="CSV; or .tsv, .csv.gz or .parquet")
 
 
 def run(options: Namespace) -> None:
-
     from equiprog.exported.folder import load_model
+    from equiprog.exported.predictions_file import check_out, write_predictions
     from equiprog.report.words import counted
-    from equiprog.spreadsheets import to_csv
 
     files = {}
     for text in options.files:
@@ -29,14 +28,11 @@ def run(options: Namespace) -> None:
             raise InputError(f"`--with {text}` is not of the form KEY=FILE, as in stays=stays.csv.")
         files[key] = Path(path)
     out: Path = options.out
-    if out.is_dir() or out.resolve() in {path.resolve() for path in (options.data, *files.values())}:
-        raise InputError(f"{out} is a folder or the data itself. Name a new file in `--out`.")
+    if out.is_file() and out.resolve() in {path.resolve() for path in (options.data, *files.values())}:
+        raise InputError(f"{out} is the data itself. Name a new file in `--out`.")
+    check_out(out)
     table, notes = load_model(options.model).predict_file(options.data, files)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    if out.suffix.lower() in (".parquet", ".pq"):
-        table.write_parquet(out)
-    else:
-        out.write_bytes(to_csv(table))
+    write_predictions(table, out)
     for note in notes:
         print(note, file=sys.stderr)
     print(f"{counted(table.height, 'row')}, {table['flagged'].sum():,} flagged: {out}")

@@ -12,6 +12,7 @@ from equiprog.exported.model import ModelManifest
 from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.pipeline.deployment import DeployedRoute
 from equiprog.report import words
+from equiprog.terminal import printable
 
 METRICS = ("recall_c1", "precision_c1", "recall_c0", "flag_rate", "roc", "observed_expected")
 MARKUP = re.compile(r"[\\`*\[\]|<>&]|(?<!\w)_")
@@ -61,8 +62,8 @@ def write_card(
 
 
 def _as_text(value: object) -> str:
-    """A label or a study's description must not become a link, a tag or another cell."""
-    return MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+    """A label or a study's description must not become a link, a tag or another cell, nor steer a terminal."""
+    return MARKUP.sub(r"\\\g<0>", printable(" ".join(str(value).split())))
 
 
 def _figure(cell: DisclosedMetrics, metric: str) -> str:

@@ -23,7 +23,7 @@ from equiprog.pipeline.jobs import ReportJob, cohort_key
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import Workspace
-from equiprog.report.files import JOB, PRIVATE
+from equiprog.report.files import PRIVATE
 from equiprog.results import StudyResults
 from equiprog.store.directory import DirectoryStore
 
@@ -61,7 +61,7 @@ def export(
             raise InputError(f"The study ran no {kind} {name!r}. {suggestion(name, known)}")
     if method is None and (written or label != first):
         raise InputError("The recommendation has its own targets, and is for a grid's first model. Add `--method`.")
-    with ResultsFolder(Path(results)) as folder:
+    with ResultsFolder(Path(results)).reading() as folder:
         workspace = Workspace(DirectoryStore(folder.store))
         found, recommended = load_results(job, workspace), method is None
         deployment = Deployment(found, job, workspace, label)
@@ -82,11 +82,7 @@ def export(
 
 
 def _finished_job(results: Path) -> ReportJob:
-    try:
-        ResultsFolder(results).check_format()
-        job = ReportJob.model_validate_json((results / JOB).read_bytes())
-    except (OSError, ValueError):
-        raise InputError(f"{results} is not a results folder with its {PRIVATE}/. Run or fetch the study.") from None
+    job = ResultsFolder(results).job()
     if not all(map(DirectoryStore(ResultsFolder(results).store).has, [cohort_key(job.cohort), *job.needs])):
         raise InputError(f"{results / PRIVATE} no longer holds the study's store. Run or fetch the study again.")
     return job

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from pydantic import ValidationError
 
 from equiprog.arrays import Array
 from equiprog.data.groups import EVERYONE
@@ -18,10 +17,11 @@ from equiprog.evaluation.calibration import Calibrator, calibrator_from
 from equiprog.evaluation.fitted import CalibratedModel, RoutedModel
 from equiprog.evaluation.selection import Decision
 from equiprog.exported.model import FORMAT_VERSION, Model, ModelManifest
+from equiprog.files import replace_files
 from equiprog.methods.crossfit.mixture import Mixture
 from equiprog.models.base import Predictor
 from equiprog.models.registry import MODEL_KINDS
-from equiprog.store.artifacts import refuse_newer
+from equiprog.store import records
 
 MANIFEST, WEIGHTS, CARD = "model.json", "weights.safetensors", "MODEL_CARD.md"
 
@@ -58,11 +58,9 @@ def save_model(model: Model, card: str, folder: Path) -> None:
     named = {f"{holder}/{name}": array for holder, arrays in holders.items() for name, array in arrays.items()}
     weights = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in named.items()})
     saved = _Saved(**dict(model.manifest), weights_sha256=hashlib.sha256(weights).hexdigest())
-    folder.mkdir(parents=True, exist_ok=True)
+    files = {MANIFEST: records.dump(saved, indent=1), CARD: card.encode(), WEIGHTS: weights}
     # The weights come last: until they match the manifest the folder does not load, so no card is of another model.
-    (folder / MANIFEST).write_text(saved.model_dump_json(indent=1), encoding="utf-8")
-    (folder / CARD).write_text(card, encoding="utf-8")
-    (folder / WEIGHTS).write_bytes(weights)
+    replace_files({folder / name: content for name, content in files.items()})
 
 
 def load_model(folder: str | PathLike[str]) -> Model:
@@ -74,15 +72,13 @@ def load_model(folder: str | PathLike[str]) -> Model:
     ['row', 'risk', 'flagged', 'model']
     """
     try:
-        manifest = Path(folder, MANIFEST).read_bytes()
-        refuse_newer(manifest, f"The model {folder}", FORMAT_VERSION)
-        saved = _Saved.model_validate_json(manifest)
+        saved = records.parse(_Saved, Path(folder, MANIFEST).read_bytes(), f"The model {folder}", FORMAT_VERSION)
         weights = Path(folder, WEIGHTS).read_bytes()
     except OSError as error:
         raise InputError(
             f"Cannot read {error.filename}: {error.strerror}. Give a folder that `equiprog export` wrote."
         ) from None
-    except ValidationError:
+    except records.DamagedRecord:
         raise InputError(f"{Path(folder, MANIFEST)} is damaged. Export it again.") from None
     if hashlib.sha256(weights).hexdigest() != saved.weights_sha256:
         raise InputError(f"{Path(folder, WEIGHTS)} is damaged, or of another model. Copy or export the folder again.")

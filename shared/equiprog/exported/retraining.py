@@ -1,6 +1,7 @@
 """Training a method once more with no test rows, and putting each model on the scale of those that were tested."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from statistics import median_low
 
@@ -32,6 +33,7 @@ from equiprog.pipeline.plan import Plan, plan_study
 from equiprog.pipeline.stages.evaluate import fit_folds
 from equiprog.pipeline.workspace import MemoryWorkspace
 from equiprog.store import Store
+from equiprog.store.artifacts import DamagedResult
 
 # Of each model's training rows, this many show the distribution of its risks well enough.
 MOST_ROWS = 200_000
@@ -67,7 +69,7 @@ class StopAtEpoch:
 
 
 class FinalTraining:
-    """`store` is the study's. A fold's model that it lacks is trained again, in memory."""
+    """`store` is the study's. A fold's model that is missing or damaged is trained again, in memory."""
 
     def __init__(self, job: ReportJob, label: str, cohort: Cohort, store: Store) -> None:
         self._study = job.study.model_copy(update={"model": job.study.models[label], "explain": False})
@@ -139,7 +141,7 @@ class FinalTraining:
         return predictor, quantile_map(scores, weight, np.concatenate(risks), np.concatenate(weights))
 
     def _fold_model(self, route: DeployedRoute, choice: Choice) -> TrainedModel:
-        if self._store.has(choice.fit):
+        with suppress(DamagedResult):
             return TrainedModel.load(self._store, choice.fit)
         run = self._run(route, choice, self._studied)
         train(run)

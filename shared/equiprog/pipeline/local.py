@@ -3,15 +3,17 @@
 import sys
 import time
 from collections import defaultdict
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from equiprog.config.study import Study
 from equiprog.data.readers.registry import gather
 from equiprog.pipeline.devices import Choice, find_device
-from equiprog.pipeline.jobs import PreprocessJob, is_bundle, source_key
+from equiprog.pipeline.jobs import PreprocessJob, is_bundle
 from equiprog.pipeline.plan import plan_study
-from equiprog.pipeline.pool import execute, timed
+from equiprog.pipeline.pool import execute
 from equiprog.pipeline.progress import Progress, print_estimate
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.run_record import run_record
@@ -23,27 +25,46 @@ from equiprog.store.directory import DirectoryStore
 
 # In seconds of training networks on the cores. A shorter study gains less than starting torch and CUDA costs.
 WORTH_A_GPU = 30
+ATTEMPTS = 3
 
 
 def run_locally(study: Study, out: Path, workers: int, progress: bool = False, device: Choice = "auto") -> list[str]:
     """Bring `out` up to date with the study, reusing what it holds, and return the report's summary."""
+    return run_on(partial(gather, study.data), study, out, workers, progress, device)
+
+
+def run_on(
+    data: Callable[[], bytes], study: Study, out: Path, workers: int, progress: bool = False, device: Choice = "auto"
+) -> list[str]:
+    """`data` gives the content of the study's file."""
+    # Each attempt starts by removing what is damaged. So only damage that comes during one takes another.
+    for _ in range(ATTEMPTS - 1):
+        with suppress(artifacts.DamagedResult):
+            return _attempt(data, study, out, workers, progress, device)
+    return _attempt(data, study, out, workers, progress, device)
+
+
+def _attempt(
+    data: Callable[[], bytes], study: Study, out: Path, workers: int, progress: bool, device: Choice
+) -> list[str]:
     started, insisted = time.perf_counter(), None if device == "auto" else find_device(device)
-    content = gather(study.data)
+    content = data()
     preprocess = PreprocessJob.of(content, study)
     seconds: dict[str, float] = defaultdict(float)
     with ResultsFolder(out) as folder:
         store = DirectoryStore(folder.store)
         workspace = Workspace(store)
-        try:
-            if not store.has(preprocess.key):
-                store.put(source_key(preprocess.checksum), content)
-                del content
-                seconds["preprocess"] = timed(preprocess, workspace)
-        finally:
-            # The cohort has all that is needed, and the file may hold names and other excluded columns.
-            store.delete(source_key(preprocess.checksum))
+        if not _has_cohort(preprocess, workspace):
+            from equiprog.pipeline.stages.preprocess import read_cohort, save_cohort  # brings the table readers
+
+            # The file may hold names and other excluded columns, so it never goes through the store.
+            reading = time.perf_counter()
+            save_cohort(read_cohort(content, preprocess.settings), preprocess, workspace)
+            seconds["preprocess"] = time.perf_counter() - reading
+        del content
         plan = plan_study(study, preprocess, workspace.cohort(preprocess.folder))
-        schedule = Schedule(plan.experiments, plan.steps, store.keys(preprocess.folder))
+        stored = {work.key for work in (*plan.experiments, *plan.steps)}.intersection(store.keys(preprocess.folder))
+        schedule = Schedule(plan.experiments, plan.steps, stored - artifacts.discard_damaged(store, stored))
         long = schedule.network_samples * plan.seconds_per_sample / workers > WORTH_A_GPU
         workspace.device = find_device(device) if device == "auto" and long else insisted
         devices: set[str] = set()
@@ -66,3 +87,12 @@ def run_locally(study: Study, out: Path, workers: int, progress: bool = False, d
         folder.publish({name: file.tobytes() for name, file in files.items()}, record)
         store.keep_only(preprocess.folder)
     return report.summary
+
+
+def _has_cohort(job: PreprocessJob, workspace: Workspace) -> bool:
+    try:
+        workspace.cohort(job.folder)
+    except artifacts.DamagedResult:
+        workspace.store.delete(job.key)
+        return False
+    return True

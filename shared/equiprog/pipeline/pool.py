@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from equiprog.errors import RunError
+from equiprog.interrupts import uninterrupted
 from equiprog.pipeline.devices import Device
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import SERVICES, Job, result_keys
@@ -23,7 +24,7 @@ from equiprog.store.directory import DirectoryStore
 FinishedJobs = Generator[tuple[Job, float], None, None]
 
 
-def timed(job: Job, workspace: Workspace) -> float:
+def _timed(job: Job, workspace: Workspace) -> float:
     started = time.perf_counter()
     handle(job, workspace)
     return time.perf_counter() - started
@@ -35,7 +36,7 @@ def execute(schedule: Schedule, root: Path, workspace: Workspace, workers: int) 
     if workers > 1:
         yield from _in_processes(schedule, root, workers, workspace.device)
     while job := _take(schedule, _capacity(1, workspace.device), for_gpu=True):
-        seconds = timed(job, workspace)
+        seconds = _timed(job, workspace)
         schedule.record(result_keys(job))
         yield job, seconds
 
@@ -65,7 +66,9 @@ def _in_processes(schedule: Schedule, root: Path, workers: int, device: Device |
         while not schedule.finished:
             for for_gpu, pool in pools.items():
                 while free_slots[for_gpu] and (job := _take(schedule, capacity, for_gpu)):
-                    running[pool.submit(_work, job, root, device)] = job, for_gpu
+                    # This may start a worker, which cannot ignore Ctrl-C until it has imported this module.
+                    with uninterrupted():
+                        running[pool.submit(_work, job, root, device)] = job, for_gpu
                     free_slots[for_gpu] -= 1
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 (job, for_gpu), seconds = running.pop(future), future.result()
@@ -95,7 +98,7 @@ def _workspace(root: Path, device: Device | None) -> Workspace:
 
 
 def _work(job: Job, root: Path, device: Device | None) -> float:
-    return timed(job, _workspace(root, device))
+    return _timed(job, _workspace(root, device))
 
 
 def exit_with_parent(parent_pipe: Connection) -> None:

@@ -1,16 +1,22 @@
 """The folder that `--out` names."""
 
+import json
 import shutil
-from contextlib import suppress
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import filelock
 
 from equiprog.errors import InputError, listing
-from equiprog.report.files import FILE_NAMES, PRIVATE
-from equiprog.store.artifacts import refuse_newer
+from equiprog.pipeline.jobs import ReportJob
+from equiprog.report.files import FILE_NAMES, JOB, PRIVATE
+from equiprog.store import records
+from equiprog.store.directory import PARTIAL
 
 RECORD = "run.json"
 
@@ -28,16 +34,17 @@ class ResultsFolder:
     def __enter__(self) -> Self:
         try:
             self._made = [folder for folder in (self._private, self._path) if not folder.exists()]
-            self.check_format()
+            self._record()  # refuses a newer format
             self._refuse_foreign_files()
             self._path.mkdir(parents=True, exist_ok=True)
             self._private.mkdir(mode=0o700, exist_ok=True)
-            self._lock.acquire()
-        except filelock.Timeout:
-            raise InputError(
-                f"Another run is writing to {self._path}. Wait for it, or choose another `--out`."
-            ) from None
+            self._acquire()
+            self._close_private()
+            # A killed run leaves its unfinished writes, and one of 0.1.0 its copy of the data file.
+            for path in (*self.store.glob(f"{PARTIAL}/*"), *self.store.glob("data/*/source")):
+                path.unlink()
         except OSError as error:
+            self._lock.release()
             raise InputError(f"Cannot write to {self._path}: {error.strerror}. Choose another `--out`.") from None
         return self
 
@@ -53,9 +60,51 @@ class ResultsFolder:
             pass
         self._remove_if_new()
 
-    def check_format(self) -> None:
-        if (record := self._path / RECORD).is_file():
-            refuse_newer(record.read_bytes(), f"The results folder {self._path}")
+    @contextmanager
+    def reading(self) -> Iterator[Self]:
+        """Keeps runs out, and changes nothing. A read-only folder cannot be locked, and is read all the same."""
+        with suppress(OSError):
+            self._acquire()
+        try:
+            yield self
+        finally:
+            self._lock.release()
+
+    def job(self) -> ReportJob:
+        """Of the study whose results it holds."""
+        try:
+            self._record()
+            return records.parse(ReportJob, (self._path / JOB).read_bytes(), str(self._path / JOB))
+        except OSError:
+            raise InputError(
+                f"{self._path} is not a results folder with its {PRIVATE}/. Run or fetch the study."
+            ) from None
+        except records.DamagedRecord as error:
+            raise InputError(f"{error} Run or fetch the study again.") from None
+
+    def _record(self) -> dict[str, Any]:
+        """The fields of `run.json`; none if it is absent or damaged, since a run writes it anew."""
+        with suppress(records.DamagedRecord):
+            if (record := self._path / RECORD).is_file():
+                return records.verified(record.read_bytes(), f"The results folder {self._path}")[0]
+        return {}
+
+    def _acquire(self) -> None:
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise InputError(
+                f"Another run is writing to {self._path}. Wait for it, or choose another `--out`."
+            ) from None
+
+    def _close_private(self) -> None:
+        """It may have been made by hand, or copied from elsewhere."""
+        if (mode := stat.S_IMODE(self._private.stat().st_mode)) & 0o077:
+            try:
+                self._private.chmod(mode & ~0o077)
+            except OSError as error:
+                # Some network drives have no such permissions, and restrict access in their own way.
+                print(f"Others may be able to read {self._private}: {error.strerror}.", file=sys.stderr)
 
     def _remove_if_new(self) -> None:
         if self._made:
@@ -64,28 +113,45 @@ class ResultsFolder:
                 with suppress(OSError):
                     path.rmdir() if path.is_dir() else path.unlink()
 
-    def _refuse_foreign_files(self) -> None:
+    def _has_our_record(self) -> bool:
         record = self._path / RECORD
-        begun = (self.store / "data").is_dir() or self._staging.is_dir()
-        if begun or (record.is_file() and b'"equiprog":' in record.read_bytes()):
-            return
-        if taken := [name for name in (RECORD, *FILE_NAMES, f"{PRIVATE}/store") if (self._path / name).exists()]:
+        return record.is_file() and b'"equiprog":' in record.read_bytes()
+
+    def _refuse_foreign_files(self) -> None:
+        if not ((self.store / "data").is_dir() or self._staging.is_dir() or self._has_our_record()):
+            self._refuse_replacing([RECORD, *FILE_NAMES, f"{PRIVATE}/store"])
+
+    def _refuse_replacing(self, names: Iterable[str]) -> None:
+        if taken := [name for name in names if (self._path / name).exists()]:
             raise InputError(
                 f"{self._path} holds {listing(taken)}, which equiprog did not write and would replace. "
                 "Move them, or choose another `--out`."
             )
+
+    def _written(self) -> list[str]:
+        """The files of the last run, the shareable ones first."""
+        if listed := self._record().get("files"):
+            return [name for name in FILE_NAMES if name in listed]
+        # 0.1.0 listed none, and a run may have been killed. But every shareable file has a namesake in `private/`.
+        written = [name for name in FILE_NAMES if (self._private / Path(name).name).exists()]
+        if not written and self._has_our_record():
+            return [name for name in FILE_NAMES if Path(name).name != "comparisons.csv"]  # which no study has
+        return written
 
     def publish(self, files: dict[str, bytes], record: bytes) -> None:
         """Old files all go before a new one comes, and `run.json` goes first and comes last.
 
         So a folder is never a mixture of two runs, and it is whole whenever it has a `run.json`.
         """
+        self._made = []  # a refusal from here on keeps the trained models
+        old, new = self._written(), sorted(files, key=lambda name: (not name.startswith(f"{PRIVATE}/"), name))
+        self._refuse_replacing(name for name in new if name not in old)
+        contents = files | {RECORD: records.dump(json.loads(record) | {"files": new}, indent=2) + b"\n"}
         self._staging.mkdir(parents=True, exist_ok=True)
-        drafts = {}
-        for position, (name, content) in enumerate([*files.items(), (RECORD, record)]):
-            drafts[name] = self._staging / str(position)
-            drafts[name].write_bytes(content)
-        for name in (RECORD, *FILE_NAMES):
+        drafts = {name: self._staging / str(position) for position, name in enumerate([*new, RECORD])}
+        for name, draft in drafts.items():
+            draft.write_bytes(contents[name])
+        for name in (RECORD, *old):
             (self._path / name).unlink(missing_ok=True)
         for name, draft in drafts.items():
             draft.replace(self._path / name)

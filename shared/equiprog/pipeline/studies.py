@@ -1,29 +1,19 @@
 """A study from Python."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
 from equiprog.config.study_file import checked_study, load_study
 from equiprog.data.readers.frames import FRAME, parquet_of
-from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import InputError
 from equiprog.pipeline.devices import Choice
-from equiprog.pipeline.jobs import ReportJob
-from equiprog.pipeline.local import run_locally
-from equiprog.pipeline.results_folder import ResultsFolder
-from equiprog.pipeline.stages.report import load_results
-from equiprog.pipeline.workspace import Workspace
-from equiprog.report import finding_words, tables
-from equiprog.report.files import JOB, PRIVATE
-from equiprog.store.directory import DirectoryStore
+from equiprog.pipeline.local import run_locally, run_on
+from equiprog.report.files import FRAMES, PRIVATE
 
 
 @dataclass(frozen=True)
@@ -56,26 +46,22 @@ class StudyOutput:
 
     @property
     def metrics(self) -> pl.DataFrame:
-        return tables.metrics(self._private)
+        return self._read(FRAMES["metrics"])
 
     @property
     def findings(self) -> pl.DataFrame:
-        return finding_words.frame(self._private)
+        return self._read(FRAMES["findings"])
 
     @property
     def verdicts(self) -> pl.DataFrame:
-        return tables.verdicts(self._private)
+        return self._read(FRAMES["verdicts"])
 
     @property
     def predictions(self) -> pl.DataFrame:
-        return pl.read_parquet(self.folder / PRIVATE / "predictions.parquet", glob=False)
+        return self._read(f"{PRIVATE}/predictions.parquet")
 
-    @cached_property
-    def _private(self) -> DisclosedResults:
-        # From the test results, which a fetched folder and one that 0.1.0 wrote hold too.
-        job = ReportJob.model_validate_json((self.folder / JOB).read_bytes())
-        workspace = Workspace(DirectoryStore(ResultsFolder(self.folder).store))
-        return DisclosedResults(load_results(job, workspace), shareable=False)
+    def _read(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(self.folder / name, glob=False)
 
 
 def run_study(
@@ -118,13 +104,9 @@ def run_study(
         checked = checked_study(keys if data is None else {"data": FRAME} | keys, "The study")
     else:
         checked = load_study(Path(study))
-    with ExitStack() as stack:
-        if data is not None:
-            if checked.data.format != "table":
-                raise InputError(f"A DataFrame is a table, and the study's format is {checked.data.format!r}.")
-            content = parquet_of(data)
-            with ResultsFolder(Path(out)):
-                path = stack.enter_context(TemporaryDirectory(dir=Path(out, PRIVATE))) / FRAME
-            path.write_bytes(content)
-            checked = checked.model_copy(update={"data": checked.data.with_paths(lambda _: path)})
+    if data is None:
         return StudyOutput(Path(out), run_locally(checked, Path(out), workers, device=device))
+    if checked.data.format != "table":
+        raise InputError(f"A DataFrame is a table, and the study's format is {checked.data.format!r}.")
+    checked = checked.model_copy(update={"data": checked.data.with_paths(lambda _: FRAME)})
+    return StudyOutput(Path(out), run_on(lambda: parquet_of(data), checked, Path(out), workers, device=device))

@@ -16,9 +16,12 @@ SHAREABLE_NAMES = (
     "importance.csv",
     "comparisons.csv",
 )
+# As Parquet too, which keeps their types and labels, for `run_study`.
+FRAMES = {name: f"{PRIVATE}/{name}.parquet" for name in ("metrics", "findings", "verdicts")}
 FILE_NAMES = (
     *SHAREABLE_NAMES,
     *(f"{PRIVATE}/{name}" for name in (*SHAREABLE_NAMES, "candidates.csv", "curves.csv", "predictions.parquet")),
+    *FRAMES.values(),
     JOB,
 )
 

@@ -1,15 +1,18 @@
-"""An artifact is one safetensors object: arrays, and a JSON manifest among them. One write commits it whole."""
+"""An artifact is one safetensors object: arrays, a JSON manifest among them, and their checksum in its header."""
 
+import json
+import zlib
+from collections.abc import Iterable
 from typing import Literal, TypeVar
 
 import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from equiprog import __version__
 from equiprog.arrays import Array
-from equiprog.errors import InputError, RunError
+from equiprog.errors import RunError
 from equiprog.store import Store
+from equiprog.store.records import CHECKSUM, refuse_newer
 
 MANIFEST = "manifest.json"
 
@@ -23,41 +26,62 @@ class Manifest(BaseModel):
 ManifestT = TypeVar("ManifestT", bound=Manifest)
 
 
+class DamagedResult(RunError):
+    """A runner removes the result and makes it again. Only other readers show the message."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self.key = key
+
+    def __str__(self) -> str:
+        return f"The stored result {self.key} is damaged or missing. Run or submit the study again."
+
+
 def save(store: Store, key: str, manifest: Manifest, arrays: dict[str, Array]) -> bool:
     # safetensors writes an array's memory as it is, ignoring its strides.
     tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     tensors[MANIFEST] = np.frombuffer(manifest.model_dump_json().encode(), np.uint8)
-    return store.put(key, safetensors.numpy.save(tensors))
+    return store.put(key, safetensors.numpy.save(tensors, {CHECKSUM: _checksum(tensors)}))
 
 
 def load(store: Store, key: str, kind: type[ManifestT]) -> tuple[ManifestT, dict[str, Array]]:
     try:
-        arrays = safetensors.numpy.load(store.get(key))
+        content = store.get(key)
+        arrays = safetensors.numpy.load(content)
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        # What 0.1.0 stored has none.
+        if header.get("__metadata__", {}).get(CHECKSUM) not in (None, _checksum(arrays)):
+            raise DamagedResult(key)
         manifest = arrays.pop(MANIFEST).tobytes()
         refuse_newer(manifest, f"The stored result {key}")
         return kind.model_validate_json(manifest), arrays
-    except (safetensors.SafetensorError, ValidationError):
-        # As after a power cut. Left in place, it would count as done for ever.
+    except (KeyError, safetensors.SafetensorError, ValidationError):
+        raise DamagedResult(key) from None
+
+
+def damaged(store: Store, keys: Iterable[str]) -> list[str]:
+    """Those of these results that are damaged or missing."""
+    found = []
+    for key in keys:
+        try:
+            load(store, key, Manifest)
+        except DamagedResult:
+            found.append(key)
+    return found
+
+
+def discard_damaged(store: Store, keys: Iterable[str]) -> set[str]:
+    """Left in place, a damaged result would count as done for ever. Returns those that are now missing."""
+    found = set(damaged(store, keys))
+    for key in found:
         store.delete(key)
-        raise RunError(f"The stored result {key} was damaged, and is now removed. Run the study again.") from None
+    return found
 
 
-class NewerFormat(InputError, RunError):
-    """A command's user gave the wrong thing. A service just cannot finish that work, and goes on with other work."""
-
-
-class _Versioned(BaseModel):
-    format_version: int
-
-
-def refuse_newer(record: bytes, what: str, known: int = 1) -> None:
-    """`record` is JSON. If it states no version, its reader will find what is wrong with it."""
-    try:
-        version = _Versioned.model_validate_json(record).format_version
-    except ValidationError:
-        return
-    if version > known:
-        raise NewerFormat(
-            f"{what} has format version {version}, and equiprog {__version__} reads only up to {known}. "
-            "Upgrade equiprog to the release that wrote it."
-        )
+def _checksum(arrays: dict[str, Array]) -> str:
+    """CRC-32, which finds accidents several times faster than a cryptographic hash. It copies no array."""
+    checksum = 0
+    for name, array in sorted(arrays.items()):
+        checksum = zlib.crc32(f"{name} {array.dtype.str} {array.shape}".encode(), checksum)
+        checksum = zlib.crc32(array.ravel().data, checksum)
+    return f"{checksum:08x}"

@@ -19,8 +19,11 @@ class DirectoryStore:
         for folder in path.parent, temporary.parent:
             folder.mkdir(parents=True, exist_ok=True)
         # A rename is atomic on every file system, so a kill leaves a stray file and never half an object.
-        temporary.write_bytes(content)
-        temporary.replace(path)
+        try:
+            temporary.write_bytes(content)
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
         return True
 
     def get(self, key: str) -> bytes:

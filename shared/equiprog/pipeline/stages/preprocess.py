@@ -1,5 +1,8 @@
 """The preprocess stage: the user's data in, the cohort and its nearest neighbours out."""
 
+import hashlib
+from contextlib import suppress
+
 import numpy as np
 
 from equiprog.data.cohort.build import cohort_from
@@ -9,14 +12,25 @@ from equiprog.data.cohort.leaks import Suspect
 from equiprog.data.readers.reading import Reading
 from equiprog.data.readers.registry import read
 from equiprog.data.settings import CohortSettings
-from equiprog.errors import errors_in
+from equiprog.errors import RunError, errors_in
 from equiprog.pipeline.jobs import NeighbourJob, PreprocessJob, source_key
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store import artifacts
 
 
 def preprocess(job: PreprocessJob, workspace: Workspace) -> None:
-    cohort = read_cohort(workspace.store.get(source_key(job.checksum)), job.settings)
+    save_cohort(read_cohort(_stored_source(job, workspace), job.settings), job, workspace)
+
+
+def _stored_source(job: PreprocessJob, workspace: Workspace) -> bytes:
+    with suppress(KeyError):
+        content = workspace.store.get(source_key(job.checksum))
+        if hashlib.sha256(content).hexdigest() == job.checksum:
+            return content
+    raise RunError(f"The store's copy of {job.settings.data.title} is damaged or missing. Submit the study again.")
+
+
+def save_cohort(cohort: Cohort, job: PreprocessJob, workspace: Workspace) -> None:
     artifacts.save(workspace.store, job.key, cohort.manifest, cohort.arrays())
 
 

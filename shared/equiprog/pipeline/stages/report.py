@@ -9,18 +9,22 @@ from equiprog.explain.variables import Importance
 from equiprog.pipeline.deployment import recommendation_record
 from equiprog.pipeline.jobs import ReportJob
 from equiprog.pipeline.workspace import Workspace
-from equiprog.report.files import JOB, ReportManifest
+from equiprog.report import finding_words, tables
+from equiprog.report.files import FRAMES, JOB, ReportManifest
 from equiprog.report.render import render_files
 from equiprog.report.summary import summary_lines
 from equiprog.report.tables import PredictionsFile
 from equiprog.results import StudyResults
-from equiprog.store import artifacts
+from equiprog.spreadsheets import to_parquet
+from equiprog.store import artifacts, records
 
 
 def assemble(job: ReportJob, workspace: Workspace) -> None:
     results, predictions = gather(job, workspace)
     shareable, private = DisclosedResults(results, shareable=True), DisclosedResults(results, shareable=False)
-    files = render_files(shareable, private, predictions, job.checksum) | {JOB: job.model_dump_json().encode()}
+    files = render_files(shareable, private, predictions, job.checksum) | {JOB: records.dump(job)}
+    frames = {"metrics": tables.metrics, "findings": finding_words.frame, "verdicts": tables.verdicts}
+    files |= {FRAMES[name]: to_parquet(frame(private)) for name, frame in frames.items()}
     advice = None if results.scores else recommendation_record(results, job, workspace)
     manifest = ReportManifest(summary=summary_lines(shareable), study=shareable.resolved_study(), recommendation=advice)
     arrays = {name: np.frombuffer(content, np.uint8) for name, content in files.items()}
