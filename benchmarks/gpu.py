@@ -18,6 +18,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from equiprog.data.inputs.encoding import Scaling
+from equiprog.data.inputs.rarity import PatientCounter
 from equiprog.data.inputs.sequences import Sequences
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Partition, Training, Validation
@@ -63,7 +64,11 @@ class Grid(NamedTuple):
         for fold in range(self.folds):
             parts = Partition(rows // 25 % 10, fold, (fold + 1) % 10)
             table = TableInputs(numbers, codes.astype(np.int32), 16 * self.variables)
-            inputs = Sequences(series, Scaling.fit(series, parts.training), table) if series else table
+            inputs = (
+                Sequences(series, Scaling.fit(series, parts.training, PatientCounter(rows, 0)), table)
+                if series
+                else table
+            )
             training = Training(parts.training, outcome[parts.training], weight[parts.training])
             validation = Validation(parts.validation, outcome[parts.validation], weight[parts.validation])
             for target, units in [(0, 1), *product(range(self.targets), UNITS)]:

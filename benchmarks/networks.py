@@ -16,6 +16,7 @@ from benchmarks.inputs import LONG, SMALL, STUDY_MODELS, Shape, labelled_fold, t
 from benchmarks.machine import share_of_limit
 from equiprog.arrays import Integers
 from equiprog.data.inputs.encoding import Scaling
+from equiprog.data.inputs.rarity import PatientCounter
 from equiprog.data.inputs.sequences import Sequences
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Training
@@ -127,7 +128,7 @@ def simulated_stays(lengths: Integers, hourly: bool, random: np.random.Generator
     rows = np.arange(labels.sum())
     static = TableInputs(np.zeros((len(rows), 0), np.float32), np.zeros((len(rows), 0), np.int32), 0)
     training = Training(rows, random.random(len(rows)) < 0.1, np.ones(len(rows)))
-    return training_data(Sequences(series, Scaling.fit(series, rows), static), training)
+    return training_data(Sequences(series, Scaling.fit(series, rows, PatientCounter(rows, 0)), static), training)
 
 
 @flushing_denormals()

@@ -5,6 +5,7 @@ from equiprog.errors import InputError
 
 PARTS = {"part": ["train"] * 4 + ["validation"] * 2 + ["test"] * 2}
 GIVEN_SPLIT = {"kind": "holdout", "column": "part"}
+UNPOOLED = {"protocol": GIVEN_SPLIT, "min_cell": 0}
 
 
 def dense(inputs):
@@ -13,7 +14,7 @@ def dense(inputs):
 
 
 def test_a_missing_number_takes_the_training_median_and_sets_an_indicator(cohort_of):
-    cohort = cohort_of(PARTS | {"x": [1, 2, 7, None, 100, None, 3, -50]}, features=["x"], protocol=GIVEN_SPLIT)
+    cohort = cohort_of(PARTS | {"x": [1, 2, 7, None, 100, None, 3, -50]}, features=["x"], **UNPOOLED)
     # Training becomes 1, 2, 7, 2: mean 3, variance (4 + 1 + 16 + 1) / 4.
     standard, missing = dense(cohort.inputs(0)).T
     assert standard == pytest.approx((np.array([1, 2, 7, 2, 100, 2, 3, -50]) - 3) / 5.5**0.5)
@@ -22,14 +23,14 @@ def test_a_missing_number_takes_the_training_median_and_sets_an_indicator(cohort
 
 def test_missing_is_a_level_and_an_unseen_level_is_all_zeros(cohort_of):
     stage = ["I", "III", None, "I", "II", "III", "II", None]
-    cohort = cohort_of(PARTS | {"stage": stage}, features=["stage"], protocol=GIVEN_SPLIT)
+    cohort = cohort_of(PARTS | {"stage": stage}, features=["stage"], **UNPOOLED)
     first, third, missing, unseen = [1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0]
     assert dense(cohort.inputs(0)).tolist() == [first, third, missing, first, unseen, third, unseen, missing]
 
 
 def test_a_number_that_never_varies_in_training_is_left_out(cohort_of):
     columns = {"constant": [0.1] * 4 + [5] * 4, "absent": [None] * 4 + [1, 2, 3, 4], "x": [0, 2] * 4}
-    cohort = cohort_of(PARTS | columns, exclude=["sex"], protocol=GIVEN_SPLIT)
+    cohort = cohort_of(PARTS | columns, exclude=["sex"], **UNPOOLED)
     assert dense(cohort.inputs(0)).tolist() == [[-1], [1]] * 4
 
 

@@ -26,7 +26,7 @@ def tiny_cohort():
     parts = ["train", "train", "validation", "validation", "test", "test"]
     table = pl.DataFrame({"patient": range(6), "sex": "F", "age": [30, 50] * 3, "died": [0, 1] * 3, "part": parts})
     series = Series(Stays(CHANNELS, np.arange(7) * 2, values, measured), np.arange(6), np.full(6, 2), False)
-    return ward_cohort(table, series, protocol={"kind": "holdout", "column": "part"}, exclude=["sex"])
+    return ward_cohort(table, series, protocol={"kind": "holdout", "column": "part"}, exclude=["sex"], min_cell=0)
 
 
 def test_hours_are_encoded_by_what_training_rows_hold():
@@ -79,7 +79,7 @@ def test_rows_that_are_left_out_take_their_stays_with_them():
 
 @pytest.mark.parametrize("hourly", [False, True])
 def test_channel_values_add_up_and_approach_shapleys(hourly):
-    cohort, random = ward_cohort(*simulated_ward(60, hourly)), np.random.default_rng(0)
+    cohort, random = ward_cohort(*simulated_ward(60, hourly), min_cell=0), np.random.default_rng(0)
     rows, background = cohort.inputs(0, np.array([5, 17, 40])), cohort.inputs(0, cohort.partition(0).training)
     start = LSTM.initial(rows.columns, (6, 5), not hourly, random)
     model, owners = replace(start, output=start.output * 5), column_variables(cohort, 0, by_hour=True)

@@ -36,7 +36,6 @@ def _known_methods(names: tuple[str, ...]) -> tuple[str, ...]:
 class Study(CohortSettings):
     name: str = "study"
     description: str = ""
-    preset: str | None = None
     targets: Several[str] | None = None
     threshold: ThresholdRule = ThresholdRule()
     calibration: Calibration = "logistic"

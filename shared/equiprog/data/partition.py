@@ -16,6 +16,11 @@ class Partition:
     tested: int = TEST
     validated: int = VALIDATION
 
+    @classmethod
+    def of_fold(cls, part: Integers, fold: int, folds: int | None) -> "Partition":
+        """A holdout has no `folds`."""
+        return cls(part) if folds is None else cls(part, fold, (fold + 1) % folds)
+
     @property
     def training(self) -> Integers:
         return np.flatnonzero((self.part != self.tested) & (self.part != self.validated))

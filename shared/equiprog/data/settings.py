@@ -107,6 +107,7 @@ class ScoreColumn(Settings):
 class CohortSettings(Settings):
     """The part of a study that decides its rows, columns and folds."""
 
+    preset: str | None = None
     data: Annotated[Source, BeforeValidator(read_source)]
     drop_rows: dict[str, Several[str]] = {}
     outcome: Annotated[Outcome, shorthand("column")]
@@ -120,6 +121,7 @@ class CohortSettings(Settings):
     group_blind: Several[str] = ()
     protocol: Protocol = KFold()
     seed: Annotated[int, Field(ge=0)] = 0
+    min_cell: Annotated[int, Field(ge=0)] = 0  # as in the models that 0.1.0 exported. A study has its own default.
 
     @model_validator(mode="before")
     @classmethod
@@ -148,6 +150,11 @@ class CohortSettings(Settings):
     def given_scores(self) -> Mapping[str, ScoreColumn]:
         """By label. With any, nothing is trained, and every row is a test row."""
         return {}
+
+    @property
+    def pooled_under(self) -> int:
+        """In the study's own models. The paper pools nothing, so a preset leaves that to its export."""
+        return 0 if self.preset else self.min_cell
 
     @property
     def blind_columns(self) -> set[str]:

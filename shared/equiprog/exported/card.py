@@ -9,6 +9,7 @@ from equiprog.data.groups import EVERYONE
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.exported.model import ModelManifest
+from equiprog.exported.retraining import without_test_rows
 from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.pipeline.deployment import DeployedRoute
 from equiprog.report import words
@@ -41,6 +42,8 @@ def write_card(
     corrected = [target for target, _ in manifest.mixture.experts] if manifest.mixture else []
     # A blind target's model serves everyone, and a group with its own threshold has no model of its own.
     corrected += [group for route in routes if route.name != ORIGINAL for group in (route.target, route.group)]
+    trained = without_test_rows(disclosed.cohort, study.min_cell)
+    rare = {group for group in (*result.cells, *judged) if trained.is_rare(group, trained.partition(0).training)}
     return environment.get_template("card.md").render(
         manifest=manifest,
         asked=disclosed.title(manifest.method),
@@ -49,11 +52,12 @@ def write_card(
         cohort=disclosed.cohort.manifest,
         everyone=disclosed.composition.cells[EVERYONE],
         result=result,
+        rare=rare,
         original=disclosed.results[model, ORIGINAL, ""].cells,
         targets=[group for group in dict.fromkeys(corrected) if group != EVERYONE],
         moved=[route.group for route in routes if route.moved],
         recommended=recommended,
-        verdicts={target: found.verdict.value for target, found in judged.items() if found},
+        verdicts={target: found.verdict.value for target, found in judged.items() if found and target not in rare},
         metrics={name: words.METRIC_WORDS[name].title for name in METRICS},
         meaning=METHODS[result.method].description,
         description=study.models[model].description,

@@ -99,5 +99,8 @@ class Model:
             )
             for column, codes, first in levels
         }
-        notes = [f"{what}: {count:,}." for what, count in (counts | new.notes).items() if count]
+        min_cell = self.manifest.settings.min_cell
+        or_rare = f" A label of under {min_cell} training patients counts as new." if min_cell > 1 else ""
+        notes = [f"{what}: {count:,}.{or_rare}" for what, count in (counts | new.unknown).items() if count]
+        notes += [f"{what}: {count:,}." for what, count in new.notes.items() if count]
         return Predicted(pl.DataFrame(columns), notes)

@@ -49,10 +49,11 @@ class NewRows:
     layout: Layout
     rows: Rows
     numbers: Float32Array
-    codes: Integers  # row × variable; a level that the study never had is the one after the last
+    codes: Integers  # row × variable; a level that the model does not name is the one after the last
     groups: Membership
     series: Series | None
     notes: dict[str, int]  # what could not be read as in training: how often
+    unknown: dict[str, int]  # likewise, for the groups and the series' levels that the model does not name
 
     @classmethod
     def read(cls, reading: Reading, layout: Layout) -> "NewRows":
@@ -74,15 +75,16 @@ class NewRows:
             numbers[:, place] = rows.numbers(column, " and run the study again")
         for place, (column, known) in enumerate(layout.levels.items()):
             codes[:, place] = _coded(rows.table.get_column(column), known) % (len(known) + 1)
+        unknown = {}
         group_codes = np.empty((len(layout.attributes), shape[0]), np.int32)
         for place, (name, (grouping, labels)) in enumerate(layout.attributes.items()):
             group_codes[place] = _groups(rows, name, grouping, labels)
-            notes[f"Rows in a new group of {name!r}"] = int((group_codes[place] == UNSEEN).sum())
+            unknown[f"Rows in a new group of {name!r}"] = int((group_codes[place] == UNSEEN).sum())
         groups = Membership({name: labels for name, (_, labels) in layout.attributes.items()}, group_codes)
         series = reading.series and reading.series.of_rows(rows.positions)
         if series:
-            series = replace(series, stays=_aligned(series.stays, layout.channels, notes))
-        return cls(layout, rows, numbers, codes, groups, series, notes)
+            series = replace(series, stays=aligned(series.stays, layout.channels, notes, unknown))
+        return cls(layout, rows, numbers, codes, groups, series, notes, unknown)
 
 
 def places(labels: Iterable[str], known: Sequence[str]) -> Integers:
@@ -111,7 +113,7 @@ def _groups(rows: Rows, name: str, grouping: Grouping, known: Sequence[str]) -> 
     return places(names, known)[read.codes]
 
 
-def _aligned(stays: Stays, channels: tuple[Channel, ...], notes: dict[str, int]) -> Stays:
+def aligned(stays: Stays, channels: tuple[Channel, ...], notes: dict[str, int], unknown: dict[str, int]) -> Stays:
     """With the model's channels and levels. One that these stays lack was never measured."""
     if stays.channels == channels:
         return stays
@@ -127,7 +129,7 @@ def _aligned(stays: Stays, channels: tuple[Channel, ...], notes: dict[str, int])
             known = ~np.isnan(values[:, place])
             codes = places(stays.channels[source].levels, channel.levels)[values[known, place].astype(np.intp)]
             values[known, place] = np.where(codes == UNSEEN, np.nan, codes)
-            notes[f"Hours with a category of {channel.name!r} that training lacked"] = int((codes == UNSEEN).sum())
+            unknown[f"Hours with a category of {channel.name!r} that training lacked"] = int((codes == UNSEEN).sum())
     return Stays(channels, stays.bounds, values, measured)
 
 

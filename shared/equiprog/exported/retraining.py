@@ -11,7 +11,6 @@ from equiprog import __version__
 from equiprog.arrays import Floats
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.data.partition import TRAIN, VALIDATION
 from equiprog.evaluation.calibration import IsotonicCalibrator
 from equiprog.evaluation.deployment import quantile_map
@@ -20,7 +19,13 @@ from equiprog.evaluation.results import Choice
 from equiprog.evaluation.selection import Decision
 from equiprog.exported.folder import stored_parts
 from equiprog.exported.model import Model, ModelManifest, Route
-from equiprog.exported.new_rows import Layout
+from equiprog.exported.rare_levels import (
+    common_layout,
+    off_patients_scores,
+    reading_settings,
+    refuse_rare_targets,
+    with_common_series,
+)
 from equiprog.methods.registry import METHODS
 from equiprog.models.base import Epoch, Predictor
 from equiprog.models.callbacks import Checkpoint, EpochCallback, TrainingRun
@@ -39,20 +44,15 @@ from equiprog.store.artifacts import DamagedResult
 MOST_ROWS = 200_000
 
 
-def without_test_rows(cohort: Cohort) -> Cohort:
-    """The first fold's validation rows stay so, since trees stop early on them. All others train."""
+def without_test_rows(cohort: Cohort, min_cell: int) -> Cohort:
+    """The first fold's validation rows stay so, since trees stop early on them. All others train.
+
+    Rare levels are pooled even where the study did not pool them: under a preset, or in 0.1.0.
+    """
     part = np.full_like(cohort.part, TRAIN)
     part[cohort.partition(0).validation] = VALIDATION
-    training = np.flatnonzero(part == TRAIN)
-    # One more level for each variable, which no training row has, stands for every new category.
-    level_counts = [len(names) + 1 for names in cohort.manifest.levels.values()]
-    return replace(
-        cohort,
-        manifest=cohort.manifest.model_copy(update={"folds": 1, "cross_validated": False}),
-        part=part,
-        encoders=[Encoder.fit(cohort.numbers, cohort.codes, level_counts, training)],
-        scalings=[Scaling.fit(cohort.series, training)] if cohort.series else (),
-    )
+    manifest = cohort.manifest.model_copy(update={"folds": 1, "cross_validated": False, "pooled_under": min_cell})
+    return replace(cohort, manifest=manifest, part=part, encoders=(), scalings=())
 
 
 class StopAtEpoch:
@@ -75,34 +75,31 @@ class FinalTraining:
         self._study = job.study.model_copy(update={"model": job.study.models[label], "explain": False})
         self._targets, self._store = job.targets, store
         self._preprocess = PreprocessJob(checksum=job.checksum, settings=job.study.cohort_settings())
-        self._studied, self._final = cohort, without_test_rows(cohort)
+        self._studied, self._final = cohort, with_common_series(without_test_rows(cohort, job.study.min_cell))
         self._aligned: dict[tuple[str, Group], tuple[Predictor, IsotonicCalibrator]] = {}
 
     def model(self, method: str, routes: Sequence[DeployedRoute]) -> Model:
         """Raises NotApplicable where the method refuses these rows."""
+        refuse_rare_targets(self._final, (group for route in routes for group in (route.group, route.target)))
         if routes[0].recalibration:
             fitted = RoutedModel([(route.group, self._calibrated(route)) for route in routes])
         else:
             fitted = RoutedModel([(EVERYONE, self._ensemble(routes))])
-        cohort, (predictors, _, mixture) = self._final.manifest, stored_parts(fitted)
+        predictors, _, mixture = stored_parts(fitted)
         adjusted = [group for group, _ in (*mixture.shifts, *mixture.experts)] if mixture else []
         read = dict.fromkeys(name for group in (*adjusted, *(r.group for r in routes)) for name in group.attributes)
+        layout = common_layout(self._final, {name: self._study.groups[name] for name in read})
         manifest = ModelManifest(
             equiprog=__version__,
             method=method,
-            # `drop_rows` may list patients' ids.
-            settings=self._preprocess.settings.model_copy(update={"drop_rows": {}}),
-            layout=Layout(
-                numbers=cohort.number_names,
-                levels=cohort.levels,
-                attributes={name: (self._study.groups[name], cohort.attributes[name].labels) for name in read},
-                channels=cohort.channels,
-            ),
+            settings=reading_settings(self._preprocess.settings, layout),
+            layout=layout,
             kinds=list(map(kind_name, predictors)),
             routes=[Route(group=route.group, name=route.name, threshold=route.threshold) for route in routes],
             mixture=mixture,
         )
-        return Model(manifest, self._final.encoder(0), next(iter(self._final.scalings), None), fitted)
+        encoder = self._final.encoder(0).without_rare_levels()
+        return Model(manifest, encoder, next(iter(self._final.scalings), None), fitted)
 
     def _ensemble(self, routes: Sequence[DeployedRoute]) -> FittedFold:
         """It calibrates itself out of fold, as the tested ones did, so only its thresholds are set."""
@@ -112,7 +109,8 @@ class FinalTraining:
         ensemble = fit_folds(job, workspace)[0].model
         *lowered, (_, common) = [(route.group, route.threshold) for route in routes]
         mixture = ensemble.mixture.model_copy(update={"threshold": common, "lowered": lowered})  # type: ignore[attr-defined]
-        return replace(ensemble, mixture=mixture)  # type: ignore[type-var]
+        predictors = [predictor.for_export() for predictor in ensemble.predictors]  # type: ignore[attr-defined]
+        return replace(ensemble, predictors=predictors, mixture=mixture)  # type: ignore[type-var]
 
     def _calibrated(self, route: DeployedRoute) -> CalibratedModel:
         if (key := (route.source.method, route.target)) not in self._aligned:
@@ -138,7 +136,8 @@ class FinalTraining:
             risks.append(model.decision.calibrator(scores))
             weights.append(weight)
         scores, weight = _in_sample(predictor, self._final, 0, route)
-        return predictor, quantile_map(scores, weight, np.concatenate(risks), np.concatenate(weights))
+        to_fold_risks = quantile_map(scores, weight, np.concatenate(risks), np.concatenate(weights))
+        return predictor.for_export(), off_patients_scores(to_fold_risks) if self._study.min_cell else to_fold_risks
 
     def _fold_model(self, route: DeployedRoute, choice: Choice) -> TrainedModel:
         with suppress(DamagedResult):

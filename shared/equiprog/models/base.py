@@ -68,6 +68,10 @@ class Predictor(ABC):
     @abstractmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self: ...
 
+    def for_export(self) -> Self:
+        """With the same scores, and without any record of its training rows that scoring does not need."""
+        return self
+
     def explainer(self, background: Background) -> Explainer:
         """The default needs only `scores` of a table, so a kind that reads series must have its own."""
         return permutation_explainer(self.scores, background)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Annotated, Any, Literal, Self
 
@@ -19,6 +20,9 @@ from equiprog.models.kind import ModelKind, Rate
 # Left to itself, LightGBM times both layouts and takes the faster, which changes the order of its sums.
 REPEATABLE = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbosity": -1}
 TREES_PER_EPOCH = 10
+# Each node's rows and their outcomes. Scoring needs none of it, and the trees' sizes in bytes go with it.
+NODE_STATISTICS = re.compile(r"^(tree_sizes|split_gain|leaf_(weight|count)|internal_(value|weight|count))=.*\n", re.M)
+COLUMN_RANGES = re.compile(r"(?<=^feature_infos=).*", re.M)  # each end is one patient's value
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,10 @@ class Trees(Predictor):
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
         return cls(arrays["trees"].tobytes().decode())
+
+    def for_export(self) -> Self:
+        text = COLUMN_RANGES.sub(lambda ranges: re.sub(r"\S+", "none", ranges[0]), self.text)
+        return replace(self, source=NODE_STATISTICS.sub("", text))
 
     def explainer(self, background: Background) -> Explainer:
         import shap  # takes seconds, which the other kinds are spared

@@ -20,7 +20,7 @@ from equiprog.methods.registry import METHODS
 from equiprog.models.given_score import ScoreSettings
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
-PREPROCESS_VERSION = 3
+PREPROCESS_VERSION = 4
 TRAINER_VERSION = 3
 EVALUATE_VERSION = 5
 EXPLAIN_VERSION = 1

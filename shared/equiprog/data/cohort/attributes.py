@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from equiprog.arrays import Integers
+from equiprog.arrays import Integers, Mask
 from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cohort.cohort import Recoded
 from equiprog.data.groups import MISSING
@@ -17,7 +17,7 @@ MOST_GROUPS = 100
 
 
 def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
-    labels = _banded(rows, grouping) if grouping.bands else rows.labels(grouping.column)
+    labels = _written(rows, grouping)
     renamed = list(labels.names)
     for old, new in grouping.rename.items():
         if not (codes := labels.find(old)):
@@ -35,6 +35,14 @@ def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
     return Labels(np.array([names.index(label) for label in renamed], np.uint8)[labels.codes], names)
 
 
+def rare_renames(rows: Rows, grouping: Grouping, counted: Mask, min_cell: int) -> list[str]:
+    """The keys of `rename` that too few patients have, among the `counted` rows."""
+    if not grouping.rename:
+        return []
+    labels = _written(rows, grouping)
+    return [old for old in grouping.rename if rows.patients(counted & labels.among(labels.find(old))) < min_cell]
+
+
 def recodings(rows: Rows, sources: dict[str, str], patient: Integers) -> list[Recoded]:
     """For each column of groups that a reader made, what became of the labels in its source."""
     recoded = []
@@ -44,6 +52,10 @@ def recodings(rows: Rows, sources: dict[str, str], patient: Integers) -> list[Re
         for group, label, count in counts.cast({"group": pl.String, "label": pl.String}).sort("group", "label").rows():
             recoded.append(Recoded(column=column, label=label or MISSING, group=group or MISSING, patients=count))
     return recoded
+
+
+def _written(rows: Rows, grouping: Grouping) -> Labels:
+    return _banded(rows, grouping) if grouping.bands else rows.labels(grouping.column)
 
 
 def _banded(rows: Rows, grouping: Grouping) -> Labels:

@@ -12,7 +12,7 @@ from equiprog.data.settings import Outcome
 from equiprog.errors import InputError
 
 
-def drop_listed(rows: Rows, listed: dict[str, tuple[str, ...]]) -> tuple[Rows, list[Dropped]]:
+def drop_listed(rows: Rows, listed: dict[str, tuple[str, ...]], min_cell: int) -> tuple[Rows, list[Dropped]]:
     keep, dropped = np.ones(len(rows.positions), np.bool_), []
     for column, values in listed.items():
         labels = rows.labels(column)
@@ -27,6 +27,7 @@ def drop_listed(rows: Rows, listed: dict[str, tuple[str, ...]]) -> tuple[Rows, l
                 )
         matching = keep & labels.among(found)
         identifying = column == rows.patient_column or len(labels.names) > min(MOST_GROUPS, len(keep) / 2)
+        identifying = identifying or any(rows.patients(labels.codes == code) < min_cell for code in found)
         count, patients = matching.sum(), rows.patients(matching)
         dropped.append(Dropped(column=column, values=values, rows=count, patients=patients, identifying=identifying))
         keep &= ~matching

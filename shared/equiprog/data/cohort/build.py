@@ -8,13 +8,13 @@ import polars as pl
 
 from equiprog.arrays import Array, Floats, Integers
 from equiprog.data.cells.columns import Rows
-from equiprog.data.cohort.attributes import read_attribute, recodings
+from equiprog.data.cohort.attributes import rare_renames, read_attribute, recodings
 from equiprog.data.cohort.attrition import attrition_by_group, drop_ended, drop_listed, without_outcome
 from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftOut
 from equiprog.data.cohort.features import Features, read_features, read_scores
 from equiprog.data.cohort.folds import SPLIT_NAMES, require_both_classes, stratified_group_split
 from equiprog.data.cohort.outcome import RowOutcomes, censoring_weights, read_outcomes
-from equiprog.data.partition import TEST
+from equiprog.data.partition import TEST, Partition
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings, Holdout, KFold, named_columns, reserved_columns
 from equiprog.errors import InputError, is_option, setting, suggestion
@@ -30,7 +30,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     table = reading.table
     _require_columns(table.columns, settings)
     positions = np.arange(table.height) if reading.positions is None else reading.positions
-    rows, dropped = drop_listed(Rows(table, positions, settings.patient), settings.drop_rows)
+    rows, dropped = drop_listed(Rows(table, positions, settings.patient), settings.drop_rows, settings.min_cell)
     rows, ended = drop_ended(rows, reading.ended, settings.outcome)
     outcomes = read_outcomes(rows, settings.outcome)
     attributes = {name: read_attribute(rows, name, grouping) for name, grouping in settings.groups.items()}
@@ -60,6 +60,9 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     unused = features.unused
     by_reader = [LeftOut(reason=reason, rows=count) for reason, count in reading.left_out.items() if count]
     recoded = {column: source for column, source in reading.recoded.items() if column in table.columns}
+    # An export trains on all rows but the first fold's validation rows.
+    first = Partition.of_fold(part[kept], 0, protocol.folds if isinstance(protocol, KFold) else None)
+    exported = first.part != first.validated
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
@@ -75,6 +78,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
                 banded=bool(settings.groups[name].bands),
                 blind=settings.groups[name].column in reading.stating(settings.blind_columns),
                 inputs=[column for column in reading.stating([settings.groups[name].column]) if column not in unused],
+                rare_renames=rare_renames(studied, settings.groups[name], exported, settings.min_cell),
             )
             for name, labels in attributes.items()
         },
@@ -83,6 +87,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         unused=unused,
         folds=protocol.folds if isinstance(protocol, KFold) else protocol.repeats,
         cross_validated=cross_validated,
+        pooled_under=settings.pooled_under,
     )
     cohort = Cohort(
         manifest,

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from equiprog.arrays import Array, Float32Array, Floats, Integers, Mask
 from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.inputs.encoding import Encoder, Scaling
+from equiprog.data.inputs.rarity import PatientCounter
 from equiprog.data.inputs.sequences import ModelInputs, Sequences, summary_channels
 from equiprog.data.partition import Partition, Training, Validation
 from equiprog.data.series import Channel, Series, Stays
@@ -25,6 +26,7 @@ class Attribute(BaseModel):
     banded: bool
     blind: bool = False  # nothing may read it at prediction time
     inputs: list[str] = []  # the features that state it
+    rare_renames: list[str] | None = None  # the keys of `rename` that an export must not name; 0.1.0 did not count
 
 
 class LeftOut(BaseModel):
@@ -38,7 +40,7 @@ class Dropped(BaseModel):
     values: tuple[str, ...]
     rows: int
     patients: int | None = None
-    identifying: bool  # the values may be ids, which shareable outputs must not repeat
+    identifying: bool  # the values may be ids, or are rare, which shareable outputs must not repeat
 
 
 class Recoded(BaseModel):
@@ -78,6 +80,7 @@ class CohortManifest(Manifest):
     cross_validated: bool = Field(alias="rotates")  # k-fold cross-validation, and not a holdout
     channels: tuple[Channel, ...] = ()  # of the series, if there is one
     hourly: bool = False
+    pooled_under: int = 0  # no model has a term for a level or a group of fewer training patients
 
 
 @dataclass(frozen=True)
@@ -104,16 +107,18 @@ class Cohort:
         part_of_stay[kept.stay] = self.part
         if (part_of_stay[kept.stay] != self.part).any():
             raise InputError("The hours of a stay fall in different folds. Let `patient` name the patients' column.")
-        scalings = [Scaling.fit(kept, self.partition(fold).training) for fold in range(self._splits)]
-        manifest = self.manifest.model_copy(update={"channels": kept.stays.channels, "hourly": kept.hourly})
-        return replace(self, manifest=manifest, series=kept, scalings=scalings)
+        return replace(self, series=kept).with_stays(kept.stays)
+
+    def with_stays(self, stays: Stays) -> "Cohort":
+        """The same stays and hours as its series has, in these channels."""
+        assert self.series
+        series = replace(self.series, stays=stays)
+        scalings = [Scaling.fit(series, self.partition(fold).training, self._patients) for fold in range(self._splits)]
+        manifest = self.manifest.model_copy(update={"channels": stays.channels, "hourly": series.hourly})
+        return replace(self, manifest=manifest, series=series, scalings=scalings)
 
     def partition(self, fold: int) -> Partition:
-        return (
-            Partition(self.part, fold, (fold + 1) % self._splits)
-            if self.manifest.cross_validated
-            else Partition(self.part)
-        )
+        return Partition.of_fold(self.part, fold, self._splits if self.manifest.cross_validated else None)
 
     def training(self, fold: int) -> Training:
         rows = self.partition(fold).training
@@ -129,10 +134,14 @@ class Cohort:
         return self.manifest.folds if self.manifest.cross_validated else 1
 
     @cached_property
+    def _patients(self) -> PatientCounter:
+        return PatientCounter(self.patient, self.manifest.pooled_under)
+
+    @cached_property
     def _encoders(self) -> Sequence[Encoder]:
         level_counts = [len(names) for names in self.manifest.levels.values()]
         return self.encoders or [
-            Encoder.fit(self.numbers, self.codes, level_counts, self.partition(fold).training)
+            Encoder.fit(self.numbers, self.codes, level_counts, self.partition(fold).training, self._patients)
             for fold in range(self._splits)
         ]
 
@@ -180,6 +189,12 @@ class Cohort:
     def _one_row_each(self) -> bool:
         return bool((self.patient[1:] > self.patient[:-1]).all())
 
+    def is_rare(self, group: Group, training: Integers) -> bool:
+        """Whether it has too few patients among these rows for a model to name it."""
+        members = np.zeros_like(self.outcome)
+        members[training] = self.members(group)[training]
+        return group != EVERYONE and self.patients(members) < self.manifest.pooled_under
+
     def may_read(self, group: Group) -> bool:
         """Whether a prediction may depend on membership of this group."""
         return not any(self.manifest.attributes[name].blind for name in group.attributes)
@@ -209,7 +224,8 @@ class Cohort:
 
     @classmethod
     def from_arrays(cls, manifest: CohortManifest, arrays: dict[str, Array]) -> "Cohort":
-        stacked = [arrays.pop(f"encoder.{member.name}") for member in fields(Encoder)]
+        names = [f"encoder.{member.name}" for member in fields(Encoder)]
+        stacked = [arrays.pop(name) for name in names if name in arrays]
         encoders = [Encoder(*parts) for parts in zip(*stacked, strict=True)]
         series, scalings = None, []
         if manifest.channels:

@@ -67,13 +67,15 @@ class Ensemble(FittedFold):
 def fit_ensemble(
     fold: Fold, inner: InnerFolds, models: Sequence[TrainedModel], request: Request, equal_recall: bool
 ) -> Ensemble:
-    """No term, expert or threshold is by an attribute that the study is blind to."""
+    """No term, expert or threshold is by an attribute that the study is blind to, or names a rare group."""
     cohort, seen, kinds = fold.cohort, inner.everyone, len(models) // INNER_FOLDS
-    targets = [target for target in request.targets if cohort.may_read(target)]
+
+    def may_name(group: Group) -> bool:
+        return cohort.may_read(group) and not cohort.is_rare(group, fold.training.rows)
+
+    targets = list(filter(may_name, request.targets))
     singles = [group for name in cohort.manifest.attributes for group in cohort.groups_of([name])]
-    members = {
-        group: cohort.members(group)[seen.rows] for group in filter(cohort.may_read, [EVERYONE, *singles, *targets])
-    }
+    members = {group: cohort.members(group)[seen.rows] for group in filter(may_name, [EVERYONE, *singles, *targets])}
     by_kind = np.empty((len(seen.rows), kinds))
     for position, model in enumerate(models):
         by_kind[inner.fold == position // kinds, position % kinds] = _logits(model.arrays["held_out"])
