@@ -8,9 +8,9 @@ import polars as pl
 
 from benchmarks.harness import print_table
 from equiprog.config.study import Study
-from equiprog.data.cohort.build import build_cohort
 from tests.helpers.environment import REAL_DATA
 from tests.helpers.incidence import aalen_johansen
+from tests.helpers.study_reading import build_cohort
 
 NHANES = REAL_DATA / "nhanes_mortality" / "NHANES4.csv.gz"
 MONTHS, TOLERANCE, EDGES = 120, 0.005, [30, 40, 50, 60, 70, 80]

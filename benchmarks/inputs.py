@@ -8,11 +8,11 @@ import polars as pl
 
 from benchmarks.harness import Context
 from equiprog.config.study import Study
-from equiprog.data.cohort.build import build_cohort
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.partition import Training
 from equiprog.models.base import TrainingData
+from tests.helpers.study_reading import build_cohort
 from tests.helpers.tables import SEER_STUDY, cohort_of, seer_sized_table, support2_study, write_study
 
 COHORT = {"data": "data.csv", "outcome": "died", "groups": ["code_0"]}

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from equiprog.config.study import Study
-from equiprog.data.cohort.build import build_cohort
 from equiprog.data.readers.table import read_table
 from tests.helpers.environment import REAL_DATA
+from tests.helpers.study_reading import build_cohort
 
 SMALL_STUDY = {
     "data": "cohort.csv",

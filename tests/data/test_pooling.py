@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 
 from equiprog.config.study import Study
-from equiprog.data.cohort.build import build_cohort
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.inputs.rarity import PatientCounter
 from equiprog.data.series import Channel, Series, Stays
 from equiprog.pipeline.jobs import PreprocessJob
+from tests.helpers.study_reading import build_cohort
 
 STUDY = {"data": "a.csv", "outcome": "died", "patient": "who", "groups": ["race"], "min_cell": 3}
 STUDY |= {"protocol": {"kind": "holdout", "column": "part"}}

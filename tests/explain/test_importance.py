@@ -8,7 +8,6 @@ import pytest
 import shap
 from scipy.special import expit
 
-from equiprog.data.cohort.build import build_cohort
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.inputs.table import TableInputs
@@ -21,6 +20,7 @@ from equiprog.models.logistic.linear import Linear
 from equiprog.models.mlp import explainer as mlp_explainer
 from equiprog.models.mlp.explainer import network_values
 from equiprog.models.mlp.predictor import MLP
+from tests.helpers.study_reading import build_cohort
 
 SHAPES = [(), (3,), (4, 3), (40, 5, 20)]
 

@@ -5,7 +5,6 @@ import polars as pl
 from scipy.stats import norm
 
 from equiprog.config.study import Study
-from equiprog.data.cohort.build import build_cohort
 from equiprog.data.groups import Group
 from equiprog.evaluation.bootstrap import patient_starts
 from equiprog.evaluation.intervals import estimates
@@ -19,6 +18,7 @@ from equiprog.pipeline.stages.evaluate import fit_folds
 from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import MemoryStore, Workspace
 from equiprog.store import artifacts
+from tests.helpers.study_reading import build_cohort
 
 TARGET = Group.of(("group", "target"))
 STUDY = {

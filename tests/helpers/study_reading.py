@@ -1,9 +1,14 @@
 """A study's data, read as both runners read it."""
 
+import polars as pl
 import pytest
 
 from equiprog.config.study import Study
+from equiprog.data.cohort.build import cohort_from
+from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.readers import registry
+from equiprog.data.readers.reading import Reading
+from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError
 from equiprog.pipeline.stages.preprocess import read_cohort
 
@@ -48,3 +53,7 @@ def channel(series, name, stay=0):
     stays = series.stays
     place = [channel.name for channel in stays.channels].index(name)
     return stays.values[stays.bounds[stay] : stays.bounds[stay + 1], place]
+
+
+def build_cohort(table: pl.DataFrame, settings: CohortSettings) -> Cohort:
+    return cohort_from(Reading(table), settings)

@@ -8,10 +8,10 @@ import polars as pl
 import yaml
 
 from equiprog.config.study_file import load_study
-from equiprog.data.cohort.build import build_cohort
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.readers.table import read_table
 from tests.helpers.environment import REAL_DATA, ROOT, Skipped
+from tests.helpers.study_reading import build_cohort
 
 SEER_ROWS = 250_000
 SEER_NUMBERS = 6

@@ -84,6 +84,14 @@ def test_every_method_tests_every_row_once(run, method):
     assert of_group(evaluation, EVERYONE).values["roc"] > (0.5 if method.startswith("nearmiss") else 0.7)
 
 
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if method.post_processes])
+def test_a_post_processing_method_keeps_the_scores_and_gives_a_group_the_same_as_a_target(run, method):
+    (_, before), (evaluation, after) = run.result("original"), run.result(method, SMALL.name)
+    np.testing.assert_array_equal(after["score"], before["score"])
+    assert np.array_equal(after["risk"], before["risk"]) == bool(METHODS[method].risks_of)
+    assert of_group(run.result(method, OWN)[0], SMALL).values == of_group(evaluation, SMALL).values
+
+
 def test_a_method_that_cannot_run_on_a_target_leaves_it_to_the_original(run):
     refused, columns = run.result("dp-smote", TINY.name)
     assert refused.not_applicable == "it needs 6 events among the target's training rows"

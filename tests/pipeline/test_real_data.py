@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import competing
 from equiprog.cli.main import main
 from equiprog.config.study import Study
-from equiprog.data.cohort.build import build_cohort
 from equiprog.data.groups import Group
 from equiprog.data.readers.table import read_table
+from tests.helpers.study_reading import build_cohort
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 QUICK = {"methods": ["dp"], "units": [1, 2], "model": {"epochs": 1}, "explain": False}

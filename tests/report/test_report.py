@@ -151,7 +151,8 @@ def test_the_report_opens_with_a_sentence_for_each_target_and_then_the_recommend
     assert page.inner_text("#summary ul + p").startswith("Recommendation: ")
     uses = page.inner_text("#attributes")
     assert "reads group and sex as input" in uses
-    assert "Group threshold and Group calibration use group to pick a threshold" in uses
+    assert "Group threshold uses group to pick a threshold" in uses
+    assert "Group calibration uses group to pick a calibration and threshold" in uses
     assert "45 CFR 92.210" in uses
 
 

@@ -69,14 +69,14 @@ def calibrate(validation: Validation, scores: Floats, calibration: Calibration) 
     count = int(np.count_nonzero(validation.outcome))
     targets = events * ((count + 1) / (count + 2)) + non_events / (len(scores) - count + 2)
     logits = logit(values)
-    intercept, slope, _ = _fit_line(logits, targets, events + non_events, LEAST_SLOPE)
+    intercept, slope, _ = fit_line(logits, targets, events + non_events, LEAST_SLOPE)
     return LogisticCalibrator(np.array([intercept, slope])), Tally(
         expit(intercept + slope * logits), events, non_events
     )
 
 
 @compiled
-def _fit_line(logits: Floats, events: Floats, weight: Floats, least_slope: float) -> tuple[float, float, bool]:
+def fit_line(logits: Floats, events: Floats, weight: Floats, least_slope: float) -> tuple[float, float, bool]:
     """The intercept and slope of a logistic regression, by Newton's method, and whether it converged.
 
     `events` is the part of each weight that had the event. It runs after every epoch, where L-BFGS would be too slow.
@@ -132,7 +132,7 @@ def calibration_slope(risk: Floats, outcome: Mask, weight: Floats) -> tuple[floa
     events, others = logits[outcome], logits[~outcome]
     if not (len(events) and len(others) and events.min() < others.max() and others.min() < events.max()):
         return undefined
-    intercept, slope, converged = _fit_line(logits, weight * outcome, weight, -np.inf)
+    intercept, slope, converged = fit_line(logits, weight * outcome, weight, -np.inf)
     fitted = expit(intercept + slope * logits)
     curvature = weight * fitted * (1 - fitted)
     centred = logits - (curvature * logits).sum() / curvature.sum()

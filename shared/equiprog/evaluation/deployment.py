@@ -86,3 +86,18 @@ def _mid_ranks(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The distinct values, and the share of the weight that is below each, with half of its own."""
     distinct, _, weights = tally(values, np.zeros(len(values), np.bool_), weight)
     return distinct, (weights.cumsum() - weights / 2) / weights.sum()
+
+
+def allowing_for_training(value: float, low: float, high: float, bounded: bool = True) -> tuple[float, float]:
+    """A confidence interval with twice the variance, on the logit scale or, if not `bounded` by 1, the log scale.
+
+    A group's own model learns from the same few events that tested it. So training it again moves its figures by
+    about as much as the choice of test rows does.
+    """
+    scale, back = (logit, expit) if bounded else (lambda figures: np.log(figures.clip(1e-12)), np.exp)
+    centre, *ends = scale(np.array([value, low, high]))
+    # From a value of 0 or 1 there is no finite distance on that scale.
+    if min(value, 1 - value if bounded else 1) <= 0:
+        return max(0, value - 2 * (value - low)), min(1 if bounded else np.inf, value + 2 * (high - value))
+    wide_low, wide_high = back(centre + np.sqrt(2) * (np.array(ends) - centre))
+    return float(wide_low), float(wide_high)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Floats, Integers
-from equiprog.evaluation.calibration import LOWEST_RISK, _fit_line, expit, logit
+from equiprog.evaluation.calibration import LOWEST_RISK, expit, fit_line, logit
 from equiprog.evaluation.metrics import Tally
 from equiprog.evaluation.sample import Sample
 
@@ -64,7 +64,7 @@ def calibration_line(risks: Tally, lowest: float = LOWEST_RISK) -> Line | None:
     events, others = logits[risks.events > 0], logits[risks.non_events > 0]
     if not (len(events) and len(others) and events.min() < others.max() and others.min() < events.max()):
         return None
-    intercept, slope, converged = _fit_line(logits, risks.events, rows, -np.inf)
+    intercept, slope, converged = fit_line(logits, risks.events, rows, -np.inf)
     fitted = expit(intercept + slope * logits)
     curvature = rows * fitted * (1 - fitted)
     information = (curvature * (logits - np.average(logits, weights=curvature)) ** 2).sum()

@@ -100,7 +100,7 @@ def _targets(found: StudyResults, method: str, label: str, written: Sequence[str
         hint = suggestion(name, names.values()) if names else "It has none."
         raise InputError(f"{name!r} is not a target of the study, so it was never tested. {hint}")
     judged = (verdicts for verdicts in found.judgements if (verdicts.model, verdicts.method) == (label, method))
-    helped = {group for verdicts in judged for group in verdicts.helped}
+    helped = {target.group for verdicts in judged for target in verdicts.targets if target.gains}
     wanted = [
         group for group in found.targets if (frozenset(group.conditions) in asked if written else group in helped)
     ]

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from equiprog.arrays import Array, Floats, Integers
 from equiprog.data.cells.columns import Rows
@@ -20,10 +19,6 @@ from equiprog.data.settings import CohortSettings, Holdout, KFold, named_columns
 from equiprog.errors import InputError, is_option, setting, suggestion
 
 SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
-
-
-def build_cohort(table: pl.DataFrame, settings: CohortSettings) -> Cohort:
-    return cohort_from(Reading(table), settings)
 
 
 def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:

@@ -30,7 +30,7 @@ class _Tile(NamedTuple):
 
 
 def search(kind: Search, inputs: ModelInputs, training: Training) -> Neighbours:
-    """Among training rows, where every level is a seen one."""
+    """Among training rows. Rare levels that are pooled count as one level."""
     events, table = np.flatnonzero(training.outcome), inputs.flattened(training.rows)
     within, numbers = kind == "events", table.numbers
     others = events if within else np.flatnonzero(~training.outcome)
