@@ -1,7 +1,6 @@
 """Whether an exported model behaves on fresh patients as its card says. These are seeded counts, not timings."""
 
 import argparse
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,19 +11,12 @@ import polars as pl
 import equiprog
 from benchmarks.harness import print_table
 from equiprog.demo import simulate_cohort
+from tests.helpers.cards import card_figures
 
 TARGET, FRESH_ROWS = "group=different", 200_000
 METHODS = {"original": [], "dp": [TARGET], "group-threshold": [TARGET], "crossfit": []}
 STUDY = {"outcome": "died", "groups": ["group", "sex"], "targets": [TARGET], "explain": False, "min_cell": 0}
 CHECKS = "Cohort's sensitivity", "Target's sensitivity", "Flag rate", "Target's O/E", "All that apply"
-
-
-def card_figures(model: Path, group: str) -> dict[str, list[float]]:
-    """By column of the card's results: the value, and the ends of its interval."""
-    table = (model / "MODEL_CARD.md").read_text().partition("## Results by group")[2].splitlines()
-    header, line = (next(row for row in table if row.startswith(f"| {first} |")) for first in ("Group", group))
-    cells = zip(header.split("|"), line.split("|"), strict=True)
-    return {title.strip(): [float(figure) for figure in re.findall(r"\d+\.\d+", cell)] for title, cell in cells}
 
 
 def compare(model: Path, fresh: pl.DataFrame) -> tuple[list[bool], list[float]]:

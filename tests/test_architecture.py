@@ -91,3 +91,10 @@ def test_planning_a_study_loads_no_slow_library():
     program = "import sys, equiprog.pipeline.local, equiprog_services.client; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert {"numba", "polars", "scipy", "sklearn", "torch"} & set(loaded) == set()
+
+
+def test_tests_take_no_helper_from_the_benchmarks():
+    importing = (
+        path for path in (ROOT / "tests").rglob("*.py") if re.search(r"(?m)^from benchmarks", path.read_text())
+    )
+    assert {path.parent.name for path in importing} == {"benchmarks"}

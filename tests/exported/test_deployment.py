@@ -10,13 +10,17 @@ from polars.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 
 import equiprog
-from benchmarks.export import card_figures
 from equiprog.cli.main import main
 from equiprog.data.partition import Validation
 from equiprog.demo import simulate_cohort
 from equiprog.errors import InputError
 from equiprog.evaluation.calibration import LogisticCalibrator, expit, logit
 from equiprog.evaluation.deployment import Recalibration, matching_threshold, quantile_map
+from equiprog.pipeline.results_folder import ResultsFolder
+from equiprog.pipeline.stages.report import load_results
+from equiprog.pipeline.workspace import Workspace
+from equiprog.store.directory import DirectoryStore
+from tests.helpers.cards import card_figures
 
 TARGET = "group=different"
 STUDY = {"outcome": "died", "groups": ["group", "sex"], "targets": [TARGET], "explain": False, "min_cell": 0}
@@ -152,3 +156,21 @@ def test_a_lowered_threshold_is_on_the_card_and_in_the_model(tmp_path):
     assert rows.filter(IN_TARGET, "flagged")["risk"].min() == pytest.approx(thresholds[TARGET], abs=0.002)
     lines = (tmp_path / "model/MODEL_CARD.md").read_text().splitlines()
     assert [float(line.split("|")[3]) for line in lines if f"| {name} |" in line] == list(thresholds.values())
+
+
+@pytest.mark.parametrize(("first", "second"), [(TARGET, "group=alike"), ("group=alike", TARGET)])
+def test_under_group_blind_only_the_model_that_was_judged_on_everyone_is_advised(tmp_path, first, second):
+    """The first blind target's model serves everyone, so what the second's would gain counts for nothing."""
+    results = run(tmp_path, 6000, group_blind=["group"], targets=[first, second])
+    found = load_results(ResultsFolder(results).job(), Workspace(DirectoryStore(results / "private" / "store")))
+    (judgement,) = (verdicts for verdicts in found.judgements if verdicts.method == "dp")
+    assert [target.group.name for target in judgement.targets] == [first, second]
+    assert [target.group.name for target in judgement.served] == [first]
+    assert second not in [group.name for group in judgement.helped]
+    assert second not in json.loads((results / "run.json").read_text())["recommendation"]["targets"]
+
+
+def test_a_target_within_an_earlier_one_gets_no_route(tmp_path):
+    targets = [TARGET, f"{TARGET} & sex=female"]
+    model = equiprog.export(run(tmp_path, 6000, targets=targets), tmp_path / "model", "dp", targets)
+    assert list(stated(model)) == [TARGET, "all"]

@@ -8,11 +8,11 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import competing
 from equiprog.cli.main import main
 from equiprog.config.study import Study
 from equiprog.data.groups import Group
 from equiprog.data.readers.table import read_table
+from tests.helpers import nhanes
 from tests.helpers.study_reading import build_cohort
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -89,9 +89,9 @@ def test_each_nhanes_races_weighted_rate_is_within_5_percent_of_kaplan_meier(rea
         assert cohort.outcome[members].mean() > 1.1 * incidence
 
 
-@pytest.mark.parametrize("groups", competing.GROUPS)
+@pytest.mark.parametrize("groups", nhanes.GROUPS)
 def test_each_nhanes_age_bands_cancer_deaths_are_its_aalen_johansen_incidence(real_data, groups):
-    bands = competing.age_bands(competing.followed_adults(), competing.GROUPS[groups])
+    bands = nhanes.age_bands(nhanes.followed_adults(), nhanes.GROUPS[groups])
     assert [band.rate for band in bands] == pytest.approx([band.reference for band in bands], abs=0.005)
     assert (len(bands), bands[-1].label) == (7, "80+")
     assert bands[-1].if_censored > bands[-1].reference + 0.04

@@ -51,6 +51,11 @@ def test_a_results_folder_gives_findings(stored_release):
     assert DisclosedResults(results, shareable=False).findings.tested
 
 
+def test_advice_that_was_given_by_other_rules_is_not_exported_as_the_recommendation(capsys):
+    assert main(["export", "results", "--out", "model"]) == 2
+    assert "Name a `--method`, or run it again" in capsys.readouterr().err
+
+
 def test_its_study_runs_again_in_a_results_folder():
     counts = "method", "target", "attribute", "group", "n", "events"
     before = pl.read_csv("results/private/metrics.csv").select(counts).unique()

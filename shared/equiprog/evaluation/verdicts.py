@@ -117,16 +117,19 @@ class Judgement(Manifest):
     separable: bool = False  # it can serve some targets, and leave everyone else to the original
     losers: list[Group] = []  # the groups whose balanced accuracy falls beyond chance when it is so deployed
     restricted: CohortEffect | None = None  # on the targets that gain, where those are not all of them
+    unrouted: list[Group] = []  # blind targets after the first, whose models would serve nobody
     complexity: int = 0  # as the method states it
 
     @property
     def helped(self) -> list[Group]:
-        return [target.group for target in self.targets if target.verdict is Verdict.HELPS]
+        return [target.group for target in self.served if target.verdict is Verdict.HELPS]
 
     @property
     def served(self) -> list[Comparison]:
         """The groups that it would change, if it were recommended."""
-        return [target for target in self.targets if target.gains or not self.separable]
+        if self.separable:
+            return [target for target in self.targets if target.gains]
+        return [target for target in self.targets if target.group not in self.unrouted]
 
     @property
     def effect(self) -> CohortEffect:

@@ -65,9 +65,12 @@ def export(
         workspace = Workspace(DirectoryStore(folder.store))
         found, recommended = load_results(job, workspace), method is None
         deployment = Deployment(found, job, workspace, label)
-        method, chosen = (
-            deployment.recommended() if method is None else (method, _targets(found, method, label, written))
-        )
+        if method is None:
+            _require_recommendation(found)
+        advice = deployment.recommended()
+        method = method or advice[0]
+        as_advised = method == advice[0] and label == first and not written
+        chosen = advice[1] if as_advised else _targets(found, method, label, written)
         try:
             routes = deployment.routes(method, chosen)
             exported = FinalTraining(job, label, found.cohort, workspace.store).model(method, routes)
@@ -86,6 +89,12 @@ def _finished_job(results: Path) -> ReportJob:
     if not all(map(DirectoryStore(ResultsFolder(results).store).has, [cohort_key(job.cohort), *job.needs])):
         raise InputError(f"{results / PRIVATE} no longer holds the study's store. Run or fetch the study again.")
     return job
+
+
+def _require_recommendation(found: StudyResults) -> None:
+    """0.1.0 advised by other rules, and stored too little for today's."""
+    if any(judgement.cohort and "log_loss" not in judgement.cohort.differences for judgement in found.judgements):
+        raise InputError("An earlier release judged this study, by other rules. Name a `--method`, or run it again.")
 
 
 def _targets(found: StudyResults, method: str, label: str, written: Sequence[str]) -> list[Group]:

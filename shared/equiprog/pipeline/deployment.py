@@ -60,10 +60,15 @@ class Deployment:
 
     def recommended(self) -> tuple[str, list[Group]]:
         """The method, and the targets that it is recommended for, in the study's order."""
-        if (advice := self._results.recommendation) is None:
+        advice = self._results.recommendation
+        if advice is None:
             return ORIGINAL, []
-        order = [*self._results.targets, *advice.targets]
-        return advice.method, sorted(advice.targets, key=order.index)
+        order, targets = [*self._results.targets, *advice.targets], advice.targets
+        if METHODS[advice.method].targeted:
+            # Under `group_blind` it was judged with every route, and not only those of the targets that it helps.
+            judged = next(verdicts for verdicts in self._results.judgements if verdicts.method == advice.method)
+            targets = [target.group for target in judged.served]
+        return advice.method, sorted(targets, key=order.index)
 
     def routes(self, method: str, targets: Sequence[Group]) -> list[DeployedRoute]:
         """`targets` get a model of their own, if the method has any. Raises NotApplicable where it was not tested."""
@@ -72,7 +77,9 @@ class Deployment:
         (common,), routes = self._shared_routes(ORIGINAL), []
         left = np.ones_like(self._cohort.outcome)
         for group, target in routing(self._cohort, targets):
-            routes.append(self._target_route(method, group, target, self._served(group, left), common))
+            # Earlier targets may have taken all its rows.
+            if (left & self._cohort.members(group)).any():
+                routes.append(self._target_route(method, group, target, self._served(group, left), common))
             left &= ~self._cohort.members(group)
         return routes if routes and routes[-1].group == EVERYONE else [*routes, common]
 

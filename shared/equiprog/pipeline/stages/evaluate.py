@@ -9,6 +9,7 @@ import numpy as np
 
 from equiprog.arrays import Mask
 from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.cohort.targets import routing
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group
 from equiprog.errors import NotApplicable
 from equiprog.evaluation.differences import flag_differences, loss_differences
@@ -140,7 +141,7 @@ def give_verdicts(job: VerdictJob, workspace: Workspace) -> None:
         sizes = {metrics.group: metrics.cases[0] for metrics in baseline.metrics if metrics.group != EVERYONE}
         large = {group: members[group] for group, cases in sizes.items() if cases >= FEWEST_EVENTS}
         judgement = _judge(job, cohort, original, deployed, targets, members, large)
-        if 0 < len(judgement.served) < len(judgement.targets):
+        if judgement.separable and 0 < len(judgement.served) < len(judgement.targets):
             keys = dict(job.targets)
             routes = [(target.group, workspace.evaluation(keys[target.group])[1]) for target in judgement.served]
             restricted = _sample_of(_route(routes, uncorrected, cohort), original)
@@ -172,7 +173,10 @@ def _judge(
         if method.adjusts_groups and group not in targets:
             comparisons.append(compare(group, original.take(rows), deployed.take(rows), every_metric=False))
     overall = compare(EVERYONE, original, deployed)
+    unrouted = []
     if method.targeted:
+        routed = [target for _, target in routing(cohort, [target for target, _ in job.targets])]
+        unrouted = [target for target in targets if target not in routed]
         # Scores from several models or calibrations are on no one scale.
         overall.differences.pop("roc", None)
     return Judgement(
@@ -182,6 +186,7 @@ def _judge(
         cohort=overall,
         separable=method.targeted and all(map(cohort.may_read, targets)),
         losers=losers(original, deployed, large),
+        unrouted=unrouted,
         complexity=method.complexity,
     )
 
