@@ -190,7 +190,7 @@ def test_the_command_compares_several_scores_in_pairs(tmp_path, scores, capsys):
         "50+",
     ]
     recalls = dict(metrics.filter(group="all", metric="recall_c1").select("method", "value").rows())
-    pairs = pl.read_csv(out / "comparisons.csv").filter(group="all", method="original", against="risk")
+    pairs = pl.read_csv(out / "private/comparisons.csv").filter(group="all", method="original", against="risk")
     changes = {metric: change for metric, *change in pairs.select("metric", "difference", "low", "high").rows()}
     assert changes["recall_c1"][0] == pytest.approx(recalls["original"] - recalls["risk"])
     assert changes["recall_c1"][2] < 0

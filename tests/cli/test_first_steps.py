@@ -1,6 +1,7 @@
 """`init`, `check` and `schema`."""
 
 import json
+import re
 from pathlib import Path
 
 import jsonschema
@@ -71,7 +72,9 @@ def test_check_counts_the_models_that_run_trains_and_writes_nothing(tmp_path, wr
     printed = capsys.readouterr().out
     # In each of 3 folds, the original and DP with 3 units.
     assert "Training 6 models on 1 worker should take under a minute." in printed
-    assert f"Everyone: 600 rows, {TABLE['died'].sum()} events" in printed
+    rows, events = map(int, re.search(r"Everyone: (\d+) rows, (\d+) events", printed).groups())
+    assert (rows % 5, events % 5) == (0, 0)
+    assert (rows, events) == pytest.approx((600, TABLE["died"].sum()), abs=5)
     assert "sex=other: withheld" in printed
     assert "hindsight: 'discharge_ward'" in printed
     assert "Not read (excluded): place" in printed

@@ -1,4 +1,4 @@
-"""Trying to work small counts out of the shareable tables, as a reader with some algebra would."""
+"""What the shareable files show, on tables whose counts are set by hand."""
 
 import io
 from itertools import product
@@ -8,120 +8,16 @@ import polars as pl
 import pytest
 
 from equiprog import audit
-from equiprog.cli.main import main
-from equiprog.config.study import Study
-from equiprog.data.groups import OWN, ROUTED, Group
-from equiprog.demo import simulate_cohort
+from equiprog.data.groups import Group
+from equiprog.disclosure.flags import bound
 from equiprog.disclosure.results import DisclosedResults
-from equiprog.evaluation.results import Evaluation, Predictions, score_groups
-from equiprog.report import tables
-from equiprog.results import StudyResults
-from equiprog.spreadsheets import to_csv
+from equiprog.disclosure.rounding import Rounding
+from equiprog.evaluation.metrics import Confusion
+from tests.helpers.simulated_studies import Trial, simulated
 
 # In the order of a confusion table: cleared, falsely flagged, missed, caught.
 KINDS = list(product((False, True), repeat=2))
-# Each of these metrics is a ratio of sums of those four, so its value is a linear equation in them.
-RATIOS = {
-    "recall_c1": ([0, 0, 0, 1], [0, 0, 1, 1]),
-    "recall_c0": ([1, 0, 0, 0], [1, 1, 0, 0]),
-    "precision_c1": ([0, 0, 0, 1], [0, 1, 0, 1]),
-    "precision_c0": ([1, 0, 0, 0], [1, 0, 1, 0]),
-    "f1_c1": ([0, 0, 0, 2], [0, 1, 1, 2]),
-    "f1_c0": ([2, 0, 0, 0], [2, 1, 1, 0]),
-    "accuracy": ([1, 0, 0, 1], [1, 1, 1, 1]),
-    "flag_rate": ([0, 1, 0, 1], [1, 1, 1, 1]),
-}
-COUNTS = np.vstack([np.eye(4), [[0, 0, 1, 1], [1, 1, 0, 0], [1, 1, 1, 1]]])
-TARGETS = Group.of(("race", "c")), Group.of(("age", "old"))
-
-
-def solvable_small_counts(cohort, flags, shared):
-    """The counts of 1 to 10 that the shared figures fix, for a reader who also knows whose flags are alike.
-
-    The unknowns are, for each combination of groups and each outcome, its rows and how many of them each distinct
-    set of flags catches. Where two methods flag the same rows of a combination, they share the unknown.
-    """
-    atom = np.unique(np.vstack([cohort.group_codes, cohort.outcome]), axis=1, return_inverse=True)[1].ravel()
-    atoms, unknowns = [atom == code for code in range(atom.max() + 1)], {}
-    places = {
-        name: [unknowns.setdefault((code, flagged[rows].tobytes()), len(unknowns)) for code, rows in enumerate(atoms)]
-        for name, flagged in flags.items()
-    }
-    groups = {(group.attribute, group.label): cohort.members(group) for group in cohort.audited_groups(())}
-    equations, small = [], []
-    for (method, target, *group), lines in shared.group_by("method", "target", "attribute", "group"):
-        name, members = (method, target or ""), groups[tuple(group)]
-        table = np.zeros((4, len(unknowns) + len(atoms)))
-        for code, rows in enumerate(atoms):
-            if members[rows][0]:
-                unflagged, flagged = table[2 * cohort.outcome[rows][0] :][:2]
-                flagged[places[name][code]], unflagged[places[name][code]], unflagged[len(unknowns) + code] = 1, -1, 1
-        truth = [(members & (cohort.outcome == event) & (flags[name] == flag)).sum() for event, flag in KINDS]
-        small += [(name, group, count, count @ table) for count in COUNTS if 1 <= count @ truth <= 10]
-        equations += [COUNTS[at] @ table for at, column in ((4, "events"), (6, "n")) if lines[column].count()]
-        for metric, value in lines.select("metric", "value").drop_nulls().rows():
-            if metric in RATIOS:
-                above, below = map(np.array, RATIOS[metric])
-                # At worst, a rounded value is as good as the exact one.
-                exact = (above @ truth) / (below @ truth)
-                assert value == pytest.approx(exact, abs=0.0051)
-                equations.append((above - exact * below) @ table)
-            # These mix all four counts, so they are taken to give all four away.
-            elif metric in ("balanced_accuracy", "mcc", "net_benefit"):
-                equations += list(table)
-    known = np.array(equations).reshape(-1, table.shape[1])
-    projection = np.linalg.pinv(gram := known.T @ known, rtol=1e-11, hermitian=True) @ gram
-    return [count[:3] for count in small if np.allclose(projection @ count[3], count[3], atol=1e-6)], len(small)
-
-
-def simulated_study(cohort_of, seed):
-    random = np.random.default_rng(seed)
-    rows = int(random.choice([1200, 2500]))
-    race = random.choice(list("abcde"), rows, p=[0.45, 0.25, 0.15, 0.12, 0.03])
-    columns = {"race": race, "age": random.choice(["young", "middle", "old"], rows, p=[0.5, 0.35, 0.15])}
-    cohort = cohort_of(columns | {"x": random.random(rows), "died": random.random(rows) < 0.3}, groups=["race", "age"])
-
-    def scores():
-        return (random.random(rows) + 0.8 * cohort.outcome) / 1.8
-
-    def routed(rest, *parts):
-        return np.select([cohort.members(target) for target in TARGETS], parts, rest)
-
-    original, other, *by_target = (scores() for _ in range(4))
-    cuts = random.uniform(0.47, 0.53, 2)
-    flags = {("original", ""): (original, original > 0.56)}
-    flags |= {
-        ("dp", target.name): (risk, risk > cut) for target, risk, cut in zip(TARGETS, by_target, cuts, strict=True)
-    }
-    flags["dp", ROUTED] = tuple(routed(*parts) for parts in zip(*flags.values(), strict=True))
-    flags["crossfit", ""] = other, other > 0.55
-    flags["crossfit-equal-recall", ""] = other, other > routed(0.55, cuts[0], 0.55)
-    evaluations = []
-    for (method, target), (risk, flagged) in flags.items():
-        predictions = Predictions(np.arange(rows), np.zeros(rows, np.int16), risk, risk, flagged)
-        metrics = score_groups(cohort, predictions, cohort.audited_groups(()), 0.5)
-        evaluations.append(Evaluation(method=method, target=target, metrics=metrics))
-    study = Study(data="cohort.csv", outcome="died", groups=["race", "age"], methods="all")
-    return StudyResults(study, cohort, TARGETS, evaluations), {name: pair[1] for name, pair in flags.items()}
-
-
-def read(content):
-    return pl.read_csv(io.BytesIO(content), infer_schema_length=None).filter(pl.col("target").ne_missing(OWN))
-
-
-def test_no_small_count_of_any_method_can_be_solved_for(cohort_of):
-    shown = []
-    for seed in range(6):
-        results, flags = simulated_study(cohort_of, seed)
-        shareable, private = (read(to_csv(tables.metrics(DisclosedResults(results, flag)))) for flag in (True, False))
-        solved, small = solvable_small_counts(results.cohort, flags, private)
-        assert len(solved) == small > 0
-        assert solvable_small_counts(results.cohort, flags, shareable)[0] == [], seed
-        shown.append(shareable.filter(metric="recall_c1")["value"].is_not_null().mean())
-        withheld = shareable.filter(pl.col("value").is_null()).select("low", "high", "standard_error", "^gap.*$")
-        assert not any(withheld.count().row(0))
-    # Withholding everything would pass too.
-    assert np.mean(shown) > 0.4
+OF_FLAGS = list(Confusion(1, 1, 1, 1).metrics(0.5))
 
 
 def counted_table(**groups):
@@ -134,34 +30,88 @@ def counted_table(**groups):
     return pl.DataFrame(rows, ["site", "died", "flag"], orient="row").cast({"flag": pl.Float64})
 
 
-def shared_by(table, **options):
-    written = audit(table, "died", "flag", "site", threshold=0.5, **options).files()
-    values = read(written["metrics.csv"]).drop_nulls("value").group_by("group").agg("metric").rows()
-    return {group: set(metrics) for group, metrics in values}, written["report.html"].decode()
+def metrics(table, private=False, **options):
+    files = audit(table, "died", "flag", "site", threshold=0.5, **options).files()
+    return pl.read_csv(io.BytesIO(files["private/" * private + "metrics.csv"]), infer_schema_length=None)
 
 
-def test_a_yes_or_no_score_loses_its_areas_too_since_they_tell_who_was_flagged():
-    shared, page = shared_by(counted_table(a=(300, 50, 3, 74), b=(400, 60, 20, 90), c=(900, 99, 40, 200)))
-    assert shared["a"] == shared["b"] == {"recall_c0"}
-    assert {"recall_c1", "roc", "brier"} < shared["c"]
-    # Neither a sensitivity, 74 of 77, nor a curve.
-    assert "96%" not in page
-    assert page.count(">site: a</text>") < page.count(">site: c</text>")
+def shown(table, **options):
+    return dict(metrics(table, **options).drop_nulls("value").group_by("group").agg("metric").rows())
+
+
+def spread(table):
+    """The same flags, from risks that differ."""
+    return table.with_columns(flag=pl.col("flag") * 0.5 + np.random.default_rng(0).uniform(0.01, 0.49, table.height))
+
+
+def test_a_count_is_a_multiple_of_5_that_is_near_and_right_on_average():
+    rounded = np.array([[Rounding(11, bytes([key])).count(count) for count in range(20, 26)] for key in range(250)])
+    assert not (rounded % 5).any()
+    assert np.abs(rounded - np.arange(20, 26)).max() == 4
+    assert rounded.mean(axis=0) == pytest.approx([20, 20.4, 21.6, 23.4, 24.6, 25], abs=0.4)
+    assert [Rounding(11).count(count) for count in (0, 10, 11)] == [None, None, 15]
+    assert [Rounding(0).count(count) for count in (0, 3, 11)] == [0, 3, 11]
+
+
+def test_a_bound_is_true_and_the_same_for_every_small_cell():
+    assert {bound(1 - missed / rows, 100, 11) for missed in range(11) for rows in range(96, 105)} == {(0.89, 1)}
+    assert bound(10 / 20, 20, 11) == bound(15 / 20, 20, 11) == (0.5, 1)
+    # Ten patients who were caught may have 25 rows.
+    assert bound(25 / 100, 100, 11) == (0, 0.32)
+
+
+def test_a_small_cell_costs_no_other_group_its_figures():
+    table = spread(counted_table(a=(300, 50, 3, 77), b=(400, 60, 20, 90), c=(3, 0, 1, 0)))
+    found = metrics(table).filter(metric="recall_c1").select("group", "value", "events", "at_least", "at_most")
+    assert found.rows()[1:] == [("a", None, 80, 0.86, 1), ("b", 90 / 110, 110, None, None), ("c", *[None] * 4)]
+    assert {"recall_c0", "roc", "brier"} < set(shown(table)["a"])
+    assert "≥0.86" in audit(table, "died", "flag", "site", threshold=0.5).report()
+
+
+def test_other_counts_that_round_alike_give_the_same_figures_and_intervals(monkeypatch):
+    monkeypatch.setattr(Rounding, "near", lambda self, amount, key: 5 * round(amount / 5))
+    # How far the bootstrap differs from independent rows is noise here.
+    monkeypatch.setattr("equiprog.disclosure.cells.stretches", lambda *_: {})
+    tables = (
+        counted_table(a=(299, 50, 21, 30), b=(400, 61, 20, 89)),
+        counted_table(a=(300, 51, 19, 30), b=(399, 60, 21, 90)),
+    )
+    first, second = (metrics(table).filter(pl.col("metric").is_in(OF_FLAGS)).drop("standard_error") for table in tables)
+    assert first["gap_low"].count() == 2 * len(OF_FLAGS)
+    assert first.equals(second)
+
+
+@pytest.mark.parametrize("rows_each", [1, 8])
+def test_intervals_are_about_as_wide_as_the_private_ones_however_many_rows_a_patient_has(rows_each):
+    table = spread(counted_table(a=(300, 50, 60, 90), b=(400, 60, 70, 190))).with_row_index("id")
+    shared, private = (
+        metrics(pl.concat([table] * rows_each), private, patient="id").select(
+            width=pl.col("high") - pl.col("low"), gap=pl.col("gap_high") - pl.col("gap_low")
+        )
+        for private in (False, True)
+    )
+    for ratios in (shared / private).iter_columns():
+        assert 0.8 < ratios.min() <= ratios.max() < 1.3
+
+
+def test_a_yes_or_no_score_has_no_areas_since_they_are_sums_of_the_exact_counts():
+    assert set(shown(counted_table(a=(300, 50, 30, 74), b=(400, 60, 20, 90)))["a"]) == set(OF_FLAGS)
 
 
 def test_many_rows_of_few_patients_are_a_small_cell():
-    table = counted_table(a=(300, 50, 30, 74), b=(400, 60, 20, 90), c=(900, 99, 40, 200))
+    table = counted_table(a=(300, 50, 30, 74), b=(400, 60, 20, 90))
     few = pl.when(site="a", died=True).then(pl.int_range(pl.len()) % 4).otherwise(10 + pl.int_range(pl.len()))
-    assert set(shared_by(table)[0]) == {"all", "a", "b", "c"}
-    assert set(shared_by(table.with_columns(id=few), patient="id")[0]) == {"all", "c"}
+    assert "recall_c1" in shown(table)["a"]
+    assert shown(table.with_columns(id=few), patient="id")["a"] == ["recall_c0"]
 
 
-def test_a_groups_few_rows_without_an_outcome_are_not_the_total_less_the_others():
-    table = counted_table(a=(60, 20, 20, 20), b=(60, 20, 20, 20), c=(60, 20, 20, 20))
-    unknown = pl.DataFrame({"site": ["a"] * 3 + ["b"] * 15 + ["c"] * 40, "flag": 0.0})
-    found = audit(pl.concat([table, unknown], how="diagonal"), "died", "flag", "site", threshold=0.5)
-    shares = {group.label: cell.values["left_out"] for group, cell in found.shareable.composition.cells.items()}
-    assert shares == {"all": 58 / 418, "a": None, "b": None, "c": 40 / 160}
+def test_a_groups_rows_without_an_outcome_are_rounded_or_withheld():
+    table = counted_table(a=(60, 20, 20, 20), b=(60, 20, 20, 20))
+    unknown = pl.DataFrame({"site": ["a"] * 3 + ["b"] * 40, "flag": 0.0})
+    found = audit(pl.concat([table, unknown], how="diagonal"), "died", "flag", "site", threshold=0.5).shareable
+    everyone, *groups = (cell.values["left_out"] for cell in found.composition.cells.values())
+    assert groups == [None, 40 / 160]
+    assert (everyone, found.composition.rows_read) in [(40 / 280, 280), (45 / 285, 285)]
 
 
 def test_rows_left_out_are_suppressed_by_their_patients():
@@ -173,43 +123,20 @@ def test_rows_left_out_are_suppressed_by_their_patients():
     shared, private = found.shareable.composition, found.private.composition
     assert (private.left_out, private.rows_read) == ([("No outcome is recorded", 37)], 277)
     assert (shared.left_out, shared.rows_read) == ([("No outcome is recorded", None)], None)
-    assert [cell.values["left_out"] for cell in shared.cells.values()] == [None, None, 0]
+    assert [cell.values["left_out"] for cell in shared.cells.values()] == [None] * 3
 
 
-def shown_sizes(table, groups):
-    found = audit(table, "died", "flag", groups, threshold=0.5)
-    return {group.name for group, cell in found.shareable.original.items() if not cell.withheld} - {""}
-
-
-def test_a_small_group_is_not_a_coarser_group_less_the_others_in_it():
-    table = counted_table(a=(30, 20, 2, 1), b=(400, 60, 50, 90), c=(30, 20, 20, 20), d=(500, 99, 60, 99))
-    assert shown_sizes(table, ["site"]) == {"site=b", "site=d"}
-    # With b shown, a would be north less b.
-    table = table.with_columns(region=pl.col("site").replace({"a": "north", "b": "north", "c": "south", "d": "south"}))
-    assert shown_sizes(table, ["site", "region"]) == {"site=c", "site=d", "region=north", "region=south"}
-
-
-def test_the_few_patients_between_two_edges_are_not_one_band_less_another():
-    table = counted_table(young=(200, 60, 50, 90), between=(20, 20, 2, 1), old=(300, 60, 50, 90), older=(99,) * 4)
-    age = pl.col("site").replace_strict({"young": 30, "between": 62, "old": 70, "older": 90})
-    table = table.with_columns(one=age, other=age)
-    assert len(shown_sizes(table, ["one:60,80"])) == len(shown_sizes(table, ["other:65,80"])) == 3
-    sums = {
-        **{"one=<60": [1, 0, 0, 0], "one=60-79": [0, 1, 1, 0], "one=80+": [0, 0, 0, 1]},
-        **{"other=<65": [1, 1, 0, 0], "other=65-79": [0, 0, 1, 0], "other=80+": [0, 0, 0, 1]},
-    }
-    published = [[1, 1, 1, 1], *(sums[name] for name in shown_sizes(table, ["one:60,80", "other:65,80"]))]
-    assert np.linalg.matrix_rank([*published, [0, 1, 0, 0]]) > np.linalg.matrix_rank(published)
-    assert len(published) > 1
-
-
-def test_a_holdouts_few_patients_outside_its_test_rows_are_withheld_from_check_too(tmp_path, write_study, capsys):
-    place = pl.int_range(pl.len())
-    part = pl.when(place < 300).then(pl.lit("test")).when(place < 400).then(pl.lit("val")).otherwise(pl.lit("train"))
-    group = pl.when((place < 100) | (place >= 894)).then(pl.lit("a")).otherwise((place % 3).cast(pl.String))
-    table = simulate_cohort(900).with_columns(part=part, group=group, died=place % 2)
-    study = write_study(tmp_path, table, protocol={"kind": "holdout", "column": "part"}, targets=[])
-    assert main(["check", str(study)]) == 0
-    printed = capsys.readouterr().out
-    assert "group=a: withheld" in printed
-    assert "Everyone: 900 rows" in printed
+@pytest.mark.parametrize("protocol", [{"folds": 3}, {"kind": "holdout", "repeats": 2}], ids=["folds", "repeats"])
+def test_with_censoring_weights_every_shown_figure_is_near_the_private_one(protocol):
+    random, table = np.random.default_rng(0), simulated(8000, 0, 0)
+    lost = random.uniform(0, 3, table.height)
+    died = (table["died"].to_numpy() == 1) & (lost > 0.5)
+    table = table.with_columns(died=died.astype(int), time=np.where(died, 0.5, lost))
+    outcome = {"time": "time", "event": "died", "horizon": 1}
+    results = Trial(table, outcome=outcome, model="logistic", methods=[], protocol=protocol).results()
+    assert np.ptp(results.cohort.weight) > 0.2
+    shared, private = (DisclosedResults(results, shareable) for shareable in (True, False))
+    rest = Group.of(("group", "rest"))
+    assert shared.original[rest].values == pytest.approx(private.original[rest].values, abs=0.02)
+    assert shared.composition.cells[rest].values == pytest.approx(private.composition.cells[rest].values, abs=0.003)
+    assert shared.original[rest].bands != private.original[rest].bands

@@ -138,7 +138,7 @@ def test_the_folder_holds_no_small_count_and_no_id(exported):
     private = exported.results.metrics.filter(method="crossfit", group="different", metric="recall_c1")
     assert 0 < min(private["value"][0], 1 - private["value"][0]) * private["events"][0] < 11
     assert (
-        "withheld" in next(line for line in card.splitlines() if line.startswith("| group: different |")).split("|")[4]
+        "at least" in next(line for line in card.splitlines() if line.startswith("| group: different |")).split("|")[4]
     )
 
 

@@ -195,9 +195,13 @@ def sensitive(tmp_path_factory, write_study):
 
 
 def test_the_report_counts_every_row_that_is_left_out(sensitive):
-    words = " ".join(re.sub(r"<[^>]*>", " ", (sensitive / "report.html").read_text()).split())
-    # 1,500 - 123 - 24 - 57 = 1,296
-    assert re.search(r"1,500 .{0,99}closed\W+123 .{0,99}record.{0,40} 24 .{0,99}outcome.{0,40} 57 .{0,99}1,296", words)
+    shared, exact = (
+        [int(count.replace(",", "")) for count in re.findall(r"<td>([\d,]+)</td></tr>", page.read_text())[:5]]
+        for page in (sensitive / "report.html", sensitive / "private/report.html")
+    )
+    assert exact == [1500, 123, 24, 57, 1296]
+    assert shared[1:] == pytest.approx(exact[1:], abs=8)
+    assert (shared[0], {count % 5 for count in shared}) == (sum(shared[1:]), {0})
     tested = pl.read_parquet(sensitive / "private/predictions.parquet").filter(method="original")
     assert sorted(tested["row"]) == [*range(100), *range(223, 300), *range(357, 1400), *range(1424, 1500)]
 

@@ -99,8 +99,8 @@ def test_an_hourly_group_is_withheld_by_its_patients_not_its_hours(tmp_path):
     outcomes, _ = gather(plan.report, finish(tmp_path, cohort, plan))
     few, private, shared = Group.of(("sex", "X")), DisclosedResults(outcomes, False), DisclosedResults(outcomes, True)
     assert private.original[few].events > 20
-    assert shared.original[few].withheld
-    assert shared.composition.cells[few].withheld
+    for cell in shared.original[few], shared.composition.cells[few]:
+        assert (cell.n, cell.events, cell.values.get("recall_c1"), cell.values.get("rate")) == (None,) * 4
 
 
 def test_an_hourly_group_needs_twenty_patients_with_an_event_to_be_judged(tmp_path):
@@ -118,7 +118,7 @@ def test_an_hourly_group_needs_twenty_patients_with_an_event_to_be_judged(tmp_pa
     ]
 
 
-def test_an_hourly_holdout_withholds_a_group_with_few_patients_outside_its_test_rows(tmp_path):
+def test_an_hourly_holdout_rounds_a_groups_test_rows_and_its_whole(tmp_path):
     table, series = simulated_ward(400, hourly=True, hours=40)
     place = pl.col("patient") % 10
     part = pl.when(place < 3).then(pl.lit("test")).when(place < 5).then(pl.lit("validation")).otherwise(pl.lit("train"))
@@ -129,8 +129,11 @@ def test_an_hourly_holdout_withholds_a_group_with_few_patients_outside_its_test_
     outcomes, _ = gather(plan.report, finish(tmp_path, cohort, plan))
     private, shared = DisclosedResults(outcomes, False), DisclosedResults(outcomes, True)
     assert private.composition.cells[few].events - private.original[few].events > 11
-    assert not shared.original[few].withheld
-    assert shared.composition.cells[few].withheld
+    for shown, exact in zip(
+        *((view.original[few], view.composition.cells[few]) for view in (shared, private)), strict=True
+    ):
+        assert shown.events % 5 == 0
+        assert abs(shown.events - exact.events) < 5
 
 
 @pytest.mark.parametrize(

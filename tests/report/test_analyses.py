@@ -51,7 +51,7 @@ DP_FOR_C = evaluation("dp", C, [0.7, 0.5, 0.8, 0.6, 0.2])
 
 @pytest.fixture(scope="module")
 def disclosed_of(cohort_of):
-    def build(*evaluations, events=EVENTS, explanations=(), shareable=True, **settings):
+    def build(*evaluations, events=EVENTS, explanations=(), shareable=False, **settings):
         races = [group.label for group, count in events.items() for _ in range(2 * count)]
         cohort = cohort_of({"race": races}, groups=["race"])
         methods = [tested.method for tested in evaluations]
@@ -108,12 +108,11 @@ def test_a_method_that_could_not_run_on_a_target_has_no_disparity_and_says_why(d
     assert "It has 4" not in page(shareable, "")
 
 
-def test_shareable_disparity_leaves_out_a_group_that_covers_for_a_small_one(disclosed_of):
+def test_a_small_group_takes_no_other_out_of_the_shareable_disparity(disclosed_of):
     events = EVENTS | {D: 5}
     original = evaluation("original", "", [0.75, 0.8, 0.7, 0.5, 0.2], events)
     shareable, private = (disclosed_of(original, events=events, shareable=flag) for flag in (True, False))
-    # Group a covers for d, since b and c are targets.
-    assert float(sensitivity_disparities(shareable)["original"]["ratio"]) == pytest.approx(0.7 / 0.5)
+    assert float(sensitivity_disparities(shareable)["original"]["ratio"]) == pytest.approx(0.8 / 0.5)
     assert float(sensitivity_disparities(private)["original"]["ratio"]) == pytest.approx(0.8 / 0.5)
 
 

@@ -6,9 +6,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-import yaml
 
-import equiprog
 from tests.evaluation.test_findings import by_age
 from tests.helpers.simulated_audits import (
     audited,
@@ -47,7 +45,7 @@ def test_the_summary_and_the_colours_show_every_finding_and_nothing_else():
 
 
 def test_the_summary_gives_a_group_that_is_never_caught_and_a_miscalibrated_one():
-    summary = audited(with_sensitivities(0, (19, 0), (500, 0.83))).summary
+    summary = audited(with_sensitivities(0, (19, 0), (500, 0.83)), min_cell=0).summary
     missed = "misses more of the events: it catches 0% of 19 events, against 83% in other patients."
     assert f"In group: failed, the model {missed}" in summary
     summary = " ".join(audited(with_twice_the_events(0)).summary)
@@ -87,39 +85,16 @@ def test_a_group_of_few_events_is_not_named_with_its_result():
     assert coloured_cells(audit.report()).keys() <= {"all"}
 
 
-def test_a_finding_with_a_small_count_is_named_without_its_figures():
+def test_a_finding_with_a_small_count_is_named_with_a_bound():
     audit = audited(with_sensitivities(0, (60, 0.05), (500, 0.83)))
     shareable, private = (table.filter(group="group=failed") for table in shared(audit))
     assert shareable["kind"].equals(private["kind"])
     assert private.filter(kind="sensitivity")["value"].item() == 0.05
     assert shareable.filter(kind="sensitivity").select("value", "rest", "low", "high", "gap").row(0) == (None,) * 5
-    assert shareable.select("p", "case_mix_gap", "adjusted_gap").count().row(0) == (0, 0, 0)
-    assert shareable.filter(kind="ranking")["rest"].item() == round(private.filter(kind="ranking")["rest"].item(), 2)
-    assert "In group: failed, the model misses more of the events (figures withheld)." in audit.summary
-
-
-def test_each_of_several_scores_has_its_own_findings():
-    table = null_scores(0).with_columns(low=pl.col("risk") / 2)
-    audit = equiprog.audit(table, "died", ["risk", "low"], "sex", threshold=0.3)
-    assert set(audit.findings.select("method", "group").rows()) == {("low", "all")}
-    summary = " ".join(audit.summary)
-    assert summary.index("No fault is shown") < summary.index("“low”") < summary.index("is miscalibrated")
-
-
-@pytest.mark.parametrize("protocol", [{"folds": 3}, {"kind": "holdout", "repeats": 2}])
-def test_a_study_gives_the_line_that_makes_a_failed_group_a_target(tmp_path, protocol):
-    table = null_scores(0, rows=6000, spread=2).select("died", "marker", "race", "sex")
-    table = table.with_columns(marker=pl.when(race="b").then(-pl.col("marker")).otherwise("marker"))
-    study = {
-        "outcome": "died",
-        "groups": ["race", "sex"],
-        "targets": ["sex=female"],
-        "methods": ["dp"],
-        "units": [1, 2],
-    }
-    results = equiprog.run_study(study | {"model": "logistic", "explain": False, "protocol": protocol}, tmp_path, table)
-    assert ("race=b", "ranking") in results.findings.select("group", "kind").rows()
-    assert pl.read_csv(tmp_path / "private/findings.csv")["group"].equals(results.findings["group"])
-    summary = " ".join(results.summary)
-    assert "DP was not tried on race: b" in summary
-    assert yaml.safe_load(re.search("`(targets: .*)`", summary)[1])["targets"][:2] == ["sex=female", "race=b"]
+    # At most 10 of at least 56.
+    assert shareable.filter(kind="sensitivity").select("at_least", "at_most", "p").row(0) == (0, 0.18, 0.001)
+    assert shareable.filter(kind="ranking")["rest"].item() == pytest.approx(
+        private.filter(kind="ranking")["rest"].item(), abs=0.01
+    )
+    missed = "misses more of the events: it catches at most 18% of 60 events, against 7"
+    assert f"In group: failed, the model {missed}" in " ".join(audit.summary)

@@ -5,7 +5,8 @@ import pytest
 from equiprog.data.groups import Group
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.comparisons import DisclosedComparison
-from equiprog.disclosure.small_cells import SmallCells
+from equiprog.disclosure.rounding import Rounding
+from equiprog.evaluation.metrics import ALL_METRICS
 from equiprog.report.verdict_words import sentence
 from tests.helpers.comparisons import DOWN, UP, change, comparison
 
@@ -14,9 +15,10 @@ LEAD = "than the original catches with as many flags, which may be chance"
 UNCLEAR = "the data cannot tell whether a lower threshold would do as well."
 
 
-def disclosed(hidden=(), **differences):
-    cell = DisclosedMetrics(TARGET, {}, frozenset(hidden), 1000, 100)
-    return DisclosedComparison.of(comparison(TARGET, recall_c1=UP, **differences), cell, SmallCells(11))
+def disclosed(min_cell=0, values=None, **differences):
+    values = dict.fromkeys(ALL_METRICS, 0.5) | (values or {})
+    cell = DisclosedMetrics(TARGET, values, frozenset(), 100, 900, steps=dict.fromkeys(ALL_METRICS, 0.05))
+    return DisclosedComparison.of(comparison(TARGET, recall_c1=UP, **differences), cell, cell, Rounding(min_cell))
 
 
 @pytest.mark.parametrize(
@@ -41,10 +43,13 @@ def test_a_sentence_gives_the_grounds_of_its_verdict(differences, ending):
     assert sentence(None, TARGET, result, disclosed(**differences)).endswith(ending)
 
 
-def test_differences_in_risks_are_as_coarse_as_the_groups_other_figures_or_withheld_with_them():
-    exact = dict.fromkeys(["roc", "log_loss", "brier"], change(-0.12345, 0.01234))
-    coarse = disclosed(["recall_c1"], **exact).differences
-    assert {coarse[name][:4] for name in exact} == {(-0.12, -0.16, -0.08, 0.012)}
-    withheld = disclosed(["roc", "brier"], **exact)
+def test_differences_in_risks_have_the_digits_that_they_earn_or_are_withheld_with_the_risks():
+    exact = dict.fromkeys(["roc", "log_loss", "brier"], change(-0.12346, 0.01234))
+    coarse = disclosed(11, **exact).differences
+    assert [coarse[name][:4] for name in ("roc", "brier")] == [
+        (-0.123, -0.163, -0.083, 0.05),
+        (-0.1235, -0.1635, -0.0835, 0.05),
+    ]
+    withheld = disclosed(11, {"roc": None, "brier": None}, **exact)
     assert not withheld.differences.keys() & exact.keys()
     assert withheld.falls == exact.keys()

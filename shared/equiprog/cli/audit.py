@@ -30,7 +30,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         add(f"--{name}", metavar="NAME", help=f"as a study's `data.{name}`")
     parser.add_argument("--lower-is-riskier", action="store_true", help="a low score means the event")
     parser.add_argument("--points", action="store_true", help="the scores are no probabilities, so skip calibration")
-    add("--min-cell", metavar="N", help="the smallest count that shareable files show (default: 11)")
+    add("--min-cell", metavar="N", help="shareable files withhold counts under this (default: 11)")
     add("--out", type=Path, required=True, metavar="DIR", help="the results folder")
 
 

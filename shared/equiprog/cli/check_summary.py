@@ -1,4 +1,4 @@
-"""What `equiprog check` prints, by section. No count is under `min_cell`, since such output is often passed on."""
+"""What `equiprog check` prints, by section. Its counts are as the report's, since such output is often passed on."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,8 +8,8 @@ from equiprog.data.cohort.cohort import Cohort, Dropped, LeftOut
 from equiprog.data.cohort.leaks import Suspect
 from equiprog.data.groups import Group
 from equiprog.data.readers.registry import gather
-from equiprog.disclosure.composition import shown_rows, withheld_groups
-from equiprog.disclosure.small_cells import SmallCells, nests
+from equiprog.disclosure.composition import Composition
+from equiprog.disclosure.rounding import Rounding
 from equiprog.drafting.exclusions import suggests_hindsight
 from equiprog.pipeline.jobs import PreprocessJob
 from equiprog.pipeline.plan import plan_study
@@ -30,33 +30,33 @@ def summarise(study: Study, workers: int) -> dict[str, Iterable[str]]:
         f"Protocol: {study.protocol.kind}, {cohort.manifest.folds} {splits}",
         estimate(schedule.models_to_train, schedule.samples_to_train * plan.seconds_per_sample, workers),
     ]
+    rounding = Rounding.of(cohort, study.min_cell)
     return {
-        "Cohort": _cohort(cohort, study),
-        "Groups": _groups(cohort, study, plan.report.targets),
+        "Cohort": _cohort(cohort, study, rounding),
+        "Groups": _groups(cohort, rounding, plan.report.targets),
         "Columns": _columns(cohort),
         "Doubts": list(_doubts(cohort, suspects, study, bool(plan.report.targets))) or ["None."],
         "Training": training,
     }
 
 
-def _cohort(cohort: Cohort, study: Study) -> Iterator[str]:
+def _cohort(cohort: Cohort, study: Study, rounding: Rounding) -> Iterator[str]:
     manifest = cohort.manifest
     yield f"The event: {manifest.event_definition}"
     yield f"Patients are told apart by {study.patient!r}" if study.patient else "Each row is a different patient"
     dropped = [(f"`drop_rows` on {lost.column!r}", lost) for lost in manifest.dropped]
     reasons: list[tuple[str, Dropped | LeftOut]] = [*dropped, *((lost.reason, lost) for lost in manifest.left_out)]
     for reason, lost in reasons:
-        rows = shown_rows(lost, SmallCells(study.min_cell))
+        rows = rounding.count(lost.rows, lost.patients)
         yield f"Left out ({reason}): " + (f"under {study.min_cell} patients" if rows is None else f"{rows:,} rows")
 
 
-def _groups(cohort: Cohort, study: Study, targets: Sequence[Group]) -> Iterator[str]:
-    groups = cohort.audited_groups(targets)
-    hidden = withheld_groups(cohort, groups, SmallCells(study.min_cell, targets, nests(cohort, groups)))
-    for group in groups:
-        members = cohort.members(group)
-        counts = f"{members.sum():,} rows, {(members & cohort.outcome).sum():,} events"
-        yield f"{group.name or 'Everyone'}: {'withheld under `min_cell`' if group in hidden else counts}"
+def _groups(cohort: Cohort, rounding: Rounding, targets: Sequence[Group]) -> Iterator[str]:
+    for group, cell in Composition(cohort, cohort.audited_groups(targets), rounding, shareable=True).cells.items():
+        counts = "withheld under `min_cell`" if cell.n is None else f"{cell.n:,} rows, {cell.events:,} events"
+        yield f"{group.name or 'Everyone'}: {counts}"
+    if rounding.min_cell:
+        yield "Counts are rounded to 5. With `min_cell: 0` they are exact."
 
 
 def _columns(cohort: Cohort) -> Iterator[str]:

@@ -29,7 +29,10 @@ def chance_disparity(
     if not permuted:
         return None, None
     places = [tables[attribute].index(group) for group in disclosed.disparity_groups[attribute]]
-    return chance_ratios(permuted[str(list(tables).index(attribute))][DISPARITY_METRICS.index(metric)], places)
+    ratios = chance_ratios(permuted[str(list(tables).index(attribute))][DISPARITY_METRICS.index(metric)], places)
+    # Each is a ratio of two groups' fractions.
+    median, upper = (ratio and disclosed.rounding.significant(ratio, 3) for ratio in ratios)
+    return median, upper
 
 
 def mean_by_units(result: DisclosedEvaluation, metric: str) -> dict[int, float | None]:

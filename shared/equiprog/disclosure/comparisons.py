@@ -1,13 +1,13 @@
-"""A method's comparison with the original model, less whatever may not be shown."""
+"""A method's comparison with the original model, as it may be shown."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from equiprog.disclosure.cells import DisclosedMetrics, shown_changes, without
-from equiprog.disclosure.small_cells import SmallCells
-from equiprog.evaluation.differences import LOSSES, Difference
+from equiprog.disclosure.cells import DisclosedMetrics
+from equiprog.disclosure.rounding import Rounding
+from equiprog.evaluation.differences import Difference
 from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.verdicts import Comparison, Verdict
 
@@ -26,23 +26,22 @@ class DisclosedComparison:
     non_events: int | None
     differences: Mapping[str, Difference]
     changes: Mapping[str, Estimate]
+    # The differences whose private interval excludes 0, with their signs. It does not allow for other groups.
+    signs: Mapping[str, int]
+    rounded: bool
 
     @classmethod
-    def of(cls, raw: Comparison, cell: DisclosedMetrics, small: SmallCells) -> Self:
-        """`cell` is the group under the method, which hides all that it does under the original."""
-        hidden = cell.hidden
-        if "recall_c1" in hidden or small.is_small(*raw.control_patients):
-            hidden |= {"control"}
-        if "brier" in hidden:
-            hidden |= {"log_loss"}
-        differences = without(raw.differences, hidden)
-        if cell.hidden:
-            differences |= {name: _coarse(differences[name]) for name in ("roc", *LOSSES) if name in differences}
+    def of(cls, raw: Comparison, before: DisclosedMetrics, after: DisclosedMetrics, rounding: Rounding) -> Self:
+        """The cells are the group under the original, and under the method."""
+        differences = dict(raw.differences)
+        if rounding.min_cell:
+            shown = {name: _difference(name, raw, before, after, rounding) for name in differences}
+            differences = {name: difference for name, difference in shown.items() if difference}
         rises, falls = (frozenset(filter(shown, raw.differences)) for shown in (raw.rises, raw.falls))
-        non_events = None if cell.withheld else raw.non_events
-        return cls(
-            raw.verdict, rises, falls, cell.events, non_events, differences, shown_changes(raw.changes, cell.hidden)
-        )
+        signs = {name: (found.low > 0) - (found.high < 0) for name, found in raw.differences.items()}
+        changes = after.changes(before, raw.changes, rounding)
+        sizes = after.events, after.non_events
+        return cls(raw.verdict, rises, falls, *sizes, differences, changes, signs, bool(rounding.min_cell))
 
     def in_patients(self, name: str) -> Estimate | None:
         """A difference in sensitivity as more events caught, or in specificity as more false alarms."""
@@ -56,9 +55,23 @@ class DisclosedComparison:
     def detectable(self) -> int | None:
         """The gain over the matched control, in events, that these data would show four times in five."""
         control = self.differences.get("control")
-        return max(math.ceil(control.detectable * self.events), FEWEST_DETECTABLE) if control and self.events else None
+        return (
+            max(math.ceil(control.detectable * self.events - 1e-6), FEWEST_DETECTABLE)
+            if control and self.events
+            else None
+        )
 
 
-def _coarse(difference: Difference) -> Difference:
-    """Like the metrics of a group's risks, where some of its counts are hidden."""
-    return Difference(*(round(figure, 2) + 0.0 for figure in difference))._replace(p=round(difference.p, 3))
+def _difference(
+    name: str, raw: Comparison, before: DisclosedMetrics, after: DisclosedMetrics, rounding: Rounding
+) -> Difference | None:
+    exact = raw.differences[name]
+    if name != "control":
+        change = after.changes(before, {name: exact}, rounding).get(name)
+        return change and Difference(*change, rounding.p(exact.p), math.nan)
+    step, control = after.steps.get("recall_c1"), raw.control_patients
+    if not (step and after.events) or rounding.is_small(control.caught, control.missed):
+        return None
+    value = rounding.near(exact.value * after.events, f"control of {raw.events}") / after.events
+    margin, detectable = (rounding.margin(width, step) for width in (exact.high - exact.value, exact.detectable))
+    return Difference(value, value - margin, value + margin, rounding.p(exact.p), detectable)

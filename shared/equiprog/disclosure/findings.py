@@ -1,13 +1,14 @@
 """The findings, less whatever may not be shown. Every audience gets the same ones, in the same order."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.disclosure.cells import DisclosedMetrics
+from equiprog.disclosure.cells import EARNS_A_DIGIT, OF_RISKS, DisclosedMetrics
+from equiprog.disclosure.rounding import Rounding
 from equiprog.evaluation.findings import Finding, FindingKind, Findings
 from equiprog.evaluation.intervals import Estimate
-from equiprog.evaluation.results import GroupMetrics, Patients
 
 
 class DisclosedFinding(NamedTuple):
@@ -24,51 +25,45 @@ class DisclosedFinding(NamedTuple):
     p: float | None = None
     predicted: float | None = None
     left: float | None = None  # the gap less what is predicted
+    bound: tuple[float, float] | None = None  # in place of a withheld value
 
 
 class DisclosedFindings(NamedTuple):
     found: Sequence[DisclosedFinding]
     tested: frozenset[tuple[Group, str]]
-    detectable: Mapping[Group, float]  # of the groups whose sensitivity is shown
+    detectable: Mapping[Group, float]  # of the groups whose events are shown
 
     def of(self, group: Group, metric: str) -> DisclosedFinding | None:
         return next((finding for finding in self.found if (finding.group, finding.metric) == (group, metric)), None)
 
 
-def disclose_findings(
-    raw: Findings, metrics: Sequence[GroupMetrics], cells: Mapping[Group, DisclosedMetrics], min_cell: int
-) -> DisclosedFindings:
-    patients = {cell.group: cell.patients for cell in metrics}
-    # The rest may be one other group, whose figures are coarse.
-    coarse = any(cell.hidden for cell in cells.values())
-    found = [_disclosed(finding, cells, patients[finding.group], min_cell, coarse) for finding in raw.found]
-    detectable = {
-        group: gap
-        for group, gap in raw.detectable.items()
-        if "recall_c1" not in cells[group].hidden | cells[EVERYONE].hidden
-    }
-    return DisclosedFindings(found, raw.tested, detectable)
+def disclose_findings(raw: Findings, cells: Mapping[Group, DisclosedMetrics], rounding: Rounding) -> DisclosedFindings:
+    detectable = {group: gap for group, gap in raw.detectable.items() if cells[group].events is not None}
+    for group, gap in detectable.items():
+        # It follows from the number of events, and would tell a small one.
+        if rounding.min_cell and (cells[group].events or 0) < EARNS_A_DIGIT and gap < math.inf:
+            detectable[group] = math.ceil(20 * gap) / 20
+    return DisclosedFindings([_disclosed(finding, cells, rounding) for finding in raw.found], raw.tested, detectable)
 
 
-def _disclosed(
-    raw: Finding, cells: Mapping[Group, DisclosedMetrics], patients: Patients, min_cell: int, coarse: bool
-) -> DisclosedFinding:
-    sides = {FindingKind.SENSITIVITY: patients.events, FindingKind.FALSE_ALARMS: patients.non_events}
-    nameable = raw.group == EVERYONE or sides.get(raw.kind, min(sides.values())) >= min_cell
-    words = DisclosedFinding(raw.group if nameable else None, raw.kind, raw.metric, raw.direction, raw.explained)
-    hidden = cells[raw.group].hidden | cells[EVERYONE].hidden
-    if raw.metric in hidden:
-        return words
-
-    def rounded(figure: float | None) -> float | None:
-        return round(figure, 2) if coarse and figure is not None else figure
-
-    def rounded_ends(estimate: Estimate | None) -> Estimate | None:
-        return Estimate(*(round(end, 2) for end in estimate)) if coarse and estimate else estimate
-
-    shown = words._replace(value=rounded_ends(raw.value), rest=rounded(raw.rest), gap=rounded_ends(raw.gap))
-    if hidden:  # The other figures depend on every count of the group.
-        return shown
-    left = raw.gap.value - raw.predicted if raw.gap and raw.predicted is not None else None
-    p = float(f"{raw.p:.1g}") if coarse else raw.p
-    return shown._replace(p=p, predicted=rounded(raw.predicted), left=rounded(left))
+def _disclosed(raw: Finding, cells: Mapping[Group, DisclosedMetrics], rounding: Rounding) -> DisclosedFinding:
+    cell, everyone = cells[raw.group], cells[EVERYONE]
+    words = DisclosedFinding(raw.group, raw.kind, raw.metric, raw.direction, raw.explained, p=rounding.p(raw.p))
+    value, rest, gap, predicted = raw.value, raw.rest, raw.gap, raw.predicted
+    if rounding.min_cell:
+        counts = {FindingKind.SENSITIVITY: cell.events, FindingKind.FALSE_ALARMS: cell.non_events}
+        if raw.group != EVERYONE and not counts.get(raw.kind, cell.rarer):
+            return words._replace(group=None, p=None)
+        alarms, bound = raw.kind is FindingKind.FALSE_ALARMS, cell.bounds.get(raw.metric)
+        if (shown := cell.values[raw.metric]) is None:
+            return words._replace(bound=(1 - bound[1], 1 - bound[0]) if bound and alarms else bound)
+        value, gap = Estimate(shown, *cell.intervals[raw.metric]), cell.gaps.get(raw.metric)
+        others = (everyone.events or 0) - (cell.events or 0), (everyone.non_events or 0) - (cell.non_events or 0)
+        if raw.metric in OF_RISKS and raw.gap and not rounding.is_small(*others):
+            gap = cell.earned(raw.metric, raw.gap)
+        if alarms:
+            value, gap = value.subtracted_from(1), gap and gap.subtracted_from(0)
+        rest = round(value.value - gap.value, 12) if gap else None
+        predicted = round(predicted, 2) if gap and predicted is not None else None
+    left = gap.value - predicted if gap and predicted is not None else None
+    return words._replace(value=value, rest=rest, gap=gap, predicted=predicted, left=left)

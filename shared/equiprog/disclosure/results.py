@@ -1,17 +1,17 @@
 """A study's results as one audience may see them. Tables, charts and text read only this, never the raw counts."""
 
 import copy
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group, by_attribute
-from equiprog.disclosure.cells import DisclosedMetrics, shown_changes
+from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.disclosure.composition import Composition
 from equiprog.disclosure.findings import DisclosedFindings, disclose_findings
-from equiprog.disclosure.small_cells import SmallCells, nests
-from equiprog.disclosure.suppression import CellSuppression, SuppressedGroups
+from equiprog.disclosure.rounding import STEP, Rounding
 from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.results import Candidate, Choice, Evaluation, GivenScore, ScorePair
 from equiprog.explain.variables import VariableImportance
@@ -50,26 +50,26 @@ class DisclosedResults:
         # Only the grid's tables go beyond its first model.
         self.models = list(self.study.models)
         first = results.evaluations[0]
-        blind = [target for target in self.targets if not self.cohort.may_read(target)]
         groups = [metrics.group for metrics in first.metrics]
-        self._small = SmallCells(self.min_cell, self.targets, nests(self.cohort, groups) if self.min_cell else ())
-        suppression = CellSuppression(first, self._small, self.targets, blind)
-        self._withheld = suppression.sizes
-        hidden = suppression.scores(results.evaluations) if self.scores else suppression.study(results.evaluations)
-        evaluations = {(raw.model, raw.method, raw.target): raw for raw in results.evaluations}
-        self.results = {key: self._result(raw, hidden.get(key)) for key, raw in evaluations.items()}
+        self.rounding = Rounding.of(self.cohort, self.min_cell)
+        self.composition = Composition(self.cohort, groups, self.rounding, shareable)
+        # By model, the evaluation whose threshold weighs the false alarms.
+        self._originals = {raw.model: raw for raw in reversed(results.evaluations)}
+        self.results = {(raw.model, raw.method, raw.target): self._result(raw) for raw in results.evaluations}
         self.baseline, self.original = first.method, self.results[first.model, first.method, ""].cells
         # By attribute, the groups that its disparity is taken over, for every method alike.
         self.disparity_groups = {
-            attribute: [group for group in members if self.original[group].firm and not self.original[group].hidden]
+            attribute: [
+                group for group in members if self.original[group].firm and "mcc" not in self.original[group].hidden
+            ]
             for attribute, members in by_attribute(groups).items()
         }
         self.judgements = {(judgement.model, judgement.method): judgement for judgement in results.judgements}
-        self.composition = Composition(self.cohort, groups, self._small, shareable)
         self.explanations = []
         for raw in results.explanations:
             for part in raw.populations:
-                shown = part.population, part.variables, part.patients < self.min_cell
+                variables = [self._importance(variable) for variable in part.variables]
+                shown = part.population, variables, self.rounding.is_small(part.patients)
                 self.explanations.append(DisclosedImportance(raw.model, raw.method, raw.target, *shown))
 
     def of_score(self, score: GivenScore) -> Self:
@@ -84,25 +84,45 @@ class DisclosedResults:
         found = {}
         for raw, findings in zip(self._private.evaluations, self._private.findings.values(), strict=False):
             cells = self.results[raw.model, raw.method, ""].cells
-            found[raw.method] = disclose_findings(findings, raw.metrics, cells, self.min_cell)
+            found[raw.method] = disclose_findings(findings, cells, self.rounding)
         return found
 
     @property
     def findings(self) -> DisclosedFindings:
         return self.findings_by_method.get(self.baseline, DisclosedFindings((), frozenset(), {}))
 
-    def _result(self, raw: Evaluation, hidden: SuppressedGroups | None) -> DisclosedEvaluation:
-        cells = {}
-        for cell in raw.metrics:
-            if hidden is None or cell.group in self._withheld:
-                cells[cell.group] = DisclosedMetrics.blank(cell)
-            else:
-                withheld = hidden.metrics(cell.group, raw), hidden.metrics(EVERYONE, raw)
-                cells[cell.group] = DisclosedMetrics.of(cell, *withheld, self.min_cell)
+    def _result(self, raw: Evaluation) -> DisclosedEvaluation:
+        cells = {cell.group: DisclosedMetrics.exact(cell) for cell in raw.metrics if not self.min_cell}
+        choices, candidates, folds = raw.choices, raw.candidates, self.cohort.manifest.folds
+        if self.min_cell:
+            original = self._originals[raw.model]
+            probability = original.threshold_probability if original.given or original.choices else None
+            probability = probability and self.rounding.significant(probability, 3)
+            for cell in raw.metrics:
+                cells[cell.group] = DisclosedMetrics.rounded(
+                    cell, self.rounding, cells.get(EVERYONE), probability, folds
+                )
+            target = next((target for target in self.targets if target.name == raw.target), EVERYONE)
+            rarer = self.composition.cells[target].rarer
+            choices = [choice.model_copy(update={"threshold": self._threshold(choice, rarer)}) for choice in choices]
+            # Folds are stratified, so those without an event would tell how many there are.
+            if rarer < folds + STEP:
+                choices, candidates = [], []
         notes = raw.not_applicable, "" if self.shareable else raw.private_note
         return DisclosedEvaluation(
-            raw.model, raw.method, raw.target, cells, *notes, raw.choices, raw.candidates, self.title(raw.method)
+            raw.model, raw.method, raw.target, cells, *notes, choices, candidates, self.title(raw.method)
         )
+
+    def _threshold(self, choice: Choice, rarer: int) -> float:
+        """One that was chosen may be a patient's risk, or a ratio of a fold's counts."""
+        if choice.threshold == self.study.threshold.risk:
+            return choice.threshold
+        few = rarer < self.min_cell * self.cohort.manifest.folds
+        return math.nan if few else self.rounding.significant(choice.threshold)
+
+    def _importance(self, raw: VariableImportance) -> VariableImportance:
+        sums = {name: self.rounding.significant(getattr(raw, name), 3) for name in ("shap_sum", "shap_avg")}
+        return raw.model_copy(update=sums)
 
     def title(self, method: str) -> str:
         return method if self.scores else METHODS[method].title
@@ -112,14 +132,13 @@ class DisclosedResults:
         judgement = self.judgements.get((self.models[0] if model is None else model, method))
         comparisons = [*judgement.targets, judgement.cohort] if judgement else []
         raw = next((comparison for comparison in comparisons if comparison and comparison.group == group), None)
-        cell = self.cell(method, group, model)
-        return DisclosedComparison.of(raw, cell, self._small) if raw and cell else None
+        before, after = (self.cell(name, group, model) for name in (self.baseline, method))
+        return DisclosedComparison.of(raw, before, after, self.rounding) if raw and before and after else None
 
     def paired(self, pair: ScorePair, group: Group) -> tuple[dict[str, Estimate], frozenset[str]]:
         """The differences between two scores that may be shown, and the metrics that are withheld."""
         first, second = (self.results[self.models[0], method, ""].cells[group] for method in (pair.first, pair.second))
-        hidden = first.hidden | second.hidden
-        return shown_changes(pair.changes[group], hidden), hidden
+        return second.changes(first, pair.changes[group], self.rounding), first.hidden | second.hidden
 
     @property
     def compared(self) -> list[Group]:
@@ -131,11 +150,6 @@ class DisclosedResults:
     def comparable(self) -> dict[str, list[Group]]:
         """The attributes that have a disparity, with their groups."""
         return {attribute: groups for attribute, groups in self.disparity_groups.items() if len(groups) > 1}
-
-    @cached_property
-    def hides_any(self) -> bool:
-        tables = self.composition.cells, *(result.cells for result in self.results.values())
-        return any(cell.hidden for cells in tables for cell in cells.values())
 
     def result(self, method: str, group: Group, model: str | None = None) -> DisclosedEvaluation | None:
         """What a method offers a group: its only model, the group's own, or for everyone the routed ones."""

@@ -71,6 +71,8 @@ def _as_text(value: object) -> str:
 
 
 def _figure(cell: DisclosedMetrics, metric: str) -> str:
+    if bound := cell.bounds.get(metric):
+        return words.bounded(bound, words.decimal)
     if metric in cell.hidden:
         return "withheld"
     interval = " to ".join(map(words.decimal, cell.intervals.get(metric, ())))

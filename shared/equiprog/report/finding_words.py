@@ -14,7 +14,7 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.findings import FindingKind
 from equiprog.methods.registry import METHODS
 from equiprog.report.tables import NO_ESTIMATE
-from equiprog.report.words import counted, decimal, group_name, joined, percent
+from equiprog.report.words import bounded, counted, decimal, group_name, joined, percent
 
 # By metric and direction.
 FAULTS = {
@@ -45,10 +45,12 @@ def frame(disclosed: DisclosedResults) -> pl.DataFrame:
             name = WITHHELD if found.group is None else found.group.name or "all"
             metric = "false_alarm_rate" if found.kind is FindingKind.FALSE_ALARMS else found.metric
             gaps = *(found.gap or NO_ESTIMATE), found.predicted, found.left, found.explained
-            rows.append((name, True, found.kind.value, value, found.rest, low, high, found.p, metric, *gaps, method))
+            start = name, True, found.kind.value, value, found.rest, low, high, found.p, metric
+            rows.append((*start, *gaps, method, *(found.bound or (None, None))))
     schema = {"group": str, "named": bool, "kind": str} | dict.fromkeys(["value", "rest", "low", "high", "p"], float)
     schema |= {"metric": str} | dict.fromkeys(["gap", "gap_low", "gap_high", "case_mix_gap", "adjusted_gap"], float)
-    table = pl.DataFrame(rows, schema | {"explained_by_case_mix": bool, "method": str}, orient="row")
+    schema |= {"explained_by_case_mix": bool, "method": str, "at_least": float, "at_most": float}
+    table = pl.DataFrame(rows, schema, orient="row")
     return table.with_columns(model=pl.lit(disclosed.models[0])) if len(disclosed.models) > 1 else table
 
 
@@ -83,10 +85,10 @@ def _sentences(disclosed: DisclosedResults, group: Group, found: Iterable[Disclo
     place = f"In {group_name(group)}" if group.conditions else "In the whole cohort"
     for finding in found:
         fault = f"{place}, the model {FAULTS[finding.metric, finding.direction]}"
-        if finding.value is None:
+        if not (value := _value(finding)):
             yield f"{fault} (figures withheld)."
             continue
-        value, events = _written(finding, finding.value.value), disclosed.original[group].events or 0
+        events = disclosed.original[group].events or 0
         figures = {
             "recall_c1": f"it catches {value} of {counted(events, 'event')}",
             "recall_c0": f"it flags {value} of those without the event",
@@ -95,10 +97,18 @@ def _sentences(disclosed: DisclosedResults, group: Group, found: Iterable[Disclo
             "calibration_slope": f"the calibration slope, which should be 1, is {value}",
         }
         rest = "" if finding.rest is None else f", against {_written(finding, finding.rest)} in other patients"
+        if finding.bound and (overall := disclosed.original[EVERYONE].values[finding.metric]) is not None:
+            rest = f", against {percent(1 - overall if finding.direction > 0 else overall)} in the whole cohort"
         yield f"{fault}: {figures[finding.metric]}{rest}."
         predicted, left = (finding.direction * (part or 0) for part in (finding.predicted, finding.left))
         if min(predicted, left) >= 0.01:
             yield f"Case mix predicts {_gap(finding, predicted)} of that gap, which leaves {_gap(finding, left)}."
+
+
+def _value(finding: DisclosedFinding) -> str:
+    if finding.value:
+        return _written(finding, finding.value.value)
+    return bounded(finding.bound) if finding.bound else ""
 
 
 def _written(finding: DisclosedFinding, figure: float) -> str:
@@ -121,7 +131,7 @@ def _power(disclosed: DisclosedResults) -> list[str]:
         lines.append(f"A gap in sensitivity of under {least} points could have gone unseen in any group{further}.")
     if blind := [group_name(group) for group in gaps if group not in finite]:
         lines.append(f"Even a very large gap in sensitivity could have gone unseen in {joined(blind)}.")
-    if any(metric == "recall_c1" and group not in findings.detectable for group, metric in findings.tested):
+    if any(cell.events is None for cell in disclosed.original.values()):
         lines.append("Where figures are withheld, the private report says how large a gap could have gone unseen.")
     return lines
 
@@ -148,9 +158,9 @@ def _explained(disclosed: DisclosedResults) -> list[str]:
     by_kind = defaultdict(list)
     for finding in disclosed.findings.found:
         if finding.group is not None and finding.explained:
-            figures = "figures withheld"
-            if finding.value and finding.rest is not None:
-                figures = f"{_written(finding, finding.value.value)} against {_written(finding, finding.rest)}"
+            figures = _value(finding) or "figures withheld"
+            if finding.rest is not None:
+                figures += f" against {_written(finding, finding.rest)}"
             by_kind[finding.kind].append(f"{group_name(finding.group)} ({figures})")
     lines = [f"{words} in {joined(by_kind[kind])}." for kind, words in EXPLAINED.items() if kind in by_kind]
     return [CASE_MIX, *lines] if lines else []

@@ -70,13 +70,15 @@ def _shade(points: int) -> str:
 def _value(cell: DisclosedMetrics | None, metric: str, reference: DisclosedMetrics | None = None) -> Entry:
     if cell is None:
         return Entry("n/a")
+    if bound := cell.bounds.get(metric):
+        return Entry(f"≥{decimal(bound[0])}" if bound[0] else f"≤{decimal(bound[1])}")
     value, base = cell.values[metric], reference.values[metric] if reference and cell.firm else None
     gap = None if value is None or base is None else value - base
-    return WITHHELD if metric in cell.hidden else Entry(number(value, places(metric, cell)), gap)
+    return WITHHELD if metric in cell.hidden else Entry(number(value, places(metric)), gap)
 
 
 def estimate(cell: DisclosedMetrics, metric: str) -> Entry:
-    ends = (number(end, places(metric, cell)) for end in cell.intervals.get(metric, ()))
+    ends = (number(end, places(metric)) for end in cell.intervals.get(metric, ()))
     return _value(cell, metric)._replace(doubt=" to ".join(ends))
 
 
@@ -88,17 +90,21 @@ def _with_error(cell: DisclosedMetrics | None, metric: str, reference: Disclosed
 def _change(
     before: DisclosedMetrics, after: DisclosedMetrics | None, metric: str, paired: Estimate | None = None
 ) -> Entry:
-    if after is None or metric in after.hidden:
-        return _value(after, metric)
+    if after is None or metric in before.hidden | after.hidden:
+        return WITHHELD if after else _value(after, metric)
     doubt = f"±{decimal(paired.high - paired.value)}" if paired else ""
     return Entry(change(before.values[metric], after.values[metric]), _value(after, metric, before).gap, doubt)
+
+
+def _events(cell: DisclosedMetrics) -> Entry:
+    return WITHHELD if cell.events is None else Entry(whole(cell.events))
 
 
 def by_group(disclosed: DisclosedResults, metrics: Sequence[str], entry: EntryOf) -> Table:
     """A row for everyone and then each group, with the `entry` of its original cell for each metric."""
     rows = []
     for group, cell in disclosed.original.items():
-        entries = [] if cell.withheld else [Entry(whole(cell.events)), *(entry(cell, name) for name in metrics)]
+        entries = [] if cell.withheld else [_events(cell), *(entry(cell, name) for name in metrics)]
         label, heading = (group.label, group.attribute) if group.conditions else ("Everyone", "")
         rows.append(Row(label, entries, heading, reference=not group.conditions))
     return Table(["Test events", *(METRIC_WORDS[name].title for name in metrics)], rows)
@@ -229,7 +235,8 @@ def difference(change: Sequence[float] | None, digits: int, withheld: bool) -> E
 
 def gaps(disclosed: DisclosedResults) -> Table:
     def entry(cell: DisclosedMetrics, name: str) -> Entry:
-        return difference(cell.gaps.get(name), 2, name in cell.hidden | disclosed.original[EVERYONE].hidden)
+        withheld = name in cell.hidden or bool(disclosed.min_cell and cell.values[name] is not None)
+        return difference(cell.gaps.get(name), 2, withheld)
 
     table = _with_findings(disclosed, GAPS, entry)
     return table._replace(rows=table.rows[1:])  # The whole cohort has no rest.
@@ -238,7 +245,7 @@ def gaps(disclosed: DisclosedResults) -> Table:
 def score_pair(disclosed: DisclosedResults, pair: ScorePair) -> Table:
     def entry(cell: DisclosedMetrics, name: str) -> Entry:
         changes, hidden = paired[cell.group]
-        return difference(changes.get(name), 2 if hidden else 3, name in hidden)
+        return difference(changes.get(name), 3, name in hidden)
 
     paired = {group: disclosed.paired(pair, group) for group in disclosed.original}
     return by_group(disclosed, PAIRED, entry)._replace(caption=f"{pair.second} less {pair.first}")

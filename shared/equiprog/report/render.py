@@ -48,7 +48,7 @@ def page(disclosed: DisclosedResults, checksum: str) -> str:
         "fold": disclosed.fold_word,
         "shareable": disclosed.shareable,
         "min_cell": disclosed.min_cell,
-        "withheld_under": disclosed.min_cell if disclosed.hides_any else None,
+        "withheld_under": disclosed.min_cell or None,
     }
     if disclosed.scores:
         opening = fill("summary", {"paragraphs": summary.by_score(disclosed)})

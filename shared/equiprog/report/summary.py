@@ -13,7 +13,7 @@ from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.report import finding_words, verdict_words
-from equiprog.report.words import counted, decimal, false_alarms, few, joined, percent
+from equiprog.report.words import bounded, counted, decimal, false_alarms, few, joined, percent
 
 MOST_NAMED = 3
 LEAST_SHIFT = 0.02
@@ -67,7 +67,7 @@ def by_score(disclosed: DisclosedResults) -> Iterator[list[str]]:
 def overview(disclosed: DisclosedResults, subject: str = TESTED_ORIGINAL) -> list[str]:
     cohort, tested = disclosed.composition.cells[EVERYONE], disclosed.original[EVERYONE]
     if cohort.n is None or tested.withheld:
-        too_few = f"fewer than {disclosed.min_cell} events or non-events"
+        too_few = f"at most {disclosed.min_cell} events or non-events"
         return [f"The figures rest on {too_few}, so they are in the private report only."]
     patients = disclosed.composition.patients
     size = f"{cohort.n:,} rows" + (f" from {patients:,} patients" if patients not in (cohort.n, None) else "")
@@ -78,6 +78,9 @@ def overview(disclosed: DisclosedResults, subject: str = TESTED_ORIGINAL) -> lis
         "roc": f"has an AUC of {decimal(tested.values['roc'])}",
     }
     rates = [phrase for metric, phrase in phrases.items() if metric not in tested.hidden]
+    if bound := tested.bounds.get("recall_c1"):
+        rates.insert(0, f"catches {bounded(bound)}{_of_events(tested)}")
+    rounded = " Counts are rounded to 5 here, and rates are computed from them." if disclosed.min_cell else ""
     hours = (
         "A row is one hour of a stay, so events, flags and false alarms are counted in hours, and one patient may "
         f"have many. But the {FEWEST_EVENTS} events that a group needs to be judged must be of as many patients."
@@ -85,7 +88,7 @@ def overview(disclosed: DisclosedResults, subject: str = TESTED_ORIGINAL) -> lis
     return [
         *([hours] if disclosed.cohort.manifest.hourly else []),
         f"The {'audit' if disclosed.scores else 'study'} covers {size}, and {cohort.events:,} of the rows have the "
-        f"event ({percent(cohort.values['rate'], 1)}{weighted}).",
+        f"event ({percent(cohort.values['rate'], 1)}{weighted}).{rounded}",
         f"{subject} {joined(rates) or 'has figures in the private report only'}.",
     ]
 
@@ -93,8 +96,10 @@ def overview(disclosed: DisclosedResults, subject: str = TESTED_ORIGINAL) -> lis
 def effects(disclosed: DisclosedResults, group: Group) -> str:
     """The leading method in full, and the range of the others: a winner picked on test rows would be flattered."""
     before, (lead, *others) = disclosed.original[group], disclosed.rivals(group)
+    if bound := before.bounds.get("recall_c1"):
+        return f"The original model catches {bounded(bound)}{_of_events(before)}. The private report has the changes."
     if "recall_c1" in before.hidden:
-        return f"Figures are withheld here, lest they give away a count under {disclosed.min_cell}."
+        return f"Figures are withheld here, since it has at most {disclosed.min_cell} patients with the event."
     if before.values["recall_c1"] is None:
         return "It has no events among the test rows, so sensitivity is undefined."
     sentences = [_effect(before, result) for result in ([lead] if len(others) > 1 else [lead, *others])]
@@ -113,8 +118,11 @@ def _effect(before: DisclosedMetrics, result: DisclosedEvaluation) -> str:
         why = "" if "" in reasons else f", because {joined(reasons)}"
         return f"{result.title} changes no figure{why}. The original model catches {_caught(before)}."
     old, new = before.values, after.values
+    caught = _moved(percent, old["recall_c1"], new["recall_c1"])
+    if bound := after.bounds.get("recall_c1"):
+        caught = f"goes from {percent(old['recall_c1'])} to {bounded(bound)}"
     return (
-        f"Under {result.title}, sensitivity {_moved(percent, old['recall_c1'], new['recall_c1'])}{_of_events(before)}, "
+        f"Under {result.title}, sensitivity {caught}{_of_events(before)}, "
         f"the false-alarm rate {_moved(percent, false_alarms(old), false_alarms(new))}, "
         f"and the AUC {_moved(decimal, old['roc'], new['roc'])}."
     )

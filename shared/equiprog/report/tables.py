@@ -43,9 +43,10 @@ def metrics(disclosed: DisclosedResults) -> pl.DataFrame:
             start, size = (method, target, group.attribute, group.label), (cell.n, cell.events)
             for metric, value in cell.values.items():
                 interval, gap = cell.intervals.get(metric, (None, None)), cell.gaps.get(metric, NO_ESTIMATE)
-                rows.append((*start, metric, value, *interval, *size, cell.errors.get(metric), *gap, model))
+                bound = cell.bounds.get(metric, (None, None))
+                rows.append((*start, metric, value, *interval, *size, cell.errors.get(metric), *gap, *bound, model))
     types = {"method target attribute group metric": str, "value low high": float, "n events": int}
-    return _frame(disclosed, rows, types | {"standard_error gap gap_low gap_high": float})
+    return _frame(disclosed, rows, types | {"standard_error gap gap_low gap_high at_least at_most": float})
 
 
 def verdicts(disclosed: DisclosedResults) -> pl.DataFrame:
@@ -102,7 +103,8 @@ def selection(disclosed: DisclosedResults) -> pl.DataFrame:
             rows.append((method, target, *[None] * 4, f"not applicable, because {result.not_applicable}", model))
         for choice in result.choices:
             rows.append((method, target, choice.fold, choice.units, choice.epoch, choice.threshold, choice.note, model))
-    return _frame(disclosed, rows, {"method target": str, "fold units epoch": int, "threshold": float, "note": str})
+    types = {"method target": str, "fold units epoch": int, "threshold": float, "note": str}
+    return _frame(disclosed, rows, types).fill_nan(None)
 
 
 def disparity(disclosed: DisclosedResults) -> pl.DataFrame:

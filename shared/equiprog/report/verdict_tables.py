@@ -26,6 +26,6 @@ def costs(disclosed: DisclosedResults, group: Group) -> Table:
                 entries[-2] = Entry(UNDEFINED)  # it has no matched control
             for name in COSTS:
                 change = judged.differences.get(name) or judged.changes.get(name)
-                entries.append(difference(change, places(name, cell), name in cell.hidden))
+                entries.append(difference(change, places(name), name in cell.hidden | before.hidden))
             rows.append(Row(rival.title, entries))
     return Table([*verdicts, *counts, *(METRIC_WORDS[name].title for name in COSTS)], rows)

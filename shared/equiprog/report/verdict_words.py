@@ -8,10 +8,11 @@ from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.recommendation import with_better_risks
 from equiprog.evaluation.verdicts import Judgement, Verdict
-from equiprog.report.words import counted, decimal, few, group_name, joined, percent, signed
+from equiprog.report.words import bounded, counted, decimal, few, group_name, joined, percent, signed
 
 MOST_IN_FULL = 2
 MOST_COSTED = 3
+AS_MANY = "about as many"
 ONE_RUN = (
     "This study has one split, trained once, which cannot tell a method from a change of seed. So no verdict can be "
     "`helps` or `harms`, however large the difference. Set `protocol.repeats` to 5 or more, or use "
@@ -67,20 +68,23 @@ def sentence(
         reasons = sorted({choice.note for choice in result.choices})
         return f"In {name}, {title} kept the original, because {joined(reasons)}."
     if "recall_c1" not in judged.differences or not judged.events:
-        withheld = " (counts withheld)" if "recall_c1" in result.cells[target].hidden else ""
+        cell = result.cells[target]
+        withheld = " (counts withheld)" if judged.rounded else ""
+        if bound := cell.bounds.get("recall_c1"):
+            withheld = f" (it catches {bounded(bound)} of {counted(cell.events or 0, 'event')})"
         once = disclosed.cohort.manifest.folds == 1 and judged.verdict is Verdict.NO_EVIDENCE
         said = "cannot be judged from one training run" if once else VERDICT_WORDS[judged.verdict]
         return f"In {name}, {title} {said}{withheld}.{_risks(judged)}"
     text = f"Among {counted(judged.events, 'event')} in {name}, {title} caught {_caught(judged, 'recall_c1')}"
     if alarms := judged.in_patients("recall_c0"):
-        text += f" for {_more(alarms.value)} false {'alarm' if abs(round(alarms.value)) == 1 else 'alarms'}"
+        text += f" for {_more(judged, alarms.value)} false {'alarm' if abs(round(alarms.value)) == 1 else 'alarms'}"
     return f"{text}; {_ending(disclosed, judged)}.{_risks(judged)}"
 
 
 def _ending(disclosed: DisclosedResults, judged: DisclosedComparison) -> str:
     control = judged.differences.get("control")
     amount = _caught(judged, "control") if control else "fewer" if "control" in judged.falls else "more"
-    matched = f"that is {amount} than the original catches with as many flags"
+    matched = _matched(amount)
     grounds = {
         "control": matched,
         "roc": f"the AUC rises{_by(judged, 'roc')}",
@@ -102,7 +106,7 @@ def _ending(disclosed: DisclosedResults, judged: DisclosedComparison) -> str:
             return "lowering the original model's threshold would do about as well"
         case Verdict.CATCHES_MORE if control and round(control.value * (judged.events or 0)) > 0:
             # A lead that is not proved is not thereby disproved.
-            doubt = several if control.low > 0 else "may be chance"
+            doubt = several if judged.signs["control"] > 0 else "may be chance"
             return f"{matched}, which {doubt}, so the data cannot tell whether a lower threshold would do as well"
         case Verdict.CATCHES_MORE:
             return "the data cannot tell whether a lower threshold would do as well"
@@ -112,13 +116,16 @@ def _ending(disclosed: DisclosedResults, judged: DisclosedComparison) -> str:
         return "one training run cannot tell that from a change of seed"
     if "recall_c1" in judged.falls:
         return "it catches fewer beyond chance, and is not shown to help or harm"
-    alone = any(gain.low > 0 or gain.high < 0 for gain in (control, judged.differences["recall_c1"]) if gain)
-    doubt = several if alone else "may be chance"
+    doubt = several if judged.signs.get("control") or judged.signs["recall_c1"] else "may be chance"
     if not control:
         return f"that {doubt}"
-    beyond = _more(control.value * (judged.events or 0))
+    beyond = _more(judged, control.value * (judged.events or 0))
     lead = f"only a lead of about {judged.detectable} would be likely to show"
-    return f"that is {beyond} than the original catches with as many flags, and {doubt} ({lead})"
+    return f"{_matched(beyond)}, and {doubt} ({lead})"
+
+
+def _matched(amount: str) -> str:
+    return f"that is {amount} {'as' if AS_MANY in amount else 'than'} the original catches with as many flags"
 
 
 def _risks(judged: DisclosedComparison) -> str:
@@ -151,11 +158,12 @@ def _by(judged: DisclosedComparison, name: str) -> str:
 
 def _caught(judged: DisclosedComparison, name: str) -> str:
     value, low, high = judged.in_patients(name) or (0, 0, 0)
-    return _more(value) + (f" ({signed(low, 0)} to {signed(high, 0)})" if high > low else "")
+    return _more(judged, value) + (f" ({signed(low, 0)} to {signed(high, 0)})" if high > low else "")
 
 
-def _more(change: float) -> str:
-    return f"{abs(round(change)):,} {'more' if change > 0 else 'fewer'}" if round(change) else "no more"
+def _more(judged: DisclosedComparison, change: float) -> str:
+    none = AS_MANY if judged.rounded else "no more"
+    return f"{abs(round(change)):,} {'more' if change > 0 else 'fewer'}" if round(change) else none
 
 
 def judgements(disclosed: DisclosedResults) -> list[Judgement]:

@@ -1,12 +1,9 @@
 """How metrics, groups and numbers are written for readers."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from equiprog.data.groups import Group
-
-if TYPE_CHECKING:  # It brings SciPy, and `predict` wants only words.
-    from equiprog.disclosure.cells import DisclosedMetrics
 
 UNDEFINED = "–"
 MOST_LISTED = 6
@@ -63,9 +60,14 @@ def signed(value: float, digits: int = 2) -> str:
     return ("+" if round(value, digits) > 0 else "") + number(value, digits)
 
 
-def places(metric: str, cell: "DisclosedMetrics") -> int:
-    """Two metrics are small where events are rare. A cell that hides anything has two places only."""
-    return 3 if metric in ("brier", "net_benefit") and not cell.hidden else 2
+def places(metric: str) -> int:
+    """Two metrics are small where events are rare."""
+    return 3 if metric in ("brier", "net_benefit") else 2
+
+
+def bounded(bound: tuple[float, float], write: Callable[[float], str] = percent) -> str:
+    """A rate of which only one end is told."""
+    return f"at least {write(bound[0])}" if bound[0] else f"at most {write(bound[1])}"
 
 
 def change(before: float | None, after: float | None) -> str:
