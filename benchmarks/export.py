@@ -56,7 +56,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", default=list(METHODS), help=f"any of: {', '.join(METHODS)}")
     parser.add_argument("--cohorts", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=5000)
+    parser.add_argument("--first-seed", type=int, default=6000)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.cohorts)
     by_method = zip(*(list(cohort_results(seed, options.methods)) for seed in seeds), strict=True)

@@ -15,7 +15,7 @@ from equiprog.data.partition import Validation
 from equiprog.demo import simulate_cohort
 from equiprog.errors import InputError
 from equiprog.evaluation.calibration import LogisticCalibrator, expit, logit
-from equiprog.evaluation.deployment import Recalibration, matching_threshold, quantile_map
+from equiprog.evaluation.deployment import Recalibration, allowing_for_training, matching_threshold, quantile_map
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import Workspace
@@ -174,3 +174,11 @@ def test_a_target_within_an_earlier_one_gets_no_route(tmp_path):
     targets = [TARGET, f"{TARGET} & sex=female"]
     model = equiprog.export(run(tmp_path, 6000, targets=targets), tmp_path / "model", "dp", targets)
     assert list(stated(model)) == [TARGET, "all"]
+
+
+def test_training_again_doubles_the_variance_of_an_interval():
+    # On the logit scale 0.5 ± 1 becomes 0.5 ± √2, and on the log scale a factor of 2 becomes 2 to that power.
+    assert allowing_for_training(0.5, *expit(np.array([-1.0, 1]))) == pytest.approx(expit(np.array([-1, 1]) * 2**0.5))
+    assert allowing_for_training(1, 0.5, 2, bounded=False) == pytest.approx([2 ** -(2**0.5), 2 ** (2**0.5)])
+    # At a rate of 0 or 1 the interval's width is the variance's, so it doubles.
+    assert allowing_for_training(1, 0.9, 1) == pytest.approx([0.8, 1])

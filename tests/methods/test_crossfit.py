@@ -41,7 +41,7 @@ SETTINGS = {
 def run(folder, table, tamper=None, **changes):
     """The cohort, and each method's evaluation and predictions."""
     study, store = Study.model_validate(SETTINGS | changes), DirectoryStore(folder)
-    preprocess = PreprocessJob(checksum="0" * 64, settings=study.cohort_settings())
+    preprocess = PreprocessJob.of(table.write_csv().encode(), study)
     store.put(source_key(preprocess.checksum), table.write_csv().encode())
     handle(preprocess, Workspace(store))
     cohort, workspace = Workspace(store).cohort(preprocess.folder), Workspace(store)

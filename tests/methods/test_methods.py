@@ -47,7 +47,7 @@ def cohort_file():
 class Run:
     def __init__(self, folder, **changes):
         study, self.store = Study.model_validate(SETTINGS | changes), DirectoryStore(folder)
-        preprocess = PreprocessJob(checksum="0" * 64, settings=study.cohort_settings())
+        preprocess = PreprocessJob.of(cohort_file(), study)
         self.store.put(source_key(preprocess.checksum), cohort_file())
         self.workspace = Workspace(self.store)
         handle(preprocess, self.workspace)

@@ -8,6 +8,7 @@ import jinja2
 from equiprog.data.groups import EVERYONE
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
+from equiprog.evaluation.deployment import allowing_for_training
 from equiprog.exported.model import ModelManifest
 from equiprog.exported.retraining import without_test_rows
 from equiprog.methods.registry import METHODS, ORIGINAL
@@ -70,10 +71,13 @@ def _as_text(value: object) -> str:
     return MARKUP.sub(r"\\\g<0>", printable(" ".join(str(value).split())))
 
 
-def _figure(cell: DisclosedMetrics, metric: str) -> str:
+def _figure(cell: DisclosedMetrics, metric: str, has_own_model: bool = False) -> str:
     if bound := cell.bounds.get(metric):
         return words.bounded(bound, words.decimal)
     if metric in cell.hidden:
         return "withheld"
-    interval = " to ".join(map(words.decimal, cell.intervals.get(metric, ())))
-    return words.decimal(cell.values[metric]) + (f" ({interval})" if interval else "")
+    value, interval = cell.values[metric], cell.intervals.get(metric)
+    if value is None or interval is None:
+        return words.decimal(value)
+    low, high = allowing_for_training(value, *interval, metric != "observed_expected") if has_own_model else interval
+    return f"{words.decimal(value)} ({words.decimal(low)} to {words.decimal(high)})"

@@ -8,6 +8,7 @@ from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.recommendation import with_better_risks
 from equiprog.evaluation.verdicts import Judgement, Verdict
+from equiprog.methods.registry import METHODS
 from equiprog.report.words import bounded, counted, decimal, few, group_name, joined, percent, signed
 
 MOST_IN_FULL = 2
@@ -37,6 +38,7 @@ OTHER_GROUP_PHRASES = {
 LOSS_WORDS = {"brier": "Brier score", "log_loss": "log loss"}
 COST_PHRASES = {
     "roc": ("the AUC goes from {} to {}", decimal),
+    "flag_rate": ("the share flagged goes from {} to {}", percent),
     "precision_c1": ("PPV goes from {} to {}", percent),
     "observed_expected": ("the number of events goes from {} to {} of what the risks predict", percent),
 }
@@ -262,10 +264,15 @@ def _why_not(disclosed: DisclosedResults, tried: Sequence[Judgement]) -> str:
 def _cost(disclosed: DisclosedResults, method: str, group: Group, reranks: bool) -> str:
     cell = disclosed.cell(method, group)
     before, after, parts = disclosed.original[group].values, cell.values if cell else {}, []
+    # A model trained for a target inflates its risks, and the export corrects them.
+    inflates = METHODS[method].targeted and not METHODS[method].post_processes
+    omitted = {"roc": not reranks, "observed_expected": inflates}
     for name, (phrase, write) in COST_PHRASES.items():
-        if before[name] is None or after.get(name) is None or (name == "roc" and not reranks):
+        if before[name] is None or after.get(name) is None or omitted.get(name):
             continue
         if write(before[name]) != write(after[name]):
             parts.append(phrase.format(write(before[name]), write(after[name])))
     where = group_name(group) if group.conditions else "the whole cohort"
+    if cell and "flag_rate" in cell.hidden:
+        parts.append("the share flagged is in the private report only")
     return f"In {where}, {joined(parts)}." if parts else ""
