@@ -18,7 +18,7 @@ from equiprog_services.worker.messages import Delivery, new_id
 from tests.helpers.cluster import wait_for
 from tests.helpers.damage import DAMAGES, one_of_each_kind, zeroed
 
-from .stack import files_of
+from .stack import FAULTY, USUAL, files_of
 from .test_commands import everything_stored
 
 each_damage = pytest.mark.parametrize("damage", DAMAGES)
@@ -50,6 +50,11 @@ def test_each_kind_of_result_is_rebuilt_by_one_submission(stack, tmp_path):
             spoil(stack.store, key, damage)
             for reader in (other for other in whole if any(part in other for part in readers.get(kind, ()))):
                 stack.store.delete(reader)
+            if kind == "neighbours":
+                # A train worker that still has them in memory would not read them.
+                for name in (name for name in USUAL if name.startswith("train")):
+                    stack.stop(name)
+                    stack.serve(name, FAULTY)
             stack.client.fetch(finished(stack, study), tmp_path / "again")
             assert files_of(tmp_path / "again") == files_of(tmp_path / "undisturbed")
             assert {key: stack.store.get(key) for key in stack.store.keys("data")} == whole
