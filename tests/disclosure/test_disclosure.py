@@ -1,18 +1,21 @@
 """What the shareable files show, on tables whose counts are set by hand."""
 
 import io
+import json
 from itertools import product
 
 import numpy as np
 import polars as pl
 import pytest
 
-from equiprog import audit
+from equiprog import audit, export, run_study
 from equiprog.data.groups import Group
 from equiprog.disclosure.flags import bound
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.disclosure.rounding import Rounding
+from equiprog.errors import InputError
 from equiprog.evaluation.metrics import Confusion
+from equiprog.report.summary import summary_lines
 from tests.helpers.simulated_studies import Trial, simulated
 
 # In the order of a confusion table: cleared, falsely flagged, missed, caught.
@@ -140,3 +143,30 @@ def test_with_censoring_weights_every_shown_figure_is_near_the_private_one(proto
     assert shared.original[rest].values == pytest.approx(private.original[rest].values, abs=0.02)
     assert shared.composition.cells[rest].values == pytest.approx(private.composition.cells[rest].values, abs=0.003)
     assert shared.original[rest].bands != private.original[rest].bands
+
+
+def scored_rows(events):
+    risk = np.random.default_rng(0).random(600)
+    return pl.DataFrame({"died": np.arange(600) < events, "site": ["a", "b"] * 300, "risk": risk})
+
+
+@pytest.mark.parametrize("events", [30, 200])
+def test_an_audits_chosen_thresholds_are_rounded_or_withheld(events):
+    found = audit(scored_rows(events), "died", "risk", "site")._results
+    said, private = (" ".join(summary_lines(DisclosedResults(found, shareable))) for shareable in (True, False))
+    low, high = (end(found.scores[0].thresholds) for end in (min, max))
+    assert f"flagged at a score of {low:.3g}" in private
+    if events == 30:
+        assert "flagged at a score" not in said
+        assert "The threshold rests on few patients" in said
+    else:
+        assert f"flagged at a score of {low:.2g} " in said
+        assert f"{high:.2g} or more" in said
+
+
+def test_a_study_whose_events_are_withheld_gives_no_threshold_or_model(tmp_path):
+    study = {"outcome": "died", "groups": ["site"], "model": "logistic", "methods": ["dp"], "protocol": {"folds": 3}}
+    run_study(study, tmp_path / "results", scored_rows(10))
+    assert json.loads((tmp_path / "results/run.json").read_text())["recommendation"]["thresholds"] == {}
+    with pytest.raises(InputError, match="at most 11 events"):
+        export(tmp_path / "results", tmp_path / "model")

@@ -8,9 +8,12 @@ import pytest
 import yaml
 
 from equiprog import run_study
+from equiprog.disclosure import analyses
+from equiprog.disclosure.results import DisclosedResults
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import Workspace
+from equiprog.report import heat_maps
 from equiprog.store.directory import DirectoryStore
 from tests.helpers.environment import ROOT
 
@@ -51,13 +54,17 @@ def folder(request, real_data, tmp_path_factory):
     return run_study(STUDIES[request.param](real_data) | QUICK, tmp_path_factory.mktemp(request.param)).folder
 
 
+def results_of(folder):
+    return load_results(ResultsFolder(folder).job(), Workspace(DirectoryStore(folder / "private/store")))
+
+
 def both(folder, name):
     return [pl.read_csv(place / name, infer_schema_length=None) for place in (folder, folder / "private")]
 
 
 def test_every_group_with_enough_events_has_its_sensitivity_or_a_bound(folder):
     shared, private = (table.filter(metric="recall_c1") for table in both(folder, "metrics.csv"))
-    results = load_results(ResultsFolder(folder).job(), Workspace(DirectoryStore(folder / "private/store")))
+    results = results_of(folder)
     patients = [cell.patients for evaluation in results.evaluations for cell in evaluation.metrics]
     seen = Counter()
     for line, exact, cells in zip(shared.to_dicts(), private.to_dicts(), patients, strict=True):
@@ -94,3 +101,17 @@ def test_a_target_with_few_events_has_no_lines_by_fold(folder):
     few = both(folder, "verdicts.csv")[0].filter(pl.col("events").is_null())["target"]
     assert set(private["target"]) - set(shared["target"]) == set(few)
     assert "among the validation rows" not in (folder / "report.html").read_text()
+
+
+def test_rounding_adds_or_removes_no_mark(folder):
+    results = results_of(folder)
+    shareable, private = (DisclosedResults(results, flag) for flag in (True, False))
+    private.disparity_groups = shareable.disparity_groups
+    marks, private_marks = (
+        [entry.text for table in heat_maps.disparity_by_method(copy) for row in table.rows for entry in row.entries]
+        for copy in (shareable, private)
+    )
+    assert marks
+    assert all(("▲" in a) == ("▲" in b) for a, b in zip(marks, private_marks, strict=True) if a[0].isdigit())
+    for matrix, exact in zip(*map(analyses.cross_groups, (shareable, private)), strict=True):
+        assert matrix.key_cases.items() <= exact.key_cases.items()

@@ -1,4 +1,4 @@
-"""The paper's analyses. They start from the figures that may be shown, so none of them can give a hidden one away."""
+"""The paper's analyses. Their figures start from those that may be shown, and their conclusions from the exact ones."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -35,6 +35,12 @@ def chance_disparity(
     return median, upper
 
 
+def is_beyond_chance(disclosed: DisclosedResults, model: str, method: str, attribute: str, metric: str) -> bool:
+    ratio = disparity(disclosed.exact, model, method, attribute, metric).ratio
+    upper = chance_disparity(disclosed.exact, model, method, attribute, metric)[1]
+    return ratio is not None and upper is not None and ratio > upper
+
+
 def mean_by_units(result: DisclosedEvaluation, metric: str) -> dict[int, float | None]:
     """A validation metric over the folds that had a choice, so that each unit count is averaged over the same ones."""
     folds, values = {choice.fold for choice in result.choices if not choice.note}, defaultdict(list)
@@ -58,17 +64,19 @@ def cross_groups(disclosed: DisclosedResults) -> list[CrossGroup]:
     for attribute, groups in by_attribute(disclosed.original).items():
         results = {group: disclosed.result(disclosed.featured, group) for group in groups if group in disclosed.targets}
         models = {group: result for group, result in results.items() if result and result.cells}
-        key_cases = {}
-        for target, model in models.items():
-            others = [other.cells[target] for other in models.values() if other is not model]
-            rivals = [disclosed.original[target], *others]
-            sensitivity = model.cells[target].values["recall_c1"]
-            if sensitivity is not None and all("recall_c1" not in rival.hidden for rival in rivals):
-                # A tie is no win: where validation kept the original, the two are the same model.
-                key_cases[target] = all(sensitivity > (rival.values["recall_c1"] or 0) for rival in rivals)
+        shown = [target for target, model in models.items() if model.cells[target].values["recall_c1"] is not None]
+        key_cases = {target: _is_key_case(disclosed.exact, target, list(models)) for target in shown}
         if models:
             matrices.append(CrossGroup(attribute, groups, models, key_cases))
     return matrices
+
+
+def _is_key_case(exact: DisclosedResults, target: Group, targets: list[Group]) -> bool:
+    results = {group: exact.result(exact.featured, group) for group in targets}
+    caught = {group: result.cells[target].values["recall_c1"] or 0 for group, result in results.items() if result}
+    own = caught.pop(target)
+    # A tie is no win: where validation kept the original, the two are the same model.
+    return own > max([exact.original[target].values["recall_c1"] or 0, *caught.values()])
 
 
 def flag_everyone_curve(rate: float) -> list[tuple[float, float]]:

@@ -43,7 +43,7 @@ class DisclosedImportance(NamedTuple):
 class DisclosedResults:
     def __init__(self, results: StudyResults, shareable: bool) -> None:
         self.study, self.cohort, self.targets = results.study, results.cohort, results.targets
-        self.scores, self.pairs, self.chance = results.scores, results.pairs, results.chance
+        self.pairs, self.chance = results.pairs, results.chance
         self.recommendation, self._private = results.recommendation, results
         self.shareable, self.min_cell = shareable, self.study.min_cell if shareable else 0
         self.fold_word = "fold" if self.cohort.manifest.cross_validated else "repeat"
@@ -53,6 +53,7 @@ class DisclosedResults:
         groups = [metrics.group for metrics in first.metrics]
         self.rounding = Rounding.of(self.cohort, self.min_cell)
         self.composition = Composition(self.cohort, groups, self.rounding, shareable)
+        self.scores = [self._score(score) for score in results.scores]
         # By model, the evaluation whose threshold weighs the false alarms.
         self._originals = {raw.model: raw for raw in reversed(results.evaluations)}
         self.results = {(raw.model, raw.method, raw.target): self._result(raw) for raw in results.evaluations}
@@ -71,6 +72,13 @@ class DisclosedResults:
                 variables = [self._importance(variable) for variable in part.variables]
                 shown = part.population, variables, self.rounding.is_small(part.patients)
                 self.explanations.append(DisclosedImportance(raw.model, raw.method, raw.target, *shown))
+
+    @cached_property
+    def exact(self) -> "DisclosedResults":
+        """For conclusions alone, since rounding can take a figure across the line that decides one."""
+        view = DisclosedResults(self._private, shareable=False) if self.min_cell else copy.copy(self)
+        view.disparity_groups = self.disparity_groups
+        return view
 
     def of_score(self, score: GivenScore) -> Self:
         """With this score in the original's place."""
@@ -104,7 +112,7 @@ class DisclosedResults:
                 )
             target = next((target for target in self.targets if target.name == raw.target), EVERYONE)
             rarer = self.composition.cells[target].rarer
-            choices = [choice.model_copy(update={"threshold": self._threshold(choice, rarer)}) for choice in choices]
+            choices = [self._choice(choice, rarer) for choice in choices]
             # Folds are stratified, so those without an event would tell how many there are.
             if rarer < folds + STEP:
                 choices, candidates = [], []
@@ -113,12 +121,21 @@ class DisclosedResults:
             raw.model, raw.method, raw.target, cells, *notes, choices, candidates, self.title(raw.method)
         )
 
-    def _threshold(self, choice: Choice, rarer: int) -> float:
-        """One that was chosen may be a patient's risk, or a ratio of a fold's counts."""
+    def _choice(self, choice: Choice, rarer: int) -> Choice:
         if choice.threshold == self.study.threshold.risk:
-            return choice.threshold
-        few = rarer < self.min_cell * self.cohort.manifest.folds
-        return math.nan if few else self.rounding.significant(choice.threshold)
+            return choice
+        threshold = self._threshold(choice.threshold, rarer // self.cohort.manifest.folds)
+        return choice.model_copy(update={"threshold": threshold})
+
+    def _score(self, score: GivenScore) -> GivenScore:
+        if not score.cross_fitted:
+            return score
+        each = self.composition.cells[EVERYONE].rarer // len(score.thresholds)
+        return score.model_copy(update={"thresholds": [self._threshold(chosen, each) for chosen in score.thresholds]})
+
+    def _threshold(self, chosen: float, rarer_in_fold: int) -> float:
+        """One that was chosen may be a patient's risk, or a ratio of a fold's counts."""
+        return math.nan if self.rounding.is_small(rarer_in_fold) else self.rounding.significant(chosen)
 
     def _importance(self, raw: VariableImportance) -> VariableImportance:
         sums = {name: self.rounding.significant(getattr(raw, name), 3) for name in ("shap_sum", "shap_avg")}

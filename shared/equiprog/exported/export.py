@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from equiprog.data.cohort.targets import resolve_targets, routing
-from equiprog.data.groups import ROUTED, Group
+from equiprog.data.groups import EVERYONE, ROUTED, Group
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import InputError, NotApplicable, suggestion
 from equiprog.evaluation.fitted import RoutedModel
@@ -64,6 +64,11 @@ def export(
     with ResultsFolder(Path(results)).reading() as folder:
         workspace = Workspace(DirectoryStore(folder.store))
         found, recommended = load_results(job, workspace), method is None
+        if not DisclosedResults(found, shareable=True).composition.cells[EVERYONE].rarer:
+            raise InputError(
+                f"The study has at most {job.study.min_cell} events or non-events (`min_cell`), and a model's "
+                "risks would tell how many. Use more data, or run the study with a lower `min_cell`."
+            )
         deployment = Deployment(found, job, workspace, label)
         if method is None:
             _require_recommendation(found)

@@ -170,7 +170,7 @@ class Deployment:
 
 
 def recommendation_record(results: StudyResults, job: ReportJob, workspace: Workspace) -> dict[str, Any]:
-    """What `export` writes by default, as `run.json` has it. It can be shared."""
+    """What `export` writes by default, as `run.json` has it."""
     deployment = Deployment(results, job, workspace, results.evaluations[0].model)
     method, targets = deployment.recommended()
     thresholds = {

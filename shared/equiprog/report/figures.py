@@ -49,13 +49,15 @@ def method_marks(disclosed: DisclosedResults, methods: Sequence[str]) -> dict[st
 
 
 def rates_by_group(disclosed: DisclosedResults) -> list[Markup]:
-    def bars(metric: str, measured: str, mark: str) -> Markup:
+    def bars(metric: str, measured: str, mark: str) -> Markup | None:
+        if all(measured in cell.hidden for cell in disclosed.original.values()):
+            return None
         # The first row stays, since it is the reference.
         cells = [cell for group, cell in disclosed.original.items() if measured not in cell.hidden or group == EVERYONE]
         labels, firm = tuple(group_name(cell.group) for cell in cells), tuple(cell.firm for cell in cells)
         return charts.bars(labels, _series(RATES[metric], cells, metric, mark), firm)
 
-    return [bars("recall_c1", "recall_c1", "diamond"), bars(FALSE_ALARMS, "recall_c0", "square")]
+    return list(filter(None, [bars("recall_c1", "recall_c1", "diamond"), bars(FALSE_ALARMS, "recall_c0", "square")]))
 
 
 def whole_against_events(disclosed: DisclosedResults) -> Markup:
@@ -66,9 +68,11 @@ def whole_against_events(disclosed: DisclosedResults) -> Markup:
     return charts.dots("Five metrics by group", [group_name(cell.group) for cell in cells], series, 1, "g")
 
 
-def side_by_side(disclosed: DisclosedResults, group: Group) -> Markup:
+def side_by_side(disclosed: DisclosedResults, group: Group) -> Markup | None:
     rivals = disclosed.rivals(group)
     cells = [disclosed.original[group], *(rival.cells[group] for rival in rivals)]
+    if all(cell.hidden.issuperset(SIDE_BY_SIDE) for cell in cells):
+        return None
     panels = tuple(_series(METRIC_WORDS[name].title, cells, name) for name in SIDE_BY_SIDE)
     marks = ("circle", *("diamond" if rival.method == disclosed.featured else "dot" for rival in rivals))
     return charts.side_by_side((disclosed.title(ORIGINAL), *(rival.title for rival in rivals)), marks, panels)

@@ -174,7 +174,7 @@ def _ratio(disclosed: DisclosedResults, line: ModelMethod, first: ModelMethod, a
         cells = (disclosed.cell(method, group, model) for group in groups)
         return WITHHELD if any(cell and metric in cell.hidden for cell in cells) else Entry(decimal(None))
     median, upper = analyses.chance_disparity(disclosed, model, method, attribute, metric)
-    text = decimal(ratio) + ("\u00a0▲" if upper is not None and ratio > upper else "")
+    text = decimal(ratio) + ("\u00a0▲" if analyses.is_beyond_chance(disclosed, *line, attribute, metric) else "")
     doubt = "" if median is None else f"{decimal(median)}, {decimal(upper)}"
     return Entry(text, None if reference is None else math.log(reference / ratio) / 2, doubt)
 

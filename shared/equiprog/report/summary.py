@@ -1,5 +1,6 @@
 """The findings in plain words, for the top of the report and for the terminal."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -48,10 +49,11 @@ def by_score(disclosed: DisclosedResults) -> Iterator[list[str]]:
     lost = [counted(rows, "row") if rows else "a few patients" for _, rows in disclosed.composition.left_out]
     yield [overview(disclosed)[0], *(f"No outcome is recorded for {rows}, left out here." for rows in lost)]
     for score in disclosed.scores:
-        # Three digits, since a threshold that was chosen is some patient's score.
         digits = ".3g" if score.cross_fitted else ".12g"
         thresholds = " to ".join(dict.fromkeys(f"{end(score.thresholds):{digits}}" for end in (min, max)))
         flags = [f"A row is flagged at a score of {thresholds} or {'less' if score.lower_is_riskier else 'more'}."]
+        if math.isnan(score.thresholds[0]):
+            flags = ["The threshold rests on few patients, so it is in the private report only."]
         if score.cross_fitted:
             flags.append(
                 f"No threshold was given, so it was picked by cross-fitting: each of {len(score.thresholds)} parts of "

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from equiprog.data.groups import EVERYONE, Group
+from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.recommendation import with_better_risks
@@ -70,17 +71,27 @@ def sentence(
         reasons = sorted({choice.note for choice in result.choices})
         return f"In {name}, {title} kept the original, because {joined(reasons)}."
     if "recall_c1" not in judged.differences or not judged.events:
-        cell = result.cells[target]
-        withheld = " (counts withheld)" if judged.rounded else ""
-        if bound := cell.bounds.get("recall_c1"):
-            withheld = f" (it catches {bounded(bound)} of {counted(cell.events or 0, 'event')})"
         once = disclosed.cohort.manifest.folds == 1 and judged.verdict is Verdict.NO_EVIDENCE
         said = "cannot be judged from one training run" if once else VERDICT_WORDS[judged.verdict]
-        return f"In {name}, {title} {said}{withheld}.{_risks(judged)}"
+        caught = _sensitivities(disclosed.original[target], result.cells[target]) if judged.rounded else ""
+        return f"In {name}, {title} {said}{caught}.{_risks(judged)}"
     text = f"Among {counted(judged.events, 'event')} in {name}, {title} caught {_caught(judged, 'recall_c1')}"
     if alarms := judged.in_patients("recall_c0"):
         text += f" for {_more(judged, alarms.value)} false {'alarm' if abs(round(alarms.value)) == 1 else 'alarms'}"
     return f"{text}; {_ending(disclosed, judged)}.{_risks(judged)}"
+
+
+def _sensitivities(before: DisclosedMetrics, after: DisclosedMetrics) -> str:
+    """In place of a change that is withheld: both rates, or their bounds."""
+
+    def caught(cell: DisclosedMetrics) -> str:
+        bound = cell.bounds.get("recall_c1")
+        return bounded(bound) if bound else "" if "recall_c1" in cell.hidden else percent(cell.values["recall_c1"])
+
+    if not (caught(after) and after.events):
+        return " (counts withheld)"
+    original = f", and the original {caught(before)}" if caught(before) else ""
+    return f" (it catches {caught(after)} of {counted(after.events, 'event')}{original})"
 
 
 def _ending(disclosed: DisclosedResults, judged: DisclosedComparison) -> str:

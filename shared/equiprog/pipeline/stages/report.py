@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from equiprog.data.groups import EVERYONE
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.results import ScorePairs
 from equiprog.evaluation.verdicts import Judgement
@@ -26,6 +27,9 @@ def assemble(job: ReportJob, workspace: Workspace) -> None:
     frames = {"metrics": tables.metrics, "findings": finding_words.frame, "verdicts": tables.verdicts}
     files |= {FRAMES[name]: to_parquet(frame(private)) for name, frame in frames.items()}
     advice = None if results.scores else recommendation_record(results, job, workspace)
+    if advice and not shareable.original[EVERYONE].rarer:
+        # A threshold lies near the event rate, and so would tell the count.
+        advice["thresholds"] = {}
     manifest = ReportManifest(summary=summary_lines(shareable), study=shareable.resolved_study(), recommendation=advice)
     arrays = {name: np.frombuffer(content, np.uint8) for name, content in files.items()}
     artifacts.save(workspace.store, job.key, manifest, arrays)
