@@ -53,7 +53,7 @@ def predict_rows(context: Context) -> Iterator[Row]:
         for shape in shapes:
             table = shape.table()
             table.write_csv(data)
-            ours = command_cost(EQUIPROG, "predict", model, data, "--out", out, repeats=2)
+            ours = command_cost(EQUIPROG, "predict", model, data, "--out", folder / "ours.csv", repeats=2)
             yield Row("`predict`", str(shape), ours, script("polars and a pipeline", "predict", pickled, data, out))
             peer = fastest_peer({"a pipeline": partial(by_hand.risks, pickled, by_hand.read(data))})
             yield Row("`load_model().predict`", str(shape), cost(partial(load_and_predict, model, table)), peer)

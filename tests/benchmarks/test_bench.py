@@ -95,7 +95,7 @@ def test_peak_memory_is_that_of_the_action_and_not_of_the_caller():
     assert large - small == pytest.approx(1e8, rel=0.1)
 
 
-@pytest.mark.parametrize("name", ["help", "read-csv", "read-physionet2012", "sample-wide"])
+@pytest.mark.parametrize("name", ["help", "read-csv", "read-physionet2012", "read-seerstat", "sample-wide"])
 def test_a_benchmark_gives_rows_at_a_small_size(name, capsys):
     main(all_sections(), [name, "--scale", "0.001"], FLOORS)
     assert "×" in capsys.readouterr().out

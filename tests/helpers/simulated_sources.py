@@ -197,6 +197,8 @@ def write_seerstat(folder: Path, records: int) -> Keys:
         "Grade": ["Well differentiated; Grade I", "Moderately differentiated; Grade II", "Unknown"],
     }
     columns = {name: _sparse(random, pl.Series(labels), records, 1) for name, labels in fields.items()}
+    dead = columns[CAUSE].str.starts_with("Dead").to_numpy() | (random.random(records) < 0.1)
+    columns["Vital status recode (study cutoff used)"] = pl.Series(np.where(dead, "Dead", "Alive"))
     folder.mkdir(parents=True, exist_ok=True)
     pl.DataFrame({"Patient ID": np.arange(records) + 10**7} | columns).write_csv(folder / "export.csv")
     return {"data": {"format": "seerstat", "path": str(folder / "export.csv")}}

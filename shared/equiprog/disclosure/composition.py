@@ -27,7 +27,7 @@ class Composition:
         values: ByMetric = dict.fromkeys(("share", "rate", "incidence", "left_out"))
         if events is None or others is None:
             return DisclosedMetrics(group, values, frozenset(values), events, others)
-        exact = [float(cohort.weight[rows].sum()) for rows in kinds]
+        exact = [float(np.einsum("i,i", cohort.weight, rows)) for rows in kinds]
         weighted = [
             shown * rounding.significant(weight / (count or 1), 3)
             for shown, weight, count in zip((events, others), exact, counts, strict=True)
