@@ -46,4 +46,5 @@ reading `ihm` | 10,000 stays: 2.3
 reading `physionet2012` | 8,000 stays: 4.1
 reading `physionet2019` | 8,000 stays: 1.9
 reading `seerstat` | 500,000 tumours: 0.43
+the report | 2,000,000 × 5, 2 coded; 2 networks: 0.22
 two train workers | SUPPORT2; DP alone: 1.3
