@@ -15,7 +15,7 @@ name: Simulated cohort
 description: >-
   These patients are simulated; none is real. Markers 1 to 5 decide the risk of death, except in the small
   group "different", where markers 6 to 10 do. The small group "alike" shares the majority's risk factors.
-  So the original model should fail "different", and a correction has room to help there and nowhere else.
+  So the original model should fail "different", and a correction has most room to help there.
 data: cohort.csv
 outcome: {column: died, positive: [1]}
 groups:
