@@ -113,6 +113,7 @@ class CohortSettings(Settings):
     outcome: Annotated[Outcome, shorthand("column")]
     patient: str | None = None
     independent_rows: SkipJsonSchema[bool] = False  # written as `patient: none`
+    weight: str | None = None  # the column of survey weights
     exclude: Several[str] = ()
     features: Several[str] | None = None
     categorical: Several[str] = ()
@@ -167,6 +168,7 @@ def reserved_columns(settings: CohortSettings) -> dict[str, str]:
     roles = [
         (settings.patient, "patient"),
         (split, "split"),
+        (settings.weight, "weight"),
         (settings.outcome.time, "outcome"),
         (settings.outcome.status_column, "outcome"),
     ]

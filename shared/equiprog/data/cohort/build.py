@@ -13,6 +13,7 @@ from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftO
 from equiprog.data.cohort.features import Features, read_features, read_scores
 from equiprog.data.cohort.folds import SPLIT_NAMES, require_both_classes, stratified_group_split
 from equiprog.data.cohort.outcome import RowOutcomes, censoring_weights, read_outcomes
+from equiprog.data.cohort.weights import looks_like_weight, sampled_rows
 from equiprog.data.partition import TEST, Partition
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings, Holdout, KFold, named_columns, reserved_columns
@@ -27,7 +28,8 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     positions = np.arange(table.height) if reading.positions is None else reading.positions
     rows, dropped = drop_listed(Rows(table, positions, settings.patient), settings.drop_rows, settings.min_cell)
     rows, ended = drop_ended(rows, reading.ended, settings.outcome)
-    outcomes = read_outcomes(rows, settings.outcome)
+    rows, survey_weights, unsampled = sampled_rows(rows, settings.weight)
+    outcomes = read_outcomes(rows, settings.outcome, survey_weights)
     attributes = {name: read_attribute(rows, name, grouping) for name, grouping in settings.groups.items()}
     group_codes = np.stack([labels.codes for labels in attributes.values()])
     recorded, labelled, protocol = outcomes.recorded, outcomes.labelled, settings.protocol
@@ -49,6 +51,8 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     weight = np.ones(len(part))
     if settings.outcome.weighted:
         weight = _weights(outcomes, group_codes[:, recorded], np.zeros_like(part) if cross_validated else part)
+    if survey_weights is not None:
+        weight *= survey_weights[recorded]
 
     studied = rows.keep(labelled)
     features = _read_features(studied, reading, settings)
@@ -61,7 +65,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
-        left_out=[*by_reader, *ended, *without_outcome(rows, outcomes)],
+        left_out=[*by_reader, *ended, *unsampled, *without_outcome(rows, outcomes)],
         ignored={what: count for what, count in reading.ignored.items() if count},
         recoded=recodings(studied, recoded, patient[kept]),
         attrition=attrition_by_group(rows, outcomes, attributes, settings.outcome.predict == "survival"),
@@ -80,6 +84,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         number_names=features.number_names,
         levels=features.levels,
         unused=unused,
+        unused_weights=[] if settings.weight else _unused_weights(studied, settings),
         folds=protocol.folds if isinstance(protocol, KFold) else protocol.repeats,
         cross_validated=cross_validated,
         pooled_under=settings.pooled_under,
@@ -110,7 +115,7 @@ def _require_columns(present: list[str], settings: CohortSettings) -> None:
             hint = suggestion(column, present) if headed else "Check that the first line holds the column names."
             raise InputError(f"There is no column {column!r}, which {setting(key)} names. {hint}")
     for name, grouping in settings.groups.items():
-        if reserved.get(grouping.column) in ("outcome", "patient"):
+        if reserved.get(grouping.column) in ("outcome", "patient", "weight"):
             key, role = setting(f"groups.{name}"), reserved[grouping.column]
             raise InputError(f"{key} names the {role} column. Group by another column.")
 
@@ -145,6 +150,12 @@ def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Fe
     if not features.number_names and not features.levels and reading.series is None and not settings.given_scores:
         raise InputError("No column is left to predict from. Check `features` and `exclude`.")
     return replace(features, unused=features.unused | withheld)
+
+
+def _unused_weights(rows: Rows, settings: CohortSettings) -> list[str]:
+    """The columns that look like survey weights, and that the study says nothing of."""
+    named = {column for column, _ in named_columns(settings)}
+    return [cells.name for cells in rows.table.iter_columns() if cells.name not in named and looks_like_weight(cells)]
 
 
 def _weights(outcomes: RowOutcomes, group_codes: Integers, sample: Integers) -> Floats:

@@ -76,6 +76,7 @@ class CohortManifest(Manifest):
     number_names: list[str]
     levels: dict[str, list[str]]
     unused: dict[str, str]
+    unused_weights: list[str] = []  # columns that look like survey weights, in a study that has no `weight`
     folds: int
     cross_validated: bool = Field(alias="rotates")  # k-fold cross-validation, and not a holdout
     channels: tuple[Channel, ...] = ()  # of the series, if there is one
@@ -90,7 +91,7 @@ class Cohort:
     patient: Integers  # into `patient_ids`
     patient_ids: Array  # a JSON list, as bytes; empty where each row is a patient
     outcome: Mask
-    weight: Floats
+    weight: Floats  # the survey weight, with a mean of 1, times the censoring weight
     part: Integers
     group_codes: Integers  # attribute × row
     numbers: Float32Array

@@ -9,6 +9,7 @@ from equiprog import limits
 from equiprog.arrays import Float32Array, Floats, Integers
 from equiprog.data.cells.columns import Rows, as_floats, parse_numbers
 from equiprog.data.cells.kinds import Kind, kind_of
+from equiprog.data.cohort.weights import LIKE_A_WEIGHT, looks_like_weight
 from equiprog.data.readers.tidying import is_unnamed
 from equiprog.data.settings import CohortSettings, ScoreColumn, reserved_columns
 from equiprog.errors import InputError, setting
@@ -81,6 +82,8 @@ def _reason_to_skip(values: pl.Series, settings: CohortSettings) -> str | None:
         return "not in `features`"
     if values.null_count() == len(values):
         return "empty"
+    if settings.features is None and values.name not in settings.allow and looks_like_weight(values):
+        return LIKE_A_WEIGHT
     # Row numbers give the outcome away whenever the file is sorted by it.
     return "no name" if settings.features is None and is_unnamed(values.name) else None
 

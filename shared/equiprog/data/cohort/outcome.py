@@ -22,19 +22,27 @@ class FollowUp:
     event: Mask
     competing: Mask
     censored: Mask
+    weight: Floats | None = None  # survey weights
 
     def __getitem__(self, rows: Integers | Mask) -> "FollowUp":
-        return FollowUp(self.time[rows], self.event[rows], self.competing[rows], self.censored[rows])
+        weight = None if self.weight is None else self.weight[rows]
+        return FollowUp(self.time[rows], self.event[rows], self.competing[rows], self.censored[rows], weight)
 
     @property
     def reached_horizon(self) -> Mask:
         return ~(self.event | self.competing | self.censored)
 
+    @property
+    def _weight(self) -> Floats:
+        return np.ones(len(self.time)) if self.weight is None else self.weight
+
     def _counts(self) -> tuple[Integers, Array, Array, Array]:
         """Each row's step, then by step the rows at risk, the events of any cause and the rows censored."""
         step = np.unique(np.where(self.reached_horizon, np.inf, self.time), return_inverse=True)[1]
-        at_risk = np.bincount(step)[::-1].cumsum()[::-1]
-        return step, at_risk, np.bincount(step, self.event | self.competing), np.bincount(step, self.censored)
+        weight = self._weight
+        at_risk = np.bincount(step, weight)[::-1].cumsum()[::-1]
+        events, censored = (np.bincount(step, weight * rows) for rows in (self.event | self.competing, self.censored))
+        return step, at_risk, events, censored
 
     def incidence(self) -> float | None:
         """By Aalen-Johansen, which is Kaplan-Meier if nothing competes. Unknown if follow-up ends too early."""
@@ -43,7 +51,7 @@ class FollowUp:
             return None
         event_free = np.append(1.0, (1 - events / at_risk).cumprod()[:-1])
         # Rounding can take the sum past 1.
-        return min(1.0, float((event_free / at_risk)[step[self.event]].sum()))
+        return min(1.0, float(((event_free / at_risk)[step] * self._weight)[self.event].sum()))
 
     def inverse_probabilities(self) -> Floats:
         """1 / P(not yet censored), just before each row's own time. At a tie, events of any cause come first."""
@@ -83,7 +91,7 @@ class RowOutcomes:
     definition: str
 
 
-def read_outcomes(rows: Rows, outcome: Outcome) -> RowOutcomes:
+def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = None) -> RowOutcomes:
     column = outcome.status_column
     status = rows.labels(column)
     known = [code for code, name in enumerate(status.names) if name != MISSING]
@@ -105,7 +113,7 @@ def read_outcomes(rows: Rows, outcome: Outcome) -> RowOutcomes:
         recorded &= ~np.isnan(time)
         early = recorded & (time < outcome.horizon)
         competed = status.among(competing)
-        follow_up = FollowUp(time, early & happened, early & competed, early & ~happened & ~competed)
+        follow_up = FollowUp(time, early & happened, early & competed, early & ~happened & ~competed, survey_weights)
         happened, labelled = follow_up.event, recorded & ~follow_up.censored
         definition += f" with {outcome.time!r} under {outcome.horizon:g}"
         if competing:
