@@ -19,9 +19,9 @@ from benchmarks.inputs import LONG, SMALL, WIDE, Shape
 from equiprog.config.study_file import load_study
 from equiprog.data.readers import physionet2019, registry
 from equiprog.data.readers.mimic3_channels import CHANNELS, Coded
+from equiprog.data.readers.missing import MISSING_SPELLINGS
 from equiprog.data.readers.seer_ascii import FIELD
 from equiprog.data.readers.table import read_table
-from equiprog.data.readers.tidying import MISSING_SPELLINGS
 from equiprog.data.sources import DataSource
 from tests.helpers import simulated_sources as simulated
 from tests.helpers.tables import write_study

@@ -187,4 +187,5 @@ def named_columns(settings: CohortSettings) -> list[tuple[str, str]]:
             for key in ("drop_rows", "exclude", "features", "categorical", "allow")
             for column in getattr(settings, key) or ()
         ),
+        *settings.data.named_columns,
     ]

@@ -4,12 +4,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, get_args
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from equiprog.errors import suggestion
 from equiprog.settings import Settings, Several
 
 Paths = Annotated[Several[Path], Field(min_length=1)]
+# One list for all columns, or a list for each. Among those, `EVERY_COLUMN` is the key of the list for all.
+Missing = Annotated[
+    Annotated[Several[str], Tag("list")] | Annotated[dict[str, Several[str]], Tag("by column")],
+    Discriminator(lambda given: "by column" if isinstance(given, dict) else "list"),
+]
+EVERY_COLUMN = "*"
 
 SEX_AND_AGE = {"sex": "sex", "age": {"column": "age", "bands": [30, 40, 50, 60, 70, 80, 90]}}
 ICU_STAYS = {"patient": "patient", "model": {"kind": "lstm"}}
@@ -21,6 +27,11 @@ class _Source(Settings):
     study_defaults: ClassVar[dict[str, Any]] = {}
 
     path: Path | Paths
+
+    @property
+    def named_columns(self) -> list[tuple[str, str]]:
+        """Those that the table must have, each with the key that names it."""
+        return []
 
     def with_paths(self, change: Callable[[Path], Path]) -> Self:
         def changed(value: Any) -> Any:
@@ -37,9 +48,14 @@ class _Source(Settings):
 
 class _TableFile(_Source):
     path: Path
-    missing: Several[str] = ()
+    missing: Missing = ()
     delimiter: Literal[",", ";", "\t", "|", " "] | None = None
+    decimal: Literal["point", "comma"] | None = None  # for numbers such as 1.200, which their column does not settle
     encoding: str | None = None
+
+    @property
+    def missing_by_column(self) -> dict[str, tuple[str, ...]]:
+        return self.missing if isinstance(self.missing, dict) else {EVERY_COLUMN: self.missing}
 
 
 class DataSource(_TableFile):
@@ -48,6 +64,11 @@ class DataSource(_TableFile):
     verbatim: Several[str] = ()
     sheet: str | None = None
     value_labels: bool = True
+
+    @property
+    def named_columns(self) -> list[tuple[str, str]]:
+        coded = [(column, "data.missing") for column in self.missing_by_column if column != EVERY_COLUMN]
+        return coded + [(column, "data.verbatim") for column in self.verbatim]
 
 
 class Physionet2012(_Source):

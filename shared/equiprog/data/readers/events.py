@@ -70,7 +70,7 @@ def read(files: Files, source: Events, study: CohortSettings, trained: Sequence[
 
 
 def _table(files: Files, key: str, source: Events, columns: list[str], others: Iterable[str] = ()) -> Rows:
-    options = source.model_dump(include={"missing", "delimiter", "encoding"})
+    options = source.model_dump(include={"missing", "delimiter", "decimal", "encoding"})
     # As a variable, Na is sodium, not a spelling of missing.
     how = DataSource(path=getattr(source, key), verbatim=[source.variable], **options)
     table = read_table(bytes(files[key]), how, [*columns, *others])

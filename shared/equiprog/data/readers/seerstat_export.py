@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from equiprog.data.readers.table import read_table
-from equiprog.data.sources import DataSource, SeerStat
+from equiprog.data.sources import EVERY_COLUMN, DataSource, SeerStat
 from equiprog.errors import InputError
 
 DELIMITERS = {"tab": "\t", "comma": ",", "space": " ", "semicolon": ";"}
@@ -51,8 +51,11 @@ def read_export(content: bytes, dictionary: Dictionary, source: SeerStat) -> pl.
     if headless:
         content = (delimiter or "\t").join(f'"{number}"' for number in range(len(names))).encode() + b"\n" + content
     literal = options.get("missing character", "")
-    missing = (*source.missing, "Blank(s)", *([literal.strip('"')] if literal.startswith('"') else []))
-    how = DataSource(path=Path("export.txt"), missing=missing, delimiter=delimiter, encoding=source.encoding)
+    missing = dict(source.missing_by_column)
+    if literal.startswith('"'):
+        missing[EVERY_COLUMN] = (*missing.get(EVERY_COLUMN, ()), literal.strip('"'))
+    options_given = source.model_dump(include={"decimal", "encoding"})
+    how = DataSource(path=Path("export.txt"), missing=missing, delimiter=delimiter, **options_given)
     table = read_table(content, how)
     if headless and table.width == len(set(names)) == len(names):
         table.columns = names

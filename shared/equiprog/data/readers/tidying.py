@@ -2,20 +2,17 @@
 
 import math
 from collections import Counter
-from itertools import chain, product
 
 import polars as pl
 from polars import selectors
 
 from equiprog import limits
 from equiprog.data.readers.layout import refuse_units
+from equiprog.data.readers.missing import without_codes, without_marks
 from equiprog.data.sources import DataSource
 from equiprog.errors import InputError
 from equiprog.spelling import folded
 
-# "None" is absent on purpose: clinical tables use it for "no symptom" and "not tested".
-MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "?")
-IN_ANY_CASE = [*{"".join(mix) for word in MISSING_SPELLINGS for mix in product(*zip(word, word.upper(), strict=True))}]
 LONG_TABLE = 10_000
 
 
@@ -38,8 +35,7 @@ def tidy(names: list[str], table: pl.DataFrame, source: DataSource, wanted: list
     # Columns go by position from here: polars would read the name "*" as all of them.
     table = table.clone()
     table.columns = [str(position) for position in range(table.width)]
-    verbatim = [str(position) for position, name in enumerate(names) if name in source.verbatim]
-    table = _without_missing(_as_numbers_or_text(table, has_nul), source.missing, verbatim)
+    table = without_codes(without_marks(_as_numbers_or_text(table, has_nul), names, source), names, source)
     refuse_units(table)
     table.columns = names
     return table
@@ -87,17 +83,3 @@ def _surely_trimmed(table: pl.DataFrame) -> list[str]:
     # Read with a sign, every byte of every kind of space is 32 or less.
     first, last = (cells.get(end, null_on_oob=True).reinterpret(signed=True).min() > 32 for end in (0, -1))
     return [column.name for column in table.select(first & last) if column.all()]
-
-
-def _without_missing(table: pl.DataFrame, missing: tuple[str, ...], verbatim: list[str]) -> pl.DataFrame:
-    exact = selectors.string() & selectors.by_name(verbatim)
-    text = (selectors.string() - exact).as_expr()
-    spellings = set(IN_ANY_CASE)
-    if missing:
-        listed = pl.element().str.to_lowercase().is_in([word.lower() for word in missing])
-        spellings.update(*chain(*table.select(text.unique().implode().list.filter(listed)).rows()))
-    table = table.with_columns(text.replace(list(spellings), None), exact.as_expr().replace("", None))
-    if missing and (codes := pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list()):
-        coded = pl.all().cast(pl.Float64, strict=False).is_in(codes)
-        table = table.with_columns(pl.when(~coded.fill_null(False)).then(pl.all()))
-    return table

@@ -1,0 +1,82 @@
+"""The cells that stand for a missing value: the marks that programs write, and those that a study lists."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, product
+from string import ascii_lowercase
+
+import polars as pl
+from polars import selectors
+
+from equiprog.data.sources import EVERY_COLUMN, DataSource
+from equiprog.spelling import folded
+
+# "None", "Unknown" and "-" are absent on purpose: clinical tables use them for "no symptom", an answer and "negative".
+MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "?")
+DATABASES = ("\\N", "(null)", "[null]", "<null>", "{null}", "*Unspecified", "*Unknown", "*Not Applicable")
+STATISTICS = ("<NA>", "NaT", "-NaN", "n.a.", "#NULL!", "._", *(f".{letter}" for letter in ascii_lowercase))
+SPREADSHEETS = (
+    *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#SPILL!", "#CALC!", "#ERROR!", "(blank)"),
+    # As Excel writes them in German, French, Spanish, Italian, Portuguese and Dutch.
+    *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#NOM?", "#N/D", "#¡DIV/0!", "#¡VALOR!"),
+    *("#¡REF!", "#¡NUM!", "#VALORE!", "#VALOR!", "#N/B", "#DEEL/0!", "#WAARDE!"),
+)
+REGISTRIES = (
+    *("[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Not Reported]", "[Unknown]", "[Discrepancy]"),
+    *("[Pending]", "'--", "Blank(s)"),
+    # Those of HL7's and REDCap's codes that abbreviate nothing else.
+    *("UNK", "ASKU", "NASK", "NAVU"),
+)
+MARKS = {"".join(mix) for word in MISSING_SPELLINGS for mix in product(*zip(word, word.upper(), strict=True))} | {
+    spelling
+    for mark in (*DATABASES, *STATISTICS, *SPREADSHEETS, *REGISTRIES)
+    for spelling in (mark, mark.lower(), mark.upper(), mark.title(), mark.capitalize())
+}
+
+
+def without_marks(table: pl.DataFrame, names: Sequence[str], source: DataSource) -> pl.DataFrame:
+    """The table's columns go by position, and `names` are their own."""
+    verbatim = set(map(folded, source.verbatim))
+    kept = [column for column, name in zip(table.columns, names, strict=True) if verbatim and folded(name) in verbatim]
+    exact = selectors.string() & selectors.by_name(kept)
+    table = table.with_columns(
+        (selectors.string() - exact).as_expr().replace(list(MARKS), None), exact.as_expr().replace("", None)
+    )
+    for words, columns in _listed(table, names, source):
+        text = (selectors.string() & selectors.by_name(columns)).as_expr()
+        listed = pl.element().str.to_lowercase().is_in([word.lower() for word in words])
+        if found := set(chain(*chain(*table.select(text.unique().implode().list.filter(listed)).rows()))):
+            table = table.with_columns(text.replace(list(found), None))
+    return table
+
+
+def without_codes(table: pl.DataFrame, names: Sequence[str], source: DataSource) -> pl.DataFrame:
+    """The listed numbers, however they are written: -1 covers -1.0."""
+    for words, columns in _listed(table, names, source):
+        if codes := pl.Series(words).cast(pl.Float64, strict=False).drop_nulls().to_list():
+            # In single precision, 99.9 is another number.
+            single = pl.Series(codes).cast(pl.Float32).cast(pl.Float64).to_list()
+            chosen, is_single = selectors.by_name(columns), selectors.by_dtype(pl.Float32)
+            table = table.with_columns(_unless_in(chosen - is_single, codes), _unless_in(chosen & is_single, single))
+    return table
+
+
+def _unless_in(columns: selectors.Selector, codes: list[float]) -> pl.Expr:
+    cells = columns.as_expr()
+    return pl.when(~cells.cast(pl.Float64, strict=False).is_in(codes).fill_null(False)).then(cells)
+
+
+def _listed(table: pl.DataFrame, names: Sequence[str], source: DataSource) -> Iterator[tuple[list[str], list[str]]]:
+    """Each list of `data.missing`, with the columns that it holds for."""
+    if not source.missing:
+        return
+    lists, verbatim = dict(source.missing_by_column), set(map(folded, source.verbatim))
+    columns = defaultdict(list)
+    for column, name in zip(table.columns, names, strict=True):
+        columns[folded(name)].append(column)
+    if everywhere := lists.pop(EVERY_COLUMN, ()):
+        yield list(everywhere), [column for key in columns.keys() - verbatim for column in columns[key]]
+    for name, words in lists.items():
+        # Where the file has both "Age" and "age", the difference is meant.
+        if words and (found := [table.columns[names.index(name)]] if name in names else columns.get(folded(name))):
+            yield list(words), found
