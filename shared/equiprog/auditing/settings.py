@@ -9,8 +9,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
 from equiprog.config.study import Study
+from equiprog.data.settings import ScoreColumn
 from equiprog.errors import InputError
-from equiprog.models.given_score import ScoreSettings
 from equiprog.settings import Settings, Several
 from equiprog.spelling import as_typed
 
@@ -26,12 +26,7 @@ OPTIONS |= {f"data.{key}": f"--{key}" for key in ("missing", "member", "sheet", 
 class AuditStudy(Study):
     """A study with given scores and no methods."""
 
-    scores: dict[str, ScoreSettings]
     tables: list[tuple[str, ...]]
-
-    @property
-    def given_scores(self) -> dict[str, ScoreSettings]:
-        return self.scores
 
     @property
     def cross_tables(self) -> list[tuple[str, ...]]:
@@ -71,14 +66,13 @@ class AuditSettings(Settings):
             raise _refusal(error) from None
 
     @property
-    def scores(self) -> dict[str, ScoreSettings]:
-        """By label."""
+    def scores(self) -> list[ScoreColumn]:
         thresholds = self.threshold * len(self.score) if len(self.threshold) == 1 else self.threshold
         scale: dict[str, Any] = {"points": self.points, "lower_is_riskier": self.lower_is_riskier}
-        return {
-            column if len(self.score) > 1 else "audited": ScoreSettings(column=column, threshold=threshold, **scale)
+        return [
+            ScoreColumn(column=column, threshold=threshold, label="" if self.score[1:] else "audited", **scale)
             for column, threshold in zip_longest(self.score, thresholds)
-        }
+        ]
 
     @property
     def columns(self) -> list[str]:
@@ -107,10 +101,10 @@ class AuditSettings(Settings):
             "groups": groups,
             "patient": self.patient,
         }
-        keys |= {"scores": self.scores, "tables": tables, "min_cell": self.min_cell}
-        keys |= {"features": (), "targets": (), "protocol": {"kind": "holdout", "repeats": 1}}
+        keys |= {"score": self.scores, "methods": (), "tables": tables, "min_cell": self.min_cell}
+        keys |= {"features": ()}
         try:
-            return AuditStudy.model_validate(keys).model_copy(update={"methods": ()})
+            return AuditStudy.model_validate(keys)
         except ValidationError as error:
             raise _refusal(error, "group") from None
 

@@ -59,6 +59,8 @@ def study_schema() -> str:
             for fields in kinds:
                 fields |= {name: _or_list(field) for name, field in fields.items()}
     keys["groups"]["additionalProperties"] = _also(keys["groups"]["additionalProperties"], SCALAR)
+    score = _either({"$ref": "#/$defs/ScoreColumn"}, SCALAR)
+    keys["score"] = _or_list(score)
     short_forms = {
         "data": [SCALAR, SCALARS],
         "outcome": [SCALAR],

@@ -1,6 +1,6 @@
 """The study: everything that a user can set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -8,12 +8,15 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    SerializerFunctionWrapHandler,
     field_serializer,
+    model_serializer,
     model_validator,
 )
 
 from equiprog.config.presets import DP_EPOCHS, PRESETS, completed
-from equiprog.data.settings import CohortSettings
+from equiprog.config.score import at_threshold, check_scores, with_score_defaults
+from equiprog.data.settings import CohortSettings, PreprocessSettings
 from equiprog.errors import suggestion
 from equiprog.evaluation.calibration import Calibration
 from equiprog.evaluation.threshold_rule import DecisionRule, ThresholdRule
@@ -52,7 +55,16 @@ class Study(CohortSettings):
     @model_validator(mode="before")
     @classmethod
     def _complete(cls, given: Any) -> Any:
-        return completed(given) if isinstance(given, dict) else given
+        return completed(with_score_defaults(given)) if isinstance(given, dict) else given
+
+    @model_validator(mode="after")
+    def _check_scores(self) -> Self:
+        check_scores(self.score, self.threshold, self.is_audit)
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_model(self, write: SerializerFunctionWrapHandler) -> Any:
+        return {key: value for key, value in write(self).items() if not (self.score and key == "model")}
 
     @field_serializer("threshold")
     def _write_paper(self, rule: ThresholdRule) -> str | dict[str, Any]:
@@ -65,11 +77,20 @@ class Study(CohortSettings):
     @property
     def models(self) -> dict[str, ModelKind]:
         """The grid's models in order, by label. A lone model has an empty label."""
+        if self.score:
+            return {"": next(iter(self.given_scores.values()))}
         return labelled(self.model) if isinstance(self.model, tuple) else {"": self.model}
 
     @property
-    def given_scores(self) -> Mapping[str, ScoreSettings]:
-        return {}
+    def given_scores(self) -> dict[str, ScoreSettings]:
+        """By label, each at the threshold in use."""
+        labels = [score.label or (score.column if self.score[1:] else ORIGINAL) for score in self.score]
+        scores = (ScoreSettings(**dict(at_threshold(score, self.threshold))) for score in self.score)
+        return dict(zip(labels, scores, strict=True))
+
+    @property
+    def is_audit(self) -> bool:
+        return bool(self.score) and set(self.methods) <= {ORIGINAL}
 
     @property
     def cross_tables(self) -> Sequence[tuple[str, ...]]:
@@ -91,9 +112,13 @@ class Study(CohortSettings):
         """The study as workers and readers of its results see it: where the file lay is no part of it."""
         return self.model_copy(update={"data": self.data.with_paths(lambda path: Path(path.name))})
 
-    def cohort_settings(self) -> CohortSettings:
+    def cohort_settings(self) -> PreprocessSettings:
         portable = self.without_folder()
-        return CohortSettings(**{name: getattr(portable, name) for name in CohortSettings.model_fields})
+        keys = {name: getattr(portable, name) for name in CohortSettings.model_fields}
+        keys["score"] = [at_threshold(score, self.threshold) for score in self.score]
+        if self.score and self.features is None and not any(METHODS[name].adds_features for name in self.methods):
+            keys["features"] = ()
+        return PreprocessSettings(**keys, audited=self.is_audit)
 
 
 def _as_stored(given: Any) -> Any:

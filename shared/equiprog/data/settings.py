@@ -1,9 +1,8 @@
 """The part of a study that decides its rows, columns and folds."""
 
 import math
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BeforeValidator,
@@ -15,9 +14,12 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
+from equiprog.arrays import Floats
 from equiprog.data.sources import Source, read_source
 from equiprog.errors import suggestion
 from equiprog.settings import Settings, Several, Share
+
+Number = TypeVar("Number", float, Floats)
 
 
 def shorthand(key: str) -> BeforeValidator:
@@ -102,6 +104,20 @@ class ScoreColumn(Settings):
     threshold: FiniteFloat | None = None  # the one in use
     points: bool = False  # it is no probability
     lower_is_riskier: bool = False
+    label: SkipJsonSchema[str] = Field("", exclude_if=lambda label: not label)  # in the results, if not the usual one
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.lower_is_riskier else 1
+
+    def rising(self, scores: Number) -> Number:
+        """Higher is riskier. For a probability, it is the risk."""
+        return 1 - scores if self.lower_is_riskier and not self.points else self.sign * scores
+
+
+def _score_columns(given: Any) -> Any:
+    listed = given if isinstance(given, list | tuple) else [given]
+    return [{"column": score} if isinstance(score, str) else score for score in listed]
 
 
 class CohortSettings(Settings):
@@ -111,6 +127,9 @@ class CohortSettings(Settings):
     data: Annotated[Source, BeforeValidator(read_source)]
     drop_rows: dict[str, Several[str]] = {}
     outcome: Annotated[Outcome, shorthand("column")]
+    score: Annotated[tuple[ScoreColumn, ...], BeforeValidator(_score_columns)] = Field(
+        (), exclude_if=lambda scores: not scores
+    )
     patient: str | None = None
     independent_rows: SkipJsonSchema[bool] = False  # written as `patient: none`
     weight: str | None = None  # the column of survey weights
@@ -148,9 +167,9 @@ class CohortSettings(Settings):
         return names
 
     @property
-    def given_scores(self) -> Mapping[str, ScoreColumn]:
-        """By label. With any, nothing is trained, and every row is a test row."""
-        return {}
+    def is_audit(self) -> bool:
+        """Nothing is fitted, so there are no folds, and every row is a test row."""
+        return False
 
     @property
     def pooled_under(self) -> int:
@@ -161,6 +180,16 @@ class CohortSettings(Settings):
     def blind_columns(self) -> set[str]:
         """By column, since a second attribute of the same column would give the first away."""
         return {self.groups[name].column for name in self.group_blind}
+
+
+class PreprocessSettings(CohortSettings):
+    """With what a study's methods decide about its cohort."""
+
+    audited: bool = Field(False, exclude_if=lambda audited: not audited)
+
+    @property
+    def is_audit(self) -> bool:
+        return self.audited
 
 
 def reserved_columns(settings: CohortSettings) -> dict[str, str]:
@@ -180,7 +209,7 @@ def named_columns(settings: CohortSettings) -> list[tuple[str, str]]:
     reserved = reserved_columns(settings)
     return [
         *((column, "protocol.column" if role == "split" else role) for column, role in reserved.items()),
-        *((score.column, "score") for score in settings.given_scores.values()),
+        *((score.column, "score") for score in settings.score),
         *((grouping.column, f"groups.{name}") for name, grouping in settings.groups.items()),
         *(
             (column, key)

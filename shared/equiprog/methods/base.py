@@ -22,6 +22,7 @@ from equiprog.evaluation.selection import Decision, validation_metrics
 from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.methods.neighbours.result import Neighbours, Search
 from equiprog.models.callbacks import EpochCallback, TrainingRun
+from equiprog.models.given_score import CANNOT_RETRAIN
 from equiprog.models.kind import ModelKind
 from equiprog.models.registry import AnyKind
 from equiprog.models.trained import TrainedModel
@@ -134,6 +135,7 @@ class Method(ABC):
     post_processes = False  # it keeps the original's scores, so `decision_for` is tested on every group
     keeps_order = False  # of a target's scores, so it cannot beat the matched control and is not compared with it
     reweights_epochs = False  # it changes the rows' weights between epochs, which only the CPU's trainers allow
+    adds_features = False  # it reads the features beside a given score, so a study with one must supply them
     risks_of = ""  # the method whose risks it keeps, if it changes only thresholds
     explained = False  # its models get SHAP values
     is_baseline = False  # the uncorrected model, with which every method is compared
@@ -144,6 +146,10 @@ class Method(ABC):
     def complexity(self) -> Complexity:
         """Of methods that cannot be told apart, the one with the least is recommended."""
         return Complexity.MODEL_FOR_EACH_TARGET if self.targeted else Complexity.ONE_MODEL
+
+    def why_inapplicable(self, cohort: Cohort) -> str:
+        """To follow "because", where that is known before anything is trained."""
+        return CANNOT_RETRAIN if cohort.manifest.score else ""
 
     @abstractmethod
     def plan(self, fold: Fold, request: Request, options: TrainingOptions) -> FoldPlan:

@@ -36,3 +36,4 @@ METHODS: dict[str, Method] = {
     "group-calibration": GroupCalibration(),
 }
 DEFAULT_METHODS = ORIGINAL, "dp", "crossfit"
+DEFAULT_REPAIRS = (ORIGINAL,)  # of a study with a `score`

@@ -5,61 +5,88 @@ from typing import Literal
 
 import numpy as np
 
-from equiprog.arrays import Floats
+from equiprog.arrays import Floats, Integers
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.folds import stratified_group_split
 from equiprog.data.partition import Validation
 from equiprog.data.settings import KFold, ScoreColumn
-from equiprog.errors import InputError, setting
+from equiprog.errors import InputError, NotApplicable, setting
 from equiprog.evaluation.results import GivenScore, Predictions
 from equiprog.evaluation.selection import decide
-from equiprog.evaluation.threshold_rule import DecisionRule
+from equiprog.evaluation.threshold_rule import DecisionRule, ThresholdRule
+from equiprog.models.base import Predictor
+from equiprog.models.kind import ModelKind
 
 THRESHOLD_FOLDS = 5
+CANNOT_RETRAIN = "it trains the model again, and the study has only the model's score"
 
 
-class ScoreSettings(ScoreColumn):
+class ScoreSettings(ModelKind, ScoreColumn):
     kind: Literal["score"] = "score"
 
-    def evaluate(self, cohort: Cohort, label: str) -> tuple[Predictions, GivenScore]:
-        """Of all the cohort's rows, which are all test rows."""
-        scores, sign = cohort.scores[self.column], -1 if self.lower_is_riskier else 1
-        rising, inverted = sign * scores, self.lower_is_riskier and not self.points
+    @staticmethod
+    def predictor() -> type[Predictor]:
+        raise NotApplicable(CANNOT_RETRAIN)
+
+    @property
+    def description(self) -> str:
+        scale = "in points" if self.points else "a probability"
+        direction = "lower" if self.lower_is_riskier else "higher"
+        return f"An existing model's score, the column “{self.column}”. It is {scale}, and {direction} is riskier."
+
+    @property
+    def cost_per_row(self) -> int:
+        return 0
+
+    def check(self, cohort: Cohort) -> None:
+        """It reads no feature, so any cohort will do."""
+
+    def evaluate(self, cohort: Cohort, label: str, rule: ThresholdRule) -> tuple[Predictions, GivenScore]:
+        """Of each fold's test rows. `rule` places the threshold, unless the score has its own."""
+        scores = cohort.scores[self.column]
+        tested = [cohort.partition(fold).test for fold in range(cohort.manifest.folds)]
+        rows, fold = np.concatenate(tested), np.arange(len(tested), dtype=np.int16).repeat(list(map(len, tested)))
         if self.threshold is None:
-            cuts, by_row, probability = _cross_fitted(cohort, rising)
+            cuts, by_row, probability = _cross_fitted(cohort, tested, self.sign * scores, rule)
         else:
-            cuts, probability = [sign * self.threshold], 1 - self.threshold if inverted else self.threshold
+            cuts, probability = [self.sign * self.threshold], round(self.rising(self.threshold), 12)
             by_row = np.array(cuts)
         given = GivenScore(
             method=label,
             column=self.column,
-            thresholds=[sign * cut for cut in cuts],
+            thresholds=[self.sign * cut for cut in cuts],
             cross_fitted=self.threshold is None,
             points=self.points,
             lower_is_riskier=self.lower_is_riskier,
             threshold_probability=None if self.points else probability,
         )
-        rows, risk = np.arange(len(scores)), 1 - scores if inverted else rising
-        return Predictions(rows, np.zeros(len(rows), np.int16), scores, risk, rising >= by_row), given
+        scores = scores[rows]
+        return Predictions(rows, fold, scores, self.rising(scores), self.sign * scores >= by_row), given
 
 
-def _cross_fitted(cohort: Cohort, rising: Floats) -> tuple[list[float], Floats, float]:
-    """Each fold's lowest flagged score, as the other folds choose it; the same by row; and the mean risk there.
+def _cross_fitted(
+    cohort: Cohort, tested: list[Integers], rising: Floats, rule: ThresholdRule
+) -> tuple[list[float], Floats, float]:
+    """Each fold's lowest flagged score, as the other rows choose it; the same by test row; and the mean risk there.
 
     Isotonic calibration suits a score on any scale. That only places the threshold.
     """
-    # Stratified by outcome alone, so that auditing one more attribute changes no flag.
-    labelled, strata = np.ones_like(cohort.outcome), np.zeros_like(cohort.patient)
-    folds = stratified_group_split(cohort.patient, cohort.outcome, labelled, [strata], KFold(folds=THRESHOLD_FOLDS), 0)
-    cuts, risks = [], []
-    for fold in range(THRESHOLD_FOLDS):
-        rows = np.flatnonzero(folds != fold)
-        others, scores = Validation(rows, cohort.outcome[rows], cohort.weight[rows]), rising[rows]
+    rows, labelled = np.concatenate(tested), np.ones_like(cohort.outcome)
+    if len(tested[0]) == len(rising):
+        # An audit has no folds. These are stratified by outcome alone, so that one more attribute changes no flag.
+        strata, protocol = [np.zeros_like(cohort.patient)], KFold(folds=THRESHOLD_FOLDS)
+        folds = stratified_group_split(cohort.patient, cohort.outcome, labelled, strata, protocol, 0)
+        tested = [np.flatnonzero(folds == fold) for fold in range(THRESHOLD_FOLDS)]
+    cuts, risks, by_row = [], [], np.empty(len(rising))
+    for test in tested:
+        seen = np.delete(np.arange(len(rising)), test)
+        others, scores = Validation(seen, cohort.outcome[seen], cohort.weight[seen]), rising[seen]
         if lacking := others.lacking(labelled):
             raise InputError(
                 f"No threshold can be chosen, because validation has no {lacking}. Give {setting('threshold')}."
             )
-        decision = decide(others, scores, DecisionRule(calibration="isotonic"))
+        decision = decide(others, scores, DecisionRule(**dict(rule), calibration="isotonic"))
         cuts.append(float(scores[decision(scores)[1]].min(initial=np.inf)))
         risks.append(decision.threshold)
-    return cuts, np.array(cuts)[folds], fmean(risks)
+        by_row[test] = cuts[-1]
+    return cuts, by_row[rows], fmean(risks)

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from equiprog import __version__
 from equiprog.config.study import StoredStudy, Study
 from equiprog.data.groups import Group
-from equiprog.data.settings import CohortSettings
-from equiprog.evaluation.threshold_rule import DecisionRule
+from equiprog.data.settings import PreprocessSettings
+from equiprog.evaluation.threshold_rule import DecisionRule, ThresholdRule
 from equiprog.methods.base import ModelSpec, Request, StoredModels
 from equiprog.methods.neighbours.result import Search
 from equiprog.methods.registry import METHODS
@@ -82,7 +82,7 @@ class PreprocessJob(Work):
     handler = "preprocess", "preprocess"
     kind: Literal["preprocess"] = "preprocess"
     checksum: Checksum
-    settings: CohortSettings
+    settings: PreprocessSettings
 
     @classmethod
     def of(cls, content: bytes, study: Study) -> "PreprocessJob":
@@ -207,6 +207,7 @@ class ScoreJob(_EvaluationJob):
     handler = "evaluate", "evaluate_score"
     kind: Literal["score"] = "score"
     score: ScoreSettings
+    rule: ThresholdRule
 
 
 class CompareJob(_EvaluationJob):

@@ -37,9 +37,10 @@ def plan_study(study: Study, preprocess: jobs.PreprocessJob, cohort: Cohort) -> 
     planner = _Planner(study, preprocess.folder, cohort)
     each_fold = [len(planner.targets) * len(study.units) if METHODS[name].targeted else 1 for name in study.methods]
     limits.MODELS.require(len(study.models) * cohort.manifest.folds * sum(each_fold), "The study")
-    for label, method in product(study.models, study.methods):
-        planner.add_method(label, method)
     comparisons = planner.add_scores(study.given_scores)
+    for label, method in product(study.models, study.methods):
+        if not (study.score and METHODS[method].is_baseline):
+            planner.add_method(label, method)
     report = ReportJob(
         cohort=preprocess.folder,
         study=study.without_folder(),
@@ -63,7 +64,7 @@ class _Planner:
         self._folds = [Fold(cohort, index, study.seed) for index in range(cohort.manifest.folds)]
         self._costs = Costs(cohort)
         self._originals: dict[str, str] = {}
-        self.targets = tuple(resolve_targets(cohort, study.targets))
+        self.targets = tuple(resolve_targets(cohort, (study.targets or ()) if study.is_audit else study.targets))
         self._groups = tuple(cohort.audited_groups(self.targets, study.cross_tables))
         self.experiments: dict[Experiment, int] = {}
         self.searches: dict[tuple[int, Group, Search], NeighbourJob] = {}
@@ -86,17 +87,19 @@ class _Planner:
             deployed = self.evaluations[-1].key
             by_target = tuple((target, keys.get(target, deployed)) for target in self.targets)
             self.verdicts.append(jobs.VerdictJob(**common, targets=by_target, deployed=deployed))
-        if method.post_processes:
+        if method.post_processes and not method.why_inapplicable(self._cohort):
             self.evaluations.append(jobs.EveryGroupJob(**common, rule=self._study.decision_rule))
-        if method.explained and self._study.explain:
+        if method.explained and self._study.explain and not self._study.score:
             self.explanations += map(self._explanation, tested)
 
     def add_scores(self, scores: Mapping[str, ScoreSettings]) -> list[jobs.CompareJob]:
-        """Returns the job that compares them, if there are several."""
+        """The first is the original. Returns the job that compares them, if there are several."""
         keys: list[str] = []
         common: dict[str, Any] = {"cohort": self._folder, "groups": self._groups}
         for label, score in scores.items():
-            job = jobs.ScoreJob(**common, method=label, score=score, original=keys[0] if keys else "")
+            first = self._originals.get("", "")
+            job = jobs.ScoreJob(**common, method=label, score=score, rule=self._study.threshold, original=first)
+            self._originals.setdefault("", job.key)
             keys.append(job.key)
             self.evaluations.append(job)
             self.verdicts.append(
@@ -113,7 +116,7 @@ class _Planner:
         study, method, model, folds = self._study, METHODS[name], self._models[label], []
         targets = self.targets if method.adjusts_groups else ()
         request = Request(method=name, target=target, rule=study.decision_rule, targets=targets)
-        for fold in self._folds:
+        for fold in () if method.why_inapplicable(self._cohort) else self._folds:
             needed, note = method.plan(fold, request, TrainingOptions(model, study.for_dp(model), study.units))
             keys = tuple(self._experiment(fold, need) for need in needed)
             folds.append(StoredModels(keys=keys, units=tuple(need.spec.units for need in needed), note=note))

@@ -32,20 +32,21 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     outcomes = read_outcomes(rows, settings.outcome, survey_weights)
     attributes = {name: read_attribute(rows, name, grouping) for name, grouping in settings.groups.items()}
     group_codes = np.stack([labels.codes for labels in attributes.values()])
-    recorded, labelled, protocol = outcomes.recorded, outcomes.labelled, settings.protocol
+    recorded, labelled = outcomes.recorded, outcomes.labelled
+    protocol = Holdout(repeats=1) if settings.is_audit else settings.protocol
 
     # Censored rows get a part too, since the weights of a holdout's parts are estimated apart.
     placed, kept = rows.keep(recorded), labelled[recorded]
     patient, patient_ids = read_patients(placed)
     outcome = outcomes.event[labelled] != (settings.outcome.predict == "survival")
-    if settings.given_scores:
+    if settings.is_audit:
         part = np.full(len(patient), TEST, np.uint8)
     elif isinstance(protocol, Holdout) and protocol.column is not None:
         part = read_split_column(placed, protocol.column, patient)
     else:
         strata = list(group_codes[:, recorded])
         part = stratified_group_split(patient, outcomes.event[recorded], kept, strata, protocol, settings.seed)
-    if not settings.given_scores:
+    if not settings.is_audit:
         require_both_classes(part[kept], outcome, protocol)
     cross_validated = isinstance(protocol, KFold)
     weight = np.ones(len(part))
@@ -88,6 +89,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         folds=protocol.folds if isinstance(protocol, KFold) else protocol.repeats,
         cross_validated=cross_validated,
         pooled_under=settings.pooled_under,
+        score=next(iter(settings.score), None),
     )
     cohort = Cohort(
         manifest,
@@ -100,7 +102,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         group_codes=group_codes[:, labelled],
         numbers=features.numbers,
         codes=features.codes,
-        scores={score.column: read_scores(studied, score) for score in settings.given_scores.values()},
+        scores={score.column: read_scores(studied, score) for score in settings.score},
     )
     return cohort if reading.series is None else cohort.with_series(reading.series)
 
@@ -147,7 +149,7 @@ def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Fe
     withheld |= dict.fromkeys(reading.stating(settings.blind_columns), "in `group_blind`")
     choices = {"exclude": (*settings.exclude, *withheld), "categorical": (*settings.categorical, *reading.categorical)}
     features = read_features(rows, settings.model_copy(update=choices))
-    if not features.number_names and not features.levels and reading.series is None and not settings.given_scores:
+    if not features.number_names and not features.levels and reading.series is None and not settings.score:
         raise InputError("No column is left to predict from. Check `features` and `exclude`.")
     return replace(features, unused=features.unused | withheld)
 

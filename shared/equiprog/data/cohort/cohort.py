@@ -14,6 +14,7 @@ from equiprog.data.inputs.rarity import PatientCounter
 from equiprog.data.inputs.sequences import ModelInputs, Sequences, summary_channels
 from equiprog.data.partition import Partition, Training, Validation
 from equiprog.data.series import Channel, Series, Stays
+from equiprog.data.settings import ScoreColumn
 from equiprog.errors import InputError
 from equiprog.store.artifacts import Manifest
 
@@ -82,6 +83,7 @@ class CohortManifest(Manifest):
     channels: tuple[Channel, ...] = ()  # of the series, if there is one
     hourly: bool = False
     pooled_under: int = 0  # no model has a term for a level or a group of fewer training patients
+    score: ScoreColumn | None = None  # the existing model's, which is then the original
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ class Cohort:
         """The same stays and hours as its series has, in these channels."""
         assert self.series
         series = replace(self.series, stays=stays)
-        scalings = [Scaling.fit(series, self.partition(fold).training, self._patients) for fold in range(self._splits)]
+        scalings = [Scaling.fit(series, self._encoded_by(fold), self._patients) for fold in range(self._splits)]
         manifest = self.manifest.model_copy(update={"channels": stays.channels, "hourly": series.hourly})
         return replace(self, manifest=manifest, series=series, scalings=scalings)
 
@@ -141,10 +143,13 @@ class Cohort:
     @cached_property
     def _encoders(self) -> Sequence[Encoder]:
         level_counts = [len(names) for names in self.manifest.levels.values()]
-        return self.encoders or [
-            Encoder.fit(self.numbers, self.codes, level_counts, self.partition(fold).training, self._patients)
-            for fold in range(self._splits)
-        ]
+        rows = map(self._encoded_by, range(self._splits))
+        return self.encoders or [Encoder.fit(self.numbers, self.codes, level_counts, by, self._patients) for by in rows]
+
+    def _encoded_by(self, fold: int) -> Integers:
+        """The training rows. An audit has none, and fits no model that its test rows could flatter."""
+        training = self.partition(fold).training
+        return training if len(training) else self.partition(fold).test
 
     def encoder(self, fold: int) -> Encoder:
         return self._encoders[fold % self._splits]

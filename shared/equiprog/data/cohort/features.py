@@ -74,6 +74,8 @@ def _chosen_kind(values: pl.Series, coded: bool, settings: CohortSettings) -> Ki
 
 
 def _reason_to_skip(values: pl.Series, settings: CohortSettings) -> str | None:
+    if any(values.name == score.column for score in settings.score):
+        return "the score"
     if values.name in settings.blind_columns:
         return "in `group_blind`"
     if values.name in settings.exclude:

@@ -35,7 +35,7 @@ def refuse_unsound(cohort: Cohort, reading: Reading, settings: CohortSettings) -
             "List each in `exclude` or, if it is truly known when the prediction is made, in `allow`."
         )
     # An audit has no `allow`, so there a named patient column settles it.
-    settled = settings.independent_rows or (settings.given_scores and settings.patient)
+    settled = settings.independent_rows or (settings.is_audit and settings.patient)
     if not settled and (ids := split_ids(reading, cohort, settings)):
         where = "repeats" if settings.patient is None else f"has one value under several of {settings.patient!r}"
         remedy = "write `patient: none` if rows are independent" if settings.patient is None else "list it in `allow`"
@@ -43,7 +43,7 @@ def refuse_unsound(cohort: Cohort, reading: Reading, settings: CohortSettings) -
             remedy = "give `--patient none` if rows are independent"
         harm = (
             "the intervals would be too narrow"
-            if settings.given_scores
+            if settings.is_audit
             else "a patient could be both trained and tested on"
         )
         others = f" (so too {listing(ids[1:])})" if ids[1:] else ""

@@ -29,6 +29,8 @@ from equiprog.store import artifacts
 
 def fit_folds(job: EvaluateJob, workspace: Workspace) -> list[FoldFit]:
     """Raises NotApplicable if a fold has no model, or if the method was refused and so corrected none."""
+    if why := METHODS[job.method].why_inapplicable(workspace.cohort(job.cohort)):
+        raise NotApplicable(why)
     fits = [
         METHODS[job.method].fit(workspace.fold(job.cohort, index, job.seed), job.request, models, workspace.store)
         for index, models in enumerate(job.folds)
@@ -106,7 +108,7 @@ def post_process_every_group(job: EveryGroupJob, workspace: Workspace) -> None:
 
 def evaluate_score(job: ScoreJob, workspace: Workspace) -> None:
     cohort = workspace.cohort(job.cohort)
-    predictions, given = job.score.evaluate(cohort, job.method)
+    predictions, given = job.score.evaluate(cohort, job.method, job.rule)
     evaluation = Evaluation(method=job.method, target="", given=given)
     first = workspace.evaluation(job.original)[0] if job.original else evaluation
     metrics = score_groups(cohort, predictions, job.groups, first.threshold_probability)

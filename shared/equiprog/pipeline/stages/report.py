@@ -26,7 +26,7 @@ def assemble(job: ReportJob, workspace: Workspace) -> None:
     files = render_files(shareable, private, predictions, job.checksum) | {JOB: records.dump(job)}
     frames = {"metrics": tables.metrics, "findings": finding_words.frame, "verdicts": tables.verdicts}
     files |= {FRAMES[name]: to_parquet(frame(private)) for name, frame in frames.items()}
-    advice = None if results.scores else recommendation_record(results, job, workspace)
+    advice = None if job.study.score else recommendation_record(results, job, workspace)
     if advice and not shareable.original[EVERYONE].rarer:
         # A threshold lies near the event rate, and so would tell the count.
         advice["thresholds"] = {}
@@ -55,7 +55,8 @@ def load_results(job: ReportJob, workspace: Workspace, file: PredictionsFile | N
         judgements.append(judgement)
         chance[judgement.model, judgement.method] = permuted
     explanations = [artifacts.load(workspace.store, key, Importance)[0] for key in job.explanations]
-    cohort, scores = workspace.cohort(job.cohort), [evaluation.given for evaluation in evaluations if evaluation.given]
+    cohort = workspace.cohort(job.cohort)
+    scores = [evaluation.given for evaluation in evaluations if evaluation.given and job.study.is_audit]
     pairs = [pair for key in job.comparisons for pair in artifacts.load(workspace.store, key, ScorePairs)[0].pairs]
     return StudyResults(
         job.study, cohort, job.targets, evaluations, explanations, judgements, chance, scores, pairs, baselines
