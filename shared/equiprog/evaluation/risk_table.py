@@ -118,15 +118,30 @@ class CohortTable:
         return float(rows**2 * each / self._variance(table, quantity))
 
     def design_effect(self, table: RiskTable) -> float:
-        """The variance of its events, over what that would be if each unit of weight were a patient."""
-        independent = (table.weight * self.recalibrated * (1 - self.recalibrated)).sum()
-        return float(self._variance(table, Quantity.OUTCOME) / independent)
+        """The variance of its calibration slope, over what that would be if each unit of weight were a patient."""
+        logits = np.broadcast_to(logit(self.risks.clip(LOWEST_RISK, 1 - LOWEST_RISK)), self._shape)
+        independent = table.weight * self.recalibrated * (1 - self.recalibrated)
+        weighted = table.squared * self.residuals[Quantity.OUTCOME].scale ** 2
+        # The lowest and highest risks decide a slope, and a survey may give just those the largest weights.
+        leverage = (logits - np.average(logits, weights=independent)) ** 2
+        at_extremes = np.average(leverage, weights=weighted) / np.average(leverage, weights=independent)
+        return float(self._variance(table, Quantity.OUTCOME) / independent.sum() * max(at_extremes, 1))
 
     def _variance(self, table: RiskTable, quantity: Quantity) -> float:
         # A small group says little about its own correlation, and the cohort's may be too low for it.
         correlation = max(self._correlations[quantity], self._correlation(table, quantity) or 0)
         alone = (table.squared * self.residuals[quantity].scale ** 2).sum()
-        return float(alone + correlation * self._pairs(table, quantity))
+        inflation = max(1, *(self._inflation(rows, quantity) for rows in (table, self.whole)))
+        return float(inflation * alone + correlation * self._pairs(table, quantity))
+
+    def _inflation(self, table: RiskTable, quantity: Quantity) -> float:
+        """Kish's size is too large by this factor where the heavy rows are the unusual ones, such as missed events."""
+        value, scale = self.residuals[quantity]
+        if quantity is Quantity.OUTCOME:  # its scale follows the risk already
+            return 1
+        squares = (scale * (value - (table.weight * value).sum() / (table.weight * scale).sum())) ** 2
+        heavy, usual = ((weight * squares).sum() / (weight * scale).sum() for weight in (table.squared, table.weight))
+        return float(heavy / usual) if usual > 1e-12 else 1
 
     @cached_property
     def _correlations(self) -> list[float]:
@@ -166,7 +181,9 @@ class CohortTable:
         for values, rows in (FLAG, EVENT), (FLAG, 1 - EVENT), (ranks[0], EVENT), (ranks[1], 1 - EVENT):
             found.append((rows * (values - (weight * rows * values).sum() / (weight * rows).sum()), rows))
         # Censoring weights depend on the outcome, so the rows that remain misstate the variance of those that began.
-        risk, (non_event, event) = self.recalibrated, squared.sum(axis=(1, 2)) / weight.sum(axis=(1, 2))
+        # The classes' weights are compared at like risks, since a survey's weights may follow the risk alone.
+        risk, alike = self.recalibrated, np.abs(EVENT - self.recalibrated)
+        non_event, event = (squared * alike).sum(axis=(1, 2)) / (weight * alike).sum(axis=(1, 2))
         censoring = ((1 - risk) * event + risk * non_event) / (risk * event + (1 - risk) * non_event)
         found.append((EVENT - risk, np.sqrt(risk * (1 - risk) * censoring)))
         return [Residuals(*(np.broadcast_to(part, self._shape).copy() for part in parts)) for parts in found]

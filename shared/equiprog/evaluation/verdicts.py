@@ -144,13 +144,14 @@ class Judgement(Manifest):
 
 
 def matched_control(original: Sample, method: Sample) -> Sample:
-    """In each fold the original flags as many rows as the method, highest scores first. Ties share what is left."""
+    """In each fold the original flags as much weight as the method, highest scores first. Ties share what is left."""
     shares = []
     for fold, method_fold in zip(original.by_fold(), method.by_fold(), strict=True):
-        flags = int(method_fold.flagged.sum())
-        cut = np.partition(fold.score, -flags)[-flags] if flags else np.inf
-        above, tied = fold.score > cut, fold.score == cut
-        shares.append(above + tied * ((flags - above.sum()) / max(tied.sum(), 1)))
+        rank = np.unique(-fold.score, return_inverse=True)[1]
+        tied = np.bincount(rank, fold.weight)
+        left = (fold.weight * method_fold.flagged).sum() - (tied.cumsum() - tied)
+        # Weights that are summed in another order leave rounding errors, which would pass for flags.
+        shares.append((left / tied).round(9).clip(0, 1)[rank])
     return replace(original, flagged=np.concatenate(shares))
 
 
