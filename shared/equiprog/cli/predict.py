@@ -13,6 +13,8 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--with", dest="files", action="append", default=[], metavar="KEY=FILE", help="a format's other file"
     )
+    text = "score the rows even if a whole column lies far outside the training data"
+    parser.add_argument("--allow-outside", action="store_true", help=text)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="CSV; or .tsv, .csv.gz or .parquet")
 
 
@@ -31,7 +33,7 @@ def run(options: Namespace) -> None:
     if out.is_file() and out.resolve() in {path.resolve() for path in (options.data, *files.values())}:
         raise InputError(f"{out} is the data itself. Name a new file in `--out`.")
     check_out(out)
-    table, notes = load_model(options.model).predict_file(options.data, files)
+    table, notes = load_model(options.model).predict_file(options.data, files, options.allow_outside)
     write_predictions(table, out)
     for note in notes:
         print(note, file=sys.stderr)

@@ -69,7 +69,7 @@ def load_model(folder: str | PathLike[str]) -> Model:
     After the example of `export`:
 
     >>> equiprog.load_model("model").predict(simulate_cohort(5, seed=1)).columns
-    ['row', 'risk', 'flagged', 'model']
+    ['row', 'risk', 'flagged', 'model', 'outside']
     """
     try:
         saved = records.parse(_Saved, Path(folder, MANIFEST).read_bytes(), f"The model {folder}", FORMAT_VERSION)

@@ -2,13 +2,16 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Final, Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from equiprog.arrays import Integers
 from equiprog.data.groups import Group
 from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.data.inputs.sequences import ModelInputs, Sequences
@@ -17,6 +20,8 @@ from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError
 from equiprog.evaluation.fitted import RoutedModel
 from equiprog.exported.new_rows import Layout, NewRows, read_frame, read_new
+from equiprog.exported.outside import TrainingRanges
+from equiprog.exported.summaries import InputSummaries
 from equiprog.methods.base import ORIGINAL
 from equiprog.methods.crossfit.mixture import Mixture
 
@@ -46,6 +51,7 @@ class ModelManifest(BaseModel, frozen=True):
     kinds: list[str]  # of each predictor
     routes: list[Route]
     mixture: Mixture | None = None  # if there is one it joins all predictors; if not, each route has its own
+    summaries: InputSummaries | None = None  # of the training inputs; 0.1.0 kept none
 
 
 class Predicted(NamedTuple):
@@ -60,27 +66,37 @@ class Model:
     scaling: Scaling | None
     fitted: RoutedModel
 
-    def predict(self, data: Any, **files: str | PathLike[str]) -> Any:
+    def predict(self, data: Any, *, allow_outside: bool = False, **files: str | PathLike[str]) -> Any:
         """Each row's risk, flag and model, from a DataFrame or a path. A pandas frame gets one back, with its index.
 
+        A whole column that lies far outside the training data is refused, unless `allow_outside`.
         `files` are a format's other paths, such as `stays`. What was not as in training is a warning.
         """
         if isinstance(data, str | PathLike):
-            table, notes = self.predict_file(Path(data), {key: Path(path) for key, path in files.items()})
+            paths = {key: Path(path) for key, path in files.items()}
+            table, notes = self.predict_file(Path(data), paths, allow_outside)
         else:
-            table, notes = self.predict_rows(read_frame(data, self.manifest.settings, self.manifest.layout))
+            reading = read_frame(data, self.manifest.settings, self.manifest.layout)
+            table, notes = self.predict_rows(reading, allow_outside)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return table if isinstance(data, str | PathLike | pl.DataFrame) else table.to_pandas().set_axis(data.index)
 
-    def predict_file(self, path: Path, files: dict[str, Path]) -> Predicted:
+    def predict_file(self, path: Path, files: dict[str, Path], allow_outside: bool = False) -> Predicted:
         try:
-            return self.predict_rows(read_new(path, files, self.manifest.settings, self.manifest.layout))
+            return self.predict_rows(read_new(path, files, self.manifest.settings, self.manifest.layout), allow_outside)
         except InputError as error:
             raise InputError(f"{path.name}: {error}") from None
 
-    def predict_rows(self, reading: Reading) -> Predicted:
+    @cached_property
+    def _ranges(self) -> TrainingRanges | None:
+        return self.manifest.summaries and TrainingRanges.of(self.manifest.summaries, self.manifest.layout)
+
+    def predict_rows(self, reading: Reading, allow_outside: bool = False) -> Predicted:
         new, patient = NewRows.read(reading, self.manifest.layout), self.manifest.settings.patient
+        outside = self._ranges and self._ranges.outside(new, _patients(new, patient))
+        if outside and not allow_outside:
+            outside.refuse_columns()
         inputs: ModelInputs = self.encoder.encode(new.numbers, new.codes)
         if new.series and self.scaling:
             inputs = Sequences(new.series, self.scaling, inputs.table)
@@ -103,4 +119,14 @@ class Model:
         or_rare = f" A label of under {min_cell} training patients counts as new." if min_cell > 1 else ""
         notes = [f"{what}: {count:,}.{or_rare}" for what, count in (counts | new.unknown).items() if count]
         notes += [f"{what}: {count:,}." for what, count in new.notes.items() if count]
+        if outside:
+            columns["outside"] = pl.Series(outside.marks, dtype=pl.String)
+            notes += outside.notes
         return Predicted(pl.DataFrame(columns), notes)
+
+
+def _patients(new: NewRows, column: str | None) -> Integers:
+    """A number for each row's patient, as far as the data tells them apart."""
+    if column in new.rows.table.columns and not (ids := new.rows.table.get_column(column)).has_nulls():
+        return ids.rank("dense").to_numpy()
+    return new.series.stay if new.series else np.arange(len(new.numbers))

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from equiprog.arrays import Float32Array, Integers
+from equiprog.arrays import Float32Array, Integers, Mask
 from equiprog.data.cells.columns import WHOLE_NUMBER, Labels, Rows
 from equiprog.data.cohort.attributes import read_attribute
 from equiprog.data.groups import MISSING, Membership
@@ -50,6 +50,7 @@ class NewRows:
     rows: Rows
     numbers: Float32Array
     codes: Integers  # row × variable; a level that the model does not name is the one after the last
+    empty_labels: Mask  # likewise
     groups: Membership
     series: Series | None
     notes: dict[str, int]  # what could not be read as in training: how often
@@ -75,6 +76,9 @@ class NewRows:
             numbers[:, place] = rows.numbers(column, " and run the study again")
         for place, (column, known) in enumerate(layout.levels.items()):
             codes[:, place] = _coded(rows.table.get_column(column), known) % (len(known) + 1)
+        empty_labels = np.empty(codes.shape, np.bool_)
+        for place, column in enumerate(layout.levels):
+            empty_labels[:, place] = rows.table.get_column(column).is_null().to_numpy()
         unknown = {}
         group_codes = np.empty((len(layout.attributes), shape[0]), np.int32)
         for place, (name, (grouping, labels)) in enumerate(layout.attributes.items()):
@@ -84,7 +88,7 @@ class NewRows:
         series = reading.series and reading.series.of_rows(rows.positions)
         if series:
             series = replace(series, stays=aligned(series.stays, layout.channels, notes, unknown))
-        return cls(layout, rows, numbers, codes, groups, series, notes, unknown)
+        return cls(layout, rows, numbers, codes, empty_labels, groups, series, notes, unknown)
 
 
 def places(labels: Iterable[str], known: Sequence[str]) -> Integers:

@@ -15,7 +15,7 @@ from equiprog.spreadsheets import to_csv, to_parquet
 PARQUET = (".parquet", ".pq")
 # Whoever opens such a file expects no CSV in it.
 OTHER_FORMATS = {*COLUMNAR, *STATISTICAL, *WORKBOOKS, ".bz2", ".json", ".rds", ".tar", ".tgz", ".xz", ".zip", ".zst"}
-HEADER = re.compile(r"row(,patient)?(,hour)?,risk,flagged,model")
+HEADER = re.compile(r"row(,patient)?(,hour)?,risk,flagged,model(,outside)?")
 
 
 def check_out(path: Path) -> None:

@@ -26,6 +26,7 @@ from equiprog.exported.rare_levels import (
     refuse_rare_targets,
     with_common_series,
 )
+from equiprog.exported.summaries import summarise
 from equiprog.methods.registry import METHODS
 from equiprog.models.base import Epoch, Predictor
 from equiprog.models.callbacks import Checkpoint, EpochCallback, TrainingRun
@@ -97,6 +98,7 @@ class FinalTraining:
             kinds=list(map(kind_name, predictors)),
             routes=[Route(group=route.group, name=route.name, threshold=route.threshold) for route in routes],
             mixture=mixture,
+            summaries=summarise(self._final, self._study.min_cell),
         )
         encoder = self._final.encoder(0).without_rare_levels()
         return Model(manifest, encoder, next(iter(self._final.scalings), None), fitted)

@@ -1,0 +1,118 @@
+"""Which new rows lie far outside the training data, and which whole columns do."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from equiprog.arrays import Floats, Integers, Mask
+from equiprog.data.series import Series
+from equiprog.errors import InputError, listing
+from equiprog.exported.new_rows import Layout, NewRows
+from equiprog.exported.summaries import InputSummaries, UsualRange
+
+GAPS = "(gaps)"
+# A value is far outside if it passes an end of the usual range by this many times that end's distance from the median.
+REACH = 2
+# Of a quantity that is always positive, so is one this many times under the low end.
+FACTOR_UNDER = 4
+# A whole column is outside if over half its values are far outside, or this share is outside the usual range.
+NEARLY_ALL = 0.9
+FEWEST_PATIENTS = 5
+
+
+def far_limits(usual: UsualRange) -> tuple[float, float]:
+    # Where most patients have the lowest value, as with a count, the median says nothing of that side.
+    least = (usual.high - usual.low) / 4
+    low = usual.low - REACH * max(usual.median - usual.low, least)
+    high = usual.high + REACH * max(usual.high - usual.median, least)
+    return (max(low, usual.low / FACTOR_UNDER) if usual.low >= 0 else low), high
+
+
+class Outside(NamedTuple):
+    marks: list[str | None]  # by row: the columns in which it lies far outside, between semicolons
+    columns: list[str]  # that lie outside as a whole
+    notes: list[str]
+
+    def refuse_columns(self) -> None:
+        if self.columns:
+            raise InputError(
+                f"In {listing(self.columns)}, most values lie outside what the model was trained on. "
+                "Check the units and the codes against `summaries` and `layout` in the model's model.json. "
+                "To score these rows all the same, add `--allow-outside` (in Python, `allow_outside=True`)."
+            )
+
+
+@dataclass(frozen=True)
+class TrainingRanges:
+    """The summaries as arrays. The variables are the numbers, the series' channels and then the categories."""
+
+    names: list[str]
+    usual: Floats  # low and high, by number or channel; infinite where there is no range
+    far: Floats
+    new_level: Integers  # by category: the code of a level that the model does not name; -1 if many rows had one
+    most_gaps: float
+    mostly_known: Mask  # by number
+
+    @classmethod
+    def of(cls, summaries: InputSummaries, layout: Layout) -> "TrainingRanges":
+        numbers, channels = [summaries.numbers[name] for name in layout.numbers], [one.name for one in layout.channels]
+        ranges = [*(number.usual for number in numbers), *map(summaries.channels.get, channels)]
+        anything, levels = (-np.inf, np.inf), layout.levels
+        inputs = len(numbers) + len(levels)
+        return cls(
+            names=[*layout.numbers, *channels, *levels],
+            usual=np.reshape([(one.low, one.high) if one else anything for one in ranges], (-1, 2)).T,
+            far=np.reshape([far_limits(one) if one else anything for one in ranges], (-1, 2)).T,
+            new_level=np.array([len(levels[name]) if summaries.levels[name][-1] < 0.25 else -1 for name in levels]),
+            # Halfway from what training had to nothing but gaps.
+            most_gaps=min(inputs - 1, (summaries.most_gaps + inputs) / 2),
+            mostly_known=np.array([number.missing < 0.5 for number in numbers], np.bool_),
+        )
+
+    def outside(self, new: NewRows, patient: Integers) -> Outside:
+        """`patient` numbers each row's patient, since a few patients cannot show that a whole column is wrong."""
+        # Single precision, as the ranges were found in, and with the same rounding of their ends.
+        values = np.hstack([new.numbers, _mean_measurements(new.series)] if new.series else [new.numbers], dtype="f4")
+        far, unusual = ((values < low) | (values > high) for low, high in np.float32([self.far, self.usual]))
+        is_new = (new.codes == self.new_level) & ~new.empty_labels
+        far, unusual = np.hstack([far, np.zeros_like(is_new)]), np.hstack([unusual, is_new])
+        known = np.hstack([~np.isnan(values), ~new.empty_labels])
+        columns, notes = [], []
+        if len(values) >= FEWEST_PATIENTS:
+            counts = known.sum(axis=0)
+            for place in np.flatnonzero((far.sum(axis=0) > counts / 2) | (unusual.sum(axis=0) > NEARLY_ALL * counts)):
+                if len(np.unique(patient[unusual[:, place]])) >= FEWEST_PATIENTS:
+                    columns.append(self.names[place])
+                    far[:, place] = unusual[:, place]
+            if empty := np.flatnonzero(self.mostly_known & (counts[: len(self.mostly_known)] == 0)).tolist():
+                notes.append(
+                    f"No row has a value in {listing(self.names[place] for place in empty)}; most training rows did."
+                )
+        gaps = ~known.any(axis=1) if new.series else (~known).sum(axis=1) > self.most_gaps
+        marks = self._marks(np.column_stack([far, gaps]))
+        if marked := len(marks) - marks.count(None):
+            notes.append(
+                f"Rows that lie far outside the training data, whose risks are unreliable: {marked:,}. See `outside`."
+            )
+        return Outside(marks, columns, notes)
+
+    def _marks(self, far: Mask) -> list[str | None]:
+        marks, rows = np.full(len(far), None), np.flatnonzero(far.any(axis=1))
+        if len(rows):
+            patterns, pattern = np.unique(far[rows], axis=0, return_inverse=True)
+            names = np.array([*self.names, GAPS], object)
+            marks[rows] = np.array(["; ".join(names[named]) for named in patterns], object)[pattern]
+        return marks.tolist()
+
+
+def _mean_measurements(series: Series) -> Floats:
+    """row × channel, over each row's hours. A lone artefact, which bedside monitors often give, moves a mean little."""
+    stays = series.stays
+    starts, means = stays.bounds[series.stay], np.empty((len(series.stay), len(stays.channels)))
+    for place, (values, measured) in enumerate(zip(stays.values.T, stays.measured.T, strict=True)):
+        measured = measured & ~np.isnan(values)
+        totals, counts = (np.append(0, part.cumsum(dtype="f8")) for part in (np.where(measured, values, 0), measured))
+        with np.errstate(invalid="ignore"):
+            means[:, place] = np.divide(*(sums[starts + series.hours] - sums[starts] for sums in (totals, counts)))
+    return means
