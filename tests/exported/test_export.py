@@ -145,7 +145,9 @@ def test_the_folder_holds_no_small_count_and_no_id(exported):
 def test_new_categories_are_counted_and_read_as_none_of_the_known(exported):
     model = exported("crossfit")[0]
     with pytest.warns(UserWarning, match="'code' that training lacked: 400"):
-        one, other = (model.predict(NEW.with_columns(code=pl.lit(code))) for code in ("E909", "V58"))
+        one, other = (
+            model.predict(NEW.with_columns(code=pl.lit(code)), allow_outside=True) for code in ("E909", "V58")
+        )
     assert_frame_equal(one, other)
     assert not one.equals(model.predict(NEW))
 

@@ -90,7 +90,8 @@ class Model:
 
     @cached_property
     def _ranges(self) -> TrainingRanges | None:
-        return self.manifest.summaries and TrainingRanges.of(self.manifest.summaries, self.manifest.layout)
+        summaries = self.manifest.summaries
+        return TrainingRanges.of(summaries, self.manifest.layout) if summaries else None
 
     def predict_rows(self, reading: Reading, allow_outside: bool = False) -> Predicted:
         new, patient = NewRows.read(reading, self.manifest.layout), self.manifest.settings.patient

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiprog.arrays import Floats, Integers, Mask
+from equiprog.arrays import Float32Array, Floats, Integers, Mask
 from equiprog.data.series import Series
 from equiprog.errors import InputError, listing
 from equiprog.exported.new_rows import Layout, NewRows
@@ -48,8 +48,8 @@ class TrainingRanges:
     """The summaries as arrays. The variables are the numbers, the series' channels and then the categories."""
 
     names: list[str]
-    usual: Floats  # low and high, by number or channel; infinite where there is no range
-    far: Floats
+    usual: Float32Array  # low and high, by number or channel; infinite where there is no range
+    far: Float32Array
     new_level: Integers  # by category: the code of a level that the model does not name; -1 if many rows had one
     most_gaps: float
     mostly_known: Mask  # by number
@@ -62,8 +62,8 @@ class TrainingRanges:
         inputs = len(numbers) + len(levels)
         return cls(
             names=[*layout.numbers, *channels, *levels],
-            usual=np.reshape([(one.low, one.high) if one else anything for one in ranges], (-1, 2)).T,
-            far=np.reshape([far_limits(one) if one else anything for one in ranges], (-1, 2)).T,
+            usual=np.reshape([(one.low, one.high) if one else anything for one in ranges], (-1, 2)).T.astype("f4"),
+            far=np.reshape([far_limits(one) if one else anything for one in ranges], (-1, 2)).T.astype("f4"),
             new_level=np.array([len(levels[name]) if summaries.levels[name][-1] < 0.25 else -1 for name in levels]),
             # Halfway from what training had to nothing but gaps.
             most_gaps=min(inputs - 1, (summaries.most_gaps + inputs) / 2),
@@ -72,9 +72,9 @@ class TrainingRanges:
 
     def outside(self, new: NewRows, patient: Integers) -> Outside:
         """`patient` numbers each row's patient, since a few patients cannot show that a whole column is wrong."""
-        # Single precision, as the ranges were found in, and with the same rounding of their ends.
+        # In single precision on both sides, so that a value at the end of its range is inside it.
         values = np.hstack([new.numbers, _mean_measurements(new.series)] if new.series else [new.numbers], dtype="f4")
-        far, unusual = ((values < low) | (values > high) for low, high in np.float32([self.far, self.usual]))
+        far, unusual = ((values < low) | (values > high) for low, high in (self.far, self.usual))
         is_new = (new.codes == self.new_level) & ~new.empty_labels
         far, unusual = np.hstack([far, np.zeros_like(is_new)]), np.hstack([unusual, is_new])
         known = np.hstack([~np.isnan(values), ~new.empty_labels])
@@ -86,15 +86,12 @@ class TrainingRanges:
                     columns.append(self.names[place])
                     far[:, place] = unusual[:, place]
             if empty := np.flatnonzero(self.mostly_known & (counts[: len(self.mostly_known)] == 0)).tolist():
-                notes.append(
-                    f"No row has a value in {listing(self.names[place] for place in empty)}; most training rows did."
-                )
+                names = listing(self.names[place] for place in empty)
+                notes.append(f"No row has a value in {names}, although most training rows did.")
         gaps = ~known.any(axis=1) if new.series else (~known).sum(axis=1) > self.most_gaps
         marks = self._marks(np.column_stack([far, gaps]))
         if marked := len(marks) - marks.count(None):
-            notes.append(
-                f"Rows that lie far outside the training data, whose risks are unreliable: {marked:,}. See `outside`."
-            )
+            notes.append(f"Rows far outside the training data, with unreliable risks: {marked:,}. See `outside`.")
         return Outside(marks, columns, notes)
 
     def _marks(self, far: Mask) -> list[str | None]:
@@ -103,7 +100,7 @@ class TrainingRanges:
             patterns, pattern = np.unique(far[rows], axis=0, return_inverse=True)
             names = np.array([*self.names, GAPS], object)
             marks[rows] = np.array(["; ".join(names[named]) for named in patterns], object)[pattern]
-        return marks.tolist()
+        return list(marks)
 
 
 def _mean_measurements(series: Series) -> Floats:
