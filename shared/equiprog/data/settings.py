@@ -35,6 +35,8 @@ class Outcome(Settings):
     horizon: Annotated[FiniteFloat, Field(gt=0)] | None = None
     predict: Literal["event", "survival"] = "event"
     censored: Literal["weight", "drop"] = "weight"
+    # In a clinician's words, for reports. It decides no result.
+    label: Annotated[str, Field(min_length=1, max_length=80)] | None = Field(None, exclude_if=lambda label: not label)
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

@@ -94,6 +94,7 @@ class PreprocessJob(Work):
         # Of a file's name only the ending has a say in how it is read.
         nameless = self.settings.data.with_paths(lambda path: Path("data" + "".join(path.suffixes[-2:])))
         settings["data"] = nameless.model_dump(mode="json")
+        settings["outcome"].pop("label", None)  # so that new words train nothing again
         return f"{data_folder(self.checksum)}/cohorts/{content_id(PREPROCESS_VERSION, settings)}"
 
     @property

@@ -14,7 +14,7 @@ import filelock
 
 from equiprog.errors import InputError, listing
 from equiprog.pipeline.jobs import ReportJob
-from equiprog.report.files import FILE_NAMES, JOB, PRIVATE
+from equiprog.report.files import FIGURE_FILE, FIGURES, FILE_NAMES, JOB, PRIVATE
 from equiprog.store import records
 from equiprog.store.directory import PARTIAL
 
@@ -131,12 +131,15 @@ class ResultsFolder:
     def _written(self) -> list[str]:
         """The files of the last run, the shareable ones first."""
         if listed := self._record().get("files"):
-            return [name for name in FILE_NAMES if name in listed]
+            known = [name for name in listed if name in FILE_NAMES or FIGURE_FILE.fullmatch(str(name))]
+            return sorted(known, key=lambda name: name.startswith(f"{PRIVATE}/"))
         # 0.1.0 listed none, and a run may have been killed. But every shareable file has a namesake in `private/`.
         written = [name for name in FILE_NAMES if (self._private / Path(name).name).exists()]
         if not written and self._has_our_record():
             return [name for name in FILE_NAMES if Path(name).name != "comparisons.csv"]  # which no study has
-        return written
+        drawn = [f"{FIGURES}/{path.name}" for path in (self._private / FIGURES).glob("*")]
+        figures = [name for name in drawn if FIGURE_FILE.fullmatch(name)]
+        return [*figures, *written, *(f"{PRIVATE}/{name}" for name in figures)]
 
     def publish(self, files: dict[str, bytes], record: bytes) -> None:
         """Old files all go before a new one comes, and `run.json` goes first and comes last.
@@ -146,6 +149,7 @@ class ResultsFolder:
         self._made = []  # a refusal from here on keeps the trained models
         old, new = self._written(), sorted(files, key=lambda name: (not name.startswith(f"{PRIVATE}/"), name))
         self._refuse_replacing(name for name in new if name not in old)
+        self._refuse_replacing(name for name in (FIGURES, f"{PRIVATE}/{FIGURES}") if not (self._path / name).is_dir())
         contents = files | {RECORD: records.dump(json.loads(record) | {"files": new}, indent=2) + b"\n"}
         self._staging.mkdir(parents=True, exist_ok=True)
         drafts = {name: self._staging / str(position) for position, name in enumerate([*new, RECORD])}
@@ -154,6 +158,7 @@ class ResultsFolder:
         for name in (RECORD, *old):
             (self._path / name).unlink(missing_ok=True)
         for name, draft in drafts.items():
+            (self._path / name).parent.mkdir(exist_ok=True)
             draft.replace(self._path / name)
         shutil.rmtree(self._staging)
         with suppress(OSError):

@@ -1,15 +1,19 @@
 """What a finished report consists of."""
 
+import re
 from typing import Any
 
 from equiprog.store.artifacts import Manifest
 
-PRIVATE = "private"
+PRIVATE, FIGURES = "private", "figures"
+FIGURE_FILE = re.compile(rf"({PRIVATE}/)?{FIGURES}/[a-z0-9-]+\.(svg|png)")
 JOB = f"{PRIVATE}/job.json"  # which of the stored results are this study's, for `export`
 SHAREABLE_NAMES = (
     "report.html",
+    "brief.html",
     "metrics.csv",
     "findings.csv",
+    "thresholds.csv",
     "selection.csv",
     "disparity.csv",
     "verdicts.csv",

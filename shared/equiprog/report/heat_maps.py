@@ -2,11 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 from itertools import product
-from typing import NamedTuple
-
-import numpy as np
 
 from equiprog.data.groups import EVERYONE, OWN, Group
 from equiprog.disclosure import analyses
@@ -17,54 +13,15 @@ from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.metrics import ALL_METRICS, METRICS
 from equiprog.evaluation.results import ScorePair
 from equiprog.methods.registry import ORIGINAL
+from equiprog.report.html_tables import FINDING_SHADES, WITHHELD, Entry, Row, Table
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, change, decimal, group_name, number, places, signed, whole
 
 METRIC_TITLES = [METRIC_WORDS[metric].title for metric in METRICS]
 ATTRIBUTES_ACROSS = 3
-# ColorBrewer's PuOr, by Cynthia Brewer: from orange to purple, which colour-blind readers can tell apart.
-COLOURS = "7f3b08 b35806 e08214 fdb863 fee0b6 f7f7f7 d8daeb b2abd2 8073ac 542788 2d004b"
 GAPS = ("recall_c1", "recall_c0", "precision_c1", "flag_rate", "balanced_accuracy", "mcc")
 PAIRED = ("recall_c1", "recall_c0", "precision_c1", "flag_rate", "roc", "brier", "net_benefit")
-
-
-class Entry(NamedTuple):
-    text: str
-    gap: float | None = None
-    doubt: str = ""  # in small type: an interval, or a standard error
-    boxed: bool = False  # a target under its own model
-
-    @property
-    def style(self) -> str:
-        """Orange below zero, purple above, full at 0.25."""
-        return "" if self.gap is None else _shade(round(min(max(self.gap * 100, -25), 25)))
-
-
-WITHHELD = Entry("†")
 EntryOf = Callable[[DisclosedMetrics, str], Entry]
 ModelMethod = tuple[str, str]
-FINDING_SHADES = [Entry("a finding", -0.18), Entry("explained by case mix", -0.05)]
-LEGEND = [Entry(change(0, gap), gap) for gap in (-0.2, -0.1, 0, 0.1, 0.2)]
-
-
-class Row(NamedTuple):
-    label: str
-    entries: Sequence[Entry]  # none where the row is withheld
-    heading: str = ""
-    reference: bool = False
-
-
-class Table(NamedTuple):
-    columns: Sequence[str]
-    rows: Sequence[Row]
-    blocks: Sequence[str] = ()  # headings that share the columns equally
-    caption: str = ""
-
-
-@cache
-def _shade(points: int) -> str:
-    channels = np.frombuffer(bytes.fromhex(COLOURS), np.uint8).reshape(-1, 3).T
-    colour = bytes(round(np.interp(points, np.linspace(-30, 30, len(channel)), channel)) for channel in channels)
-    return f"background:#{colour.hex()}" + (";color:#fff" if points > 15 or points < -20 else "")
 
 
 def _value(cell: DisclosedMetrics | None, metric: str, reference: DisclosedMetrics | None = None) -> Entry:

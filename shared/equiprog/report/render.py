@@ -1,16 +1,10 @@
 """The report page, and the files that go with it."""
 
-from functools import cache
-
-import jinja2
-from markupsafe import Markup
-
-from equiprog import __version__
 from equiprog.disclosure.results import DisclosedResults
-from equiprog.evaluation.disparity import FEWEST_EVENTS
-from equiprog.report import finding_words, heat_maps, summary, tables, verdict_words, words
+from equiprog.report import finding_words, summary, tables, verdict_words
 from equiprog.report.files import PRIVATE
-from equiprog.report.sections import Values, sections
+from equiprog.report.page import PageHead, PagePart, PageSection, document, fill
+from equiprog.report.sections import sections
 from equiprog.spreadsheets import to_csv
 
 
@@ -35,9 +29,6 @@ def render_files(
 
 
 def page(disclosed: DisclosedResults, checksum: str) -> str:
-    def fill(name: str, values: Values) -> Markup:
-        return Markup(_environment().get_template(f"{name}.html").render(common | values))
-
     common = {
         "study": disclosed.study,
         "cohort": disclosed.cohort.manifest,
@@ -51,25 +42,15 @@ def page(disclosed: DisclosedResults, checksum: str) -> str:
         "withheld_under": disclosed.min_cell or None,
     }
     if disclosed.scores:
-        opening = fill("summary", {"paragraphs": summary.by_score(disclosed)})
+        opening = fill("summary", common | {"paragraphs": summary.by_score(disclosed)})
     else:
         values = {"by_target": verdict_words.by_target(disclosed), "findings": finding_words.paragraphs(disclosed)}
-        opening = fill("summary", summary.paragraphs(disclosed) | values)
-    filled = {name: (title, fill(name, values)) for name, (title, values) in sections(disclosed).items()}
-    return str(fill("report", {"summary": opening, "sections": filled, "checksum": checksum}))
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("equiprog.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        opening = fill("summary", common | summary.paragraphs(disclosed) | values)
+    filled = [
+        PageSection(name, title, fill(name, common | values)) for name, (title, values) in sections(disclosed).items()
+    ]
+    source = f"from {disclosed.study.data.title} (SHA-256 {checksum[:16]}…), seed {disclosed.study.seed}."
+    head = PageHead(
+        "Subgroup report", disclosed.study.name, disclosed.study.description, source, not disclosed.shareable
     )
-    formats = words.percent, words.whole, words.counted, words.joined, words.group_name
-    environment.filters |= {write.__name__: write for write in formats}
-    environment.globals |= {"version": __version__, "fewest_events": FEWEST_EVENTS, "shades": heat_maps.LEGEND}
-    environment.globals["parts"] = environment.get_template("parts.html").module
-    return environment
+    return document(head, opening, [PagePart("evidence", "Evidence", "The evidence", filled)])

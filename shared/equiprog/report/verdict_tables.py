@@ -4,7 +4,8 @@ from equiprog.data.groups import Group
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.verdicts import Verdict
 from equiprog.methods.registry import METHODS, ORIGINAL
-from equiprog.report.heat_maps import Entry, Row, Table, difference, estimate
+from equiprog.report.heat_maps import difference, estimate
+from equiprog.report.html_tables import Entry, Row, Table
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, places
 
 COSTS = ("precision_c1", "roc", "observed_expected", "calibration_slope", "brier", "net_benefit")
