@@ -18,15 +18,8 @@ from equiprog.terminal import printable
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-INK, GREY, RULE, BLUE, ORANGE, GREEN, PURPLE = (
-    "#1c2630",
-    "#5a6570",
-    "#dfe4e8",
-    "#0b5c8a",
-    "#b4500f",
-    "#1d7a5f",
-    "#7b4f9d",
-)
+INK, GREY, RULE = "#1c2630", "#5a6570", "#dfe4e8"
+BLUE, ORANGE, GREEN, PURPLE = "#0b5c8a", "#b4500f", "#1d7a5f", "#7b4f9d"
 FONT, FONT_SIZE = "DejaVu Sans", 9  # Matplotlib brings this font, so every machine lays a chart out alike
 # Inches: half of the page, and all of it.
 NARROW, WIDE = 5.4, 9.6
@@ -108,7 +101,7 @@ class Chart:
 
 def figure_files(charts: Iterable[Chart], folder: str = "") -> dict[str, bytes]:
     """By name in a results folder. `folder` is empty, or "private/"."""
-    files = {}
+    files: dict[str, bytes] = {}
     for chart in charts:
         files |= {f"{folder}{FIGURES}/{chart.name}.svg": chart.svg, f"{folder}{FIGURES}/{chart.name}.png": chart.png}
     return files

@@ -25,7 +25,7 @@ LOOKS: dict[str, dict[str, Any]] = {
     "hollow": {"color": GREY, "marker": "s", "markerfacecolor": "white", "linestyle": (0, (1, 3)), "linewidth": 1.1},
 }
 OTHER_LOOKS = ("second", "third", "fourth", "hollow")
-MARKED = {"facecolor": "#fdeedd", "edgecolor": ORANGE, "linewidth": 0.8}
+MARKED: dict[str, Any] = {"facecolor": "#fdeedd", "edgecolor": ORANGE, "linewidth": 0.8}
 
 
 class AxisScale(NamedTuple):
@@ -36,7 +36,7 @@ class AxisScale(NamedTuple):
     ticks: Sequence[float] = ()  # none picks round ones
 
 
-class Mark(NamedTuple):
+class Span(NamedTuple):
     """An estimate with its interval. With no value, the ends are a bound."""
 
     value: float | None
@@ -47,7 +47,7 @@ class Mark(NamedTuple):
 class MarkSeries(NamedTuple):
     label: str
     look: str
-    marks: Sequence[Mark | None]  # one for each row
+    marks: Sequence[Span | None]  # one for each row
 
 
 class RowLabel(NamedTuple):
@@ -108,10 +108,10 @@ def forest(
     bottom = 0.33 + 0.15 * max(label.count("\n") + 1 for label in axis_labels)
     figure.set_size_inches(width, top + depth + bottom)
     _legend(figure, keys, boxes, lines=False)
-    for place, (row, label) in zip(places, zip(rows, labels, strict=True), strict=True):
-        _text(figure, 0.17 if row.heading else 0.05, top + place, label, weight="bold" if row.bold else None)
-    for place, text in headings:
-        _text(figure, 0.05, top + place, text, color=GREY, style="italic")
+    for down, row, label in zip(places, rows, labels, strict=True):
+        _text(figure, 0.17 if row.heading else 0.05, top + down, label, weight="bold" if row.bold else None)
+    for down, text in headings:
+        _text(figure, 0.05, top + down, text, color=GREY, style="italic")
     for column, panel in enumerate(panels):
         axes = _axes(figure, left + column * across, top, across - 0.3, depth)
         _text(figure, left + column * across, top - 0.07, titles[column], weight="bold", va="bottom")
@@ -133,18 +133,18 @@ def _forest_panel(axes: "Axes", panel: ForestPanel, places: Sequence[float], pit
         axes.axvline(panel.reference, color=GREY, linewidth=0.8, linestyle=(0, (3, 2)))
     step = min(0.085, 0.18 / max(len(panel.series) - 1, 1))
     for number, one in enumerate(panel.series):
-        look = LOOKS[one.look] | {"linestyle": "none", "clip_on": False}
+        look: dict[str, Any] = LOOKS[one.look] | {"linestyle": "none", "clip_on": False}
         y = np.array(places) + (number - (len(panel.series) - 1) / 2) * step
         value, low, high = np.array([mark or (None,) * 3 for mark in one.marks], np.float64).T
         bound = np.isnan(value) & ~np.isnan(low)
         for chosen, line in (~np.isnan(value + low), "solid"), (bound, "dotted"):
             if chosen.any():
                 ends = low[chosen].clip(least, most), high[chosen].clip(least, most)
-                axes.hlines(y[chosen], *ends, look["color"], line, linewidth=1.1)
+                axes.hlines(y[chosen], *ends, look["color"], linewidth=1.1, linestyle=line)
         # An arrowhead shows that an interval or an estimate goes on beyond the axis.
         for beyond, end, arrow in (np.fmin(low, value) < least, least, 4), (np.fmax(high, value) > most, most, 5):
             if beyond.any():
-                axes.plot(np.full(beyond.sum(), end), y[beyond], **look | {"marker": arrow, "markerfacecolor": None})
+                axes.plot(np.full(beyond.sum(), end), y[beyond], color=look["color"], marker=arrow, linestyle="none")
         inside = (value >= least) & (value <= most)
         axes.plot(value[inside], y[inside], **look)
     for place, note in zip(places, panel.notes, strict=False):
@@ -205,7 +205,8 @@ def _fitted(text: str, inches: float, bold: bool = False) -> str:
 
 def _text(figure: "Figure", left: float, down: float, text: str, **style: Any) -> None:
     width, height = figure.get_size_inches()
-    figure.text(left / width, 1 - down / height, text, **{"va": "center"} | style)
+    style.setdefault("va", "center")
+    figure.text(left / width, 1 - down / height, text, **style)
 
 
 def _axes(figure: "Figure", left: float, top: float, across: float, down: float) -> "Axes":
@@ -253,7 +254,7 @@ def _legend(figure: "Figure", keys: dict[tuple[str, str], None], box: str, lines
     from matplotlib.patches import Patch
 
     looks = [_line_look(look) if lines else LOOKS[look] | {"linestyle": "none"} for _, look in keys]
-    handles = [*(Line2D([], [], **look) for look in looks), *([Patch(**MARKED)] if box else [])]  # type: ignore[arg-type]
+    handles = [*(Line2D([], [], **look) for look in looks), *([Patch(**MARKED)] if box else [])]
     labels = [*(wrapped(label, 60, 1) for label, _ in keys), *filter(None, [box])]
     if labels:
         columns = _legend_columns(labels, figure.get_figwidth())

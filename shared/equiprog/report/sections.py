@@ -8,6 +8,7 @@ from equiprog.disclosure.cells import THINNEST_BAND
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.methods.registry import METHODS
 from equiprog.report import figures, heat_maps, summary, verdict_tables, verdict_words
+from equiprog.report.html_tables import FINDING_SHADES
 from equiprog.report.words import METRIC_WORDS
 
 Values = dict[str, Any]
@@ -64,7 +65,7 @@ def _original(disclosed: DisclosedResults) -> Values:
         }
         for view in [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
     }
-    return {"baselines": baselines, "finding_shades": heat_maps.FINDING_SHADES}
+    return {"baselines": baselines, "finding_shades": FINDING_SHADES}
 
 
 def _pairs(disclosed: DisclosedResults) -> Values:
