@@ -1,0 +1,53 @@
+"""What unequal weights, and a patient's several rows, add to the variance of a period's sums."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from equiprog.arrays import Floats, Integers, Mask
+
+
+@dataclass(frozen=True)
+class WeightedRows:
+    period: Integers
+    periods: int
+    patient: Integers
+    weight: Floats  # 0 for a row that is not counted
+    correlation: float  # between two rows of one patient
+
+    def sums(self, values: Floats | Mask | float = 1.0, rows: Integers | slice = slice(None)) -> Floats:
+        """By period, over these rows. `values` has one for each of them."""
+        return np.bincount(self.period[rows], self.weight[rows] * values, self.periods).astype(float)
+
+    def design_effect(self, rows: Integers | slice = slice(None)) -> Floats:
+        size = self.sums(rows=rows)
+        return np.divide(self.sums(self._moving_with[rows], rows), size, out=np.ones_like(size), where=size > 0)
+
+    @cached_property
+    def _repeats(self) -> bool:
+        return bool(self.correlation) and int(self.patient.max()) + 1 < len(self.patient)
+
+    @cached_property
+    def _moving_with(self) -> Floats:
+        """The weight that varies together with each row: its own, and part of its patient's others in the period."""
+        if not self._repeats:
+            return self.weight
+        cell = np.unique(self.patient.astype(np.int64) * self.periods + self.period, return_inverse=True)[1]
+        return np.asarray(self.weight + self.correlation * (np.bincount(cell, self.weight)[cell] - self.weight))
+
+    def overlap(self) -> Floats:
+        """By first and last period: the variance of their sum, as a multiple of what it is if no patient returns."""
+        if not self._repeats:
+            return np.ones((self.periods, self.periods))
+        from scipy.sparse import coo_array
+
+        effect = self.design_effect()
+        by_patient = coo_array(
+            (self.weight / effect[self.period], (self.patient, self.period)), (int(self.patient.max()) + 1, self.periods)
+        ).tocsr()
+        pairs = np.triu((by_patient.T @ by_patient).toarray(), 1)
+        own, shared = (
+            cells[::-1].cumsum(axis=0)[::-1].cumsum(axis=1) for cells in (np.diag(self.sums() / effect), pairs)
+        )
+        return np.asarray(1 + 2 * self.correlation * np.divide(shared, own, out=np.zeros_like(own), where=own > 0))
