@@ -44,7 +44,8 @@ class WeightedRows:
 
         effect = self.design_effect()
         by_patient = coo_array(
-            (self.weight / effect[self.period], (self.patient, self.period)), (int(self.patient.max()) + 1, self.periods)
+            (self.weight / effect[self.period], (self.patient, self.period)),
+            (int(self.patient.max()) + 1, self.periods),
         ).tocsr()
         pairs = np.triu((by_patient.T @ by_patient).toarray(), 1)
         own, shared = (

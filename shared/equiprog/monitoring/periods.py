@@ -51,7 +51,7 @@ class Periods:
         PERIODS.require(len(starts), f"Column {days.name!r}")
         ends = starts.dt.offset_by(calendar.interval).to_list()
         of_row = np.searchsorted(starts.to_physical().to_numpy(), days.to_physical().to_numpy(), side="right") - 1
-        # A clinic that shuts at weekends, or a file that dates each row by its month, has no row on a period's last day.
+        # Where a clinic shuts at weekends, or rows are dated by their month, none is of a period's last day.
         gaps = np.diff(distinct.tail(RECENT_DATES).to_physical().to_numpy())
         whole = distinct[-1] + timedelta(int(gaps.max(initial=1))) >= ends[-1]
         return cls(every, of_row, starts.dt.strftime(calendar.label).to_list(), ends, distinct[-1], whole)
@@ -74,7 +74,7 @@ def read_days(rows: Rows, column: str, date_format: str | None) -> pl.Series:
     text = rows.text(column)
     if text.has_nulls():
         raise InputError(
-            f"Date column {column!r} is empty in {rows.locate(text.is_null().to_numpy())}. Fill them in, or remove them."
+            f"Date column {column!r} is empty in {rows.locate(text.is_null().to_numpy())}. Fill those cells in."
         )
     if date_format is None:
         text = text.str.extract(ISO_DATE).str.replace(r"^.{7}$", "${0}-01")

@@ -71,6 +71,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         recoded=recodings(studied, recoded, patient[kept]),
         attrition=attrition_by_group(rows, outcomes, attributes, settings.outcome.predict == "survival"),
         event_definition=outcomes.definition,
+        outcome_values=outcomes.values,
         competing_events=outcomes.follow_up is not None and bool(outcomes.follow_up.competing.any()),
         attributes={
             name: Attribute(

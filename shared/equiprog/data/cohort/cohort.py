@@ -72,6 +72,7 @@ class CohortManifest(Manifest):
     recoded: list[Recoded] = []
     attrition: list[Attrition]
     event_definition: str
+    outcome_values: list[str] = []  # those that the definition lists, to know a new one in later patients
     competing_events: bool = False  # some row has one before the horizon
     attributes: dict[str, Attribute]
     number_names: list[str]

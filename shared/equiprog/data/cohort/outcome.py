@@ -89,6 +89,7 @@ class RowOutcomes:
     labelled: Mask  # is recorded, and was not last seen before the horizon without an event of any cause
     follow_up: FollowUp | None
     definition: str
+    values: list[str]  # of the status column, where they are few enough for the definition to list
 
 
 def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = None) -> RowOutcomes:
@@ -104,16 +105,8 @@ def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = 
     follow_up, labelled = None, recorded
     if outcome.time is not None and outcome.horizon is not None:
         _check_competing(status, positive, competing, outcome)
-        time = rows.numbers(outcome.time, "", [outcome.horizon])
-        if (negative := time < 0).any():
-            raise InputError(
-                f"Follow-up time {outcome.time!r} is negative in {rows.locate(negative)}. "
-                "Correct those cells or, if the value stands for unknown, list it in `data.missing`."
-            )
-        recorded &= ~np.isnan(time)
-        early = recorded & (time < outcome.horizon)
-        competed = status.among(competing)
-        follow_up = FollowUp(time, early & happened, early & competed, early & ~happened & ~competed, survey_weights)
+        follow_up = read_follow_up(rows, outcome, recorded, happened, status.among(competing), survey_weights)
+        recorded &= ~np.isnan(follow_up.time)
         happened, labelled = follow_up.event, recorded & ~follow_up.censored
         definition += f" with {outcome.time!r} under {outcome.horizon:g}"
         if competing:
@@ -128,7 +121,24 @@ def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = 
             f"The outcome has one class: {'every' if happened.any() else 'no'} row with a known outcome has "
             f"the event. Check {setting('outcome')}{'' if follow_up is None else ', above all the unit of `horizon`'}."
         )
-    return RowOutcomes(recorded, happened, labelled, follow_up, definition)
+    values = status.known_names if len(known) <= LONGEST_LISTING else []
+    return RowOutcomes(recorded, happened, labelled, follow_up, definition, values)
+
+
+def read_follow_up(
+    rows: Rows, outcome: Outcome, recorded: Mask, happened: Mask, competed: Mask, survey_weights: Floats | None
+) -> FollowUp:
+    """The masks are of the status column, whatever the time."""
+    assert outcome.time is not None
+    assert outcome.horizon is not None
+    time = rows.numbers(outcome.time, "", [outcome.horizon])
+    if (negative := time < 0).any():
+        raise InputError(
+            f"Follow-up time {outcome.time!r} is negative in {rows.locate(negative)}. "
+            "Correct those cells or, if the value stands for unknown, list it in `data.missing`."
+        )
+    early = recorded & (time < outcome.horizon)
+    return FollowUp(time, early & happened, early & competed, early & ~happened & ~competed, survey_weights)
 
 
 def _positive_codes(status: Labels, known: list[int], competing: list[int], outcome: Outcome) -> list[int]:
