@@ -1,6 +1,7 @@
 """The part of a study that decides its rows, columns and folds."""
 
 import math
+import re
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -18,6 +19,10 @@ from equiprog.arrays import Floats
 from equiprog.data.sources import Source, read_source
 from equiprog.errors import suggestion
 from equiprog.settings import Settings, Several, Share
+from equiprog.spelling import folded
+
+# The guards that `accept` can turn off. Its other entries name one value of a column, as in ldh=999.
+GUARDS = "repeated-rows", "several-rows", "late-entry", "left-out", "cross-table"
 
 Number = TypeVar("Number", float, Floats)
 
@@ -31,6 +36,7 @@ class Outcome(Settings):
     positive: Several[str] = ()
     competing: Several[str] | None = None  # () says that none compete; None leaves it unsaid
     time: str | None = None
+    last_seen: str | None = None  # for rows with no event and no `time`: a column, or one time for all
     event: str | None = None
     horizon: Annotated[FiniteFloat, Field(gt=0)] | None = None
     predict: Literal["event", "survival"] = "event"
@@ -43,9 +49,18 @@ class Outcome(Settings):
         follow_up = [value is not None for value in (self.time, self.event, self.horizon)]
         if any(follow_up) if self.column is not None else not all(follow_up):
             raise ValueError("Give either `column`, or all of `time`, `event` and `horizon`.")
-        if self.competing and self.column is not None:
-            raise ValueError("`competing` needs follow-up time. Remove it, or give `time`, `event` and `horizon`.")
+        for key in "competing", "last_seen":
+            if getattr(self, key) and self.column is not None:
+                raise ValueError(f"`{key}` needs follow-up time. Remove it, or give `time`, `event` and `horizon`.")
         return self
+
+    @property
+    def last_seen_column(self) -> str | None:
+        return None if re.fullmatch(r"\d+(\.\d+)?", self.last_seen or "") else self.last_seen
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in (self.time, self.last_seen_column, self.status_column) if column is not None]
 
     @property
     def status_column(self) -> str:
@@ -127,6 +142,7 @@ class CohortSettings(Settings):
 
     preset: str | None = None
     data: Annotated[Source, BeforeValidator(read_source)]
+    rows: Literal["distinct", "merge"] | None = None  # keep one of each copy, or make one row of each patient's
     drop_rows: dict[str, Several[str]] = {}
     outcome: Annotated[Outcome, shorthand("column")]
     score: Annotated[tuple[ScoreColumn, ...], BeforeValidator(_score_columns)] = Field(
@@ -139,6 +155,7 @@ class CohortSettings(Settings):
     features: Several[str] | None = None
     categorical: Several[str] = ()
     allow: Several[str] = ()
+    accept: Several[str] = ()
     groups: Annotated[dict[str, Annotated[Grouping, shorthand("column")]], Field(min_length=1)]
     group_blind: Several[str] = ()
     protocol: Protocol = KFold()
@@ -151,6 +168,26 @@ class CohortSettings(Settings):
         if isinstance(given, dict) and str(given.get("patient") or "").strip().lower() == "none":
             return given | {"patient": None, "independent_rows": True}
         return given
+
+    @model_validator(mode="after")
+    def _can_merge(self) -> Self:
+        if self.rows and self.data.format != "table":
+            raise ValueError(f"`rows` is for tables, and not for the format {self.data.format!r}. Remove it.")
+        if self.rows == "merge" and self.patient is None:
+            raise ValueError(
+                "`rows: merge` makes one row of each patient's. Name the column of their ids in `patient`."
+            )
+        return self
+
+    @field_validator("accept")
+    @classmethod
+    def _name_guards(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        for entry in entries:
+            if entry not in GUARDS and "=" not in entry:
+                raise ValueError(
+                    f"{entry!r} is neither a guard nor a value, as in ldh=999. {suggestion(entry, GUARDS)}"
+                )
+        return entries
 
     @field_validator("groups")
     @classmethod
@@ -172,6 +209,11 @@ class CohortSettings(Settings):
     def is_audit(self) -> bool:
         """Nothing is fitted, so there are no folds, and every row is a test row."""
         return False
+
+    def accepts(self, column: str, value: str) -> bool:
+        """Whether this value of the column is said to mean what it seems to."""
+        entries = (entry.rpartition("=") for entry in self.accept)
+        return (folded(column), folded(value)) in {(folded(name), folded(listed)) for name, _, listed in entries}
 
     @property
     def pooled_under(self) -> int:
@@ -200,8 +242,7 @@ def reserved_columns(settings: CohortSettings) -> dict[str, str]:
         (settings.patient, "patient"),
         (split, "split"),
         (settings.weight, "weight"),
-        (settings.outcome.time, "outcome"),
-        (settings.outcome.status_column, "outcome"),
+        *((column, "outcome") for column in settings.outcome.columns),
     ]
     return {column: role for column, role in roles if column is not None}
 
