@@ -1,14 +1,17 @@
 """A study's private results, and the conclusions that are drawn from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from equiprog.arrays import Array
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
-from equiprog.data.groups import Group
+from equiprog.data.groups import OWN, ROUTED, Group
+from equiprog.evaluation.by_threshold import ThresholdCounts, count_by_threshold, point_thresholds, risk_thresholds
 from equiprog.evaluation.findings import Findings, find
+from equiprog.evaluation.predictors import PredictorTable, describe
 from equiprog.evaluation.recommendation import Recommendation, recommend
 from equiprog.evaluation.results import Evaluation, GivenScore, Predictions, ScorePair
 from equiprog.evaluation.verdicts import Judgement
@@ -29,6 +32,29 @@ class StudyResults:
     scores: Sequence[GivenScore] = ()  # in an audit, one for each evaluation, in place of the original
     pairs: Sequence[ScorePair] = ()
     baselines: Sequence[Predictions] = ()  # of the first evaluation or, in an audit, of each
+    # An evaluation's, by its place. A large study's do not fit in memory together.
+    load_predictions: Callable[[int], Predictions] | None = None
+    advice: Mapping[str, Any] | None = None  # the recommendation with its thresholds, as `run.json` has it
+
+    @cached_property
+    def predictors(self) -> PredictorTable:
+        return describe(self.cohort)
+
+    @cached_property
+    def by_threshold(self) -> list[tuple[Evaluation, dict[Group, list[ThresholdCounts]]]]:
+        """A target's model on its target, and every other on each group."""
+        found = []
+        for place, evaluation in enumerate(self.evaluations):
+            if self.load_predictions and evaluation.metrics and evaluation.target not in (ROUTED, OWN):
+                tested, groups = self.load_predictions(place), [cell.group for cell in evaluation.metrics]
+                groups = [group for group in groups if evaluation.target in ("", group.name)]
+                if evaluation.given and evaluation.given.points:
+                    thresholds = point_thresholds(tested.risk)
+                else:
+                    first = evaluation if evaluation.given else self.evaluations[0]
+                    thresholds = risk_thresholds(first.threshold_probability or evaluation.threshold_probability or 0)
+                found.append((evaluation, count_by_threshold(self.cohort, tested, groups, thresholds)))
+        return found
 
     @cached_property
     def recommendation(self) -> Recommendation | None:

@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group, by_attribute
+from equiprog.disclosure.by_threshold import ByThreshold, disclose_thresholds
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.disclosure.composition import Composition
 from equiprog.disclosure.findings import DisclosedFindings, disclose_findings
+from equiprog.disclosure.predictors import DisclosedPredictors, disclose_predictors
 from equiprog.disclosure.rounding import STEP, Rounding
 from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.results import Candidate, Choice, Evaluation, GivenScore, ScorePair
@@ -79,6 +81,36 @@ class DisclosedResults:
         view = DisclosedResults(self._private, shareable=False) if self.min_cell else copy.copy(self)
         view.disparity_groups = self.disparity_groups
         return view
+
+    @cached_property
+    def predictors(self) -> DisclosedPredictors:
+        return disclose_predictors(self._private.predictors, self.composition.cells, self.rounding, self.repeated_rows)
+
+    @cached_property
+    def by_threshold(self) -> dict[tuple[str, str, str], ByThreshold]:
+        """By model, method and target. The thresholds lie around the event rate, and so would tell a withheld count."""
+        found = {}
+        for raw, counts in self._private.by_threshold if self.original[EVERYONE].rarer else ():
+            key = raw.model, raw.method, raw.target
+            found[key] = disclose_thresholds(raw, counts, self.results[key].cells, self.rounding)
+        return found
+
+    @cached_property
+    def repeated_rows(self) -> bool:
+        """Whether some patient has several rows."""
+        return self.cohort.patients(self.cohort.members(EVERYONE)) < len(self.cohort.row)
+
+    @property
+    def advice(self) -> dict[str, Any] | None:
+        """The recommendation as `run.json` has it. A threshold lies near the event rate, and so would tell a count."""
+        advice = self._private.advice
+        return None if advice is None else dict(advice) | ({} if self.original[EVERYONE].rarer else {"thresholds": {}})
+
+    @property
+    def given(self) -> GivenScore | None:
+        """The score in the original's place, if there is one."""
+        raw = next(raw for raw in self._private.evaluations if raw.method == self.baseline)
+        return raw.given and self._score(raw.given)
 
     def of_score(self, score: GivenScore) -> Self:
         """With this score in the original's place."""

@@ -1,11 +1,13 @@
 """A group's rows in bands of risk, from which its calibration and decision curves are drawn."""
 
+import math
 from collections.abc import Sequence
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
+from equiprog.evaluation.intervals import Estimate, Z, wilson
 from equiprog.evaluation.metrics import Confusion, tally
 from equiprog.evaluation.sample import Sample
 
@@ -72,3 +74,22 @@ def decision_curve(bands: Sequence[Band]) -> list[tuple[float, float]]:
         threshold = band.lowest if place else 0
         points.append((threshold, table.net_benefit(threshold)))
     return [(threshold, benefit) for threshold, benefit in points if benefit is not None]
+
+
+def calibration_band(bands: Sequence[Band], patients: float) -> list[Estimate]:
+    """Each band's event rate, with Wilson's interval. The bands vary as `patients` independent ones would, at best."""
+    counts = [band.event_patients + band.other_patients for band in bands]
+    share = min(1, patients / (sum(counts) or 1))
+    return [wilson(band.events / band.size, share * count) for band, count in zip(bands, counts, strict=True)]
+
+
+def decision_band(bands: Sequence[Band], patients: float) -> list[Estimate]:
+    """The net benefit at each point of `decision_curve`, with a normal interval."""
+    total = sum(band.size for band in bands)
+    size, found = min(patients, sum(band.event_patients + band.other_patients for band in bands)), []
+    for place, (threshold, benefit) in enumerate(decision_curve(bands)):
+        odds = threshold / (1 - threshold)
+        square = sum(band.events + odds**2 * band.non_events for band in bands[place:]) / total
+        margin = Z * math.sqrt(max(square - benefit**2, 0) / size)
+        found.append(Estimate(benefit, benefit - margin, benefit + margin))
+    return found

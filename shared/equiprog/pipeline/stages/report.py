@@ -1,10 +1,12 @@
 """The report job: evaluations and explanations in, the files of the results folder out."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
-from equiprog.data.groups import EVERYONE
 from equiprog.disclosure.results import DisclosedResults
-from equiprog.evaluation.results import ScorePairs
+from equiprog.evaluation.results import Predictions, ScorePairs
 from equiprog.evaluation.verdicts import Judgement
 from equiprog.explain.variables import Importance
 from equiprog.pipeline.deployment import recommendation_record
@@ -26,11 +28,8 @@ def assemble(job: ReportJob, workspace: Workspace) -> None:
     files = render_files(shareable, private, predictions, job.checksum) | {JOB: records.dump(job)}
     frames = {"metrics": tables.metrics, "findings": finding_words.frame, "verdicts": tables.verdicts}
     files |= {FRAMES[name]: to_parquet(frame(private)) for name, frame in frames.items()}
-    advice = None if job.study.score else recommendation_record(results, job, workspace)
-    if advice and not shareable.original[EVERYONE].rarer:
-        # A threshold lies near the event rate, and so would tell the count.
-        advice["thresholds"] = {}
-    manifest = ReportManifest(summary=summary_lines(shareable), study=shareable.resolved_study(), recommendation=advice)
+    summary, study = summary_lines(shareable), shareable.resolved_study()
+    manifest = ReportManifest(summary=summary, study=study, recommendation=shareable.advice)
     arrays = {name: np.frombuffer(content, np.uint8) for name, content in files.items()}
     artifacts.save(workspace.store, job.key, manifest, arrays)
 
@@ -38,7 +37,15 @@ def assemble(job: ReportJob, workspace: Workspace) -> None:
 def gather(job: ReportJob, workspace: Workspace) -> tuple[StudyResults, bytes]:
     """What the study found, and its predictions as Parquet."""
     file = PredictionsFile(workspace.cohort(job.cohort), workspace.evaluation(job.evaluations[0])[1])
-    return load_results(job, workspace, file), file.finish()
+    return with_advice(load_results(job, workspace, file), job, workspace), file.finish()
+
+
+def with_advice(results: StudyResults, job: ReportJob, workspace: Workspace) -> StudyResults:
+    return results if job.study.score else replace(results, advice=recommendation_record(results, job, workspace))
+
+
+def _predictions(job: ReportJob, workspace: Workspace, place: int) -> Predictions:
+    return workspace.evaluation(job.evaluations[place])[1]
 
 
 def load_results(job: ReportJob, workspace: Workspace, file: PredictionsFile | None = None) -> StudyResults:
@@ -58,6 +65,5 @@ def load_results(job: ReportJob, workspace: Workspace, file: PredictionsFile | N
     cohort = workspace.cohort(job.cohort)
     scores = [evaluation.given for evaluation in evaluations if evaluation.given and job.study.is_audit]
     pairs = [pair for key in job.comparisons for pair in artifacts.load(workspace.store, key, ScorePairs)[0].pairs]
-    return StudyResults(
-        job.study, cohort, job.targets, evaluations, explanations, judgements, chance, scores, pairs, baselines
-    )
+    found = evaluations, explanations, judgements, chance, scores, pairs, baselines
+    return StudyResults(job.study, cohort, job.targets, *found, load_predictions=partial(_predictions, job, workspace))
