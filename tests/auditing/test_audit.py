@@ -148,14 +148,14 @@ def test_a_patients_repeated_rows_narrow_no_interval(scores):
     once = scores.with_row_index("id")
     found = [
         equiprog.audit(table, "died", "risk", "sex", threshold=0.3, patient="id")
-        for table in (once, pl.concat([once] * 4))
+        for table in (once, pl.concat(once.with_columns(day=day) for day in range(4)))
     ]
     assert figures(found[1], "all", "low") == pytest.approx(figures(found[0], "all", "low"))
 
 
 def test_a_repeated_id_stops_an_audit_that_names_no_patient(scores):
     once = scores.with_row_index("mrn")
-    twice, columns = pl.concat([once] * 2), ("died", "risk", "sex")
+    twice, columns = pl.concat(once.with_columns(day=day) for day in range(2)), ("died", "risk", "sex")
     with pytest.raises(InputError, match=r"'mrn' looks like a patient id and repeats.*`--patient none`"):
         equiprog.audit(twice, *columns, threshold=0.3)
     assert equiprog.audit(twice, *columns, threshold=0.3, patient="none").private.cohort.patient.max() == 5999

@@ -11,8 +11,9 @@ import polars as pl
 from pydantic import BaseModel
 
 from equiprog.arrays import Float32Array, Integers, Mask
-from equiprog.data.cells.columns import WHOLE_NUMBER, Labels, Rows
-from equiprog.data.cohort.attributes import read_attribute
+from equiprog.data.cells.columns import WHOLE_NUMBER, Rows
+from equiprog.data.cohort.attributes import group_key, with_renames, written_labels
+from equiprog.data.cohort.choices import with_choices
 from equiprog.data.groups import MISSING, Membership
 from equiprog.data.readers import events, registry
 from equiprog.data.readers.frames import FRAME, plain_columns
@@ -58,6 +59,7 @@ class NewRows:
 
     @classmethod
     def read(cls, reading: Reading, layout: Layout) -> "NewRows":
+        reading = with_choices(reading, (by.column for by, _ in layout.attributes.values()))
         table, notes = reading.table, dict(reading.ignored)
         present = set(table.columns)
         if absent := [column for column in layout.columns if column not in present]:
@@ -82,7 +84,7 @@ class NewRows:
         unknown = {}
         group_codes = np.empty((len(layout.attributes), shape[0]), np.int32)
         for place, (name, (grouping, labels)) in enumerate(layout.attributes.items()):
-            group_codes[place] = _groups(rows, name, grouping, labels)
+            group_codes[place] = _groups(rows, grouping, labels)
             unknown[f"Rows in a new group of {name!r}"] = int((group_codes[place] == UNSEEN).sum())
         groups = Membership({name: labels for name, (_, labels) in layout.attributes.items()}, group_codes)
         series = reading.series and reading.series.of_rows(rows.positions)
@@ -107,13 +109,11 @@ def _coded(values: pl.Series, known: Sequence[str]) -> Integers:
     return places(written, known).take(text.cast(pl.Enum(written)).to_physical().to_numpy())
 
 
-def _groups(rows: Rows, name: str, grouping: Grouping, known: Sequence[str]) -> Integers:
+def _groups(rows: Rows, grouping: Grouping, known: Sequence[str]) -> Integers:
     # Renamed here, since a label that no new row has is no mistake.
-    read: Labels = read_attribute(rows, name, grouping.model_copy(update={"rename": {}}))
-    names = list(read.names)
-    for old, new in grouping.rename.items():
-        for code in read.find(old):
-            names[code] = new or MISSING
+    read = written_labels(rows, grouping)
+    spelling = {group_key(label): label for label in known}
+    names = [spelling.get(group_key(label), label) for label in with_renames(read, grouping.rename)]
     return places(names, known)[read.codes]
 
 

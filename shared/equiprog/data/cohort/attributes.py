@@ -1,5 +1,7 @@
 """Each row's group under an attribute."""
 
+import re
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -7,6 +9,7 @@ import polars as pl
 
 from equiprog.arrays import Integers, Mask
 from equiprog.data.cells.columns import Labels, Rows
+from equiprog.data.cohort.choices import SEPARATOR
 from equiprog.data.cohort.cohort import Recoded
 from equiprog.data.groups import MISSING
 from equiprog.data.settings import Grouping
@@ -17,15 +20,13 @@ MOST_GROUPS = 100
 
 
 def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
-    labels = _written(rows, grouping)
-    renamed = list(labels.names)
-    for old, new in grouping.rename.items():
-        if not (codes := labels.find(old)):
+    labels = written_labels(rows, grouping)
+    for old in grouping.rename:
+        if not _holding(labels, old):
             raise InputError(f"`groups.{name}.rename` names {old!r}, which no row has. {labels.hint(old)}")
-        for code in codes:
-            renamed[code] = new or MISSING
-    spelling = {folded(label): label for label in reversed(renamed)}
-    renamed = [spelling[folded(label)] for label in renamed]
+    renamed = with_renames(labels, grouping.rename)
+    spelling = {group_key(label): label for label in reversed(renamed)}
+    renamed = [spelling[group_key(label)] for label in renamed]
     names = sorted(dict.fromkeys(renamed), key=lambda label: label == MISSING)
     if len(names) > MOST_GROUPS:
         remedy = "Give a number `bands`, as in {column: age, bands: [40, 60, 80]}, or merge groups with `rename`."
@@ -35,12 +36,54 @@ def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
     return Labels(np.array([names.index(label) for label in renamed], np.uint8)[labels.codes], names)
 
 
+def _answers(label: str) -> list[str]:
+    """Those of a question that takes several, as in "White;Black". 1,2 may be a decimal, and A/B is in order."""
+    separators = r"[;|\n]" if re.search(r"[;|\n\d]", label) else ","
+    return [answer.strip() for answer in re.split(separators, label) if answer.strip()] or [label]
+
+
+def group_key(label: str) -> str:
+    """Equal for labels of one group. The order of several answers means nothing."""
+    return ";".join(sorted(set(map(folded, _answers(label)))))
+
+
+def _same(labels: Labels, wanted: str) -> list[int]:
+    key = group_key(wanted)
+    return sorted({*labels.find(wanted), *(code for code, name in enumerate(labels.names) if group_key(name) == key)})
+
+
+def _parts(label: str) -> Labels:
+    """A comma may lie within one answer, as in "White, not Hispanic", so such a label is only renamed whole."""
+    return Labels(np.zeros(0, np.int32), _answers(label) if re.search(r"[;|\n]", label) else [])
+
+
+def _holding(labels: Labels, wanted: str) -> list[int]:
+    return sorted(
+        {*_same(labels, wanted), *(code for code, name in enumerate(labels.names) if _parts(name).find(wanted))}
+    )
+
+
+def with_renames(labels: Labels, rename: Mapping[str, str]) -> list[str]:
+    """A key renames a whole label, in any order of its answers, or else one answer among several."""
+    renamed = list(labels.names)
+    for code, parts in enumerate(map(_parts, labels.names) if rename else ()):
+        if changed := {place: new for old, new in rename.items() for place in parts.find(old)}:
+            answers = {changed.get(place, answer) for place, answer in enumerate(parts.names)} - {"", MISSING}
+            renamed[code] = SEPARATOR.join(sorted(answers)) or MISSING
+    # A key that is written in the label's own order has the last word.
+    for find in _same, Labels.find:
+        for old, new in rename.items():
+            for code in find(labels, old):
+                renamed[code] = new or MISSING
+    return renamed
+
+
 def rare_renames(rows: Rows, grouping: Grouping, counted: Mask, min_cell: int) -> list[str]:
     """The keys of `rename` that too few patients have, among the `counted` rows."""
     if not grouping.rename:
         return []
-    labels = _written(rows, grouping)
-    return [old for old in grouping.rename if rows.patients(counted & labels.among(labels.find(old))) < min_cell]
+    labels = written_labels(rows, grouping)
+    return [old for old in grouping.rename if rows.patients(counted & labels.among(_holding(labels, old))) < min_cell]
 
 
 def recodings(rows: Rows, sources: dict[str, str], patient: Integers) -> list[Recoded]:
@@ -54,7 +97,7 @@ def recodings(rows: Rows, sources: dict[str, str], patient: Integers) -> list[Re
     return recoded
 
 
-def _written(rows: Rows, grouping: Grouping) -> Labels:
+def written_labels(rows: Rows, grouping: Grouping) -> Labels:
     return _banded(rows, grouping) if grouping.bands else rows.labels(grouping.column)
 
 

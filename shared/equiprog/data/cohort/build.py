@@ -7,11 +7,14 @@ import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers
 from equiprog.data.cells.columns import Rows
+from equiprog.data.cohort import meaning
 from equiprog.data.cohort.attributes import rare_renames, read_attribute, recodings
 from equiprog.data.cohort.attrition import attrition_by_group, drop_ended, drop_listed, without_outcome
+from equiprog.data.cohort.choices import with_choices
 from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftOut
 from equiprog.data.cohort.features import Features, read_features, read_scores
 from equiprog.data.cohort.folds import SPLIT_NAMES, require_both_classes, stratified_group_split
+from equiprog.data.cohort.losses import refuse_losses
 from equiprog.data.cohort.outcome import RowOutcomes, censoring_weights, read_outcomes
 from equiprog.data.cohort.weights import looks_like_weight, sampled_rows
 from equiprog.data.partition import TEST, Partition
@@ -23,14 +26,19 @@ SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validatio
 
 
 def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
+    reading = with_choices(reading, (grouping.column for grouping in settings.groups.values()))
     table = reading.table
     _require_columns(table.columns, settings)
     positions = np.arange(table.height) if reading.positions is None else reading.positions
-    rows, dropped = drop_listed(Rows(table, positions, settings.patient), settings.drop_rows, settings.min_cell)
+    undropped, absorbed = meaning.combined(Rows(table, positions, settings.patient), settings)
+    rows, dropped = drop_listed(undropped, settings.drop_rows, settings.min_cell)
+    meaning.refuse_misread_rows(rows, undropped, settings)
     rows, ended = drop_ended(rows, reading.ended, settings.outcome)
     rows, survey_weights, unsampled = sampled_rows(rows, settings.weight)
     outcomes = read_outcomes(rows, settings.outcome, survey_weights)
     attributes = {name: read_attribute(rows, name, grouping) for name, grouping in settings.groups.items()}
+    if "left-out" not in settings.accept:
+        refuse_losses(outcomes, attributes)
     group_codes = np.stack([labels.codes for labels in attributes.values()])
     recorded, labelled = outcomes.recorded, outcomes.labelled
     protocol = Holdout(repeats=1) if settings.is_audit else settings.protocol
@@ -57,6 +65,8 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
 
     studied = rows.keep(labelled)
     features = _read_features(studied, reading, settings)
+    scores = {score.column: read_scores(studied, score) for score in settings.score}
+    meaning.refuse_codes(rows, settings, features, scores)
     unused = features.unused
     by_reader = [LeftOut(reason=reason, rows=count) for reason, count in reading.left_out.items() if count]
     recoded = {column: source for column, source in reading.recoded.items() if column in table.columns}
@@ -66,7 +76,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
-        left_out=[*by_reader, *ended, *unsampled, *without_outcome(rows, outcomes)],
+        left_out=[*by_reader, *absorbed, *ended, *unsampled, *without_outcome(rows, outcomes)],
         ignored={what: count for what, count in reading.ignored.items() if count},
         recoded=recodings(studied, recoded, patient[kept]),
         attrition=attrition_by_group(rows, outcomes, attributes, settings.outcome.predict == "survival"),
@@ -103,7 +113,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         group_codes=group_codes[:, labelled],
         numbers=features.numbers,
         codes=features.codes,
-        scores={score.column: read_scores(studied, score) for score in settings.score},
+        scores=scores,
     )
     return cohort if reading.series is None else cohort.with_series(reading.series)
 

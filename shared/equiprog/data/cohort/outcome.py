@@ -6,6 +6,9 @@ import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Mask
 from equiprog.data.cells.columns import Labels, Rows
+from equiprog.data.cells.kinds import is_whole
+from equiprog.data.cohort.remedies import as_missing
+from equiprog.data.cohort.status import read_status, unknown_labels
 from equiprog.data.groups import MISSING
 from equiprog.data.settings import Outcome
 from equiprog.errors import LONGEST_LISTING, InputError, listing, setting
@@ -92,25 +95,45 @@ class RowOutcomes:
     values: list[str]  # of the status column, where they are few enough for the definition to list
 
 
-def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = None) -> RowOutcomes:
-    column = outcome.status_column
-    status = rows.labels(column)
+@dataclass(frozen=True)
+class Statuses:
+    """What the status column says of each row, whatever its time."""
+
+    labels: Labels
+    known: Mask
+    event: Mask
+    competing: Mask
+    positive: list[str]
+    competing_names: list[str]
+
+
+def read_statuses(rows: Rows, outcome: Outcome) -> Statuses:
+    status = read_status(rows, outcome)
     known = [code for code, name in enumerate(status.names) if name != MISSING]
     competing = sorted({code for value in outcome.competing or () for code in status.synonyms(value)} & set(known))
     positive = _positive_codes(status, known, competing, outcome)
-    recorded, happened = status.among(known), status.among(positive)
-    definition = f"{column!r} is {' or '.join(repr(status.names[code]) for code in positive)}"
-    if len(known) <= LONGEST_LISTING and (others := [status.names[code] for code in known if code not in positive]):
+    names = ([status.names[code] for code in codes] for codes in (positive, competing))
+    return Statuses(status, status.among(known), status.among(positive), status.among(competing), *names)
+
+
+def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = None) -> RowOutcomes:
+    statuses = read_statuses(rows, outcome)
+    known, recorded, happened = statuses.labels.known_names, statuses.known, statuses.event
+    definition = f"{outcome.status_column!r} is {' or '.join(map(repr, statuses.positive))}"
+    if len(known) <= LONGEST_LISTING and (others := [name for name in known if name not in statuses.positive]):
         definition += f" (not {' or '.join(map(repr, others))})"
     follow_up, labelled = None, recorded
     if outcome.time is not None and outcome.horizon is not None:
-        _check_competing(status, positive, competing, outcome)
-        follow_up = read_follow_up(rows, outcome, recorded, happened, status.among(competing), survey_weights)
+        _check_competing(statuses, outcome)
+        follow_up = read_follow_up(rows, outcome, recorded, happened, statuses.competing, survey_weights)
         recorded &= ~np.isnan(follow_up.time)
         happened, labelled = follow_up.event, recorded & ~follow_up.censored
         definition += f" with {outcome.time!r} under {outcome.horizon:g}"
-        if competing:
-            names = " or ".join(repr(status.names[code]) for code in competing)
+        if outcome.last_seen is not None:
+            seen = repr(outcome.last_seen) if outcome.last_seen_column else outcome.last_seen
+            definition += f" (other rows without that time were followed until {seen})"
+        if statuses.competing_names:
+            names = " or ".join(map(repr, statuses.competing_names))
             definition += f" ({names} is a competing event, which rules that out and is not loss to follow-up)"
         elif outcome.competing:
             definition += " (no competing event is recorded, so any that happened counts as loss to follow-up)"
@@ -121,7 +144,7 @@ def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = 
             f"The outcome has one class: {'every' if happened.any() else 'no'} row with a known outcome has "
             f"the event. Check {setting('outcome')}{'' if follow_up is None else ', above all the unit of `horizon`'}."
         )
-    values = status.known_names if len(known) <= LONGEST_LISTING else []
+    values = known if len(known) <= LONGEST_LISTING else []
     return RowOutcomes(recorded, happened, labelled, follow_up, definition, values)
 
 
@@ -129,16 +152,33 @@ def read_follow_up(
     rows: Rows, outcome: Outcome, recorded: Mask, happened: Mask, competed: Mask, survey_weights: Floats | None
 ) -> FollowUp:
     """The masks are of the status column, whatever the time."""
-    assert outcome.time is not None
     assert outcome.horizon is not None
-    time = rows.numbers(outcome.time, "", [outcome.horizon])
-    if (negative := time < 0).any():
-        raise InputError(
-            f"Follow-up time {outcome.time!r} is negative in {rows.locate(negative)}. "
-            "Correct those cells or, if the value stands for unknown, list it in `data.missing`."
-        )
+    time = read_times(rows, outcome, happened)
     early = recorded & (time < outcome.horizon)
     return FollowUp(time, early & happened, early & competed, early & ~happened & ~competed, survey_weights)
+
+
+def read_times(rows: Rows, outcome: Outcome, happened: Mask) -> Floats:
+    """An event with no time stays without one: it may have come long after the patient was last seen."""
+    time = _times(rows, outcome.time or "", outcome)
+    if outcome.last_seen is None:
+        return time
+    seen = _times(rows, outcome.last_seen, outcome) if outcome.last_seen_column else float(outcome.last_seen)
+    return np.where(happened | (time > 0) | np.isnan(seen), time, seen)
+
+
+def _times(rows: Rows, column: str, outcome: Outcome) -> Floats:
+    time = rows.numbers(column, "", [outcome.horizon or 0])
+    if (negative := time < 0).any():
+        values = np.unique(time[negative])
+        # One or two whole numbers are a code, and no patient's own value.
+        codes = [f"{value:.0f}" for value in values] if len(values) <= 2 and is_whole(values) else []
+        remedy = f"add {as_missing({column: codes})}" if codes else f"list it in {setting('data.missing')}"
+        raise InputError(
+            f"Follow-up time {column!r} is negative in {rows.locate(negative)}. "
+            f"Correct those cells or, if the value stands for unknown, {remedy}."
+        )
+    return time
 
 
 def _positive_codes(status: Labels, known: list[int], competing: list[int], outcome: Outcome) -> list[int]:
@@ -147,10 +187,13 @@ def _positive_codes(status: Labels, known: list[int], competing: list[int], outc
         raise InputError(
             f"The outcome has {'one class' if known else 'no values'} in column {column!r}. "
             f"A model needs rows with and without the event: check {setting('outcome')}, and any rows left out."
+            + (" If a blank means no event, fill in 0 there." if known and MISSING in status.names else "")
         )
     if not wanted:
         if not set(known) <= {*status.synonyms("0"), *status.synonyms("1"), *competing}:
             rest = "; all others count as no event"
+            if unknown := unknown_labels(status):
+                rest = f", and leave out those that mean unknown with {as_missing({column: unknown})}"
             if outcome.time:
                 rest = f", and those that are a competing event in {setting('outcome.competing')} (`[]` for none)"
             raise InputError(
@@ -164,11 +207,12 @@ def _positive_codes(status: Labels, known: list[int], competing: list[int], outc
     return sorted({code for value in wanted for code in status.synonyms(value)})
 
 
-def _check_competing(status: Labels, positive: list[int], competing: list[int], outcome: Outcome) -> None:
+def _check_competing(statuses: Statuses, outcome: Outcome) -> None:
     column, key = outcome.status_column, setting("outcome.competing")
-    if both := [status.names[code] for code in competing if code in positive]:
+    status, positive, competing = statuses.labels, statuses.positive, statuses.competing_names
+    if both := [name for name in competing if name in positive]:
         raise InputError(f"{both[0]!r} in column {column!r} is the event, so it cannot compete. Remove it from {key}.")
-    censoring = [name for code, name in enumerate(status.known_names) if code not in (*positive, *competing)]
+    censoring = [name for name in status.known_names if name not in (*positive, *competing)]
     if outcome.competing is None and distinct_meanings(status, censoring) > 1:
         raise InputError(
             f"Status column {column!r} has {len(censoring):,} values that are not the event{_values(censoring)}. "
@@ -178,7 +222,9 @@ def _check_competing(status: Labels, positive: list[int], competing: list[int], 
     # An extract may lack a listed value. That is safe only if no value is left that it could be a misspelling of.
     zeros = [status.names[code] for code in status.synonyms("0")]
     for value in outcome.competing or ():
-        if not set(status.synonyms(value)) & set(competing) and not set(censoring) <= set(zeros):
+        if not any(status.names[code] in competing for code in status.synonyms(value)) and not set(censoring) <= set(
+            zeros
+        ):
             raise InputError(f"No row has the value {value!r} of {key} in column {column!r}. {status.hint(value)}")
 
 

@@ -1,0 +1,40 @@
+"""Settings with their values, for a guard's message: as a study writes them, or as options of a command."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+from equiprog.errors import is_option, setting
+
+
+def _in_yaml(text: str) -> str:
+    return text if re.fullmatch(r"[-\w(][\w=.() -]*", text) else json.dumps(text, ensure_ascii=False)
+
+
+def _in_brackets(values: Sequence[str]) -> str:
+    return f"[{', '.join(map(_in_yaml, values))}]"
+
+
+def given(key: str, value: str | Sequence[str]) -> str:
+    """`rows: merge`, or `--rows merge`."""
+    name = setting(key).strip("`")
+    if is_option(key):
+        return f"`{name} {shlex.join([value] if isinstance(value, str) else value)}`"
+    return f"`{name}: {_in_yaml(value) if isinstance(value, str) else _in_brackets(value)}`"
+
+
+def accepting(*entries: str) -> str:
+    return given("accept", entries)
+
+
+def pairs(values: Mapping[str, Sequence[str]]) -> list[str]:
+    return [f"{column}={value}" for column, listed in values.items() for value in listed]
+
+
+def as_missing(values: Mapping[str, Sequence[str]]) -> str:
+    """`values` are by column."""
+    if is_option("data.missing"):
+        return given("data.missing", pairs(values))
+    lists = ", ".join(f"{_in_yaml(column)}: {_in_brackets(listed)}" for column, listed in values.items())
+    return f"`missing: {{{lists}}}` under `data`"

@@ -1,0 +1,178 @@
+"""Rows that are copies of others, as after a join, told apart from rows that agree by chance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from equiprog.arrays import Array, Integers, Mask
+from equiprog.data.cells.columns import Rows, as_floats, parse_numbers
+from equiprog.data.cells.kinds import Kind, kind_of, name_words
+from equiprog.data.cohort.guards import PERSON_ID, RECORD_ID
+from equiprog.data.cohort.remedies import accepting, given
+from equiprog.data.readers.tidying import is_unnamed
+from equiprog.errors import InputError, setting
+
+FEWEST_COPIES, LEAST_SHARE = 5, 0.01
+MOST_GRADES = 20  # a column of numbers with more values is a measurement
+FEWEST_MEASUREMENTS = 3
+COLUMNS_AT_ONCE = 8
+
+
+def _is_row_number(values: pl.Series) -> bool:
+    """It may have been added after the join. A column that is named like an id is believed."""
+    if is_unnamed(values.name):
+        return True
+    first = as_floats(values.head(3)).to_list()
+    if first not in ([0, 1, 2], [1, 2, 3]) or any(p.search(name_words(values.name)) for p in (PERSON_ID, RECORD_ID)):
+        return False
+    return np.array_equal(as_floats(values).to_numpy(), first[0] + np.arange(len(values)))
+
+
+def compared_columns(rows: Rows) -> list[pl.Series]:
+    return [
+        cells for cells in rows.table.iter_columns() if cells.name == rows.patient_column or not _is_row_number(cells)
+    ]
+
+
+def _frame(columns: list[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame([cells.alias(str(place)) for place, cells in enumerate(columns)])
+
+
+def _hashes(columns: list[pl.Series]) -> Array:
+    return _frame(columns).hash_rows().to_numpy()
+
+
+def _count_copies(hashes: Array) -> int:
+    return len(hashes) - pl.Series(hashes).n_unique()
+
+
+def first_of_each(rows: Rows) -> Mask:
+    return _frame(compared_columns(rows)).select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
+
+
+def _has_copies(columns: list[pl.Series]) -> bool:
+    """A few columns at a time, since most tables' rows differ in the first few."""
+    count = len(columns[0])
+    rows, hashes = np.arange(count), np.zeros(count, np.uint64)
+    for start in range(0, len(columns), COLUMNS_AT_ONCE):
+        some = [cells if len(rows) == count else cells.gather(rows) for cells in columns[start:][:COLUMNS_AT_ONCE]]
+        hashes = _hashes([pl.Series(hashes), *some])
+        repeated = pl.Series(hashes).is_duplicated().to_numpy()
+        rows, hashes = rows[repeated], hashes[repeated]
+        if _count_copies(hashes) < max(FEWEST_COPIES, LEAST_SHARE * count):
+            return False
+    return True
+
+
+@dataclass(frozen=True)
+class _Twins:
+    """The sets of rows that agree in some columns."""
+
+    first: Integers  # each set's first row
+    size: Integers
+    events: Array
+
+    @classmethod
+    def of(cls, columns: list[pl.Series], event: Mask) -> "_Twins":
+        _, first, place, size = np.unique(_hashes(columns), return_index=True, return_inverse=True, return_counts=True)
+        return cls(first, size, np.bincount(place, event))
+
+
+def _states_outcome(cells: pl.Series, event: Mask) -> bool:
+    """As a discharge status or a date of death does: its commonest value marks one class."""
+    hashes = cells.hash()
+    usual = (hashes == hashes.mode().min()).to_numpy()
+    together = [int((usual & side).sum()) / max(1, int(side.sum())) for side in (event, ~event)]
+    return max(together) >= 0.5 and min(together) <= 0.01
+
+
+def _by_chance(columns: list[pl.Series]) -> int:
+    """The copies that there would be if the columns were independent."""
+    return _count_copies(_hashes([cells.shuffle(seed) for seed, cells in enumerate(columns)]))
+
+
+def _beyond_chance(columns: list[pl.Series], event: Mask) -> bool:
+    """Different patients who agree in all else often differ in their outcome. Copies never do."""
+    columns = [cells for cells in columns if not _states_outcome(cells, event)]
+    if not columns:
+        return False
+    rare = event if event.mean() <= 0.5 else ~event
+    twins = _Twins.of(columns, rare)
+    several = twins.size > 1
+    size, events, share = twins.size[several], twins.events[several], rare.mean()
+    mixed, all_rare = np.count_nonzero((events > 0) & (events < size)), np.count_nonzero(events == size)
+    if (copies := int(size.sum()) - len(size)) < FEWEST_COPIES or copies <= 3 * _by_chance(columns):
+        return False
+    if all_rare >= 6 + 5 * mixed:
+        return True
+    if mixed:
+        return False
+    # With few events, it takes many sets, or sets with several values that nobody else has.
+    unshared = sum(cells.gather(twins.first).is_unique().to_numpy()[several].mean() for cells in columns)
+    expected = (1 - share**size - (1 - share) ** size).sum()
+    return bool(expected >= 15 or (len(size) >= FEWEST_COPIES and unshared >= FEWEST_MEASUREMENTS))
+
+
+def _all_multiplied(columns: list[pl.Series], event: Mask) -> bool:
+    """Every row is there twice, say, in a table that has room for many more different rows."""
+    size = _Twins.of(columns, event).size
+    times = np.gcd.reduce(size)
+    room = np.log([cells.n_unique() for cells in columns]).sum() > np.log(2 * len(size))
+    return bool(times > 1 and len(size) >= 30 and room and np.mean(size == times) >= 0.5)
+
+
+def _within_patients(rows: Rows, columns: list[pl.Series], copies: int) -> bool:
+    """Two stays of a patient may look alike, unless all do, or each has its own date or id."""
+    ids = rows.table.get_column(rows.patient_column or "")
+    if copies >= 0.9 * (len(ids) - ids.n_unique()):
+        return True
+    others = (cells for cells in columns if cells.name != ids.name)
+    keys = (cells for cells in others if RECORD_ID.search(name_words(cells.name)) or kind_of(cells) == Kind.DATE)
+    allowed = copies + 0.05 * (len(ids) - ids.n_unique() - copies)
+    return any(_count_copies(_hashes([ids, cells])) <= allowed for cells in keys)
+
+
+def count_copies(rows: Rows, outcome_columns: list[str], event: Mask) -> int:
+    """The rows that repeat an earlier one in every column, if that is no chance, and otherwise 0."""
+    columns = compared_columns(rows)
+    if rows.patient_column is not None:
+        columns.sort(key=lambda cells: cells.name != rows.patient_column)
+    if not columns or not _has_copies(columns):
+        return 0
+    copies = _count_copies(_hashes(columns))
+    if rows.patient_column is not None:
+        return copies if _within_patients(rows, columns, copies) else 0
+    others = [cells for cells in columns if cells.name not in outcome_columns]
+    return copies if _all_multiplied(columns, event) or _beyond_chance(others, event) else 0
+
+
+def count_near_copies(rows: Rows, outcome_columns: list[str], event: Mask) -> int:
+    """The rows that repeat an earlier one's measurements, as when each of a patient's diagnoses has a row."""
+    measurements = []
+    for cells in compared_columns(rows):
+        first = parse_numbers(cells.head(1000))
+        if cells.name not in outcome_columns and first.dtype.is_numeric() and first.n_unique() > MOST_GRADES:
+            measurements.append(cells)
+    if len(measurements) < FEWEST_MEASUREMENTS or not _has_copies(measurements):
+        return 0
+    measured = np.sum([cells.is_not_null().to_numpy() for cells in measurements], axis=0) >= FEWEST_MEASUREMENTS
+    measurements = [cells.filter(measured) for cells in measurements]
+    copies = _count_copies(_hashes(measurements))
+    return copies if copies >= 0.1 * len(event) and _beyond_chance(measurements, event[measured]) else 0
+
+
+def refuse_repeats(rows: Rows, outcome_columns: list[str], event: Mask) -> None:
+    count, way_on = len(event), f"If each row is truly a case of its own, add {accepting('repeated-rows')}."
+    if copies := count_copies(rows, outcome_columns, event):
+        raise InputError(
+            f"{copies:,} of {count:,} rows repeat another in every column, as after a join, which is more than "
+            "chance explains. Counts would be too high, and a model could be tested on rows that it was trained on. "
+            f"Add {given('rows', 'distinct')} to keep one of each. {way_on}"
+        )
+    if rows.patient_column is None and (copies := count_near_copies(rows, outcome_columns, event)):
+        raise InputError(
+            f"{copies:,} of {count:,} rows repeat all the measurements and the outcome of another, as when a join "
+            "gives each drug a row. A model could be tested on patients that it was trained on. Name the "
+            f"patients' ids in {setting('patient')}, with {given('rows', 'merge')} for one row each. {way_on}"
+        )

@@ -1,0 +1,124 @@
+"""Numbers that stand for "unknown", such as 999 or -1, told by their digits and by how they lie among the others."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+
+import numpy as np
+
+from equiprog.arrays import Array, Floats, Integers
+from equiprog.data.cohort.remedies import accepting, as_missing, pairs
+from equiprog.errors import InputError
+
+# 99, 99.9 and 9990 to 9999; NHANES's 7777 and 5555; the 888 and 666 of registries.
+LARGE_CODE = re.compile(r"9+[5-9]|99+\d|([5-8])\1+|9+\.9+[78]?|([78])\2+\.\2+|9+000?")
+ALL_NINES = re.compile(r"99+(\.9+)?")
+MOST_CODES = 9  # at either end of a column
+FEWEST_REPEATS, FEWEST_IN_SPIKE, SPIKE_RATIO = 3, 10, 8
+
+
+def _written(value: float) -> str:
+    # Features are held in single precision, which has seven digits and rounds 99999999 up.
+    if abs(value) in (1e8, 1e9, float(np.float32(1e10))):
+        value -= np.sign(value)
+    return f"{value:.0f}" if float(value).is_integer() else f"{value:.7g}"
+
+
+def _is_large_code(value: float) -> bool:
+    return bool(LARGE_CODE.fullmatch(_written(abs(value))))
+
+
+def likely_codes(numbers: Array, only_far: bool = False) -> list[str]:
+    """With `only_far`, for a scale of points, none that could be a step of the scale."""
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    values = values.astype(np.float64)
+    lowest = _far_codes(-values[::-1], counts[::-1])
+    if not only_far:
+        # Large codes would stretch the range that negative ones are judged by.
+        end = len(values) - _far_codes(values[lowest:], counts[lowest:])
+        lowest = max(lowest, _negative_codes(values[:end], counts[:end]))
+    end = len(values) - _far_codes(values[lowest:], counts[lowest:])
+    if not only_far:
+        end -= _digit_codes(values[lowest:end], counts[lowest:end])
+    spikes = [] if only_far else _spikes(values[lowest:end], counts[lowest:end])
+    return [_written(value) for value in (*values[:lowest], *spikes, *values[end:])]
+
+
+def _far_codes(values: Floats, counts: Integers) -> int:
+    """How many of the largest values are codes, far beyond all others."""
+    found = 0
+    for taken in range(1, min(MOST_CODES, len(values) - 2) + 1):
+        code, real = values[-taken], values[:-taken]
+        if code <= 0 or not _is_large_code(code):
+            break
+        # Without its codes at the other end.
+        real = real[real.searchsorted(-98) :] if real[-1] >= 0 and _is_large_code(real[0]) else real
+        gap, spread = code - real[-1], real[-1] - real[0]
+        # The largest value of a skewed measurement lies far out too, and is sometimes 88 by chance. It seldom repeats.
+        needed = 2.0 if code > 100 and ALL_NINES.fullmatch(_written(code)) else 5.0
+        if counts[-taken : len(counts) - found].sum() >= FEWEST_REPEATS:
+            needed = 0.5
+        if gap >= needed * spread > 0:
+            found = taken
+    return found
+
+
+def _negative_codes(values: Floats, counts: Integers) -> int:
+    """How many values are negative, if all of those are codes in a column that cannot be negative."""
+    negative = int(values.searchsorted(0))
+    if not 0 < negative <= min(MOST_CODES, len(values) - 2):
+        return 0
+    codes, real = values[:negative], values[negative:]
+    if not all(code in range(-9, 0) or _is_large_code(code) for code in codes):
+        return 0
+    gaps, spread = np.diff(values[: negative + 1]), real[-1] - real[0]
+    fractional = np.mean(real % 1 > 0) > 0.5
+    for code, count, gap, run in zip(codes, counts, gaps, np.cumsum(counts), strict=False):
+        # A scale such as -5, 0, 5 has the same gaps throughout.
+        apart = gap >= 3 and gap > np.diff(real).min() and (code in (-1, -7, -8, -9) or code < -9)
+        if (apart and run >= FEWEST_REPEATS and (real[-1] > -code or code < -5)) or (fractional and count >= 2):
+            return negative
+        if code in (-1, -9, -99, -999) and gap >= max(5, spread / 5):
+            return negative
+    # -1 next to 0: a real tail would go on to -2, and a scale such as -2 to 2 ends about as far above 0.
+    wide = real[-1] >= (6 if codes[0] == -1 else -10 * codes[0])
+    ends_sharply = counts[0] ** 2 >= 15 * counts[1] or (counts[0] >= 5 and counts[negative] == counts.max())
+    ends_sharply = ends_sharply or (counts[0] >= 5 and counts[0] >= 3 * counts[1]) or (counts[0] >= 20 <= real[-1])
+    return negative if wide and ends_sharply else 0
+
+
+def _digit_codes(values: Floats, counts: Integers) -> int:
+    """How many of 7, 8 and 9 follow a short scale, such as 1 to 4."""
+    scale = values[values < 7]
+    if not 2 <= len(scale) < len(values) or values[-1] != 9 or (values % 1).any():
+        return 0
+    unbroken = scale[0] in (0, 1) and scale[-1] == scale[0] + len(scale) - 1 and scale[-1] <= 5
+    # The tail of a count reaches 9 now and then.
+    enough = counts[-1] >= 5 or (len(scale) == 2 and counts[len(scale) - 1] >= 50)
+    return len(values) - len(scale) if unbroken and enough else 0
+
+
+def _spikes(values: Floats, counts: Integers) -> list[float]:
+    """99 or 999 within the range of a measurement, but far commoner than any value near it."""
+    found: list[float] = []
+    for code in (99, 999, 9999, 99999) if len(values) > 20 else ():
+        low, place, high = values.searchsorted([0.95 * code, code, 1.05 * code])
+        if place < len(values) and values[place] == code:
+            near = np.delete(counts[low:high], place - low).max(initial=0)
+            if counts[place] >= max(FEWEST_IN_SPIKE, SPIKE_RATIO * near):
+                found.append(code)
+    return found
+
+
+def refuse_codes(columns: Mapping[str, Array], accepts: Callable[[str, str], bool], points: Collection[str]) -> None:
+    found = {}
+    for column, numbers in columns.items():
+        codes = [code for code in likely_codes(numbers, column in points) if not accepts(column, code)]
+        if codes:
+            found[column] = codes
+    if found:
+        named = "; ".join(f"{column!r} has {' and '.join(codes)}" for column, codes in found.items())
+        raise InputError(
+            f"Some numbers look like codes for unknown, since they lie apart from the rest of their column: {named}. "
+            f"Read as numbers, they would give wrong groups, times or risks. If they are codes, add {as_missing(found)}"
+            f". For any that are real values, add {accepting(*pairs(found))}."
+        )
