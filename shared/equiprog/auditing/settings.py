@@ -23,16 +23,6 @@ OPTIONS |= {key: f"--{key}" for key in ("outcome", "score", "patient", "threshol
 OPTIONS |= {f"data.{key}": f"--{key}" for key in ("missing", "member", "sheet", "encoding")}
 
 
-class AuditStudy(Study):
-    """A study with given scores and no methods."""
-
-    tables: list[tuple[str, ...]]
-
-    @property
-    def cross_tables(self) -> list[tuple[str, ...]]:
-        return self.tables
-
-
 class AuditSettings(Settings):
     outcome: str
     score: Annotated[Several[str], Field(min_length=1)]
@@ -80,7 +70,7 @@ class AuditSettings(Settings):
         parts = [_grouping(part.strip(), ())["column"] for written in self.group for part in written.split("&")]
         return [self.outcome, *self.score, *self.group, *parts, *filter(None, [self.patient])]
 
-    def study(self, path: Path, columns: Collection[str]) -> AuditStudy:
+    def study(self, path: Path, columns: Collection[str]) -> Study:
         """`columns` are the table's, which decide whether "age:30" is a column's name or a column with bands."""
         groups: dict[str, dict[str, Any]] = {}
         tables = []
@@ -101,10 +91,10 @@ class AuditSettings(Settings):
             "groups": groups,
             "patient": self.patient,
         }
-        keys |= {"score": self.scores, "methods": (), "tables": tables, "min_cell": self.min_cell}
+        keys |= {"score": self.scores, "methods": (), "cross_tables": tables, "min_cell": self.min_cell}
         keys |= {"features": ()}
         try:
-            return AuditStudy.model_validate(keys)
+            return Study.model_validate(keys)
         except ValidationError as error:
             raise _refusal(error, "group") from None
 

@@ -15,6 +15,10 @@ def with_score_defaults(given: dict[str, Any]) -> dict[str, Any]:
     if "model" in given:
         raise ValueError("Give `score` or `model`, not both: the model of a `score` already exists.")
     several = isinstance(score, list | tuple) and len(score) > 1
+    outcome, alerts = given.get("outcome", {}), given.get("alerts")
+    if isinstance(alerts, dict) and isinstance(outcome, dict) and not {"column", "time"} & outcome.keys():
+        # The outcome of a repeated score is then an event within the window.
+        given = given | {"outcome": outcome | {"column": alerts.get("event_at") or ""}}
     return {"methods": () if several else DEFAULT_REPAIRS} | given
 
 

@@ -1,6 +1,5 @@
 """The study: everything that a user can set."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -36,10 +35,19 @@ def _known_methods(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([ORIGINAL, *(METHODS if "all" in names else names)]))
 
 
+def _attributes(table: Any) -> Any:
+    return table.split("&") if isinstance(table, str) else table
+
+
+CrossTable = Annotated[tuple[str, ...], BeforeValidator(_attributes, json_schema_input_type=str | list[str])]
+
+
 class Study(CohortSettings):
     name: str = "study"
     description: str = ""
     targets: Several[str] | None = None
+    # The attributes of each table of intersections to report, beyond those of the targets.
+    cross_tables: Several[CrossTable] = Field((), exclude_if=lambda tables: not tables)
     threshold: ThresholdRule = ThresholdRule()
     calibration: Calibration = "logistic"
     methods: Annotated[Several[str], AfterValidator(_known_methods)] = DEFAULT_METHODS
@@ -60,6 +68,17 @@ class Study(CohortSettings):
     @model_validator(mode="after")
     def _check_scores(self) -> Self:
         check_scores(self.score, self.threshold, self.is_audit)
+        return self
+
+    @model_validator(mode="after")
+    def _check_cross_tables(self) -> Self:
+        for table in self.cross_tables:
+            for name in (name for name in table if name not in self.groups):
+                raise ValueError(
+                    f"`cross_tables` has {name!r}, which is not in `groups`. {suggestion(name, self.groups)}"
+                )
+            if not table or len(set(table)) < len(table):
+                raise ValueError("Write each of `cross_tables` as in 'race & sex', with each attribute once.")
         return self
 
     @model_serializer(mode="wrap")
@@ -92,11 +111,6 @@ class Study(CohortSettings):
     def is_audit(self) -> bool:
         return bool(self.score) and set(self.methods) <= {ORIGINAL}
 
-    @property
-    def cross_tables(self) -> Sequence[tuple[str, ...]]:
-        """The attributes of each table of intersections to report, beyond those of the targets."""
-        return ()
-
     def for_dp(self, model: ModelKind) -> ModelKind:
         """As it is trained for a target. A preset's cap on DP's epochs holds only beside the preset's own epochs."""
         usual = PRESETS[self.preset]["model"] if self.preset in DP_EPOCHS else {}
@@ -118,6 +132,9 @@ class Study(CohortSettings):
         keys["score"] = [at_threshold(score, self.threshold) for score in self.score]
         if self.score and self.features is None and not any(METHODS[name].adds_features for name in self.methods):
             keys["features"] = ()
+        # Alerts are counted from the predictions, so another snooze or window trains nothing anew.
+        decisive = {"at", "event_at", *(["window"] if self.outcome.column == self.alerts.event_at else [])}
+        keys["alerts"] = self.alerts.model_dump(include=decisive if self.alerts.at else set())
         return PreprocessSettings(**keys, audited=self.is_audit)
 
 

@@ -41,6 +41,7 @@ class Outcome(Settings):
     horizon: Annotated[FiniteFloat, Field(gt=0)] | None = None
     predict: Literal["event", "survival"] = "event"
     censored: Literal["weight", "drop"] = "weight"
+    missing_at_random: bool = Field(False, exclude_if=lambda said: not said)  # a blank tells nothing of the outcome
     # In a clinician's words, for reports. It decides no result.
     label: Annotated[str, Field(min_length=1, max_length=80)] | None = Field(None, exclude_if=lambda label: not label)
 
@@ -137,6 +138,21 @@ def _score_columns(given: Any) -> Any:
     return [{"column": score} if isinstance(score, str) else score for score in listed]
 
 
+class Alerts(Settings):
+    """How repeated scores become alerts. An hourly format knows its own times, and a table names their columns."""
+
+    at: str | None = None
+    event_at: str | None = None
+    window: Annotated[FiniteFloat, Field(gt=0, le=1e6)] = 24  # the hours before an event in which an alert catches it
+    snooze: Annotated[FiniteFloat, Field(ge=0, le=1e6)] = 0  # the hours after an alert in which no other fires
+
+    @model_validator(mode="after")
+    def _has_both_times(self) -> Self:
+        if (self.at is None) != (self.event_at is None) or (self.at is not None and self.at == self.event_at):
+            raise ValueError("Give both `at` and `event_at`, which are two columns.")
+        return self
+
+
 class CohortSettings(Settings):
     """The part of a study that decides its rows, columns and folds."""
 
@@ -148,6 +164,7 @@ class CohortSettings(Settings):
     score: Annotated[tuple[ScoreColumn, ...], BeforeValidator(_score_columns)] = Field(
         (), exclude_if=lambda scores: not scores
     )
+    alerts: Alerts = Field(Alerts(), exclude_if=lambda alerts: alerts == Alerts())
     patient: str | None = None
     independent_rows: SkipJsonSchema[bool] = False  # written as `patient: none`
     weight: str | None = None  # the column of survey weights
@@ -168,6 +185,17 @@ class CohortSettings(Settings):
         if isinstance(given, dict) and str(given.get("patient") or "").strip().lower() == "none":
             return given | {"patient": None, "independent_rows": True}
         return given
+
+    @model_validator(mode="after")
+    def _can_time_alerts(self) -> Self:
+        if self.alerts.at is None:
+            if self.alerts != Alerts() and self.data.label_hours is None:
+                raise ValueError("`alerts.window` and `alerts.snooze` need `alerts.at` and `alerts.event_at`.")
+        elif not self.score or self.patient is None or self.data.format != "table":
+            raise ValueError("`alerts.at` is for a table of repeated scores. It needs `score` and `patient`.")
+        elif self.outcome.time is not None or self.outcome.predict == "survival":
+            raise ValueError("`alerts.event_at` says when the event came. Remove `outcome.time` and `outcome.predict`.")
+        return self
 
     @model_validator(mode="after")
     def _can_merge(self) -> Self:
@@ -243,6 +271,8 @@ def reserved_columns(settings: CohortSettings) -> dict[str, str]:
         (split, "split"),
         (settings.weight, "weight"),
         *((column, "outcome") for column in settings.outcome.columns),
+        (settings.alerts.at, "alerts.at"),
+        (settings.alerts.event_at, "alerts.event_at"),
     ]
     return {column: role for column, role in roles if column is not None}
 

@@ -29,6 +29,11 @@ class _Source(Settings):
     path: Path | Paths
 
     @property
+    def label_hours(self) -> int | None:
+        """On an hourly task, how long before the event its label turns to 1."""
+        return None
+
+    @property
     def named_columns(self) -> list[tuple[str, str]]:
         """Those that the table must have, each with the key that names it."""
         return []
@@ -85,6 +90,10 @@ class Physionet2019(_Source):
     format: Literal["physionet2019"] = "physionet2019"
     path: Paths
 
+    @property
+    def label_hours(self) -> int:
+        return 6
+
 
 class Mimic3Benchmark(_Source):
     study_defaults = ICU_STAYS | {"outcome": {"column": "died"}, "groups": {"race": "race"} | SEX_AND_AGE}
@@ -94,6 +103,10 @@ class Mimic3Benchmark(_Source):
     task: Literal["in-hospital-mortality", "decompensation"]
     demographics: Several[Path] = ()
     rename: dict[str, str] = {}
+
+    @property
+    def label_hours(self) -> int | None:
+        return 24 if self.task == "decompensation" else None
 
 
 class Events(_TableFile):

@@ -12,14 +12,13 @@ from equiprog.evaluation.curves import Band, calibration_curve, decision_curve, 
 from equiprog.evaluation.differences import LOSSES
 from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.evaluation.intervals import Estimate
+from equiprog.evaluation.metrics import OF_RISKS
 from equiprog.evaluation.results import GroupMetrics
 
 ByMetric = dict[str, float | None]
 
 # Thinner bands than this would make a curve of noise, whoever may see it.
 THINNEST_BAND = 5
-# The metrics that no one threshold decides.
-OF_RISKS = frozenset(("pr_c1", "pr_c0", "roc", "average_precision", "brier", "observed_expected", "calibration_slope"))
 # With no more distinct risks than this, those metrics are sums of a few counts, and would give them away.
 COARSE = 3
 EARNS_A_DIGIT = 100
@@ -43,6 +42,7 @@ class DisclosedMetrics:
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of hidden rates; one end is 0 or 1
     steps: Mapping[str, float] = field(default_factory=dict)  # how far five patients move each metric of the flags
     sides: Sequence[Side] = ()  # the rounded counts
+    alerts: "DisclosedMetrics | None" = None  # of repeated scores: `ALERT_METRICS`, and counts of patients
 
     @classmethod
     def exact(cls, raw: GroupMetrics) -> Self:

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.disclosure.cells import EARNS_A_DIGIT, OF_RISKS, DisclosedMetrics
+from equiprog.disclosure.cells import EARNS_A_DIGIT, DisclosedMetrics
 from equiprog.disclosure.rounding import Rounding
 from equiprog.evaluation.findings import Finding, FindingKind, Findings
 from equiprog.evaluation.intervals import Estimate
+from equiprog.evaluation.metrics import OF_RISKS
 
 
 class DisclosedFinding(NamedTuple):
@@ -38,16 +39,19 @@ class DisclosedFindings(NamedTuple):
 
 
 def disclose_findings(raw: Findings, cells: Mapping[Group, DisclosedMetrics], rounding: Rounding) -> DisclosedFindings:
-    detectable = {group: gap for group, gap in raw.detectable.items() if cells[group].events is not None}
+    events = {group: (cell.alerts or cell).events for group, cell in cells.items()}
+    detectable = {group: gap for group, gap in raw.detectable.items() if events[group] is not None}
     for group, gap in detectable.items():
         # It follows from the number of events, and would tell a small one.
-        if rounding.min_cell and (cells[group].events or 0) < EARNS_A_DIGIT and gap < math.inf:
+        if rounding.min_cell and (events[group] or 0) < EARNS_A_DIGIT and gap < math.inf:
             detectable[group] = math.ceil(20 * gap) / 20
     return DisclosedFindings([_disclosed(finding, cells, rounding) for finding in raw.found], raw.tested, detectable)
 
 
 def _disclosed(raw: Finding, cells: Mapping[Group, DisclosedMetrics], rounding: Rounding) -> DisclosedFinding:
     cell, everyone = cells[raw.group], cells[EVERYONE]
+    if cell.alerts and everyone.alerts and raw.metric in cell.alerts.values:
+        cell, everyone = cell.alerts, everyone.alerts
     words = DisclosedFinding(raw.group, raw.kind, raw.metric, raw.direction, raw.explained, p=rounding.p(raw.p))
     value, rest, gap, predicted = raw.value, raw.rest, raw.gap, raw.predicted
     if rounding.min_cell:

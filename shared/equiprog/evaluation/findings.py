@@ -10,6 +10,7 @@ import numpy as np
 
 from equiprog.arrays import Mask
 from equiprog.data.groups import EVERYONE, Group
+from equiprog.evaluation.alerts import BY_PATIENT, Stays
 from equiprog.evaluation.group_tests import Contrast, contrasts
 from equiprog.evaluation.intervals import ALPHA, Estimate
 from equiprog.evaluation.results import GroupMetrics
@@ -41,10 +42,11 @@ MEASURES = {
     "calibration_slope": Measure(FindingKind.CALIBRATION, 0.1, sides=2),
     "roc": Measure(FindingKind.RANKING, 0.02),
 }
+MEASURES |= {by_patient: MEASURES[by_row] for by_row, by_patient in BY_PATIENT.items()}
 
 
 class Finding(NamedTuple):
-    """For `recall_c0`, every figure is of the false-alarm rate and not of specificity."""
+    """For false alarms, every figure is of their rate and not of specificity."""
 
     group: Group
     metric: str
@@ -69,24 +71,55 @@ class Findings(NamedTuple):
     detectable: Mapping[Group, float] = {}  # the shortfall in sensitivity that would be found four times in five
 
 
-def find(sample: Sample, metrics: Sequence[GroupMetrics], members: Callable[[Group], Mask]) -> Findings:
-    """Bonferroni's bound holds the chance of any false finding to 5%. A holdout's repeats are rows of one patient."""
+def find(
+    sample: Sample, metrics: Sequence[GroupMetrics], members: Callable[[Group], Mask], stays: Stays | None = None
+) -> Findings:
+    """Bonferroni's bound holds the chance of any false finding to 5%. A holdout's repeats are rows of one patient.
+
+    With the `stays` of repeated scores, missed events and false alarms are counted by patient.
+    """
+    tests, sizes = _tests(sample, metrics, members)
+    sensitivity = "recall_c1"
+    if stays:
+        metrics, sensitivity = [_with_alerts(cell) for cell in metrics], BY_PATIENT[sensitivity]
+        by_patient, sizes = _tests(stays.sample, metrics, stays.groups.members, BY_PATIENT)
+        for group, by_row in tests.items():
+            tests[group] = {name: test for name, test in by_row.items() if name not in BY_PATIENT}
+            tests[group] |= by_patient.get(group, {})
+    tested = frozenset((group, metric) for group, by_metric in tests.items() for metric in by_metric)
+    found = [finding for cell in metrics for finding in _of_group(cell, tests.get(cell.group, {}), len(tested))]
+    overall = next(cell for cell in metrics if cell.group == EVERYONE).values[sensitivity] or 0
+    detectable = {group: _detectable(overall, size, rest, len(tested)) for group, (size, rest) in sizes.items()}
+    return Findings(sorted(found, key=lambda finding: (finding.explained, finding.p)), tested, detectable)
+
+
+def _with_alerts(cell: GroupMetrics) -> GroupMetrics:
+    assert cell.alerts
+    figures = {name: getattr(cell, name) | getattr(cell.alerts, name) for name in ("values", "intervals", "gaps")}
+    return cell.model_copy(update=figures)
+
+
+def _tests(
+    sample: Sample,
+    metrics: Sequence[GroupMetrics],
+    members: Callable[[Group], Mask],
+    names: Mapping[str, str] | None = None,
+) -> tuple[dict[Group, dict[str, Contrast]], dict[Group, list[float]]]:
+    """By group and metric; and the effective events of each group and of its rest. `names` picks and renames them."""
     if sample.outcome.all() or not sample.outcome.any():
-        return Findings()
+        return {}, {}
     cohort, tests, sizes = CohortTable(sample), {}, {}
     for cell in metrics:
         table = cohort.whole if cell.group == EVERYONE else cohort.table(np.flatnonzero(members(cell.group)))
         rest = None if cell.group == EVERYONE else cohort.whole - table
         if table.weight.any() and (rest is None or rest.weight.any()):
-            defined = (test for test in contrasts(cohort, table, rest) if cell.values[test.metric] is not None)
-            tests[cell.group] = {test.metric: test for test in defined}
-            if rest and "recall_c1" in tests[cell.group]:
+            found = list(contrasts(cohort, table, rest))
+            if rest and any(test.metric == "recall_c1" for test in found):
                 sizes[cell.group] = [cohort.effective_size(part, Quantity.EVENT_FLAG) for part in (table, rest)]
-    tested = frozenset((group, metric) for group, by_metric in tests.items() for metric in by_metric)
-    found = [finding for cell in metrics for finding in _of_group(cell, tests.get(cell.group, {}), len(tested))]
-    overall = next(cell for cell in metrics if cell.group == EVERYONE).values["recall_c1"] or 0
-    detectable = {group: _detectable(overall, size, rest, len(tested)) for group, (size, rest) in sizes.items()}
-    return Findings(sorted(found, key=lambda finding: (finding.explained, finding.p)), tested, detectable)
+            if names:
+                found = [test._replace(metric=names[test.metric]) for test in found if test.metric in names]
+            tests[cell.group] = {test.metric: test for test in found if cell.values[test.metric] is not None}
+    return tests, sizes
 
 
 def _of_group(cell: GroupMetrics, tests: Mapping[str, Contrast], count: int) -> list[Finding]:
@@ -105,7 +138,7 @@ def _of_group(cell: GroupMetrics, tests: Mapping[str, Contrast], count: int) -> 
             explained = test.predicted <= max(MOSTLY * gap.value, min(gap.high, (1 - MOSTLY) * gap.value))
         figures = value, rest.value if rest else None, gap, p, test.predicted
         finding = Finding(cell.group, metric, test.direction, *figures, explained)
-        found.append(_as_false_alarms(finding) if metric == "recall_c0" else finding)
+        found.append(_as_false_alarms(finding) if finding.kind is FindingKind.FALSE_ALARMS else finding)
     return found
 
 

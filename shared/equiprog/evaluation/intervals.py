@@ -92,6 +92,11 @@ def estimates(replicates: Replicates, rows: Callable[[], Sample]) -> dict[str, E
     return {name: found[name] for name in defined}
 
 
+def rate_estimate(shares: Floats, size: Callable[[], float]) -> Estimate | None:
+    """Of one rate, as `estimates` gives it. `size` is called only where the replicates do not vary."""
+    return wilson(float(shares[0]), _size(shares) or size()) if math.isfinite(shares[0]) else None
+
+
 def _size(shares: Floats) -> float | None:
     """How many independent patients would make a rate vary as these replicates do. None if they do not vary."""
     share = float(shares[0])

@@ -17,6 +17,8 @@ ALL_METRICS = (
     *METRICS,
     *("flag_rate", "observed_expected", "calibration_slope", "brier", "average_precision", "net_benefit"),
 )
+# The metrics that no one threshold decides.
+OF_RISKS = frozenset(("pr_c1", "pr_c0", "roc", "average_precision", "brier", "observed_expected", "calibration_slope"))
 
 # A number, or an array with one for each bootstrap replicate. Undefined is None, or NaN in an array.
 Amount: TypeAlias = Any
@@ -60,6 +62,11 @@ class Confusion(NamedTuple):
     @classmethod
     def of(cls, outcome: Mask, flagged: Mask, weight: Floats) -> "Confusion":
         return cls(*np.bincount(2 * outcome + flagged, weight, minlength=4).tolist())
+
+    def without(self, part: "Confusion") -> "Confusion":
+        # Weights that are summed in another order leave rounding errors, which would pass for rows.
+        cells = zip(self, part, strict=True)
+        return Confusion(*((total - cell) * (total - cell > 1e-9 * total) for total, cell in cells))
 
     def specificity(self) -> Amount:
         return ratio(self.true_negative, self.true_negative + self.false_positive)

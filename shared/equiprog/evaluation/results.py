@@ -17,7 +17,7 @@ from equiprog.evaluation.bootstrap import patient_starts
 from equiprog.evaluation.curves import Band, risk_bands
 from equiprog.evaluation.fitted import FittedFold, Prediction
 from equiprog.evaluation.intervals import Estimate, estimates
-from equiprog.evaluation.metrics import ALL_METRICS, METRICS, Confusion, all_metrics
+from equiprog.evaluation.metrics import ALL_METRICS, METRICS, OF_RISKS, Confusion, all_metrics
 from equiprog.evaluation.sample import Sample, averaged, measure
 from equiprog.evaluation.selection import ValidationMetrics
 from equiprog.store.artifacts import Manifest
@@ -115,6 +115,14 @@ class GroupMetrics(BaseModel):
     patients: Patients = Patients(0, 0, 0, 0, 0, 0)
     bands: list[Band] = []
     hourly: bool = False
+    alerts: "GroupMetrics | None" = None  # of repeated scores: `ALERT_METRICS`, and counts of stays
+
+    def of_flags_alone(self) -> "GroupMetrics":
+        """Flags rank nobody and state no risk."""
+        kept = {name: interval for name, interval in self.intervals.items() if name not in OF_RISKS}
+        errors = {name: None if name in OF_RISKS else error for name, error in self.errors.items()}
+        values = self.values | dict.fromkeys(OF_RISKS)
+        return self.model_copy(update={"values": values, "errors": errors, "intervals": kept})
 
     @property
     def cases(self) -> tuple[int, int]:
@@ -132,6 +140,7 @@ class GivenScore(BaseModel):
     points: bool
     lower_is_riskier: bool
     threshold_probability: float | None  # the risk that its thresholds stand for, unless it is points
+    flags: bool = False  # the column only says who was flagged; `points` is then set too
 
 
 class ScorePair(NamedTuple):
@@ -179,7 +188,7 @@ def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusio
     sample = whole if members.all() else whole.take(members)
     (replicates, tables), counted = measure(sample), sample.repeats()[0].outcome
     found = estimates(replicates, lambda: sample)
-    rest = averaged([_without(*pair).metrics(whole.threshold_probability) for pair in zip(totals, tables, strict=True)])
+    rest = averaged([table.metrics(whole.threshold_probability) for table in map(Confusion.without, totals, tables)])
     others = estimates(rest, cache(lambda: whole.take(~members)))
     tested_folds = sample.by_fold() if sample.folds > 1 else []
     folds = [all_metrics(fold.outcome, fold.risk, fold.flagged, fold.weight) for fold in tested_folds]
@@ -195,11 +204,6 @@ def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusio
         bands=risk_bands(sample),
         hourly=sample.hourly,
     )
-
-
-def _without(whole: Confusion, part: Confusion) -> Confusion:
-    # Weights that are summed in another order leave rounding errors, which would pass for rows.
-    return Confusion(*((total - cell) * (total - cell > 1e-9 * total) for total, cell in zip(whole, part, strict=True)))
 
 
 def patients_by_cell(sample: Sample) -> Patients:

@@ -43,6 +43,10 @@ class ScoreSettings(ModelKind, ScoreColumn):
 
     def evaluate(self, cohort: Cohort, label: str, rule: ThresholdRule) -> tuple[Predictions, GivenScore]:
         """Of each fold's test rows. `rule` places the threshold, unless the score has its own."""
+        if not self.points and self.column in cohort.manifest.flag_columns:
+            as_points = self.model_copy(update={"points": True, "threshold": float(not self.lower_is_riskier)})
+            predictions, given = as_points.evaluate(cohort, label, rule)
+            return predictions, given.model_copy(update={"flags": True})
         scores = cohort.scores[self.column]
         tested = [cohort.partition(fold).test for fold in range(cohort.manifest.folds)]
         rows, fold = np.concatenate(tested), np.arange(len(tested), dtype=np.int16).repeat(list(map(len, tested)))

@@ -44,16 +44,16 @@ def drop_ended(rows: Rows, ended: Mask | None, outcome: Outcome) -> tuple[Rows, 
         "The stay ended before the prediction time, with the event": ended & event,
         "The stay ended before the prediction time, without it": ended & ~event,
     }
-    return rows.keep(~ended), _left_out(rows, reasons)
+    return rows.keep(~ended), left_out_for(rows, reasons)
 
 
 def without_outcome(rows: Rows, outcomes: RowOutcomes) -> list[LeftOut]:
     unrecorded = "No status or no follow-up time is recorded" if outcomes.follow_up else "No outcome is recorded"
     censored = outcomes.recorded & ~outcomes.labelled
-    return _left_out(rows, {unrecorded: ~outcomes.recorded, "Last seen before the horizon, with no event": censored})
+    return left_out_for(rows, {unrecorded: ~outcomes.recorded, "Last seen before the horizon, with no event": censored})
 
 
-def _left_out(rows: Rows, reasons: dict[str, Mask]) -> list[LeftOut]:
+def left_out_for(rows: Rows, reasons: dict[str, Mask]) -> list[LeftOut]:
     return [
         LeftOut(reason=why, rows=mask.sum(), patients=rows.patients(mask))
         for why, mask in reasons.items()

@@ -27,6 +27,7 @@ class Attribute(BaseModel):
     banded: bool
     blind: bool = False  # nothing may read it at prediction time
     inputs: list[str] = []  # the features that state it
+    pooled: int = 0  # the small groups that are now one, `OTHER`
     rare_renames: list[str] | None = None  # the keys of `rename` that an export must not name; 0.1.0 did not count
 
 
@@ -82,9 +83,10 @@ class CohortManifest(Manifest):
     folds: int
     cross_validated: bool = Field(alias="rotates")  # k-fold cross-validation, and not a holdout
     channels: tuple[Channel, ...] = ()  # of the series, if there is one
-    hourly: bool = False
+    hourly: bool = False  # a stay has many rows, and is judged by its alerts
     pooled_under: int = 0  # no model has a term for a level or a group of fewer training patients
     score: ScoreColumn | None = None  # the existing model's, which is then the original
+    flag_columns: list[str] = []  # the scores that only say who was flagged
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,8 @@ class Cohort:
     series: Series | None = None
     scalings: Sequence[Scaling] = ()  # of the series, by fold
     scores: Mapping[str, Floats] = field(default_factory=dict)  # of models that already exist, by column
+    at: Floats | None = None  # of repeated scores, as in `ScoreTimes`
+    event_at: Floats | None = None
 
     def with_series(self, series: Series) -> "Cohort":
         """`series` has a row for each row of the table that this cohort was built from."""

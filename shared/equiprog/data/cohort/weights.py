@@ -8,6 +8,7 @@ import polars as pl
 from equiprog.arrays import Floats
 from equiprog.data.cells.columns import Rows, as_floats
 from equiprog.data.cells.kinds import name_words
+from equiprog.data.cohort.attrition import left_out_for
 from equiprog.data.cohort.cohort import LeftOut
 from equiprog.errors import InputError, setting
 
@@ -48,8 +49,6 @@ def sampled_rows(rows: Rows, column: str | None) -> tuple[Rows, Floats | None, l
     if column is None:
         return rows, None, []
     weights = read_weights(rows, column)
-    unsampled, left_out = weights == 0, []
-    if unsampled.any():
-        left_out = [LeftOut(reason="The survey weight is 0", rows=unsampled.sum(), patients=rows.patients(unsampled))]
-    weights = weights[~unsampled]
-    return rows.keep(~unsampled), weights / weights.mean(), left_out
+    sampled = weights > 0
+    left_out = left_out_for(rows, {"The survey weight is 0": ~sampled})
+    return rows.keep(sampled), weights[sampled] / weights[sampled].mean(), left_out

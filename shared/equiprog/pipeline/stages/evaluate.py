@@ -12,10 +12,12 @@ from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.targets import routing
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group
 from equiprog.errors import NotApplicable
+from equiprog.evaluation.bootstrap import WIDTH
 from equiprog.evaluation.differences import flag_differences, loss_differences
 from equiprog.evaluation.disparity import FEWEST_EVENTS, chance_by_attribute
 from equiprog.evaluation.fitted import RoutedModel
 from equiprog.evaluation.intervals import paired_changes
+from equiprog.evaluation.metrics import OF_RISKS
 from equiprog.evaluation.results import Evaluation, Predictions, ScorePair, ScorePairs, score_groups
 from equiprog.evaluation.sample import Sample, measure
 from equiprog.evaluation.verdicts import CohortEffect, Judgement, allow_for_groups, compare, losers
@@ -111,7 +113,9 @@ def evaluate_score(job: ScoreJob, workspace: Workspace) -> None:
     predictions, given = job.score.evaluate(cohort, job.method, job.rule)
     evaluation = Evaluation(method=job.method, target="", given=given)
     first = workspace.evaluation(job.original)[0] if job.original else evaluation
-    metrics = score_groups(cohort, predictions, job.groups, first.threshold_probability)
+    metrics = score_groups(cohort, predictions, job.groups, first.threshold_probability or given.threshold_probability)
+    if given.flags:
+        metrics = [cell.of_flags_alone() for cell in metrics]
     workspace.save_evaluation(job.key, evaluation.model_copy(update={"metrics": metrics}), predictions)
 
 
@@ -119,9 +123,12 @@ def compare_scores(job: CompareJob, workspace: Workspace) -> None:
     cohort, tested = workspace.cohort(job.cohort), list(map(workspace.evaluation, job.evaluations))
     probability = tested[0][0].threshold_probability
     samples = {evaluation.method: predictions.sample(cohort, probability) for evaluation, predictions in tested}
+    flags = {evaluation.method for evaluation, _ in tested if evaluation.given and evaluation.given.flags}
     pairs = [ScorePair(*names, []) for names in combinations(samples, 2)]
     for group in job.groups:
         replicates = {name: measure(sample.take(cohort.members(group)))[0] for name, sample in samples.items()}
+        for name in flags:
+            replicates[name] |= dict.fromkeys(OF_RISKS, np.full(WIDTH, np.nan))
         for pair in pairs:
             pair.by_group.append((group, paired_changes(replicates[pair.first], replicates[pair.second])))
     artifacts.save(workspace.store, job.key, ScorePairs(pairs=pairs), {})

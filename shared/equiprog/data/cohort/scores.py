@@ -1,0 +1,59 @@
+"""The output of a model that already exists: a risk, points, or flags."""
+
+import numpy as np
+import polars as pl
+
+from equiprog.arrays import Floats, Integers
+from equiprog.data.cells.columns import Rows
+from equiprog.data.groups import MISSING
+from equiprog.data.settings import ScoreColumn
+from equiprog.errors import InputError, setting
+
+# Censoring is estimated within this many bands of a score.
+SCORE_BANDS = 5
+MOST_SPELLINGS = 12  # of yes and no, in one column
+
+
+def score_values(rows: Rows, score: ScoreColumn) -> Floats:
+    """NaN where it is empty. Yes and no are 1 and 0."""
+    column, threshold = score.column, score.threshold
+    written = rows.table.get_column(column)
+    if written.dtype == pl.String and written.head(1000).n_unique() <= MOST_SPELLINGS >= written.n_unique():
+        labels = rows.labels(column)
+        yes, no, empty = (labels.among(labels.synonyms(value)) for value in ("1", "0", MISSING))
+        if (yes | no | empty).all():
+            return np.where(empty, np.nan, yes)
+    if written.dtype == pl.Float32:
+        # By way of its digits, or a score of 0.7 would fall just short of the threshold 0.7.
+        rows = Rows(written.cast(pl.String).to_frame(), rows.positions)
+    return rows.numbers(column, "", [] if threshold is None else [threshold])
+
+
+def require_scores(rows: Rows, scores: Floats, score: ScoreColumn) -> Floats:
+    """Those of the rows that are studied."""
+    column, missing, outside = score.column, np.isnan(scores), (scores < 0) | (scores > 1)
+    if missing.any():
+        raise InputError(
+            f"Score column {column!r} is missing in {rows.locate(missing)}. Rows without a score are seldom like the "
+            f"others, so none is dropped for you: fill them in, or leave them out with {setting('drop_rows')}, "
+            "where an empty cell is `(missing)`."
+        )
+    if outside.any() and not score.points:
+        raise InputError(
+            f"Score column {column!r} should hold probabilities, but lies outside 0 to 1 in {rows.locate(outside)}. "
+            f"If they are percentages, divide them by 100; if they are no probabilities, add {setting('points')}."
+        )
+    return scores
+
+
+def holds_flags(scores: Floats, score: ScoreColumn) -> bool:
+    """No model gives only risks of 0 and 1, so such a column says who was flagged."""
+    return not score.points and bool(((scores == 0) | (scores == 1)).all())
+
+
+def score_strata(scores: Floats, score: ScoreColumn) -> list[Integers]:
+    """For censoring weights, since who is lost to follow-up may depend on risk: bands of the score, and its flags."""
+    rising = np.nan_to_num(score.sign * scores, nan=-np.inf)
+    edges = np.quantile(rising, np.arange(1, SCORE_BANDS) / SCORE_BANDS, method="lower")
+    flags = [] if score.threshold is None else [(rising >= score.sign * score.threshold).astype(np.uint8)]
+    return [*flags, np.searchsorted(edges, rising).astype(np.uint8)]
