@@ -1,15 +1,18 @@
-"""Groups of patients, by one attribute or by several at once."""
+"""Groups of patients: by one attribute, by several at once, or by a rule over attributes and features."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from equiprog.arrays import Integers, Mask
+from equiprog.arrays import Array, Float32Array, Integers, Mask
+from equiprog.data.rules import MISSING as MISSING
+from equiprog.data.rules import Condition
 
-MISSING = "(missing)"
+# In place of an attribute, for a group that a rule describes. The rule's text is then its label.
+RULE = "(rule)"
 ROUTED = "(routed)"
 # In place of a target: every group is scored with its own threshold or calibration. It has metrics, and no predictions.
 OWN = "(own)"
@@ -21,18 +24,38 @@ class Group(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     conditions: tuple[tuple[str, str], ...] = ()
+    rule: tuple[Condition, ...] = Field((), exclude_if=lambda rule: not rule)  # only if it reads a feature
 
     @classmethod
     def of(cls, *conditions: tuple[str, str]) -> "Group":
         return cls(conditions=conditions)
 
+    @classmethod
+    def by_rule(cls, rule: Sequence[Condition]) -> "Group":
+        if all(condition.source == "attribute" for condition in rule):
+            return cls.of(*((condition.name, condition.value) for condition in rule))
+        return cls(conditions=((RULE, " & ".join(condition.text for condition in rule)),), rule=tuple(rule))
+
     @property
     def attributes(self) -> tuple[str, ...]:
+        """Those that it reads."""
+        if self.rule:
+            return tuple(condition.name for condition in self.rule if condition.source == "attribute")
         return tuple(attribute for attribute, _ in self.conditions)
 
     @property
+    def features(self) -> tuple[str, ...]:
+        """Those that its rule reads."""
+        return tuple(dict.fromkeys(condition.name for condition in self.rule if condition.source != "attribute"))
+
+    @property
+    def identity(self) -> frozenset[object]:
+        """The same for the same conditions in any order."""
+        return frozenset(self.rule or self.conditions)
+
+    @property
     def attribute(self) -> str:
-        return " & ".join(self.attributes) or "all"
+        return " & ".join(attribute for attribute, _ in self.conditions) or "all"
 
     @property
     def label(self) -> str:
@@ -41,6 +64,8 @@ class Group(BaseModel):
     @property
     def name(self) -> str:
         """As a target is written; empty for the whole cohort."""
+        if self.rule:
+            return self.label
         return " & ".join(f"{attribute}={label}" for attribute, label in self.conditions)
 
 
@@ -48,22 +73,53 @@ EVERYONE = Group()
 
 
 @dataclass(frozen=True)
+class FeatureColumns:
+    """The features that a rule may read. Taking some rows copies none of them."""
+
+    number_names: Sequence[str] = ()
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    numbers: Float32Array = field(default_factory=lambda: np.zeros((0, 0), np.float32))  # row × variable
+    codes: Integers = field(default_factory=lambda: np.zeros((0, 0), np.uint8))
+    rows: Integers | None = None
+
+    def take(self, rows: Integers) -> "FeatureColumns":
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+
+    def column(self, name: str) -> Array:
+        """A number's values, or a category's codes."""
+        rows = slice(None) if self.rows is None else self.rows
+        if name in self.levels:
+            return self.codes[rows, list(self.levels).index(name)]
+        return self.numbers[rows, self.number_names.index(name)]
+
+    def meeting(self, condition: Condition) -> Mask:
+        values = self.column(condition.name)
+        if condition.source == "number":
+            return condition.holds_for(values)
+        return np.asarray(values == self.levels[condition.name].index(condition.value))
+
+
+@dataclass(frozen=True)
 class Membership:
-    """Each row's group under each attribute."""
+    """Each row's group under each attribute, and what else a rule reads."""
 
     labels: Mapping[str, Sequence[str]]  # by attribute
     codes: Integers  # attribute × row, into its labels
+    features: FeatureColumns = field(default_factory=FeatureColumns)
 
     def __len__(self) -> int:
         return int(self.codes.shape[1])
 
     def take(self, rows: Integers) -> "Membership":
-        return Membership(self.labels, self.codes.take(rows, axis=1))
+        return Membership(self.labels, self.codes.take(rows, axis=1), self.features.take(rows))
 
     def members(self, group: Group) -> Mask:
         mask = np.ones(len(self), np.bool_)
-        for attribute, label in group.conditions:
-            mask &= self._codes_of(attribute) == self.labels[attribute].index(label)
+        for condition in group.rule or [Condition(name, "=", label, "attribute") for name, label in group.conditions]:
+            if condition.source == "attribute":
+                mask &= self._codes_of(condition.name) == self.labels[condition.name].index(condition.value)
+            else:
+                mask &= self.features.meeting(condition)
         return mask
 
     def groups_of(self, attributes: Sequence[str]) -> Iterator[Group]:

@@ -1,17 +1,19 @@
 """The groups to correct for: those that the study names, or an automatic choice."""
 
-import re
+import math
 from collections.abc import Sequence
 
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, MISSING, Group
 from equiprog.data.partition import TEST
+from equiprog.data.rules import Condition, Operator, split_rule, written_number
 from equiprog.errors import InputError, suggestion
 from equiprog.spelling import folded
 
 MOST_TARGETS = 6
 FEWEST_EVENTS = 30
 LARGEST_SHARE = 0.2
+LARGEST_NUMBER = 3e38  # that a float32 holds
 
 
 def resolve_targets(cohort: Cohort, written: Sequence[str] | None) -> list[Group]:
@@ -21,13 +23,18 @@ def resolve_targets(cohort: Cohort, written: Sequence[str] | None) -> list[Group
     orders: dict[frozenset[str], list[str]] = {}
     targets = []
     for text in written:
-        conditions = _parse(cohort, text)
-        order = orders.setdefault(frozenset(conditions), list(conditions))
-        target = Group.of(*((attribute, conditions[attribute]) for attribute in order))
+        target = Group.by_rule(_parse(cohort, text))
+        if not target.rule:
+            labels = dict(target.conditions)
+            order = orders.setdefault(frozenset(labels), list(labels))
+            target = Group.of(*((attribute, labels[attribute]) for attribute in order))
         if not cohort.members(target).any():
             raise InputError(f"Target {text!r} matches nobody with a known outcome. Remove it, or widen it.")
         targets.append(target)
-    return list(dict.fromkeys(targets))
+    distinct: dict[frozenset[object], Group] = {}
+    for target in targets:
+        distinct.setdefault(target.identity, target)
+    return list(distinct.values())
 
 
 def routing(cohort: Cohort, targets: Sequence[Group]) -> list[tuple[Group, Group]]:
@@ -39,28 +46,52 @@ def routing(cohort: Cohort, targets: Sequence[Group]) -> list[tuple[Group, Group
     return [(target, target) for target in targets if cohort.may_read(target)] + blind[:1]
 
 
-def _parse(cohort: Cohort, text: str) -> dict[str, str]:
-    attributes, conditions = cohort.manifest.attributes, {}
-    # An ampersand may also be part of a label, as in "race=Asian & Pacific".
-    for condition in re.split(r"&(?=[^&=]+=)", text):
-        attribute, equals, label = (part.strip() for part in condition.partition("="))
-        if not equals or attribute in conditions:
+def _parse(cohort: Cohort, text: str) -> list[Condition]:
+    manifest = cohort.manifest
+    names = [*manifest.attributes, *manifest.levels, *manifest.number_names]
+    conditions: list[Condition] = []
+    for name, operator, value in split_rule(text, [*names, *manifest.unused]):
+        if operator is None or any((name, operator) == earlier[:2] for earlier in conditions):
             raise InputError(
-                f"Target {text!r} is not of the form 'race=black' or 'race=black & sex=female', "
-                "with each attribute once."
+                f"Target {text!r} is not of the form 'race=black' or 'race=black & age>=80', with each attribute once."
             )
-        if attribute not in attributes:
-            raise InputError(
-                f"Target {text!r} names {attribute!r}, which is not in `groups`. {suggestion(attribute, attributes)}"
-            )
-        labels = {folded(known): known for known in attributes[attribute].labels}
-        if folded(label) not in labels:
-            raise InputError(
-                f"Target {text!r} matches nobody: {attribute!r} has no group {label!r}. "
-                f"{suggestion(label, labels.values())}"
-            )
-        conditions[attribute] = labels[folded(label)]
+        if name not in names:
+            reason = f"It is left out: {manifest.unused[name]}." if name in manifest.unused else suggestion(name, names)
+            raise InputError(f"Target {text!r} names {name!r}, which is not in `groups` and is no feature. {reason}")
+        conditions.append(_condition(cohort, text, name, operator, value))
     return conditions
+
+
+def _condition(cohort: Cohort, text: str, name: str, operator: Operator, value: str) -> Condition:
+    """A banded attribute often has its column's name. With `=` that name is the attribute, and otherwise the number."""
+    manifest = cohort.manifest
+    is_attribute = name in manifest.attributes
+    if name in manifest.number_names and not (is_attribute and operator == "="):
+        return Condition(name, operator, _number(text, name, operator, value), "number")
+    known = manifest.attributes[name].labels if is_attribute else manifest.levels[name]
+    if operator != "=":
+        raise InputError(
+            f"Target {text!r} compares {name!r} with {operator}, but no feature of that name is a number. "
+            f"Write `{name}=` and one of its groups."
+        )
+    labels = {folded(label): label for label in known}
+    if folded(value) not in labels:
+        # A feature's levels may be rare values, which a message must not repeat.
+        hint = suggestion(value, labels.values()) if is_attribute else "Write it as the data has it."
+        raise InputError(f"Target {text!r} matches nobody: {name!r} has no group {value!r}. {hint}")
+    return Condition(name, "=", labels[folded(value)], "attribute" if is_attribute else "category")
+
+
+def _number(text: str, name: str, operator: Operator, value: str) -> str:
+    if (operator, folded(value)) == ("=", MISSING):
+        return MISSING
+    try:
+        number = float(value)
+    except ValueError:
+        number = math.nan
+    if not abs(number) < LARGEST_NUMBER:
+        raise InputError(f"Target {text!r} compares {name!r} with {value!r}, which is no number. Write one, as in 1.5.")
+    return written_number(number)
 
 
 def _automatic(cohort: Cohort) -> list[Group]:
