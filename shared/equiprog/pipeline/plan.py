@@ -8,6 +8,7 @@ from typing import Any
 from equiprog import limits
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.cohort.cross_tables import refuse_large_tables
 from equiprog.data.cohort.targets import resolve_targets, routing
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.inputs.passes import Passes
@@ -65,6 +66,8 @@ class _Planner:
         self._costs = Costs(cohort)
         self._originals: dict[str, str] = {}
         self.targets = tuple(resolve_targets(cohort, (study.targets or ()) if study.is_audit else study.targets))
+        tables = [*(target.attributes for target in self.targets), *study.cross_tables]
+        refuse_large_tables(cohort.membership, tables, "cross-table" in study.accept)
         self._groups = tuple(cohort.audited_groups(self.targets, study.cross_tables))
         self.experiments: dict[Experiment, int] = {}
         self.searches: dict[tuple[int, Group, Search], NeighbourJob] = {}

@@ -8,7 +8,7 @@ import polars as pl
 from equiprog.arrays import Array, Integers, Mask
 from equiprog.data.cells.columns import Rows, as_floats, parse_numbers
 from equiprog.data.cells.kinds import Kind, kind_of, name_words
-from equiprog.data.cohort.guards import PERSON_ID, RECORD_ID
+from equiprog.data.cohort.guards import PERSON_ID, RECORD_ID, id_columns
 from equiprog.data.cohort.remedies import accepting, given
 from equiprog.data.readers.tidying import is_unnamed
 from equiprog.errors import InputError, setting
@@ -170,7 +170,9 @@ def refuse_repeats(rows: Rows, outcome_columns: list[str], event: Mask) -> None:
             "chance explains. Counts would be too high, and a model could be tested on rows that it was trained on. "
             f"Add {given('rows', 'distinct')} to keep one of each. {way_on}"
         )
-    if rows.patient_column is None and (copies := count_near_copies(rows, outcome_columns, event)):
+    copies = 0 if rows.patient_column else count_near_copies(rows, outcome_columns, event)
+    # A column of ids that repeat has a guard of its own, which names it.
+    if copies and not any(rows.table.get_column(column).is_duplicated().any() for column in id_columns(rows.table)):
         raise InputError(
             f"{copies:,} of {count:,} rows repeat all the measurements and the outcome of another, as when a join "
             "gives each drug a row. A model could be tested on patients that it was trained on. Name the "
