@@ -135,6 +135,7 @@ class Study(CohortSettings):
         # Alerts are counted from the predictions, so another snooze or window trains nothing anew.
         decisive = {"at", "event_at", *(["window"] if self.outcome.column == self.alerts.event_at else [])}
         keys["alerts"] = self.alerts.model_dump(include=decisive if self.alerts.at else set())
+        keys["raw_features"] = any(model.reads_raw_features for model in self.models.values())
         return PreprocessSettings(**keys, audited=self.is_audit)
 
 

@@ -14,6 +14,7 @@ from equiprog import limits
 from equiprog.config.study import Study
 from equiprog.errors import InputError
 from equiprog.files import read_file
+from equiprog.models.estimator.factories import identified
 
 # Where pydantic would speak of Python's types, and not of what to write in YAML.
 WORDING = {
@@ -81,17 +82,21 @@ def load_study(path: Path) -> Study:
         raise InputError(f"{path} is not UTF-8 text. Save the study as a UTF-8 YAML file.") from None
     if not isinstance(given, dict):
         raise InputError(f"{path} is not a study file. It needs the keys `data`, `outcome` and `groups`.")
-    study = checked_study({"name": path.stem, **given}, str(path))
+    study = checked_study({"name": path.stem, **given}, str(path), path.parent)
     # Path.expanduser raises on a name such as "~old.csv".
     data = study.data.with_paths(lambda file: path.parent / os.path.expanduser(file))  # noqa: PTH111
     return study.model_copy(update={"data": data})
 
 
-def checked_study(given: dict[str, Any], origin: str) -> Study:
+def checked_study(given: dict[str, Any], origin: str, folder: Path = Path()) -> Study:
+    """Of the user's own study, so any factory that it names is called. Its module may lie in `folder`."""
     try:
-        return Study.model_validate(given)
+        study = Study.model_validate(given)
     except ValidationError as error:
         raise InputError(f"{origin}: {_explain(error.errors()[0], given)}") from None
+    if isinstance(study.model, tuple):
+        return study.model_copy(update={"model": tuple(identified(model, folder, Path()) for model in study.model)})
+    return study.model_copy(update={"model": identified(study.model, folder, Path())})
 
 
 def _explain(error: Mapping[str, Any], given: Any) -> str:

@@ -258,6 +258,7 @@ class PreprocessSettings(CohortSettings):
     """With what a study's methods decide about its cohort."""
 
     audited: bool = Field(False, exclude_if=lambda audited: not audited)
+    raw_features: bool = Field(False, exclude_if=lambda raw: not raw)  # a model reads them as the table has them
 
     @property
     def is_audit(self) -> bool:

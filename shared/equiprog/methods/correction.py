@@ -127,6 +127,7 @@ class Correction(base.Method):
         task = Task(training, members[training.rows], spec.units, random, neighbours, groups)
         first_weights = random_stream(fold.seed, "weights", fold.index)
         data = TrainingData(fold.inputs, self.apply(task), validation.rows, first_weights, random)
+        spec.model.check_training(data.training)
         callback = PaperRule(spec.model, validation, members[validation.rows], spec.rule)
         return TrainingRun(spec.model, data, callback, self.reweighting(task))
 

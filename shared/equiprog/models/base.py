@@ -1,7 +1,7 @@
 """What a model learns from, and what a trained one offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -68,9 +68,27 @@ class Predictor(ABC):
     @abstractmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self: ...
 
+    def restored(self, inputs: ModelInputs) -> Self:
+        """Ready to score new rows. Given any of its cohort's, for a kind that stores only a record of its training."""
+        return self
+
     def for_export(self) -> Self:
         """With the same scores, and without any record of its training rows that scoring does not need."""
         return self
+
+    def patient_rows(self) -> Sequence[str]:
+        """The parts of it that hold training rows even after `for_export`."""
+        return ()
+
+    @classmethod
+    def types_to_trust(cls, arrays: dict[str, Array]) -> list[str]:
+        """Those whose code `from_export` would run."""
+        return []
+
+    @classmethod
+    def from_export(cls, arrays: dict[str, Array], trusted: Collection[str]) -> Self:
+        """From the arrays of a model folder."""
+        return cls.from_arrays(arrays)
 
     def explainer(self, background: Background) -> Explainer:
         """The default needs only `scores` of a table, so a kind that reads series must have its own."""

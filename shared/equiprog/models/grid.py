@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any, get_origin
 
 from equiprog.errors import InputError, suggestion
+from equiprog.models.estimator.factories import from_object
 from equiprog.models.kind import NO_SWEEP, ModelKind
 from equiprog.models.registry import MODEL_KINDS
 from equiprog.settings import Settings
@@ -23,6 +24,8 @@ def read_grid(given: Any) -> ModelKind | tuple[ModelKind, ...]:
 
 
 def _combinations(entry: Any) -> Iterator[ModelKind]:
+    if hasattr(entry, "fit"):
+        entry = from_object(entry)
     settings = {"kind": entry} if isinstance(entry, str) else entry
     if not isinstance(settings, dict | Settings):
         raise ValueError("Write a kind, such as `mlp`, or settings, such as {kind: mlp, epochs: 25}.")
@@ -57,7 +60,8 @@ def labelled(grid: Sequence[ModelKind]) -> dict[str, ModelKind]:
 
     def label(model: ModelKind) -> str:
         alike = [other for other in grid if other.kind == model.kind]
-        varied = [name for name, value in model if any(getattr(other, name) != value for other in alike)]
+        shown = {name: value for name, value in model if type(model).model_fields[name].repr}
+        varied = [name for name, value in shown.items() if any(getattr(other, name) != value for other in alike)]
         parts = [f"{name} {_shown(getattr(model, name))}" for name in varied]
         return ", ".join(parts if len(alike) == len(grid) else [model.kind, *parts])
 

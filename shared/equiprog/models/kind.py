@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field
 
 from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.partition import Training
 from equiprog.errors import InputError
 from equiprog.models.base import Predictor
 from equiprog.settings import Settings
@@ -22,6 +23,8 @@ class ModelKind(Settings):
     reads_series: ClassVar[bool] = False
     # It reads the rows' weights anew for each epoch, so a method can change them in between.
     rereads_weights: ClassVar[bool] = False
+    # It reads the features as the table has them, from `inputs.table.raw`, and does its own encoding.
+    reads_raw_features: ClassVar[bool] = False
 
     kind: str
 
@@ -62,3 +65,6 @@ class ModelKind(Settings):
         """Raises InputError where it cannot be trained on this cohort."""
         if why := cohort.why_no_summaries:
             raise InputError(f"`{self.kind}` cannot run, because {why}. Make `model` an `lstm`, or use fewer stays.")
+
+    def check_training(self, training: Training) -> None:
+        """Raises NotApplicable where it cannot learn from the rows that a method has made."""

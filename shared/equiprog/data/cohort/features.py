@@ -6,29 +6,32 @@ import numpy as np
 import polars as pl
 
 from equiprog import limits
-from equiprog.arrays import Float32Array, Floats, Integers
+from equiprog.arrays import Array, Floats, Integers
 from equiprog.data.cells.columns import Rows, as_floats, parse_numbers
 from equiprog.data.cells.kinds import Kind, kind_of
 from equiprog.data.cohort.weights import LIKE_A_WEIGHT, looks_like_weight
+from equiprog.data.inputs.raw import RawColumn, raw_columns
 from equiprog.data.readers.tidying import is_unnamed
-from equiprog.data.settings import CohortSettings, ScoreColumn, reserved_columns
+from equiprog.data.settings import CohortSettings, PreprocessSettings, ScoreColumn, reserved_columns
 from equiprog.errors import InputError, setting
 from equiprog.spelling import folded
 
 
 @dataclass(frozen=True)
 class Features:
-    numbers: Float32Array  # row × variable, NaN where missing
+    numbers: Array  # row × variable, NaN where missing
     codes: Integers  # row × variable
     number_names: list[str]
     levels: dict[str, list[str]]
     unused: dict[str, str]  # column: why
+    raw_columns: tuple[RawColumn, ...] = ()
 
 
 def read_features(rows: Rows, settings: CohortSettings) -> Features:
     reserved = reserved_columns(settings)
     coded = {*settings.categorical, *(group.column for group in settings.groups.values() if not group.bands)}
     numbers, codes, levels, unused = {}, [], {}, {}
+    raw = isinstance(settings, PreprocessSettings) and settings.raw_features
     # By name, since a feature's place decides its random initial weights.
     for values in sorted(rows.table.iter_columns(), key=lambda cells: (folded(cells.name), cells.name)):
         column = values.name
@@ -43,7 +46,9 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
             codes.append(labels.codes.astype(np.min_scalar_type(len(labels.names))))
             levels[column] = labels.names
         elif kind == Kind.NUMBER:
-            numbers[column] = rows.numbers_in(read, ", or list the column in `categorical`").astype(np.float32)
+            numbers[column] = rows.numbers_in(read, ", or list the column in `categorical`").astype(
+                np.float64 if raw else np.float32
+            )
         else:
             unused[column] = kind.value
     count = len(rows.positions)
@@ -53,6 +58,9 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
         list(numbers),
         levels,
         unused,
+        raw_columns(settings.features or rows.table.columns, list(numbers), levels, settings.categorical)
+        if raw
+        else (),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from equiprog.arrays import Float32Array, Floats, Integers, Mask
 from equiprog.data.inputs.rarity import PatientCounter
+from equiprog.data.inputs.raw import RawInputs
 from equiprog.data.inputs.table import TableInputs
 from equiprog.data.series import Channel, Series, runs
 
@@ -77,7 +78,7 @@ class Encoder:
         seen[first_level[1:] - 1] = False
         return replace(self, first_level=first_level[:-1], seen=seen)
 
-    def encode(self, numbers: Float32Array, codes: Integers) -> TableInputs:
+    def encode(self, numbers: Float32Array, codes: Integers, raw: RawInputs | None = None) -> TableInputs:
         """Varying numbers, standardised; then the indicators of missing ones; then each category's levels and pool."""
         varying = self.deviation > 0
         encoded = np.empty((len(numbers), varying.sum() + self.indicated.sum()), np.float32)
@@ -98,7 +99,7 @@ class Encoder:
         others = np.full(len(self.first_level), len(owners))
         others[pools] = np.searchsorted(owners, pools, side="right") - 1
         column_of = np.where(self.seen, self.seen.cumsum() - 1 + np.searchsorted(pools, variables), others[variables])
-        return TableInputs(encoded, column_of.astype(np.int32).take(codes + self.first_level), len(owners))
+        return TableInputs(encoded, column_of.astype(np.int32).take(codes + self.first_level), len(owners), raw)
 
     def column_variables(self) -> Integers:
         """The variable that each encoded column comes from, counting the numbers and then the categorical ones."""

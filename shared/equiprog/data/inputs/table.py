@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from equiprog.arrays import Float32Array, Integers
+from equiprog.data.inputs.raw import RawInputs
 from equiprog.data.partition import Blend
 
 
@@ -16,6 +17,7 @@ class TableInputs:
     numbers: Float32Array
     codes: Integers
     levels: int
+    raw: RawInputs | None = None  # the same rows, where the study has a model that reads them unencoded
 
     def __post_init__(self) -> None:
         # The kernels read both through bare pointers.
@@ -32,7 +34,8 @@ class TableInputs:
         return self
 
     def take(self, rows: Integers) -> "TableInputs":
-        return TableInputs(self.numbers.take(rows, axis=0), self.codes.take(rows, axis=0), self.levels)
+        raw = self.raw and self.raw.take(rows)
+        return TableInputs(self.numbers.take(rows, axis=0), self.codes.take(rows, axis=0), self.levels, raw)
 
     flattened = take  # these rows, as distances between them are measured
 
