@@ -9,6 +9,7 @@ from equiprog.arrays import Array
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import OWN, ROUTED, Group
+from equiprog.evaluation.alerts import Stays
 from equiprog.evaluation.by_threshold import ThresholdCounts, count_by_threshold, point_thresholds, risk_thresholds
 from equiprog.evaluation.findings import Findings, find
 from equiprog.evaluation.predictors import PredictorTable, describe
@@ -35,6 +36,15 @@ class StudyResults:
     # An evaluation's, by its place. A large study's do not fit in memory together.
     load_predictions: Callable[[int], Predictions] | None = None
     advice: Mapping[str, Any] | None = None  # the recommendation with its thresholds, as `run.json` has it
+    stays: Mapping[str, Stays] = field(default_factory=dict)  # of repeated scores, by the method of each baseline
+
+    @property
+    def reversed_scores(self) -> list[str]:
+        """The given scores that put events below non-events beyond chance, so that they were likely read backwards."""
+        overall = {raw.method: raw.metrics[0].intervals for raw in self.evaluations if raw.given}
+        # Flags have no AUC, and their balanced accuracy is the same thing.
+        ranking = {method: found.get("roc") or found.get("balanced_accuracy") for method, found in overall.items()}
+        return [method for method, interval in ranking.items() if interval and interval[1] < 0.5]
 
     @cached_property
     def predictors(self) -> PredictorTable:
@@ -69,4 +79,5 @@ class StudyResults:
 
     def _findings(self, evaluation: Evaluation, predictions: Predictions) -> Findings:
         sample = predictions.sample(self.cohort, evaluation.threshold_probability)
-        return find(sample, evaluation.metrics, lambda group: self.cohort.members(group)[predictions.row])
+        stays = self.stays.get(evaluation.method)
+        return find(sample, evaluation.metrics, lambda group: self.cohort.members(group)[predictions.row], stays)

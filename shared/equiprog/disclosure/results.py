@@ -3,10 +3,12 @@
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from equiprog.data.groups import EVERYONE, OWN, ROUTED, Group, by_attribute
+from equiprog.disclosure.alerts import disclosed_alerts
 from equiprog.disclosure.by_threshold import ByThreshold, disclose_thresholds
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.comparisons import DisclosedComparison
@@ -45,7 +47,7 @@ class DisclosedImportance(NamedTuple):
 class DisclosedResults:
     def __init__(self, results: StudyResults, shareable: bool) -> None:
         self.study, self.cohort, self.targets = results.study, results.cohort, results.targets
-        self.pairs, self.chance = results.pairs, results.chance
+        self.pairs, self.chance, self.reversed_scores = results.pairs, results.chance, results.reversed_scores
         self.recommendation, self._private = results.recommendation, results
         self.shareable, self.min_cell = shareable, self.study.min_cell if shareable else 0
         self.fold_word = "fold" if self.cohort.manifest.cross_validated else "repeat"
@@ -148,6 +150,11 @@ class DisclosedResults:
             # Folds are stratified, so those without an event would tell how many there are.
             if rarer < folds + STEP:
                 choices, candidates = [], []
+        for cell in raw.metrics:
+            if cell.alerts:
+                everyone = None if cell.group == EVERYONE else cells[EVERYONE].alerts
+                alerts = disclosed_alerts(cell.alerts, self.rounding, everyone)
+                cells[cell.group] = replace(cells[cell.group], alerts=alerts)
         notes = raw.not_applicable, "" if self.shareable else raw.private_note
         return DisclosedEvaluation(
             raw.model, raw.method, raw.target, cells, *notes, choices, candidates, self.title(raw.method)

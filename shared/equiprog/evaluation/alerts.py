@@ -1,7 +1,6 @@
 """Repeated scores, judged as the alerts that they raise: by patient, and not by row."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from equiprog.evaluation.bootstrap import bootstrap_sum, patient_starts
 from equiprog.evaluation.curves import Band
 from equiprog.evaluation.intervals import ALPHA, Estimate, bootstrap_se, rate_estimate, wilson
 from equiprog.evaluation.metrics import ratio
-from equiprog.evaluation.results import GroupMetrics, Predictions, patients_by_cell
+from equiprog.evaluation.results import Evaluation, GroupMetrics, Predictions, patients_by_cell
 from equiprog.evaluation.sample import Sample, effective_size
 
 # With a stay as a row, these are its sensitivity and specificity.
@@ -95,10 +94,12 @@ class Stays:
     found: StayAlerts
     days: Floats
 
-    def metrics(self, groups: Sequence[Group]) -> list[GroupMetrics]:
-        return [self._metrics(group, self.groups.members(group)) for group in groups]
+    def added_to(self, evaluation: Evaluation) -> Evaluation:
+        metrics = [cell.model_copy(update={"alerts": self.metrics(cell.group)}) for cell in evaluation.metrics]
+        return evaluation.model_copy(update={"metrics": metrics})
 
-    def _metrics(self, group: Group, members: Mask) -> GroupMetrics:
+    def metrics(self, group: Group) -> GroupMetrics:
+        members = self.groups.members(group)
         sample, found = self.sample.take(members), StayAlerts(*(column[members] for column in self.found))
         start, weight, table, whole = sample.start, sample.weight, sample.confusion, self.sample.confusion
         alerts, timely, days = (bootstrap_sum(start, weight * values) for values in (*found[:2], self.days[members]))

@@ -13,7 +13,7 @@ from equiprog.data.cohort.choices import SEPARATOR
 from equiprog.data.cohort.cohort import Recoded
 from equiprog.data.groups import MISSING
 from equiprog.data.settings import Grouping
-from equiprog.errors import InputError, is_option
+from equiprog.errors import InputError
 from equiprog.spelling import folded
 
 MOST_GROUPS = 100
@@ -27,13 +27,13 @@ def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
     renamed = with_renames(labels, grouping.rename)
     spelling = {group_key(label): label for label in reversed(renamed)}
     renamed = [spelling[group_key(label)] for label in renamed]
-    names = sorted(dict.fromkeys(renamed), key=lambda label: label == MISSING)
-    if len(names) > MOST_GROUPS:
-        remedy = "Give a number `bands`, as in {column: age, bands: [40, 60, 80]}, or merge groups with `rename`."
-        if is_option("groups"):
-            remedy = "Cut a number into bands, as in `--group age:40,60,80`."
-        raise InputError(f"Attribute {name!r} has {len(names):,} groups, and the limit is {MOST_GROUPS}. {remedy}")
-    return Labels(np.array([names.index(label) for label in renamed], np.uint8)[labels.codes], names)
+    return regrouped(labels, renamed, sorted(dict.fromkeys(renamed), key=lambda label: label == MISSING))
+
+
+def regrouped(labels: Labels, renamed: list[str], names: list[str]) -> Labels:
+    """`renamed` has each label's new name, and `names` their order."""
+    code_of = {name: code for code, name in enumerate(names)}
+    return Labels(np.array([code_of[name] for name in renamed], np.min_scalar_type(len(names)))[labels.codes], names)
 
 
 def _answers(label: str) -> list[str]:

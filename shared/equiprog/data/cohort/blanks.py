@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from equiprog.arrays import Floats, Integers, Mask
-from equiprog.data.cells.columns import Labels
+from equiprog.data.cells.columns import Labels, Rows
+from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError, setting
 from equiprog.streams import random_stream
 
@@ -25,12 +26,16 @@ class Imbalance(NamedTuple):
 
 
 def refuse_selective_blanks(
-    blank: Mask, patient: Integers, attributes: Mapping[str, Labels], scores: Mapping[str, Floats]
+    table: Rows, blank: Mask, attributes: Mapping[str, Labels], scores: Mapping[str, Floats], settings: CohortSettings
 ) -> None:
-    # One row of each patient, since a patient's rows are often blank together.
-    shuffled = random_stream(0, "blanks").permutation(len(blank))
-    rows = np.empty(patient.max() + 1, np.int64)
-    rows[patient[shuffled]] = shuffled
+    """For a given score whose outcome has no follow-up time."""
+    if not scores or not blank.any() or settings.outcome.time or settings.outcome.missing_at_random:
+        return
+    rows = np.arange(len(blank))
+    if settings.patient is not None:
+        # One row of each patient, since a patient's rows are often blank together.
+        rows = random_stream(0, "blanks").permutation(rows)
+        rows = rows[table.table[settings.patient].gather(rows).is_first_distinct().to_numpy()]
     tests = [
         *(_by_group(name, blank[rows], labels.codes[rows]) for name, labels in attributes.items()),
         *(test for column, values in scores.items() for test in _by_score(column, blank[rows], values[rows])),

@@ -10,12 +10,16 @@ from equiprog.data.cells.columns import Rows
 from equiprog.data.cohort import meaning
 from equiprog.data.cohort.attributes import rare_renames, read_attribute, recodings
 from equiprog.data.cohort.attrition import attrition_by_group, drop_ended, drop_listed, without_outcome
+from equiprog.data.cohort.blanks import refuse_selective_blanks
 from equiprog.data.cohort.choices import with_choices
 from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftOut
-from equiprog.data.cohort.features import Features, read_features, read_scores
+from equiprog.data.cohort.features import Features, read_features
 from equiprog.data.cohort.folds import SPLIT_NAMES, require_both_classes, stratified_group_split
 from equiprog.data.cohort.losses import refuse_losses
 from equiprog.data.cohort.outcome import RowOutcomes, censoring_weights, read_outcomes
+from equiprog.data.cohort.pooling import pooled
+from equiprog.data.cohort.repeated import before_events
+from equiprog.data.cohort.scores import flag_columns, require_scores, score_strata, score_values
 from equiprog.data.cohort.weights import looks_like_weight, sampled_rows
 from equiprog.data.partition import TEST, Partition
 from equiprog.data.readers.reading import Reading
@@ -32,11 +36,23 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     positions = np.arange(table.height) if reading.positions is None else reading.positions
     undropped, absorbed = meaning.combined(Rows(table, positions, settings.patient), settings)
     rows, dropped = drop_listed(undropped, settings.drop_rows, settings.min_cell)
-    meaning.refuse_misread_rows(rows, undropped, settings)
+    from_event_times = settings.outcome.status_column == settings.alerts.event_at
+    if not from_event_times:
+        meaning.refuse_misread_rows(rows, undropped, settings)
     rows, ended = drop_ended(rows, reading.ended, settings.outcome)
     rows, survey_weights, unsampled = sampled_rows(rows, settings.weight)
-    outcomes = read_outcomes(rows, settings.outcome, survey_weights)
-    attributes = {name: read_attribute(rows, name, grouping) for name, grouping in settings.groups.items()}
+    rows, times, late = before_events(rows, settings.alerts)
+    if late:
+        survey_weights = sampled_rows(rows, settings.weight)[1]
+    if times and from_event_times:
+        outcomes = times.outcomes(settings.alerts)
+    else:
+        outcomes = read_outcomes(rows, settings.outcome, survey_weights)
+    attributes, pools = {}, {}
+    for name, grouping in settings.groups.items():
+        attributes[name], pools[name] = pooled(read_attribute(rows, name, grouping), rows, name, settings)
+    written_scores = {score.column: score_values(rows, score) for score in settings.score}
+    refuse_selective_blanks(rows, ~outcomes.recorded, attributes, written_scores, settings)
     if "left-out" not in settings.accept:
         refuse_losses(outcomes, attributes)
     group_codes = np.stack([labels.codes for labels in attributes.values()])
@@ -59,13 +75,17 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     cross_validated = isinstance(protocol, KFold)
     weight = np.ones(len(part))
     if settings.outcome.weighted:
-        weight = _weights(outcomes, group_codes[:, recorded], np.zeros_like(part) if cross_validated else part)
+        by_score = (codes for score in settings.score for codes in score_strata(written_scores[score.column], score))
+        strata = [codes[recorded] for codes in (*group_codes, *by_score)]
+        weight = _weights(outcomes, strata, np.zeros_like(part) if cross_validated else part)
     if survey_weights is not None:
         weight *= survey_weights[recorded]
 
     studied = rows.keep(labelled)
     features = _read_features(studied, reading, settings)
-    scores = {score.column: read_scores(studied, score) for score in settings.score}
+    scores = {column: values[labelled] for column, values in written_scores.items()}
+    for score in settings.score:
+        require_scores(studied, scores[score.column], score)
     meaning.refuse_codes(rows, settings, features, scores)
     unused = features.unused
     by_reader = [LeftOut(reason=reason, rows=count) for reason, count in reading.left_out.items() if count]
@@ -76,7 +96,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
-        left_out=[*by_reader, *absorbed, *ended, *unsampled, *without_outcome(rows, outcomes)],
+        left_out=[*by_reader, *absorbed, *ended, *unsampled, *late, *without_outcome(rows, outcomes)],
         ignored={what: count for what, count in reading.ignored.items() if count},
         recoded=recodings(studied, recoded, patient[kept]),
         attrition=attrition_by_group(rows, outcomes, attributes, settings.outcome.predict == "survival"),
@@ -89,6 +109,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
                 banded=bool(settings.groups[name].bands),
                 blind=settings.groups[name].column in reading.stating(settings.blind_columns),
                 inputs=[column for column in reading.stating([settings.groups[name].column]) if column not in unused],
+                pooled=pools[name],
                 rare_renames=rare_renames(studied, settings.groups[name], exported, settings.min_cell),
             )
             for name, labels in attributes.items()
@@ -101,6 +122,8 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         cross_validated=cross_validated,
         pooled_under=settings.pooled_under,
         score=next(iter(settings.score), None),
+        flag_columns=flag_columns(scores, settings),
+        hourly=times is not None,
     )
     cohort = Cohort(
         manifest,
@@ -114,6 +137,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         numbers=features.numbers,
         codes=features.codes,
         scores=scores,
+        **(vars(times[labelled]) if times else {}),
     )
     return cohort if reading.series is None else cohort.with_series(reading.series)
 
@@ -171,14 +195,14 @@ def _unused_weights(rows: Rows, settings: CohortSettings) -> list[str]:
     return [cells.name for cells in rows.table.iter_columns() if cells.name not in named and looks_like_weight(cells)]
 
 
-def _weights(outcomes: RowOutcomes, group_codes: Integers, sample: Integers) -> Floats:
+def _weights(outcomes: RowOutcomes, strata: list[Integers], sample: Integers) -> Floats:
     """For the recorded rows, estimated within each `sample` so that test outcomes cannot reach training."""
     weights = np.ones(len(sample))
     if outcomes.follow_up is not None:
         follow_up = outcomes.follow_up[outcomes.recorded]
         for part in np.unique(sample):
             rows = sample == part
-            weights[rows] = censoring_weights(follow_up[rows], list(group_codes[:, rows]))
+            weights[rows] = censoring_weights(follow_up[rows], [codes[rows] for codes in strata])
     return weights
 
 

@@ -1,12 +1,14 @@
 """The output of a model that already exists: a risk, points, or flags."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
 from equiprog.arrays import Floats, Integers
 from equiprog.data.cells.columns import Rows
 from equiprog.data.groups import MISSING
-from equiprog.data.settings import ScoreColumn
+from equiprog.data.settings import CohortSettings, ScoreColumn
 from equiprog.errors import InputError, setting
 
 # Censoring is estimated within this many bands of a score.
@@ -29,8 +31,8 @@ def score_values(rows: Rows, score: ScoreColumn) -> Floats:
     return rows.numbers(column, "", [] if threshold is None else [threshold])
 
 
-def require_scores(rows: Rows, scores: Floats, score: ScoreColumn) -> Floats:
-    """Those of the rows that are studied."""
+def require_scores(rows: Rows, scores: Floats, score: ScoreColumn) -> None:
+    """Of the rows that are studied."""
     column, missing, outside = score.column, np.isnan(scores), (scores < 0) | (scores > 1)
     if missing.any():
         raise InputError(
@@ -43,12 +45,18 @@ def require_scores(rows: Rows, scores: Floats, score: ScoreColumn) -> Floats:
             f"Score column {column!r} should hold probabilities, but lies outside 0 to 1 in {rows.locate(outside)}. "
             f"If they are percentages, divide them by 100; if they are no probabilities, add {setting('points')}."
         )
-    return scores
 
 
-def holds_flags(scores: Floats, score: ScoreColumn) -> bool:
+def flag_columns(scores: Mapping[str, Floats], settings: CohortSettings) -> list[str]:
     """No model gives only risks of 0 and 1, so such a column says who was flagged."""
-    return not score.points and bool(((scores == 0) | (scores == 1)).all())
+    risks = (score.column for score in settings.score if not score.points)
+    flags = [column for column in risks if ((scores[column] == 0) | (scores[column] == 1)).all()]
+    if flags and not settings.is_audit:
+        raise InputError(
+            f"Score column {flags[0]!r} holds only flags, which can be audited but not repaired. "
+            "Write `methods: []`, or name the score behind the flags."
+        )
+    return flags
 
 
 def score_strata(scores: Floats, score: ScoreColumn) -> list[Integers]:

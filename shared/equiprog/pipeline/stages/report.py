@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.alerts import AlertJudge
 from equiprog.evaluation.results import Predictions, ScorePairs
 from equiprog.evaluation.verdicts import Judgement
 from equiprog.explain.variables import Importance
@@ -49,11 +50,19 @@ def _predictions(job: ReportJob, workspace: Workspace, place: int) -> Prediction
 
 
 def load_results(job: ReportJob, workspace: Workspace, file: PredictionsFile | None = None) -> StudyResults:
-    evaluations, baselines, judgements, chance = [], [], [], {}
+    evaluations, baselines, judgements, chance, stays = [], [], [], {}, {}
+    cohort, alerts = workspace.cohort(job.cohort), None
     for key in job.evaluations:
         evaluation, predictions = workspace.evaluation(key)
+        is_baseline = evaluation.given or key == job.evaluations[0]
+        if cohort.manifest.hourly and len(predictions.row):
+            alerts = alerts or AlertJudge(cohort, predictions, job.study.alerts, job.study.data.label_hours or 0)
+            alerted = alerts.stays(predictions.flagged)
+            evaluation = alerted.added_to(evaluation)
+            if is_baseline:
+                stays[evaluation.method] = alerted
         evaluations.append(evaluation)
-        if evaluation.given or key == job.evaluations[0]:
+        if is_baseline:
             baselines.append(predictions)
         if file and len(predictions.row):  # none where the method is not applicable, or has no one flag for each row
             file.add(evaluation, predictions)
@@ -62,8 +71,8 @@ def load_results(job: ReportJob, workspace: Workspace, file: PredictionsFile | N
         judgements.append(judgement)
         chance[judgement.model, judgement.method] = permuted
     explanations = [artifacts.load(workspace.store, key, Importance)[0] for key in job.explanations]
-    cohort = workspace.cohort(job.cohort)
     scores = [evaluation.given for evaluation in evaluations if evaluation.given and job.study.is_audit]
     pairs = [pair for key in job.comparisons for pair in artifacts.load(workspace.store, key, ScorePairs)[0].pairs]
     found = evaluations, explanations, judgements, chance, scores, pairs, baselines
-    return StudyResults(job.study, cohort, job.targets, *found, load_predictions=partial(_predictions, job, workspace))
+    load = partial(_predictions, job, workspace)
+    return StudyResults(job.study, cohort, job.targets, *found, load_predictions=load, stays=stays)
