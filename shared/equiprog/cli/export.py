@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from equiprog.cli.trust import add_trust
 from equiprog.spelling import as_typed
 
 
@@ -18,6 +19,9 @@ def add_options(parser: ArgumentParser) -> None:
         help="the targets to correct for (default: those it helps)",
     )
     parser.add_argument("--model", metavar="LABEL", help="which of a grid's models (default: the first)")
+    add_trust(parser)
+    text = "export your own estimator even if it keeps training rows"
+    parser.add_argument("--allow-patient-rows", action="store_true", help=text)
     parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model folder")
 
 
@@ -27,7 +31,10 @@ def run(options: Namespace) -> None:
     from equiprog.methods.registry import METHODS
     from equiprog.report.words import group_name
 
-    manifest = export(options.results, options.out, options.method, options.target, options.model).manifest
+    choice = options.method, options.target, options.model
+    manifest = export(
+        options.results, options.out, *choice, trusted=options.trust, allow_patient_rows=options.allow_patient_rows
+    ).manifest
     routes = manifest.routes
     if options.method is None:
         print(f"The study recommends {manifest.method}, so that is exported. `--method` overrides that.")

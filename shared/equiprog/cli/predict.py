@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from equiprog.cli.trust import add_trust
 from equiprog.errors import InputError
 
 
@@ -15,6 +16,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     text = "score the rows even if a whole column lies far outside the training data"
     parser.add_argument("--allow-outside", action="store_true", help=text)
+    add_trust(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="CSV; or .tsv, .csv.gz or .parquet")
 
 
@@ -33,7 +35,7 @@ def run(options: Namespace) -> None:
     if out.is_file() and out.resolve() in {path.resolve() for path in (options.data, *files.values())}:
         raise InputError(f"{out} is the data itself. Name a new file in `--out`.")
     check_out(out)
-    table, notes = load_model(options.model).predict_file(options.data, files, options.allow_outside)
+    table, notes = load_model(options.model, options.trust).predict_file(options.data, files, options.allow_outside)
     write_predictions(table, out)
     for note in notes:
         print(note, file=sys.stderr)

@@ -1,6 +1,6 @@
 """From a results folder to a model folder: which method and targets, and the figures of that choice."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -16,10 +16,12 @@ from equiprog.evaluation.results import Predictions, score_groups
 from equiprog.exported.card import write_card
 from equiprog.exported.folder import check_writable, save_model
 from equiprog.exported.model import Model
+from equiprog.exported.own_estimator import refuse_patient_rows
 from equiprog.exported.retraining import FinalTraining
 from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.pipeline.deployment import DeployedRoute, Deployment
 from equiprog.pipeline.jobs import ReportJob, cohort_key
+from equiprog.pipeline.own_estimators import open_for_export
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import Workspace
@@ -34,6 +36,9 @@ def export(
     method: str | None = None,
     targets: Sequence[str] = (),
     model: str | None = None,
+    *,
+    trusted: Collection[str] = (),
+    allow_patient_rows: bool = False,
 ) -> Model:
     """Train one of a study's methods once more, write it as a model folder, and return the model.
 
@@ -43,6 +48,8 @@ def export(
         method: one that the study ran. By default, the one that it recommends, which may be the original.
         targets: those to correct for. By default, the recommended ones, or the ones that a named method helps.
         model: the label of one of a grid's models. By default, the first.
+        trusted: the types to trust, where the study's model was an estimator object of another Python session.
+        allow_patient_rows: export an estimator even if it keeps training rows, as nearest neighbours do.
 
     >>> import equiprog
     >>> from equiprog.demo import simulate_cohort
@@ -69,6 +76,7 @@ def export(
                 f"The study has at most {job.study.min_cell} events or non-events (`min_cell`), and a model's "
                 "risks would tell how many. Use more data, or run the study with a lower `min_cell`."
             )
+        open_for_export(job.study.models[label], workspace.store, job.cohort, trusted)
         deployment = Deployment(found, job, workspace, label)
         if method is None:
             _require_recommendation(found)
@@ -81,6 +89,8 @@ def export(
             exported = FinalTraining(job, label, found.cohort, workspace.store).model(method, routes)
         except NotApplicable as refusal:
             raise InputError(f"{method!r} gives no model, because {refusal.reason}. Choose another.") from None
+    if not allow_patient_rows:
+        refuse_patient_rows(exported.manifest.patient_rows)
     corrected = any(route.name != ORIGINAL for route in routes)
     tested = (label, method if corrected else ORIGINAL, ROUTED if corrected and METHODS[method].targeted else "")
     shown = DisclosedResults(_as_deployed(found, tested, routes), shareable=True)

@@ -1,7 +1,8 @@
-"""The model folder: JSON, safetensors and a card. Loading it runs no code from it."""
+"""The model folder: JSON, safetensors and a card. Loading it runs no code but what the user trusts by name."""
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from equiprog.exported.model import FORMAT_VERSION, Model, ModelManifest
 from equiprog.files import replace_files
 from equiprog.methods.crossfit.mixture import Mixture
 from equiprog.models.base import Predictor
+from equiprog.models.estimator.factories import search_folders
+from equiprog.models.estimator.storage import require_trust
 from equiprog.models.registry import MODEL_KINDS
 from equiprog.store import records
 
@@ -63,9 +66,10 @@ def save_model(model: Model, card: str, folder: Path) -> None:
     replace_files({folder / name: content for name, content in files.items()})
 
 
-def load_model(folder: str | PathLike[str]) -> Model:
+def load_model(folder: str | PathLike[str], trusted: Collection[str] = ()) -> Model:
     """Open the model that `export` wrote to `folder`. Raises InputError if it is damaged or of a later format.
 
+    A model that holds your own estimator opens only if `trusted` names its types. The error lists them.
     After the example of `export`:
 
     >>> equiprog.load_model("model").predict(simulate_cohort(5, seed=1)).columns
@@ -87,12 +91,15 @@ def load_model(folder: str | PathLike[str]) -> Model:
         holder, name = key.split("/", 1)
         held[holder][name] = array
     scaling = Scaling(**held["scaling"]) if saved.layout.channels else None
-    return Model(saved, Encoder(**held["encoder"]), scaling, _restored(saved, held))
+    return Model(saved, Encoder(**held["encoder"]), scaling, _restored(saved, held, trusted))
 
 
-def _restored(manifest: ModelManifest, held: dict[str, dict[str, Array]]) -> RoutedModel:
-    kinds = (MODEL_KINDS[name].predictor() for name in manifest.kinds)
-    predictors = [kind.from_arrays(held[f"predictor {place}"]) for place, kind in enumerate(kinds)]
+def _restored(manifest: ModelManifest, held: dict[str, dict[str, Array]], trusted: Collection[str]) -> RoutedModel:
+    stored = [(MODEL_KINDS[name].predictor(), held[f"predictor {place}"]) for place, name in enumerate(manifest.kinds)]
+    if types := {name for kind, arrays in stored for name in kind.types_to_trust(arrays)}:
+        require_trust(types, trusted, "This model")
+        search_folders(Path())
+    predictors = [kind.from_export(arrays, trusted) for kind, arrays in stored]
     if manifest.mixture:
         from equiprog.methods.crossfit.ensemble import Ensemble  # brings SciPy
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from equiprog.arrays import Integers
 from equiprog.data.groups import Group
 from equiprog.data.inputs.encoding import Encoder, Scaling
+from equiprog.data.inputs.raw import RawInputs
 from equiprog.data.inputs.sequences import ModelInputs, Sequences
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings
@@ -52,6 +53,9 @@ class ModelManifest(BaseModel, frozen=True):
     routes: list[Route]
     mixture: Mixture | None = None  # if there is one it joins all predictors; if not, each route has its own
     summaries: InputSummaries | None = None  # of the training inputs; 0.1.0 kept none
+    # Of the user's own estimator, for its reader. `load_model` does not take their word.
+    types_to_trust: list[str] = []
+    patient_rows: list[str] = []  # the attributes that hold some
 
 
 class Predicted(NamedTuple):
@@ -98,7 +102,8 @@ class Model:
         outside = self._ranges and self._ranges.outside(new, _patients(new, patient))
         if outside and not allow_outside:
             outside.refuse_columns()
-        inputs: ModelInputs = self.encoder.encode(new.numbers, new.codes)
+        raw = RawInputs.of(new.layout.raw_columns, new.numbers, new.codes)
+        inputs: ModelInputs = self.encoder.encode(new.numbers, new.codes, raw)
         if new.series and self.scaling:
             inputs = Sequences(new.series, self.scaling, inputs.table)
         _, risks, flagged = self.fitted.predict(inputs, new.groups)

@@ -15,6 +15,7 @@ from equiprog.data.cells.columns import WHOLE_NUMBER, Rows
 from equiprog.data.cohort.attributes import group_key, with_renames, written_labels
 from equiprog.data.cohort.choices import with_choices
 from equiprog.data.groups import MISSING, Membership
+from equiprog.data.inputs.raw import RawColumn
 from equiprog.data.readers import events, registry
 from equiprog.data.readers.frames import FRAME, plain_columns
 from equiprog.data.readers.reading import Reading
@@ -39,6 +40,11 @@ class Layout(BaseModel, frozen=True):
     levels: dict[str, list[str]]
     attributes: dict[str, tuple[Grouping, list[str]]]  # with the labels of each one's groups
     channels: tuple[Channel, ...] = ()
+    raw_columns: tuple[RawColumn, ...] = ()  # for the user's own estimator
+
+    @property
+    def precision(self) -> type[np.floating[Any]]:
+        return np.float64 if self.raw_columns else np.float32
 
     @property
     def columns(self) -> list[str]:
@@ -73,7 +79,7 @@ class NewRows:
             rows = rows.keep(~reading.ended)
             notes["Rows left out: the stay ended before the prediction time"] = int(reading.ended.sum())
         shape = len(rows.positions), len(layout.numbers), len(layout.levels)
-        numbers, codes = np.empty(shape[:2], np.float32), np.empty(shape[::2], np.int32)
+        numbers, codes = np.empty(shape[:2], layout.precision), np.empty(shape[::2], np.int32)
         for place, column in enumerate(layout.numbers):
             numbers[:, place] = rows.numbers(column, " and run the study again")
         for place, (column, known) in enumerate(layout.levels.items()):

@@ -15,6 +15,7 @@ from equiprog.data.sources import Events, Mimic3Benchmark
 from equiprog.errors import InputError
 from equiprog.evaluation.calibration import IsotonicCalibrator, expit, logit
 from equiprog.exported.new_rows import Layout, aligned
+from equiprog.exported.own_estimator import layout_columns
 from equiprog.spelling import folded
 
 # A channel with no level would be read as a number.
@@ -63,6 +64,7 @@ def common_layout(cohort: Cohort, groups: dict[str, Grouping]) -> Layout:
         levels={column: list(compress(names, encoder.seen[first:])) for (column, names), first in columns},
         attributes={name: _common_groups(cohort, name, grouping) for name, grouping in groups.items()},
         channels=manifest.channels,
+        raw_columns=layout_columns(cohort),
     )
 
 

@@ -19,6 +19,7 @@ from equiprog.evaluation.results import Choice
 from equiprog.evaluation.selection import Decision
 from equiprog.exported.folder import stored_parts
 from equiprog.exported.model import Model, ModelManifest, Route
+from equiprog.exported.own_estimator import with_common_labels
 from equiprog.exported.rare_levels import (
     common_layout,
     off_patients_scores,
@@ -77,6 +78,7 @@ class FinalTraining:
         self._targets, self._store = job.targets, store
         self._preprocess = PreprocessJob(checksum=job.checksum, settings=job.study.cohort_settings())
         self._studied, self._final = cohort, with_common_series(without_test_rows(cohort, job.study.min_cell))
+        self._final = with_common_labels(self._final)
         self._aligned: dict[tuple[str, Group], tuple[Predictor, IsotonicCalibrator]] = {}
 
     def model(self, method: str, routes: Sequence[DeployedRoute]) -> Model:
@@ -98,6 +100,8 @@ class FinalTraining:
             kinds=list(map(kind_name, predictors)),
             routes=[Route(group=route.group, name=route.name, threshold=route.threshold) for route in routes],
             mixture=mixture,
+            types_to_trust=sorted({name for one in predictors for name in one.types_to_trust(one.arrays())}),
+            patient_rows=sorted({part for predictor in predictors for part in predictor.patient_rows()}),
             summaries=summarise(self._final, self._study.min_cell),
         )
         encoder = self._final.encoder(0).without_rare_levels()
@@ -111,7 +115,8 @@ class FinalTraining:
         ensemble = fit_folds(job, workspace)[0].model
         *lowered, (_, common) = [(route.group, route.threshold) for route in routes]
         mixture = ensemble.mixture.model_copy(update={"threshold": common, "lowered": lowered})  # type: ignore[attr-defined]
-        predictors = [predictor.for_export() for predictor in ensemble.predictors]  # type: ignore[attr-defined]
+        inputs = self._final.inputs(0, slice(1))
+        predictors = [predictor.restored(inputs).for_export() for predictor in ensemble.predictors]  # type: ignore[attr-defined]
         return replace(ensemble, predictors=predictors, mixture=mixture)  # type: ignore[type-var]
 
     def _calibrated(self, route: DeployedRoute) -> CalibratedModel:

@@ -116,6 +116,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         },
         number_names=features.number_names,
         levels=features.levels,
+        raw_columns=features.raw_columns,
         unused=unused,
         unused_weights=[] if settings.weight else _unused_weights(studied, settings),
         folds=protocol.folds if isinstance(protocol, KFold) else protocol.repeats,

@@ -11,6 +11,7 @@ from equiprog.arrays import Array, Float32Array, Floats, Integers, Mask
 from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.data.inputs.rarity import PatientCounter
+from equiprog.data.inputs.raw import RawColumn, RawInputs
 from equiprog.data.inputs.sequences import ModelInputs, Sequences, summary_channels
 from equiprog.data.partition import Partition, Training, Validation
 from equiprog.data.series import Channel, Series, Stays
@@ -78,6 +79,7 @@ class CohortManifest(Manifest):
     attributes: dict[str, Attribute]
     number_names: list[str]
     levels: dict[str, list[str]]
+    raw_columns: tuple[RawColumn, ...] = ()  # with any, the numbers are in double precision
     unused: dict[str, str]
     unused_weights: list[str] = []  # columns that look like survey weights, in a study that has no `weight`
     folds: int
@@ -160,7 +162,8 @@ class Cohort:
         return self._encoders[fold % self._splits]
 
     def inputs(self, fold: int, rows: Integers | slice = slice(None)) -> ModelInputs:
-        table = self.encoder(fold).encode(self.numbers[rows], self.codes[rows])
+        raw = RawInputs.of(self.manifest.raw_columns, self.numbers, self.codes)
+        table = self.encoder(fold).encode(self.numbers[rows], self.codes[rows], raw and raw.take(rows))
         if self.series is None:
             return table
         return Sequences(self.series.take(rows), self.scalings[fold % self._splits], table)
