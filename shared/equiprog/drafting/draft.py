@@ -4,6 +4,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,9 +13,11 @@ import yaml
 from equiprog.data.cells.columns import Rows, as_floats
 from equiprog.data.cells.kinds import Kind, kind_of, name_words
 from equiprog.data.cohort.attributes import MOST_GROUPS
+from equiprog.data.cohort.choices import answers, checkboxes
 from equiprog.data.cohort.guards import id_columns
 from equiprog.data.readers.tidying import is_unnamed
 from equiprog.drafting.exclusions import propose_exclusions
+from equiprog.drafting.layout import layout_exclusions, propose_codes, propose_rows, with_choice_columns, without_codes
 from equiprog.drafting.outcome import OutcomeProposal, propose_outcome
 from equiprog.errors import InputError, suggestion
 
@@ -39,25 +42,39 @@ def draft_study(table: pl.DataFrame, data: dict[str, str], outcome_column: str |
     rows = Rows(table, np.arange(table.height))
     kinds = {cells.name: kind_of(cells) for cells in table if cells.count() and not is_unnamed(cells.name)}
     outcome = propose_outcome(rows, kinds, outcome_column)
-    taken = [outcome.column, outcome.time] if outcome else []
+    taken = outcome.columns if outcome else []
     ids = [column for column in id_columns(table) if column not in taken]
     kinds = {column: kind for column, kind in kinds.items() if column not in (*taken, *ids[:1])}
     usable: dict[str, Kind] = {column: kind for column, kind in kinds.items() if kind in (Kind.NUMBER, Kind.CATEGORY)}
     groups = _group_columns(table, usable)
+    rows = with_choice_columns(replace(rows, patient_column=next(iter(ids), None)), groups.values())
+    layout = outcome and propose_rows(rows, outcome, list(groups.values()), list(usable))
+    if outcome and layout:
+        rows, outcome = layout.rows, outcome.on(layout.rows)
+    numbers = [column for column, kind in usable.items() if kind == Kind.NUMBER]
+    categorical = _coded(table, [column for column in numbers if column not in groups.values()])
+    named = [column for name, column in groups.items() if name != "age"]
+    codes = propose_codes(rows, [column for column in (*numbers, *taken[1:]) if column not in (*categorical, *named)])
+    rows = without_codes(rows, codes)
     others = {column: kind for column, kind in usable.items() if column not in groups.values()}
-    excluded = propose_exclusions(rows, others, outcome)
+    excluded = layout_exclusions(layout, others) if layout else {}
+    excluded |= propose_exclusions(rows, {name: kind for name, kind in others.items() if name not in excluded}, outcome)
     features = {column: kind for column, kind in usable.items() if column not in excluded}
+    missing = {column: listed for column, listed in codes.items() if column not in excluded}
+    if outcome and outcome.unknown:
+        missing[outcome.column] = list(outcome.unknown)
     sections = [
         _comment(
             f"A draft, from {table.height:,} rows and {table.width:,} columns. "
             "Settle each TODO, then run `equiprog check` on it."
         ),
-        ["data:", *(f"  {key}: {_quoted(value)}" for key, value in data.items())],
+        ["data:", *(f"  {key}: {_quoted(value)}" for key, value in data.items()), *_missing(missing)],
         _outcome(outcome),
         _patient(table, ids),
+        [*_comment(f"TODO: confirm this. {layout.why}"), f"rows: {layout.setting}"] if layout else [],
         _groups(rows, groups, usable),
         _exclude(excluded, {column: kind for column, kind in kinds.items() if column not in usable}),
-        _categorical(table, [column for column, kind in others.items() if features.get(column) == Kind.NUMBER]),
+        _categorical([column for column in categorical if column in features]),
         _comment(
             "TODO: the model reads the rest. "
             f"Exclude any that is not yet known when the prediction is made: {_listed(features)}."
@@ -67,7 +84,7 @@ def draft_study(table: pl.DataFrame, data: dict[str, str], outcome_column: str |
 
 
 def _quoted(text: str) -> str:
-    if re.fullmatch(r"\w([\w./ -]*\w)?", text, re.ASCII) and text != "null":
+    if re.fullmatch(r"-\d+|\w([\w./ -]*\w)?", text, re.ASCII) and text != "null":
         return text
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).rstrip("\n")
 
@@ -78,6 +95,16 @@ def _listed(names: Iterable[str]) -> str:
 
 def _comment(text: str, indent: str = "") -> list[str]:
     return textwrap.wrap(text, 118, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+
+
+def _missing(codes: dict[str, list[str]]) -> Iterator[str]:
+    if codes:
+        yield from _comment(
+            "TODO: these look like codes for unknown. Move any real value to `accept: [column=value]`.",
+            "  ",
+        )
+        yield "  missing:"
+        yield from (f"    {_quoted(column)}: [{_listed(listed)}]" for column, listed in codes.items())
 
 
 def _outcome(outcome: OutcomeProposal | None) -> Iterator[str]:
@@ -97,7 +124,7 @@ def _outcome(outcome: OutcomeProposal | None) -> Iterator[str]:
     if outcome.positive:
         yield f"  positive: [{_listed(outcome.positive)}]"
     else:
-        yield f"  positive:  # TODO: list the values that are the event, of {_listed(outcome.labels.known_names)}."
+        yield f"  positive:  # TODO: list the values that are the event, of {_listed(outcome.classes)}."
     if outcome.may_compete:
         yield from _comment(
             f"TODO: of {_listed(outcome.may_compete)}, list the values that are a competing event, such as death of "
@@ -105,8 +132,12 @@ def _outcome(outcome: OutcomeProposal | None) -> Iterator[str]:
             "  ",
         )
         yield "  competing:"
-    if outcome.time:
-        yield f"  time: {_quoted(outcome.time)}  # Its name suggests follow-up, which differs between patients."
+    if time := outcome.time:
+        yield f"  time: {_quoted(time.column)}  # Its name suggests follow-up, which differs between patients."
+        if time.last_seen:
+            yield f"  last_seen: {_quoted(time.last_seen)}  # For the rows without the event, which lack that time."
+        elif time.only_for_events:
+            yield "  last_seen:  # TODO: rows without the event lack that time. Give how long they were followed."
         yield "  horizon:  # TODO: give the time by which the event counts, in that column's unit."
 
 
@@ -138,6 +169,11 @@ def _group_columns(table: pl.DataFrame, kinds: dict[str, Kind]) -> dict[str, str
             and column not in groups.values()
             and ((name == "age" and kind == Kind.NUMBER) or table.get_column(column).n_unique() <= MOST_GROUPS)
         ]
+        boxes = [field for field in checkboxes(table.columns) if re.search(pattern, name_words(field))]
+        if whole := [column for column in fitting if not any(column in answers(table, by) for by in (*boxes, name))]:
+            fitting = whole
+        elif fitting:
+            fitting = boxes or [name]
         if fitting:
             groups[name] = min(fitting, key=len)
     return groups
@@ -151,7 +187,9 @@ def _groups(rows: Rows, groups: dict[str, str], kinds: dict[str, Kind]) -> Itera
     yield "groups:"
     for name, column in groups.items():
         numbers = as_floats(rows.table.get_column(column)).drop_nulls().sort()
-        if name == "age" and kinds[column] == Kind.NUMBER and numbers.n_unique() > 2 * len(AGE_EDGES):
+        if column not in kinds:
+            yield from _choices(name, column, answers(rows.table.drop(column), column))
+        elif name == "age" and kinds[column] == Kind.NUMBER and numbers.n_unique() > 2 * len(AGE_EDGES):
             # The outermost bands must hold somebody, and an age of ">89" reaches the last.
             oldest = numbers[-1] + (len(numbers) < rows.table.get_column(column).count())
             edges = [edge for edge in AGE_EDGES if numbers[0] < edge <= oldest] or [numbers[len(numbers) // 2]]
@@ -162,6 +200,18 @@ def _groups(rows: Rows, groups: dict[str, str], kinds: dict[str, Kind]) -> Itera
             yield f"  {name}: {_quoted(column)}"
 
 
+def _choices(name: str, column: str, found: dict[str, pl.Series]) -> Iterator[str]:
+    yield from _comment(
+        f"{_quoted(column)} is spread over {len(found)} columns, which are read as one: {_listed(found)}. "
+        "A patient with several answers is in the group of that combination.",
+        "  ",
+    )
+    if any(as_floats(cells).count() for cells in found.values()):
+        yield f"  {name}: {{column: {_quoted(column)}, rename: {{}}}}  # TODO: name its options, as in {{1: a}}."
+    else:
+        yield f"  {name}: {_quoted(column)}"
+
+
 def _exclude(excluded: dict[str, str], unused: dict[str, Kind]) -> Iterator[str]:
     for kind in dict.fromkeys(unused.values()):
         columns = _listed(column for column in unused if unused[column] == kind)
@@ -170,13 +220,17 @@ def _exclude(excluded: dict[str, str], unused: dict[str, Kind]) -> Iterator[str]
     yield from (f"  - {_quoted(column)}  # {why}" for column, why in excluded.items())
 
 
-def _categorical(table: pl.DataFrame, numbers: list[str]) -> Iterator[str]:
+def _coded(table: pl.DataFrame, numbers: list[str]) -> list[str]:
     coded = []
     for column in numbers:
         text = table.get_column(column).cast(pl.String).str
         named = CODE_NAME.search(name_words(column)) and text.contains(r"^\d+(\.0)?$").all()
         if named or text.contains(r"^0\d").any():
             coded.append(column)
+    return coded
+
+
+def _categorical(coded: list[str]) -> Iterator[str]:
     if coded:
         yield "# TODO: by their names or their leading zeros, these numbers are codes. Remove any that is a quantity."
         yield f"categorical: [{_listed(coded)}]"

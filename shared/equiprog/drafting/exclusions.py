@@ -36,7 +36,7 @@ def propose_exclusions(rows: Rows, kinds: dict[str, Kind], outcome: OutcomePropo
             continue
         if suspect and suspect.suspicion == Suspicion.LEAK:
             reasons[column] = f"All but gives the outcome away, {suspect.how}."
-        elif outcome and outcome.time and kind == Kind.NUMBER and _correlated(rows, column, outcome.time):
+        elif outcome and outcome.time and kind == Kind.NUMBER and _correlated(rows, column, outcome.time.column):
             reasons[column] = "Another measure of the follow-up time."
         elif outcome and column in outcome.alternatives:
             reasons[column] = f"TODO: looks like another outcome. {UNLESS_KNOWN}"

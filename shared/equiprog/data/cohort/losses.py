@@ -32,7 +32,7 @@ def _lopsided(kept: Mask, side: Mask, other: Mask, ratio: float) -> bool:
 
 
 def complement_of(rows: Rows, column: str, lacking: Mask) -> str | None:
-    """The column of numbers that is filled where `column` is lacking, and seldom elsewhere or never later."""
+    """The column of numbers that is filled where `column` is lacking, and seldom elsewhere."""
     time = as_floats(rows.table.get_column(column)).to_numpy()
     for cells in rows.table.iter_columns():
         if cells.name != column and cells.has_nulls():
@@ -42,11 +42,21 @@ def complement_of(rows: Rows, column: str, lacking: Mask) -> str | None:
     return None
 
 
+def _timed(time: Floats, has_event: Mask) -> Mask:
+    """Some registries write 0 for the time to an event that has not happened."""
+    timed: Mask = ~np.isnan(time) & (has_event | (time != 0))
+    return timed
+
+
+def lacks_times(time: Floats, has_event: Mask, side: Mask, other: Mask) -> bool:
+    """Whether the rows of `side` have a time less than half as often as the `other` rows."""
+    return _lopsided(_timed(time, has_event), side, other, 0.5)
+
+
 def refuse_untimed(rows: Rows, outcome: Outcome, known: Mask, has_event: Mask, time: Floats) -> None:
     column, others = outcome.time or "", known & ~has_event
-    # Some registries write 0 for the time to an event that has not happened.
-    timed = ~np.isnan(time) & (has_event | (time != 0))
-    if _lopsided(timed, others, has_event, 0.5):
+    timed = _timed(time, has_event)
+    if lacks_times(time, has_event, others, has_event):
         other = complement_of(rows, column, others & ~timed)
         raise InputError(
             f"Follow-up time {column!r} is missing or 0 in {np.count_nonzero(others & ~timed):,} of the "
@@ -59,7 +69,7 @@ def refuse_untimed(rows: Rows, outcome: Outcome, known: Mask, has_event: Mask, t
             )
             + _way_on()
         )
-    if _lopsided(timed, has_event, others, 0.5):
+    if lacks_times(time, has_event, has_event, others):
         other = complement_of(rows, column, has_event & ~timed)
         raise InputError(
             f"Follow-up time {column!r} is missing in {np.count_nonzero(has_event & ~timed):,} of the "

@@ -18,10 +18,11 @@ def _in_brackets(values: Sequence[str]) -> str:
 
 def given(key: str, value: str | Sequence[str]) -> str:
     """`rows: merge`, or `--rows merge`."""
-    name = setting(key).strip("`")
     if is_option(key):
-        return f"`{name} {shlex.join([value] if isinstance(value, str) else value)}`"
-    return f"`{name}: {_in_yaml(value) if isinstance(value, str) else _in_brackets(value)}`"
+        return f"`{setting(key).strip('`')} {shlex.join([value] if isinstance(value, str) else value)}`"
+    section, _, name = key.rpartition(".")
+    written = f"`{name}: {_in_yaml(value) if isinstance(value, str) else _in_brackets(value)}`"
+    return f"{written} under `{section}`" if section else written
 
 
 def accepting(*entries: str) -> str:

@@ -44,6 +44,10 @@ def holds_dates(cells: pl.Series) -> bool:
     return len(dates) > 2 and kind_of(dates) == Kind.DATE
 
 
+def dates_as_labels(rows: Rows, column: str) -> Labels:
+    return Labels((~_real_dates(rows.table.get_column(column))).astype(np.int32), [A_DATE, NO_DATE])
+
+
 def read_status(rows: Rows, outcome: Outcome) -> Labels:
     """A column of dates has two labels, whatever it holds for those without the event."""
     column = outcome.status_column
@@ -57,13 +61,12 @@ def read_status(rows: Rows, outcome: Outcome) -> Labels:
                 "and a column of follow-up time."
             )
         return rows.labels(column)
-    dated = _real_dates(cells)
-    if (words := dated & ~cells.cast(pl.String).str.contains(r"\d\d").fill_null(False).to_numpy()).any():
+    if (words := _real_dates(cells) & ~cells.cast(pl.String).str.contains(r"\d\d").fill_null(False).to_numpy()).any():
         raise InputError(
             f"Outcome column {column!r} has something other than a date, a blank or a placeholder in "
             f"{rows.locate(words)}. Correct those cells, or leave the rows out with `drop_rows`."
         )
-    return Labels((~dated).astype(np.int32), [A_DATE, NO_DATE])
+    return dates_as_labels(rows, column)
 
 
 def unknown_labels(status: Labels) -> list[str]:
