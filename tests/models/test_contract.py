@@ -12,7 +12,10 @@ from equiprog.models.grid import read_grid
 from equiprog.models.registry import MODEL_KINDS, kind_name
 from tests.helpers.simulated_series import simulated_ward, ward_cohort
 
-every_kind = pytest.mark.parametrize("name", MODEL_KINDS)
+# The user's own estimator has no defaults and reads no series, so it has test_own_estimator.py.
+every_kind = pytest.mark.parametrize(
+    "name", [name for name, kind in MODEL_KINDS.items() if not kind.reads_raw_features]
+)
 
 
 @pytest.fixture(scope="module")

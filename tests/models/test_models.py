@@ -51,7 +51,9 @@ def written_out(training):
 
 
 @pytest.mark.parametrize("training", [COPIED, BLENDED])
-@pytest.mark.parametrize("kind", [name for name, kind in MODEL_KINDS.items() if not kind.reads_series])
+@pytest.mark.parametrize(
+    "kind", [name for name, kind in MODEL_KINDS.items() if not (kind.reads_series or kind.reads_raw_features)]
+)
 def test_every_kind_for_tables_learns_repeatably_and_is_stored_at_its_chosen_epoch(kind, training, tmp_path):
     store = DirectoryStore(tmp_path)
     for key in "first", "second":

@@ -5,6 +5,7 @@ from operator import or_
 from typing import TYPE_CHECKING, TypeAlias
 
 from equiprog.models.base import Predictor
+from equiprog.models.estimator.settings import EstimatorSettings
 from equiprog.models.kind import ModelKind
 from equiprog.models.lightgbm import LightGBMSettings
 from equiprog.models.logistic.settings import LogisticSettings
@@ -16,6 +17,7 @@ MODEL_KINDS: dict[str, type[ModelKind]] = {
     "lstm": LSTMSettings,
     "logistic": LogisticSettings,
     "lightgbm": LightGBMSettings,
+    "estimator": EstimatorSettings,
 }
 
 # pydantic needs the union to read and write each kind's own keys.

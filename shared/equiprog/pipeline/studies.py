@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from equiprog.config.study_file import checked_study, load_study
-from equiprog.data.readers.frames import FRAME, parquet_of
+from equiprog.data.readers.frames import FRAME, in_polars, parquet_of
 from equiprog.errors import InputError
 from equiprog.pipeline.devices import Choice
 from equiprog.pipeline.local import run_locally, run_on
@@ -109,4 +109,11 @@ def run_study(
     if checked.data.format != "table":
         raise InputError(f"A DataFrame is a table, and the study's format is {checked.data.format!r}.")
     checked = checked.model_copy(update={"data": checked.data.with_paths(lambda _: FRAME)})
+    if checked.cohort_settings().raw_features:
+        checked = checked.model_copy(update={"categorical": (*checked.categorical, *_category_columns(data))})
     return StudyOutput(Path(out), run_on(lambda: parquet_of(data), checked, Path(out), workers, device=device))
+
+
+def _category_columns(frame: Any) -> list[str]:
+    """The user's own estimator may tell these from text."""
+    return in_polars(frame[:0]).select(pl.selectors.categorical() | pl.selectors.enum()).columns
