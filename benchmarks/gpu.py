@@ -31,6 +31,7 @@ from equiprog.models.lstm.stacked import StackedLSTMs
 from equiprog.models.mlp.network import initial_weights
 from equiprog.models.mlp.predictor import MLP
 from equiprog.models.mlp.stacked import StackedMLPs
+from tests.helpers.padding import with_packed_batches
 from tests.helpers.peers import TorchLstm, TorchNetwork
 
 # A study's settings are pydantic models, of which the trainers read only these attributes.
@@ -129,7 +130,8 @@ def checks(device: str) -> Iterator[tuple[str, float, float]]:
             yield f"{name}: {against}", np.abs(ours - [run.callback for run in stacked(grid, other)]).max(), limit
         stored = [run.callback.last.scores(run.data.inputs)[run.data.validation_rows] for run in runs]
         yield f"{name}: the kernel's scores with the same weights", np.abs(ours[:, -1] - stored).max(), TOLERANCE
-        alone = [[epoch.scores for epoch in in_kernel(run)] for run in grid.runs()[::7]]
+        same_batches = [with_packed_batches(run) if grid.hours else run for run in grid.runs()[::7]]
+        alone = [[epoch.scores for epoch in in_kernel(run)] for run in same_batches]
         yield f"{name}: the kernel's own training", np.abs(ours - alone).max(), TOLERANCE
 
 

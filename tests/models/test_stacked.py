@@ -29,6 +29,7 @@ from equiprog.models.mlp import stacked as mlp
 from equiprog.models.mlp.network import initial_weights
 from equiprog.models.mlp.settings import MLPSettings
 from equiprog.models.trained import train
+from tests.helpers.padding import hours_run_per_true_hour, with_packed_batches
 from tests.helpers.peers import TorchLstm, TorchNetwork
 from tests.helpers.simulated_series import simulated_ward, ward_cohort
 from tests.models.test_kernel import table
@@ -186,8 +187,30 @@ def test_stacked_lstms_are_the_kernels_own_with_shuffling_and_dropout(hidden, ho
     for together, alone in zip(
         callbacks_after_training(series_runs(models, cohort)), series_runs(models, cohort), strict=True
     ):
-        train(alone)
+        train(with_packed_batches(alone))
         np.testing.assert_allclose(together.scores, alone.callback.scores, atol=1e-4)
+
+
+def test_uneven_stays_run_little_more_than_their_true_hours():
+    rows, series = simulated_ward(6000, hours=120)
+    series = replace(series, hours=stream().lognormal(2.5, 0.7, 6000).clip(1, 120).astype(int))
+    cohort = ward_cohort(rows, series)
+    data = (
+        TrainingData(cohort.inputs(nth % 3), cohort.training(nth % 3), np.arange(9), stream(), stream(nth))
+        for nth in range(9)
+    )
+    assert hours_run_per_true_hour([TrainingRun(LSTMSettings(), each, None) for each in data]) < 1.3
+
+
+def test_packing_keeps_every_stay_mixes_long_and_short_batches_and_leaves_even_stays_alone():
+    _, even = simulated_ward(203, hours=40)
+    order, uneven = stream().permutation(203), replace(even, hours=stream().integers(1, 41, 203))
+    assert (passes.Passes.over(even, np.arange(203)).packed(order, 8) == order).all()
+    packed = passes.Passes.over(uneven, np.arange(203)).packed(order, 8)
+    assert sorted(packed) == list(range(203))
+    hours = uneven.hours[packed[:200]].reshape(25, 8)
+    assert np.ptp(hours, axis=1).max() <= 4
+    assert all(np.ptp(hours[first : first + 3]) > 15 for first in range(23))
 
 
 def test_stacked_lstm_dropout_gives_torchs_mean_gradient():
@@ -293,7 +316,7 @@ def test_replaying_recorded_steps_gives_the_same_bits(kind, graphs, monkeypatch)
     for replayed, expected in zip(callbacks_after_training(KINDS[kind]()), plain, strict=True):
         np.testing.assert_array_equal(replayed.scores, expected.scores)
     assert max(graph.replays for graph in made) > 3
-    assert len(made) == 1 if kind == "mlp" else 1 < len(made) <= 5
+    assert len(made) == 1 if kind == "mlp" else 1 < len(made) <= 9
 
 
 def test_the_graphs_of_a_failed_stack_are_gone_before_the_next_records(graphs):

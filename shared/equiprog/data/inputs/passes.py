@@ -11,6 +11,8 @@ from equiprog.data.series import Series, runs
 
 # Passes are encoded about this many hours at a time, which the processor's cache holds until they are read.
 BUNDLE_STEPS = 4096
+# Its multiples' fractional parts spread evenly from 0 to 1, however many are taken.
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Bundle(NamedTuple):
@@ -44,6 +46,18 @@ class Passes:
     @property
     def hours(self) -> Integers:
         return self.row_hours[self.positions[self.bounds[1:] - 1]]
+
+    def packed(self, order: Integers, batch: int) -> Integers:
+        """Batches of passes that are alike in length, with long and short batches mixed. Equal ones keep their order.
+
+        The n-th batch comes from the same quantile of length, whatever the rows. So stacked models need little padding.
+        """
+        hours = self.hours[order]
+        if (hours == hours[:1]).all():
+            return order
+        quantiles, packed = (np.arange(len(order)) // batch * GOLDEN_RATIO) % 1, np.empty_like(order)
+        packed[np.argsort(quantiles, kind="stable")] = order[np.argsort(-hours, kind="stable")]
+        return packed
 
     def longest_first(self, order: Integers, batch: int) -> Integers:
         """The same batches, each sorted by its hours."""

@@ -11,6 +11,7 @@ from equiprog.arrays import Array, Float32Array, Floats, Integers
 from equiprog.data.inputs.passes import Passes
 from equiprog.data.inputs.sequences import Sequences
 from equiprog.data.series import Series
+from equiprog.kernels.layout import padded
 from equiprog.models.base import NetworkSettings
 from equiprog.models.callbacks import EpochCallback, TrainingRun
 from equiprog.models.gpu.inputs import DeviceSequences
@@ -21,6 +22,8 @@ from equiprog.models.lstm.stacked_layer import SavedTensors, StackedLayer
 
 # A recording holds about a dozen kernels for each of these hours, in each layer.
 HOURS_AT_ONCE = 256
+# Validation stays are read together while they have this share of the longest one's hours.
+ALIKE_IN_LENGTH = 0.8
 
 
 class _DevicePasses:
@@ -86,15 +89,17 @@ class StackedLSTMs(Stack):
 
     @property
     def _steps_at_once(self) -> int:
-        return HOURS_AT_ONCE // self._longest
+        # All the steps of a recording read as many hours as its longest.
+        return HOURS_AT_ONCE // self._longest if self._passes.hours[1:].min() == self._longest else 1
 
     def _hours(self, items: Integers) -> int:
-        """A power of two, so that stays of any length need few recordings."""
-        return min(self._longest, 1 << max(0, int(self._passes.hours[items].max()) - 1).bit_length())
+        """Rounded up to one of four lengths between two powers of two, so that stays need few recordings."""
+        hours = max(1, int(self._passes.hours[items].max()))
+        return min(self._longest, padded(hours, 1 << max(0, hours.bit_length() - 3)))
 
     def _draw(self, model: int, count: int, random: np.random.Generator) -> tuple[Integers, Integers]:
         passes = self._passes.by_model[model]
-        order, size = passes.longest_first(random.permutation(count), self._batch), passes.bundle_size(self._batch)
+        order, size = passes.packed(random.permutation(count), self._batch), passes.bundle_size(self._batch)
         bundle, first = np.divmod(np.arange(0, count, self._batch), size)
         seeds = random.integers(2**32, size=-(-count // size))[bundle]
         return order, seeds + first * self._draws_per_stay[model]
@@ -154,6 +159,7 @@ class StackedLSTMs(Stack):
         while order.size:
             hours = int(validation.hours[order[:, 0]].max())
             count = max(1, MOST_CELLS // (len(order) * hours * (self._fan_ins[0] + GATES * sum(self._fan_ins[1:]))))
+            count = min(count, int((validation.hours[order].max(0) >= ALIKE_IN_LENGTH * hours).sum()))
             items, waiting, order = waiting[:, :count], waiting[:, count:], order[:, count:]
             inputs = self._sequences.time_steps(validation.rows[items], hours)
             served = validation.served(items, hours)
