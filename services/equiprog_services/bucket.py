@@ -13,6 +13,8 @@ from xml.etree.ElementTree import ParseError
 
 import urllib3
 from minio import Minio
+from minio.credentials.credentials import Credentials
+from minio.credentials.providers import Provider
 from minio.deleteobjects import DeleteObject
 from minio.error import MinioException, S3Error
 
@@ -22,6 +24,10 @@ MISSING_CODES = ("NoSuchKey", "NoSuchBucket")
 # MinIO answers 429 at once when it has as many requests as its memory allows.
 NOT_READY = (429, 500, 502, 503, 504)
 RETRY_PAUSE = 0.25
+# AWS answers 409 to a conditional put that meets another write or a delete of its key, and asks for it to be repeated.
+CONFLICT_TRIES = 8
+# The most that AWS takes in one request, and the parts in which more is sent.
+LARGEST_PUT, PART_BYTES = 5 * 2**30, 64 * 2**20
 
 Result = TypeVar("Result")
 
@@ -30,15 +36,29 @@ class StoreUnreachable(RunError):
     """An outage: nothing is wrong with the request."""
 
 
+class _Account(Provider):
+    def __init__(self, provider: Provider) -> None:
+        self._provider = provider
+
+    def retrieve(self) -> Credentials:
+        try:
+            return self._provider.retrieve()
+        except (ValueError, KeyError, OSError):
+            raise RunError(
+                "AWS gave no credentials: none are in its variables or its credentials file, and no role answered. "
+                "See docs/services.md."
+            ) from None
+
+
 class BucketStore:
     """The client's connections do not survive a fork, so each process makes its own store."""
 
     def __init__(
         self,
         url: str,
-        access_key: str,
-        secret_key: str,
+        account: Provider,
         bucket: str,
+        region: str | None = None,
         ca_file: Path | None = None,
         timeout: float = 30,
         retry_seconds: float = 0,
@@ -49,21 +69,37 @@ class BucketStore:
         ca_certs = ca_file and str(ca_file)
         self._http = urllib3.PoolManager(timeout=timeout, maxsize=4, blocksize=2**20, ca_certs=ca_certs, retries=retry)
         secure = self._address.scheme == "https"
-        self._client = Minio(self._address.netloc, access_key, secret_key, secure=secure, http_client=self._http)
+        self._client = Minio(
+            self._address.netloc, credentials=_Account(account), secure=secure, region=region, http_client=self._http
+        )
 
     def put(self, key: str, content: bytes) -> bool:
-        def write() -> bool:
-            # The client has no conditional put of its own.
-            headers = {"If-None-Match": "*", "Content-Length": str(len(content))}
-            expected = HTTPStatus.OK, HTTPStatus.PRECONDITION_FAILED
-            return (
-                self._request("PUT", key, expected, body=io.BytesIO(content), headers=headers).status == HTTPStatus.OK
-            )
-
+        write = partial(self._put_in_parts if len(content) > LARGEST_PUT else self._put_if_absent, key, content)
         with suppress(KeyError):
             return self._call(f"write {key}", write)
         self._call("make its bucket", self._make_bucket)
         return self._call(f"write {key}", write)
+
+    def _put_if_absent(self, key: str, content: bytes) -> bool:
+        # The client has no conditional put of its own.
+        headers = {"If-None-Match": "*", "Content-Length": str(len(content))}
+        expected, tries = (HTTPStatus.OK, HTTPStatus.PRECONDITION_FAILED), 0
+        while True:
+            try:
+                response = self._request("PUT", key, expected, body=io.BytesIO(content), headers=headers)
+                return response.status == HTTPStatus.OK
+            except S3Error as error:
+                tries += 1
+                if error.code != "ConditionalRequestConflict" or tries == CONFLICT_TRIES:
+                    raise
+                time.sleep(RETRY_PAUSE * tries)
+
+    def _put_in_parts(self, key: str, content: bytes) -> bool:
+        """Two writers may both win. That does no harm, since a key is a hash of what decides the content."""
+        if self.has(key):
+            return False
+        self._client.put_object(self._bucket, key, io.BytesIO(content), len(content), part_size=PART_BYTES)
+        return True
 
     def get(self, key: str) -> bytes:
         return self._call(f"read {key}", lambda: self._client.get_object(self._bucket, key).read())

@@ -47,8 +47,9 @@ class Client:
         checksum, now = PreprocessJob.of(content, study).checksum, datetime.now(UTC)
         submission = Submission(id=new_id(), submitted=now, study=study.without_folder(), checksum=checksum)
         # Refuse what `run` would refuse, before any patient data leaves the machine.
-        job = submission.preprocess()
+        job, started = submission.preprocess(), time.perf_counter()
         plan_study(submission.study, job, read_cohort(content, job.settings))
+        submission = submission.model_copy(update={"reading_seconds": time.perf_counter() - started})
         self.workers()
         with self._redis.uploading(submission.id):
             self._upload(submission, content)

@@ -1,12 +1,14 @@
 """The commands that need Redis and MinIO. Their options are in `equiprog.cli.services`."""
 
 import json
+import signal
 import sys
 import time
 from argparse import Namespace
 from contextlib import ExitStack, closing
 
 from equiprog.cli.options import read_study
+from equiprog.errors import InputError, RunError
 from equiprog.pipeline.results_folder import ResultsFolder, print_summary
 from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.client import Client
@@ -14,13 +16,20 @@ from equiprog_services.worker.settings import ServiceSettings
 
 # Each poll costs the store three requests, so there are few while the end is far off.
 QUICKEST_POLL, SLOWEST_POLL = 0.1, 2.0
-BAR_STEPS = 100_000
 
 
 def serve(options: Namespace) -> None:
+    # Celery cannot stop a job there, and so could neither cancel one nor hand it back.
+    if not hasattr(signal, "SIGQUIT"):
+        raise RunError(
+            "The services cannot run on Windows itself. Start them with Docker Desktop or in WSL: "
+            "see docs/deployment.md. `run`, `submit` and the other commands work here."
+        )
+    if options.service == "coordinator" and options.exit_when_idle is not None:
+        raise InputError("`--exit-when-idle` is for workers. The coordinator must stay, to see new studies.")
     from equiprog_services.coordinator.serve import serve
 
-    sys.exit(serve(options.service, ServiceSettings.from_environment()))
+    sys.exit(serve(options.service, ServiceSettings.from_environment(), idle_seconds=options.exit_when_idle))
 
 
 def submit(options: Namespace) -> None:
@@ -58,10 +67,10 @@ def _wait(client: Client, study: str) -> None:
             except StoreUnreachable:
                 notes = ["the store cannot be reached"]
             else:
-                if train := status.stages.get("train"):
-                    share = status.share_trained
-                    bar = bar or stack.enter_context(closing(Progress(train.planned, BAR_STEPS, shown=True)))
-                    bar.show(train.planned - train.done, round(BAR_STEPS * (1 - share)))
+                if "report" in status.stages:
+                    share, train = status.share_done, status.stages.get("train")
+                    bar = bar or stack.enter_context(closing(Progress(train.planned if train else 0, shown=True)))
+                    bar.show({name: stage.planned - stage.done for name, stage in status.stages.items()}, share)
                 if status.ended:
                     return
                 notes = status.notes

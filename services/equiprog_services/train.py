@@ -16,11 +16,11 @@ from equiprog_services.worker.work import Handler
 _gpu_locks: list[filelock.BaseFileLock] = []
 
 
-def serve(settings: ServiceSettings, handler: Handler) -> int:
+def serve(settings: ServiceSettings, handler: Handler, idle_seconds: float | None = None) -> int:
     gpu = ""
     if settings.gpu_locks and settings.device in ("auto", "cuda"):
         gpu = os.environ["CUDA_VISIBLE_DEVICES"] = _claim_gpu(settings.gpu_locks)
-    return serve_jobs("train", settings, handler, find_device(settings.device), gpu)
+    return serve_jobs("train", settings, handler, find_device(settings.device), gpu, idle_seconds=idle_seconds)
 
 
 def _claim_gpu(locks: Path) -> str:

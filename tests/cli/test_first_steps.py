@@ -71,7 +71,7 @@ def test_check_counts_the_models_that_run_trains_and_writes_nothing(tmp_path, wr
     assert {path.name for path in tmp_path.iterdir()} == {"cohort.csv", "study.yaml"}
     printed = capsys.readouterr().out
     # In each of 3 folds, the original and DP with 3 units.
-    assert "Training 6 models on 1 worker should take under a minute." in printed
+    assert "With 6 models on 1 worker, the whole run should take about " in printed
     rows, events = map(int, re.search(r"Everyone: (\d+) rows, (\d+) events", printed).groups())
     assert (rows % 5, events % 5) == (0, 0)
     assert (rows, events) == pytest.approx((600, TABLE["died"].sum()), abs=5)
@@ -83,7 +83,7 @@ def test_check_counts_the_models_that_run_trains_and_writes_nothing(tmp_path, wr
 def test_check_expects_a_thousand_small_regressions_within_a_minute(tmp_path, write_study, capsys):
     settings = {"model": "logistic", "units": list(range(1, 401)), "targets": ["sex=male"]}
     assert main(["check", str(write_study(tmp_path, simulate_cohort(600), **settings)), "--workers", "1"]) == 0
-    assert "Training 1,200 models on 1 worker should take under a minute." in capsys.readouterr().out
+    assert "With 1,200 models on 1 worker, the whole run should take about " in capsys.readouterr().out
 
 
 def test_check_counts_patients_and_not_their_rows(tmp_path, write_study, capsys):

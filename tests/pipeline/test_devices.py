@@ -19,7 +19,7 @@ from equiprog.models.trained import FitManifest
 from equiprog.pipeline import devices, local
 from equiprog.pipeline.jobs import PreprocessJob, result_keys
 from equiprog.pipeline.plan import plan_study
-from equiprog.pipeline.schedule import Schedule, WorkerCapacity
+from equiprog.pipeline.schedule import Cost, Schedule, WorkerCapacity
 from equiprog.pipeline.stages import train
 from equiprog.pipeline.stages.preprocess import read_cohort
 from equiprog.store import artifacts
@@ -156,6 +156,11 @@ def gpu(monkeypatch):
         ("_has_gpu", lambda: False, "no NVIDIA GPU"),
         ("find_spec", lambda _: None, "pip install '.[gpu]'"),
         ("PROBE", "raise AssertionError('Torch not compiled with CUDA enabled')", "not compiled with CUDA"),
+        (
+            "PROBE",
+            r"raise OSError('CUDA error: no kernel image\nSearch for cudaErrorNoKernel')",
+            "GPU: CUDA error: no kernel image. See",
+        ),
     ],
 )
 def test_cuda_that_cannot_be_used_is_refused_or_passed_over(
@@ -167,6 +172,21 @@ def test_cuda_that_cannot_be_used_is_refused_or_passed_over(
     assert not out.exists()
     assert devices.find_device("auto") is None
     assert (words in caplog.text) == (name != "_has_gpu")
+
+
+@pytest.mark.parametrize(("start", "count"), [(0, 3), (100, 0), (None, 0)])
+def test_gpus_are_counted_by_the_driver(start, count, monkeypatch):
+    """A driver that starts and has three, one that finds no device, and none."""
+    driver = f"""
+import ctypes, types
+def load(name):
+    if {start} is None:
+        raise OSError(name)
+    return types.SimpleNamespace(cuInit=lambda _: {start}, cuDeviceGetCount=lambda to: setattr(to._obj, "value", 3))
+ctypes.CDLL = load
+"""
+    monkeypatch.setattr(devices, "COUNT", driver + devices.COUNT)
+    assert devices.gpu_count() == count
 
 
 @pytest.mark.parametrize(("worth", "narrowest", "stacked"), [(30, 2, False), (0, 10, False), (0, 9, True)])
@@ -200,21 +220,33 @@ def schedule(write_study, tmp_path):
     study = load_study(write_study(tmp_path, TABLE, targets=["sex=female"], methods=["dp", "crossfit"], **grid))
     job = PreprocessJob.of(content := study.data.path.read_bytes(), study)
     plan = plan_study(study, job, read_cohort(content, job.settings))
-    return Schedule(plan.experiments, [], [])
+    return Schedule([Cost(experiment, 1) for experiment in plan.experiments], [])
 
 
 def test_gpus_get_their_share_of_one_shape_from_many_folds_and_cores_the_trees_first(schedule):
-    capacity = WorkerCapacity(cores=16, gpus=2, narrowest=16)
+    capacity = WorkerCapacity(cores=8, gpus=2, narrowest=16)
     jobs = [capacity.take(schedule, "train", for_gpu=True) for _ in range(2)]
     for bundle in jobs:
         assert bundle.stacked
-        assert len(bundle.experiments) == 300 * 8 / (2 * 8 + 16)
+        assert len(bundle.experiments) == 300 * 4 / (2 * 4 + 8)
         assert (
             len({model.model for model in bundle.experiments}) == 1 < len({model.fold for model in bundle.experiments})
         )
     jobs += iter(lambda: capacity.take(schedule, "train"), None)
     assert [model.model.kind for job in jobs[2:] for model in job.experiments] == ["lightgbm"] * 50 + ["mlp"] * 150
     assert len({key for job in jobs for key in result_keys(job)}) == 350
+
+
+@pytest.mark.parametrize(("gpu_seconds", "width"), [(2.5, 100), (20, 23), (40, None), (200, None)])
+def test_a_gpus_share_follows_its_measured_pace(schedule, gpu_seconds, width):
+    """A core takes 0.5 s a network. With 100 in 2.5 s a GPU is 20 cores, and gets 20 / (20 + 20) of the 200 left."""
+    networks = [schedule.take_bundle(1 / 6, 16) for _ in range(2)]
+    keys = [key for bundle in networks for key in result_keys(bundle)]
+    schedule.time_job(keys, True, gpu_seconds)
+    schedule.time_job(keys[:1], False, 0.5)
+    schedule.record(keys)
+    job = WorkerCapacity(cores=20, gpus=1, narrowest=16).take(schedule, "train", for_gpu=True)
+    assert (len(job.experiments) if job.stacked else None) == width
 
 
 def test_bundles_that_fail_halve_until_the_kernel_takes_over(schedule):

@@ -13,12 +13,13 @@ from equiprog.errors import InputError
 from equiprog.evaluation.results import Evaluation
 from equiprog.explain.variables import Importance
 from equiprog.methods.registry import METHODS
+from equiprog.pipeline.costs import costs
 from equiprog.pipeline.jobs import PreprocessJob
 from equiprog.pipeline.local import run_locally
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.pool import execute
 from equiprog.pipeline.progress import print_estimate
-from equiprog.pipeline.schedule import Schedule
+from equiprog.pipeline.schedule import Cost, Schedule
 from equiprog.pipeline.stages.report import gather
 from equiprog.pipeline.workspace import Workspace
 from equiprog.report.summary import overview
@@ -50,7 +51,7 @@ def planned(table, series, **settings):
 def finish(folder, cohort, plan):
     workspace = Workspace(DirectoryStore(folder))
     artifacts.save(workspace.store, f"{plan.report.cohort}/cohort", cohort.manifest, cohort.arrays())
-    list(execute(Schedule(plan.experiments, plan.steps[:-1], []), folder, workspace, 1))
+    list(execute(Schedule(costs(plan, cohort)[:-1], []), folder, workspace, 1))
     return workspace
 
 
@@ -184,8 +185,10 @@ def test_an_hourly_study_names_the_hour_of_each_prediction(tmp_path):
     assert "Read hour by hour" in (tmp_path / "out" / "report.html").read_text()
 
 
-def test_only_a_long_study_prints_an_estimate(capsys):
-    print_estimate(40, 40, 2)
+def test_only_a_long_study_prints_an_estimate_which_counts_the_report_on_one_core(capsys):
+    _, plan = planned(*simulated_ward(60))
+    models = list(plan.experiments)[:2]
+    print_estimate(Schedule([Cost(model, 20) for model in models], []), 2)
     assert not capsys.readouterr().err
-    print_estimate(40, 1160, 2)
-    assert "Training 40 models on 2 workers should take roughly 10 minutes" in capsys.readouterr().err
+    print_estimate(Schedule([*(Cost(model, 420) for model in models), Cost(plan.report, 180)], []), 8)
+    assert "With 2 models on 2 workers, the whole run should take about 10 minutes" in capsys.readouterr().err

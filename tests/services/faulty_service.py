@@ -1,5 +1,6 @@
 """The real service, whose jobs can be held or killed through files in the folder `faults`."""
 
+import hashlib
 import os
 import signal
 import sys
@@ -35,6 +36,8 @@ def handle_with_faults(job, workspace):
             workspace.store.put(key, b"damaged")
         if (hold := FAULTS / f"hold-{name}").exists():
             (FAULTS / f"held-{os.getpid()}").touch()
+            if hold.read_text() == "in compiled code":
+                hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1)  # heeds no signal, and takes many minutes
             while hold.exists():
                 time.sleep(0.02)
         handle(part, workspace)
@@ -50,7 +53,15 @@ if __name__ == "__main__":
         from equiprog_services.coordinator import tracker
 
         tracker.plan_study = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    if os.environ.get("SPAWN"):
+        import billiard
+
+        billiard.set_start_method("spawn", force=True)  # as on macOS
+    if seconds := os.environ.get("SECONDS_PER_MODEL"):
+        from equiprog.pipeline import costs
+
+        costs.PER_MODEL = float(seconds)
     from equiprog_services.coordinator.serve import serve
     from equiprog_services.worker.settings import ServiceSettings
 
-    sys.exit(serve(sys.argv[1], ServiceSettings.from_environment(), handle_with_faults))
+    sys.exit(serve(sys.argv[1], ServiceSettings.from_environment(), handle_with_faults, *map(float, sys.argv[2:])))

@@ -1,15 +1,21 @@
 """One contract for both stores."""
 
+import json
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from minio.credentials import AssumeRoleProvider, StaticProvider
 
-from equiprog.errors import RunError
+from equiprog.errors import InputError, RunError
 from equiprog.store.directory import DirectoryStore
+from equiprog_services import bucket
 from equiprog_services.bucket import BucketStore, StoreUnreachable
 from equiprog_services.worker.messages import new_id
+from equiprog_services.worker.settings import ServiceSettings
 from tests.helpers.cluster import free_port
 
 
@@ -77,6 +83,29 @@ def test_wrong_credentials_are_not_an_outage(stack):
     assert not isinstance(raised.value, StoreUnreachable)
 
 
+@contextmanager
+def answering(answer, kind="application/xml"):
+    """A server of our own, whose `answer` gives each request's status and body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def reply(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, body = answer(self)
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_PUT = reply
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 @pytest.mark.parametrize(
     ("status", "kind", "body", "expected"),
     [
@@ -86,27 +115,87 @@ def test_wrong_credentials_are_not_an_outage(stack):
     ],
 )
 def test_a_busy_store_is_an_outage_and_a_web_page_is_no_store(status, kind, body, expected):
-    class Answering(BaseHTTPRequestHandler):
-        def answer(self):
-            # A proxy that limits uploads lets the question of the bucket's region through.
-            passed = status == 413 and self.command == "GET"
-            self.send_response(200 if passed else status)
-            self.send_header("Content-Type", kind)
-            self.end_headers()
-            self.wfile.write(b"<LocationConstraint/>" if passed else body)
+    def answer(request):
+        # A proxy that limits uploads lets the question of the bucket's region through.
+        return (200, b"<LocationConstraint/>") if status == 413 and request.command == "GET" else (status, body)
 
-        do_GET = do_PUT = answer
-
-    with HTTPServer(("127.0.0.1", 0), Answering) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            with pytest.raises(RunError) as raised:
-                BucketStore(f"http://127.0.0.1:{server.server_port}", "name", "password", "bucket").put("a", b"")
-        finally:
-            server.shutdown()
+    with answering(answer, kind) as url, pytest.raises(RunError) as raised:
+        BucketStore(url, StaticProvider("name", "password"), "bucket").put("a", b"")
     assert raised.type is expected
 
 
 def test_an_absent_server_is_an_outage(stack):
     with pytest.raises(StoreUnreachable, match="Cannot reach the store"):
         bucket_store(stack, s3_url=f"http://127.0.0.1:{free_port()}").has("a")
+
+
+@pytest.mark.parametrize(("last", "wins"), [(200, True), (412, False), (409, None)])
+def test_a_put_that_meets_a_conflict_is_repeated_and_signed_for_the_region(last, wins, monkeypatch):
+    monkeypatch.setattr(bucket, "RETRY_PAUSE", 0)
+    requests = []
+
+    def answer(request):
+        requests.append((request.command, request.headers["If-None-Match"], "%2Feu-west-2%2Fs3" in request.path))
+        status = 409 if len(requests) < 3 else last
+        return status, b"<Error><Code>ConditionalRequestConflict</Code></Error>" * (status == 409)
+
+    with answering(answer) as url:
+        store = BucketStore(url, StaticProvider("name", "password"), "bucket", "eu-west-2")
+        if wins is None:
+            with pytest.raises(RunError, match="ConditionalRequestConflict"):
+                store.put("a", b"content")
+        else:
+            assert store.put("a", b"content") is wins
+    assert requests == [("PUT", "*", True)] * (8 if wins is None else 3)
+
+
+def test_what_one_put_cannot_hold_goes_in_parts(stack, monkeypatch):
+    monkeypatch.setattr(bucket, "LARGEST_PUT", 2**20)
+    monkeypatch.setattr(bucket, "PART_BYTES", 5 * 2**20)
+    store, content = bucket_store(stack), bytes(range(256)) * 45_000
+    assert store.put("a/b", content)
+    assert not store.put("a/b", content[::-1])
+    assert store.get("a/b") == content
+    assert store._client.stat_object(store._bucket, "a/b").etag.endswith("-3")
+
+
+@pytest.fixture
+def temporary(stack):
+    """Credentials that MinIO's token service gives, and that are no good without their token."""
+    settings = stack.settings
+    keys = {"access_key": settings.s3_access_key, "secret_key": settings.s3_secret_key}
+    return AssumeRoleProvider(sts_endpoint=settings.s3_url, **keys).retrieve()
+
+
+def test_a_session_token_is_sent(stack, temporary):
+    keys = {"s3_access_key": temporary.access_key, "s3_secret_key": temporary.secret_key}
+    store = bucket_store(stack, **keys, s3_session_token=temporary.session_token)
+    assert store.put("a", b"content")
+    assert store.get("a") == b"content"
+    with pytest.raises(RunError, match=r"Token|AccessKey"):
+        bucket_store(stack, **keys).put("a", b"content")
+
+
+def test_a_role_gives_the_credentials_only_when_asked_for(stack, temporary, tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("AWS_", "EQUIPROG_"))]:
+        monkeypatch.delenv(name)
+    role = {"AccessKeyId": temporary.access_key, "SecretAccessKey": temporary.secret_key}
+    answers = [
+        (200, json.dumps(role | {"Token": temporary.session_token, "Expiration": "2100-01-01T00:00:00Z"}).encode())
+    ]
+    with answering(lambda _: answers[0]) as url:
+        # With this set, the client asks this address for the role, and no other.
+        monkeypatch.setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", url)
+        monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "absent"))
+        monkeypatch.setenv("EQUIPROG_REDIS_URL", str(stack.settings.redis_url))
+        monkeypatch.setenv("EQUIPROG_S3_URL", stack.settings.s3_url)
+        monkeypatch.setenv("EQUIPROG_S3_BUCKET", f"new-{new_id()}")
+        with pytest.raises(InputError, match="EQUIPROG_S3_ACCESS_KEY is not set"):
+            ServiceSettings.from_environment()
+        monkeypatch.setenv("EQUIPROG_S3_CREDENTIALS", "aws")
+        store = ServiceSettings.from_environment().store()
+        assert store.put("a", b"content")
+        assert store.keys("none") == []
+        answers[0] = 403, b""
+        with pytest.raises(RunError, match="AWS gave no credentials"):
+            ServiceSettings.from_environment().store().get("a")

@@ -4,57 +4,37 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count, permutations
+from itertools import permutations
 
 from equiprog.errors import RunError
-from equiprog.pipeline.jobs import WORK_VERSION, Service
+from equiprog.pipeline.jobs import SERVICES, WORK_VERSION, Service, result_keys
 from equiprog.pipeline.schedule import WorkerCapacity
 from equiprog.store import records
 from equiprog.store.artifacts import DamagedResult
 from equiprog.store.records import DamagedRecord, NewerFormat
 from equiprog_services.bucket import StoreUnreachable
-from equiprog_services.coordinator.tracker import Tracker
+from equiprog_services.coordinator.in_flight import InFlightJobs
+from equiprog_services.coordinator.metrics import Metrics
+from equiprog_services.coordinator.tracker import DIED, Tracker
 from equiprog_services.coordinator.uploads import UploadWatch
 from equiprog_services.worker.app import celery_app, send
 from equiprog_services.worker.ledger import FailedAttempt, Ledger
 from equiprog_services.worker.logs import log, log_failure
-from equiprog_services.worker.messages import QUEUES, Delivery, JobMessage, JobOutcome, Queue, new_id
+from equiprog_services.worker.messages import (
+    GPU_QUEUE,
+    LONG_JOB,
+    Delivery,
+    JobMessage,
+    JobOutcome,
+    Queue,
+    new_id,
+    queue_of,
+)
 from equiprog_services.worker.redis_state import RedisState
 from equiprog_services.worker.settings import ServiceSettings
 
-# One running and two queued: a worker never waits, and a new study never waits for long.
-# A bundle is not queued, since it would keep its many models from the workers that are free.
-SENT_PER_WORKER, SENT_PER_GPU = 3, 1
-TRAIN_QUEUES: tuple[Queue, Queue] = "train", "gpu"
-DIED = "Its process died, most likely for lack of memory."
+TRAIN_QUEUES = queue_of("train"), GPU_QUEUE
 KEEPS_DAMAGING = "Its stored result was damaged each time. Check the store's disks."
-
-
-class InFlightJobs:
-    def __init__(self, grace_seconds: float) -> None:
-        """`grace_seconds` covers the moment when a job has left its queue and is not yet leased."""
-        self.deliveries: dict[str, Delivery] = {}
-        self.count: Counter[Queue] = Counter()
-        self._grace_seconds = grace_seconds
-        self._lost_after: dict[str, float] = {}
-
-    def add(self, delivery: Delivery) -> None:
-        if delivery.id not in self.deliveries:
-            self.deliveries[delivery.id] = delivery
-            self._lost_after[delivery.id] = time.monotonic() + self._grace_seconds
-            self.count[delivery.queue] += 1
-
-    def remove(self, delivery: Delivery) -> None:
-        del self.deliveries[delivery.id], self._lost_after[delivery.id]
-        self.count[delivery.queue] -= 1
-
-    def lost(self, redis_state: RedisState) -> list[Delivery]:
-        """Those that are neither queued nor leased."""
-        deliveries, now = list(self.deliveries.values()), time.monotonic()
-        queued, leased = redis_state.queued(deliveries), redis_state.leased(deliveries)
-        # A job that was seen leased gets no grace.
-        self._lost_after |= dict.fromkeys(leased, now) | dict.fromkeys(queued, now + self._grace_seconds)
-        return [delivery for delivery in deliveries if now > self._lost_after[delivery.id]]
 
 
 class Dispatcher:
@@ -63,7 +43,7 @@ class Dispatcher:
     def __init__(self, settings: ServiceSettings, redis_state: RedisState) -> None:
         self._settings, self._redis, self._app = settings, redis_state, celery_app(settings)
         self._ledger = Ledger(settings.store(timeout=settings.lease_seconds / 3))
-        self._planner, self._turn = ThreadPoolExecutor(1), count(1)
+        self._planner, self.metrics = ThreadPoolExecutor(1), Metrics()
         self._workers: Counter[Queue] = Counter()
         self._narrowest = 1
         self.reset()
@@ -74,6 +54,8 @@ class Dispatcher:
         self.in_flight = InFlightJobs(grace_seconds=2 * self._settings.heartbeat_seconds)
         self._uploads = UploadWatch(self._ledger, self._redis, self._settings.lease_seconds)
         self._next_scan = 0.0
+        self._last_served: dict[Service, float] = dict.fromkeys(SERVICES, 0.0)
+        self.metrics.update([], [], [])
 
     def handle_events(self, events: list[JobOutcome | None]) -> None:
         """An event is a job's outcome, or None if a study changed. The cost depends on the events, not the plans."""
@@ -89,17 +71,24 @@ class Dispatcher:
                 self._plan(study, tracker)
             if tracker.finished:
                 self._publish_status(study, tracker)
-        for queue in QUEUES:
-            self._dispatch(queue)
+        for service in SERVICES:
+            self._dispatch(service)
+        # GPUs are served last, so that the cores have work before bundles take most of it.
+        self._dispatch("train", for_gpu=True)
+        for service in SERVICES:
+            self._dispatch(service, short=True)
 
     def tick(self, lost: list[Delivery]) -> None:
         """Find what sends no event: workers that came, went or died."""
-        workers = [worker for worker in self._redis.workers() if worker.version == WORK_VERSION]
+        workers = [worker for worker in self._redis.workers(helpers=True) if worker.version == WORK_VERSION]
         self._workers = Counter(worker.queue for worker in workers)
         self._narrowest = min(filter(None, (worker.narrowest_bundle for worker in workers)), default=1)
         for queue, other in permutations(TRAIN_QUEUES):
             if self.in_flight.count[queue] and self._workers[other] and not self._workers[queue]:
                 # Its jobs are then found lost, and batched again for the workers that there are.
+                self._redis.purge(queue)
+        for queue in (queue_of(service, short=True) for service in SERVICES):
+            if self.in_flight.count[queue] and not self._workers[queue]:
                 self._redis.purge(queue)
         for delivery in lost:
             if delivery.id in self.in_flight.deliveries:
@@ -107,6 +96,8 @@ class Dispatcher:
         for study, tracker in list(self._trackers.items()):
             tracker.most_workers = max(tracker.most_workers, sum(self._workers[queue] for queue in TRAIN_QUEUES))
             self._publish_status(study, tracker)
+        schedules = [tracker.schedule for tracker in self._trackers.values()]
+        self.metrics.update(schedules, self.in_flight.deliveries.values(), workers)
         self._uploads.cancel_abandoned()
 
     def _scan(self) -> None:
@@ -166,23 +157,38 @@ class Dispatcher:
         for delivery, study in shared:
             self._redis.share(delivery, study)
 
-    def _dispatch(self, queue: Queue) -> None:
-        service: Service = "train" if queue == "gpu" else queue
-        for_gpu = queue == "gpu"
-        gpus = self._workers["gpu"] if service == "train" else 0
-        capacity = WorkerCapacity(self._workers[service], gpus, self._narrowest)
-        while self.in_flight.count[queue] < (SENT_PER_GPU if for_gpu else SENT_PER_WORKER) * self._workers[queue]:
+    def _dispatch(self, service: Service, for_gpu: bool = False, short: bool = False) -> None:
+        """The study that has had the least of this service's time goes next."""
+        queue, gpus = queue_of(service, for_gpu, short), self._workers[GPU_QUEUE] if service == "train" else 0
+        capacity = WorkerCapacity(self._workers[queue_of(service)], gpus, self._narrowest)
+        while self.in_flight.has_room(queue, self._workers[queue]):
             ready = [study for study, tracker in self._trackers.items() if tracker.schedule.ready(service)]
+            if short:
+                ready = [study for study in ready if self._is_held_up(study, service)]
             if not ready:
                 return
-            study = min(ready, key=lambda study: self._trackers[study].last_turn[queue])
-            self._trackers[study].last_turn[queue] = next(self._turn)
-            if job := capacity.take(self._trackers[study].schedule, service, for_gpu):
-                message = JobMessage(id=new_id(), study=study, job=job, for_gpu=for_gpu)
-                delivery = message.delivery()
-                self.in_flight.add(delivery)
-                self._hold([delivery], list(self._trackers))
-                send(self._app, self._redis.queue_name(queue), message)
+            study = min(ready, key=lambda study: self._trackers[study].served[service])
+            tracker = self._trackers[study]
+            job = capacity.take(tracker.schedule, service, for_gpu)
+            if not job:
+                return
+            seconds = tracker.schedule.seconds(result_keys(job))
+            if not short:
+                # A study that was new or waiting has saved up no time.
+                self._last_served[service] = max(self._last_served[service], tracker.served[service])
+                tracker.served[service] = self._last_served[service] + seconds
+            message = JobMessage(id=new_id(), study=study, job=job, for_gpu=for_gpu, short=short, seconds=seconds)
+            delivery = message.delivery()
+            self.in_flight.add(delivery)
+            self._hold([delivery], list(self._trackers))
+            send(self._app, self._redis.queue_name(queue), message)
+
+    def _is_held_up(self, study: str, service: Service) -> bool:
+        """Its next job is short, and other studies have a long one for each of the service's workers."""
+        queues = TRAIN_QUEUES if service == "train" else [queue_of(service)]
+        long = [sent for sent in self.in_flight.deliveries.values() if sent.queue in queues and sent.seconds > LONG_JOB]
+        held_up = sum(sent.study != study for sent in long) >= sum(self._workers[queue] for queue in queues)
+        return held_up and self._trackers[study].schedule.next_seconds(service) <= LONG_JOB
 
     def _record_outcome(self, delivery: Delivery, outcome: JobOutcome | None) -> None:
         done, owner = bool(outcome and outcome.done), self._trackers.get(delivery.study)
@@ -198,10 +204,14 @@ class Dispatcher:
                 log.warning("%s failed as a bundle of %d, so bundles are halved", delivery, len(delivery.keys))
             elif cause and missing and owner:
                 # Results are made in order, so the first that is missing is the one to blame.
-                self._count_failure(owner, FailedAttempt(delivery_id=delivery.id, key=missing[0], cause=cause))
+                failure = FailedAttempt(delivery_id=delivery.id, key=missing[0], service=delivery.service, cause=cause)
+                self._count_failure(owner, failure)
                 log.warning("%s used an attempt%s", delivery, ": its process died" if died else "")
             self._ledger.close_attempt(delivery)
+            if cause and missing:
+                self.metrics.count_failure(delivery, died)
         if owner and outcome:
+            owner.schedule.time_job(delivery.keys, delivery.bundle, outcome.seconds)
             owner.seconds[delivery.service] += outcome.seconds
             owner.devices |= {outcome.device} - {""}
         self.in_flight.remove(delivery)

@@ -1,11 +1,9 @@
 """`equiprog serve`, and the coordinator's main loop. Of several coordinators, one leads and the others stand by."""
 
-import multiprocessing
 import signal
 import sys
 import time
 from collections.abc import Callable
-from multiprocessing.connection import Connection
 
 from kombu.exceptions import OperationalError
 from redis import RedisError
@@ -13,10 +11,10 @@ from redis import RedisError
 from equiprog.errors import RunError
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import Service
-from equiprog.pipeline.pool import exit_with_parent
 from equiprog_services import evaluate, explain, preprocess, train
 from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.worker.app import serve_jobs
+from equiprog_services.worker.child_service import ChildService
 from equiprog_services.worker.logs import OutageLog, log, start_logging
 from equiprog_services.worker.messages import new_id
 from equiprog_services.worker.redis_state import RedisState
@@ -26,8 +24,10 @@ from equiprog_services.worker.work import Handler
 WORKERS = {"preprocess": preprocess, "train": train, "evaluate": evaluate, "explain": explain}
 
 
-def serve(service: Service, settings: ServiceSettings, handler: Handler = handle) -> int:
-    """Run the service until it is told to stop, and return its exit status."""
+def serve(
+    service: Service, settings: ServiceSettings, handler: Handler = handle, idle_seconds: float | None = None
+) -> int:
+    """Run the service until it is told to stop or has been idle so long, and return its exit status."""
     start_logging()
     # The store must answer first. A worker that it refuses would fail every job, and one cut off would stall them.
     store, outages = settings.store(), OutageLog()
@@ -38,30 +38,20 @@ def serve(service: Service, settings: ServiceSettings, handler: Handler = handle
         except StoreUnreachable as error:
             outages.note(error)
             time.sleep(settings.tick_seconds)
-    start = _serve_coordinator if service == "coordinator" else WORKERS[service].serve
-    return start(settings, handler)
+    if service == "coordinator":
+        return _serve_coordinator(settings, handler)
+    return int(WORKERS[service].serve(settings, handler, idle_seconds=idle_seconds))
 
 
 def _serve_coordinator(settings: ServiceSettings, handler: Handler) -> int:
     # Reports are assembled in a process of their own, so that no study waits for another's charts.
-    context = multiprocessing.get_context("spawn")
-    child_pipe, parent_pipe = context.Pipe(duplex=False)
-    reporter = context.Process(target=_serve_reports, args=(child_pipe, settings, handler))
-    reporter.start()
+    reporter = ChildService(serve_jobs, "coordinator", settings, handler)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         _coordinate(settings, reporter.is_alive)
     finally:
-        reporter.terminate()
-        reporter.join(settings.heartbeat_seconds)
-        parent_pipe.close()
+        reporter.stop()
     raise RunError("The coordinator's report worker has stopped. Start the coordinator again.")
-
-
-def _serve_reports(parent_pipe: Connection, settings: ServiceSettings, handler: Handler) -> None:
-    exit_with_parent(parent_pipe)
-    start_logging()
-    serve_jobs("coordinator", settings.model_copy(update={"health_file": None}), handler)
 
 
 def _coordinate(settings: ServiceSettings, keep_running: Callable[[], bool]) -> None:
@@ -70,6 +60,8 @@ def _coordinate(settings: ServiceSettings, keep_running: Callable[[], bool]) -> 
 
     redis_state, token, outages = RedisState(settings), new_id(), OutageLog()
     dispatcher, next_tick, started, leading = Dispatcher(settings, redis_state), 0.0, False, False
+    if settings.metrics_port:
+        dispatcher.metrics.serve(settings.metrics_port)
     while keep_running():
         try:
             if time.monotonic() >= next_tick:

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from equiprog.errors import RunError
+from equiprog.pipeline.costs import costs
 from equiprog.pipeline.jobs import SERVICES, WORK_VERSION, Service
 from equiprog.pipeline.plan import Plan, plan_study
 from equiprog.pipeline.run_record import run_record, stage_name
-from equiprog.pipeline.schedule import Schedule
+from equiprog.pipeline.schedule import Cost, Schedule
 from equiprog.pipeline.workspace import Workspace
 from equiprog.report.files import ReportManifest
 from equiprog.store import artifacts
@@ -21,6 +22,7 @@ from equiprog_services.worker.status import Failure, StageProgress, State, Study
 ATTEMPTS = 3
 FAILURES_LISTED = 20
 PACE_SAMPLES = 60
+DIED = "Its process died, most likely for lack of memory."
 
 
 class Tracker:
@@ -28,14 +30,16 @@ class Tracker:
 
     def __init__(self, submission: Submission, ledger: Ledger) -> None:
         self.submission, self._ledger, self._preprocess = submission, ledger, submission.preprocess()
-        self.last_turn: Counter[str] = Counter()  # by queue
+        self._reading = Cost(self._preprocess, submission.reading_seconds)
+        self.served: dict[str, float] = defaultdict(float)  # estimated seconds that it has had, by service
         self.seconds: dict[str, float] = defaultdict(float)
         self.most_workers = self._models_to_train = 0
         self.devices: set[str] = set()
         self._causes: dict[str, dict[str, str]] = defaultdict(dict)  # by result and delivery
+        self._killed: Counter[str] = Counter()
         self._failed: dict[str, Failure] = {}
         self._aborted: Failure | None = None
-        self._pace: deque[tuple[float, int]] = deque(maxlen=PACE_SAMPLES)
+        self._pace: deque[tuple[float, float]] = deque(maxlen=PACE_SAMPLES)
         self.start_over()
         for failure in ledger.failures(submission.id):
             self.count_failure(failure)
@@ -45,7 +49,7 @@ class Tracker:
         stored = list(filter(self._ledger.store.has, [self._preprocess.key]))
         self._plan: Plan | None = None
         self.plan_future: Future[tuple[Plan, Schedule, int]] | None = None
-        self._set_schedule(Schedule({}, [self._preprocess], stored))
+        self._set_schedule(Schedule([self._reading], stored))
 
     def may_need(self, key: str) -> bool:
         return key.startswith(f"{self._preprocess.folder}/")
@@ -60,11 +64,12 @@ class Tracker:
         with self._ledger.planning(self.submission.id) as deaths:
             if deaths >= ATTEMPTS:
                 raise RunError(f"The coordinator died {deaths} times in planning it, most likely for lack of memory.")
-            plan = plan_study(self.submission.study, self._preprocess, Workspace(store).cohort(folder))
+            cohort = Workspace(store).cohort(folder)
+            plan = plan_study(self.submission.study, self._preprocess, cohort)
             if store.has(plan.report.key):
                 # No job will read these now, and `fetch` copies them for `export`.
                 artifacts.discard_damaged(store, plan.report.needs)
-            schedule = Schedule(plan.experiments, [self._preprocess, *plan.steps], store.keys(folder))
+            schedule = Schedule([self._reading, *costs(plan, cohort)], store.keys(folder))
         return plan, schedule, self._ledger.models_lacking_at_first(self.submission.id, schedule.models_to_train)
 
     def set_plan(self, plan: Plan, schedule: Schedule, models_lacking_at_first: int) -> None:
@@ -73,6 +78,7 @@ class Tracker:
 
     def _set_schedule(self, schedule: Schedule) -> None:
         self.schedule, self._failed = schedule, {}
+        self._seconds_to_train = schedule.seconds_by_service["train"]
         for key in self._causes:
             self._fail_if_out_of_attempts(key)
 
@@ -81,6 +87,8 @@ class Tracker:
         self._aborted = self._aborted or Failure(job=step, attempts=1, cause=cause)
 
     def count_failure(self, failure: FailedAttempt) -> None:
+        if failure.cause == DIED and failure.delivery_id not in self._causes[failure.key]:
+            self._killed[stage_name(failure.service)] += 1
         self._causes[failure.key][failure.delivery_id] = failure.cause
         self._fail_if_out_of_attempts(failure.key)
 
@@ -117,7 +125,11 @@ class Tracker:
                 "version": WORK_VERSION,
                 "stages": stages,
                 "models_trained": max(0, self._models_to_train - schedule.left["train"]),
-                "share_trained": 1 - schedule.samples_left / (schedule.samples_to_train or 1) if self._plan else 0,
+                "share_trained": 1 - schedule.seconds_by_service["train"] / (self._seconds_to_train or 1)
+                if self._plan
+                else 0,
+                "share_done": schedule.share_done if self._plan else 0,
+                "killed": dict(self._killed),
                 "seconds_left": self._seconds_left(),
                 "failures": list(islice(filter(None, [*self._failed.values(), self._aborted]), FAILURES_LISTED)),
                 "blocked": schedule.count_blocked_by(self._failed),
@@ -126,9 +138,9 @@ class Tracker:
         )
 
     def _seconds_left(self) -> float | None:
-        """Of training, at the pace of the last ticks, so that it follows workers as they come and go."""
-        left = self.schedule.samples_left
-        if not left:
+        """At the pace of the last ticks, so that it follows workers as they come and go."""
+        left = self.schedule.seconds_left
+        if self.schedule.finished or not self._plan:
             return None
         if not self._pace or self._pace[-1][1] != left:
             self._pace.append((time.monotonic(), left))

@@ -6,18 +6,24 @@ import os
 os.environ["REMAP_SIGTERM"] = "SIGQUIT"
 
 import socket
+import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
-from celery import Celery, signals
+from billiard.exceptions import WorkerLostError
+from celery import Celery, current_app, shared_task, signals
+from celery.worker import state
+from pydantic import ValidationError
 from redis import RedisError
 
 from equiprog.pipeline.devices import Device
 from equiprog.pipeline.jobs import WORK_VERSION, Service
-from equiprog_services.worker.logs import log
-from equiprog_services.worker.messages import Heartbeat, JobMessage
+from equiprog_services.worker.logs import log, start_logging
+from equiprog_services.worker.messages import LONG_JOB, Heartbeat, JobMessage
 from equiprog_services.worker.redis_state import RedisState
 from equiprog_services.worker.settings import ServiceSettings
+from equiprog_services.worker.short_jobs import ShortJobHelper
 from equiprog_services.worker.work import Handler, Worker
 
 TASK = "equiprog.work"
@@ -38,6 +44,10 @@ def celery_app(settings: ServiceSettings) -> Celery:
         worker_prefetch_multiplier=1,
         worker_disable_prefetch=True,
         worker_enable_remote_control=False,
+        worker_lost_wait=1,
+        # On macOS the job's process is spawned, and has only what it imports and what these settings carry.
+        imports=[__name__],
+        worker_proc_alive_timeout=60,
         worker_cancel_long_running_tasks_on_connection_loss=False,
     )
     return app
@@ -45,35 +55,84 @@ def celery_app(settings: ServiceSettings) -> Celery:
 
 def send(app: Celery, queue: str, message: JobMessage) -> None:
     # Celery logs `argsrepr`, and a study's settings may name patients to leave out.
-    app.send_task(TASK, [message.model_dump_json()], task_id=message.id, queue=queue, argsrepr="()")
+    headers = {"long": message.seconds > LONG_JOB}
+    app.send_task(TASK, [message.model_dump_json()], task_id=message.id, queue=queue, argsrepr="()", headers=headers)
+
+
+@cache
+def _worker() -> Worker:
+    """Its threads and connections are made in the job's process."""
+    start_logging()
+    return Worker(*current_app.conf["equiprog_worker"])
+
+
+@shared_task(name=TASK, bind=True)
+def _work(task: Any, body: str) -> None:
+    _worker().receive(str(task.request.id), body)
+
+
+signals.worker_process_init.connect(lambda **_: _worker(), weak=False)
+# Celery leaves logging alone once asked to.
+signals.setup_logging.connect(lambda **_: None, weak=False)
 
 
 def serve_jobs(
-    service: Service, settings: ServiceSettings, handler: Handler, device: Device | None = None, gpu: str = ""
+    service: Service,
+    settings: ServiceSettings,
+    handler: Handler,
+    device: Device | None = None,
+    gpu: str = "",
+    idle_seconds: float | None = None,
+    short: bool = False,
 ) -> int:
-    """Run the jobs of the service's queue, one at a time, until told to stop. Returns the exit status."""
-    heartbeat = Heartbeat(name=f"{socket.gethostname()}-{os.getpid()}", service=service, version=WORK_VERSION, gpu=gpu)
+    """Run the jobs of the service's queue, one at a time, until told to stop or idle. Returns the exit status."""
+    name = f"{socket.gethostname()}-{os.getpid()}"
+    heartbeat = Heartbeat(name=name, service=service, version=WORK_VERSION, gpu=gpu, short=short)
     if device:
         heartbeat = heartbeat.model_copy(update={"device": device.name, "narrowest_bundle": device.narrowest})
     app, redis_state = celery_app(settings), RedisState(settings)
+    app.conf["equiprog_worker"] = settings, heartbeat, handler, device
+    helper = ShortJobHelper(partial(serve_jobs, short=True), service, settings, handler)
+    last_busy = time.monotonic()
 
-    @cache
-    def worker() -> Worker:
-        return Worker(settings, heartbeat, handler, device)
+    def on_job(request: Any, **_: Any) -> None:
+        nonlocal last_busy
+        last_busy = time.monotonic()
+        helper.follow(long_job=bool(request.request_dict.get("long")))
 
-    @app.task(name=TASK)
-    def work(body: str) -> None:
-        worker().receive(str(work.request.id), body)
+    def look_around() -> None:
+        nonlocal last_busy
+        for request in list(state.active_requests):
+            on_job(request)
+        helper.follow(long_job=False)
+        if idle_seconds is not None and time.monotonic() - last_busy > idle_seconds and state.should_stop is None:
+            log.info("Stopping, after %g s without a job", idle_seconds)
+            state.should_stop = 0  # type: ignore[assignment]  # the exit status
 
-    # The worker's threads and connections are made after the fork. Celery leaves logging alone once asked to.
-    signals.worker_process_init.connect(lambda **_: worker(), weak=False)
-    signals.setup_logging.connect(lambda **_: None, weak=False)
-    log.info("Serving %s jobs on %s as %s, version %s", service, heartbeat.device, heartbeat.name, WORK_VERSION)
+    def on_ready(sender: Any, **_: Any) -> None:
+        nonlocal last_busy
+        last_busy = time.monotonic()
+        sender.controller.timer.call_repeatedly(settings.tick_seconds, look_around)
+
+    signals.task_received.connect(on_job, weak=False)
+    signals.worker_ready.connect(on_ready, weak=False)
+    signals.task_failure.connect(partial(_end_lease_of_dead_job, redis_state), weak=False)
+    jobs = f"short {service} jobs" if short else f"{service} jobs"
+    log.info("Serving %s on %s as %s, version %s", jobs, heartbeat.device, heartbeat.name, WORK_VERSION)
     options = {"quiet": True, "without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     consumer = app.Worker(hostname=heartbeat.name, queues=[redis_state.queue_name(heartbeat.queue)], **options)
     try:
         consumer.start()
     finally:
+        helper.stop()
         with suppress(RedisError):
             redis_state.remove_worker(heartbeat.name)
     return int(consumer.exitcode or 0)
+
+
+def _end_lease_of_dead_job(redis_state: RedisState, exception: Exception, args: list[str], **_: Any) -> None:
+    """The coordinator then counts the death at its next tick. A process that ended itself has left an outcome."""
+    with suppress(ValidationError, RedisError):
+        delivery = JobMessage.model_validate_json(args[0]).delivery()
+        if isinstance(exception, WorkerLostError) and not redis_state.unfinished_outcome(delivery):
+            redis_state.end_lease(delivery)

@@ -17,7 +17,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import AwareDatetime, ConfigDict, Field
 
 from equiprog.config.study import StoredStudy
-from equiprog.pipeline.jobs import Checksum, Message, PreprocessJob, source_key
+from equiprog.pipeline.jobs import Checksum, Message, PreprocessJob, Service, source_key
 from equiprog.store import Store, records
 from equiprog.store.records import DamagedRecord
 from equiprog_services.worker.messages import Delivery, Id, new_id
@@ -38,6 +38,7 @@ class Submission(Record):
     submitted: AwareDatetime
     study: StoredStudy
     checksum: Checksum
+    reading_seconds: float = 0  # that its cohort took to read where it was submitted
 
     def preprocess(self) -> PreprocessJob:
         return PreprocessJob(checksum=self.checksum, settings=self.study.cohort_settings())
@@ -57,6 +58,7 @@ class Attempt(Record):
 class FailedAttempt(Record):
     delivery_id: Annotated[Id, Field(alias="ticket")]
     key: str  # the result that it was making
+    service: Service = "train"
     cause: str
 
 

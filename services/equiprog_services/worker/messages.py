@@ -1,7 +1,7 @@
 """What the coordinator and the workers tell each other. None of it is patient data."""
 
 import secrets
-from typing import Annotated, Literal
+from typing import Annotated, NewType
 
 from pydantic import Field
 
@@ -11,9 +11,18 @@ ID_PATTERN = r"^[0-9a-f]{12}$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 
 # Each service has a queue. Train workers that have the stacked trainer share another.
-Queue = Service | Literal["gpu"]
-# GPUs are served last, so that the cores have work before bundles take most of it.
-QUEUES: tuple[Queue, ...] = (*SERVICES, "gpu")
+# And each service has one for short jobs, which `short_jobs.py` serves while its workers have long ones.
+Queue = NewType("Queue", str)
+GPU_QUEUE = Queue("gpu")
+# In estimated seconds: a job that takes longer is not waited for.
+LONG_JOB = 5.0
+
+
+def queue_of(service: Service, for_gpu: bool = False, short: bool = False) -> Queue:
+    return GPU_QUEUE if for_gpu else Queue(f"{service}-short" if short else service)
+
+
+QUEUES = (*(queue_of(service, short=short) for short in (False, True) for service in SERVICES), GPU_QUEUE)
 
 
 def new_id() -> str:
@@ -29,10 +38,12 @@ class Delivery(Message):
     keys: tuple[str, ...]  # of its results, in the order in which they are made
     for_gpu: bool = False
     bundle: bool = False
+    short: bool = False  # it went to the queue for short jobs
+    seconds: float = 0  # an estimate, for one core
 
     @property
     def queue(self) -> Queue:
-        return "gpu" if self.for_gpu else self.service
+        return queue_of(self.service, self.for_gpu, self.short)
 
     @property
     def data_folder(self) -> str:
@@ -54,10 +65,12 @@ class JobMessage(Message):
     study: Id
     job: Annotated[Job, Field(discriminator="kind")]
     for_gpu: bool = False
+    short: bool = False
+    seconds: float = 0
 
     def delivery(self) -> Delivery:
-        service, keys, bundle = self.job.service, tuple(result_keys(self.job)), is_bundle(self.job)
-        return Delivery(id=self.id, study=self.study, service=service, keys=keys, for_gpu=self.for_gpu, bundle=bundle)
+        keys, sent = tuple(result_keys(self.job)), self.model_dump(exclude={"job"})
+        return Delivery(service=self.job.service, keys=keys, bundle=is_bundle(self.job), **sent)
 
 
 class JobOutcome(Message):
@@ -81,7 +94,8 @@ class Heartbeat(Message):
     device: str = "cpu"
     narrowest_bundle: int = 0  # that it takes, if it has the stacked trainer
     doing: str = ""
+    short: Annotated[bool, Field(exclude_if=lambda short: not short)] = False  # a worker's helper, which is not listed
 
     @property
     def queue(self) -> Queue:
-        return "gpu" if self.narrowest_bundle else self.service
+        return queue_of(self.service, bool(self.narrowest_bundle), self.short)

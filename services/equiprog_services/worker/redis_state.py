@@ -59,6 +59,10 @@ class RedisState:
         name = self._name("lease", delivery.lease)
         return Lock(self._redis, name, self._lease_seconds, blocking=False, thread_local=False)
 
+    def end_lease(self, delivery: Delivery) -> None:
+        """Of a job whose process has died, so that no one waits for it to run out."""
+        self._redis.delete(self._name("lease", delivery.lease))
+
     def leased(self, deliveries: Sequence[Delivery]) -> set[str]:
         holders = self._get_all([self._name("lease", delivery.lease) for delivery in deliveries])
         return {delivery.id for delivery, holder in zip(deliveries, holders, strict=True) if holder}
@@ -141,11 +145,12 @@ class RedisState:
     def remove_worker(self, worker: str) -> None:
         self._redis.delete(self._name("worker", worker))
 
-    def workers(self) -> list[Heartbeat]:
+    def workers(self, helpers: bool = False) -> list[Heartbeat]:
         found = []
         for text in filter(None, self._get_all(self._find("worker", "*"))):
             with suppress(ValidationError):
                 found.append(Heartbeat.model_validate_json(text, extra="ignore"))
+        found = [worker for worker in found if helpers or not worker.short]
         return sorted(found, key=lambda worker: (SERVICES.index(worker.service), worker.name))
 
     # Each running study's status, as JSON

@@ -3,9 +3,22 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AnyUrl, BaseModel, ConfigDict, Field, FilePath, UrlConstraints, ValidationError, field_validator
+import urllib3
+from minio.credentials import providers
+from pydantic import (
+    AnyUrl,
+    BaseModel,
+    ConfigDict,
+    Field,
+    FilePath,
+    UrlConstraints,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_core import PydanticKnownError
 
 from equiprog.errors import InputError
 from equiprog.files import read_file
@@ -18,13 +31,17 @@ class ServiceSettings(BaseModel):
 
     redis_url: Annotated[AnyUrl, UrlConstraints(allowed_schemes=["redis", "rediss"]), Field(repr=False)]
     s3_url: Annotated[str, Field(pattern=r"^https?://[^/@?\s]+/?$")]
-    s3_access_key: Annotated[str, Field(repr=False)]
-    s3_secret_key: Annotated[str, Field(repr=False)]
+    s3_credentials: Literal["keys", "aws"] = "keys"
+    s3_access_key: Annotated[str, Field(repr=False, validate_default=True)] = ""
+    s3_secret_key: Annotated[str, Field(repr=False, validate_default=True)] = ""
+    s3_session_token: Annotated[str | None, Field(repr=False)] = None
+    s3_region: Annotated[str | None, Field(pattern=r"^[A-Za-z0-9_-]+$")] = None
     s3_bucket: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")] = "equiprog"
     ca_file: FilePath | None = None
     lease_seconds: Annotated[float, Field(gt=0)] = 30
     tick_seconds: Annotated[float, Field(gt=0)] = 1
     health_file: Path | None = None
+    metrics_port: Annotated[int | None, Field(ge=1, le=65535)] = None
     device: Choice = "auto"
     gpu_locks: Path | None = None
 
@@ -33,6 +50,13 @@ class ServiceSettings(BaseModel):
     def _is_an_address(cls, url: str) -> str:
         AnyUrl(url)
         return url
+
+    @field_validator("s3_access_key", "s3_secret_key")
+    @classmethod
+    def _is_given(cls, key: str, info: ValidationInfo) -> str:
+        if not key and info.data.get("s3_credentials") == "keys":
+            raise PydanticKnownError("missing")
+        return key
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -68,5 +92,13 @@ class ServiceSettings(BaseModel):
                 self.health_file.touch()
 
     def store(self, timeout: float | None = None, retry_seconds: float = 0) -> BucketStore:
-        server = self.s3_url, self.s3_access_key, self.s3_secret_key, self.s3_bucket, self.ca_file
-        return BucketStore(*server, timeout or self.lease_seconds, retry_seconds)
+        timeout = timeout or self.lease_seconds
+        server = self.s3_url, self._account(timeout), self.s3_bucket, self.s3_region, self.ca_file
+        return BucketStore(*server, timeout, retry_seconds)
+
+    def _account(self, timeout: float) -> providers.Provider:
+        if self.s3_credentials == "keys":
+            return providers.StaticProvider(self.s3_access_key, self.s3_secret_key, self.s3_session_token)
+        http = urllib3.PoolManager(timeout=timeout, retries=1)
+        role = providers.IamAwsProvider(http_client=http, region=self.s3_region)
+        return providers.ChainedProvider([providers.EnvAWSProvider(), providers.AWSConfigProvider(), role])

@@ -33,7 +33,9 @@ class StudyStatus(Message):
     stages: dict[str, StageProgress] = {}
     models_trained: int = 0  # since it was submitted; the others were found in the store
     share_trained: float = 0  # of the training that it lacked, by cost
+    share_done: float = 0  # of all the work that it lacked
     seconds_left: float | None = None
+    killed: dict[str, int] = {}  # how often a job's process has died, by stage
     failures: list[Failure] = []
     blocked: int = 0  # jobs that cannot run because one that they need has failed
     needs: list[Service] = []  # the services that have work from it now
@@ -47,7 +49,7 @@ class StudyStatus(Message):
         return self.model_copy(update={"state": state, "seconds_left": None, "needs": [], "notes": []})
 
     def with_notes(self, workers: Sequence[Heartbeat]) -> "StudyStatus":
-        """A copy whose notes name the services that the study is waiting for."""
+        """A copy whose notes name the services that the study is waiting for, and those whose jobs are being killed."""
         notes = []
         for service in dict.fromkeys(["coordinator", *self.needs]):
             name = service if service == "coordinator" else f"{service} worker"
@@ -56,6 +58,10 @@ class StudyStatus(Message):
                 notes.append(f"no {name} is running")
             elif self.version and self.version not in versions:
                 notes.append(f"no {name} of version {self.version} is running, only of version {', '.join(versions)}")
+        for stage, count in self.killed.items():
+            if self.stages.get(stage) and self.stages[stage].done < self.stages[stage].planned:
+                times = "once" if count == 1 else f"{count:,} times"
+                notes.append(f"a job of the {stage} stage was killed {times}, most likely for lack of memory")
         return self.model_copy(update={"notes": notes})
 
     def headline(self) -> str:

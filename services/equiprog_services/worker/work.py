@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ class Worker:
         self._ledger = Ledger(settings.store(retry_seconds=STORE_WAIT * settings.lease_seconds))
         self._workspace = Workspace(self._ledger.store, CACHE_LIFE * settings.lease_seconds, device)
         self._running: _RunningJob | None = None
-        self._running_lock = threading.Lock()
+        self._running_lock, self._job_thread = threading.Lock(), ThreadPoolExecutor(1)
         threading.Thread(target=self._heartbeat_loop, daemon=True).start()
 
     def receive(self, message_id: str, body: str) -> None:
@@ -104,7 +105,8 @@ class Worker:
         self._ledger.open_attempt(delivery)
         started = time.perf_counter()
         try:
-            self._handler(job, self._workspace)
+            # In a thread, since compiled code heeds no signal, and a worker that is stopped must hand back at once.
+            self._job_thread.submit(self._handler, job, self._workspace).result()
         except StoreUnreachable:
             raise
         except DamagedResult as error:

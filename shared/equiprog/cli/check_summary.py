@@ -1,5 +1,6 @@
 """What `equiprog check` prints, by section. Its counts are as the report's, since such output is often passed on."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,6 +12,7 @@ from equiprog.data.readers.registry import gather
 from equiprog.disclosure.composition import Composition
 from equiprog.disclosure.rounding import Rounding
 from equiprog.drafting.exclusions import suggests_hindsight
+from equiprog.pipeline.costs import costs
 from equiprog.pipeline.jobs import PreprocessJob
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.progress import estimate
@@ -19,16 +21,18 @@ from equiprog.pipeline.stages.preprocess import read_with_doubts
 
 
 def summarise(study: Study, workers: int) -> dict[str, Iterable[str]]:
+    started = time.perf_counter()
     content, settings = gather(study.data), study.cohort_settings()
     cohort, suspects = read_with_doubts(content, settings)
+    reading_seconds = time.perf_counter() - started
     plan = plan_study(study, PreprocessJob.of(content, study), cohort)
-    schedule = Schedule(plan.experiments, plan.steps, ())
+    schedule = Schedule(costs(plan, cohort), ())
     splits = "folds" if cohort.manifest.cross_validated else "times"
     training = [
         f"Methods: {', '.join(study.methods)}",
         f"Targets: {', '.join(repr(target.name) for target in plan.report.targets) or 'none'}",
         f"Protocol: {study.protocol.kind}, {cohort.manifest.folds} {splits}",
-        estimate(schedule.models_to_train, schedule.samples_to_train * plan.seconds_per_sample, workers),
+        estimate(schedule, workers, reading_seconds),
     ]
     rounding = Rounding.of(cohort, study.min_cell)
     return {

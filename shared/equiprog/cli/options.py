@@ -30,7 +30,7 @@ def add_out(parser: ArgumentParser) -> None:
 def add_workers(parser: ArgumentParser) -> None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     text = "processes to train in (default: one a core)"
-    parser.add_argument("--workers", type=_count, default=cores, metavar="N", help=text)
+    parser.add_argument("--workers", type=count, default=cores, metavar="N", help=text)
 
 
 def add_local_run(parser: ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def add_local_run(parser: ArgumentParser) -> None:
     parser.add_argument("--device", choices=DEVICES, default="auto", help=text)
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError("give a whole number from 1 up")
     return int(text)

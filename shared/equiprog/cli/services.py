@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from equiprog.cli.options import add_out, add_study
+from equiprog.cli.options import add_out, add_study, count
 from equiprog.errors import RunError
 
 
@@ -24,6 +24,8 @@ def add_options(parser: ArgumentParser) -> None:
         parser.add_argument("--json", action="store_true", help="print JSON")
     if name == "serve":
         parser.add_argument("service", choices=("coordinator", "preprocess", "train", "evaluate", "explain"))
+        text = "stop, with exit status 0, after so long without a job"
+        parser.add_argument("--exit-when-idle", type=count, metavar="SECONDS", help=text)
 
 
 def run(options: Namespace) -> None:

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from equiprog.errors import InputError
@@ -16,6 +15,18 @@ CHOICES: tuple[Choice, ...] = get_args(Choice)
 NARROWEST_STACK = 16
 # It runs a kernel, since torch may see a GPU that it was not built for.
 PROBE = "import torch; torch.ones(1, device='cuda').add_(1).item(); print(torch.cuda.get_device_name())"
+# The first line of torch's error is the cause, and the others are advice on debugging.
+REPORT_CAUSE = """
+import sys
+sys.excepthook = lambda kind, error, _: print(str(error).strip().partition("\\n")[0] or kind.__name__)
+"""
+# The driver is asked, since a host that has just booted has no files in /dev yet, and WSL has one for any graphics.
+COUNT = """
+import ctypes, sys
+driver, count = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"), ctypes.c_int()
+driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+print(count.value)
+"""
 
 log = logging.getLogger("equiprog")
 
@@ -34,7 +45,7 @@ class Device(NamedTuple):
 
 
 def find_device(choice: Choice) -> Device | None:
-    """None stands for the kernel alone. Where there is no GPU, this costs nothing."""
+    """None stands for the kernel alone. Where there is no GPU, torch is not imported."""
     if choice not in CHOICES:
         raise InputError(f"The device is {choice!r}. Choose from {', '.join(CHOICES)}.")
     if choice == "stacked-cpu":
@@ -51,12 +62,17 @@ def find_device(choice: Choice) -> Device | None:
 
 
 def gpu_count() -> int:
-    # WSL shows one file, however many there are.
-    return len(list(Path("/dev").glob("nvidia[0-9]*"))) or int(Path("/dev/dxg").exists())
+    answer = _ask(COUNT)
+    return 0 if answer.returncode else int(answer.stdout)
+
+
+def _ask(program: str) -> "subprocess.CompletedProcess[str]":
+    """In a process of its own: one that has used CUDA cannot fork a worker that does."""
+    return subprocess.run([sys.executable, "-P", "-c", REPORT_CAUSE + program], capture_output=True, text=True)
 
 
 def _has_gpu() -> bool:
-    return gpu_count() > 0 and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+    return os.environ.get("CUDA_VISIBLE_DEVICES") != "" and gpu_count() > 0
 
 
 def _require_torch(subject: str) -> None:
@@ -68,9 +84,8 @@ def _gpu_name() -> str:
     if not _has_gpu():
         raise InputError("The device is `cuda`, but no NVIDIA GPU is visible or free here. Choose `auto` or `cpu`.")
     _require_torch("Using this machine's GPU")
-    # In a process of its own: one that has used CUDA cannot fork a worker that does.
-    probe = subprocess.run([sys.executable, "-P", "-c", PROBE], capture_output=True, text=True)
+    probe = _ask(PROBE)
     if probe.returncode:
-        errors = [line for line in probe.stderr.splitlines() if "Error" in line] or ["It gave no reason"]
-        raise InputError(f"Torch cannot use this machine's GPU: {errors[-1].rstrip('.')}. See docs/gpu.md.")
+        cause = probe.stdout.strip().rstrip(".") or "It gave no reason"
+        raise InputError(f"Torch cannot use this machine's GPU: {cause}. See docs/gpu.md.")
     return probe.stdout.strip()

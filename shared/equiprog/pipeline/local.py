@@ -10,6 +10,7 @@ from pathlib import Path
 
 from equiprog.config.study import Study
 from equiprog.data.readers.registry import gather
+from equiprog.pipeline.costs import costs
 from equiprog.pipeline.devices import Choice, find_device
 from equiprog.pipeline.jobs import PreprocessJob, is_bundle
 from equiprog.pipeline.plan import plan_study
@@ -62,25 +63,26 @@ def _attempt(
             save_cohort(read_cohort(content, preprocess.settings), preprocess, workspace)
             seconds["preprocess"] = time.perf_counter() - reading
         del content
-        plan = plan_study(study, preprocess, workspace.cohort(preprocess.folder))
+        cohort = workspace.cohort(preprocess.folder)
+        plan = plan_study(study, preprocess, cohort)
         stored = {work.key for work in (*plan.experiments, *plan.steps)}.intersection(store.keys(preprocess.folder))
-        schedule = Schedule(plan.experiments, plan.steps, stored - artifacts.discard_damaged(store, stored))
-        long = schedule.network_samples * plan.seconds_per_sample / workers > WORTH_A_GPU
+        schedule = Schedule(costs(plan, cohort), stored - artifacts.discard_damaged(store, stored))
+        long = schedule.network_seconds / workers > WORTH_A_GPU
         workspace.device = find_device(device) if device == "auto" and long else insisted
         devices: set[str] = set()
         if progress and workspace.device:
             print(f"Training networks on {workspace.device.name}. A run that is interrupted resumes.", file=sys.stderr)
         elif progress:
-            print_estimate(schedule.models_to_train, schedule.samples_to_train * plan.seconds_per_sample, workers)
+            print_estimate(schedule, workers)
         with (
-            closing(Progress(schedule.models_to_train, schedule.samples_to_train, progress)) as bar,
+            closing(Progress(schedule.models_to_train, progress)) as bar,
             closing(execute(schedule, folder.store, workspace, workers)) as finished_jobs,
         ):
             for job, took in finished_jobs:
                 seconds[job.service] += took
                 if workspace.device and is_bundle(job):
                     devices.add(workspace.device.name)
-                bar.show(schedule.left["train"], schedule.samples_left)
+                bar.follow(schedule)
         report, files = artifacts.load(store, plan.report.key, ReportManifest)
         seconds["total"] = time.perf_counter() - started
         record = run_record(plan, report, schedule.models_to_train, workers, seconds, devices)

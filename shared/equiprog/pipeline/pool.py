@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Generator
@@ -16,12 +17,14 @@ from equiprog.errors import RunError
 from equiprog.interrupts import uninterrupted
 from equiprog.pipeline.devices import Device
 from equiprog.pipeline.handlers import handle
-from equiprog.pipeline.jobs import SERVICES, Job, result_keys
+from equiprog.pipeline.jobs import SERVICES, Job, is_bundle, result_keys
 from equiprog.pipeline.schedule import Schedule, WorkerCapacity
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store.directory import DirectoryStore
 
 FinishedJobs = Generator[tuple[Job, float], None, None]
+# Python refuses a larger pool there.
+MOST_ON_WINDOWS = 61
 
 
 def _timed(job: Job, workspace: Workspace) -> float:
@@ -33,12 +36,19 @@ def _timed(job: Job, workspace: Workspace) -> float:
 def execute(schedule: Schedule, root: Path, workspace: Workspace, workers: int) -> FinishedJobs:
     """Run the schedule to its end, yielding each job as it finishes, with its seconds."""
     workers = min(workers, schedule.models_to_train)
+    if sys.platform == "win32":
+        workers = min(workers, MOST_ON_WINDOWS)
     if workers > 1:
         yield from _in_processes(schedule, root, workers, workspace.device)
     while job := _take(schedule, _capacity(1, workspace.device), for_gpu=True):
         seconds = _timed(job, workspace)
-        schedule.record(result_keys(job))
+        _record(schedule, job, seconds)
         yield job, seconds
+
+
+def _record(schedule: Schedule, job: Job, seconds: float) -> None:
+    schedule.time_job(result_keys(job), is_bundle(job), seconds)
+    schedule.record(result_keys(job))
 
 
 def _capacity(workers: int, device: Device | None) -> WorkerCapacity:
@@ -73,7 +83,7 @@ def _in_processes(schedule: Schedule, root: Path, workers: int, device: Device |
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 (job, for_gpu), seconds = running.pop(future), future.result()
                 free_slots[for_gpu] += 1
-                schedule.record(result_keys(job))
+                _record(schedule, job, seconds)
                 yield job, seconds
     except BrokenProcessPool:
         raise RunError(

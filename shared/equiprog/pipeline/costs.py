@@ -1,0 +1,35 @@
+"""How long each job should take on one core: for the estimate, the progress bar, the backlog and fair turns."""
+
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.pipeline import jobs
+from equiprog.pipeline.plan import Plan
+from equiprog.pipeline.schedule import Cost
+
+# Seconds on a recent server, fitted to the jobs of `benchmarks/estimates.py`.
+PER_MODEL = 0.004
+PER_GROUP, PER_GROUP_ROW = 0.002, 1e-6
+PER_PREDICTION = 2e-7
+PER_EXPLAINED_FOLD = 0.05
+PER_PAIR_OF_ROWS = 2e-10
+PER_REPORT, PER_REPORTED_ROW = 3.0, 5e-7
+
+
+def costs(plan: Plan, cohort: Cohort) -> list[Cost]:
+    """Of every result in the plan, in its order."""
+    models = [Cost(work, PER_MODEL + samples * plan.seconds_per_sample) for work, samples in plan.experiments.items()]
+    return [*models, *(Cost(step, _seconds(step, cohort)) for step in plan.steps)]
+
+
+def _seconds(step: jobs.Step, cohort: Cohort) -> float:
+    rows = len(cohort.outcome)
+    if isinstance(step, jobs.ReportJob):
+        return PER_REPORT + PER_REPORTED_ROW * rows * len(step.evaluations)
+    if isinstance(step, jobs.ExplainJob):
+        return PER_EXPLAINED_FOLD * cohort.manifest.folds
+    if isinstance(step, jobs.NeighbourJob):
+        return PER_PAIR_OF_ROWS * rows**2
+    # Each attribute's groups hold every row once, and so does the whole cohort.
+    scoring = PER_GROUP * len(getattr(step, "groups", ())) + PER_GROUP_ROW * rows * (
+        1 + len(cohort.manifest.attributes)
+    )
+    return scoring + PER_PREDICTION * rows
