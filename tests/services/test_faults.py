@@ -96,7 +96,8 @@ def test_another_replica_takes_over_a_lost_container_and_a_new_one_its_gpu(stack
     study, hold, pid = stack.submit_and_hold()
     stack.stop(stack.service_of(pid))
     stack.stop(stack.service_of(stack.held(2)[1]))
-    wait_for(lambda: stack.client.status(study).notes == ["no train worker is running"])
+    killed = "a job of the train stage was killed 2 times, most likely for lack of memory"
+    wait_for(lambda: stack.client.status(study).notes == ["no train worker is running", killed])
     hold.unlink()
     stack.serve("train-c", FAULTY, **one_gpu)
     stack.assert_completes(study)

@@ -204,8 +204,7 @@ class Dispatcher:
                 log.warning("%s failed as a bundle of %d, so bundles are halved", delivery, len(delivery.keys))
             elif cause and missing and owner:
                 # Results are made in order, so the first that is missing is the one to blame.
-                failure = FailedAttempt(delivery_id=delivery.id, key=missing[0], service=delivery.service, cause=cause)
-                self._count_failure(owner, failure)
+                self._count_failure(owner, FailedAttempt(delivery_id=delivery.id, key=missing[0], cause=cause))
                 log.warning("%s used an attempt%s", delivery, ": its process died" if died else "")
             self._ledger.close_attempt(delivery)
             if cause and missing:

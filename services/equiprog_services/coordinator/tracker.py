@@ -36,7 +36,6 @@ class Tracker:
         self.most_workers = self._models_to_train = 0
         self.devices: set[str] = set()
         self._causes: dict[str, dict[str, str]] = defaultdict(dict)  # by result and delivery
-        self._killed: Counter[str] = Counter()
         self._failed: dict[str, Failure] = {}
         self._aborted: Failure | None = None
         self._pace: deque[tuple[float, float]] = deque(maxlen=PACE_SAMPLES)
@@ -87,8 +86,6 @@ class Tracker:
         self._aborted = self._aborted or Failure(job=step, attempts=1, cause=cause)
 
     def count_failure(self, failure: FailedAttempt) -> None:
-        if failure.cause == DIED and failure.delivery_id not in self._causes[failure.key]:
-            self._killed[stage_name(failure.service)] += 1
         self._causes[failure.key][failure.delivery_id] = failure.cause
         self._fail_if_out_of_attempts(failure.key)
 
@@ -129,13 +126,17 @@ class Tracker:
                 if self._plan
                 else 0,
                 "share_done": schedule.share_done if self._plan else 0,
-                "killed": dict(self._killed),
+                "killed": self._killed(),
                 "seconds_left": self._seconds_left(),
                 "failures": list(islice(filter(None, [*self._failed.values(), self._aborted]), FAILURES_LISTED)),
                 "blocked": schedule.count_blocked_by(self._failed),
                 "needs": needs,
             }
         )
+
+    def _killed(self) -> dict[str, int]:
+        deaths = (key for key, causes in self._causes.items() for cause in causes.values() if cause == DIED)
+        return dict(Counter(map(stage_name, filter(None, map(self.schedule.service_of.get, deaths)))))
 
     def _seconds_left(self) -> float | None:
         """At the pace of the last ticks, so that it follows workers as they come and go."""

@@ -17,7 +17,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import AwareDatetime, ConfigDict, Field
 
 from equiprog.config.study import StoredStudy
-from equiprog.pipeline.jobs import Checksum, Message, PreprocessJob, Service, source_key
+from equiprog.pipeline.jobs import Checksum, Message, PreprocessJob, source_key
 from equiprog.store import Store, records
 from equiprog.store.records import DamagedRecord
 from equiprog_services.worker.messages import Delivery, Id, new_id
@@ -58,7 +58,6 @@ class Attempt(Record):
 class FailedAttempt(Record):
     delivery_id: Annotated[Id, Field(alias="ticket")]
     key: str  # the result that it was making
-    service: Service = "train"
     cause: str
 
 

@@ -9,6 +9,7 @@ from equiprog.pipeline.jobs import SERVICES, Job, Message, Service, content_id, 
 
 ID_PATTERN = r"^[0-9a-f]{12}$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
+IF_SET = Field(exclude_if=lambda value: not value)
 
 # Each service has a queue. Train workers that have the stacked trainer share another.
 # And each service has one for short jobs, which `short_jobs.py` serves while its workers have long ones.
@@ -38,8 +39,8 @@ class Delivery(Message):
     keys: tuple[str, ...]  # of its results, in the order in which they are made
     for_gpu: bool = False
     bundle: bool = False
-    short: bool = False  # it went to the queue for short jobs
-    seconds: float = 0  # an estimate, for one core
+    short: Annotated[bool, IF_SET] = False  # it went to the queue for short jobs
+    seconds: Annotated[float, IF_SET] = 0  # an estimate, for one core
 
     @property
     def queue(self) -> Queue:
@@ -94,7 +95,7 @@ class Heartbeat(Message):
     device: str = "cpu"
     narrowest_bundle: int = 0  # that it takes, if it has the stacked trainer
     doing: str = ""
-    short: Annotated[bool, Field(exclude_if=lambda short: not short)] = False  # a worker's helper, which is not listed
+    short: Annotated[bool, IF_SET] = False  # a worker's helper, which is not listed
 
     @property
     def queue(self) -> Queue:

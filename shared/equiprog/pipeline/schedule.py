@@ -38,7 +38,8 @@ class Schedule:
         self._seconds_ready: dict[tuple[Service, bool], float] = defaultdict(float)  # by whether a GPU could train it
         # Of networks, by whether they were stacked: the seconds that were estimated, and those that they took.
         self._estimated, self._measured = [0.0, 0.0], [0.0, 0.0]
-        self.planned = Counter(cost.work.service for cost in planned.values())
+        self.service_of: dict[str, Service] = {key: cost.work.service for key, cost in planned.items()}
+        self.planned = Counter(self.service_of.values())
         self.left = Counter(work.service for work in self._pending.values())
         self.models_to_train = self.left["train"]
         self.seconds_to_do, self.seconds_by_service = self.seconds(self._pending), dict.fromkeys(SERVICES, 0.0)
