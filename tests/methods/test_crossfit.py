@@ -15,7 +15,8 @@ from equiprog.demo import simulate_cohort
 from equiprog.errors import NotApplicable
 from equiprog.evaluation.logistic import LogisticProblem
 from equiprog.evaluation.results import Evaluation
-from equiprog.methods.crossfit.ensemble import equalising_threshold, find_expert, may_differ
+from equiprog.methods.crossfit.ensemble import equalising_threshold
+from equiprog.methods.crossfit.experts import find_expert, may_differ
 from equiprog.methods.crossfit.inner_folds import InnerFolds
 from equiprog.methods.crossfit.method import trees_for
 from equiprog.pipeline.handlers import handle

@@ -77,7 +77,7 @@ def of_group(evaluation, group):
     return next(metrics for metrics in evaluation.metrics if metrics.group == group)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if not method.needs_score])
 def test_every_method_tests_every_row_once(run, method):
     evaluation, columns = run.result(method, SMALL.name if METHODS[method].targeted else "")
     np.testing.assert_array_equal(np.sort(columns["row"]), np.arange(1230))

@@ -60,7 +60,7 @@ def test_every_method_learns_or_says_why_it_cannot(hourly, tmp_path):
     cohort, plan = planned(*simulated_ward(400, hourly), methods="all")
     store = finish(tmp_path, cohort, plan).store
     results = [artifacts.load(store, key, Evaluation)[0] for key in plan.report.evaluations]
-    assert {result.method for result in results} == set(METHODS)
+    assert {result.method for result in results} == {name for name, method in METHODS.items() if not method.needs_score}
     for result in results:
         if hourly and result.method in BY_DISTANCE:
             assert "the rows of an hourly task differ in length" in result.not_applicable

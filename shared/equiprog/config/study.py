@@ -8,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     SerializerFunctionWrapHandler,
+    ValidationInfo,
     field_serializer,
     model_serializer,
     model_validator,
@@ -28,11 +29,13 @@ from equiprog.models.registry import AnyKind
 from equiprog.settings import Several
 
 
-def _known_methods(names: tuple[str, ...]) -> tuple[str, ...]:
+def _known_methods(names: tuple[str, ...], earlier: ValidationInfo) -> tuple[str, ...]:
     for name in names:
         if name not in (*METHODS, "all"):
             raise ValueError(f"Unknown method {name!r}. {suggestion(name, METHODS)}")
-    return tuple(dict.fromkeys([ORIGINAL, *(METHODS if "all" in names else names)]))
+    has_score = bool(earlier.data.get("score"))
+    usable = [name for name, method in METHODS.items() if (method.takes_score if has_score else not method.needs_score)]
+    return tuple(dict.fromkeys([ORIGINAL, *(usable if "all" in names else names)]))
 
 
 def _attributes(table: Any) -> Any:

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import Group, Membership
+from equiprog.data.inputs.scored import ScoredInputs
 from equiprog.evaluation.bootstrap import patient_starts
 from equiprog.evaluation.curves import Band, risk_bands
 from equiprog.evaluation.fitted import FittedFold, Prediction
@@ -39,7 +40,9 @@ class Predictions(FittedFold):
         folds = []
         for fold, model in enumerate(fitted):
             rows = cohort.partition(fold).test
-            predicted = model.predict(cohort.inputs(fold, rows), cohort.membership.take(rows))
+            inputs, score = cohort.inputs(fold, rows), cohort.manifest.score
+            read = ScoredInputs(cohort.scores[score.column][rows], inputs) if score else inputs
+            predicted = model.predict(read, cohort.membership.take(rows))
             folds.append(cls(rows, np.full(len(rows), fold, np.int16), *predicted))
         return cls.joined(folds)
 
@@ -91,6 +94,11 @@ class Choice(BaseModel):
     threshold: float
     note: str
     fit: str  # the model's key in the store
+
+    @classmethod
+    def of_repair(cls, fold: int, threshold: float, note: str = "") -> "Choice":
+        """It has no unit count, no epoch and no one stored model."""
+        return cls(fold=fold, units=1, epoch=1, threshold=threshold, note=note, fit="")
 
 
 class Patients(NamedTuple):

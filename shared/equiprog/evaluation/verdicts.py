@@ -19,6 +19,7 @@ from equiprog.store.artifacts import Manifest
 # A gain in sensitivity over the matched control that is too small to be worth another model.
 MARGIN = 0.05
 RANKING = ("control", "roc")
+BALANCED_ACCURACY = "balanced_accuracy"
 DECISIONS = ("recall_c1", "recall_c0", "net_benefit")
 
 
@@ -55,6 +56,7 @@ class Comparison(Tested):
     control_patients: Patients
     changes: dict[str, Estimate]  # of every metric, with the fitted models held fixed; only for the report's tables
     keeps_order: bool = False  # of the group's scores, so the method is its own matched control
+    harm_shown_by: str = BALANCED_ACCURACY
 
     @property
     def ranks_better(self) -> bool:
@@ -68,7 +70,7 @@ class Comparison(Tested):
     def verdict(self) -> Verdict:
         if self.cases < FEWEST_EVENTS:
             return Verdict.TOO_FEW_EVENTS
-        if self.falls("control") or self.falls("balanced_accuracy"):
+        if self.falls("control") or self.falls(self.harm_shown_by):
             return Verdict.HARMS
         if self.ranks_better and self.differences["recall_c1"].value >= 0:
             return Verdict.HELPS
@@ -104,7 +106,7 @@ class Comparison(Tested):
 class CohortEffect(Tested):
     """What a method does to the whole cohort."""
 
-    losers: list[Group]  # the groups whose balanced accuracy falls beyond chance
+    losers: list[Group]  # the groups that are harmed beyond chance
 
 
 class Judgement(Manifest):
@@ -115,7 +117,7 @@ class Judgement(Manifest):
     targets: list[Comparison] = []  # those that it could run on; then other groups, if it adjusts every group
     cohort: Comparison | None = None  # as deployed on every target; none for the original, or if it could not run
     separable: bool = False  # it can serve some targets, and leave everyone else to the original
-    losers: list[Group] = []  # the groups whose balanced accuracy falls beyond chance when it is so deployed
+    losers: list[Group] = []  # the groups that are harmed beyond chance when it is so deployed
     restricted: CohortEffect | None = None  # on the targets that gain, where those are not all of them
     unrouted: list[Group] = []  # blind targets after the first, whose models would serve nobody
     complexity: int = 0  # as the method states it
@@ -198,10 +200,12 @@ def allow_for_groups(comparisons: Collection[Comparison]) -> list[Comparison]:
     return [comparison.model_copy(update={"differences": tests[comparison.group]}) for comparison in comparisons]
 
 
-def losers(original: Sample, deployed: Sample, members: Mapping[Group, Mask]) -> list[Group]:
+def losers(
+    original: Sample, deployed: Sample, members: Mapping[Group, Mask], metric: str = BALANCED_ACCURACY
+) -> list[Group]:
     family = {}
     for group, rows in members.items():
         found = flag_differences(original.take(rows), deployed.take(rows))
-        if "balanced_accuracy" in found:
-            family[group] = found["balanced_accuracy"]
+        if metric in found:
+            family[group] = found[metric]
     return [group for group, difference in corrected(family).items() if difference.falls]

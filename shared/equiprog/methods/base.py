@@ -22,6 +22,7 @@ from equiprog.evaluation.selection import Decision, validation_metrics
 from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.methods.neighbours.result import Neighbours, Search
 from equiprog.models.callbacks import EpochCallback, TrainingRun
+from equiprog.models.formula import Formula
 from equiprog.models.given_score import CANNOT_RETRAIN
 from equiprog.models.kind import ModelKind
 from equiprog.models.registry import AnyKind
@@ -46,6 +47,12 @@ class Fold:
     @cached_property
     def validation(self) -> Validation:
         return self.cohort.validation(self.index)
+
+    @cached_property
+    def untested(self) -> Validation:
+        """The training and validation rows. A given score was trained on neither, so both can repair it."""
+        rows = np.union1d(self.training.rows, self.validation.rows)
+        return Validation(rows, self.cohort.outcome[rows], self.cohort.weight[rows])
 
     @property
     def inputs(self) -> ModelInputs:
@@ -119,6 +126,7 @@ class FoldFit(NamedTuple):
 class Complexity(IntEnum):
     """What a hospital must deploy and maintain."""
 
+    ONE_LINE = 0
     THRESHOLDS = 1
     CALIBRATIONS = 2
     ONE_MODEL = 3
@@ -135,6 +143,8 @@ class Method(ABC):
     post_processes = False  # it keeps the original's scores, so `decision_for` is tested on every group
     keeps_order = False  # of a target's scores, so it cannot beat the matched control and is not compared with it
     reweights_epochs = False  # it changes the rows' weights between epochs, which only the CPU's trainers allow
+    takes_score = False  # it trains no model again, so it can repair a given score
+    needs_score = False  # and nothing else
     adds_features = False  # it reads the features beside a given score, so a study with one must supply them
     risks_of = ""  # the method whose risks it keeps, if it changes only thresholds
     explained = False  # its models get SHAP values
@@ -149,7 +159,12 @@ class Method(ABC):
 
     def why_inapplicable(self, cohort: Cohort) -> str:
         """To follow "because", where that is known before anything is trained."""
-        return CANNOT_RETRAIN if cohort.manifest.score else ""
+        score = cohort.manifest.score
+        if score and not self.takes_score:
+            return CANNOT_RETRAIN
+        if score and not score.points and score.column in cohort.manifest.flag_columns:
+            return "it needs a score, and the column only says who was flagged"
+        return "it repairs an existing `score`, and the study has none" if self.needs_score and not score else ""
 
     @abstractmethod
     def plan(self, fold: Fold, request: Request, options: TrainingOptions) -> FoldPlan:
@@ -164,6 +179,10 @@ class Method(ABC):
     @abstractmethod
     def fit(self, fold: Fold, request: Request, models: StoredModels, store: Store) -> FoldFit:
         """From the planned models to what is deployed. It reads no test row, and may raise NotApplicable."""
+
+    def formula(self, cohort: Cohort, seen: Validation, request: Request) -> Formula | None:
+        """What it makes of a given score on these rows, if a formula can say it."""
+        return None
 
     def decision_for(self, fold: Fold, request: Request, scores: Floats, original: Decision) -> Decision:
         """The target's calibration and threshold, given the original model's scores of its validation rows."""

@@ -8,6 +8,7 @@ from equiprog.methods.dp import DoublePrioritized, DpRandom
 from equiprog.methods.group_dro import GroupDro
 from equiprog.methods.original import Original
 from equiprog.methods.oversample import Oversample
+from equiprog.methods.repairs.method import Boost, Multicalibrate, Recalibrate
 from equiprog.methods.reweight import DpReweight, Reweight
 from equiprog.methods.synthesis import Adasyn, Gamma, Smote
 from equiprog.methods.undersample import Distant, NearMiss, Undersample
@@ -34,6 +35,9 @@ METHODS: dict[str, Method] = {
     "dp-random": DpRandom(),
     "group-threshold": GroupThreshold(),
     "group-calibration": GroupCalibration(),
+    "recalibrate": Recalibrate(),
+    "multicalibrate": Multicalibrate(),
+    "boost": Boost(),
 }
 DEFAULT_METHODS = ORIGINAL, "dp", "crossfit"
-DEFAULT_REPAIRS = (ORIGINAL,)  # of a study with a `score`
+DEFAULT_REPAIRS = ORIGINAL, "recalibrate", "multicalibrate", "boost"  # of a study with a `score`

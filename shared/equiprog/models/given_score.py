@@ -1,5 +1,6 @@
 """A given score: the kind of model that trains nothing, since its output is a column of the data."""
 
+from dataclasses import replace
 from statistics import fmean
 from typing import Literal
 
@@ -11,10 +12,11 @@ from equiprog.data.cohort.folds import stratified_group_split
 from equiprog.data.partition import Validation
 from equiprog.data.settings import KFold, ScoreColumn
 from equiprog.errors import InputError, NotApplicable, setting
-from equiprog.evaluation.results import GivenScore, Predictions
+from equiprog.evaluation.results import Evaluation, GivenScore, Predictions
 from equiprog.evaluation.selection import decide
 from equiprog.evaluation.threshold_rule import DecisionRule, ThresholdRule
 from equiprog.models.base import Predictor
+from equiprog.models.formula import Formula
 from equiprog.models.kind import ModelKind
 
 THRESHOLD_FOLDS = 5
@@ -51,46 +53,71 @@ class ScoreSettings(ModelKind, ScoreColumn):
         tested = [cohort.partition(fold).test for fold in range(cohort.manifest.folds)]
         rows, fold = np.concatenate(tested), np.arange(len(tested), dtype=np.int16).repeat(list(map(len, tested)))
         if self.threshold is None:
-            cuts, by_row, probability = _cross_fitted(cohort, tested, self.sign * scores, rule)
+            cuts, by_row, probability = _cross_fitted(self, cohort, tested, rule)
         else:
-            cuts, probability = [self.sign * self.threshold], round(self.rising(self.threshold), 12)
+            cuts, probability = [self.threshold], round(self.rising(self.threshold), 12)
             by_row = np.array(cuts)
         given = GivenScore(
             method=label,
             column=self.column,
-            thresholds=[self.sign * cut for cut in cuts],
+            thresholds=cuts,
             cross_fitted=self.threshold is None,
             points=self.points,
             lower_is_riskier=self.lower_is_riskier,
             threshold_probability=None if self.points else probability,
         )
         scores = scores[rows]
-        return Predictions(rows, fold, scores, self.rising(scores), self.sign * scores >= by_row), given
+        return Predictions(rows, fold, scores, self.rising(scores), self.sign * scores >= self.sign * by_row), given
 
 
 def _cross_fitted(
-    cohort: Cohort, tested: list[Integers], rising: Floats, rule: ThresholdRule
+    score: ScoreColumn, cohort: Cohort, tested: list[Integers], rule: ThresholdRule
 ) -> tuple[list[float], Floats, float]:
-    """Each fold's lowest flagged score, as the other rows choose it; the same by test row; and the mean risk there.
-
-    Isotonic calibration suits a score on any scale. That only places the threshold.
-    """
-    rows, labelled = np.concatenate(tested), np.ones_like(cohort.outcome)
-    if len(tested[0]) == len(rising):
+    """Each fold's threshold, as the other rows choose it; the same by test row; and the mean risk there."""
+    rows, labelled, scores = np.concatenate(tested), np.ones_like(cohort.outcome), cohort.scores[score.column]
+    if len(tested[0]) == len(scores):
         # An audit has no folds. These are stratified by outcome alone, so that one more attribute changes no flag.
         strata, protocol = [np.zeros_like(cohort.patient)], KFold(folds=THRESHOLD_FOLDS)
         folds = stratified_group_split(cohort.patient, cohort.outcome, labelled, strata, protocol, 0)
         tested = [np.flatnonzero(folds == fold) for fold in range(THRESHOLD_FOLDS)]
-    cuts, risks, by_row = [], [], np.empty(len(rising))
+    cuts, risks, by_row = [], [], np.empty(len(scores))
     for test in tested:
-        seen = np.delete(np.arange(len(rising)), test)
-        others, scores = Validation(seen, cohort.outcome[seen], cohort.weight[seen]), rising[seen]
+        seen = np.delete(np.arange(len(scores)), test)
+        others = Validation(seen, cohort.outcome[seen], cohort.weight[seen])
         if lacking := others.lacking(labelled):
             raise InputError(
                 f"No threshold can be chosen, because validation has no {lacking}. Give {setting('threshold')}."
             )
-        decision = decide(others, scores, DecisionRule(**dict(rule), calibration="isotonic"))
-        cuts.append(float(scores[decision(scores)[1]].min(initial=np.inf)))
-        risks.append(decision.threshold)
-        by_row[test] = cuts[-1]
+        cut, risk = choose_cut(score, others, scores[seen], rule)
+        cuts.append(cut)
+        risks.append(risk)
+        by_row[test] = cut
     return cuts, by_row[rows], fmean(risks)
+
+
+def choose_cut(score: ScoreColumn, seen: Validation, scores: Floats, rule: ThresholdRule) -> tuple[float, float]:
+    """The least risky score that the rule flags among these rows, and the risk that it flags from.
+
+    Isotonic calibration suits a score on any scale. That only places the threshold.
+    """
+    rising = score.sign * scores
+    decision = decide(seen, rising, DecisionRule(**dict(rule) | {"calibration": "isotonic"}))
+    return score.sign * float(rising[decision(rising)[1]].min(initial=rising.max() + 1)), decision.threshold
+
+
+def as_baseline(cohort: Cohort, original: Evaluation, predictions: Predictions) -> tuple[Predictions, float | None]:
+    """The original as methods are compared with it, and the risk that weighs false alarms.
+
+    A given score is turned so that it rises with the risk. Points state no risk, so they are given those of a line
+    through all rows. That line saw the test rows, which can only count against a repair.
+    """
+    score, given = cohort.manifest.score, original.given
+    # Only an audit tests every row in one fold, and it compares no method.
+    if not (score and given and len(cohort.partition(0).training)) or given.flags:
+        return predictions, original.threshold_probability
+    scores, turned = predictions.score, replace(predictions, score=predictions.risk)
+    if not score.points:
+        return turned, original.threshold_probability
+    everyone = Validation(np.arange(len(cohort.outcome)), cohort.outcome, cohort.weight)
+    line = Formula.recalibrating(score, everyone, cohort.scores[score.column])
+    return replace(turned, risk=line.risks(scores)), line.risk_at(fmean(given.thresholds), scores)

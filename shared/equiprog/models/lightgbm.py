@@ -35,17 +35,7 @@ class Trees(Predictor):
         import lightgbm
 
         inputs, training = data.inputs.table, data.training
-        parameters = REPEATABLE | {
-            "objective": "binary",
-            "metric": "none",
-            "num_leaves": settings.leaves,
-            "min_data_in_leaf": settings.min_leaf,
-            "learning_rate": settings.learning_rate,
-            "feature_fraction": settings.column_share,
-            "lambda_l2": settings.penalty,
-            "max_bin": settings.bins,
-            "seed": int(data.init_random.integers(2**31)),
-        }
+        parameters = settings.parameters(int(data.init_random.integers(2**31)))
         matrix = inputs.sparse(training.rows, training.blend)
         weight = training.weight.copy()
         dataset = lightgbm.Dataset(matrix, training.outcome, weight=weight, params=parameters)
@@ -59,11 +49,15 @@ class Trees(Predictor):
                 booster.reset_parameter(parameters)  # which makes the objective read them
             for _ in range(min(TREES_PER_EPOCH, settings.trees - first)):
                 exhausted = booster.update()
-            # LightGBM gives those scores only to a custom metric.
-            ((_, _, scores, *_),) = booster.eval_valid(lambda scores, _: ("scores", scores.copy(), True))
-            yield Epoch(scores, lambda: cls(partial(booster.model_to_string, booster.current_iteration())))
+            yield cls.epoch(booster)
             if exhausted:
                 break
+
+    @staticmethod
+    def epoch(booster: Any) -> Epoch:
+        # LightGBM gives the validation rows' scores only to a custom metric.
+        ((_, _, scores, *_),) = booster.eval_valid(lambda scores, _: ("scores", scores.copy(), True))
+        return Epoch(scores, lambda: Trees(partial(booster.model_to_string, booster.current_iteration())))
 
     @cached_property
     def text(self) -> str:
@@ -117,6 +111,20 @@ class LightGBMSettings(ModelKind):
     @staticmethod
     def predictor() -> type[Predictor]:
         return Trees
+
+    def parameters(self, seed: int) -> dict[str, Any]:
+        """In LightGBM's own names."""
+        return REPEATABLE | {
+            "objective": "binary",
+            "metric": "none",
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": self.min_leaf,
+            "learning_rate": self.learning_rate,
+            "feature_fraction": self.column_share,
+            "lambda_l2": self.penalty,
+            "max_bin": self.bins,
+            "seed": seed,
+        }
 
     @property
     def cost_per_row(self) -> int:

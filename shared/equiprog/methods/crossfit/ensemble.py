@@ -1,26 +1,24 @@
 """From the cross-fitted models' scores to one risk and one flag. All of it is fitted on out-of-fold scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 from threadpoolctl import threadpool_limits
 
-from equiprog.arrays import Floats, Integers, Mask
-from equiprog.data.cohort.cohort import Cohort
+from equiprog.arrays import Floats, Mask
 from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.inputs.sequences import ModelInputs
-from equiprog.data.inputs.table import TableInputs
 from equiprog.data.partition import Validation
 from equiprog.evaluation.calibration import IDENTITY
-from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.evaluation.fitted import FittedFold, Prediction
 from equiprog.evaluation.logistic import LogisticProblem
 from equiprog.evaluation.selection import TOLERANCE, Decision
 from equiprog.methods.base import Fold, Request
+from equiprog.methods.crossfit.experts import add_experts, fit_experts, large_groups
 from equiprog.methods.crossfit.inner_folds import INNER_FOLDS, InnerFolds
 from equiprog.methods.crossfit.mixture import Mixture
 from equiprog.models.base import Predictor
@@ -30,13 +28,6 @@ from equiprog.models.trained import TrainedModel
 INTERCEPT_SD, WEIGHT_SD, GROUP_SD = 5.0, 0.25, 0.25
 LEAST_SCORE = 1e-6
 
-# How far a standardised column's effect in the target may be from its common effect, from near to far.
-PRIOR_SDS = (0.05, 0.1, 0.2, 0.4)
-# In log-likelihood on held-out inner folds. Where nothing differs, chance seldom gives as much.
-CONVINCING_GAIN = 2.0
-# The log Bayes factor at which a group that is no target is tried.
-PROMISING_GAIN = 1.0
-FURTHEST_DEVIATIONS = 5
 # The prior standard deviation of a group's true sensitivity about the cohort's.
 PRIOR_SD = 0.1
 
@@ -54,9 +45,7 @@ class Ensemble(FittedFold):
         for first in range(0, len(self.predictors), kinds):
             weighted = zip(mixture.weights, self.predictors[first : first + kinds], strict=True)
             logits = np.asarray(shift + sum(weight * _logits(model.scores(inputs)) for weight, model in weighted))
-            for target, coefficients in mixture.experts:
-                rows = np.flatnonzero(groups.members(target))
-                logits[rows] += expert_columns(inputs.table, rows, logits[rows]) @ np.array(coefficients)
+            add_experts(logits, mixture.experts, inputs.table, groups)
             risks += expit(logits) / (len(self.predictors) // kinds)
         for target, lower in mixture.lowered:
             np.minimum(thresholds, lower, out=thresholds, where=groups.members(target))
@@ -80,19 +69,13 @@ def fit_ensemble(
     for position, model in enumerate(models):
         by_kind[inner.fold == position // kinds, position % kinds] = _logits(model.arrays["held_out"])
     # Censoring weights say how much a row counts, and add nothing to the evidence.
-    weight, experts = seen.weight / seen.weight.mean(), []
+    weight = seen.weight / seen.weight.mean()
     columns: Any = [sparse.csr_matrix(by_kind), sparse.csr_matrix(np.column_stack(list(members.values())))]
     common = LogisticProblem(sparse.hstack(columns, "csr", np.float64), by_kind.mean(axis=1), seen.outcome, weight)
     with threadpool_limits(1):
         terms = common.fit(np.repeat([WEIGHT_SD, INTERCEPT_SD, GROUP_SD], [kinds, 1, len(members) - 1]))
         logits = common.offset + common.matrix @ terms
-        for group in dict.fromkeys([*targets, *_large_groups(cohort, seen, members)]):
-            rows = members[group]
-            matrix = expert_columns(fold.inputs.table, seen.rows[rows], logits[rows])
-            problem = LogisticProblem(matrix, logits[rows], seen.outcome[rows], weight[rows])
-            if (group in targets or may_differ(problem)) and (expert := find_expert(problem, inner.fold[rows])):
-                logits[rows] += expert.held_out
-                experts.append((group, expert.coefficients.tolist()))
+    experts = fit_experts(fold, inner, logits, members, large_groups(cohort, seen, members), targets)
     risks = expit(logits)
     threshold = Decision(IDENTITY, 0).with_threshold_for(seen, risks, request.rule).threshold
     lower = {group: equalising_threshold(seen, risks, members[group], threshold) for group in targets if equal_recall}
@@ -106,65 +89,8 @@ def fit_ensemble(
     return Ensemble([model.predictor for model in models], mixture)
 
 
-def _large_groups(cohort: Cohort, seen: Validation, members: Mapping[Group, Mask]) -> list[Group]:
-    """The smallest first, lest a wide group's expert be fitted to the failure of a narrow one inside it."""
-    events = np.zeros_like(cohort.outcome)
-    events[seen.rows] = seen.outcome
-    groups = (group for group in members if group != EVERYONE)
-    large = [group for group in groups if cohort.cases(events & cohort.members(group)) >= FEWEST_EVENTS]
-    return sorted(large, key=lambda group: members[group].sum())
-
-
 def _logits(scores: Floats) -> Floats:
     return np.asarray(logit(scores.clip(LEAST_SCORE, 1 - LEAST_SCORE)))
-
-
-class Expert(NamedTuple):
-    coefficients: Floats
-    held_out: Floats  # its change to each row's logit, had it not seen that row's inner fold
-
-
-def expert_columns(table: TableInputs, rows: Integers, logits: Floats) -> Any:
-    """A constant, the common logit and the encoded columns, without the outliers that would sway a line."""
-    numbers = table.numbers[rows].clip(-FURTHEST_DEVIATIONS, FURTHEST_DEVIATIONS)
-    encoded = TableInputs(numbers, table.codes[rows], table.levels).sparse(np.arange(len(rows)))
-    return sparse.hstack([sparse.csr_matrix(np.column_stack([np.ones(len(rows)), logits])), encoded], "csr", np.float64)
-
-
-def _prior_sd(problem: LogisticProblem, width: float) -> Floats:
-    # The common logit stands for many columns at once, so its slope may move further.
-    return np.append([1, 2 * width], np.full(problem.matrix.shape[1] - 2, width))
-
-
-def may_differ(problem: LogisticProblem) -> bool:
-    """A score test that spares most groups the fits of `find_expert`.
-
-    It is the Bayes factor of an expert against none, from the gradient at none, as if the columns were uncorrelated.
-    """
-    risk, transposed = expit(problem.offset), problem.matrix.T
-    gradient = transposed @ (problem.weight * (problem.outcome - risk))
-    information = transposed.power(2) @ (problem.weight * risk * (1 - risk))
-    variances = np.array([_prior_sd(problem, width) for width in PRIOR_SDS]) ** 2
-    evidence = gradient**2 / (information + 1 / variances) - np.log1p(information * variances)
-    # The constant is left out, since the group's term has already fitted it.
-    return bool(evidence[:, 1:].sum(axis=1).max() / 2 >= PROMISING_GAIN)
-
-
-def find_expert(problem: LogisticProblem, inner_fold: Integers) -> Expert | None:
-    """Loosen the prior for as long as held-out inner folds gain by it."""
-    held_out = [inner_fold == fold for fold in np.unique(inner_fold)]
-    splits = [(problem[~rows], problem.matrix[rows], rows) for rows in held_out]
-    common = least = problem.loss(problem.offset)
-    for width in PRIOR_SDS:
-        prior_sd = _prior_sd(problem, width)
-        changes, fits = np.zeros(len(inner_fold)), [seen.fit(prior_sd) for seen, _, _ in splits]
-        for coefficients, (_, matrix, rows) in zip(fits, splits, strict=True):
-            changes[rows] = matrix @ coefficients
-        loss = problem.loss(problem.offset + changes)
-        if loss >= least:
-            break
-        least, best = loss, (prior_sd, changes)
-    return Expert(problem.fit(best[0]), best[1]) if common - least >= CONVINCING_GAIN else None
 
 
 def equalising_threshold(validation: Validation, risks: Floats, target: Mask, common: float) -> float:

@@ -11,6 +11,7 @@ from equiprog.data.cohort.folds import stratified_group_split
 from equiprog.data.partition import Training, Validation
 from equiprog.data.settings import KFold
 from equiprog.errors import NotApplicable
+from equiprog.methods.base import Fold
 from equiprog.streams import random_stream
 
 INNER_FOLDS = 5
@@ -42,3 +43,8 @@ class InnerFolds:
 
     def held_out(self, fold: int) -> Validation:
         return Validation(*(column[self.fold == fold] for column in vars(self.everyone).values()))
+
+
+def inner_folds(fold: Fold) -> InnerFolds:
+    inner: InnerFolds = fold.cached("inner folds", lambda: InnerFolds.of(fold.cohort, fold.index, fold.seed))
+    return inner

@@ -6,7 +6,7 @@ from statistics import median_low
 from equiprog.evaluation.results import Choice
 from equiprog.methods import base
 from equiprog.methods.base import Fold, FoldFit, FoldPlan, ModelSpec, NeededModel, Request
-from equiprog.methods.crossfit.inner_folds import INNER_FOLDS, InnerFolds
+from equiprog.methods.crossfit.inner_folds import INNER_FOLDS, inner_folds
 from equiprog.methods.crossfit.mixture import Mixture
 from equiprog.methods.neighbours.result import Neighbours, Search
 from equiprog.models.base import TrainingData
@@ -45,7 +45,7 @@ class Crossfit(base.Method):
     def training_run(
         self, fold: Fold, spec: ModelSpec, neighbours: Mapping[Search, Neighbours]
     ) -> TrainingRun[EarlyStopping]:
-        inner, part = _inner_folds(fold), spec.part or 0
+        inner, part = inner_folds(fold), spec.part or 0
         # Each starts from its own weights, so that their errors cancel.
         held_out, random = inner.held_out(part), random_stream(fold.seed, "member", fold.index, part)
         data = TrainingData(fold.inputs, inner.training(part), held_out.rows, random, random)
@@ -55,7 +55,7 @@ class Crossfit(base.Method):
         from equiprog.methods.crossfit.ensemble import fit_ensemble  # brings SciPy
 
         trained, kinds = [TrainedModel.load(store, key) for key in models.keys], len(models.keys) // INNER_FOLDS
-        ensemble = fit_ensemble(fold, _inner_folds(fold), trained, request, self.equal_recall)
+        ensemble = fit_ensemble(fold, inner_folds(fold), trained, request, self.equal_recall)
         mixture, epoch = ensemble.mixture, median_low(model.manifest.epoch for model in trained[::kinds])
         choice = Choice(fold=fold.index, units=1, epoch=epoch, threshold=mixture.threshold, note=_note(mixture), fit="")
         return FoldFit(ensemble, request.method, choice)
@@ -71,11 +71,6 @@ class EqualRecallCrossfit(Crossfit):
     equal_recall = True
     risks_of = "crossfit"
     complexity = base.Complexity.ENSEMBLE_WITH_THRESHOLDS
-
-
-def _inner_folds(fold: Fold) -> InnerFolds:
-    inner: InnerFolds = fold.cached("inner folds", lambda: InnerFolds.of(fold.cohort, fold.index, fold.seed))
-    return inner
 
 
 def _note(mixture: Mixture) -> str:

@@ -15,14 +15,15 @@ from equiprog.errors import NotApplicable
 from equiprog.evaluation.bootstrap import WIDTH
 from equiprog.evaluation.differences import flag_differences, loss_differences
 from equiprog.evaluation.disparity import FEWEST_EVENTS, chance_by_attribute
-from equiprog.evaluation.fitted import RoutedModel
+from equiprog.evaluation.fitted import Prediction, RoutedModel
 from equiprog.evaluation.intervals import paired_changes
 from equiprog.evaluation.metrics import OF_RISKS
 from equiprog.evaluation.results import Evaluation, Predictions, ScorePair, ScorePairs, score_groups
 from equiprog.evaluation.sample import Sample, measure
-from equiprog.evaluation.verdicts import CohortEffect, Judgement, allow_for_groups, compare, losers
+from equiprog.evaluation.verdicts import BALANCED_ACCURACY, CohortEffect, Judgement, allow_for_groups, compare, losers
 from equiprog.methods.base import FoldFit, Request
 from equiprog.methods.registry import METHODS
+from equiprog.models.given_score import as_baseline
 from equiprog.models.trained import TrainedModel
 from equiprog.pipeline.jobs import CompareJob, EvaluateJob, EveryGroupJob, RouteJob, ScoreJob, VerdictJob
 from equiprog.pipeline.workspace import Workspace
@@ -57,9 +58,15 @@ def evaluate(job: EvaluateJob, workspace: Workspace) -> None:
         choices=[fit.choice for fit in fits],
         candidates=[candidate for fit in fits for candidate in fit.candidates],
     )
-    original = workspace.evaluation(job.original)[0] if job.original else evaluation
-    metrics = score_groups(cohort, predictions, job.groups, original.threshold_probability)
+    probability = _baseline(job, workspace)[1] if job.original else evaluation.threshold_probability
+    metrics = score_groups(cohort, predictions, job.groups, probability)
     workspace.save_evaluation(job.key, evaluation.model_copy(update={"metrics": metrics}), predictions)
+
+
+def _baseline(
+    job: EvaluateJob | RouteJob | EveryGroupJob | VerdictJob, workspace: Workspace
+) -> tuple[Predictions, float | None]:
+    return as_baseline(workspace.cohort(job.cohort), *workspace.evaluation(job.original))
 
 
 def route(job: RouteJob, workspace: Workspace) -> None:
@@ -72,7 +79,7 @@ def routed(job: RouteJob, workspace: Workspace) -> tuple[Evaluation, Predictions
         workspace.cohort(job.cohort),
         partial(Evaluation, method=job.method, target=ROUTED, model=job.model),
     )
-    original, uncorrected = workspace.evaluation(job.original)
+    uncorrected, probability = _baseline(job, workspace)
     routes, refusals = [], []
     for group, key in job.routes:
         evaluation, predictions = workspace.evaluation(key)
@@ -81,7 +88,7 @@ def routed(job: RouteJob, workspace: Workspace) -> tuple[Evaluation, Predictions
     if all(refusals):
         return result(not_applicable=refusals[0]), None
     predictions = _route(routes, uncorrected, cohort)
-    return result(metrics=score_groups(cohort, predictions, job.groups, original.threshold_probability)), predictions
+    return result(metrics=score_groups(cohort, predictions, job.groups, probability)), predictions
 
 
 def _route(routes: Sequence[tuple[Group, Predictions]], uncorrected: Predictions, cohort: Cohort) -> Predictions:
@@ -92,19 +99,25 @@ def _route(routes: Sequence[tuple[Group, Predictions]], uncorrected: Predictions
 
 def post_process_every_group(job: EveryGroupJob, workspace: Workspace) -> None:
     cohort, (original, tested) = workspace.cohort(job.cohort), workspace.evaluation(job.original)
-    folds, metrics = [], []
+    method, probability, metrics = METHODS[job.method], _baseline(job, workspace)[1], []
+    folds = [workspace.fold(job.cohort, index, 0) for index in range(cohort.manifest.folds)]
+    tests, trained = [np.flatnonzero(tested.fold == fold.index) for fold in folds], {}
     for choice in original.choices:
-        fold, model = workspace.fold(job.cohort, choice.fold, 0), TrainedModel.load(workspace.store, choice.fit)
-        scores = model.predictor.scores(cohort.inputs(fold.index, fold.validation.rows))
-        folds.append((fold, model.decision, scores, np.flatnonzero(tested.fold == fold.index)))
+        model, rows = TrainedModel.load(workspace.store, choice.fit), folds[choice.fold].validation.rows
+        trained[choice.fold] = model.decision, model.predictor.scores(cohort.inputs(choice.fold, rows))
     for group in job.groups:
         members, parts = cohort.members(group), []
         request = Request(method=job.method, target=group, rule=job.rule)
-        for fold, common, scores, test in folds:
-            decision = METHODS[job.method].decision_for(fold, request, scores[members[fold.validation.rows]], common)
+        for fold, test in zip(folds, tests, strict=True):
             at = test[members[tested.row[test]]]
-            parts.append(Predictions(tested.row[at], tested.fold[at], tested.score[at], *decision(tested.score[at])))
-        metrics += score_groups(cohort, Predictions.joined(parts), [group], original.threshold_probability)
+            if original.given and (formula := method.formula(cohort, fold.untested, request)):
+                predicted = formula.applied(tested.score[at])
+            else:
+                common, scores = trained[fold.index]
+                decision = method.decision_for(fold, request, scores[members[fold.validation.rows]], common)
+                predicted = Prediction(tested.score[at], *decision(tested.score[at]))
+            parts.append(Predictions(tested.row[at], tested.fold[at], *predicted))
+        metrics += score_groups(cohort, Predictions.joined(parts), [group], probability)
     workspace.save_evaluation(job.key, Evaluation(method=job.method, target=OWN, model=job.model, metrics=metrics))
 
 
@@ -135,8 +148,9 @@ def compare_scores(job: CompareJob, workspace: Workspace) -> None:
 
 
 def give_verdicts(job: VerdictJob, workspace: Workspace) -> None:
-    cohort, (baseline, uncorrected) = workspace.cohort(job.cohort), workspace.evaluation(job.original)
-    original = uncorrected.sample(cohort, baseline.threshold_probability)
+    cohort, (baseline, given) = workspace.cohort(job.cohort), workspace.evaluation(job.original)
+    uncorrected, probability = as_baseline(cohort, baseline, given)
+    original = uncorrected.sample(cohort, probability)
     members = {group: cohort.members(group)[uncorrected.row] for group in job.groups}
     judgement, deployed = Judgement(method=job.method, model=job.model), _tested(job.deployed, original, workspace)
     if deployed is None:
@@ -155,7 +169,7 @@ def give_verdicts(job: VerdictJob, workspace: Workspace) -> None:
             routes = [(target.group, workspace.evaluation(keys[target.group])[1]) for target in judgement.served]
             restricted = _sample_of(_route(routes, uncorrected, cohort), original)
             found = flag_differences(original, restricted) | loss_differences(original, restricted)
-            effect = CohortEffect(differences=found, losers=losers(original, restricted, large))
+            effect = CohortEffect(differences=found, losers=losers(original, restricted, large, _harm_shown_by(cohort)))
             judgement = judgement.model_copy(update={"restricted": effect})
     # As in the disparity itself, a target has its own model and, unless one model serves all, others the original.
     base = deployed if all(key == job.deployed for _, key in job.targets) else original
@@ -173,15 +187,18 @@ def _judge(
     large: Mapping[Group, Mask],
 ) -> Judgement:
     """`targets` has each one's rows under the model that serves it. The `large` groups have events enough to judge."""
-    method = METHODS[job.method]
+    method, harm = METHODS[job.method], _harm_shown_by(cohort)
     comparisons = [
         compare(target, original.take(members[target]), sample, method.keeps_order)
         for target, sample in targets.items()
     ]
     for group, rows in large.items():
         if method.adjusts_groups and group not in targets:
-            comparisons.append(compare(group, original.take(rows), deployed.take(rows), every_metric=False))
-    overall = compare(EVERYONE, original, deployed)
+            comparisons.append(
+                compare(group, original.take(rows), deployed.take(rows), method.keeps_order, every_metric=False)
+            )
+    overall = compare(EVERYONE, original, deployed, method.keeps_order and not method.targeted)
+    *comparisons, overall = (found.model_copy(update={"harm_shown_by": harm}) for found in (*comparisons, overall))
     unrouted = []
     if method.targeted:
         routed = [target for _, target in routing(cohort, [target for target, _ in job.targets])]
@@ -194,10 +211,16 @@ def _judge(
         targets=allow_for_groups(comparisons),
         cohort=overall,
         separable=method.targeted and all(map(cohort.may_read, targets)),
-        losers=losers(original, deployed, large),
+        losers=losers(original, deployed, large, harm),
         unrouted=unrouted,
         complexity=method.complexity,
     )
+
+
+def _harm_shown_by(cohort: Cohort) -> str:
+    """The threshold in use states what a false alarm costs. True risks may then rightly lower balanced accuracy."""
+    score = cohort.manifest.score
+    return "net_benefit" if score and score.threshold is not None else BALANCED_ACCURACY
 
 
 def _tested(key: str, original: Sample, workspace: Workspace) -> Sample | None:

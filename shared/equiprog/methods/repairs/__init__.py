@@ -1,0 +1,1 @@
+"""Repairs of an existing score, whose model cannot be trained again."""

@@ -1,0 +1,67 @@
+"""From the recalibrated score and the trees to one risk. All of it is fitted on out-of-fold corrections."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from equiprog.data.groups import EVERYONE, Membership
+from equiprog.data.inputs.scored import ScoredInputs
+from equiprog.evaluation.calibration import expit, logit
+from equiprog.evaluation.fitted import FittedFold, Prediction
+from equiprog.evaluation.logistic import LogisticProblem
+from equiprog.evaluation.selection import TOLERANCE
+from equiprog.methods.base import Fold, Request
+from equiprog.methods.crossfit.experts import add_experts, fit_experts, large_groups
+from equiprog.methods.crossfit.inner_folds import inner_folds
+from equiprog.methods.repairs.boosting import Boosting
+from equiprog.methods.repairs.original import chosen_risk, recalibrated, score_of, stated_risk
+from equiprog.methods.repairs.terms import fit_terms, offered_groups
+from equiprog.methods.repairs.trees import with_logits
+from equiprog.models.base import Predictor
+from equiprog.models.formula import added_by
+from equiprog.models.trained import TrainedModel
+
+# The prior standard deviation of the trees' weight about 1.
+WEIGHT_SD = 0.25
+
+
+@dataclass(frozen=True)
+class BoostedScore(FittedFold):
+    predictors: Sequence[Predictor]  # by inner fold
+    boosting: Boosting
+
+    def predict(self, inputs: ScoredInputs, groups: Membership) -> Prediction:
+        boosting, table = self.boosting, inputs.features.table
+        logits = boosting.formula.logits(inputs.score)
+        read = with_logits(table, logits)
+        logits += boosting.weight * np.mean([logit(trees.scores(read)) for trees in self.predictors], axis=0)
+        logits += added_by(boosting.terms, logits, groups)
+        add_experts(logits, boosting.experts, table, groups)
+        risks = expit(logits)
+        return Prediction(risks, risks, risks >= boosting.formula.threshold - TOLERANCE)
+
+
+def fit_boosted(fold: Fold, models: Sequence[TrainedModel], request: Request) -> BoostedScore:
+    cohort, inner = fold.cohort, inner_folds(fold)
+    seen, formula = inner.everyone, recalibrated(cohort, inner.everyone)
+    offset, logits = formula.logits(score_of(cohort)[1][seen.rows]), np.empty(len(seen.rows))
+    for part, model in enumerate(models):
+        logits[inner.fold == part] = logit(model.arrays["held_out"])
+    correction, relative = (logits - offset)[:, None], seen.weight / seen.weight.mean()
+    problem = LogisticProblem(sparse.csr_matrix(correction), logits, seen.outcome, relative)
+    (change,) = problem.fit(np.array([WEIGHT_SD]))
+    logits += change * correction[:, 0]
+    groups, membership = offered_groups(cohort, seen, request.targets), cohort.membership.take(seen.rows)
+    terms = fit_terms(cohort, seen, groups, logits, logits)
+    logits += added_by(terms, logits, membership)
+    named = [group for group in groups if len(group.conditions) == 1 or group in request.targets]
+    members = {group: membership.members(group) for group in [EVERYONE, *named]}
+    experts = fit_experts(fold, inner, logits, members, [*large_groups(cohort, seen, members), EVERYONE])
+    threshold = stated_risk(cohort, seen, request.rule)
+    formula = formula.model_copy(
+        update={"threshold": chosen_risk(seen, expit(logits), request.rule) if threshold is None else threshold}
+    )
+    boosting = Boosting(formula=formula, weight=1 + change, terms=terms, experts=experts)
+    return BoostedScore([model.predictor for model in models], boosting)

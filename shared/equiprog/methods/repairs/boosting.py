@@ -1,0 +1,18 @@
+"""How `boost` joins its parts. A model's manifest holds one, and is read without SciPy."""
+
+from pydantic import BaseModel
+
+from equiprog.data.groups import Group
+from equiprog.models.formula import Formula, Term
+
+
+class Boosting(BaseModel, frozen=True):
+    formula: Formula  # the recalibration that the trees start from, and the threshold
+    weight: float  # of the trees' correction
+    terms: list[Term]  # lines in the corrected logit; the first is everyone's
+    experts: list[tuple[Group, list[float]]]  # applied in turn
+
+    @property
+    def groups(self) -> list[Group]:
+        """Those whose membership it reads."""
+        return [*(term.group for term in self.terms), *(group for group, _ in self.experts)]

@@ -1,0 +1,145 @@
+"""Shrunken terms for groups and their intersections, by empirical Bayes.
+
+Every term starts at zero. Step by step, one term or one attribute's terms get the normal prior that the data supports
+most, for as long as that support is beyond chance. So a large fault is hardly shrunk, many small ones are pooled, and a
+sound score gets no term.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from equiprog.arrays import Floats, Integers, Mask
+from equiprog.data.cohort.cohort import Cohort
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.partition import Validation
+from equiprog.evaluation.calibration import expit
+from equiprog.models.formula import Term
+
+# The prior standard deviations on offer, in logits: of a shift, or of a slope on the standardised x.
+PRIOR_SDS = np.array([0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2])
+# Everyone's shift and slope are all but free.
+COMMON_SD = 5.0
+# The log Bayes factor that a step needs, beyond the log of the number of like steps that it was picked from.
+EVIDENCE = 0.5
+MOST_GROUPS, MOST_STEPS, MOST_NEWTON_STEPS = 400, 30, 50
+
+
+def offered_groups(cohort: Cohort, seen: Validation, targets: Sequence[Group]) -> list[Group]:
+    """Those that a model may read and name: the targets, then groups and then intersections of two, by size."""
+    membership, fewest = cohort.membership.take(seen.rows), cohort.manifest.pooled_under
+    names = [name for name, attribute in cohort.manifest.attributes.items() if not attribute.blind]
+    patient, ranks = cohort.patient[seen.rows].astype(np.int64), {}
+    for table in [*combinations(names, 1), *combinations(names, 2)]:
+        labels = [membership.labels[name] for name in table]
+        sizes = list(map(len, labels))
+        cell = np.ravel_multi_index([membership.codes[list(membership.labels).index(name)] for name in table], sizes)
+        pairs = np.unique(cell * len(cohort.patient) + patient, return_counts=True)[0]
+        for code, patients in zip(*np.unique(pairs // len(cohort.patient), return_counts=True), strict=True):
+            if patients >= fewest:
+                conditions = zip(table, labels, np.unravel_index(code, sizes), strict=True)
+                ranks[Group.of(*((name, known[place]) for name, known, place in conditions))] = len(table), -patients
+    named = [target for target in targets if cohort.may_read(target) and not cohort.is_rare(target, seen.rows)]
+    # A target may list the same conditions in another order.
+    distinct = {group.identity: group for group in [*named, *sorted(ranks, key=ranks.__getitem__)]}
+    return list(distinct.values())[:MOST_GROUPS]
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """The coefficients are each group's shift, then each group's slope. Sums over rows are taken cell by cell."""
+
+    cell: Integers  # by row: its combination of all attributes
+    members: Floats  # cell × group
+    x: Floats
+    offset: Floats
+    outcome: Mask
+    weight: Floats
+
+    def derivatives(self, coefficients: Floats, kept: Integers) -> tuple[Floats, Floats]:
+        """The gradient of the log-likelihood and its information, for the `kept` coefficients."""
+        shift, slope = (self.members @ part for part in np.split(coefficients, 2))
+        risk = expit(self.offset + shift[self.cell] + slope[self.cell] * self.x)
+        error, variance = self.weight * (self.outcome - risk), self.weight * risk * (1 - risk)
+        by_row = error, error * self.x, variance, variance * self.x, variance * self.x**2
+        sums = np.column_stack([np.bincount(self.cell, values) for values in by_row])
+        power, group = np.divmod(kept, self.members.shape[1])
+        columns = self.members[:, group]
+        information = np.where(
+            power[:, None] == 0, columns.T @ (columns * sums[:, 2 + power]), columns.T @ (columns * sums[:, 3 + power])
+        )
+        return (columns * sums[:, power]).sum(axis=0), information
+
+    def fit(self, variances: Floats, start: Floats) -> Floats:
+        """By Newton's method. A coefficient whose prior has no variance stays zero."""
+        coefficients, kept = start.copy(), np.flatnonzero(variances)
+        for _ in range(MOST_NEWTON_STEPS):
+            gradient, information = self.derivatives(coefficients, kept)
+            precision = np.diag(1 / variances[kept])
+            step = np.linalg.solve(information + precision, gradient - precision @ coefficients[kept])
+            coefficients[kept] += step / max(1, np.abs(step).max())
+            if np.abs(step).max() < 1e-4:
+                break
+        return coefficients
+
+
+def fit_terms(cohort: Cohort, seen: Validation, groups: Sequence[Group], x: Floats, offset: Floats) -> list[Term]:
+    """What to add to the `seen` rows' logits in `offset`, as lines in `x`. The first term is everyone's."""
+    groups, membership, cell = [EVERYONE, *groups], cohort.membership.take(seen.rows), np.zeros(len(x), np.int64)
+    for codes in *membership.codes, *(membership.members(group) for group in groups if group.rule):
+        _, first, cell = np.unique(cell * (int(codes.max()) + 1) + codes, return_index=True, return_inverse=True)
+    # Neither unequal weights nor a patient's further rows add to the evidence.
+    evidence = min(
+        np.count_nonzero(np.bincount(cohort.patient[seen.rows])), seen.weight.sum() ** 2 / (seen.weight**2).sum()
+    )
+    cells, weight = membership.take(first), seen.weight * evidence / seen.weight.sum()
+    members = np.column_stack([cells.members(group) for group in groups]).astype(np.float64)
+    # Centred where the outcomes say most, so that a slope does not stand in for a shift.
+    centre, unit = np.average(x, weights=weight * expit(offset) * expit(-offset)), x.std() or 1
+    problem = _Problem(cell, members, (x - centre) / unit, offset, seen.outcome, weight)
+    variances, steps = np.zeros(2 * len(groups)), _steps(groups)
+    variances[[0, len(groups)]] = COMMON_SD**2
+    coefficients = problem.fit(variances, np.zeros_like(variances))
+    for _ in range(MOST_STEPS):
+        if (best := _best_step(problem, coefficients, variances, steps)) is None:
+            break
+        variances[best[0]] += best[1]
+        coefficients = problem.fit(variances, coefficients)
+    shifts, slopes = np.split(coefficients, 2)
+    lines = zip(groups, (shifts - slopes * centre / unit).tolist(), (slopes / unit).tolist(), strict=True)
+    return [Term(group, shift, slope) for group, shift, slope in lines if shift or slope or group == EVERYONE]
+
+
+def _steps(groups: Sequence[Group]) -> list[Integers]:
+    """Families of like steps. A row of a family lists the coefficients that one step would free."""
+    tables: dict[str, list[int]] = {}
+    for place, group in enumerate(groups[1:], 1):
+        tables.setdefault(group.attribute, []).append(place)
+    families = [np.array([places]) for places in tables.values()]
+    for crossed in False, True:
+        places = [place for place, group in enumerate(groups[1:], 1) if (len(group.identity) > 1) == crossed]
+        families += [np.array(places)[:, None]] if places else []
+    return [family + first for first in (0, len(groups)) for family in families]
+
+
+def _best_step(
+    problem: _Problem, coefficients: Floats, variances: Floats, steps: Sequence[Integers]
+) -> tuple[Integers, float] | None:
+    """The coefficients whose prior is to widen, and by what variance. It is judged by Laplace's approximation."""
+    gradient, information = problem.derivatives(coefficients, np.arange(len(variances)))
+    kept = np.flatnonzero(variances)
+    # What is left of the information once the terms so far have had their say.
+    posterior = information[np.ix_(kept, kept)] + np.diag(1 / variances[kept])
+    left = information - information[:, kept] @ np.linalg.solve(posterior, information[kept])
+    most, best = EVIDENCE, None
+    for family in steps:
+        values, vectors = np.linalg.eigh(left[family[:, :, None], family[:, None, :]])
+        scores = np.einsum("sij,si->sj", vectors, gradient[family])
+        values, prior = values.clip(0), PRIOR_SDS[:, None, None] ** 2
+        gains = (scores**2 / (values + 1 / prior) - np.log1p(values * prior)).sum(axis=2) / 2 - np.log(len(family))
+        width, step = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[width, step] > most:
+            most, best = gains[width, step], (family[step], PRIOR_SDS[width] ** 2)
+    return best
