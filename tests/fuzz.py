@@ -17,15 +17,19 @@ import warnings
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import yaml
 
 from equiprog.config.study_file import load_study
 from equiprog.data.cells.bounds import read_span
+from equiprog.data.cells.columns import Rows, percents_as_fractions
+from equiprog.data.cells.kinds import Kind, kind_of
 from equiprog.data.readers.table import read_table
 from equiprog.data.sources import DataSource
 from equiprog.drafting.draft import draft_study
 from equiprog.errors import InputError
+from tests.helpers.printouts import PRINTOUTS
 from tests.helpers.saved_tables import saved
 from tests.helpers.simulated_sources import WRITERS
 from tests.helpers.study_reading import cohort_of
@@ -48,6 +52,14 @@ WORDS = [
     "1,5",
     "1.200",
     "Total",
+    "1,200",
+    "1 200,5",
+    "31.3%",
+    "120/80",
+    "--",
+    "-----",
+    "(48 rows)",
+    "#DIV/0!",
 ]
 WORDS += [
     "2020-01-31",
@@ -74,6 +86,8 @@ TABLE = pl.DataFrame(
         "age": ["61", "90+", "[70-80)", "> 89", "45", "52"] * 8,
         "note": ['said "no", twice', "Métis", "two\nlines"] * 16,
         "lab": [round(row * 7.3 % 5, 2) for row in range(48)],
+        "pressure": ["120/80", "95/60", None] * 16,
+        "share": ["15%", "<5%", "12.5 %"] * 16,
         "seen": ["2020-01-31"] * 48,
         "months": [5, 70, 30, 80, 90, 65, 12, 61] * 6,
         "died": [0, 1, 0] * 16,
@@ -86,11 +100,16 @@ TEXTS = [
     TABLE.write_csv(separator="\t", line_terminator="\r\n").encode("utf-16"),
     TABLE.write_csv(separator=" ", quote_style="non_numeric", null_value="NA").encode(),
 ]
+NOTATIONS = [
+    b"a;b;c;d;a\n1.234,5;1 200;12,5%;120/80;1\n850;1'200;<1%;95/60 mmHg;2\n1.200;3;7%;--;3\n",
+    b'a,b,c,d\n"1,234.5","0,313","1,2,3",1.0\n"2,50,000","1,200",2,1\n0.5,\\N,"1,2",x\n',
+]
 KEYS = {
     "outcome": {"time": "months", "event": "died", "horizon": 60},
     "patient": "patient_id",
     "groups": {"sex": "sex", "age": {"column": "age", "bands": [60, 90]}},
     "protocol": {"folds": 3},
+    "accept": ["several-rows"],
 }
 STUDIES = [
     *(path.read_bytes() for path in sorted((Path(__file__).parents[1] / "examples").glob("*.yaml"))),
@@ -132,6 +151,16 @@ def zipped(members):
 
 def table_cohort(path):
     return cohort_of(KEYS | {"data": path})
+
+
+def read_numbers_of(path):
+    table = read_table(path.read_bytes(), DataSource(path=path))
+    rows = Rows(table, np.arange(table.height))
+    for cells in table:
+        rows.labels(cells.name)
+        if kind_of(cells) == Kind.NUMBER:
+            rows.numbers_in(cells, "", [2.5])
+            rows.numbers_in(percents_as_fractions(cells), "")
 
 
 def drafted(path):
@@ -187,6 +216,9 @@ TARGETS = {
     "gzip": one_file("table.csv.gz", lambda: [gzip.compress(TEXTS[0], mtime=0)], table_cohort),
     "zip": one_file("table.zip", lambda: [zipped({"table.csv": CSV})], table_cohort),
     "workbook": one_file("table.xlsx", lambda: [saved(TABLE, ".xlsx")], table_cohort, within_workbook),
+    "printout": one_file("table.txt", lambda: [text.encode() for text in PRINTOUTS.values()], read_numbers_of),
+    "notation": one_file("table.csv", lambda: NOTATIONS, read_numbers_of),
+    "parquet": one_file("table.parquet", lambda: [saved(TABLE, ".parquet")], table_cohort),
     "number": one_file(
         "cell.txt",
         lambda: [b"[70-80)", b">= 89.5", b"<0.01", b"90+", b"1.5e3", b"5 to 9"],

@@ -17,6 +17,7 @@ class Limit:
 
 
 FILE_BYTES = Limit(4 << 30, "bytes", "Export fewer columns or rows.")
+LINE_BYTES = Limit(16 << 20, "bytes", "Check that the file holds a table.")
 ROWS = Limit(20_000_000, "rows", "Use a sample of the patients.")
 COLUMNS = Limit(20_000, "columns", "Export only those that the study needs.")
 CELLS = Limit(1_000_000_000, "cells", "Export fewer columns or rows.")

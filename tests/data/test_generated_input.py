@@ -57,6 +57,7 @@ def test_however_a_table_is_saved_it_gives_one_cohort(tmp_path):
     path = tmp_path / "cohort.csv"
     groups = {"race": "race", "age": {"column": "age", "bands": [60, 90]}}
     keys = {"data": path, "outcome": "died", "patient": "id", "groups": groups, "protocol": {"folds": 3}}
+    keys["accept"] = ["several-rows"]
     for seed in range(40):
         rows = generated_table(chance := random.Random(seed))
         with path.open("w", newline="", encoding="utf-8") as file:

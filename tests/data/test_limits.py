@@ -3,12 +3,14 @@
 import gzip
 import io
 import json
+import lzma
 import os
 import struct
 import subprocess
 import sys
 
-import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
@@ -31,9 +33,15 @@ SMALL = b"sex,died\n" + b"F,0\nM,1\nF,1\nM,0\n" * 100
 
 def parquet(rows, columns):
     file = io.BytesIO()
-    pl.select(*(pl.repeat(None, rows).alias(f"x{number}") for number in range(columns))).write_parquet(
-        file, row_group_size=rows
-    )
+    pq.write_table(pa.table({f"x{number}": pa.nulls(rows) for number in range(columns)}), file, row_group_size=rows)
+    return file.getvalue()
+
+
+def long_texts():
+    """One text of 100 kB, stored once for 100,000 rows."""
+    file = io.BytesIO()
+    texts = pa.DictionaryArray.from_arrays([0] * 100_000, [" x" * 50_000])
+    pq.write_table(pa.table({"died": texts}), file, store_schema=False, write_statistics=False)
     return file.getvalue()
 
 
@@ -60,7 +68,14 @@ def aliases():
 # The limit, the table's name, its content or size, and more of the study.
 CASES = {
     "file": (limits.FILE_BYTES, "a.csv", limits.FILE_BYTES.most + 1, ""),
-    "gzip": (limits.FILE_BYTES, "a.csv.gz", lambda: gzip.compress(bytes(16 << 20)) * 257, ""),
+    "gzip": (limits.FILE_BYTES, "a.dta.gz", lambda: gzip.compress(bytes(16 << 20)) * 257, ""),
+    "gzip line": (limits.LINE_BYTES, "a.csv.gz", lambda: gzip.compress(bytes(16 << 20)) * 200, ""),
+    "gzip rows": (limits.ROWS, "a.csv.gz", lambda: gzip.compress(b"F,1\n" * (4 << 20)) * 200, ""),
+    "gzip cells": (limits.CELLS, "a.csv.gz", lambda: gzip.compress((b"1," * 999 + b"1\n") * 8000) * 200, ""),
+    "xz rows": (limits.ROWS, "a.csv.xz", lambda: lzma.compress(b"F,1\n" * (1 << 20), preset=0) * 800, ""),
+    "zip rows": (limits.ROWS, "a.zip", lambda: zipped({"a.csv": b"\n" * (limits.ROWS.most + 2)}), ""),
+    "Parquet cells": (limits.FILE_BYTES, "a.parquet", lambda: parquet(limits.ROWS.most, 40), ""),
+    "Parquet text": (limits.FILE_BYTES, "a.parquet", long_texts, ""),
     "unpacked workbook": (limits.FILE_BYTES, "a.xlsx", large_zip, ""),
     "text rows": (limits.ROWS, "a.csv", lambda: b"a\n" + b"1\n" * (limits.ROWS.most + 1), ""),
     "Parquet rows": (limits.ROWS, "a.parquet", lambda: parquet(limits.ROWS.most + 1, 1), ""),

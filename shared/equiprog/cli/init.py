@@ -7,7 +7,8 @@ from pathlib import Path
 from equiprog.errors import InputError, advising_options, errors_in
 from equiprog.spelling import as_typed
 
-READING_OPTIONS = ("member", "sheet", "encoding")
+READING_OPTIONS = ("member", "sheet", "encoding", "delimiter", "decimal")
+CHOICES = {"delimiter": [",", ";", "\t", "|", " "], "decimal": ["point", "comma"]}
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -15,7 +16,8 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=Path("study.yaml"), metavar="STUDY", help="(default: study.yaml)")
     parser.add_argument("--outcome", type=as_typed, metavar="COL", help="the outcome's column (default: a guess)")
     for name in READING_OPTIONS:
-        parser.add_argument(f"--{name}", type=as_typed, metavar="NAME", help=f"as the study's `data.{name}`")
+        text, choices = f"as the study's `data.{name}`", CHOICES.get(name)
+        parser.add_argument(f"--{name}", type=as_typed, choices=choices, metavar="NAME", help=text)
 
 
 def run(options: Namespace) -> None:

@@ -15,7 +15,7 @@ from equiprog.data.cells.kinds import Kind, kind_of, name_words
 from equiprog.data.cohort.attributes import MOST_GROUPS
 from equiprog.data.cohort.choices import answers, checkboxes
 from equiprog.data.cohort.guards import id_columns
-from equiprog.data.readers.tidying import is_unnamed
+from equiprog.data.readers.names import is_unnamed
 from equiprog.drafting.exclusions import propose_exclusions
 from equiprog.drafting.layout import layout_exclusions, propose_codes, propose_rows, with_choice_columns, without_codes
 from equiprog.drafting.outcome import OutcomeProposal, propose_outcome

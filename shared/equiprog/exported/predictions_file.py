@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from equiprog.data.readers.files import BAD_ARCHIVE
 from equiprog.data.readers.table import COLUMNAR, STATISTICAL, WORKBOOKS
+from equiprog.data.readers.unpacking import BAD_ARCHIVE
 from equiprog.errors import InputError
 from equiprog.files import replace_files
 from equiprog.spreadsheets import to_csv, to_parquet

@@ -123,7 +123,7 @@ def test_a_variable_is_what_most_of_its_values_are_unless_the_study_says(study):
         (["0,1,a,1"], {"value": "result"}, "does not name 'result'"),
         (["0,1,a,1"], {"hours": 101}, "Every stay ends before hour 101"),
         (["0,1,a,1", "007,1,a,1"], {}, "1 ids differ from those in the table of stays"),
-        (['0,1,a,"4,1"', '0,2,a,"4,2"'], {}, "Most values of 'a' only look like numbers"),
+        (['0,1,a,"4,100"', '0,2,a,"4,200"'], {}, "Most values of 'a' only look like numbers"),
         (["SECRET,1,a,1"], {}, "both tables have the same ids"),
         ([f"0,1,note,SECRET{number}" for number in range(101)], {}, "'note' has 101 levels"),
     ],

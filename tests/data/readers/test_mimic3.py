@@ -53,8 +53,8 @@ def test_the_discretiser_gives_the_benchmarks_own_values(real_data, demo):
 @pytest.mark.parametrize(
     ("preset", "samples", "events", "races", "female", "oldest"),
     [
-        ("ihm", [41, 5, 11], [10, 2, 5], [1, 4, 8, 9, 35], 27, 4),
-        ("decomp", [8236, 753, 1874], [292, 40, 124], [2, 7, 15, 14, 73], 49, 9),
+        ("ihm", [41, 5, 11], [10, 2, 5], [1, 1, 4, 8, 0, 8, 35], 27, 4),
+        ("decomp", [8236, 753, 1874], [292, 40, 124], [2, 2, 7, 15, 2, 10, 73], 49, 9),
     ],
 )
 def test_each_task_has_the_benchmarks_split_and_groups(real_data, preset, samples, events, races, female, oldest):
@@ -66,7 +66,8 @@ def test_each_task_has_the_benchmarks_split_and_groups(real_data, preset, sample
             group.label: len(set(cohort.series.stay[cohort.members(group)])) for group in cohort.groups_of([attribute])
         }
 
-    assert stays("race") == dict(zip(["Asian", "Black", "Hispanic", "Other", "White"], races, strict=True))
+    names = ["American Indian or Alaska Native", "Asian", "Black", "Hispanic", "Other", "Unknown", "White"]
+    assert stays("race") == {name: count for name, count in zip(names, races, strict=True) if count}
     assert (stays("sex")["female"], stays("age")["90+"]) == (female, oldest)
     assert (cohort.numbers.shape[1], cohort.codes.shape[1], len(column_channels(cohort.manifest.channels))) == (
         0,
@@ -85,6 +86,10 @@ def test_every_source_of_demographics_describes_the_same_admission(real_data, de
     table = reading_of(
         with_data(keys, demographics=real_data / "mimic3_benchmark" if "raw" in source else tmp_path)
     ).table
+    if source == "episode*.csv":
+        # Its codes tell only four groups from the rest.
+        coded = pl.col("race").is_in(["White", "Black", "Hispanic", "Asian"])
+        expected = expected.with_columns(pl.when(coded).then("race").otherwise(pl.lit("Other or unknown")))
     assert table.drop("age", "ethnicity").equals(expected.drop("age", "ethnicity"))
     np.testing.assert_allclose(table["age"], expected["age"], atol=1e-6)
 
@@ -121,13 +126,17 @@ def test_mimic4_is_joined_by_stay_id(tmp_path, keys):
 
 
 def test_race_labels_are_reported_and_a_known_race_is_never_missing(tmp_path, keys):
-    labels = ["AMERICAN INDIAN", "NATIVE HAWAIIAN", "NEVER MET", "CAUCASIAN", None, *["ASIAN - CHINESE"] * 75]
+    labels = ["AMERICAN INDIAN", "NATIVE HAWAIIAN", "NEVER MET", "CAUCASIAN", "UNABLE TO OBTAIN", None]
+    labels += ["ASIAN - CHINESE"] * 74
     path = tmp_path / "root/all_stays.csv"
     pl.read_csv(path).with_columns(ETHNICITY=pl.Series(labels)).write_csv(path)
     assert {entry.label: (entry.group, entry.patients) for entry in cohort_of(keys).manifest.recoded} == {
-        **dict.fromkeys(labels[:4], ("Other", 1)),
+        "AMERICAN INDIAN": ("American Indian or Alaska Native", 1),
+        "NATIVE HAWAIIAN": ("Native Hawaiian or Pacific Islander", 1),
+        **dict.fromkeys(labels[2:4], ("Other", 1)),
+        "UNABLE TO OBTAIN": ("Unknown", 1),
         "(missing)": ("(missing)", 1),
-        "ASIAN - CHINESE": ("Asian", 75),
+        "ASIAN - CHINESE": ("Asian", 74),
     }
 
 

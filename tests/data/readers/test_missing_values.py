@@ -40,3 +40,19 @@ def test_a_study_counts_by_its_columns_codes_and_refuses_a_misspelt_column(tmp_p
     assert group_sizes(cohort, "tube") == {"1": 6, "2": 3, "(missing)": 3}
     for key, value in ("missing", {"tub": [97]}), ("verbatim", ["tub"]):
         assert f"no column 'tub', which `data.{key}` names" in refusal(keys | {"data": {"path": path, key: value}})
+
+
+def test_two_dashes_are_missing_unless_they_are_a_result():
+    assert read("race,er_pr\nAsian,--\n--,+-\nAsian,NA\n") == {
+        "race": ["Asian", None, "Asian"],
+        "er_pr": ["--", "+-", None],
+    }
+
+
+def test_a_code_is_found_however_its_digits_are_grouped():
+    text = "days;cost;share\n9.999;9 999;9999%\n850;1 200;5%\n"
+    assert read(text, missing=9999, decimal="comma") == {
+        "days": [None, "850"],
+        "cost": [None, "1 200"],
+        "share": [None, "5%"],
+    }

@@ -1,10 +1,12 @@
 import datetime
 import gzip
+import io
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 
 from equiprog import audit
 from equiprog.cli.main import main
@@ -125,3 +127,16 @@ def test_a_sas_data_set_is_read_and_a_cut_off_one_is_refused():
     assert read(content, "table.sas7bdat") == expected
     with pytest.raises(InputError, match="not a whole SAS file"):
         read(content[:-1000], "table.sas7bdat")
+
+
+def test_a_cell_merged_over_several_rows_holds_for_each():
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B2:D3", "The cohort")
+        sheet.write_row("B4", ["id", "day", "pulse"])
+        sheet.merge_range("B5:B7", "a")
+        sheet.write("B8", "b")
+        sheet.write_column("C5", [1, 2, 3, 1])
+        sheet.write_column("D5", [60, None, 70, 80])
+    expected = {"id": ["a", "a", "a", "b"], "day": ["1", "2", "3", "1"], "pulse": ["60", None, "70", "80"]}
+    assert read(file.getvalue(), "a.xlsx") == expected

@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import io
+import lzma
 import zipfile
 
 import polars as pl
@@ -33,7 +35,7 @@ def zipped(members):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("packing", ["", ".gz", ".zip"])
+@pytest.mark.parametrize("packing", ["", ".gz", ".bz2", ".xz", ".zip"])
 @pytest.mark.parametrize("name", ["table.csv", "table.tsv", "TABLE.PARQUET"])
 def test_every_format_and_packing_gives_the_same_cells(name, packing):
     content = {
@@ -41,7 +43,8 @@ def test_every_format_and_packing_gives_the_same_cells(name, packing):
         "table.tsv": pl.DataFrame(CELLS).write_csv(separator="\t").encode(),
         "TABLE.PARQUET": parquet(CELLS),
     }[name]
-    packed = {"": content, ".gz": gzip.compress(content), ".zip": zipped({name: content})}[packing]
+    packers = {"": bytes, ".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
+    packed = zipped({name: content}) if packing == ".zip" else packers[packing](content)
     assert read(packed, name + packing) == CELLS
 
 
@@ -61,7 +64,8 @@ def test_every_format_and_packing_gives_the_same_cells(name, packing):
         'id, race, weight\n007, "Black, Caribbean", 70.5\n008, None, \n009, Métis, 81\n',
         CSV.encode("cp1252"),
         CSV.encode("utf-16"),
-        CSV.encode("utf-16-le"),
+        CSV.replace("None", "None" + "\0" * 30).encode("cp1252"),
+        CSV.replace("None", "None" + "\0" * 30).encode(),
         "The cohort\n\n" + CSV,
         '"The cohort, 2020",,\n,,\n' + CSV.replace("\n", "\n,,\n") + " , ,\n,\n",
         "sep=;\nid;race;weight\n007;Black, Caribbean;70,5\n008;None;\n009;Métis;81\n",
@@ -89,6 +93,7 @@ def test_punctuation_in_a_name_is_not_taken_for_the_delimiter(delimiter, name):
 def test_encoding_and_delimiter_can_be_given():
     assert read(CSV.encode("cp1252"), encoding="cp1252") == CELLS
     assert read(CSV.encode("utf-16"), encoding="utf-16") == CELLS
+    assert read(CSV.encode("utf-16-le"), encoding="utf-16-le") == CELLS
     assert read('a b\n1 "x y"\n', delimiter=" ") == {"a": ["1"], "b": ["x y"]}
 
 
@@ -155,8 +160,9 @@ BROKEN = {
     "Row 2 below the header has 3 fields, not 2": ("table.csv", "a,b\n1,2\nSECRET,4,5\n"),
     "quotation mark on line 3": ("table.csv", 'a,b\n1,2\n3,"SECRET\n5,6\n'),
     "unclear which field has no name": ("table.csv", "a,b\n1,2,SECRET\n1,4,5\n"),
-    "Columns 1 and 3 have the same name": ("table.csv", "a,b,a \n1,2,3\n"),
-    "column 2 .first in row 2.*thousands": ("table.csv", "weight;platelets\n70,5;900\n81;1.200\n"),
+    "Columns 1 and 3 have the same name": ("table.csv", "1,b,1 \n1,2,3\n"),
+    "byte order mark.*data.encoding": ("table.csv", CSV.encode("utf-16-le")),
+    "'platelets' .first in row 2.*thousands": ("table.csv", "weight;platelets\n70,5;900\n81;1.200\n"),
     "not text in UTF-8.*data.encoding": ("table.csv", parquet(CELLS)),
     "not a whole, unencrypted .gz": ("table.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-9]),
     "not a whole, unencrypted .zip": ("table.zip", CSV),

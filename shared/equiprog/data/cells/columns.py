@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from unicodedata import normalize
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cells.bounds import Span, read_span
+from equiprog.data.cells.pressures import PAIR, PARTS, holds_pressures
 from equiprog.data.groups import MISSING
 from equiprog.errors import LONGEST_LISTING, InputError, setting, suggestion
 from equiprog.spelling import folded
@@ -20,6 +22,10 @@ T_OR_F = {"t": "1", "f": "0"}
 WHOLE_NUMBER = r"^(-?\d+)(?:\.0+)?$"
 LARGEST_NUMBER = float(np.finfo(np.float32).max)
 LONG_COLUMN = 10_000
+# These part thousands, and are never a decimal mark.
+GROUPING_SPACES = " \xa0\u2009\u202f'\u2019"
+_SPACED = rf"^[<>≤≥=]*[+\-−]?[1-9]\d{{0,2}}([{GROUPING_SPACES}]\d{{3}})+(\.\d*)?$"
+PERCENT = r"\s*%$"
 
 
 def _natural_sort_key(label: str) -> list[str | tuple[int, str]]:
@@ -50,15 +56,47 @@ def parse_numbers(values: pl.Series) -> pl.Series:
     return numbers if numbers.null_count() == values.null_count() else values
 
 
+def bare_numbers(cells: pl.Expr) -> pl.Expr:
+    """55% as 55, and 1 200 as 1200."""
+    unspaced = cells.str.replace_all(f"[{GROUPING_SPACES}]", "")
+    return pl.when(cells.str.contains(_SPACED)).then(unspaced).otherwise(cells.str.replace(PERCENT, ""))
+
+
 def read_numbers(written: pl.Series) -> tuple[Floats, dict[str, Span]]:
     """NaN for a word or an empty cell. A bound or a range, such as <0.01, is a number; these are returned too."""
     numbers, spans = as_floats(written), {}
     if numbers.null_count() > written.null_count():
         words = written.filter(numbers.is_null()).drop_nulls().unique()
-        spans = {word: span for word in words if (span := read_span(word))}
-        values = {word: span.value for word, span in spans.items()}
-        numbers = numbers.fill_null(written.replace_strict(values, default=None, return_dtype=pl.Float64))
+        bare = pl.select(bare_numbers(pl.lit(words))).to_series()
+        values = as_floats(bare)
+        others = zip(words.filter(values.is_null()), bare.filter(values.is_null()), strict=True)
+        spans = {word: span for word, text in others if (span := read_span(text))}
+        middles = {word: span.value for word, span in spans.items()}
+        values = values.fill_null(words.replace_strict(middles, default=None, return_dtype=pl.Float64))
+        numbers = numbers.fill_null(written.replace_strict(words, values, default=None, return_dtype=pl.Float64))
     return numbers.to_numpy(), spans
+
+
+def percents_as_fractions(written: pl.Series) -> pl.Series:
+    """For probabilities: 31.3% is 0.313. By way of the digits, so that it equals a threshold of 0.313."""
+    if written.dtype != pl.String or not written.str.ends_with("%").any():
+        return written
+    percents = written.filter(written.str.ends_with("%")).unique()
+    fractions = [
+        re.sub(r"\d*\.?\d+", lambda number: format(Decimal(number[0]).scaleb(-2), "f"), cell[:-1].rstrip())
+        for cell in percents
+    ]
+    return written.replace(percents, fractions)
+
+
+def _label_keys(spellings: Iterable[str]) -> dict[str, str]:
+    """1.0 is 1. But among diagnosis codes such as 250.01, 250.0 is not 250."""
+    keys = {spelling: folded(spelling) for spelling in spellings}
+    if not any(".0" in key for key in keys.values()):
+        return keys
+    has_fractions = any(re.fullmatch(r"\w?\d+\.\d*[1-9]\d*", key) for key in keys.values())
+    whole = re.compile(r"^(-?[1-9]?\d)\.0+$" if has_fractions else WHOLE_NUMBER)
+    return {spelling: whole.sub(r"\1", key) for spelling, key in keys.items()}
 
 
 @dataclass(frozen=True)
@@ -119,7 +157,7 @@ class Rows:
         return _as_text(self.table.get_column(column))
 
     def labels(self, column: str) -> Labels:
-        """Labels that differ only in case or spacing are one label, in its commonest spelling."""
+        """Labels that differ only in case, spacing or a closing .0 are one label, in its commonest spelling."""
         values = self.table.get_column(column)
         distinct = values.unique()
         places = values.replace_strict(distinct, np.arange(len(distinct))).to_numpy()
@@ -127,7 +165,7 @@ class Rows:
         rows = Counter[str]()
         for spelling, count in zip(text, np.bincount(places).tolist(), strict=True):
             rows[spelling] += count
-        keys = {spelling: folded(spelling) for spelling in sorted(rows, key=lambda label: (-rows[label], label))}
+        keys = _label_keys(sorted(rows, key=lambda label: (-rows[label], label)))
         commonest = {key: spelling for spelling, key in reversed(keys.items())}
         names = sorted(commonest.values(), key=lambda name: (name == MISSING, _natural_sort_key(keys[name])))
         code_of = {keys[name]: code for code, name in enumerate(names)}
@@ -149,12 +187,45 @@ class Rows:
                 )
         readable = np.abs(values) <= LARGEST_NUMBER
         if np.count_nonzero(readable) < len(written) - written.null_count():
-            unreadable = written.is_not_null().to_numpy() & ~readable
-            raise InputError(
-                f"Column {column!r} should hold numbers, but has something else in {self.locate(unreadable)}. "
-                f"Write numbers as in -1234.5, or list those spellings in {setting('data.missing')}{remedy}."
-            )
+            raise self._unreadable(written, written.is_not_null().to_numpy() & ~readable, remedy)
+        if written.dtype == pl.String and written.str.ends_with("%").any():
+            _require_one_scale(written, values, edges)
         for edge in (edge for edge in edges if edge % 1):
             # Stata and Parquet often hold single precision, in which 24.9 falls just short of the edge 24.9.
             values = np.where(values == float(np.float32(edge)), edge, values)
         return values
+
+    def _unreadable(self, written: pl.Series, unreadable: Mask, remedy: str) -> InputError:
+        cells = written.cast(pl.String).filter(unreadable).str
+        advice = f"Write numbers as in -1234.5, or list those spellings in {setting('data.missing')}"
+        found = "something else"
+        if cells.contains(r"^[<>≤≥=+\-−\s]*\d{1,3},\d{1,3}\s*%?$").all():
+            found = "a comma that may be a decimal mark or a separator"
+            advice = f"Set {setting('data.decimal')} to `comma` if 1,200 is 1.2, or to `point` if it is twelve hundred"
+        elif holds_pressures(written):
+            found = "blood pressures"
+            advice = f"Name {written.name + PARTS[0]!r} or {written.name + PARTS[1]!r} in its place"
+        elif 2 * cells.contains(PAIR).sum() > written.count():
+            found, advice = "two numbers in one cell, such as 3/12,", "Split it into two columns"
+        return InputError(
+            f"Column {written.name!r} should hold numbers, but has {found} in {self.locate(unreadable)}. "
+            f"{advice}{remedy}."
+        )
+
+
+def _require_one_scale(written: pl.Series, values: Floats, edges: Sequence[float]) -> None:
+    """55% is read as 55, which must not meet a 0.6 that means 60%."""
+    marked = written.str.ends_with("%").fill_null(False).to_numpy()
+    if values[marked].max() <= 1:
+        return
+    plain = values[~marked & (values > 0)]
+    if len(plain) and plain.max() <= 1 and plain.min() < 1:
+        raise InputError(
+            f"Column {written.name!r} has cells with a percent sign, such as 55%, beside fractions, such as 0.6. "
+            "Write them all in one way."
+        )
+    if edges and 0 < max(edges) < 1 and values[marked].max() > 10:
+        raise InputError(
+            f"Column {written.name!r} has percent signs, and 55% is read as 55. "
+            f"Cut it at {100 * max(edges):g}, not at {max(edges):g}."
+        )

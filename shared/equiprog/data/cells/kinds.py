@@ -9,9 +9,10 @@ import polars as pl
 from equiprog.arrays import Floats
 from equiprog.data.cells.bounds import read_span
 from equiprog.data.cells.columns import as_floats, parse_numbers
+from equiprog.data.cells.pressures import PAIR, holds_pressures
 
 # Numbers as ledgers and laboratories print them: (0.5), 0.5-, <0.01, 1,200, 90+.
-NUMBER_LIKE = r"^[(<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s']*([eE][+-]?\d+)?\s*[+\-%)]?$"
+NUMBER_LIKE = r"^[(<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s'\u2019]*([eE][+-]?\d+)?\s*[+\-%)]?$"
 WITH_UNIT = r"^\d+([.,]\d+)? [\p{Ll}°][^\s\d]{0,6}$"
 # Diagnosis codes mix numbers with the likes of V57 and E909.
 LETTERED_CODE = r"^[A-Za-z]{1,2}\d[\w.]*$"
@@ -43,6 +44,7 @@ class Kind(StrEnum):
     DATE = "date or time"
     IDENTIFIER = "identifier"
     TEXT = "free text"
+    PRESSURE = "blood pressure, whose two numbers are columns of their own"
 
 
 def name_words(column: str) -> str:
@@ -70,6 +72,8 @@ def _kind_of_text(name: str, filled: pl.Series) -> Kind:
     words = counted.filter(numbers.is_null())
     if 2 * words.filter(pl.col("word").str.contains(DATE))["count"].sum() > len(filled):
         return Kind.DATE
+    if holds_pressures(filled):
+        return Kind.PRESSURE
     if not ID_NAME.search(name) and _is_mostly_numbers(words, numbers, len(filled)):
         return Kind.NUMBER
     if len(counted) > FEWEST_IDENTIFIERS:
@@ -110,6 +114,9 @@ def _is_mostly_numbers(words: pl.DataFrame, numbers: pl.Series, rows: int) -> bo
     if 0 < len(other) <= MOST_RANGES:
         other = other.filter(pl.Series([read_span(word) is None for word in other["word"]]))
     if other.is_empty():
+        return True
+    # Positive of examined nodes, say, must end in the advice to split them.
+    if other["word"].str.contains(PAIR).sum() > max(MOST_RANGES, len(other) / 2):
         return True
     if other["word"].str.contains(LETTERED_CODE).all():
         return False

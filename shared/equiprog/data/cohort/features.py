@@ -9,9 +9,10 @@ from equiprog import limits
 from equiprog.arrays import Array, Floats, Integers
 from equiprog.data.cells.columns import Rows, as_floats, parse_numbers
 from equiprog.data.cells.kinds import Kind, kind_of
+from equiprog.data.cells.pressures import whole_column
 from equiprog.data.cohort.weights import LIKE_A_WEIGHT, looks_like_weight
 from equiprog.data.inputs.raw import RawColumn, raw_columns
-from equiprog.data.readers.tidying import is_unnamed
+from equiprog.data.readers.names import REPEATED, is_unnamed
 from equiprog.data.settings import CohortSettings, PreprocessSettings, ScoreColumn, reserved_columns
 from equiprog.errors import InputError, setting
 from equiprog.spelling import folded
@@ -84,18 +85,25 @@ def _chosen_kind(values: pl.Series, coded: bool, settings: CohortSettings) -> Ki
 def _reason_to_skip(values: pl.Series, settings: CohortSettings) -> str | None:
     if any(values.name == score.column for score in settings.score):
         return "the score"
-    if values.name in settings.blind_columns:
+    # What a study says of a blood pressure holds for its two numbers.
+    whole = whole_column(values.name)
+    names = {values.name, whole}
+    if not names.isdisjoint(settings.blind_columns):
         return "in `group_blind`"
-    if values.name in settings.exclude:
+    if not names.isdisjoint(settings.exclude):
         return "excluded"
-    if settings.features is not None and values.name not in settings.features:
+    if whole != values.name and whole in settings.categorical:
+        return "part of a category"
+    if settings.features is not None and names.isdisjoint(settings.features):
         return "not in `features`"
     if values.null_count() == len(values):
         return "empty"
     if settings.features is None and values.name not in settings.allow and looks_like_weight(values):
         return LIKE_A_WEIGHT
     # Row numbers give the outcome away whenever the file is sorted by it.
-    return "no name" if settings.features is None and is_unnamed(values.name) else None
+    if settings.features is None and is_unnamed(values.name):
+        return "no name of its own" if REPEATED.match(values.name) else "no name"
+    return None
 
 
 def read_scores(rows: Rows, score: ScoreColumn) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from equiprog.arrays import Floats, Integers
-from equiprog.data.cells.columns import Rows
+from equiprog.data.cells.columns import Rows, percents_as_fractions
 from equiprog.data.groups import MISSING
 from equiprog.data.settings import CohortSettings, ScoreColumn
 from equiprog.errors import InputError, setting
@@ -28,6 +28,8 @@ def score_values(rows: Rows, score: ScoreColumn) -> Floats:
     if written.dtype == pl.Float32:
         # By way of its digits, or a score of 0.7 would fall just short of the threshold 0.7.
         rows = Rows(written.cast(pl.String).to_frame(), rows.positions)
+    elif not score.points:
+        rows = Rows(percents_as_fractions(written).to_frame(), rows.positions)
     return rows.numbers(column, "", [] if threshold is None else [threshold])
 
 

@@ -8,74 +8,80 @@ from itertools import islice
 from statistics import median_low
 from typing import Any
 
-import numpy as np
 import polars as pl
 import pyarrow
 import pyarrow.csv
 
 from equiprog import limits
 from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
+from equiprog.data.readers.notation import Written
+from equiprog.data.readers.printouts import without_comments, without_footer, without_rules
+from equiprog.data.readers.unpacking import DELIMITERS, count_byte
 from equiprog.errors import InputError, setting
 
-DECIMAL_COMMA = r"^[\s<>≤≥=]*[+\-−]?\d*,\d+([eE][+-]?\d+)?\s*$"
-DECIMAL_POINT = r"^[\s<>≤≥=]*[+\-−]?\d*\.\d+([eE][+-]?\d+)?\s*$"
-THOUSANDS_POINT = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
-THOUSANDS_COMMA = r"^\s*[+-]?[1-9]\d{0,2},\d{3}\s*$"
-DELIMITERS = ",;\t|"
-# Among other code pages a guess is too often wrong, so those are named in the study.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# The last takes any bytes, so that the library never guesses among other code pages: those are named in the study.
+ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 
 
-def read_delimited(content: bytes, encoding: str | None, delimiter: str | None) -> tuple[list[str], pl.DataFrame]:
+def read_delimited(
+    content: bytes, encoding: str | None, delimiter: str | None
+) -> tuple[list[str], pl.DataFrame, Written]:
     """The header's names, and the cells as text."""
     content = _as_utf8(content, encoding)
-    lines = max(_count(content, ending) for ending in b"\r\n")
+    lines = max(count_byte(content, ending) for ending in b"\r\n")
     limits.ROWS.require(lines - 1, "The table")
+    content, stated_rows = without_footer(without_comments(content))
+    content, ruled_by = without_rules(content)
     try:
-        delimiter = delimiter or _sniff(content)
+        delimiter = ruled_by or delimiter or _sniff(content)
         if delimiter == " " or (b'"' in content and f'{delimiter} "'.encode() in content):
             content = _unpadded(content, delimiter)
         content, names, first_row = _from_header(content, delimiter)
     except csv.Error:
         raise InputError(
-            "Its first lines are not a table. Look for a quotation mark that is not closed, or set `data.delimiter`."
+            "Its first lines are not a table. Look for a quotation mark that is not closed, "
+            f"or set {setting('data.delimiter')}."
         ) from None
     limits.require_table_size(lines - 1, len(names))
     if not first_row:
         raise InputError("The table has no rows.")
     one_name_short = len(first_row) == len(names) + 1
-    table = data_rows(_parse(content, delimiter, len(names) + one_name_short, one_name_short))
-    if delimiter == ";" or (delimiter != "," and b"," in content and _has_only_decimal_commas(table)):
-        table = _with_decimal_points(table)
-    return _place_missing_name(names, table) if one_name_short else names, table
+    table = data_rows(names, _parse(content, delimiter, len(names) + one_name_short, one_name_short))
+    if stated_rows is not None and table.height > stated_rows:
+        raise InputError(
+            f"Its last lines count {stated_rows:,} rows, but it has {table.height:,}. "
+            "A cell may run over several lines, or several results were saved together. Export the table as CSV."
+        )
+    between_fields = (table.height + 1) * (table.width - 1) - one_name_short if delimiter == "," else 0
+    quoted = delimiter != "," or b'"' in content
+    written = Written(delimiter, has_commas=quoted and count_byte(content, ord(",")) > between_fields)
+    return _place_missing_name(names, table) if one_name_short else names, table, written
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    # UTF-16 is ASCII too, but for its NULs.
-    if not encoding and content.isascii() and b"\0" not in content:
+    text: str | None
+    if encoding:
+        try:
+            text = content.decode(encoding)
+        except UnicodeError:
+            text = None
+        except (LookupError, ValueError):
+            raise InputError(f"{setting('data.encoding')} is {encoding!r}, which is no known text encoding.") from None
+    elif content.isascii() and b"\0" not in content[:4]:
         return content
-    import chardet
+    else:
+        from bs4 import UnicodeDammit
 
-    name = encoding or chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content))["encoding"]
-    try:
-        recoded = content.decode(name or "utf-8").lstrip("\ufeff").encode()
-    except UnicodeError:
+        decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
+        text = None if decoded.original_encoding == ENCODINGS[-1] else decoded.unicode_markup
+    if text is None or "\0" in text[:2]:
         raise InputError(
-            f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            f"Check that the file's name ends as its format does, or set {setting('data.encoding')}."
-        ) from None
-    except (LookupError, ValueError):
-        raise InputError(f"{setting('data.encoding')} is {encoding!r}, which is no known text encoding.") from None
+            f"It is not text in {encoding or 'UTF-8, Windows-1252, or UTF-16 with a byte order mark'}. Check that the "
+            f"file's name ends as its format does, or set {setting('data.encoding')}, as to `utf-16-le` or `cp1250`."
+        )
+    recoded = text.lstrip("\ufeff").encode(errors="replace")
     # The caller keeps the original, and an equal copy would double it.
     return content if recoded == content else recoded
-
-
-def _count(content: bytes, byte: int) -> int:
-    """Several times as fast as `bytes.count`, in pieces that fit the processor's cache."""
-    if byte not in content:
-        return 0
-    codes, step = np.frombuffer(content, np.uint8), 1 << 17
-    return sum(int(np.count_nonzero(codes[start : start + step] == byte)) for start in range(0, len(codes), step))
 
 
 def _sniff(content: bytes) -> str:
@@ -117,28 +123,6 @@ def _from_header(content: bytes, delimiter: str) -> tuple[bytes, list[str], list
 
 def _any_cell(table: pl.DataFrame, test: pl.Expr) -> bool:
     return any(table.select(test.any()).row(0))
-
-
-def _has_only_decimal_commas(table: pl.DataFrame) -> bool:
-    cell = pl.all().str
-    certain = _any_cell(table, cell.contains(DECIMAL_COMMA) & ~cell.contains(THOUSANDS_COMMA))
-    return certain and not _any_cell(table, cell.contains(DECIMAL_POINT))
-
-
-def _with_decimal_points(table: pl.DataFrame) -> pl.DataFrame:
-    if not _any_cell(table, pl.all().str.contains(DECIMAL_COMMA)):
-        return table
-    for position, cells in enumerate(table.iter_columns(), 1):
-        if (doubtful := cells.str.contains(THOUSANDS_POINT)).any():
-            raise InputError(
-                f"The file has decimal commas, so the point in column {position} (first in row "
-                f"{doubtful.arg_true()[0] + 1} below the header) may mark thousands or a fraction. "
-                "Save it with one decimal mark and no thousands separators."
-            )
-    return table.select(
-        pl.when(column.str.contains(DECIMAL_COMMA)).then(column.str.replace(",", ".")).otherwise(column)
-        for column in map(pl.col, table.columns)
-    )
 
 
 def _lines(content: bytes) -> io.TextIOWrapper:

@@ -1,24 +1,20 @@
 """Finding a source's files in folders and archives, and packing them into the one object that a job reads."""
 
-import gzip
-import io
 import json
 import os
 import re
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias, cast
 
 from equiprog import limits
+from equiprog.data.readers.unpacking import BAD_ARCHIVE, decompressed, unpacked
 from equiprog.errors import InputError
 
 Files: TypeAlias = Mapping[str, bytes | memoryview]
-
-BAD_ARCHIVE = (EOFError, RuntimeError, ValueError, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile, zlib.error)
-UNPACKED_UNMEASURED = 256 << 20
 
 
 def is_collection(path: Path) -> bool:
@@ -34,25 +30,15 @@ def find(path: Path, pattern: str) -> dict[str, bytes]:
     wanted = re.compile(rf"(?:^|/)(?!\.)(?:{pattern})(?:\.gz)?$", re.IGNORECASE)
     try:
         return {
-            name.removesuffix(".gz"): gunzip(content) if content.startswith(b"\x1f\x8b") else content
+            name.removesuffix(".gz"): decompressed(content, ".gz", is_text=True)
+            if content.startswith(b"\x1f\x8b")
+            else content
             for name, content in _entries(path, wanted.search)
         }
     except BAD_ARCHIVE:
         raise InputError(f"{path.name} is, or holds, a damaged or encrypted archive. Fetch it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
-
-
-def gunzip(content: bytes) -> bytes:
-    with gzip.open(io.BytesIO(content)) as file:
-        start = file.read(UNPACKED_UNMEASURED)
-        if len(start) < UNPACKED_UNMEASURED:
-            return start
-        # The format states no size that can be trusted, so a large file is first measured without being kept.
-        del start
-        while file.read(1 << 20):
-            limits.FILE_BYTES.require(file.tell(), "Unpacked, it")
-    return gzip.decompress(content)
 
 
 def _entries(path: Path, wanted: Callable[[str], object]) -> Iterator[tuple[str, bytes]]:
@@ -67,13 +53,18 @@ def _entries(path: Path, wanted: Callable[[str], object]) -> Iterator[tuple[str,
         with zipfile.ZipFile(path) as zipped:
             for name in filter(wanted, zipped.namelist()):
                 limits.FILE_BYTES.require(zipped.getinfo(name).file_size, f"A file in {path.name}")
-                yield name, zipped.read(name)
+                yield name, unpacked(partial(zipped.open, name), is_text=not name.lower().endswith(".gz"))
     else:
         with tarfile.open(path) as archive:
             for member in archive:
-                if member.isfile() and wanted(member.name) and (file := archive.extractfile(member)):
+                if member.isfile() and wanted(member.name):
                     limits.FILE_BYTES.require(member.size, f"A file in {path.name}")
-                    yield member.name.removeprefix("./"), file.read()
+                    yield member.name.removeprefix("./"), _tar_member(archive, member)
+
+
+def _tar_member(archive: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
+    opened = cast(Callable[[], IO[bytes]], partial(archive.extractfile, member))
+    return unpacked(opened, is_text=not member.name.lower().endswith(".gz"))
 
 
 def _fail(error: OSError) -> None:

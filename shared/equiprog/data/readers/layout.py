@@ -1,6 +1,8 @@
 """Where the table lies in a sheet or a text file that was laid out for people."""
 
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import polars as pl
 
@@ -15,11 +17,27 @@ def header_position(top: Sequence[Sequence[str]]) -> int:
     filled = [sum(map(bool, map(str.strip, row))) for row in top]
     if not any(filled):
         raise InputError("The file is empty. Export it again.")
-    return next(position for position, count in enumerate(filled) if 2 * count > max(filled))
+    wide = [position for position, count in enumerate(filled) if 2 * count > max(filled)]
+    comments = list(takewhile(lambda position: top[position][0].lstrip().startswith("#"), wide))
+    if not comments:
+        return wide[0]
+    # A header may itself start with #, and then a patient's row follows it.
+    below = [top[position] for position in wide[len(comments) :]]
+    return wide[len(comments)] if len(below) > 1 and _names_columns(below[0], below[1:]) else comments[-1]
 
 
-def data_rows(cells: pl.DataFrame) -> pl.DataFrame:
-    """The rows that hold anything. A row of totals is refused, since it could pass for a patient."""
+def _names_columns(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Names are seldom numbers, and never come again in their own columns."""
+    numbers = sum(bool(re.fullmatch(r"[-+.,\d\s]*\d\s*", cell)) for cell in row)
+    recurs = any(
+        name.strip() and name == cell for other in below if other != row for name, cell in zip(row, other, strict=False)
+    )
+    return 4 * numbers < len(row) and not recurs
+
+
+def data_rows(header: Sequence[str], cells: pl.DataFrame) -> pl.DataFrame:
+    """The rows that hold anything but the header. A row of totals is refused, since it could pass for a patient."""
+    cells = _without_headers(header, cells)
     # Every kind of space sorts outside ASCII's visible signs.
     first = cells.to_series(0)
     blank = ((first < "!") | (first > "~")).arg_true()
@@ -36,6 +54,19 @@ def data_rows(cells: pl.DataFrame) -> pl.DataFrame:
                 f"The last row (row {cells.height} below the header) is a total, not a patient. Remove it."
             )
     return cells
+
+
+def _without_headers(header: Sequence[str], cells: pl.DataFrame) -> pl.DataFrame:
+    """It comes again on each page of a printout, and where files were joined end to end."""
+    if len(header) != cells.width or cells.width < 2:
+        return cells
+    # Not by the first column, where a joined file has its byte order mark.
+    again = (cells.to_series(1) == header[1]).arg_true()
+    for name, column in zip(header, cells.iter_columns(), strict=True):
+        if again.is_empty():
+            return cells
+        again = again.filter(column[again].str.strip_chars('\ufeff" ') == name.strip('" '))
+    return cells.filter(~pl.int_range(pl.len()).is_in(again.implode()))
 
 
 def refuse_units(table: pl.DataFrame) -> None:

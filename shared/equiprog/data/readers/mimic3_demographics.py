@@ -14,8 +14,18 @@ from equiprog.errors import InputError
 RAW_TABLES = ("admissions.csv", "icustays.csv", "patients.csv")
 # Best first: the episode files have codes, which file some ethnicities differently.
 SOURCES = (r"all_stays\.csv", r"(?:admissions|icustays|patients)\.csv", r"\d+/stays\.csv", r"\d+/episode\d+\.csv")
-RACES = ("White", "Black", "Hispanic", "Asian")
-ETHNICITY_CODES = {0: "OTHER", 1: "ASIAN", 2: "BLACK", 3: "HISPANIC", 4: "WHITE"}
+# Each group, with the words that put a label in it. The first that fits counts, and any other label is "Other".
+RACES = {
+    "White": "WHITE",
+    "Black": "BLACK",
+    "Hispanic": "HISPANIC",
+    "Asian": "ASIAN",
+    "American Indian or Alaska Native": "AMERICAN INDIAN|ALASKAN? NATIVE",
+    "Native Hawaiian or Pacific Islander": "HAWAIIAN|PACIFIC ISLANDER",
+    "Other or unknown": "OTHER OR UNKNOWN",
+    "Unknown": "UNKNOWN|NOT SPECIFIED|UNABLE TO OBTAIN|DECLINED",
+}
+ETHNICITY_CODES = {0: "OTHER OR UNKNOWN", 1: "ASIAN", 2: "BLACK", 3: "HISPANIC", 4: "WHITE"}
 SEXES = {"F": "female", "M": "male", "1": "female", "2": "male", "3": "other", "0": None}
 ADULT, OLDEST = 18, 90
 
@@ -51,7 +61,7 @@ def read_demographics(files: Files, by_stay_id: bool) -> pl.DataFrame:
         # MIMIC hides an age over 89 behind one of 91 or about 300.
         age=pl.col("age").clip(upper_bound=OLDEST),
         race=pl.coalesce(
-            *(pl.when(ethnicity.str.contains(rf"\b{race.upper()}\b")).then(pl.lit(race)) for race in RACES),
+            *(pl.when(ethnicity.str.contains(rf"\b({words})\b")).then(pl.lit(race)) for race, words in RACES.items()),
             pl.when(ethnicity.is_not_null()).then(pl.lit("Other")),
         ),
     )

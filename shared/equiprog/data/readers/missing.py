@@ -8,6 +8,7 @@ from string import ascii_lowercase
 import polars as pl
 from polars import selectors
 
+from equiprog.data.cells.columns import bare_numbers
 from equiprog.data.sources import EVERY_COLUMN, DataSource
 from equiprog.spelling import folded
 
@@ -21,9 +22,10 @@ SPREADSHEETS = (
     *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#NOM?", "#N/D", "#¡DIV/0!", "#¡VALOR!"),
     *("#¡REF!", "#¡NUM!", "#VALORE!", "#VALOR!", "#N/B", "#DEEL/0!", "#WAARDE!"),
 )
+DASHES = "--"
 REGISTRIES = (
     *("[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Not Reported]", "[Unknown]", "[Discrepancy]"),
-    *("[Pending]", "'--", "Blank(s)"),
+    *("[Pending]", "'--", DASHES, "Blank(s)"),
     # Those of HL7's and REDCap's codes that abbreviate nothing else.
     *("UNK", "ASKU", "NASK", "NAVU"),
 )
@@ -39,9 +41,14 @@ def without_marks(table: pl.DataFrame, names: Sequence[str], source: DataSource)
     verbatim = set(map(folded, source.verbatim))
     kept = [column for column, name in zip(table.columns, names, strict=True) if verbatim and folded(name) in verbatim]
     exact = selectors.string() & selectors.by_name(kept)
-    table = table.with_columns(
-        (selectors.string() - exact).as_expr().replace(list(MARKS), None), exact.as_expr().replace("", None)
-    )
+    written, cells = table, (selectors.string() - exact).as_expr()
+    table = table.with_columns(pl.when(~cells.is_in(list(MARKS))).then(cells), exact.as_expr().replace("", None))
+    # Beside ++, two dashes are a result.
+    nulls = zip(table.columns, written.null_count().row(0), table.null_count().row(0), strict=True)
+    changed = written.select([column for column, before, after in nulls if before < after and column not in kept])
+    dashed = [changed[found.name] for found in changed.select((pl.all() == DASHES).any()) if found.item()]
+    if signs := [column for column in dashed if column.str.contains(r"^[-+]*\+[-+]*$").any()]:
+        table = table.with_columns(column.replace(list(MARKS - {DASHES}), None) for column in signs)
     for words, columns in _listed(table, names, source):
         text = (selectors.string() & selectors.by_name(columns)).as_expr()
         listed = pl.element().str.to_lowercase().is_in([word.lower() for word in words])
@@ -57,13 +64,26 @@ def without_codes(table: pl.DataFrame, names: Sequence[str], source: DataSource)
             # In single precision, 99.9 is another number.
             single = pl.Series(codes).cast(pl.Float32).cast(pl.Float64).to_list()
             chosen, is_single = selectors.by_name(columns), selectors.by_dtype(pl.Float32)
-            table = table.with_columns(_unless_in(chosen - is_single, codes), _unless_in(chosen & is_single, single))
+            text = (chosen & selectors.string()).as_expr()
+            # 9 999 and 999% are the codes too. Only a column with something other than plain numbers can have them.
+            others = table.select(text.cast(pl.Float64, strict=False).null_count() > text.null_count())
+            worded = selectors.by_name([column.name for column in others if column.item()])
+            table = table.with_columns(
+                _unless_in((chosen - is_single - worded).as_expr(), codes),
+                _unless_in((chosen & is_single).as_expr(), single),
+                *(_without_written(cells, codes) for cells in table.select(worded)),
+            )
     return table
 
 
-def _unless_in(columns: selectors.Selector, codes: list[float]) -> pl.Expr:
-    cells = columns.as_expr()
+def _unless_in(cells: pl.Expr, codes: list[float]) -> pl.Expr:
     return pl.when(~cells.cast(pl.Float64, strict=False).is_in(codes).fill_null(False)).then(cells)
+
+
+def _without_written(cells: pl.Series, codes: list[float]) -> pl.Series:
+    distinct = pl.lit(cells.unique())
+    coded = pl.select(distinct.filter(bare_numbers(distinct).cast(pl.Float64, strict=False).is_in(codes))).to_series()
+    return cells.replace(coded, None) if len(coded) else cells
 
 
 def _listed(table: pl.DataFrame, names: Sequence[str], source: DataSource) -> Iterator[tuple[list[str], list[str]]]:

@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from equiprog.data.readers.files import pack, unpack
-from equiprog.data.settings import CohortSettings, named_columns
+from equiprog.data.settings import CohortSettings
 from equiprog.data.sources import DataSource, Source
 from equiprog.files import read_file
 
@@ -24,10 +24,11 @@ def gather(source: Source) -> bytes:
 
 
 def read(content: bytes, settings: CohortSettings) -> "Reading":
+    from equiprog.data.readers.column_use import ColumnUse
     from equiprog.data.readers.reading import Reading
 
     source, reader = settings.data, _reader(settings.data)
     if isinstance(source, DataSource):
-        return Reading(reader.read_table(content, source, [column for column, _ in named_columns(settings)]))
+        return Reading(reader.read_table(content, source, ColumnUse.of(settings)))
     reading: Reading = reader.read(unpack(content), source, settings)
     return reading

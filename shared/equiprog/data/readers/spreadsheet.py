@@ -3,34 +3,80 @@
 import io
 import re
 import zipfile
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from equiprog import limits
-from equiprog.data.readers.files import BAD_ARCHIVE
 from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
+from equiprog.data.readers.notation import Written
+from equiprog.data.readers.unpacking import BAD_ARCHIVE
 from equiprog.errors import InputError, listing, setting, suggestion
 from equiprog.spelling import folded
 
 LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
+ROWS_SPANNED = re.compile(rb'number-rows-spanned="(?!1")')
+FEW_MERGED = 5
 
 
-def read_spreadsheet(content: bytes, sheet: str | None, columns_wanted: list[str]) -> tuple[list[str], pl.DataFrame]:
+def read_spreadsheet(
+    content: bytes, sheet: str | None, columns_wanted: list[str]
+) -> tuple[list[str], pl.DataFrame, Written]:
     """The header's names, and the cells as text."""
     try:
         _require_size(content)
-        rows = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), sheet, columns_wanted).to_python()
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        chosen = _choose_sheet(workbook, sheet, columns_wanted)
+        rows = chosen.to_python()
+        header = header_position([list(map(_text, row)) for row in rows[:TOP_ROWS]])
+        if any("" in row for row in rows[header:]) and _may_have_merged_cells(content):
+            _fill_merged(rows, header, workbook.get_sheet_by_name(chosen.name, load_merged_cells=True))
     # A panic in the library's Rust is no `Exception`, and has no name to import.
     except BaseException as error:
         if not isinstance(error, (CalamineError, OSError, *BAD_ARCHIVE)) and type(error).__name__ != "PanicException":
             raise
         raise InputError("It is not a whole workbook without a password. Save it again as xlsx or CSV.") from None
-    header = header_position([list(map(_text, row)) for row in rows[:TOP_ROWS]])
-    columns = [list(map(_text, column)) for column in zip(*rows[header:], strict=True)]
+    typed = list(zip(*rows[header:], strict=True))
+    columns = [list(map(_text, column)) for column in typed]
     cells = pl.DataFrame([pl.Series(str(place), column[1:], pl.String) for place, column in enumerate(columns)])
-    return [column[0] for column in columns], data_rows(cells)
+    names = [column[0] for column in columns]
+    fractions = {place for place, column in enumerate(typed) if _has_fraction(column, cells.to_series(place))}
+    return names, data_rows(names, cells), Written(from_numbers=fractions)
+
+
+def _has_fraction(column: Sequence[object], text: pl.Series) -> bool:
+    """As a number, whose point is no thousands separator."""
+    return any(isinstance(column[row + 1], float) for row in text.str.contains(".", literal=True).arg_true())
+
+
+def _may_have_merged_cells(content: bytes) -> bool:
+    """Asking the library reads the whole sheet a second time."""
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return True
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        names = archive.namelist()
+        if "content.xml" in names:
+            # The library cannot say where they are in OpenDocument. A title or a header may have a few.
+            if len(ROWS_SPANNED.findall(archive.read("content.xml"))) > FEW_MERGED:
+                raise InputError(
+                    "It has cells that are merged over several rows. Save it as xlsx, in which they are read."
+                )
+            return False
+        sheets = (name for name in names if name.startswith("xl/worksheets/sheet"))
+        return "xl/workbook.bin" in names or any(b"mergeCell" in archive.read(name) for name in sheets)
+
+
+def _fill_merged(rows: list[list[Any]], header: int, sheet: CalamineSheet) -> None:
+    """A cell that is merged over several rows holds for each. Neither a title nor a name is carried into the data."""
+    first_row, first_column = sheet.start or (0, 0)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        top, bottom, left = top - first_row, bottom - first_row, left - first_column
+        if 0 <= top < len(rows) and 0 <= left < len(rows[top]):
+            for row in rows[top + 1 : (bottom if top > header else min(bottom, header)) + 1]:
+                row[left] = rows[top][left]
 
 
 def _text(cell: object) -> str:

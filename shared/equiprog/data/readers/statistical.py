@@ -1,15 +1,20 @@
 """The files of Stata, SPSS and SAS."""
 
 import io
+import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyreadstat
 
 from equiprog import limits
+from equiprog.data.cells.columns import Rows, read_numbers
+from equiprog.data.cells.kinds import Kind, kind_of
 from equiprog.data.sources import DataSource
-from equiprog.errors import InputError, setting
+from equiprog.errors import InputError, is_option, setting
 
 READERS: dict[str, tuple[str, Callable[..., Any]]] = {
     ".dta": ("Stata", pyreadstat.read_dta),
@@ -18,9 +23,15 @@ READERS: dict[str, tuple[str, Callable[..., Any]]] = {
     ".sas7bdat": ("SAS", pyreadstat.read_sas7bdat),
     ".xpt": ("SAS transport", pyreadstat.read_xport),
 }
+SCALE_ENDS = (2, 3, 4, 5, 6, 7, 9, 10, 11, 20, 100)
+NO_ANSWER = re.compile(
+    r"(?i)unknown|refus|declin|missing|blank|skip|inapp|n't know|not know|no (answer|response|data)|^(n/?a|dk)$"
+    r"|not (appl|ask|answer|ascertain|assess|avail|done|measur|record|report|stated|sure|test)"
+)
 
 
-def read_statistical(content: bytes, suffix: str, source: DataSource) -> pl.DataFrame:
+def read_statistical(content: bytes, suffix: str, source: DataSource) -> tuple[pl.DataFrame, list[int]]:
+    """With the positions of the columns of numbers that have value labels."""
     package, read = READERS[suffix]
     # The format has no count of rows, so its records of 80 bytes are the only sign that it was cut off.
     if suffix == ".xpt" and len(content) % 80:
@@ -39,13 +50,41 @@ def read_statistical(content: bytes, suffix: str, source: DataSource) -> pl.Data
             f"Export it again, or set {setting('data.encoding')}."
         ) from None
     labels = metadata.variable_value_labels if source.value_labels else {}
-    return pl.DataFrame([_labelled(column, labels.get(column.name, {})) for column in table.iter_columns()])
+    coded = [place for place, column in enumerate(table) if column.dtype.is_numeric() and column.name in labels]
+    return pl.DataFrame([_labelled(column, labels.get(column.name, {})) for column in table]), coded
 
 
 def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series:
     """A value with no label stays. So 999 = "Refused" among ages ends in an error, not in an age."""
     values = column.drop_nulls().unique().to_list() if labels else []
+    if column.dtype.is_numeric():
+        anchors = _anchors(labels, [value for value in values if value not in labels])
+        labels = {code: label for code, label in labels.items() if code not in anchors}
     if not any(value in labels for value in values):
         return column
     names = [labels.get(code) or (code if isinstance(code, str) else str(code).removesuffix(".0")) for code in values]
     return column.replace_strict(values, names, return_dtype=pl.String)
+
+
+def _anchors(labels: dict[Any, str], unlabelled: list[float]) -> list[float]:
+    """The labelled points of a rating scale, such as 0 = "No pain" and 10 = "Worst". They are numbers like the rest."""
+    codes = sorted(code for code, label in labels.items() if not isinstance(code, str) and not NO_ANSWER.search(label))
+    if len(unlabelled) < 2 or len(codes) < 2:
+        return []
+    low, high = codes[0], codes[-1]
+    is_scale = low in (0, 1, -high) and high in SCALE_ENDS and low < min(unlabelled) and max(unlabelled) < high
+    # Categories of which a few lack their labels have neighbours that are both labelled.
+    return codes if is_scale and all(after - before > 1 for before, after in pairwise(codes)) else []
+
+
+def refuse_labels_among_numbers(cells: pl.Series) -> None:
+    """Only the user can say whether such a label stands for its code, or for no answer."""
+    labelled = np.isnan(read_numbers(cells)[0]) & cells.is_not_null().to_numpy()
+    if labelled.any() and kind_of(cells) == Kind.NUMBER:
+        rows = Rows(cells.to_frame(), np.arange(len(cells)))
+        keep = setting("data.value_labels") if is_option("data.value_labels") else "`data.value_labels: false`"
+        raise InputError(
+            f"Column {cells.name!r} should hold numbers, but has value labels in {rows.locate(labelled)}. If they name "
+            f"true values, such as the end of a scale, keep the codes with {keep}. If they mean that there is no "
+            f"value, list the labels in {setting('data.missing')}."
+        )

@@ -3,61 +3,76 @@
 import io
 import zipfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import PurePosixPath
 
 import polars as pl
 
 from equiprog import limits
-from equiprog.data.readers.files import BAD_ARCHIVE, gunzip
-from equiprog.data.readers.frames import NOT_PLAIN
+from equiprog.data.readers.column_use import ColumnUse
+from equiprog.data.readers.columnar import read_columnar
+from equiprog.data.readers.notation import Written
 from equiprog.data.readers.tidying import tidy
+from equiprog.data.readers.unpacking import BAD_ARCHIVE, COMPRESSIONS, decompressed, unpacked
 from equiprog.data.sources import DataSource
 from equiprog.errors import InputError, listing, setting, suggestion
 
 COLUMNAR = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 STATISTICAL = (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt")
+BINARY = (*COLUMNAR, *WORKBOOKS, *STATISTICAL)
 
 
-def read_table(content: bytes, source: DataSource, wanted: Iterable[str] = ()) -> pl.DataFrame:
-    """See `tidy` for what it returns."""
-    wanted = list(wanted)
+def read_table(content: bytes, source: DataSource, wanted: ColumnUse | Iterable[str] = ()) -> pl.DataFrame:
+    """See `tidy` for what it returns. `wanted` are the columns that will be read; without any, all may be."""
+    use = wanted if isinstance(wanted, ColumnUse) else ColumnUse.only(wanted)
     content, suffix = _unpack(content, source)
-    names, table = _read_cells(content, suffix, source, wanted)
-    return tidy(names, table, source, wanted, has_nul=b"\0" in content)
+    names, cells, written = _read_cells(content, suffix, source, use)
+    table = tidy(names, cells, source, use, b"\0" in content, written)
+    if suffix in STATISTICAL and use.named:
+        from equiprog.data.readers.statistical import refuse_labels_among_numbers
+
+        for column in map(table.to_series, written.from_numbers):
+            if column.dtype == pl.String and use.may_be_number(column.name):
+                refuse_labels_among_numbers(column)
+    return table
 
 
-def _read_cells(content: bytes, suffix: str, source: DataSource, wanted: list[str]) -> tuple[list[str], pl.DataFrame]:
+def _read_cells(
+    content: bytes, suffix: str, source: DataSource, use: ColumnUse
+) -> tuple[list[str], pl.DataFrame, Written]:
     # Each library is imported only for its own files.
     if suffix in WORKBOOKS:
         from equiprog.data.readers.spreadsheet import read_spreadsheet
 
-        return read_spreadsheet(content, source.sheet, wanted)
+        return read_spreadsheet(content, source.sheet, list(use.named))
     if source.sheet is not None:
         raise InputError(f"{setting('data.sheet')} is set, but the file is no workbook. Remove it.")
     if suffix in STATISTICAL:
         from equiprog.data.readers.statistical import read_statistical
 
-        table = read_statistical(content, suffix, source)
-    elif suffix in COLUMNAR:
-        table = _read_columnar(content, COLUMNAR[suffix])
-    else:
-        from equiprog.data.readers.delimited import read_delimited
+        table, coded = read_statistical(content, suffix, source)
+        return table.columns, table, Written(from_numbers=coded)
+    if suffix in COLUMNAR:
+        table = read_columnar(content, COLUMNAR[suffix], use)
+        return table.columns, table, Written()
+    from equiprog.data.readers.delimited import read_delimited
 
-        return read_delimited(content, source.encoding, source.delimiter)
-    return table.columns, table
+    return read_delimited(content, source.encoding, source.delimiter)
 
 
 def _unpack(content: bytes, source: DataSource) -> tuple[bytes, str]:
     name = PurePosixPath(source.path.name.lower())
     try:
-        if name.suffix == ".gz":
-            return gunzip(content), PurePosixPath(name.stem).suffix
+        if name.suffix in COMPRESSIONS:
+            suffix = PurePosixPath(name.stem).suffix
+            return decompressed(content, name.suffix, is_text=suffix not in BINARY), suffix
         if name.suffix == ".zip":
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 member = _choose_member(archive.namelist(), source.member)
                 limits.FILE_BYTES.require(archive.getinfo(member).file_size, "Unpacked, it")
-                return archive.read(member), PurePosixPath(member.lower()).suffix
+                suffix = PurePosixPath(member.lower()).suffix
+                return unpacked(partial(archive.open, member), is_text=suffix not in BINARY), suffix
     except (OSError, *BAD_ARCHIVE):
         raise InputError(
             f"It is not a whole, unencrypted {name.suffix} file. Fetch it again, or unpack it yourself."
@@ -73,15 +88,3 @@ def _choose_member(names: list[str], wanted: str | None) -> str:
     if wanted is not None and not matches:
         raise InputError(f"The archive has no file {wanted!r}. {suggestion(wanted, files)}")
     raise InputError(f"The archive holds {listing(matches) or 'no file'}. Name the table in {setting('data.member')}.")
-
-
-def _read_columnar(content: bytes, name: str) -> pl.DataFrame:
-    try:
-        scan = pl.scan_parquet(content) if name == "Parquet" else pl.scan_ipc(content)
-        limits.require_table_size(scan.select(pl.len()).collect().item(), scan.collect_schema().len())
-        table = scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise InputError(f"It is not a whole {name} file. Export it again.") from None
-    if nested := table.select(NOT_PLAIN).columns:
-        raise InputError(f"{listing(nested)} must hold one plain value in each row. Export it without them.")
-    return table

@@ -1,68 +1,67 @@
-"""The rules for names, spaces and missing values that every table goes through, whatever held it."""
+"""The rules for names, spaces, missing values and numbers that every table goes through, whatever held it."""
 
 import math
-from collections import Counter
+from collections.abc import Iterable
 
 import polars as pl
 from polars import selectors
 
 from equiprog import limits
+from equiprog.data.cells.pressures import PARTS, holds_pressures, split_pressures, whole_column
+from equiprog.data.readers.column_use import ColumnUse
 from equiprog.data.readers.layout import refuse_units
 from equiprog.data.readers.missing import without_codes, without_marks
+from equiprog.data.readers.names import is_unnamed, settled_names
+from equiprog.data.readers.notation import Written, in_plain_notation
 from equiprog.data.sources import DataSource
 from equiprog.errors import InputError
-from equiprog.spelling import folded
 
 LONG_TABLE = 10_000
 
 
-def is_unnamed(column: str) -> bool:
-    # The second is what pandas calls its row numbers once a file has been through it twice.
-    return column.startswith(("(unnamed column ", "Unnamed: ", "__index_level_"))
-
-
-def tidy(names: list[str], table: pl.DataFrame, source: DataSource, wanted: list[str], has_nul: bool) -> pl.DataFrame:
-    """Columns of numbers or of trimmed text, with null for missing.
-
-    A column whose name differs from a `wanted` one only in case or spacing takes that name.
-    """
+def tidy(
+    names: list[str],
+    table: pl.DataFrame,
+    source: DataSource,
+    wanted: ColumnUse | Iterable[str],
+    has_nul: bool,
+    written: Written | None = None,
+) -> pl.DataFrame:
+    """Columns of numbers or of trimmed text, with null for missing. A blood pressure gains a column for each part."""
+    use, written = wanted if isinstance(wanted, ColumnUse) else ColumnUse.only(wanted), written or Written()
     limits.require_table_size(*table.shape)
-    names = [name.strip() or f"(unnamed column {position})" for position, name in enumerate(names, 1)]
-    _refuse_bad_names(names)
     if table.is_empty():
         raise InputError("The table has no rows.")
-    names = _respelt(names, wanted)
+    kept = settled_names(names, table, use)
+    if len(kept) < len(names):
+        numbers = {new for new, place in enumerate(kept) if place in written.from_numbers}
+        table, written = table[:, list(kept)], Written(written.delimiter, written.has_commas, numbers)
+    names = list(kept.values())
     # Columns go by position from here: polars would read the name "*" as all of them.
     table = table.clone()
     table.columns = [str(position) for position in range(table.width)]
-    table = without_codes(without_marks(_as_numbers_or_text(table, has_nul), names, source), names, source)
+    table = without_marks(_as_numbers_or_text(table, has_nul), names, source)
     refuse_units(table)
+    table = without_codes(in_plain_notation(table, names, source.decimal, written, use), names, source)
+    parts = _pressure_parts(table, names, source, use)
     table.columns = names
-    return table
+    return table.hstack(parts) if parts else table
 
 
-def _respelt(names: list[str], asked: list[str]) -> list[str]:
-    if (present := set(names)).issuperset(filter(None, asked)):
-        return names
-    keys = [folded(name) for name in names]
-    # Where the file or the study has both "Age" and "age", the difference is meant.
-    alike = Counter(keys) + Counter(folded(name) for name in present.intersection(asked))
-    spelling = {folded(name): name for name in asked if alike[folded(name)] == 1}
-    return [spelling.get(key, name) for key, name in zip(keys, names, strict=True)]
-
-
-def _refuse_bad_names(names: list[str]) -> None:
-    first: dict[str, int] = {}
-    for position, name in enumerate(names, 1):
-        # polars takes such a name for a regular expression, even in the methods of that one column.
-        if name.startswith("^") and name.endswith("$"):
-            raise InputError(f"The name of column {position} starts with ^ and ends with $. Remove one of them.")
-        if first.setdefault(name, position) != position:
-            # By position: in a file with no header, the names are a patient's values.
-            raise InputError(
-                f"Columns {first[name]} and {position} have the same name. "
-                "Give each its own, and check that the first line holds the column names."
-            )
+def _pressure_parts(table: pl.DataFrame, names: list[str], source: DataSource, use: ColumnUse) -> list[pl.Series]:
+    # A model that reads the parts needs them of any new rows, however few or empty.
+    asked = {whole_column(name) for name in use.named if name.endswith(PARTS)}
+    parts: dict[str, pl.Series] = {}
+    for name, cells, first in zip(names, table.iter_columns(), table.row(0), strict=True):
+        likely = cells.dtype == pl.String and (first is None or "/" in first or not first[-1:].isdecimal())
+        if name in asked or (likely and not is_unnamed(name) and holds_pressures(cells)):
+            parts |= dict(zip((name + part for part in PARTS), split_pressures(cells.cast(pl.String)), strict=True))
+    new = [name for name in parts if name not in names]
+    if not new:
+        return []
+    split = pl.DataFrame([parts[name].alias(str(position)) for position, name in enumerate(new)])
+    split = without_codes(without_marks(split, new, source), new, source)
+    return [cells.alias(name) for name, cells in zip(new, split, strict=True)]
 
 
 def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool) -> pl.DataFrame:
