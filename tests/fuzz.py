@@ -15,6 +15,7 @@ import time
 import traceback
 import warnings
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -159,8 +160,9 @@ def read_numbers_of(path):
     for cells in table:
         rows.labels(cells.name)
         if kind_of(cells) == Kind.NUMBER:
-            rows.numbers_in(cells, "", [2.5])
-            rows.numbers_in(percents_as_fractions(cells), "")
+            for written in cells, percents_as_fractions(cells):
+                with suppress(InputError):
+                    rows.numbers_in(written, "", [2.5])
 
 
 def drafted(path):

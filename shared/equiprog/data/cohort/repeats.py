@@ -10,7 +10,7 @@ from equiprog.data.cells.columns import Rows, as_floats, parse_numbers
 from equiprog.data.cells.kinds import Kind, kind_of, name_words
 from equiprog.data.cohort.guards import PERSON_ID, RECORD_ID, id_columns
 from equiprog.data.cohort.remedies import accepting, given
-from equiprog.data.readers.tidying import is_unnamed
+from equiprog.data.readers.names import is_unnamed
 from equiprog.errors import InputError, setting
 
 FEWEST_COPIES, LEAST_SHARE = 5, 0.01
