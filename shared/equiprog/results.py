@@ -15,6 +15,8 @@ from equiprog.evaluation.findings import Findings, find
 from equiprog.evaluation.predictors import PredictorTable, describe
 from equiprog.evaluation.recommendation import Recommendation, recommend
 from equiprog.evaluation.results import Evaluation, GivenScore, Predictions, ScorePair
+from equiprog.evaluation.search.results import SearchResult
+from equiprog.evaluation.sites import SiteResults
 from equiprog.evaluation.verdicts import Judgement
 from equiprog.explain.variables import Importance
 
@@ -37,6 +39,8 @@ class StudyResults:
     load_predictions: Callable[[int], Predictions] | None = None
     advice: Mapping[str, Any] | None = None  # the recommendation with its thresholds, as `run.json` has it
     stays: Mapping[str, Stays] = field(default_factory=dict)  # of repeated scores, by the method of each baseline
+    searches: Mapping[str, SearchResult] = field(default_factory=dict)  # likewise
+    sites: Sequence[SiteResults] = ()  # where sites were left out: of each method, the original first
 
     @property
     def reversed_scores(self) -> list[str]:
@@ -80,4 +84,6 @@ class StudyResults:
     def _findings(self, evaluation: Evaluation, predictions: Predictions) -> Findings:
         sample = predictions.sample(self.cohort, evaluation.threshold_probability)
         stays = self.stays.get(evaluation.method)
-        return find(sample, evaluation.metrics, lambda group: self.cohort.members(group)[predictions.row], stays)
+        named = find(sample, evaluation.metrics, lambda group: self.cohort.members(group)[predictions.row], stays)
+        search = self.searches.get(evaluation.method)
+        return search.added_to(named, self.cohort.members) if search else named

@@ -16,6 +16,7 @@ from pydantic import (
 
 from equiprog.config.presets import DP_EPOCHS, PRESETS, completed
 from equiprog.config.score import at_threshold, check_scores, with_score_defaults
+from equiprog.data.rules import split_rule
 from equiprog.data.settings import CohortSettings, PreprocessSettings
 from equiprog.errors import suggestion
 from equiprog.evaluation.calibration import Calibration
@@ -61,6 +62,7 @@ class Study(CohortSettings):
     ] = (*range(1, 11), 12, 14, 16, 18, 20)
     model: Annotated[AnyKind | tuple[AnyKind, ...], BeforeValidator(read_grid)] = MLPSettings()
     explain: bool = True
+    search: Annotated[bool | Several[str], Field(union_mode="left_to_right")] = True
     min_cell: Annotated[int, Field(ge=0)] = 11
 
     @model_validator(mode="before")
@@ -114,6 +116,15 @@ class Study(CohortSettings):
     def is_audit(self) -> bool:
         return bool(self.score) and set(self.methods) <= {ORIGINAL}
 
+    @property
+    def _rule_columns(self) -> tuple[str, ...]:
+        """The features that `search` lists, and that the targets' rules read."""
+        names = [] if isinstance(self.search, bool) else list(self.search)
+        for target in self.targets or ():
+            conditions = split_rule(target, [*self.groups, *names])
+            names += [name for name, operator, _ in conditions if operator != "=" or name not in self.groups]
+        return tuple(sorted(set(names)))
+
     def for_dp(self, model: ModelKind) -> ModelKind:
         """As it is trained for a target. A preset's cap on DP's epochs holds only beside the preset's own epochs."""
         usual = PRESETS[self.preset]["model"] if self.preset in DP_EPOCHS else {}
@@ -135,6 +146,8 @@ class Study(CohortSettings):
         keys["score"] = [at_threshold(score, self.threshold) for score in self.score]
         if self.score and self.features is None and not any(METHODS[name].adds_features for name in self.methods):
             keys["features"] = ()
+        if self.score and not any(METHODS[name].adds_features for name in self.methods):
+            keys["rule_columns"] = self._rule_columns
         # Alerts are counted from the predictions, so another snooze or window trains nothing anew.
         decisive = {"at", "event_at", *(["window"] if self.outcome.column == self.alerts.event_at else [])}
         keys["alerts"] = self.alerts.model_dump(include=decisive if self.alerts.at else set())

@@ -15,23 +15,34 @@ class Partition:
     part: Integers  # by row: its fold or, under a holdout, TRAIN, VALIDATION or TEST
     tested: int = TEST
     validated: int = VALIDATION
+    withheld: Mask | None = None  # rows that neither train nor validate, since their patient is tested
 
     @classmethod
     def of_fold(cls, part: Integers, fold: int, folds: int | None) -> "Partition":
         """A holdout has no `folds`."""
         return cls(part) if folds is None else cls(part, fold, (fold + 1) % folds)
 
+    @classmethod
+    def by_site(cls, part: Integers, fold: int, patient: Integers, validating: Mask) -> "Partition":
+        """A patient who is tested at this fold's sites has no other role, whichever sites their other rows are of."""
+        tested, roles = part == fold, np.where(validating, VALIDATION, TRAIN).astype(np.uint8)
+        roles[tested] = TEST
+        return cls(roles, withheld=~tested & (np.bincount(patient, tested) > 0)[patient])
+
     @property
     def training(self) -> Integers:
-        return np.flatnonzero((self.part != self.tested) & (self.part != self.validated))
+        return self._usable((self.part != self.tested) & (self.part != self.validated))
 
     @property
     def validation(self) -> Integers:
-        return np.flatnonzero(self.part == self.validated)
+        return self._usable(self.part == self.validated)
 
     @property
     def test(self) -> Integers:
         return np.flatnonzero(self.part == self.tested)
+
+    def _usable(self, rows: Mask) -> Integers:
+        return np.flatnonzero(rows if self.withheld is None else rows & ~self.withheld)
 
 
 @dataclass(frozen=True)

@@ -106,13 +106,20 @@ class Holdout(Settings):
         return self
 
 
+class Sites(Settings):
+    """Leave one site out at a time."""
+
+    kind: Literal["sites"] = "sites"
+    column: str
+
+
 def _with_kind(value: Any) -> Any:
     if isinstance(value, str):
         return {"kind": value}
     return {"kind": "rotation", **value} if isinstance(value, dict) else value
 
 
-Protocol = Annotated[KFold | Holdout, Field(discriminator="kind"), BeforeValidator(_with_kind)]
+Protocol = Annotated[KFold | Holdout | Sites, Field(discriminator="kind"), BeforeValidator(_with_kind)]
 
 
 class ScoreColumn(Settings):
@@ -251,7 +258,9 @@ class CohortSettings(Settings):
     @property
     def blind_columns(self) -> set[str]:
         """By column, since a second attribute of the same column would give the first away."""
-        return {self.groups[name].column for name in self.group_blind}
+        blind = {self.groups[name].column for name in self.group_blind}
+        # A model meets only sites that it has not seen.
+        return blind | {self.protocol.column} if isinstance(self.protocol, Sites) else blind
 
 
 class PreprocessSettings(CohortSettings):
@@ -259,6 +268,8 @@ class PreprocessSettings(CohortSettings):
 
     audited: bool = Field(False, exclude_if=lambda audited: not audited)
     raw_features: bool = Field(False, exclude_if=lambda raw: not raw)  # a model reads them as the table has them
+    # Where no model reads features: the columns that `search` and the targets name, to be read if the table has them.
+    rule_columns: tuple[str, ...] = Field((), exclude_if=lambda columns: not columns)
 
     @property
     def is_audit(self) -> bool:
@@ -267,9 +278,11 @@ class PreprocessSettings(CohortSettings):
 
 def reserved_columns(settings: CohortSettings) -> dict[str, str]:
     split = settings.protocol.column if isinstance(settings.protocol, Holdout) else None
+    site = settings.protocol.column if isinstance(settings.protocol, Sites) else None
     roles = [
         (settings.patient, "patient"),
         (split, "split"),
+        (site, "site"),
         (settings.weight, "weight"),
         *((column, "outcome") for column in settings.outcome.columns),
         (settings.alerts.at, "alerts.at"),
@@ -282,7 +295,7 @@ def named_columns(settings: CohortSettings) -> list[tuple[str, str]]:
     """Each with the key that names it."""
     reserved = reserved_columns(settings)
     return [
-        *((column, "protocol.column" if role == "split" else role) for column, role in reserved.items()),
+        *((column, "protocol.column" if role in ("split", "site") else role) for column, role in reserved.items()),
         *((score.column, "score") for score in settings.score),
         *((grouping.column, f"groups.{name}") for name, grouping in settings.groups.items()),
         *(

@@ -27,12 +27,16 @@ class DisclosedFinding(NamedTuple):
     predicted: float | None = None
     left: float | None = None  # the gap less what is predicted
     bound: tuple[float, float] | None = None  # in place of a withheld value
+    named: bool = True  # False if the search found the group
+    events: int | None = None
+    rows: int | None = None
 
 
 class DisclosedFindings(NamedTuple):
     found: Sequence[DisclosedFinding]
     tested: frozenset[tuple[Group, str]]
     detectable: Mapping[Group, float]  # of the groups whose events are shown
+    searched: int = 0  # how many columns the search combined
 
     def of(self, group: Group, metric: str) -> DisclosedFinding | None:
         return next((finding for finding in self.found if (finding.group, finding.metric) == (group, metric)), None)
@@ -45,19 +49,27 @@ def disclose_findings(raw: Findings, cells: Mapping[Group, DisclosedMetrics], ro
         # It follows from the number of events, and would tell a small one.
         if rounding.min_cell and (events[group] or 0) < EARNS_A_DIGIT and gap < math.inf:
             detectable[group] = math.ceil(20 * gap) / 20
-    return DisclosedFindings([_disclosed(finding, cells, rounding) for finding in raw.found], raw.tested, detectable)
+    found = [_disclosed(finding, cells, rounding) for finding in raw.found]
+    return DisclosedFindings(found, raw.tested, detectable, raw.searched)
 
 
 def _disclosed(raw: Finding, cells: Mapping[Group, DisclosedMetrics], rounding: Rounding) -> DisclosedFinding:
-    cell, everyone = cells[raw.group], cells[EVERYONE]
+    everyone = cells[EVERYONE]
+    if raw.searched is None:
+        cell = cells[raw.group]
+    elif rounding.min_cell:
+        cell = DisclosedMetrics.rounded(raw.searched, rounding, everyone, probability=None, folds=1)
+    else:
+        cell = DisclosedMetrics.exact(raw.searched)
     if cell.alerts and everyone.alerts and raw.metric in cell.alerts.values:
         cell, everyone = cell.alerts, everyone.alerts
     words = DisclosedFinding(raw.group, raw.kind, raw.metric, raw.direction, raw.explained, p=rounding.p(raw.p))
+    words = words._replace(named=raw.searched is None, events=cell.events, rows=cell.n)
     value, rest, gap, predicted = raw.value, raw.rest, raw.gap, raw.predicted
     if rounding.min_cell:
         counts = {FindingKind.SENSITIVITY: cell.events, FindingKind.FALSE_ALARMS: cell.non_events}
         if raw.group != EVERYONE and not counts.get(raw.kind, cell.rarer):
-            return words._replace(group=None, p=None)
+            return words._replace(group=None, p=None, events=None, rows=None)
         alarms, bound = raw.kind is FindingKind.FALSE_ALARMS, cell.bounds.get(raw.metric)
         if (shown := cell.values[raw.metric]) is None:
             return words._replace(bound=(1 - bound[1], 1 - bound[0]) if bound and alarms else bound)

@@ -57,6 +57,7 @@ class Finding(NamedTuple):
     p: float  # corrected for the number of tests
     predicted: float | None  # the gap that the risks themselves predict; None for calibration, and for points
     explained: bool  # by case mix
+    searched: GroupMetrics | None = None  # the group's figures, if the search found it
 
     @property
     def kind(self) -> FindingKind:
@@ -69,6 +70,7 @@ class Findings(NamedTuple):
     found: Sequence[Finding] = ()  # those that case mix does not explain come first
     tested: frozenset[tuple[Group, str]] = frozenset()  # each group with each metric
     detectable: Mapping[Group, float] = {}  # the shortfall in sensitivity that would be found four times in five
+    searched: int = 0  # how many columns the search combined
 
 
 def find(

@@ -194,10 +194,21 @@ def score_groups(
 
 def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusion]) -> GroupMetrics:
     sample = whole if members.all() else whole.take(members)
-    (replicates, tables), counted = measure(sample), sample.repeats()[0].outcome
+    replicates, tables = measure(sample)
     found = estimates(replicates, lambda: sample)
     rest = averaged([table.metrics(whole.threshold_probability) for table in map(Confusion.without, totals, tables)])
     others = estimates(rest, cache(lambda: whole.take(~members)))
+    gaps = {name: found[name].minus(estimate) for name, estimate in others.items() if name in found}
+    return _group_metrics(group, sample, found, gaps)
+
+
+def score_rows(group: Group, sample: Sample) -> GroupMetrics:
+    """Of these rows alone, with no gaps to any others."""
+    return _group_metrics(group, sample, estimates(measure(sample)[0], lambda: sample), {})
+
+
+def _group_metrics(group: Group, sample: Sample, found: dict[str, Estimate], gaps: dict[str, Estimate]) -> GroupMetrics:
+    counted = sample.repeats()[0].outcome
     tested_folds = sample.by_fold() if sample.folds > 1 else []
     folds = [all_metrics(fold.outcome, fold.risk, fold.flagged, fold.weight) for fold in tested_folds]
     return GroupMetrics(
@@ -207,7 +218,7 @@ def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusio
         values={name: found[name].value if name in found else None for name in ALL_METRICS},
         errors={name: standard_error([fold[name] for fold in folds]) for name in METRICS},
         intervals={name: (estimate.low, estimate.high) for name, estimate in found.items()},
-        gaps={name: found[name].minus(estimate) for name, estimate in others.items() if name in found},
+        gaps=gaps,
         patients=patients_by_cell(sample),
         bands=risk_bands(sample),
         hourly=sample.hourly,

@@ -37,6 +37,9 @@ class Sample:
         ends = np.searchsorted(self.fold, np.arange(self.folds + 1))
         return [self.take(slice(ends[fold], ends[fold + 1])) for fold in range(self.folds)]
 
+    def as_one_fold(self) -> "Sample":
+        return replace(self, fold=np.zeros_like(self.fold), folds=1)
+
     def repeats(self) -> list["Sample"]:
         """Cross-validation folds are pooled. A holdout's repeats test the same rows, so their metrics are averaged."""
         return [self] if self.cross_validated else self.by_fold()

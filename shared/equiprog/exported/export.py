@@ -118,16 +118,14 @@ def _targets(found: StudyResults, method: str, label: str, written: Sequence[str
         if written:
             raise InputError(f"{method!r} is one model for everyone, as the study tested it. Leave `--target` out.")
         return []
-    names = {frozenset(target.conditions): target.name for target in found.targets}
-    asked = {frozenset(target.conditions): target.name for target in resolve_targets(found.cohort, written)}
+    names = {target.identity: target.name for target in found.targets}
+    asked = {target.identity: target.name for target in resolve_targets(found.cohort, written)}
     for name in (name for conditions, name in asked.items() if conditions not in names):
         hint = suggestion(name, names.values()) if names else "It has none."
         raise InputError(f"{name!r} is not a target of the study, so it was never tested. {hint}")
     judged = (verdicts for verdicts in found.judgements if (verdicts.model, verdicts.method) == (label, method))
     helped = {target.group for verdicts in judged for target in verdicts.targets if target.gains}
-    wanted = [
-        group for group in found.targets if (frozenset(group.conditions) in asked if written else group in helped)
-    ]
+    wanted = [group for group in found.targets if (group.identity in asked if written else group in helped)]
     served = [target for _, target in routing(found.cohort, wanted)]
     if written and len(served) < len(wanted):
         raise InputError("One model serves everyone where `group_blind` forbids routing. Name one such target.")

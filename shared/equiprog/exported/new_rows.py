@@ -14,7 +14,7 @@ from equiprog.arrays import Float32Array, Integers, Mask
 from equiprog.data.cells.columns import WHOLE_NUMBER, Rows
 from equiprog.data.cohort.attributes import group_key, with_renames, written_labels
 from equiprog.data.cohort.choices import with_choices
-from equiprog.data.groups import MISSING, Membership
+from equiprog.data.groups import MISSING, FeatureColumns, Membership
 from equiprog.data.inputs.raw import RawColumn
 from equiprog.data.readers import events, registry
 from equiprog.data.readers.frames import FRAME, plain_columns
@@ -92,7 +92,8 @@ class NewRows:
         for place, (name, (grouping, labels)) in enumerate(layout.attributes.items()):
             group_codes[place] = _groups(rows, grouping, labels)
             unknown[f"Rows in a new group of {name!r}"] = int((group_codes[place] == UNSEEN).sum())
-        groups = Membership({name: labels for name, (_, labels) in layout.attributes.items()}, group_codes)
+        features = FeatureColumns(layout.numbers, layout.levels, numbers, codes)
+        groups = Membership({name: labels for name, (_, labels) in layout.attributes.items()}, group_codes, features)
         series = reading.series and reading.series.of_rows(rows.positions)
         if series:
             series = replace(series, stays=aligned(series.stays, layout.channels, notes, unknown))

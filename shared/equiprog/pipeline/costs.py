@@ -11,6 +11,7 @@ PER_GROUP, PER_GROUP_ROW = 0.002, 1e-6
 PER_PREDICTION = 2e-7
 PER_EXPLAINED_FOLD = 0.05
 PER_PAIR_OF_ROWS = 2e-10
+PER_SEARCH, PER_SEARCHED_PAIR = 0.2, 2e-9
 PER_REPORT, PER_REPORTED_ROW = 3.0, 5e-7
 
 
@@ -28,6 +29,11 @@ def _seconds(step: jobs.Step, cohort: Cohort) -> float:
         return PER_EXPLAINED_FOLD * cohort.manifest.folds
     if isinstance(step, jobs.NeighbourJob):
         return PER_PAIR_OF_ROWS * rows**2
+    if isinstance(step, jobs.SearchJob):
+        columns = sum(map(len, step.columns))
+        return PER_SEARCH + rows * (PER_GROUP_ROW + PER_SEARCHED_PAIR * columns * min(columns, 64))
+    if isinstance(step, jobs.SiteJob):
+        return PER_GROUP * len(cohort.manifest.sites) + PER_GROUP_ROW * rows
     # Each attribute's groups hold every row once, and so does the whole cohort.
     scoring = PER_GROUP * len(getattr(step, "groups", ())) + PER_GROUP_ROW * rows * (
         1 + len(cohort.manifest.attributes)

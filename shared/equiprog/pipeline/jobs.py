@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from equiprog import __version__
 from equiprog.config.study import StoredStudy, Study
+from equiprog.data.cohort.searched import SearchedColumns
 from equiprog.data.groups import Group
 from equiprog.data.settings import PreprocessSettings
 from equiprog.evaluation.threshold_rule import DecisionRule, ThresholdRule
@@ -236,6 +237,38 @@ class VerdictJob(_EvaluationJob):
         return super().needs | {self.deployed, *(key for _, key in self.targets)}
 
 
+class SearchJob(_CohortResult):
+    """Search the original's test predictions, or a given score's, for failing groups that nobody named."""
+
+    service = "evaluate"
+    handler = "search", "search"
+    kind: Literal["search"] = "search"
+    evaluation: str
+    columns: SearchedColumns
+    seed: int
+    min_cell: int
+    stored_as = "searches", EVALUATE_VERSION
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.evaluation}
+
+
+class SiteJob(_CohortResult):
+    """Measure a method at each site that was left out."""
+
+    service = "evaluate"
+    handler = "sites", "evaluate_sites"
+    kind: Literal["sites"] = "sites"
+    evaluation: str
+    original: str
+    stored_as = "sites", EVALUATE_VERSION
+
+    @property
+    def needs(self) -> set[str]:
+        return {self.evaluation, self.original}
+
+
 class ExplainJob(_CohortResult):
     """Measure which variables matter to the fits that an evaluation chose."""
 
@@ -266,15 +299,19 @@ class ReportJob(_CohortResult):
     judgements: tuple[str, ...] = ()
     explanations: tuple[str, ...] = ()
     comparisons: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)  # of given scores
+    searches: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)
+    sites: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)
     stored_as = "reports", __version__
 
     @property
     def needs(self) -> set[str]:
-        return {*self.evaluations, *self.judgements, *self.explanations, *self.comparisons}
+        return {*self.evaluations, *self.judgements, *self.explanations, *self.comparisons, *self.searches, *self.sites}
 
 
 Evaluating = EvaluateJob | RouteJob | EveryGroupJob | ScoreJob
-Step = PreprocessJob | NeighbourJob | Evaluating | CompareJob | VerdictJob | ExplainJob | ReportJob
+Step = (
+    PreprocessJob | NeighbourJob | Evaluating | CompareJob | VerdictJob | SearchJob | SiteJob | ExplainJob | ReportJob
+)
 Job = TrainJob | Step
 
 

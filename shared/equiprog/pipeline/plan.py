@@ -9,6 +9,7 @@ from equiprog import limits
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.cross_tables import refuse_large_tables
+from equiprog.data.cohort.searched import resolve_search
 from equiprog.data.cohort.targets import resolve_targets, routing
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.inputs.passes import Passes
@@ -42,6 +43,7 @@ def plan_study(study: Study, preprocess: jobs.PreprocessJob, cohort: Cohort) -> 
     for label, method in product(study.models, study.methods):
         if not (study.score and METHODS[method].is_baseline):
             planner.add_method(label, method)
+    rule_searches, by_site = planner.rule_searches(), planner.by_site()
     report = ReportJob(
         cohort=preprocess.folder,
         study=study.without_folder(),
@@ -51,11 +53,20 @@ def plan_study(study: Study, preprocess: jobs.PreprocessJob, cohort: Cohort) -> 
         judgements=tuple(job.key for job in planner.verdicts),
         explanations=tuple(job.key for job in planner.explanations),
         comparisons=tuple(job.key for job in comparisons),
+        searches=tuple(job.key for job in rule_searches),
+        sites=tuple(job.key for job in by_site),
     )
     # A worker keeps one fold's encoded rows, so a fold's experiments go together.
     experiments = dict(sorted(planner.experiments.items(), key=lambda item: item[0].fold))
     searches = sorted(planner.searches.values(), key=lambda job: job.fold)
-    steps: list[jobs.Step] = [*searches, *planner.evaluations, *comparisons, *planner.verdicts]
+    steps: list[jobs.Step] = [
+        *searches,
+        *planner.evaluations,
+        *rule_searches,
+        *comparisons,
+        *planner.verdicts,
+        *by_site,
+    ]
     return Plan(experiments, [*steps, *planner.explanations, report], report, seconds_per_sample(cohort))
 
 
@@ -109,6 +120,21 @@ class _Planner:
                 jobs.VerdictJob(**common, method=label, original=job.key, targets=(), deployed=job.key)
             )
         return [jobs.CompareJob(**common, method="", original="", evaluations=tuple(keys))] if keys[1:] else []
+
+    def rule_searches(self) -> list[jobs.SearchJob]:
+        """Of the first model's original, or of each given score."""
+        study = self._study
+        if study.search is False:
+            return []
+        columns = resolve_search(self._cohort.manifest, study.groups, None if study.search is True else study.search)
+        common: dict[str, Any] = {"columns": columns, "seed": study.seed, "min_cell": study.min_cell}
+        baselines = self.evaluations[: max(len(study.score), 1)]
+        return [jobs.SearchJob(cohort=self._folder, evaluation=job.key, **common) for job in baselines]
+
+    def by_site(self) -> list[jobs.SiteJob]:
+        """For the first model: each method, as it would be deployed."""
+        first = [job for job in self.verdicts if job.model == self.verdicts[0].model and self._cohort.manifest.sites]
+        return [jobs.SiteJob(cohort=self._folder, evaluation=job.deployed, original=job.original) for job in first]
 
     def _original(self, label: str) -> str:
         if label not in self._originals:

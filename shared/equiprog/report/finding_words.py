@@ -45,7 +45,7 @@ def frame(disclosed: DisclosedResults) -> pl.DataFrame:
             name = WITHHELD if found.group is None else found.group.name or "all"
             metric = "false_alarm_rate" if found.kind is FindingKind.FALSE_ALARMS else found.metric
             gaps = *(found.gap or NO_ESTIMATE), found.predicted, found.left, found.explained
-            start = name, True, found.kind.value, value, found.rest, low, high, found.p, metric
+            start = name, found.named, found.kind.value, value, found.rest, low, high, found.p, metric
             rows.append((*start, *gaps, method, *(found.bound or (None, None))))
     schema = {"group": str, "named": bool, "kind": str} | dict.fromkeys(["value", "rest", "low", "high", "p"], float)
     schema |= {"metric": str} | dict.fromkeys(["gap", "gap_low", "gap_high", "case_mix_gap", "adjusted_gap"], float)
@@ -88,7 +88,7 @@ def _sentences(disclosed: DisclosedResults, group: Group, found: Iterable[Disclo
         if not (value := _value(finding)):
             yield f"{fault} (figures withheld)."
             continue
-        events = disclosed.original[group].events or 0
+        events = finding.events or 0
         figures = {
             "recall_c1": f"it catches {value} of {counted(events, 'event')}",
             "recall_c0": f"it flags {value} of those without the event",

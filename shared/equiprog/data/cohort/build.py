@@ -20,10 +20,19 @@ from equiprog.data.cohort.outcome import RowOutcomes, censoring_weights, read_ou
 from equiprog.data.cohort.pooling import pooled
 from equiprog.data.cohort.repeated import before_events
 from equiprog.data.cohort.scores import flag_columns, require_scores, score_strata, score_values
+from equiprog.data.cohort.sites import split_by_site
 from equiprog.data.cohort.weights import looks_like_weight, sampled_rows
 from equiprog.data.partition import TEST, Partition
 from equiprog.data.readers.reading import Reading
-from equiprog.data.settings import CohortSettings, Holdout, KFold, named_columns, reserved_columns
+from equiprog.data.settings import (
+    CohortSettings,
+    Holdout,
+    KFold,
+    PreprocessSettings,
+    Sites,
+    named_columns,
+    reserved_columns,
+)
 from equiprog.errors import InputError, is_option, setting, suggestion
 
 SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
@@ -63,20 +72,26 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     placed, kept = rows.keep(recorded), labelled[recorded]
     patient, patient_ids = read_patients(placed)
     outcome = outcomes.event[labelled] != (settings.outcome.predict == "survival")
+    by_site, strata = None, list(group_codes[:, recorded])
+    part: Integers
     if settings.is_audit:
         part = np.full(len(patient), TEST, np.uint8)
+    elif isinstance(protocol, Sites):
+        by_site = split_by_site(placed, protocol.column, patient, outcomes.event[recorded], kept, strata, settings.seed)
+        part = by_site.part
     elif isinstance(protocol, Holdout) and protocol.column is not None:
         part = read_split_column(placed, protocol.column, patient)
     else:
-        strata = list(group_codes[:, recorded])
         part = stratified_group_split(patient, outcomes.event[recorded], kept, strata, protocol, settings.seed)
-    if not settings.is_audit:
+    if not (settings.is_audit or isinstance(protocol, Sites)):
         require_both_classes(part[kept], outcome, protocol)
-    cross_validated = isinstance(protocol, KFold)
+    cross_validated = not isinstance(protocol, Holdout)
     weight = np.ones(len(part))
     if settings.outcome.weighted:
         by_score = (codes for score in settings.score for codes in score_strata(written_scores[score.column], score))
         strata = [codes[recorded] for codes in (*group_codes, *by_score)]
+        if by_site:
+            strata.append(by_site.sites.codes)
         weight = _weights(outcomes, strata, np.zeros_like(part) if cross_validated else part)
     if survey_weights is not None:
         weight *= survey_weights[recorded]
@@ -92,7 +107,10 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     recoded = {column: source for column, source in reading.recoded.items() if column in table.columns}
     # An export trains on all rows but the first fold's validation rows.
     first = Partition.of_fold(part[kept], 0, protocol.folds if isinstance(protocol, KFold) else None)
-    exported = first.part != first.validated
+    if by_site:
+        first = Partition.by_site(part[kept], 0, patient[kept], by_site.validating[kept])
+    exported = np.ones(len(outcome), np.bool_)
+    exported[first.validation] = False
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
@@ -119,7 +137,8 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         raw_columns=features.raw_columns,
         unused=unused,
         unused_weights=[] if settings.weight else _unused_weights(studied, settings),
-        folds=protocol.folds if isinstance(protocol, KFold) else protocol.repeats,
+        folds=protocol.repeats if isinstance(protocol, Holdout) else int(part.max()) + 1,
+        sites=by_site.sites.names if by_site else [],
         cross_validated=cross_validated,
         pooled_under=settings.pooled_under,
         score=next(iter(settings.score), None),
@@ -138,6 +157,8 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         numbers=features.numbers,
         codes=features.codes,
         scores=scores,
+        site=by_site.sites.codes[kept] if by_site else None,
+        validating=by_site.validating[kept] if by_site else None,
         **(vars(times[labelled]) if times else {}),
     )
     return cohort if reading.series is None else cohort.with_series(reading.series)
@@ -174,6 +195,9 @@ def read_patients(rows: Rows) -> tuple[Integers, Array]:
 
 
 def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Features:
+    if isinstance(settings, PreprocessSettings) and settings.rule_columns:
+        present = (column for column in settings.rule_columns if column in rows.table.columns)
+        settings = settings.model_copy(update={"features": (*(settings.features or ()), *present)})
     reserved, asked = reserved_columns(settings), settings.features or ()
     if named := [column for column in asked if column in reading.barred and column not in reserved]:
         raise InputError(f"`features` names {named[0]!r}, which is never read ({reading.barred[named[0]]}). Remove it.")

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from equiprog.arrays import Array, Float32Array, Floats, Integers, Mask
-from equiprog.data.groups import EVERYONE, Group, Membership
+from equiprog.data.groups import EVERYONE, FeatureColumns, Group, Membership
 from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.data.inputs.rarity import PatientCounter
 from equiprog.data.inputs.raw import RawColumn, RawInputs
@@ -84,6 +84,7 @@ class CohortManifest(Manifest):
     unused_weights: list[str] = []  # columns that look like survey weights, in a study that has no `weight`
     folds: int
     cross_validated: bool = Field(alias="rotates")  # k-fold cross-validation, and not a holdout
+    sites: list[str] = []  # where each fold leaves some out
     channels: tuple[Channel, ...] = ()  # of the series, if there is one
     hourly: bool = False  # a stay has many rows, and is judged by its alerts
     pooled_under: int = 0  # no model has a term for a level or a group of fewer training patients
@@ -109,6 +110,8 @@ class Cohort:
     scores: Mapping[str, Floats] = field(default_factory=dict)  # of models that already exist, by column
     at: Floats | None = None  # of repeated scores, as in `ScoreTimes`
     event_at: Floats | None = None
+    site: Integers | None = None  # into the manifest's `sites`
+    validating: Mask | None = None  # with sites: the rows that validate, in each fold that does not test them
 
     def with_series(self, series: Series) -> "Cohort":
         """`series` has a row for each row of the table that this cohort was built from."""
@@ -128,6 +131,8 @@ class Cohort:
         return replace(self, manifest=manifest, series=series, scalings=scalings)
 
     def partition(self, fold: int) -> Partition:
+        if self.validating is not None and self.manifest.cross_validated:
+            return Partition.by_site(self.part, fold, self.patient, self.validating)
         return Partition.of_fold(self.part, fold, self._splits if self.manifest.cross_validated else None)
 
     def training(self, fold: int) -> Training:
@@ -187,7 +192,8 @@ class Cohort:
     @cached_property
     def membership(self) -> Membership:
         labels = {name: attribute.labels for name, attribute in self.manifest.attributes.items()}
-        return Membership(labels, self.group_codes)
+        features = FeatureColumns(self.manifest.number_names, self.manifest.levels, self.numbers, self.codes)
+        return Membership(labels, self.group_codes, features)
 
     def members(self, group: Group) -> Mask:
         return self.membership.members(group)
@@ -217,11 +223,13 @@ class Cohort:
         return self.membership.groups_of(attributes)
 
     def audited_groups(self, targets: Sequence[Group], crossed: Sequence[tuple[str, ...]] = ()) -> list[Group]:
-        """Everyone, every group, and the whole cross-table of each target that is an intersection."""
-        tables = [(name,) for name in self.manifest.attributes] + [*(target.attributes for target in targets), *crossed]
+        """Everyone, every group, the whole cross-table of each target that is an intersection, and each rule."""
+        intersections = (target.attributes for target in targets if not target.rule)
+        tables = [*((name,) for name in self.manifest.attributes), *intersections, *crossed]
         return [
             EVERYONE,
             *(group for attributes in dict.fromkeys(tables) for group in self.groups_of(attributes)),
+            *(target for target in targets if target.rule),
         ]
 
     def arrays(self) -> dict[str, Array]:

@@ -30,10 +30,10 @@ def refuse_unsound(cohort: Cohort, reading: Reading, settings: CohortSettings) -
     """Returns the features that are doubtful, but not so much as to stop the study."""
     faults, doubts = [], [suspect for suspect in suspects(cohort) if suspect.column not in settings.allow]
     if leaks := [f"{doubt.column!r} ({doubt.how})" for doubt in doubts if doubt.suspicion == Suspicion.LEAK]:
-        faults.append(
-            f"The outcome is all but given away by {', '.join(leaks)}. "
-            "List each in `exclude` or, if it is truly known when the prediction is made, in `allow`."
-        )
+        remedy = "List each in `exclude` or, if it is truly known when the prediction is made, in `allow`."
+        if is_option("search"):
+            remedy = f"A rule on it would tell nothing of the score. Leave it out of {setting('search')}."
+        faults.append(f"The outcome is all but given away by {', '.join(leaks)}. {remedy}")
     # An audit has no `allow`, so there a named patient column settles it.
     settled = settings.independent_rows or (settings.is_audit and settings.patient)
     if not settled and (ids := split_ids(reading, cohort, settings)):

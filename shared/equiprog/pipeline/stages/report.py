@@ -8,6 +8,8 @@ import numpy as np
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.alerts import AlertJudge
 from equiprog.evaluation.results import Predictions, ScorePairs
+from equiprog.evaluation.search.results import SearchResult
+from equiprog.evaluation.sites import SiteResults
 from equiprog.evaluation.verdicts import Judgement
 from equiprog.explain.variables import Importance
 from equiprog.pipeline.deployment import recommendation_record
@@ -75,4 +77,7 @@ def load_results(job: ReportJob, workspace: Workspace, file: PredictionsFile | N
     pairs = [pair for key in job.comparisons for pair in artifacts.load(workspace.store, key, ScorePairs)[0].pairs]
     found = evaluations, explanations, judgements, chance, scores, pairs, baselines
     load = partial(_predictions, job, workspace)
-    return StudyResults(job.study, cohort, job.targets, *found, load_predictions=load, stays=stays)
+    searched = (artifacts.load(workspace.store, key, SearchResult)[0] for key in job.searches)
+    searches = {search.method: search for search in searched}
+    sites = [artifacts.load(workspace.store, key, SiteResults)[0] for key in job.sites]
+    return StudyResults(job.study, cohort, job.targets, *found, load, stays=stays, searches=searches, sites=sites)

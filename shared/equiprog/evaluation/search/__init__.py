@@ -1,0 +1,1 @@
+"""The search for groups that the model fails, and that nobody named."""
