@@ -22,6 +22,7 @@ x-client: &client
   environment:
     EQUIPROG_REDIS_URL_FILE: /credentials/redis-url
     EQUIPROG_S3_URL: http://minio:9000
+    EQUIPROG_FACTORIES: ${EQUIPROG_FACTORIES:-}
     EQUIPROG_S3_ACCESS_KEY_FILE: /credentials/s3-access-key
     EQUIPROG_S3_SECRET_KEY_FILE: /credentials/s3-secret-key
   volumes: ["credentials:/credentials:ro"]

@@ -21,6 +21,7 @@ services:
       EQUIPROG_S3_ACCESS_KEY_FILE: /run/secrets/s3-access-key
       EQUIPROG_S3_SECRET_KEY_FILE: /run/secrets/s3-secret-key
       EQUIPROG_CA_FILE: /run/secrets/ca.crt
+      EQUIPROG_FACTORIES: ${EQUIPROG_FACTORIES:-}
     secrets: [redis-url, s3-access-key, s3-secret-key, ca.crt]
 
 secrets:

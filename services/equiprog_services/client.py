@@ -40,6 +40,7 @@ class Client:
     def submit(self, study: Study) -> str:
         # Imported here, so that the other commands start sooner.
         from equiprog.data.readers.registry import gather
+        from equiprog.pipeline.own_estimators import refuse_unserved
         from equiprog.pipeline.plan import plan_study
         from equiprog.pipeline.stages.preprocess import read_cohort
 
@@ -50,7 +51,8 @@ class Client:
         job, started = submission.preprocess(), time.perf_counter()
         plan_study(submission.study, job, read_cohort(content, job.settings))
         submission = submission.model_copy(update={"reading_seconds": time.perf_counter() - started})
-        self.workers()
+        fitting = [worker for worker in self.workers() if worker.service in ("train", "explain")]
+        refuse_unserved(study.models.values(), [worker.factories for worker in fitting])
         with self._redis.uploading(submission.id):
             self._upload(submission, content)
         self._redis.wake_coordinator()

@@ -87,7 +87,9 @@ def serve_jobs(
 ) -> int:
     """Run the jobs of the service's queue, one at a time, until told to stop or idle. Returns the exit status."""
     name = f"{socket.gethostname()}-{os.getpid()}"
-    heartbeat = Heartbeat(name=name, service=service, version=WORK_VERSION, gpu=gpu, short=short)
+    heartbeat = Heartbeat(
+        name=name, service=service, version=WORK_VERSION, gpu=gpu, short=short, factories=settings.allowed_factories
+    )
     if device:
         heartbeat = heartbeat.model_copy(update={"device": device.name, "narrowest_bundle": device.narrowest})
     app, redis_state = celery_app(settings), RedisState(settings)

@@ -95,6 +95,7 @@ class Heartbeat(Message):
     device: str = "cpu"
     narrowest_bundle: int = 0  # that it takes, if it has the stacked trainer
     doing: str = ""
+    factories: Annotated[tuple[str, ...], IF_SET] = ()  # of estimators, that it may import
     short: Annotated[bool, IF_SET] = False  # a worker's helper, which is not listed
 
     @property

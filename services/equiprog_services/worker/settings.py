@@ -44,6 +44,7 @@ class ServiceSettings(BaseModel):
     metrics_port: Annotated[int | None, Field(ge=1, le=65535)] = None
     device: Choice = "auto"
     gpu_locks: Path | None = None
+    factories: Annotated[str, Field(pattern=r"^(\w[\w.]*:\w+([,\s]+|$))*$")] = ""
 
     @field_validator("s3_url")
     @classmethod
@@ -72,6 +73,11 @@ class ServiceSettings(BaseModel):
             first = error.errors()[0]
             problem = "is not set" if first["type"] == "missing" else f"is wrong: {first['msg']}"
             raise InputError(f"EQUIPROG_{str(first['loc'][0]).upper()} {problem}. See docs/services.md.") from None
+
+    @property
+    def allowed_factories(self) -> tuple[str, ...]:
+        """The only code, beside equiprog's and its libraries', that a study can make a worker import."""
+        return tuple(self.factories.replace(",", " ").split())
 
     @property
     def heartbeat_seconds(self) -> float:

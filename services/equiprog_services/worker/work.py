@@ -14,6 +14,7 @@ from redis.exceptions import LockError
 from redis.lock import Lock
 
 from equiprog.errors import RunError
+from equiprog.models.estimator import factories
 from equiprog.pipeline.devices import Device
 from equiprog.pipeline.jobs import Job, TrainJob
 from equiprog.pipeline.workspace import Workspace
@@ -40,6 +41,7 @@ class _RunningJob(NamedTuple):
 class Worker:
     def __init__(self, settings: ServiceSettings, info: Heartbeat, handler: Handler, device: Device | None) -> None:
         self._settings, self._heartbeat, self._handler = settings, info, handler
+        factories.allow(settings.allowed_factories)
         self._redis = RedisState(settings)
         self._ledger = Ledger(settings.store(retry_seconds=STORE_WAIT * settings.lease_seconds))
         self._workspace = Workspace(self._ledger.store, CACHE_LIFE * settings.lease_seconds, device)

@@ -13,6 +13,7 @@ from equiprog.data.readers.registry import gather
 from equiprog.pipeline.costs import costs
 from equiprog.pipeline.devices import Choice, find_device
 from equiprog.pipeline.jobs import PreprocessJob, is_bundle
+from equiprog.pipeline.own_estimators import store_objects
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.pool import execute
 from equiprog.pipeline.progress import Progress, print_estimate
@@ -76,7 +77,7 @@ def _attempt(
             print_estimate(schedule, workers)
         with (
             closing(Progress(schedule.models_to_train, progress)) as bar,
-            closing(execute(schedule, folder.store, workspace, workers)) as finished_jobs,
+            closing(execute(schedule, folder.store, workspace, workers, study.models.values())) as finished_jobs,
         ):
             for job, took in finished_jobs:
                 seconds[job.service] += took
@@ -87,6 +88,7 @@ def _attempt(
         seconds["total"] = time.perf_counter() - started
         record = run_record(plan, report, schedule.models_to_train, workers, seconds, devices)
         folder.publish({name: file.tobytes() for name, file in files.items()}, record)
+        store_objects(study.models.values(), store, preprocess.folder)
         store.keep_only(preprocess.folder)
     return report.summary
 

@@ -28,6 +28,13 @@ def for_workers(models: Iterable[ModelKind]) -> factories.Handover:
     return factories.Handover([model.factory for model in own if model not in objects], stored)
 
 
+def refuse_unserved(models: Iterable[ModelKind], allowed: Collection[Collection[str]]) -> None:
+    """`allowed` has the factories of each worker that may have to fit one."""
+    for model in _own(models):
+        if not is_factory(model.factory) or any(model.factory not in listed for listed in allowed):
+            raise InputError(factories.why_not_served(model.factory))
+
+
 def store_objects(models: Iterable[ModelKind], store: Store, cohort_folder: str) -> None:
     """Unfitted. One that skops cannot store can still be studied, and only its export is refused."""
     for model in _own(models):

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
@@ -15,9 +15,12 @@ from pathlib import Path
 
 from equiprog.errors import RunError
 from equiprog.interrupts import uninterrupted
+from equiprog.models.estimator import factories
+from equiprog.models.kind import ModelKind
 from equiprog.pipeline.devices import Device
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import SERVICES, Job, is_bundle, result_keys
+from equiprog.pipeline.own_estimators import for_workers
 from equiprog.pipeline.schedule import Schedule, WorkerCapacity
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store.directory import DirectoryStore
@@ -33,13 +36,15 @@ def _timed(job: Job, workspace: Workspace) -> float:
     return time.perf_counter() - started
 
 
-def execute(schedule: Schedule, root: Path, workspace: Workspace, workers: int) -> FinishedJobs:
-    """Run the schedule to its end, yielding each job as it finishes, with its seconds."""
+def execute(
+    schedule: Schedule, root: Path, workspace: Workspace, workers: int, models: Iterable[ModelKind] = ()
+) -> FinishedJobs:
+    """Run the schedule of these `models` to its end, yielding each job as it finishes, with its seconds."""
     workers = min(workers, schedule.models_to_train)
     if sys.platform == "win32":
         workers = min(workers, MOST_ON_WINDOWS)
     if workers > 1:
-        yield from _in_processes(schedule, root, workers, workspace.device)
+        yield from _in_processes(schedule, root, workers, workspace.device, for_workers(models))
     while job := _take(schedule, _capacity(1, workspace.device), for_gpu=True):
         seconds = _timed(job, workspace)
         _record(schedule, job, seconds)
@@ -60,14 +65,16 @@ def _take(schedule: Schedule, capacity: WorkerCapacity, for_gpu: bool) -> Job | 
     return next(filter(None, (capacity.take(schedule, service, for_gpu) for service in SERVICES)), None)
 
 
-def _in_processes(schedule: Schedule, root: Path, workers: int, device: Device | None) -> FinishedJobs:
+def _in_processes(
+    schedule: Schedule, root: Path, workers: int, device: Device | None, estimators: factories.Handover
+) -> FinishedJobs:
     # Spawned, not forked: the table reader's threads do not survive a fork.
     context = multiprocessing.get_context("spawn")
     child_pipe, parent_pipe = context.Pipe(duplex=False)
     capacity = _capacity(workers, device)
     # Keyed by whether the pool has the GPU. A pool starts no process until it is given work.
     pools = {
-        for_gpu: ProcessPoolExecutor(size, context, initializer=_start_worker, initargs=(child_pipe,))
+        for_gpu: ProcessPoolExecutor(size, context, initializer=_start_worker, initargs=(child_pipe, estimators))
         for for_gpu, size in ((True, 1), (False, capacity.cores))
     }
     running: dict[Future[float], tuple[Job, bool]] = {}
@@ -96,10 +103,11 @@ def _in_processes(schedule: Schedule, root: Path, workers: int, device: Device |
             pool.shutdown()
 
 
-def _start_worker(parent_pipe: Connection) -> None:
+def _start_worker(parent_pipe: Connection, estimators: factories.Handover) -> None:
     # Ctrl-C reaches the whole process group, and only the parent should answer it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_with_parent(parent_pipe)
+    factories.accept(estimators)
 
 
 @cache

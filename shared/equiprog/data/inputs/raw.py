@@ -32,7 +32,7 @@ class RawColumn:
 
     @cached_property
     def _by_code(self) -> Any:
-        import pandas as pd  # type: ignore[import-untyped, unused-ignore]
+        import pandas as pd  # type: ignore[import-untyped]
 
         values = list(map(self._value, self.labels))
         if not self.categorical:

@@ -18,7 +18,7 @@ ADVICE = (
 
 def dump(estimator: Any) -> bytes:
     """Raises InputError unless it can be read back."""
-    import skops.io  # type: ignore[import-untyped, unused-ignore]
+    import skops.io
 
     try:
         content: bytes = skops.io.dumps(estimator)
