@@ -14,9 +14,9 @@ import pyarrow.csv
 
 from equiprog import limits
 from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
-from equiprog.data.readers.notation import Written
 from equiprog.data.readers.printouts import without_comments, without_footer, without_rules
 from equiprog.data.readers.unpacking import DELIMITERS, count_byte
+from equiprog.data.readers.written import Written
 from equiprog.errors import InputError, setting
 
 # The last takes any bytes, so that the library never guesses among other code pages: those are named in the study.
@@ -52,9 +52,11 @@ def read_delimited(
             f"Its last lines count {stated_rows:,} rows, but it has {table.height:,}. "
             "A cell may run over several lines, or several results were saved together. Export the table as CSV."
         )
-    between_fields = (table.height + 1) * (table.width - 1) - one_name_short if delimiter == "," else 0
-    quoted = delimiter != "," or b'"' in content
-    written = Written(delimiter, has_commas=quoted and count_byte(content, ord(",")) > between_fields)
+    absent = "".join(sign for sign in ",/+" if sign.encode() not in content)
+    if delimiter == ",":
+        between_fields = (table.height + 1) * (table.width - 1) - one_name_short
+        absent += "" if b'"' in content and count_byte(content, ord(",")) > between_fields else ","
+    written = Written(delimiter, absent)
     return _place_missing_name(names, table) if one_name_short else names, table, written
 
 
@@ -138,13 +140,13 @@ def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl
         bad_rows.append(f"Row {row.number - 1} below the header has {row.actual_columns} fields, not {width}.")
         return "error"
 
-    positions = [str(position) for position in range(width)]
+    positions, quoted = [str(position) for position in range(width)], b'"' in content
     try:
         cells = pyarrow.csv.read_csv(
             pyarrow.py_buffer(content),
             # Threads would hide the number of a bad row.
             pyarrow.csv.ReadOptions(column_names=positions, use_threads=False, block_size=1 << 23),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_bad_row),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted, invalid_row_handler=on_bad_row),
             # `_as_utf8` has checked the text.
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pyarrow.string()), check_utf8=False),
         )
@@ -155,7 +157,7 @@ def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl
             "and check that the header is the first full line."
         ) from None
     texts = (bytes(chunk.buffers()[-1]) for column in cells.columns for chunk in column.chunks)
-    may_span_lines = b'"' in content and any(b"\n" in text or b"\r" in text for text in texts)
+    may_span_lines = quoted and any(b"\n" in text or b"\r" in text for text in texts)
     # In Arrow's own chunks, and with its memory given back, or the table would be held three times over.
     table = pl.DataFrame(pl.from_arrow(cells, rechunk=False))[0 if short_header else 1 :]
     del cells, texts

@@ -75,6 +75,10 @@ def refuse_units(table: pl.DataFrame) -> None:
     worded = first.str.contains(r"^[^\d<>≤≥−+.-]|^-$")
     if worded.sum() < 2:
         return
+    # In most tables those words have words below them, which saves a look at every column.
+    second = pl.Series(table[1:2].cast(pl.String).row(0) if table.height > 1 else [], dtype=pl.String)
+    if len(second) and (worded & (second.is_null() | second.cast(pl.Float64, strict=False).is_not_null())).sum() < 2:
+        return
     below, numeric = table[1:TOP_ROWS].cast(pl.String), pl.all().cast(pl.Float64, strict=False)
     numbers = below.select((numeric.count() == pl.all().count()) & (pl.all().count() > 2))
     above = worded.filter(pl.Series(numbers.row(0))).drop_nulls()

@@ -9,6 +9,7 @@ import polars as pl
 from polars import selectors
 
 from equiprog.data.cells.columns import bare_numbers
+from equiprog.data.readers.written import Written, columns_with
 from equiprog.data.sources import EVERY_COLUMN, DataSource
 from equiprog.spelling import folded
 
@@ -36,19 +37,19 @@ MARKS = {"".join(mix) for word in MISSING_SPELLINGS for mix in product(*zip(word
 }
 
 
-def without_marks(table: pl.DataFrame, names: Sequence[str], source: DataSource) -> pl.DataFrame:
+def without_marks(table: pl.DataFrame, names: Sequence[str], source: DataSource, written: Written) -> pl.DataFrame:
     """The table's columns go by position, and `names` are their own."""
     verbatim = set(map(folded, source.verbatim))
     kept = [column for column, name in zip(table.columns, names, strict=True) if verbatim and folded(name) in verbatim]
     exact = selectors.string() & selectors.by_name(kept)
-    written, cells = table, (selectors.string() - exact).as_expr()
-    table = table.with_columns(pl.when(~cells.is_in(list(MARKS))).then(cells), exact.as_expr().replace("", None))
     # Beside ++, two dashes are a result.
-    nulls = zip(table.columns, written.null_count().row(0), table.null_count().row(0), strict=True)
-    changed = written.select([column for column, before, after in nulls if before < after and column not in kept])
-    dashed = [changed[found.name] for found in changed.select((pl.all() == DASHES).any()) if found.item()]
-    if signs := [column for column in dashed if column.str.contains(r"^[-+]*\+[-+]*$").any()]:
-        table = table.with_columns(column.replace(list(MARKS - {DASHES}), None) for column in signs)
+    with_plus = table.select(written.columns_showing(table, "+"))
+    signs = selectors.by_name(columns_with(with_plus, pl.all().str.contains(r"^[-+]*\+[-+]*$").any())) - exact
+    table = table.with_columns(
+        (selectors.string() - exact - signs).as_expr().replace(list(MARKS), None),
+        signs.as_expr().replace(list(MARKS - {DASHES}), None),
+        exact.as_expr().replace("", None),
+    )
     for words, columns in _listed(table, names, source):
         text = (selectors.string() & selectors.by_name(columns)).as_expr()
         listed = pl.element().str.to_lowercase().is_in([word.lower() for word in words])

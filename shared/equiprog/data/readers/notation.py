@@ -4,7 +4,7 @@ Only a cell such as 1.200 or 1,200 has two readings. Its column settles it, or e
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -13,6 +13,7 @@ from polars import selectors
 from equiprog.data.cells.columns import GROUPING_SPACES
 from equiprog.data.cells.kinds import ID_NAME, name_words
 from equiprog.data.readers.column_use import ColumnUse
+from equiprog.data.readers.written import Written, columns_with
 from equiprog.errors import InputError, is_option, setting
 
 _BEFORE, _AFTER = r"^[\s<>≤≥=]*[+\-−]?", r"([eE][+-]?\d+)?\s*[%+]?$"
@@ -21,17 +22,11 @@ _BY_COMMAS = rf"[1-9]\d{{0,2}}([,{GROUPING_SPACES}]\d{{3}})+|[1-9]\d?(,\d\d)+,\d
 _BY_POINTS = rf"[1-9]\d{{0,2}}([.{GROUPING_SPACES}]\d{{3}})+"
 WITH_POINT = rf"{_BEFORE}(({_BY_COMMAS})(\.\d*)?|\d*\.\d+){_AFTER}"
 WITH_COMMA = rf"{_BEFORE}(({_BY_POINTS})(,\d+)?|\d*,\d+){_AFTER}"
-_PLAINLY_SETTLED = re.compile(r"(?P<point>-?(?![1-9]\d{0,2}\.\d{3}$)\d*\.\d+$)|[^\W\d]")
+# A cell that can only have a decimal point, only a decimal comma (1,3 may list two codes), or is a word.
+_TELLING = re.compile(
+    r"-?(?![1-9]\d{0,2}[.,]\d{3}$)(?:(?P<point>\d*\.\d+)|(?![1-9],1?\d$)(?P<comma>\d*,\d+))$|(?P<word>[^\W\d])"
+)
 TOP_ROWS = 10
-
-
-@dataclass(frozen=True)
-class Written:
-    """What a file's reader knows of its cells."""
-
-    delimiter: str | None = None
-    has_commas: bool = True  # False if no cell can hold one
-    from_numbers: Collection[int] = ()  # the positions of columns whose points the reader wrote itself
 
 
 @dataclass(frozen=True)
@@ -73,12 +68,17 @@ def in_plain_notation(
     table: pl.DataFrame, names: Sequence[str], decimal: str | None, written: Written, use: ColumnUse
 ) -> pl.DataFrame:
     """The table's columns go by position. A comma that stays in doubt is left, and so is no number."""
-    unsettled, file_has_points = _unsettled(table, written)
+    shown = _shown_at_the_top(table)
+    as_labels = {str(place) for place, name in enumerate(names) if name in use.labels}
+    table, plain = _with_plain_commas(
+        table, [name for name, mark in shown.items() if mark == "comma" and name not in as_labels]
+    )
+    unsettled = _unsettled(table, {name: mark for name, mark in shown.items() if name not in plain}, written)
     columns = {place: _Column.of(table.to_series(place)) for place in unsettled}
     # Where commas part the fields, or nothing does, a comma in a cell has other uses than that of a decimal mark.
     commas_expected = written.delimiter not in (",", None)
-    file_has_points |= any(len(column.point) for column in columns.values())
-    file_has_commas = any(len(column.comma) and not column.may_list_codes for column in columns.values())
+    file_has_points = "point" in shown.values() or any(len(column.point) for column in columns.values())
+    file_has_commas = bool(plain) or any(len(column.comma) and not column.may_list_codes for column in columns.values())
     expected = "point" if file_has_points and not file_has_commas else None
     if file_has_commas or (written.delimiter == ";" and not file_has_points):
         expected = "comma"
@@ -105,34 +105,38 @@ def in_plain_notation(
     return table.with_columns(rewritten)
 
 
-def _unsettled(table: pl.DataFrame, written: Written) -> tuple[list[int], bool]:
-    """The columns that need a closer look, and whether any has a sure decimal point among its first cells."""
-    text = table.select(selectors.string())
-    suspects, has_points = [], False
-    for name, cells in zip(text.columns, zip(*text.head(TOP_ROWS).rows(), strict=True), strict=False):
-        found = next(filter(None, map(_PLAINLY_SETTLED.match, filter(None, cells))), None)
-        has_points |= bool(found and found["point"])
-        if not found and int(name) not in written.from_numbers:
-            suspects.append(name)
+def _shown_at_the_top(table: pl.DataFrame) -> dict[str, str | None]:
+    """For each column of text, what its first cells show it to hold. Most need no closer look."""
+    top = table.head(TOP_ROWS).select(selectors.string())
+    shown = {}
+    for cells in top:
+        found = next(filter(None, map(_TELLING.match, filter(None, cells.to_list()))), None)
+        shown[cells.name] = found.lastgroup if found else None
+    return shown
+
+
+def _with_plain_commas(table: pl.DataFrame, columns: list[str]) -> tuple[pl.DataFrame, set[str]]:
+    """The usual case, for all columns at once: they have no point, and are numbers once the comma is one."""
+    undotted = columns_with(table.select(columns), ~pl.all().str.contains(".", literal=True).any())
+    dotted = table.select(pl.col(undotted).str.replace(",", ".", literal=True))
+    plain = columns_with(dotted, pl.all().cast(pl.Float64, strict=False).null_count() == pl.all().null_count())
+    return table.with_columns(dotted.select(plain)) if plain else table, set(plain)
+
+
+def _unsettled(table: pl.DataFrame, shown: dict[str, str | None], written: Written) -> list[int]:
+    """The positions of the columns that may have a comma in a number, or a point that marks thousands."""
+    suspects = [name for name, mark in shown.items() if not mark and int(name) not in written.from_numbers]
     # The shortest with two readings is 1.200, and a length is far quicker to look at than the text.
-    long = _columns_with(text.select(suspects), pl.all().str.len_bytes().max() >= len("1.200"))
-    unsettled = _columns_with(text.select(long), pl.all().str.contains(".", literal=True).any())
-    if written.has_commas:
-        # Outside delimited text, numbers are seldom text at all, so columns that start with words are passed over.
-        searched = text if written.delimiter else text.select(_columns_with(text.head(1000), _has_digits()))
-        with_commas = _columns_with(searched, pl.all().str.contains(",", literal=True).any())
-        unsettled += _columns_with(text.select(with_commas), pl.all().str.contains(r"^[^\p{L}]*,\d").any())
-    return sorted(set(map(int, unsettled))), has_points
-
-
-def _has_digits() -> pl.Expr:
-    return pl.all().str.contains(r"\d").any() | (pl.all().count() == 0)
-
-
-def _columns_with(table: pl.DataFrame, test: pl.Expr) -> list[str]:
-    if not table.width:
-        return []
-    return [name for name, passed in zip(table.columns, table.select(test).row(0), strict=True) if passed]
+    long = columns_with(table.select(suspects), pl.all().str.len_bytes().max() >= len("1.200"))
+    unsettled = columns_with(table.select(long), pl.all().str.contains(".", literal=True).any())
+    if "," not in written.absent:
+        # A column that starts with a thousand words is no column of numbers.
+        worded = table.head(1000).select([name for name, mark in shown.items() if mark == "word"])
+        has_digits = pl.all().str.contains(r"\d").any()
+        searched = [name for name, mark in shown.items() if mark != "word"] + columns_with(worded, has_digits)
+        with_commas = columns_with(table.select(searched), pl.all().str.contains(",", literal=True).any())
+        unsettled += columns_with(table.select(with_commas), pl.all().str.contains(r"^[^\p{L}]*,\d").any())
+    return sorted(set(map(int, unsettled)))
 
 
 def _point_is(column: _Column, decimal: str | None, expected: str | None) -> str | None:

@@ -12,8 +12,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from equiprog import limits
 from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
-from equiprog.data.readers.notation import Written
 from equiprog.data.readers.unpacking import BAD_ARCHIVE
+from equiprog.data.readers.written import Written
 from equiprog.errors import InputError, listing, setting, suggestion
 from equiprog.spelling import folded
 
@@ -31,7 +31,7 @@ def read_spreadsheet(
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         chosen = _choose_sheet(workbook, sheet, columns_wanted)
         rows = chosen.to_python()
-        header = header_position([list(map(_text, row)) for row in rows[:TOP_ROWS]])
+        header = header_position(list(map(_texts, rows[:TOP_ROWS])))
         if any("" in row for row in rows[header:]) and _may_have_merged_cells(content):
             _fill_merged(rows, header, workbook.get_sheet_by_name(chosen.name, load_merged_cells=True))
     # A panic in the library's Rust is no `Exception`, and has no name to import.
@@ -40,16 +40,16 @@ def read_spreadsheet(
             raise
         raise InputError("It is not a whole workbook without a password. Save it again as xlsx or CSV.") from None
     typed = list(zip(*rows[header:], strict=True))
-    columns = [list(map(_text, column)) for column in typed]
+    columns = list(map(_texts, typed))
     cells = pl.DataFrame([pl.Series(str(place), column[1:], pl.String) for place, column in enumerate(columns)])
     names = [column[0] for column in columns]
-    fractions = {place for place, column in enumerate(typed) if _has_fraction(column, cells.to_series(place))}
+    fractions = {place for place, column in enumerate(typed) if _has_fraction(column, columns[place])}
     return names, data_rows(names, cells), Written(from_numbers=fractions)
 
 
-def _has_fraction(column: Sequence[object], text: pl.Series) -> bool:
+def _has_fraction(column: Sequence[object], texts: list[str]) -> bool:
     """As a number, whose point is no thousands separator."""
-    return any(isinstance(column[row + 1], float) for row in text.str.contains(".", literal=True).arg_true())
+    return "." in "".join(texts) and any(isinstance(cell, float) and cell % 1 for cell in column)
 
 
 def _may_have_merged_cells(content: bytes) -> bool:
@@ -79,9 +79,9 @@ def _fill_merged(rows: list[list[Any]], header: int, sheet: CalamineSheet) -> No
                 row[left] = rows[top][left]
 
 
-def _text(cell: object) -> str:
+def _texts(cells: Sequence[object]) -> list[str]:
     # A workbook holds the id 17 as 17.0.
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return [repr(cell).removesuffix(".0") if type(cell) is float else str(cell) for cell in cells]
 
 
 def _require_size(content: bytes) -> None:
@@ -97,7 +97,7 @@ def _require_size(content: bytes) -> None:
 
 
 def _has_any(sheet: CalamineSheet, columns: list[str]) -> bool:
-    top = [list(map(_text, row)) for row in sheet.to_python(nrows=TOP_ROWS)]
+    top = list(map(_texts, sheet.to_python(nrows=TOP_ROWS)))
     header = top[header_position(top)] if any(cell.strip() for row in top for cell in row) else []
     return not set(map(folded, header)).isdisjoint(map(folded, columns))
 

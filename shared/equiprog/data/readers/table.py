@@ -11,9 +11,9 @@ import polars as pl
 from equiprog import limits
 from equiprog.data.readers.column_use import ColumnUse
 from equiprog.data.readers.columnar import read_columnar
-from equiprog.data.readers.notation import Written
 from equiprog.data.readers.tidying import tidy
 from equiprog.data.readers.unpacking import BAD_ARCHIVE, COMPRESSIONS, decompressed, unpacked
+from equiprog.data.readers.written import Written
 from equiprog.data.sources import DataSource
 from equiprog.errors import InputError, listing, setting, suggestion
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import polars as pl
 from polars import selectors
@@ -12,7 +13,8 @@ from equiprog.data.readers.column_use import ColumnUse
 from equiprog.data.readers.layout import refuse_units
 from equiprog.data.readers.missing import without_codes, without_marks
 from equiprog.data.readers.names import is_unnamed, settled_names
-from equiprog.data.readers.notation import Written, in_plain_notation
+from equiprog.data.readers.notation import in_plain_notation
+from equiprog.data.readers.written import Written
 from equiprog.data.sources import DataSource
 from equiprog.errors import InputError
 
@@ -35,32 +37,37 @@ def tidy(
     kept = settled_names(names, table, use)
     if len(kept) < len(names):
         numbers = {new for new, place in enumerate(kept) if place in written.from_numbers}
-        table, written = table[:, list(kept)], Written(written.delimiter, written.has_commas, numbers)
+        table, written = table[:, list(kept)], replace(written, from_numbers=numbers)
     names = list(kept.values())
     # Columns go by position from here: polars would read the name "*" as all of them.
     table = table.clone()
     table.columns = [str(position) for position in range(table.width)]
-    table = without_marks(_as_numbers_or_text(table, has_nul), names, source)
+    table = without_marks(_as_numbers_or_text(table, has_nul), names, source, written)
     refuse_units(table)
     table = without_codes(in_plain_notation(table, names, source.decimal, written, use), names, source)
-    parts = _pressure_parts(table, names, source, use)
+    parts = _pressure_parts(table, names, source, use, written)
     table.columns = names
     return table.hstack(parts) if parts else table
 
 
-def _pressure_parts(table: pl.DataFrame, names: list[str], source: DataSource, use: ColumnUse) -> list[pl.Series]:
+def _pressure_parts(
+    table: pl.DataFrame, names: list[str], source: DataSource, use: ColumnUse, written: Written
+) -> list[pl.Series]:
     # A model that reads the parts needs them of any new rows, however few or empty.
     asked = {whole_column(name) for name in use.named if name.endswith(PARTS)}
     parts: dict[str, pl.Series] = {}
-    for name, cells, first in zip(names, table.iter_columns(), table.row(0), strict=True):
-        likely = cells.dtype == pl.String and (first is None or "/" in first or not first[-1:].isdecimal())
-        if name in asked or (likely and not is_unnamed(name) and holds_pressures(cells)):
+    slashed = set(written.columns_showing(table, "/"))
+    for position, name in enumerate(names):
+        if name not in asked and (str(position) not in slashed or is_unnamed(name)):
+            continue
+        cells = table.to_series(position)
+        if name in asked or holds_pressures(cells):
             parts |= dict(zip((name + part for part in PARTS), split_pressures(cells.cast(pl.String)), strict=True))
     new = [name for name in parts if name not in names]
     if not new:
         return []
     split = pl.DataFrame([parts[name].alias(str(position)) for position, name in enumerate(new)])
-    split = without_codes(without_marks(split, new, source), new, source)
+    split = without_codes(without_marks(split, new, source, written), new, source)
     return [cells.alias(name) for name, cells in zip(new, split, strict=True)]
 
 
