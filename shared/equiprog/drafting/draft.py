@@ -13,7 +13,7 @@ import yaml
 from equiprog.data.cells.columns import Rows, as_floats
 from equiprog.data.cells.kinds import Kind, kind_of, name_words
 from equiprog.data.cohort.attributes import MOST_GROUPS
-from equiprog.data.cohort.choices import answers, checkboxes
+from equiprog.data.cohort.choices import answers, checkboxes, options_of
 from equiprog.data.cohort.guards import id_columns
 from equiprog.data.readers.names import is_unnamed
 from equiprog.drafting.exclusions import propose_exclusions
@@ -169,11 +169,12 @@ def _group_columns(table: pl.DataFrame, kinds: dict[str, Kind]) -> dict[str, str
             and column not in groups.values()
             and ((name == "age" and kind == Kind.NUMBER) or table.get_column(column).n_unique() <= MOST_GROUPS)
         ]
-        boxes = [field for field in checkboxes(table.columns) if re.search(pattern, name_words(field))]
-        if whole := [column for column in fitting if not any(column in answers(table, by) for by in (*boxes, name))]:
-            fitting = whole
-        elif fitting:
-            fitting = boxes or [name]
+        if name != "age" and name not in map(name_words, fitting):
+            fields = [field for field in checkboxes(table.columns) if re.search(pattern, name_words(field))]
+            unused = [field for field in (*fields, name) if field not in (*groups.values(), *table.columns)]
+            taken = {column for field in groups.values() for column in options_of(field, table.columns)}
+            spread = [field for field in unused if answers(table, field)]
+            fitting = spread[:1] or [column for column in fitting if column not in taken]
         if fitting:
             groups[name] = min(fitting, key=len)
     return groups

@@ -44,7 +44,7 @@ def propose_rows(rows: Rows, outcome: OutcomeProposal, groups: list[str], featur
             why = f"The outcome is on other rows than {listing(columns)}."
         if why:
             merged = patient_rows.merged(rows, known, event, time, outcome.columns, groups)
-            why += " Each patient becomes one row: the values from before any outcome, with the outcome in the end."
+            why += " Each patient becomes one row: the baseline's values, with the outcome at the end."
             return RowsProposal("merge", why, merged, start)
     if copies:
         why = f"{copies:,} rows repeat another in every column, as after a join. One of each is kept."
@@ -61,7 +61,7 @@ def layout_exclusions(layout: RowsProposal, columns: Iterable[str]) -> dict[str,
         elif VISIT_COLUMN.search(name_words(column)):
             reasons[column] = "It names the visit or the form."
         elif not layout.rows.table.get_column(column).count():
-            reasons[column] = "It is recorded only with the outcome, or after it."
+            reasons[column] = "It is recorded only after the baseline row."
     return reasons
 
 
@@ -74,8 +74,7 @@ def _time(rows: Rows, outcome: OutcomeProposal) -> Floats | None:
 
 
 def propose_codes(rows: Rows, numbers: Iterable[str]) -> dict[str, list[str]]:
-    found = {column: likely_codes(read_numbers(rows.table.get_column(column))[0]) for column in numbers}
-    return {column: codes for column, codes in found.items() if codes}
+    return likely_codes({column: read_numbers(rows.table.get_column(column))[0] for column in numbers})
 
 
 def without_codes(rows: Rows, codes: dict[str, list[str]]) -> Rows:

@@ -36,6 +36,8 @@ def _merged(rows: Rows, settings: CohortSettings) -> Rows:
     if outcome.time and time is not None and "late-entry" not in settings.accept:
         patient_rows.refuse_late_entry(rows, outcome.time, time)
     lasting = [*(grouping.column for grouping in settings.groups.values()), *filter(None, [settings.weight])]
+    if time is None:
+        lasting += [score.column for score in settings.score]
     recorded = statuses.known if time is None else statuses.known & ~np.isnan(time)
     return patient_rows.merged(rows, recorded, statuses.event | statuses.competing, time, outcome.columns, lasting)
 
@@ -45,7 +47,9 @@ def _statuses(rows: Rows, settings: CohortSettings) -> tuple[Statuses, Floats | 
     statuses = read_statuses(rows, outcome)
     time = read_times(rows, outcome, statuses.event) if outcome.time else None
     status.refuse_reversed(outcome.status_column, statuses.labels, statuses.event, time, settings.accepts)
-    if time is None:
+    if outcome.positive == (status.A_DATE,):
+        status.refuse_doubtful_dates(rows, outcome.status_column, settings.accepts)
+    elif time is None:
         status.refuse_unknown(outcome.status_column, statuses.labels, statuses.event, settings.accepts)
     return statuses, time
 

@@ -147,8 +147,8 @@ def merged(
     """One row for each patient, in the place of their baseline row.
 
     The `outcome` columns come from the first row whose follow-up `ended` in an event, or else the last that is
-    `recorded`. Each `lasting` column, such as a group's, takes its first value in any row. The others take their first
-    value in the rows before any outcome, so that nothing from a later visit becomes a feature.
+    `recorded`. Each `lasting` column, such as a group's, takes its first value in any row. The others come from the
+    baseline, which is the first row with such a value, so that nothing from a later visit becomes a feature.
     """
     patient = patient_numbers(rows)
     order = _in_order(patient, time)
@@ -164,16 +164,12 @@ def merged(
     start = _first(patient, np.ones(count, np.bool_))
     last = count - 1 - _first(patient[::-1], recorded[::-1])
     final = first_or(recorded & ended, np.where(last < 0, start, last))
-    baseline = np.arange(count) < _first(patient, recorded)[patient]
-    # Where no row comes before the outcome, the baseline is the first that has a group.
-    start = first_or(baseline, first_or(np.any([filled(column) for column in lasting], axis=0), start))
-    baseline[start] = True
+    start = first_or(np.any([np.zeros_like(ended), *map(filled, lasting)], axis=0), start)
     in_file = np.argsort(order[start])
     columns = []
     for cells in rows.table.iter_columns():
-        if cells.name in outcome:
-            source = final
-        else:
-            source = first_or(filled(cells.name) & (baseline | (cells.name in lasting)), start)
+        source = final if cells.name in outcome else start
+        if cells.name in lasting:
+            source = first_or(filled(cells.name), start)
         columns.append(cells.gather(order[source[in_file]]))
     return Rows(pl.DataFrame(columns), rows.positions[order[start[in_file]]], rows.patient_column)

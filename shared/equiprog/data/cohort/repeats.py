@@ -92,6 +92,13 @@ def _by_chance(columns: list[pl.Series]) -> int:
     return _count_copies(_hashes([cells.shuffle(seed) for seed, cells in enumerate(columns)]))
 
 
+def _are_unusual(cells: pl.Series) -> Mask:
+    """A risk is not, however rare its value: it may be worked out from the other columns."""
+    _, place, counts = np.unique(cells.hash().to_numpy(), return_inverse=True, return_counts=True)
+    is_risk = as_floats(cells).is_between(0, 1).all() and as_floats(cells).count() > 0
+    return (counts[place] <= 3) & (not is_risk)
+
+
 def _beyond_chance(columns: list[pl.Series], event: Mask) -> bool:
     """Different patients who agree in all else often differ in their outcome. Copies never do."""
     columns = [cells for cells in columns if not _states_outcome(cells, event)]
@@ -108,8 +115,8 @@ def _beyond_chance(columns: list[pl.Series], event: Mask) -> bool:
         return True
     if mixed:
         return False
-    # With few events, it takes many sets, or sets with several values that nobody else has.
-    unshared = sum(cells.gather(twins.first).is_unique().to_numpy()[several].mean() for cells in columns)
+    # With few events, it takes many sets, or sets with several values that hardly anybody else has.
+    unshared = sum(_are_unusual(cells.gather(twins.first))[several].mean() for cells in columns)
     expected = (1 - share**size - (1 - share) ** size).sum()
     return bool(expected >= 15 or (len(size) >= FEWEST_COPIES and unshared >= FEWEST_MEASUREMENTS))
 

@@ -18,7 +18,7 @@ Accepts = Callable[[str, str], bool]  # of a column and one of its values
 A_DATE, NO_DATE = "(date)", "(no date)"
 # What registries write for "has not happened": 9999-99-99, 0000-00-00, or the first or last day they know.
 NEVER = (
-    r"(?i)^([0.:/ -]+|[89.:/ -]+|alive|living|no|none)$"
+    r"(?i)^([0.:/ -]+|(99[./-]?){2,}9?|(88[./-]?){2,}8?|alive|living|no|none)$"
     r"|(^|\D)(9999|8888|0000|0001|1753|1800|1899|1900|2999|3000|4000|4712)(\D|\d{4}(\.0)?$|$)"
 )
 CENSORED_NAME = re.compile(r"\b(is ?)?(cens(or(ed|oring|ship)?|ura|ure|urado)?|cnsr|zensiert)\b|censored$")
@@ -35,7 +35,8 @@ DEAD = re.compile(r"\b(dead|died|death|deceased|expired)\b")
 
 
 def _real_dates(cells: pl.Series) -> Mask:
-    return ~cells.cast(pl.String).str.contains(NEVER).fill_null(True).to_numpy()
+    days = cells.cast(pl.String).str.replace(r"[ T:]\d\d?:\d\d.*$", "")
+    return ~days.str.contains(NEVER).fill_null(True).to_numpy()
 
 
 def holds_dates(cells: pl.Series) -> bool:
@@ -67,6 +68,23 @@ def read_status(rows: Rows, outcome: Outcome) -> Labels:
             f"{rows.locate(words)}. Correct those cells, or leave the rows out with `drop_rows`."
         )
     return dates_as_labels(rows, column)
+
+
+def refuse_doubtful_dates(rows: Rows, column: str, accepts: Accepts) -> None:
+    cells = rows.table.get_column(column)
+    dated, blank = _real_dates(cells), cells.is_null().to_numpy()
+    counts = cells.filter(dated).unique_counts().to_numpy()
+    if len(counts) > 10 and counts.max() >= max(10, 0.3 * dated.sum()):
+        doubt = f"has one date in {counts.max():,} rows, which may be a placeholder or the end of the study"
+    elif blank.any() and (~dated & ~blank).any():
+        doubt = "has both blanks and placeholders, and one of those may mean unknown"
+    else:
+        return
+    if not accepts(column, A_DATE):
+        raise InputError(
+            f"Outcome column {column!r} {doubt}. Derive a 0/1 column or, if every date is an event and every other "
+            f"cell is none, add {accepting(f'{column}={A_DATE}')}."
+        )
 
 
 def unknown_labels(status: Labels) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from equiprog.data.cohort.attributes import group_key
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, MISSING, Group
 from equiprog.data.partition import TEST
@@ -74,12 +75,13 @@ def _condition(cohort: Cohort, text: str, name: str, operator: Operator, value: 
             f"Target {text!r} compares {name!r} with {operator}, but no feature of that name is a number. "
             f"Write `{name}=` and one of its groups."
         )
-    labels = {folded(label): label for label in known}
-    if folded(value) not in labels:
+    key = group_key if is_attribute else folded
+    labels = {key(label): label for label in known}
+    if key(value) not in labels:
         # A feature's levels may be rare values, which a message must not repeat.
         hint = suggestion(value, labels.values()) if is_attribute else "Write it as the data has it."
         raise InputError(f"Target {text!r} matches nobody: {name!r} has no group {value!r}. {hint}")
-    return Condition(name, "=", labels[folded(value)], "attribute" if is_attribute else "category")
+    return Condition(name, "=", labels[key(value)], "attribute" if is_attribute else "category")
 
 
 def _number(text: str, name: str, operator: Operator, value: str) -> str:

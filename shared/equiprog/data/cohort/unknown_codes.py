@@ -27,19 +27,31 @@ def _is_large_code(value: float) -> bool:
     return bool(LARGE_CODE.fullmatch(_written(abs(value))))
 
 
-def likely_codes(numbers: Array, only_far: bool = False) -> list[str]:
-    """With `only_far`, for a scale of points, none that could be a step of the scale."""
-    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-    values = values.astype(np.float64)
+def likely_codes(columns: Mapping[str, Array], points: Collection[str] = ()) -> dict[str, list[str]]:
+    """By column, where there are any. `points` are the columns that hold scores."""
+    found, from_minus_one = {}, []
+    for column, numbers in columns.items():
+        values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+        found[column] = _codes(values.astype(np.float64), counts, column in points)
+        if len(values) > 2 and values[0] == -1 and values[1] >= 0:
+            from_minus_one.append(column)
+    # A table that writes -1 for unknown does so in short scales too, where it could not be told.
+    if sum("-1" in codes for codes in found.values()) >= FEWEST_REPEATS:
+        found |= {column: list(dict.fromkeys(["-1", *found[column]])) for column in from_minus_one}
+    return {column: codes for column, codes in found.items() if codes}
+
+
+def _codes(values: Floats, counts: Integers, are_points: bool) -> list[str]:
+    """A scale of points may skip values and start below 0, so fewer signs hold for it."""
     lowest = _far_codes(-values[::-1], counts[::-1])
-    if not only_far:
+    if not are_points or np.count_nonzero(values < 0) == 1:
         # Large codes would stretch the range that negative ones are judged by.
         end = len(values) - _far_codes(values[lowest:], counts[lowest:])
         lowest = max(lowest, _negative_codes(values[:end], counts[:end]))
-    end = len(values) - _far_codes(values[lowest:], counts[lowest:])
-    if not only_far:
+    end, spikes = len(values) - _far_codes(values[lowest:], counts[lowest:]), []
+    if not are_points:
         end -= _digit_codes(values[lowest:end], counts[lowest:end])
-    spikes = [] if only_far else _spikes(values[lowest:end], counts[lowest:end])
+        spikes = _spikes(values[lowest:end], counts[lowest:end])
     return [_written(value) for value in (*values[:lowest], *spikes, *values[end:])]
 
 
@@ -57,7 +69,7 @@ def _far_codes(values: Floats, counts: Integers) -> int:
         needed = 2.0 if code > 100 and ALL_NINES.fullmatch(_written(code)) else 5.0
         if counts[-taken : len(counts) - found].sum() >= FEWEST_REPEATS:
             needed = 0.5
-        if gap >= needed * spread > 0:
+        if gap >= needed * spread > 0 and gap > 2 * (real[1] - real[0]):
             found = taken
     return found
 
@@ -74,16 +86,18 @@ def _negative_codes(values: Floats, counts: Integers) -> int:
     fractional = np.mean(real % 1 > 0) > 0.5
     for code, count, gap, run in zip(codes, counts, gaps, np.cumsum(counts), strict=False):
         # A scale such as -5, 0, 5 has the same gaps throughout.
-        apart = gap >= 3 and gap > np.diff(real).min() and (code in (-1, -7, -8, -9) or code < -9)
-        if (apart and run >= FEWEST_REPEATS and (real[-1] > -code or code < -5)) or (fractional and count >= 2):
+        apart = gap > np.diff(real).min() and gap >= (2 if count >= 5 else 3) and (code in (-1, -3) or code <= -7)
+        if (apart and run >= FEWEST_REPEATS and (real[-1] > 1 or code < -1)) or (fractional and count >= 2):
             return negative
         if code in (-1, -9, -99, -999) and gap >= max(5, spread / 5):
             return negative
     # -1 next to 0: a real tail would go on to -2, and a scale such as -2 to 2 ends about as far above 0.
     wide = real[-1] >= (6 if codes[0] == -1 else -10 * codes[0])
-    ends_sharply = counts[0] ** 2 >= 15 * counts[1] or (counts[0] >= 5 and counts[negative] == counts.max())
-    ends_sharply = ends_sharply or (counts[0] >= 5 and counts[0] >= 3 * counts[1]) or (counts[0] >= 20 <= real[-1])
-    return negative if wide and ends_sharply else 0
+    lowest, following = counts[:2]
+    ends_sharply = lowest**2 >= 15 * following or lowest >= max(5, 3 * following) or min(lowest, real[-1]) >= 20
+    # A count, such as of earlier stays, is at its commonest from 0.
+    is_count = negative == 1 and real[-1] >= 4 and following >= 0.8 * counts.max() and 5 <= lowest <= following / 2
+    return negative if (wide and ends_sharply) or is_count else 0
 
 
 def _digit_codes(values: Floats, counts: Integers) -> int:
@@ -111,9 +125,8 @@ def _spikes(values: Floats, counts: Integers) -> list[float]:
 
 def refuse_codes(columns: Mapping[str, Array], accepts: Callable[[str, str], bool], points: Collection[str]) -> None:
     found = {}
-    for column, numbers in columns.items():
-        codes = [code for code in likely_codes(numbers, column in points) if not accepts(column, code)]
-        if codes:
+    for column, likely in likely_codes(columns, points).items():
+        if codes := [code for code in likely if not accepts(column, code)]:
             found[column] = codes
     if found:
         named = "; ".join(f"{column!r} has {' and '.join(codes)}" for column, codes in found.items())

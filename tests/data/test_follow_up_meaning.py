@@ -1,0 +1,107 @@
+"""Outcomes and follow-up that mean something else, and rows that are left out one-sidedly."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.data.test_row_meaning import counts, refusal
+from tests.helpers.study_reading import left_out
+
+ROW = np.arange(200)
+# 40 die before day 100, 20 die later, and 140 are alive at day 150 or later.
+DIED, DAYS = (ROW < 60) * 1, np.where(ROW < 40, 1 + ROW, 110 + ROW)
+TABLE = pl.DataFrame({"lab": np.random.default_rng(0).normal(size=200), "died": DIED, "days": DAYS})
+TIMED = {"time": "days", "event": "died", "horizon": 100}
+
+
+@pytest.mark.parametrize("blank", [None, 0])
+def test_a_time_for_the_dead_alone_needs_the_time_of_the_living(cohort_of, blank):
+    table = TABLE.with_columns(days=pl.when(died=1).then("days").otherwise(blank), contact=pl.when(died=0).then("days"))
+    message = refusal(cohort_of, table, outcome=TIMED)
+    assert "140 of the 140 rows without the event" in message
+    assert "`last_seen: contact` under `outcome`" in message
+    for last_seen in "contact", 150:
+        assert counts(cohort_of(table, outcome=TIMED | {"last_seen": last_seen})) == (200, 40)
+    assert counts(cohort_of(table, outcome=TIMED, accept="left-out")) == (60, 40)
+
+
+def test_a_time_for_the_living_alone_is_stopped_and_no_death_takes_the_last_contact(cohort_of):
+    table = TABLE.with_columns(days=pl.when(died=0).then("days"), death=pl.when(died=1).then("days"))
+    assert "perhaps 'death'" in refusal(cohort_of, table, outcome=TIMED)
+    table = table.with_columns(pl.col("days").fill_null(120), death=pl.when(pl.Series(ROW > 1)).then("death"))
+    assert counts(cohort_of(table, outcome=TIMED | {"time": "death", "last_seen": "days"})) == (198, 38)
+
+
+@pytest.mark.parametrize("name", ["censored", "CNSR", "is_censored", "OS_censor", "alive"])
+@pytest.mark.parametrize("positive", [(), (1,)])
+def test_a_flag_of_censoring_is_not_taken_for_the_event(cohort_of, name, positive):
+    table, outcome = TABLE.with_columns((1 - pl.col("died")).alias(name)), TIMED | {"event": name, "positive": positive}
+    assert "`positive: [0]`" in refusal(cohort_of, table, outcome=outcome)
+    assert counts(cohort_of(table, outcome=outcome | {"positive": 0})) == (200, 40)
+    assert counts(cohort_of(TABLE.rename({"died": name}), outcome=outcome, accept=f"{name}=1")) == (200, 40)
+
+
+def test_a_status_whose_1_ends_with_the_study_is_questioned_whatever_its_name(cohort_of):
+    table = TABLE.with_columns(status=1 + pl.col("died"), days=pl.col("days").clip(0, 170))
+    assert "`positive: [2]`" in refusal(cohort_of, table, outcome=TIMED | {"event": "status", "positive": 1})
+
+
+DATES = {
+    "iso": (lambda day: f"2020-01-{day:02}", "9999-99-99"),
+    "blank": (lambda day: f"{day}/9/98", None),
+    "sql": (lambda day: f"2020-01-{day:02} 00:00:00.0000", "1900-01-01 00:00:00.0000"),
+    "far": (lambda day: f"01/{day:02}/2020", "12/31/9999"),
+    "serial": (lambda day: 43_800 + day, 0),
+    "digits": (lambda day: 20_200_100 + day, 99_999_999),
+}
+
+
+@pytest.mark.parametrize("style", DATES)
+def test_a_date_of_death_is_an_outcome_once_the_study_says_so(cohort_of, style):
+    written, never = DATES[style]
+    table = TABLE.with_columns(death_date=pl.Series([written(1 + row % 28) if row < 60 else never for row in ROW]))
+    for positive in (), (str(never),):
+        assert "holds dates" in refusal(cohort_of, table, outcome={"column": "death_date", "positive": positive})
+    assert cohort_of(table, outcome={"column": "death_date", "positive": "(date)"}).outcome.tolist() == DIED.tolist()
+
+
+@pytest.mark.parametrize(("living", "words"), [(["1970-01-01"] * 2, "one date in 140"), ([None, "0"], "both blanks")])
+def test_dates_with_two_readings_are_stopped(cohort_of, living, words):
+    table = TABLE.with_columns(dod=pl.Series([f"2020-01-{1 + row % 28:02}" for row in range(60)] + living * 70))
+    assert words in refusal(cohort_of, table, outcome={"column": "dod", "positive": "(date)"})
+
+
+@pytest.mark.parametrize(
+    ("dead", "alive", "unknown"),
+    [
+        ("Dead", "Alive", "Unknown"),
+        ("Died, cause unknown", "Alive", "Lost to follow-up"),
+        ("Yes", "No", "Don't know"),
+        ("Y", "N", "U"),
+        ("1", "0", "9"),
+        ("1", "2", "99"),
+        ("1", "0", "-1"),
+    ],
+)
+def test_an_unknown_outcome_is_no_survival(cohort_of, dead, alive, unknown):
+    table = TABLE.with_columns(died=np.select([ROW < 60, ROW < 170], [dead, alive], unknown))
+    assert "leave out those that mean unknown" in refusal(cohort_of, table)
+    outcome = {"column": "died", "positive": [dead]}
+    assert f"has {unknown!r}, which seems" in refusal(cohort_of, table, outcome=outcome)
+    cohort = cohort_of(table, outcome=outcome, data={"path": "a.csv", "missing": {"died": [unknown]}})
+    assert (counts(cohort), left_out(cohort)) == ((170, 60), {"No outcome is recorded": 30})
+    assert counts(cohort_of(table, outcome=outcome, accept=f"died={unknown}")) == (200, 60)
+
+
+def test_leaving_out_nearly_all_of_a_class_or_a_group_is_never_routine(cohort_of):
+    at_home = TABLE.with_columns(weighed=np.where(ROW < 56, "no", "yes"))
+    unlinked = TABLE.with_columns(sex=np.where(ROW < 170, "F", "M"), died=pl.when(pl.Series(ROW < 170)).then("died"))
+    cases = [
+        (at_home, {"drop_rows": {"weighed": "no"}}, "56 of the 60 rows with the event", (144, 4)),
+        (unlinked, {}, "group 'M' of 'sex', 30 of 30 rows", (170, 60)),
+        (TABLE, {"outcome": TIMED | {"horizon": 305}}, "135 of the 140 rows without an event", (65, 60)),
+        (TABLE.with_columns(sex=None), {}, "No row with an outcome has a value for 'sex'", (200, 60)),
+    ]
+    for table, keys, words, kept in cases:
+        assert words in refusal(cohort_of, table, **keys)
+        assert counts(cohort_of(table, accept="left-out", **keys)) == kept
