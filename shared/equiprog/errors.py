@@ -14,6 +14,12 @@ class InputError(Exception):
     """The study or its data is wrong. The message says where, and what to do; it quotes no patient's row."""
 
 
+class MissingColumn(InputError):
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
+
+
 class RunError(Exception):
     """The input is sound, but the work could not be finished."""
 
@@ -42,7 +48,8 @@ def errors_in(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        error.args = (f"{place}: {error}",)
+        raise error from None
 
 
 def is_option(key: str) -> bool:

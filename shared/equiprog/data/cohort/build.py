@@ -5,21 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from equiprog.arrays import Array, Floats, Integers
+from equiprog.arrays import Array, Integers
 from equiprog.data.cells.columns import Rows
 from equiprog.data.cohort import meaning
 from equiprog.data.cohort.attributes import rare_renames, read_attribute, recodings
 from equiprog.data.cohort.attrition import attrition_by_group, drop_ended, drop_listed, without_outcome
 from equiprog.data.cohort.blanks import refuse_selective_blanks
+from equiprog.data.cohort.censoring import weights_of_recorded
 from equiprog.data.cohort.choices import with_choices
 from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftOut
 from equiprog.data.cohort.features import Features, read_features
 from equiprog.data.cohort.folds import SPLIT_NAMES, require_both_classes, stratified_group_split
 from equiprog.data.cohort.losses import refuse_losses
-from equiprog.data.cohort.outcome import RowOutcomes, censoring_weights, read_outcomes
+from equiprog.data.cohort.outcome import read_outcomes
 from equiprog.data.cohort.pooling import pooled
 from equiprog.data.cohort.repeated import before_events
-from equiprog.data.cohort.scores import flag_columns, require_scores, score_strata, score_values
+from equiprog.data.cohort.scores import flag_columns, require_scores, score_values
 from equiprog.data.cohort.sites import split_by_site
 from equiprog.data.cohort.weights import looks_like_weight, sampled_rows
 from equiprog.data.partition import TEST, Partition
@@ -33,7 +34,7 @@ from equiprog.data.settings import (
     named_columns,
     reserved_columns,
 )
-from equiprog.errors import InputError, is_option, setting, suggestion
+from equiprog.errors import InputError, MissingColumn, is_option, setting, suggestion
 
 SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 
@@ -88,11 +89,8 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     cross_validated = not isinstance(protocol, Holdout)
     weight = np.ones(len(part))
     if settings.outcome.weighted:
-        by_score = (codes for score in settings.score for codes in score_strata(written_scores[score.column], score))
-        strata = [codes[recorded] for codes in (*group_codes, *by_score)]
-        if by_site:
-            strata.append(by_site.sites.codes)
-        weight = _weights(outcomes, strata, np.zeros_like(part) if cross_validated else part)
+        sample = np.zeros_like(part) if cross_validated else part
+        weight = weights_of_recorded(outcomes, group_codes, written_scores, settings, sample)
     if survey_weights is not None:
         weight *= survey_weights[recorded]
 
@@ -172,7 +170,7 @@ def _require_columns(present: list[str], settings: CohortSettings) -> None:
             # Where no name matches, the first line may be a patient's row, which must not be listed.
             headed = any(name.casefold() in map(str.casefold, present) for name, _ in named)
             hint = suggestion(column, present) if headed else "Check that the first line holds the column names."
-            raise InputError(f"There is no column {column!r}, which {setting(key)} names. {hint}")
+            raise MissingColumn(f"There is no column {column!r}, which {setting(key)} names. {hint}", column)
     for name, grouping in settings.groups.items():
         if reserved.get(grouping.column) in ("outcome", "patient", "weight"):
             key, role = setting(f"groups.{name}"), reserved[grouping.column]
@@ -218,17 +216,6 @@ def _unused_weights(rows: Rows, settings: CohortSettings) -> list[str]:
     """The columns that look like survey weights, and that the study says nothing of."""
     named = {column for column, _ in named_columns(settings)}
     return [cells.name for cells in rows.table.iter_columns() if cells.name not in named and looks_like_weight(cells)]
-
-
-def _weights(outcomes: RowOutcomes, strata: list[Integers], sample: Integers) -> Floats:
-    """For the recorded rows, estimated within each `sample` so that test outcomes cannot reach training."""
-    weights = np.ones(len(sample))
-    if outcomes.follow_up is not None:
-        follow_up = outcomes.follow_up[outcomes.recorded]
-        for part in np.unique(sample):
-            rows = sample == part
-            weights[rows] = censoring_weights(follow_up[rows], [codes[rows] for codes in strata])
-    return weights
 
 
 def read_split_column(rows: Rows, column: str, patient: Integers) -> Array:

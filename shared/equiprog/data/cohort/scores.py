@@ -5,14 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from equiprog.arrays import Floats, Integers
+from equiprog.arrays import Floats
 from equiprog.data.cells.columns import Rows, percents_as_fractions
 from equiprog.data.groups import MISSING
 from equiprog.data.settings import CohortSettings, ScoreColumn
 from equiprog.errors import InputError, setting
 
-# Censoring is estimated within this many bands of a score.
-SCORE_BANDS = 5
 MOST_SPELLINGS = 12  # of yes and no, in one column
 
 
@@ -59,11 +57,3 @@ def flag_columns(scores: Mapping[str, Floats], settings: CohortSettings) -> list
             "Write `methods: []`, or name the score behind the flags."
         )
     return flags
-
-
-def score_strata(scores: Floats, score: ScoreColumn) -> list[Integers]:
-    """For censoring weights, since who is lost to follow-up may depend on risk: bands of the score, and its flags."""
-    rising = np.nan_to_num(score.sign * scores, nan=-np.inf)
-    edges = np.quantile(rising, np.arange(1, SCORE_BANDS) / SCORE_BANDS, method="lower")
-    flags = [] if score.threshold is None else [(rising >= score.sign * score.threshold).astype(np.uint8)]
-    return [*flags, np.searchsorted(edges, rising).astype(np.uint8)]

@@ -1,0 +1,89 @@
+"""Each row's censoring weight, from the strata that the study calls for."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from equiprog.arrays import Floats, Integers, Mask
+from equiprog.data.cohort.outcome import FEWEST_FOLLOWED, FollowUp, RowOutcomes, censoring_weights
+from equiprog.data.settings import CohortSettings, ScoreColumn
+
+SCORE_BANDS = 5
+# A given score's rows are split where the log-rank test of their censoring gives less than this.
+ALPHA = 0.01
+
+
+def weights_of_recorded(
+    outcomes: RowOutcomes,
+    group_codes: Integers,
+    scores: Mapping[str, Floats],
+    settings: CohortSettings,
+    sample: Integers,
+) -> Floats:
+    """Estimated within each `sample` of the recorded rows, so that test outcomes cannot reach training."""
+    weights, recorded = np.ones(len(sample)), outcomes.recorded
+    if outcomes.follow_up is None:
+        return weights
+    follow_up, flagged = outcomes.follow_up[recorded], np.zeros(len(sample), np.bool_)
+    bands = (_bands(scores[score.column][recorded], score) for score in settings.score)
+    strata = [*group_codes[:, recorded], *bands]
+    if settings.score and (first := settings.score[0]).threshold is not None:
+        flagged = first.sign * scores[first.column][recorded] >= first.sign * first.threshold
+    for part in np.unique(sample):
+        rows = np.flatnonzero(sample == part)
+        within = [codes[rows] for codes in strata]
+        if settings.score:
+            weights[rows] = _by_flags(follow_up[rows], flagged[rows], within)
+        else:
+            weights[rows] = censoring_weights(follow_up[rows], within)
+    return weights
+
+
+def _bands(scores: Floats, score: ScoreColumn) -> Integers:
+    rising = np.nan_to_num(score.sign * scores, nan=-np.inf)
+    edges = np.quantile(rising, np.arange(1, SCORE_BANDS) / SCORE_BANDS, method="lower")
+    return np.searchsorted(edges, rising).astype(np.uint8)
+
+
+def _by_flags(follow_up: FollowUp, flagged: Mask, strata: list[Integers]) -> Floats:
+    """Apart for the flagged and the others, which makes net benefit that of decision curve analysis."""
+    sides = [rows for rows in (np.flatnonzero(flagged), np.flatnonzero(~flagged)) if len(rows)]
+    if any(follow_up[rows].incidence() is None for rows in sides):
+        sides = [np.arange(len(flagged))]
+    weights = np.empty(len(flagged))
+    for rows in sides:
+        weights[rows] = _where_censoring_differs(follow_up[rows], [codes[rows] for codes in strata])
+    return weights
+
+
+def _where_censoring_differs(follow_up: FollowUp, strata: list[Integers]) -> Floats:
+    """A split that the data does not call for would only add noise, and move the whole off Kaplan-Meier's figure."""
+    weights = follow_up.inverse_probabilities()
+    if not strata or not follow_up.censored.any():
+        return weights
+    expected = _expected_censorings(follow_up)
+    chances = [_log_rank(follow_up.censored, expected, codes) for codes in strata]
+    if chances[first := int(np.argmin(chances))] >= np.log(ALPHA):
+        return weights
+    groups, others = strata[first], strata[:first] + strata[first + 1 :]
+    for group in np.flatnonzero(np.bincount(groups[follow_up.reached_horizon]) >= FEWEST_FOLLOWED):
+        rows = np.flatnonzero(groups == group)
+        weights[rows] = _where_censoring_differs(follow_up[rows], [codes[rows] for codes in others])
+    return weights
+
+
+def _expected_censorings(follow_up: FollowUp) -> Floats:
+    """Each row's cumulative hazard of censoring, up to its own time. Patients are counted, and not their weights."""
+    step = np.unique(np.where(follow_up.reached_horizon, np.inf, follow_up.time), return_inverse=True)[1]
+    return (np.bincount(step, follow_up.censored) / np.bincount(step)[::-1].cumsum()[::-1]).cumsum()[step]
+
+
+def _log_rank(censored: Mask, expected: Floats, groups: Integers) -> float:
+    """The logarithm of its p-value. Where that underflows, the statistic still orders the strata."""
+    from scipy.special import chdtrc
+
+    seen, due = np.bincount(groups, censored), np.bincount(groups, expected)
+    if (count := np.count_nonzero(due)) < 2:
+        return 0
+    statistic = float(((seen - due)[due > 0] ** 2 / due[due > 0]).sum())
+    return float(np.log(p)) if (p := chdtrc(count - 1, statistic)) else -statistic
