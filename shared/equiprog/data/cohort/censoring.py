@@ -10,7 +10,7 @@ from equiprog.data.settings import CohortSettings, ScoreColumn
 
 SCORE_BANDS = 5
 # A given score's rows are split where the log-rank test of their censoring gives less than this.
-ALPHA = 0.01
+ALPHA = 0.001
 
 
 def weights_of_recorded(
@@ -75,7 +75,8 @@ def _where_censoring_differs(follow_up: FollowUp, strata: list[Integers]) -> Flo
 def _expected_censorings(follow_up: FollowUp) -> Floats:
     """Each row's cumulative hazard of censoring, up to its own time. Patients are counted, and not their weights."""
     step = np.unique(np.where(follow_up.reached_horizon, np.inf, follow_up.time), return_inverse=True)[1]
-    return (np.bincount(step, follow_up.censored) / np.bincount(step)[::-1].cumsum()[::-1]).cumsum()[step]
+    hazard = np.bincount(step, follow_up.censored) / np.bincount(step)[::-1].cumsum()[::-1]
+    return np.asarray(hazard.cumsum()[step])
 
 
 def _log_rank(censored: Mask, expected: Floats, groups: Integers) -> float:
