@@ -9,6 +9,7 @@ from equiprog.data.groups import EVERYONE
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.deployment import allowing_for_training
+from equiprog.exported.formula_text import formula_lines
 from equiprog.exported.model import ModelManifest
 from equiprog.exported.retraining import without_test_rows
 from equiprog.methods.registry import METHODS, ORIGINAL
@@ -18,6 +19,10 @@ from equiprog.terminal import printable
 
 METRICS = ("recall_c1", "precision_c1", "recall_c0", "flag_rate", "roc", "observed_expected")
 MARKUP = re.compile(r"[\\`*\[\]|<>&]|(?<!\w)_")
+
+
+class _Code(tuple[str, ...]):
+    """Lines to show as they are. Indented, no text in them can end their block."""
 
 
 def write_card(
@@ -41,6 +46,9 @@ def write_card(
     study, model = disclosed.study, result.model
     judged = {target: disclosed.judged(manifest.method, target, model) for target in disclosed.targets}
     corrected = [target for target, _ in manifest.mixture.experts] if manifest.mixture else []
+    corrected += manifest.boosting.groups if manifest.boosting else []
+    formulas = [(route.group, route.formula) for route in routes if route.formula]
+    corrected += [term.group for _, formula in formulas for term in formula.terms]
     # A blind target's model serves everyone, and a group with its own threshold has no model of its own.
     corrected += [group for route in routes if route.name != ORIGINAL for group in (route.target, route.group)]
     trained = without_test_rows(disclosed.cohort, study.min_cell)
@@ -63,11 +71,15 @@ def write_card(
         meaning=METHODS[result.method].description,
         description=study.models[model].description,
         checksum=checksum,
+        score=manifest.layout.score,
+        formula=_Code(formula_lines(formulas, manifest.layout) if formulas else ()),
     )
 
 
 def _as_text(value: object) -> str:
     """A label or a study's description must not become a link, a tag or another cell, nor steer a terminal."""
+    if isinstance(value, _Code):
+        return "\n".join(f"    {line}" for line in value)
     return MARKUP.sub(r"\\\g<0>", printable(" ".join(str(value).split())))
 
 

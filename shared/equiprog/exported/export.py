@@ -19,6 +19,7 @@ from equiprog.exported.model import Model
 from equiprog.exported.own_estimator import refuse_patient_rows
 from equiprog.exported.retraining import FinalTraining
 from equiprog.methods.registry import METHODS, ORIGINAL
+from equiprog.models.given_score import as_baseline
 from equiprog.pipeline.deployment import DeployedRoute, Deployment
 from equiprog.pipeline.jobs import ReportJob, cohort_key
 from equiprog.pipeline.own_estimators import open_for_export
@@ -76,6 +77,8 @@ def export(
                 f"The study has at most {job.study.min_cell} events or non-events (`min_cell`), and a model's "
                 "risks would tell how many. Use more data, or run the study with a lower `min_cell`."
             )
+        if job.study.score and (found.evaluations[0].method != ORIGINAL or found.cohort.manifest.flag_columns):
+            raise InputError("Only a study of one score, of risks or points, gives a model. Run one with that `score`.")
         open_for_export(job.study.models[label], workspace.store, job.cohort, trusted)
         deployment = Deployment(found, job, workspace, label)
         if method is None:
@@ -140,6 +143,7 @@ def _as_deployed(found: StudyResults, tested: tuple[str, str, str], routes: Sequ
     deployed = RoutedModel([(route.group, route.tested) for route in routes])
     predicted = deployed.predict(np.arange(len(common.row)), cohort.membership.take(common.row))
     groups, predictions = [cell.group for cell in original.metrics], Predictions(common.row, common.fold, *predicted)
-    metrics = score_groups(cohort, predictions, groups, original.threshold_probability)
+    probability = as_baseline(cohort, original, found.baselines[0])[1]
+    metrics = score_groups(cohort, predictions, groups, probability)
     evaluations[place] = evaluations[place].model_copy(update={"metrics": metrics})
     return replace(found, evaluations=evaluations)

@@ -23,6 +23,7 @@ from equiprog.methods.crossfit.mixture import Mixture
 from equiprog.models.base import Predictor
 from equiprog.models.estimator.factories import search_folders
 from equiprog.models.estimator.storage import require_trust
+from equiprog.models.formula import Formula
 from equiprog.models.registry import MODEL_KINDS
 from equiprog.store import records
 
@@ -46,11 +47,13 @@ def check_writable(folder: Path) -> None:
 
 
 def stored_parts(fitted: RoutedModel) -> tuple[list[Predictor], list[Calibrator], Mixture | None]:
-    """The folder holds either one ensemble for everyone, or a calibrated predictor for each route."""
+    """The folder holds one ensemble for everyone, or a calibrated predictor for each route. Formulas need neither."""
     models: list[Any] = [model for _, model in fitted.routes]
+    if isinstance(models[0], Formula):
+        return [], [], None
     if isinstance(models[0], CalibratedModel):
         return [model.predictor for model in models], [model.decision.calibrator for model in models], None
-    return list(models[0].predictors), [], models[0].mixture
+    return list(models[0].predictors), [], getattr(models[0], "mixture", None)
 
 
 def save_model(model: Model, card: str, folder: Path) -> None:
@@ -100,6 +103,12 @@ def _restored(manifest: ModelManifest, held: dict[str, dict[str, Array]], truste
         require_trust(types, trusted, "This model")
         search_folders(Path())
     predictors = [kind.from_export(arrays, trusted) for kind, arrays in stored]
+    if formulas := [(route.group, route.formula) for route in manifest.routes if route.formula]:
+        return RoutedModel(formulas)
+    if manifest.boosting:
+        from equiprog.methods.repairs.boosted import BoostedScore  # brings SciPy
+
+        return RoutedModel([(EVERYONE, BoostedScore(predictors, manifest.boosting))])
     if manifest.mixture:
         from equiprog.methods.crossfit.ensemble import Ensemble  # brings SciPy
 

@@ -12,9 +12,11 @@ import polars as pl
 from pydantic import BaseModel
 
 from equiprog.arrays import Integers
+from equiprog.data.cohort.features import read_scores
 from equiprog.data.groups import Group
 from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.data.inputs.raw import RawInputs
+from equiprog.data.inputs.scored import ScoredInputs
 from equiprog.data.inputs.sequences import ModelInputs, Sequences
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings
@@ -25,6 +27,8 @@ from equiprog.exported.outside import TrainingRanges
 from equiprog.exported.summaries import InputSummaries
 from equiprog.methods.base import ORIGINAL
 from equiprog.methods.crossfit.mixture import Mixture
+from equiprog.methods.repairs.boosting import Boosting
+from equiprog.models.formula import Formula
 
 FORMAT_VERSION: Final = 2
 # No data can support a risk of exactly 0 or 1.
@@ -37,6 +41,7 @@ class Route(BaseModel, frozen=True):
     group: Group
     name: str
     threshold: float
+    formula: Formula | None = None  # from a given score
 
     @property
     def is_original(self) -> bool:
@@ -52,6 +57,7 @@ class ModelManifest(BaseModel, frozen=True):
     kinds: list[str]  # of each predictor
     routes: list[Route]
     mixture: Mixture | None = None  # if there is one it joins all predictors; if not, each route has its own
+    boosting: Boosting | None = None  # likewise, for the trees that correct a given score
     summaries: InputSummaries | None = None  # of the training inputs; 0.1.0 kept none
     # Of the user's own estimator, for its reader. `load_model` does not take their word.
     types_to_trust: list[str] = []
@@ -95,7 +101,10 @@ class Model:
     @cached_property
     def _ranges(self) -> TrainingRanges | None:
         summaries = self.manifest.summaries
-        return TrainingRanges.of(summaries, self.manifest.layout) if summaries else None
+        layout = self.manifest.layout
+        # A formula may read nothing but a score.
+        reads_features = layout.numbers or layout.levels or layout.channels
+        return TrainingRanges.of(summaries, layout) if summaries and reads_features else None
 
     def predict_rows(self, reading: Reading, allow_outside: bool = False) -> Predicted:
         new, patient = NewRows.read(reading, self.manifest.layout), self.manifest.settings.patient
@@ -106,14 +115,18 @@ class Model:
         inputs: ModelInputs = self.encoder.encode(new.numbers, new.codes, raw)
         if new.series and self.scaling:
             inputs = Sequences(new.series, self.scaling, inputs.table)
-        _, risks, flagged = self.fitted.predict(inputs, new.groups)
+        score = new.layout.score
+        read = ScoredInputs(read_scores(new.rows, score), inputs) if score else inputs
+        _, risks, flagged = self.fitted.predict(read, new.groups)
+        # An untouched score must stay so, and a formula must give what its card says.
+        risks = risks if score else risks.clip(LEAST_RISK, MOST_RISK)
         columns: dict[str, Any] = {"row": new.rows.positions}
         if patient is not None and patient in reading.table.columns:
             columns["patient"] = new.rows.text(patient)
         if new.series and new.series.hourly:
             columns["hour"] = new.series.hours
         names = pl.Series([route.name for route in self.manifest.routes]).gather(self.fitted.route(new.groups))
-        columns |= {"risk": risks.clip(LEAST_RISK, MOST_RISK), "flagged": flagged, "model": names}
+        columns |= {"risk": risks, "flagged": flagged, "model": names}
         levels = zip(new.layout.levels, new.codes.T, self.encoder.first_level, strict=True)
         counts = {
             f"Rows with a category of {column!r} that training lacked": int(
@@ -128,6 +141,8 @@ class Model:
         if outside:
             columns["outside"] = pl.Series(outside.marks, dtype=pl.String)
             notes += outside.notes
+        elif score:
+            columns["outside"] = pl.Series([None] * len(risks), dtype=pl.String)
         return Predicted(pl.DataFrame(columns), notes)
 
 

@@ -21,7 +21,7 @@ from equiprog.data.readers.frames import FRAME, plain_columns
 from equiprog.data.readers.reading import Reading
 from equiprog.data.readers.tidying import tidy
 from equiprog.data.series import Channel, Series, Stays
-from equiprog.data.settings import CohortSettings, Grouping, Outcome
+from equiprog.data.settings import CohortSettings, Grouping, Outcome, ScoreColumn
 from equiprog.data.sources import DataSource, Events, SeerAscii, SeerStat
 from equiprog.errors import InputError, listing, suggestion
 from equiprog.spelling import folded
@@ -41,6 +41,7 @@ class Layout(BaseModel, frozen=True):
     attributes: dict[str, tuple[Grouping, list[str]]]  # with the labels of each one's groups
     channels: tuple[Channel, ...] = ()
     raw_columns: tuple[RawColumn, ...] = ()  # for the user's own estimator
+    score: ScoreColumn | None = None  # of the existing model that it repairs
 
     @property
     def precision(self) -> type[np.floating[Any]]:
@@ -48,7 +49,8 @@ class Layout(BaseModel, frozen=True):
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.numbers, *self.levels, *(by.column for by, _ in self.attributes.values())]))
+        score, grouped = [self.score.column] if self.score else [], [by.column for by, _ in self.attributes.values()]
+        return list(dict.fromkeys([*score, *self.numbers, *self.levels, *grouped]))
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """Training a method once more with no test rows, and putting each model on the scale of those that were tested."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from statistics import median_low
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from equiprog import __version__
 from equiprog.arrays import Floats
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.data.partition import TRAIN, VALIDATION
+from equiprog.data.partition import VALIDATION
 from equiprog.evaluation.calibration import IsotonicCalibrator
 from equiprog.evaluation.deployment import quantile_map
 from equiprog.evaluation.fitted import CalibratedModel, FittedFold, RoutedModel
@@ -33,7 +34,7 @@ from equiprog.models.base import Epoch, Predictor
 from equiprog.models.callbacks import Checkpoint, EpochCallback, TrainingRun
 from equiprog.models.registry import kind_name
 from equiprog.models.trained import TrainedModel, train
-from equiprog.pipeline.deployment import DeployedRoute, median_units
+from equiprog.pipeline.deployment import DeployedRoute, median_units, with_all_rows_training
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import EvaluateJob, NeighbourJob, PreprocessJob, ReportJob, TrainJob
 from equiprog.pipeline.plan import Plan, plan_study
@@ -47,14 +48,24 @@ MOST_ROWS = 200_000
 
 
 def without_test_rows(cohort: Cohort, min_cell: int) -> Cohort:
-    """The first fold's validation rows stay so, since trees stop early on them. All others train.
+    """The first fold's validation rows stay so, since trees stop early on them. A repair of a score needs none."""
+    final = with_all_rows_training(cohort, min_cell)
+    if not cohort.manifest.score:
+        final.part[cohort.partition(0).validation] = VALIDATION
+    return final
 
-    Rare levels are pooled even where the study did not pool them: under a preset, or in 0.1.0.
-    """
-    part = np.full_like(cohort.part, TRAIN)
-    part[cohort.partition(0).validation] = VALIDATION
-    manifest = cohort.manifest.model_copy(update={"folds": 1, "cross_validated": False, "pooled_under": min_cell})
-    return replace(cohort, manifest=manifest, part=part, encoders=(), scalings=())
+
+def _with_features(cohort: Cohort, names: Collection[str]) -> Cohort:
+    """A formula's model must not ask for the features that only another method read."""
+    manifest = cohort.manifest
+    numbers, levels = (np.isin(list(known), list(names)) for known in (manifest.number_names, manifest.levels))
+    kept = {
+        "number_names": [name for name in manifest.number_names if name in names],
+        "levels": {name: labels for name, labels in manifest.levels.items() if name in names},
+        "channels": (),
+    }
+    table: dict[str, Any] = {"numbers": cohort.numbers[:, numbers], "codes": cohort.codes[:, levels]}
+    return replace(cohort, manifest=manifest.model_copy(update=kept), **table, series=None, scalings=())
 
 
 class StopAtEpoch:
@@ -84,22 +95,33 @@ class FinalTraining:
     def model(self, method: str, routes: Sequence[DeployedRoute]) -> Model:
         """Raises NotApplicable where the method refuses these rows."""
         refuse_rare_targets(self._final, (group for route in routes for group in (route.group, route.target)))
-        if routes[0].recalibration:
+        formulas = [(route.group, route.formula) for route in routes if route.formula]
+        adjusted, boosting = [term.group for _, formula in formulas for term in formula.terms], None
+        if formulas:
+            fitted, named = RoutedModel(formulas), [*adjusted, *dict(formulas)]
+            self._final = _with_features(self._final, {name for group in named for name in group.features})
+        elif self._study.score:
+            boosted = self._fitted_again(routes[-1])
+            boosting = boosted.boosting.at(routes[-1].threshold)
+            fitted, adjusted = RoutedModel([(EVERYONE, replace(boosted, boosting=boosting))]), boosting.groups
+        elif routes[0].recalibration:
             fitted = RoutedModel([(route.group, self._calibrated(route)) for route in routes])
         else:
             fitted = RoutedModel([(EVERYONE, self._ensemble(routes))])
         predictors, _, mixture = stored_parts(fitted)
-        adjusted = [group for group, _ in (*mixture.shifts, *mixture.experts)] if mixture else []
+        adjusted += [group for group, _ in (*mixture.shifts, *mixture.experts)] if mixture else []
         read = dict.fromkeys(name for group in (*adjusted, *(r.group for r in routes)) for name in group.attributes)
         layout = common_layout(self._final, {name: self._study.groups[name] for name in read})
+        layout = layout.model_copy(update={"score": self._final.manifest.score})
         manifest = ModelManifest(
             equiprog=__version__,
             method=method,
             settings=reading_settings(self._preprocess.settings, layout),
             layout=layout,
             kinds=list(map(kind_name, predictors)),
-            routes=[Route(group=route.group, name=route.name, threshold=route.threshold) for route in routes],
+            routes=[Route(group=r.group, name=r.name, threshold=r.threshold, formula=r.formula) for r in routes],
             mixture=mixture,
+            boosting=boosting,
             types_to_trust=sorted({name for one in predictors for name in one.types_to_trust(one.arrays())}),
             patient_rows=sorted({part for predictor in predictors for part in predictor.patient_rows()}),
             summaries=summarise(self._final, self._study.min_cell),
@@ -109,15 +131,19 @@ class FinalTraining:
 
     def _ensemble(self, routes: Sequence[DeployedRoute]) -> FittedFold:
         """It calibrates itself out of fold, as the tested ones did, so only its thresholds are set."""
-        plan, workspace = self._plan(routes[-1], 1, self._final), MemoryWorkspace(self._final)
+        ensemble = self._fitted_again(routes[-1])
+        *lowered, (_, common) = [(route.group, route.threshold) for route in routes]
+        mixture = ensemble.mixture.model_copy(update={"threshold": common, "lowered": lowered})
+        return cast(FittedFold, replace(ensemble, mixture=mixture))
+
+    def _fitted_again(self, route: DeployedRoute) -> Any:
+        """A method's cross-fitted `predictors`, with whatever joins them."""
+        plan, workspace = self._plan(route, 1, self._final), MemoryWorkspace(self._final)
         job = next(step for step in plan.steps if isinstance(step, EvaluateJob))
         handle(TrainJob(experiments=tuple(model for model in plan.experiments if model.key in job.needs)), workspace)
-        ensemble = fit_folds(job, workspace)[0].model
-        *lowered, (_, common) = [(route.group, route.threshold) for route in routes]
-        mixture = ensemble.mixture.model_copy(update={"threshold": common, "lowered": lowered})  # type: ignore[attr-defined]
+        fitted: Any = fit_folds(job, workspace)[0].model
         inputs = self._final.inputs(0, slice(1))
-        predictors = [predictor.restored(inputs).for_export() for predictor in ensemble.predictors]  # type: ignore[attr-defined]
-        return replace(ensemble, predictors=predictors, mixture=mixture)  # type: ignore[type-var]
+        return replace(fitted, predictors=[predictor.restored(inputs).for_export() for predictor in fitted.predictors])
 
     def _calibrated(self, route: DeployedRoute) -> CalibratedModel:
         if (key := (route.source.method, route.target)) not in self._aligned:

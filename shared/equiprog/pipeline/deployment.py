@@ -11,14 +11,19 @@ from typing import Any
 import numpy as np
 
 from equiprog.arrays import Mask
+from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.targets import routing
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.data.partition import Validation
+from equiprog.data.partition import TRAIN, Validation
 from equiprog.errors import NotApplicable
 from equiprog.evaluation.deployment import Recalibration, matching_threshold
 from equiprog.evaluation.results import Evaluation, Predictions
 from equiprog.evaluation.selection import TOLERANCE
+from equiprog.methods.base import Fold, Request
 from equiprog.methods.registry import METHODS, ORIGINAL
+from equiprog.methods.repairs.original import stated_risk
+from equiprog.models.formula import Formula
+from equiprog.models.given_score import as_baseline
 from equiprog.pipeline.jobs import ReportJob
 from equiprog.pipeline.workspace import Workspace
 from equiprog.results import StudyResults
@@ -42,6 +47,13 @@ class DeployedRoute:
     threshold: float
     tested: Predictions  # the study's flags, with the risks that this route states
     moved: bool = False  # the method inflated its risks, so the threshold that the folds chose means another risk
+    formula: Formula | None = None  # of a given score, fitted on all rows
+
+
+def with_all_rows_training(cohort: Cohort, min_cell: int) -> Cohort:
+    """Rare levels are pooled even where the study did not pool them: under a preset, or in 0.1.0."""
+    manifest = cohort.manifest.model_copy(update={"folds": 1, "cross_validated": False, "pooled_under": min_cell})
+    return replace(cohort, manifest=manifest, part=np.full_like(cohort.part, TRAIN), encoders=(), scalings=())
 
 
 def median_units(evaluation: Evaluation) -> int:
@@ -55,7 +67,7 @@ class Deployment:
         self._results, self._cohort, self._workspace = results, results.cohort, workspace
         named = zip(results.evaluations, job.evaluations, strict=True)
         self._keys = {(found.method, found.target): key for found, key in named if found.model == label}
-        self._original = self._tested(ORIGINAL, EVERYONE)[1]
+        self._original = as_baseline(self._cohort, *self._tested(ORIGINAL, EVERYONE))[0]
         self._repeats = 1 if self._cohort.manifest.cross_validated else self._cohort.manifest.folds
 
     def recommended(self) -> tuple[str, list[Group]]:
@@ -72,9 +84,10 @@ class Deployment:
 
     def routes(self, method: str, targets: Sequence[Group]) -> list[DeployedRoute]:
         """`targets` get a model of their own, if the method has any. Raises NotApplicable where it was not tested."""
+        shared = self._score_routes if self._cohort.manifest.score else self._shared_routes
         if not METHODS[method].targeted:
-            return self._shared_routes(method)
-        (common,), routes = self._shared_routes(ORIGINAL), []
+            return shared(method)
+        (common,), routes = shared(ORIGINAL), []
         left = np.ones_like(self._cohort.outcome)
         for group, target in routing(self._cohort, targets):
             # Earlier targets may have taken all its rows.
@@ -82,6 +95,20 @@ class Deployment:
                 routes.append(self._target_route(method, group, target, self._served(group, left), common))
             left &= ~self._cohort.members(group)
         return routes if routes and routes[-1].group == EVERYONE else [*routes, common]
+
+    def _score_routes(self, method: str, target: Group = EVERYONE) -> list[DeployedRoute]:
+        """A formula is fitted once more, on all rows. The folds' formulas stand in for it in the figures."""
+        study, (source, tested) = self._results.study, self._tested(method, target)
+        cohort = with_all_rows_training(self._cohort, study.min_cell)
+        seen = Fold(cohort, 0, study.seed).untested
+        request = Request(method=method, target=target, rule=study.decision_rule, targets=tuple(self._results.targets))
+        formula, rows = METHODS[method].formula(cohort, seen, request), cohort.members(target)
+        threshold = formula.threshold if formula else stated_risk(cohort, seen, study.threshold)
+        if threshold is None:
+            threshold = self._threshold(tested, rows)
+        name = f"{method} for {target.name}" if target != EVERYONE else method
+        tested = self._original if method == ORIGINAL else tested
+        return [DeployedRoute(target, name, source, target, rows, None, threshold, tested, formula=formula)]
 
     def _shared_routes(self, method: str) -> list[DeployedRoute]:
         """One model for everyone, after any targets that its folds flagged from a lower risk."""
@@ -127,6 +154,8 @@ class Deployment:
             return replace(common, group=group)
         if not rows[tested.row].any():
             raise NotApplicable(f"no test row is of {target.name}")
+        if self._cohort.manifest.score:
+            return self._score_routes(name, target)[0]
         if method.post_processes:
             # The original's risks are the same scores, without the noise of a few validation rows in each fold.
             recalibration = common.recalibration if method.risks_of else self._recalibration(self._original, rows)

@@ -101,9 +101,13 @@ def written_labels(rows: Rows, grouping: Grouping) -> Labels:
     return _banded(rows, grouping) if grouping.bands else rows.labels(grouping.column)
 
 
-def _banded(rows: Rows, grouping: Grouping) -> Labels:
-    values, edges = rows.numbers(grouping.column, ", or give it no bands", grouping.bands), grouping.bands
+def band_names(edges: tuple[float, ...]) -> list[str]:
     whole = all(edge.is_integer() for edge in edges)
     inner = [f"{low:.12g}-{high - 1:.12g}" if whole else f"{low:.12g}-<{high:.12g}" for low, high in pairwise(edges)]
-    names = [f"<{edges[0]:.12g}", *inner, f"{edges[-1]:.12g}+", MISSING]
+    return [f"<{edges[0]:.12g}", *inner, f"{edges[-1]:.12g}+", MISSING]
+
+
+def _banded(rows: Rows, grouping: Grouping) -> Labels:
+    values, edges = rows.numbers(grouping.column, ", or give it no bands", grouping.bands), grouping.bands
+    names = band_names(edges)
     return Labels(np.where(np.isnan(values), len(names) - 1, np.searchsorted(edges, values, side="right")), names)

@@ -60,8 +60,7 @@ def fit_boosted(fold: Fold, models: Sequence[TrainedModel], request: Request) ->
     members = {group: membership.members(group) for group in [EVERYONE, *named]}
     experts = fit_experts(fold, inner, logits, members, [*large_groups(cohort, seen, members), EVERYONE])
     threshold = stated_risk(cohort, seen, request.rule)
-    formula = formula.model_copy(
-        update={"threshold": chosen_risk(seen, expit(logits), request.rule) if threshold is None else threshold}
-    )
-    boosting = Boosting(formula=formula, weight=1 + change, terms=terms, experts=experts)
+    if threshold is None:
+        threshold = chosen_risk(seen, expit(logits), request.rule)
+    boosting = Boosting(formula=formula, weight=1 + change, terms=terms, experts=experts).at(threshold)
     return BoostedScore([model.predictor for model in models], boosting)

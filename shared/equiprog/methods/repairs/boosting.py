@@ -1,5 +1,7 @@
 """How `boost` joins its parts. A model's manifest holds one, and is read without SciPy."""
 
+from typing import Self
+
 from pydantic import BaseModel
 
 from equiprog.data.groups import Group
@@ -11,6 +13,9 @@ class Boosting(BaseModel, frozen=True):
     weight: float  # of the trees' correction
     terms: list[Term]  # lines in the corrected logit; the first is everyone's
     experts: list[tuple[Group, list[float]]]  # applied in turn
+
+    def at(self, threshold: float) -> Self:
+        return self.model_copy(update={"formula": self.formula.model_copy(update={"threshold": threshold})})
 
     @property
     def groups(self) -> list[Group]:

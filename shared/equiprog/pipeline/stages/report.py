@@ -44,7 +44,7 @@ def gather(job: ReportJob, workspace: Workspace) -> tuple[StudyResults, bytes]:
 
 
 def with_advice(results: StudyResults, job: ReportJob, workspace: Workspace) -> StudyResults:
-    return results if job.study.score else replace(results, advice=recommendation_record(results, job, workspace))
+    return results if job.study.is_audit else replace(results, advice=recommendation_record(results, job, workspace))
 
 
 def _predictions(job: ReportJob, workspace: Workspace, place: int) -> Predictions:
