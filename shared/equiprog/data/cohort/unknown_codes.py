@@ -87,7 +87,9 @@ def _negative_codes(values: Floats, counts: Integers) -> int:
     for code, count, gap, run in zip(codes, counts, gaps, np.cumsum(counts), strict=False):
         # A scale such as -5, 0, 5 has the same gaps throughout.
         apart = gap > np.diff(real).min() and gap >= (2 if count >= 5 else 3) and (code in (-1, -3) or code <= -7)
-        if (apart and run >= FEWEST_REPEATS and (real[-1] > 1 or code < -1)) or (fractional and count >= 2):
+        # The thin tail of a measurement may skip from -1 to 2.
+        repeats = run if code <= -7 else max(count, run / 2)
+        if (apart and repeats >= FEWEST_REPEATS and (real[-1] > 1 or code < -1)) or (fractional and count >= 2):
             return negative
         if code in (-1, -9, -99, -999) and gap >= max(5, spread / 5):
             return negative
