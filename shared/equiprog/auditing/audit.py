@@ -1,33 +1,31 @@
 """An audit: a study with given scores and no methods, run in memory."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
-from equiprog.auditing.settings import OPTIONS, AuditSettings
-from equiprog.data.readers.frames import parquet_of, plain_columns
-from equiprog.data.readers.reading import Reading
-from equiprog.data.readers.table import read_table
-from equiprog.data.sources import DataSource
+from equiprog.auditing.settings import AuditSettings
+from equiprog.config.study import Study
+from equiprog.data.readers.frames import FRAME, parquet_of, plain_columns
 from equiprog.disclosure.results import DisclosedResults
-from equiprog.errors import advising_options
 from equiprog.files import read_file
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import PreprocessJob, ReportJob
 from equiprog.pipeline.plan import plan_study
-from equiprog.pipeline.stages.preprocess import sound_cohort
+from equiprog.pipeline.stages.preprocess import read_cohort
 from equiprog.pipeline.stages.report import gather, load_results
 from equiprog.pipeline.workspace import MemoryWorkspace, Workspace
 from equiprog.report import finding_words, tables
 from equiprog.report.render import page, render_files
 from equiprog.report.summary import summary_lines
 from equiprog.results import StudyResults
+
+Values: TypeAlias = str | float | Sequence[str | float]
 
 
 @dataclass(frozen=True)
@@ -82,24 +80,46 @@ class Audit:
 
 def audit(
     data: Any,
-    outcome: str,
-    score: str | Sequence[str],
-    group: str | Sequence[str],
+    outcome: str | None = None,
+    score: str | Sequence[str] = (),
+    group: str | Sequence[str] = (),
     *,
     threshold: float | Sequence[float] | None = None,
+    lower_is_riskier: bool = False,
+    points: bool = False,
+    positive: Values = (),
+    time: str | None = None,
+    event: str | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
+    last_seen: str | float | None = None,
+    missing_at_random: bool = False,
+    label: str | None = None,
     patient: str | None = None,
-    positive: str | int | Sequence[str | int] = (),
-    missing: str | float | Sequence[str | float] = (),
+    at: str | None = None,
+    event_at: str | None = None,
+    window: float | None = None,
+    snooze: float | None = None,
+    weight: str | None = None,
+    rename: Mapping[str, Mapping[Any, str]] | None = None,
+    drop_rows: Mapping[str, Values] | None = None,
+    rows: str | None = None,
+    accept: str | Sequence[str] = (),
+    search: bool | str | Sequence[str] = True,
+    missing: Values | Mapping[str, Values] = (),
     member: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
-    lower_is_riskier: bool = False,
-    points: bool = False,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    verbatim: str | Sequence[str] = (),
+    value_labels: bool = True,
     min_cell: int = 11,
 ) -> Audit:
     """Judge a model's scores as they are, group by group. `data` is a pandas or polars DataFrame, or a file's path.
 
-    The arguments are the options of `equiprog audit`. Bad input raises `equiprog.errors.InputError`.
+    The arguments are the options of `equiprog audit`. `rename`, `drop_rows` and `missing` take mappings by column, as
+    in `rename={"race": {1: "White"}}`. Bad input raises `equiprog.errors.InputError`.
 
     >>> import equiprog, polars as pl
     >>> scores = pl.DataFrame({"died": [1, 1, 0, 1, 0], "risk": [0.9, 0.1, 0.2, 0.6, 0.7], "sex": list("FFFMM")})
@@ -107,22 +127,21 @@ def audit(
     >>> found.metrics.filter(metric="recall_c1", attribute="sex").select("group", "value").rows()
     [('F', 0.5), ('M', 1.0)]
     """
-    columns = {"outcome": outcome, "score": score, "group": group, "patient": patient}
-    scale = {"threshold": threshold, "lower_is_riskier": lower_is_riskier, "points": points}
-    reading: dict[str, Any] = {"missing": missing, "member": member, "sheet": sheet, "encoding": encoding}
-    settings = AuditSettings.of(**columns, **scale, **reading, positive=positive, min_cell=min_cell)
-    path = Path(data) if isinstance(data, str | PathLike) else Path("data.parquet")
-    content = read_file(path) if isinstance(data, str | PathLike) else parquet_of(plain_columns(data))
-    checksum, source = hashlib.sha256(content).hexdigest(), settings.model_dump(include=set(reading))
-    with advising_options(OPTIONS):
-        table = read_table(content, DataSource(path=path, **source), settings.columns)
-        del content
-        study = settings.study(path, table.columns)
-        cohort, _ = sound_cohort(Reading(table), study)
-        del table
-        plan = plan_study(study, PreprocessJob(checksum=checksum, settings=study.cohort_settings()), cohort)
-        workspace = MemoryWorkspace(cohort)
-        for job in plan.steps:
-            if job is not plan.report:
-                handle(job, workspace)
-    return Audit(settings, plan.report, workspace)
+    settings = AuditSettings.of(**{name: value for name, value in locals().items() if name != "data"})
+    if isinstance(data, str | PathLike):
+        path, content = Path(data), partial(read_file, Path(data))
+    else:
+        path, content = FRAME, partial(parquet_of, plain_columns(data))
+    return Audit(settings, *settings.run(path, partial(_run_in_memory, content)))
+
+
+def _run_in_memory(data: Callable[[], bytes], study: Study) -> tuple[ReportJob, Workspace]:
+    """Every job but the report's, whose parts are made when they are asked for."""
+    preprocess = PreprocessJob.of(content := data(), study)
+    cohort = read_cohort(content, preprocess.settings)
+    del content
+    plan, workspace = plan_study(study, preprocess, cohort), MemoryWorkspace(cohort)
+    for job in plan.steps:
+        if job is not plan.report:
+            handle(job, workspace)
+    return plan.report, workspace

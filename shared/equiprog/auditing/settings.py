@@ -1,51 +1,113 @@
-"""What an audit is asked to do."""
+"""An audit's options, and the study that they stand for."""
 
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, FiniteFloat, ValidationError, model_validator
+from pydantic import Field, FiniteFloat, StrictBool, ValidationError, field_validator, model_validator
 
+from equiprog.auditing.options import SECTIONS, naming_options
 from equiprog.config.study import Study
 from equiprog.data.settings import ScoreColumn
-from equiprog.errors import InputError
+from equiprog.data.sources import EVERY_COLUMN
+from equiprog.errors import InputError, MissingColumn, suggestion
 from equiprog.settings import Settings, Several
 from equiprog.spelling import as_typed
 
 BANDED = re.compile(r"(.+):([-+.,\d\s]+)")
+# COLUMN=VALUE, which <=5 is not; and COLUMN:OLD=NEW.
+PAIR, RENAME = re.compile(r"(.*?[^<>=!])=(.*)"), re.compile(r"(.+?):(.*?[^<>=!])=(.*)")
 
-
-# By the key of a study, the option that takes its place.
-OPTIONS = {"groups": "--group", "outcome.positive": "--positive"}
-OPTIONS |= {key: f"--{key}" for key in ("outcome", "score", "patient", "threshold", "points")}
-OPTIONS |= {f"data.{key}": f"--{key}" for key in ("missing", "member", "sheet", "encoding")}
+Result = TypeVar("Result")
 
 
 class AuditSettings(Settings):
-    outcome: str
+    outcome: str | None = None
     score: Annotated[Several[str], Field(min_length=1)]
     group: Annotated[Several[str], Field(min_length=1)]
     threshold: Several[FiniteFloat] = ()  # one for all scores, or one for each
-    patient: str | None = None
+    lower_is_riskier: bool = False
+    points: bool = False
     positive: Several[str] = ()
-    missing: Several[str] = ()
+    time: str | None = None
+    event: str | None = None
+    horizon: FiniteFloat | None = None
+    competing: Several[str] | None = None
+    last_seen: str | None = None
+    missing_at_random: bool = False
+    label: str | None = None
+    patient: str | None = None
+    at: str | None = None
+    event_at: str | None = None
+    window: FiniteFloat | None = None
+    snooze: FiniteFloat | None = None
+    weight: str | None = None
+    rename: dict[str, dict[str, str]] = {}  # by column
+    drop_rows: dict[str, Several[str]] = {}
+    rows: Literal["distinct", "merge"] | None = None
+    accept: Several[str] = ()
+    search: StrictBool | Several[str] = True
+    missing: dict[str, Several[str]] = {}
     member: str | None = None
     sheet: str | None = None
     encoding: str | None = None
-    lower_is_riskier: bool = False
-    points: bool = False
+    delimiter: str | None = None
+    decimal: str | None = None
+    verbatim: Several[str] = ()
+    value_labels: bool = True
     min_cell: Annotated[int, Field(ge=0)] = 11
+
+    @field_validator("missing", "drop_rows", mode="before")
+    @classmethod
+    def _by_column(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return given
+        values = defaultdict(list)
+        for entry in [given] if isinstance(given, str | int | float) else given:
+            pair = PAIR.fullmatch(entry) if isinstance(entry, str) else None
+            values[pair[1] if pair else EVERY_COLUMN].append(pair[2] if pair else entry)
+        return values
+
+    @field_validator("rename", mode="before")
+    @classmethod
+    def _read_renames(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return given
+        renames: dict[str, dict[str, str]] = defaultdict(dict)
+        for entry in [given] if isinstance(given, str) else given:
+            if not (match := RENAME.fullmatch(str(entry))):
+                raise ValueError("Write COLUMN:OLD=NEW, as in race:1=White.")
+            renames[match[1]][match[2]] = match[3]
+        return renames
+
+    @field_validator("delimiter", mode="plain")
+    @classmethod
+    def _keep_spaces(cls, given: Any) -> Any:
+        return {"tab": "\t", "\\t": "\t", "space": " "}.get(str(given), given)
+
+    @field_validator("competing")
+    @classmethod
+    def _none_compete(cls, values: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return () if values == ("[]",) else values
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        if len(set(self.score)) < len(self.score) or self.outcome in self.score:
+        follow_up = [value is not None for value in (self.time, self.event, self.horizon)]
+        if any(follow_up) != all(follow_up) or (any(follow_up) and self.outcome):
+            raise ValueError("Give all of `--time`, `--event` and `--horizon`, in place of `--outcome`.")
+        if not (self.outcome or self.time or self.event_at):
+            raise ValueError("Give `--outcome`; or `--time`, `--event` and `--horizon`; or `--at` and `--event-at`.")
+        if len(set(self.score)) < len(self.score) or {self.outcome, self.event} & set(self.score):
             raise ValueError("Name each `--score` once, and not the outcome.")
         if len(self.threshold) not in (0, 1, len(self.score)):
             raise ValueError("Give one `--threshold` for all scores, or one for each.")
         if not self.points and not all(0 <= value <= 1 for value in self.threshold):
             raise ValueError("`--threshold` lies outside 0 to 1. If the scores are no probabilities, add `--points`.")
+        if EVERY_COLUMN in self.drop_rows:
+            raise ValueError("Write `--drop-rows` as COLUMN=VALUE, as in ward=hospice.")
         return self
 
     @classmethod
@@ -53,7 +115,7 @@ class AuditSettings(Settings):
         try:
             return cls.model_validate({name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
-            raise _refusal(error) from None
+            raise _refusal(error, str(next(iter(error.errors()[0]["loc"]), ""))) from None
 
     @property
     def scores(self) -> list[ScoreColumn]:
@@ -64,49 +126,70 @@ class AuditSettings(Settings):
             for column, threshold in zip_longest(self.score, thresholds)
         ]
 
-    @property
-    def columns(self) -> list[str]:
-        """Every name that may be a column's."""
-        parts = [_grouping(part.strip(), ())["column"] for written in self.group for part in written.split("&")]
-        return [self.outcome, *self.score, *self.group, *parts, *filter(None, [self.patient])]
+    def run(self, path: Path, runner: Callable[[Study], Result]) -> Result:
+        """Only the table can tell whether "Race & Ethnicity" is two columns or one, so both are tried in turn."""
+        whole: dict[str, MissingColumn] = {}  # each entry of `group` that failed as several parts, and how
+        with naming_options():
+            while True:
+                try:
+                    return runner(self.study(path, whole))
+                except MissingColumn as error:
+                    untried = (written for written in self.group if written not in (*whole, error.column))
+                    if not (holding := [written for written in untried if error.column in dict(_parts(written))]):
+                        raise whole.get(error.column, error) from None
+                    whole[holding[0]] = error
 
-    def study(self, path: Path, columns: Collection[str]) -> Study:
-        """`columns` are the table's, which decide whether "age:30" is a column's name or a column with bands."""
-        groups: dict[str, dict[str, Any]] = {}
-        tables = []
-        for written in self.group:
-            parts = [written] if written in columns else written.split("&")
-            groupings = [_grouping(part.strip(), columns) for part in parts]
-            # An attribute's name must not read as a target, or as the whole cohort.
-            named = {re.sub(r"^all$", "All", re.sub("[&=]", "+", by["column"])): by for by in groupings}
-            for name, grouping in named.items():
-                if groups.setdefault(name, grouping) != grouping:
-                    raise InputError(f"`--group` has {name!r} twice, with different bands. Give it one set of bands.")
-            tables.append(tuple(named))
-        file, outcome = Path(as_typed(path.name)), {"column": self.outcome, "positive": self.positive}
-        keys: dict[str, Any] = {
+    def study(self, path: Path, columns: Collection[str] = ()) -> Study:
+        """`columns` are the entries of `group` that are one column's name, though they read as bands or as two."""
+        groups, tables = self._groups(columns)
+        given = self.model_dump(exclude_none=True)
+        top, outcome, alerts, data = ({key: given[key] for key in keys if key in given} for keys in SECTIONS.values())
+        keys = {key: value for key, value in top.items() if key not in ("threshold", "points", "rename")}
+        file = Path(as_typed(path.name))
+        keys |= {
             "name": file.stem,
-            "data": file.name,
-            "outcome": outcome,
+            "data": data | {"path": file, "value_labels": self.value_labels},
+            "outcome": outcome | ({"column": self.outcome} if self.outcome else {}),
+            "alerts": alerts,
+            "score": self.scores,
             "groups": groups,
-            "patient": self.patient,
+            "cross_tables": tables,
+            "methods": (),
+            "search": self.search,
+            "min_cell": self.min_cell,
         }
-        keys |= {"score": self.scores, "methods": (), "cross_tables": tables, "min_cell": self.min_cell}
-        keys |= {"features": ()}
         try:
             return Study.model_validate(keys)
         except ValidationError as error:
-            raise _refusal(error, "group") from None
+            place = [str(part) for part in error.errors()[0]["loc"]]
+            named = [part for part in place[:2] if part in given and part != "outcome"]
+            option = "group" if place[:1] in (["groups"], ["cross_tables"]) else "".join(named[-1:])
+            raise _refusal(error, option) from None
+
+    def _groups(self, columns: Collection[str]) -> tuple[dict[str, dict[str, Any]], list[tuple[str, ...]]]:
+        groups: dict[str, dict[str, Any]] = {}
+        tables = []
+        for written in self.group:
+            named = {}
+            for column, bands in [(written, [])] if written in columns else _parts(written):
+                # An attribute's name must not read as a target, or as the whole cohort.
+                name = re.sub(r"^all$", "All", re.sub("[&=]", "+", column))
+                named[name] = {"column": column, "bands": bands, "rename": self.rename.get(column, {})}
+                if groups.setdefault(name, named[name]) != named[name]:
+                    raise InputError(f"`--group` has {name!r} twice, with different bands. Give it one set of bands.")
+            tables += [tuple(named)] if len(named) > 1 else []
+        grouped = [grouping["column"] for grouping in groups.values()]
+        for column in self.rename.keys() - {*grouped, *self.group}:
+            raise InputError(f"`--rename` names {column!r}, which is no `--group`. {suggestion(column, grouped)}")
+        return groups, tables
 
 
-def _grouping(written: str, columns: Collection[str]) -> dict[str, Any]:
-    if written not in columns and (match := BANDED.fullmatch(written)):
-        return {"column": match[1].strip(), "bands": [edge.strip() for edge in match[2].split(",")]}
-    return {"column": written}
+def _parts(written: str) -> list[tuple[str, list[str]]]:
+    """Each column of a `--group`, with the edges of its bands."""
+    parts = ((part.strip(), BANDED.fullmatch(part.strip())) for part in written.split("&"))
+    return [(bands[1].strip(), bands[2].replace(" ", "").split(",")) if bands else (part, []) for part, bands in parts]
 
 
-def _refusal(error: ValidationError, option: str = "") -> InputError:
-    first = error.errors()[0]
-    option = option or str(next(iter(first["loc"]), "")).replace("_", "-")
-    message = first["msg"].removeprefix("Value error, ").rstrip(".")
-    return InputError(f"`--{option}`: {message}." if option else f"{message}.")
+def _refusal(error: ValidationError, option: str) -> InputError:
+    message = error.errors()[0]["msg"].removeprefix("Value error, ").rstrip(".")
+    return InputError(f"`--{option.replace('_', '-')}`: {message}." if option else f"{message}.")

@@ -3,10 +3,11 @@
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from equiprog.config.study import Study
 from equiprog.data.readers.registry import gather
@@ -16,7 +17,7 @@ from equiprog.pipeline.jobs import PreprocessJob, is_bundle
 from equiprog.pipeline.own_estimators import store_objects
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.pool import execute
-from equiprog.pipeline.progress import Progress, print_estimate
+from equiprog.pipeline.progress import Progress, print_estimate, while_reading
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.run_record import run_record
 from equiprog.pipeline.schedule import Schedule
@@ -36,18 +37,31 @@ def run_locally(study: Study, out: Path, workers: int, progress: bool = False, d
 
 
 def run_on(
-    data: Callable[[], bytes], study: Study, out: Path, workers: int, progress: bool = False, device: Choice = "auto"
+    data: Callable[[], bytes],
+    study: Study,
+    out: Path,
+    workers: int,
+    progress: bool = False,
+    device: Choice = "auto",
+    noted: Mapping[str, Any] = {},
 ) -> list[str]:
-    """`data` gives the content of the study's file."""
+    """`data` gives the content of the study's file, and `noted` further keys of `run.json`."""
+    attempt = partial(_attempt, data, study, out, workers, progress, device, noted)
     # Each attempt starts by removing what is damaged. So only damage that comes during one takes another.
     for _ in range(ATTEMPTS - 1):
         with suppress(artifacts.DamagedResult):
-            return _attempt(data, study, out, workers, progress, device)
-    return _attempt(data, study, out, workers, progress, device)
+            return attempt()
+    return attempt()
 
 
 def _attempt(
-    data: Callable[[], bytes], study: Study, out: Path, workers: int, progress: bool, device: Choice
+    data: Callable[[], bytes],
+    study: Study,
+    out: Path,
+    workers: int,
+    progress: bool,
+    device: Choice,
+    noted: Mapping[str, Any],
 ) -> list[str]:
     started, insisted = time.perf_counter(), None if device == "auto" else find_device(device)
     content = data()
@@ -61,7 +75,8 @@ def _attempt(
 
             # The file may hold names and other excluded columns, so it never goes through the store.
             reading = time.perf_counter()
-            save_cohort(read_cohort(content, preprocess.settings), preprocess, workspace)
+            with while_reading(progress):
+                save_cohort(read_cohort(content, preprocess.settings), preprocess, workspace)
             seconds["preprocess"] = time.perf_counter() - reading
         del content
         cohort = workspace.cohort(preprocess.folder)
@@ -86,7 +101,7 @@ def _attempt(
                 bar.follow(schedule)
         report, files = artifacts.load(store, plan.report.key, ReportManifest)
         seconds["total"] = time.perf_counter() - started
-        record = run_record(plan, report, schedule.models_to_train, workers, seconds, devices)
+        record = run_record(plan, report, schedule.models_to_train, workers, seconds, devices, noted)
         folder.publish({name: file.tobytes() for name, file in files.items()}, record)
         store_objects(study.models.values(), store, preprocess.folder)
         store.keep_only(preprocess.folder)

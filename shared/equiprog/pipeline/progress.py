@@ -1,6 +1,10 @@
 """The time estimate and the progress bar. Both cover the whole run, from training to the report."""
 
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
 
 from tqdm import tqdm
 
@@ -47,23 +51,47 @@ def print_estimate(schedule: Schedule, workers: int) -> None:
         print(estimate(schedule, workers), "A run that is interrupted resumes.", file=sys.stderr)
 
 
+@contextmanager
+def _ticking(shown: bool, **options: Any) -> Iterator["tqdm[Any]"]:
+    """A bar whose clock runs on during one long step, such as the evaluation of a large audit."""
+    interval, stopped = 0.2 if sys.stderr.isatty() else LOG_INTERVAL, threading.Event()
+    timing: dict[str, Any] = {"mininterval": interval, "maxinterval": LOG_INTERVAL, "miniters": 0}
+
+    def tick() -> None:
+        while not stopped.wait(1):
+            bar.update(0)
+
+    with closing(tqdm(disable=not shown, dynamic_ncols=True, **timing, **options)) as bar:
+        clock = threading.Thread(target=tick, daemon=True)
+        clock.start()
+        try:
+            yield bar
+        finally:
+            stopped.set()
+            clock.join()
+
+
+@contextmanager
+def while_reading(shown: bool) -> Iterator[None]:
+    with _ticking(shown, bar_format="Reading the data, {elapsed} so far", delay=QUIET_START, leave=False):
+        yield
+
+
 class Progress:
     """Advances by estimated seconds, since one model or evaluation can take many times as long as another."""
 
     def __init__(self, models: int, shown: bool) -> None:
         self._models = models
-        self._bar = tqdm(
+        bar = _ticking(
+            shown,
             total=1,
             desc=self._describe({"train": models, "evaluate": 1}),
             bar_format="{desc} |{bar}| {percentage:3.0f}%, {elapsed} so far, {remaining} left",
-            disable=not shown,
             delay=0 if models else QUIET_START,
-            mininterval=0.2 if sys.stderr.isatty() else LOG_INTERVAL,
-            maxinterval=LOG_INTERVAL,
-            miniters=0,
-            smoothing=0.05,
-            dynamic_ncols=True,
+            smoothing=0,
         )
+        self._open = ExitStack()
+        self._bar = self._open.enter_context(bar)
 
     def _describe(self, left: dict[str, int]) -> str:
         if left.get("train"):
@@ -85,4 +113,4 @@ class Progress:
         self.show({str(service): count for service, count in schedule.left.items()}, schedule.share_done)
 
     def close(self) -> None:
-        self._bar.close()
+        self._open.close()

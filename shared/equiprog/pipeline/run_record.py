@@ -2,7 +2,9 @@
 
 import json
 import platform
+from collections.abc import Mapping
 from importlib.metadata import version
+from typing import Any
 
 from equiprog import __version__
 from equiprog.pipeline.jobs import SERVICES
@@ -18,11 +20,18 @@ def stage_name(service: str) -> str:
 
 
 def run_record(
-    plan: Plan, report: ReportManifest, trained: int, workers: int, seconds: dict[str, float], devices: set[str]
+    plan: Plan,
+    report: ReportManifest,
+    trained: int,
+    workers: int,
+    seconds: dict[str, float],
+    devices: set[str],
+    noted: Mapping[str, Any] = {},
 ) -> bytes:
     """`devices` are those that the stacked trainer ran on."""
     record = {
         "format_version": FORMAT_VERSION,
+        **noted,
         "study": report.study,
         "recommendation": report.recommendation,
         "data_sha256": plan.report.checksum,

@@ -14,7 +14,7 @@ from equiprog.errors import InputError, setting
 from equiprog.streams import random_stream
 
 # The chance of a stop where outcomes are blank at random, over all attributes and scores together.
-ALPHA = 0.01
+ALPHA = 0.001
 # In a large cohort, a smaller gap between shares can be beyond chance and still move no figure.
 LEAST_GAP = 0.02
 FEWEST_SCORES = 3
