@@ -9,9 +9,10 @@ from equiprog.arrays import Float32Array, Floats, Integers, Mask
 from equiprog.data.series import Series
 from equiprog.errors import InputError, listing
 from equiprog.exported.new_rows import Layout, NewRows
-from equiprog.exported.summaries import InputSummaries, UsualRange
+from equiprog.exported.summaries import InputSummaries, NumberSummary, UsualRange
 
 GAPS = "(gaps)"
+ANYTHING = -np.inf, np.inf
 # A value is far outside if it passes an end of the usual range by this many times that end's distance from the median.
 REACH = 2
 # Of a quantity that is always positive, so is one this many times under the low end.
@@ -19,6 +20,9 @@ FACTOR_UNDER = 4
 # A whole column is outside if over half its values are far outside, or this share is outside the usual range.
 NEARLY_ALL = 0.9
 FEWEST_PATIENTS = 5
+# So is a column whose median is this many times too high or too low, as in other units. A few zeros can hide that
+# from the range, and a median needs more patients.
+UNIT_FACTOR, FEWEST_FOR_MEDIAN = 8, 20
 
 
 def far_limits(usual: UsualRange) -> tuple[float, float]:
@@ -27,6 +31,18 @@ def far_limits(usual: UsualRange) -> tuple[float, float]:
     low = usual.low - REACH * max(usual.median - usual.low, least)
     high = usual.high + REACH * max(usual.high - usual.median, least)
     return (max(low, usual.low / FACTOR_UNDER) if usual.low >= 0 else low), high
+
+
+def unit_limits(number: NumberSummary) -> tuple[float, float]:
+    """They lie beyond the outer deciles too, so that no skewed column has most of its own values outside them."""
+    if not (number.usual and number.edges and number.usual.low >= 0 and number.usual.median > 0):
+        return ANYTHING
+    median = number.usual.median
+    return min(median / UNIT_FACTOR, number.edges[0]), max(median * UNIT_FACTOR, number.edges[-1])
+
+
+def _as_arrays(limits: list[tuple[float, float]]) -> Float32Array:
+    return np.reshape(limits, (-1, 2)).T.astype(np.float32)
 
 
 class Outside(NamedTuple):
@@ -50,6 +66,7 @@ class TrainingRanges:
     names: list[str]
     usual: Float32Array  # low and high, by number or channel; infinite where there is no range
     far: Float32Array
+    units: Float32Array
     new_level: Integers  # by category: the code of a level that the model does not name; -1 if many rows had one
     most_gaps: float
     mostly_known: Mask  # by number
@@ -58,15 +75,15 @@ class TrainingRanges:
     def of(cls, summaries: InputSummaries, layout: Layout) -> "TrainingRanges":
         numbers, channels = [summaries.numbers[name] for name in layout.numbers], [one.name for one in layout.channels]
         ranges = [*(number.usual for number in numbers), *map(summaries.channels.get, channels)]
-        anything, levels = (-np.inf, np.inf), layout.levels
-        inputs = len(numbers) + len(levels)
+        levels, inputs = layout.levels, len(numbers) + len(layout.levels)
         return cls(
             names=[*layout.numbers, *channels, *levels],
-            usual=np.reshape([(one.low, one.high) if one else anything for one in ranges], (-1, 2)).T.astype("f4"),
-            far=np.reshape([far_limits(one) if one else anything for one in ranges], (-1, 2)).T.astype("f4"),
+            usual=_as_arrays([(one.low, one.high) if one else ANYTHING for one in ranges]),
+            far=_as_arrays([far_limits(one) if one else ANYTHING for one in ranges]),
+            units=_as_arrays([*map(unit_limits, numbers), *[ANYTHING] * len(channels)]),
             new_level=np.array([len(levels[name]) if summaries.levels[name][-1] < 0.25 else -1 for name in levels]),
             # Halfway from what training had to nothing but gaps.
-            most_gaps=min(inputs - 1, (summaries.most_gaps + inputs) / 2),
+            most_gaps=min(max(inputs - 1, 0), (summaries.most_gaps + inputs) / 2),
             mostly_known=np.array([number.missing < 0.5 for number in numbers], np.bool_),
         )
 
@@ -74,17 +91,22 @@ class TrainingRanges:
         """`patient` numbers each row's patient, since a few patients cannot show that a whole column is wrong."""
         # In single precision on both sides, so that a value at the end of its range is inside it.
         values = np.hstack([new.numbers, _mean_measurements(new.series)] if new.series else [new.numbers], dtype="f4")
-        far, unusual = ((values < low) | (values > high) for low, high in (self.far, self.usual))
-        is_new = (new.codes == self.new_level) & ~new.empty_labels
-        far, unusual = np.hstack([far, np.zeros_like(is_new)]), np.hstack([unusual, is_new])
+        far = np.hstack([_beyond(values, self.far), np.zeros_like(new.empty_labels)])
         known = np.hstack([~np.isnan(values), ~new.empty_labels])
         columns, notes = [], []
         if len(values) >= FEWEST_PATIENTS:
             counts = known.sum(axis=0)
-            for place in np.flatnonzero((far.sum(axis=0) > counts / 2) | (unusual.sum(axis=0) > NEARLY_ALL * counts)):
-                if len(np.unique(patient[unusual[:, place]])) >= FEWEST_PATIENTS:
-                    columns.append(self.names[place])
-                    far[:, place] = unusual[:, place]
+            unusual = np.hstack([_beyond(values, self.usual), (new.codes == self.new_level) & ~new.empty_labels])
+            rules = (
+                (far.copy(), 0.5, FEWEST_PATIENTS),
+                (unusual, NEARLY_ALL, FEWEST_PATIENTS),
+                (_beyond(values, self.units) & (values != 0), 0.5, FEWEST_FOR_MEDIAN),
+            )
+            for cells, share, fewest in rules:
+                for place in np.flatnonzero(cells.sum(axis=0) > share * counts[: cells.shape[1]]):
+                    if len(np.unique(patient[cells[:, place]])) >= fewest:
+                        columns.append(self.names[place])
+                        far[:, place] |= cells[:, place]
             if empty := np.flatnonzero(self.mostly_known & (counts[: len(self.mostly_known)] == 0)).tolist():
                 names = listing(self.names[place] for place in empty)
                 notes.append(f"No row has a value in {names}, although most training rows did.")
@@ -92,7 +114,7 @@ class TrainingRanges:
         marks = self._marks(np.column_stack([far, gaps]))
         if marked := len(marks) - marks.count(None):
             notes.append(f"Rows far outside the training data, with unreliable risks: {marked:,}. See `outside`.")
-        return Outside(marks, columns, notes)
+        return Outside(marks, list(dict.fromkeys(columns)), notes)
 
     def _marks(self, far: Mask) -> list[str | None]:
         marks, rows = np.full(len(far), None), np.flatnonzero(far.any(axis=1))
@@ -101,6 +123,10 @@ class TrainingRanges:
             names = np.array([*self.names, GAPS], object)
             marks[rows] = np.array(["; ".join(names[named]) for named in patterns], object)[pattern]
         return list(marks)
+
+
+def _beyond(values: Float32Array, limits: Float32Array) -> Mask:
+    return np.asarray((values < limits[0]) | (values > limits[1]))
 
 
 def _mean_measurements(series: Series) -> Floats:
