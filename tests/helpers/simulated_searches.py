@@ -142,14 +142,14 @@ def membership(table: pl.DataFrame) -> Membership:
     numbers = [name for name in table.columns if table[name].dtype.is_numeric()]
     texts = table.drop(numbers).fill_null("(missing)")
     levels = {column.name: sorted(column.unique()) for column in texts}
-    codes = np.column_stack([column.rank("dense").to_numpy() - 1 for column in texts])
+    codes = np.column_stack([column.cast(pl.Enum(levels[column.name])).to_physical() for column in texts])
     values = table.select(numbers).cast(pl.Float32).to_numpy()
     return Membership({}, np.zeros((0, len(table)), np.uint8), FeatureColumns(numbers, levels, values, codes))
 
 
-def searched(cohort: Planted) -> list[tuple[FoundRule, Mask]]:
+def searched(cohort: Planted, rows: Membership | None = None) -> list[tuple[FoundRule, Mask]]:
     """The rules that the search reports, with their members."""
-    rows = membership(cohort.features)
+    rows = rows or membership(cohort.features)
     columns = list(searched_columns(rows, cohort.patient, (), cohort.features.columns, 11))
     scored = ScoredRows(cohort.outcome, cohort.weight, cohort.patient, np.log(cohort.risk / (1 - cohort.risk)))
     return [(rule, rows.members(rule.group)) for rule in search_rules(scored, columns, 0)]

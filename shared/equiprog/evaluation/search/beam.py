@@ -60,8 +60,8 @@ class Beam:
 
     def _extensions(self, parent: Rule, limits: Floats) -> tuple[Floats, Integers]:
         """For each family, the evidence and the place of its best condition."""
-        table, rows = self._table, np.flatnonzero(self._table.members(parent)).astype(np.int32)
-        sums = tabulate(table.bins, table.first_bin, 0, self._terms, rows, np.array([len(rows)]))
+        table, rows = self._table, np.flatnonzero(self._table.members(parent))
+        sums = tabulate(table.bins, table.first_bin, 0, 1, self._terms, rows)
         conditions = table.runs, self._costs, table.families
         best, pairs = best_conditions(sums, *ONE_PARENT, *conditions, 0, self._totals, limits, TEST_COSTS)
         return best[0], pairs[0, :, 1]
@@ -70,9 +70,10 @@ class Beam:
         """No two differ only in their cut points."""
         table, evidence, found = self._table, [], []
         conditions = runs, costs, families = table.runs, self._costs, table.families
-        for column, (rows, ends) in enumerate(table.rows_by_bin):
+        rows = np.arange(len(self._terms))
+        for column, parts in enumerate(np.diff(table.first_bin).tolist()):
             first, end = table.first_condition[column : column + 2]
-            sums = tabulate(table.bins, table.first_bin, column, self._terms, rows, ends)
+            sums = tabulate(table.bins, table.first_bin, column, parts, self._terms, rows)
             parents = runs[first:end] - table.first_bin[column], costs[first:end], families[first:end] - families[first]
             best, pairs = best_conditions(sums, *parents, *conditions, first, self._totals, self._any_fault, TEST_COSTS)
             pairs[..., 0] += first

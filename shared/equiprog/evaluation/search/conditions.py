@@ -159,15 +159,6 @@ class ConditionTable:
         """Row × column."""
         return np.ascontiguousarray(np.stack([column.bins for column in self.columns]).T)
 
-    @cached_property
-    def rows_by_bin(self) -> list[tuple[Integers, Integers]]:
-        """For each column, the rows in the order of their bins, and where each bin ends."""
-        found: list[tuple[Integers, Integers]] = []
-        for column, count in zip(self.columns, np.diff(self.first_bin), strict=True):
-            order = np.argsort(column.bins, kind="stable").astype(np.int32)
-            found.append((order, np.bincount(column.bins, minlength=count).cumsum()))
-        return found
-
     def members(self, rule: Rule) -> Mask:
         members = np.ones(len(self.columns[0].bins), np.bool_)
         for place in rule:

@@ -13,27 +13,26 @@ LANES = (0,) * SUMS
 
 
 @compiled
-def tabulate(
-    bins: Array, first_bin: Integers, first: int, terms: Float32Array, rows: Integers, ends: Integers
-) -> Floats:
-    """Part × bin × sum, over the earlier parts of `rows` and the earlier bins. Columns before `first` are skipped."""
+def tabulate(bins: Array, first_bin: Integers, first: int, parts: int, terms: Float32Array, rows: Integers) -> Floats:
+    """Part × bin × sum, cumulative over parts and over bins. Columns before `first` are skipped.
+
+    With several `parts`, a row's part is its bin in that first column.
+    """
     count, columns = first_bin[-1], bins.shape[1]
-    table, sums = np.zeros((ends.size + 1, count + 1, SUMS)), np.zeros((count + 2, SUMS), np.float32)
+    table, sums = np.zeros((parts + 1, count + 1, SUMS)), np.zeros((parts, count, SUMS), np.float32)
     source, target = with_lanes(pointer(terms), LANES), with_lanes(pointer(sums), LANES)
-    codes, offsets, running, start = pointer(bins), pointer(first_bin), np.zeros(SUMS), 0
-    for part in range(ends.size):
-        for position in range(start, ends[part]):
-            row = np.int64(rows[position])
-            term = load(source, row * SUMS)
-            for column in range(first, columns):
-                at = (offsets[column] + codes[row * columns + column]) * SUMS
-                store(target, at, load(target, at) + term)
-        start = ends[part]
-        running[:] = 0
+    codes, offsets = pointer(bins), pointer(first_bin)
+    for row in rows:
+        term, start = load(source, row * SUMS), codes[row * columns + first] * count if parts > 1 else 0
+        for column in range(first, columns):
+            at = (start + offsets[column] + codes[row * columns + column]) * SUMS
+            store(target, at, load(target, at) + term)
+    for part in range(parts):
+        running = np.zeros(SUMS)
         for place in range(first_bin[first], count):
             for kind in range(SUMS):
-                running[kind] += sums[place, kind]
-                table[part + 1, place + 1, kind] = running[kind]
+                running[kind] += sums[part, place, kind]
+                table[part + 1, place + 1, kind] = table[part, place + 1, kind] + running[kind]
     return table
 
 

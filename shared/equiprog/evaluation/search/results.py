@@ -11,7 +11,8 @@ from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.results import GroupMetrics
 from equiprog.store.artifacts import Manifest
 
-SAME_GROUP = 0.8  # of the rows that are in either
+# The share of their rows that two groups have in common, from which they are one. Cut points vary from run to run.
+SAME_GROUP, SAME_RULE = 0.8, 0.5
 
 
 class SearchedGroup(BaseModel):
@@ -37,9 +38,12 @@ class SearchResult(Manifest):
         """Less any rule that only restates a named group's finding."""
         new = []
         for finding in (group.finding for group in self.groups):
-            rows = members(finding.group)
-            alike = (members(other.group) for other in named.found if other.metric == finding.metric)
-            if not any((rows & other).sum() >= SAME_GROUP * (rows | other).sum() for other in alike):
+            alike = (other.group for other in named.found if other.metric == finding.metric)
+            if not any(_restates(members(finding.group), members(group), bool(group.rule)) for group in alike):
                 new.append(finding)
         found = sorted([*named.found, *new], key=lambda finding: (finding.explained, finding.p))
         return named._replace(found=found, searched=self.columns)
+
+
+def _restates(rows: Mask, named: Mask, is_rule: bool) -> bool:
+    return bool((rows & named).sum() >= (SAME_RULE if is_rule else SAME_GROUP) * (rows | named).sum())
