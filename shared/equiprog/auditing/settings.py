@@ -7,7 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, FiniteFloat, StrictBool, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, StrictBool, ValidationError, field_validator, model_validator
 
 from equiprog.auditing.options import SECTIONS, naming_options
 from equiprog.config.study import Study
@@ -22,6 +22,19 @@ BANDED = re.compile(r"(.+):([-+.,\d\s]+)")
 PAIR, RENAME = re.compile(r"(.*?[^<>=!])=(.*)"), re.compile(r"(.+?):(.*?[^<>=!])=(.*)")
 
 Result = TypeVar("Result")
+
+
+def _by_column(given: Any) -> Any:
+    if isinstance(given, dict):
+        return given
+    values = defaultdict(list)
+    for entry in [given] if isinstance(given, str | int | float) else given:
+        pair = PAIR.fullmatch(entry) if isinstance(entry, str) else None
+        values[pair[1] if pair else EVERY_COLUMN].append(pair[2] if pair else entry)
+    return values
+
+
+ByColumn = Annotated[dict[str, Several[str]], BeforeValidator(_by_column)]
 
 
 class AuditSettings(Settings):
@@ -46,11 +59,11 @@ class AuditSettings(Settings):
     snooze: FiniteFloat | None = None
     weight: str | None = None
     rename: dict[str, dict[str, str]] = {}  # by column
-    drop_rows: dict[str, Several[str]] = {}
+    drop_rows: ByColumn = {}
     rows: Literal["distinct", "merge"] | None = None
     accept: Several[str] = ()
     search: StrictBool | Several[str] = True
-    missing: dict[str, Several[str]] = {}
+    missing: ByColumn = {}
     member: str | None = None
     sheet: str | None = None
     encoding: str | None = None
@@ -59,17 +72,6 @@ class AuditSettings(Settings):
     verbatim: Several[str] = ()
     value_labels: bool = True
     min_cell: Annotated[int, Field(ge=0)] = 11
-
-    @field_validator("missing", "drop_rows", mode="before")
-    @classmethod
-    def _by_column(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            return given
-        values = defaultdict(list)
-        for entry in [given] if isinstance(given, str | int | float) else given:
-            pair = PAIR.fullmatch(entry) if isinstance(entry, str) else None
-            values[pair[1] if pair else EVERY_COLUMN].append(pair[2] if pair else entry)
-        return values
 
     @field_validator("rename", mode="before")
     @classmethod

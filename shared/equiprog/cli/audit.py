@@ -1,6 +1,7 @@
 """`equiprog audit`."""
 
 import argparse
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -66,15 +67,18 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     search.add_argument("--no-search", dest="search", action="store_const", const=False, help="look for none")
     add("--min-cell", metavar="N", help="shareable files withhold counts under this (default: 11)")
     for heading, options in OPTIONS.items():
-        section = parser.add_argument_group(heading)
-        for name, value, text in options:
-            if not value:
-                section.add_argument(name, action="store_true", help=text)
-            elif value.endswith("..."):
-                section.add_argument(name, type=as_typed, nargs="+", action="extend", metavar=value[:-3], help=text)
-            else:
-                section.add_argument(name, type=as_typed, metavar=value, help=text)
+        add_listed(section := parser.add_argument_group(heading), options)
     section.add_argument("--no-value-labels", dest="value_labels", action="store_false", help="keep a file's codes")
+
+
+def add_listed(section: argparse._ArgumentGroup, options: Iterable[tuple[str, str, str]]) -> None:
+    for name, value, text in options:
+        if not value:
+            section.add_argument(name, action="store_true", help=text)
+        elif value.endswith("..."):
+            section.add_argument(name, type=as_typed, nargs="+", action="extend", metavar=value[:-3], help=text)
+        else:
+            section.add_argument(name, type=as_typed, metavar=value, help=text)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -22,7 +22,7 @@ MOST_GROUPS = 100
 def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
     labels = written_labels(rows, grouping)
     for old in grouping.rename:
-        if not _holding(labels, old):
+        if not holding(labels, old):
             raise InputError(f"`groups.{name}.rename` names {old!r}, which no row has. {labels.hint(old)}")
     renamed = with_renames(labels, grouping.rename)
     spelling = {group_key(label): label for label in reversed(renamed)}
@@ -57,7 +57,7 @@ def _parts(label: str) -> Labels:
     return Labels(np.zeros(0, np.int32), _answers(label) if re.search(r"[;|\n]", label) else [])
 
 
-def _holding(labels: Labels, wanted: str) -> list[int]:
+def holding(labels: Labels, wanted: str) -> list[int]:
     return sorted(
         {*_same(labels, wanted), *(code for code, name in enumerate(labels.names) if _parts(name).find(wanted))}
     )
@@ -83,7 +83,7 @@ def rare_renames(rows: Rows, grouping: Grouping, counted: Mask, min_cell: int) -
     if not grouping.rename:
         return []
     labels = written_labels(rows, grouping)
-    return [old for old in grouping.rename if rows.patients(counted & labels.among(_holding(labels, old))) < min_cell]
+    return [old for old in grouping.rename if rows.patients(counted & labels.among(holding(labels, old))) < min_cell]
 
 
 def recodings(rows: Rows, sources: dict[str, str], patient: Integers) -> list[Recoded]:
