@@ -16,6 +16,7 @@ from equiprog.disclosure.composition import Composition
 from equiprog.disclosure.findings import DisclosedFindings, disclose_findings
 from equiprog.disclosure.predictors import DisclosedPredictors, disclose_predictors
 from equiprog.disclosure.rounding import STEP, Rounding
+from equiprog.disclosure.sites import DisclosedSites, disclose_sites
 from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.results import Candidate, Choice, Evaluation, GivenScore, ScorePair
 from equiprog.explain.variables import VariableImportance
@@ -128,6 +129,12 @@ class DisclosedResults:
             cells = self.results[raw.model, raw.method, ""].cells
             found[raw.method] = disclose_findings(findings, cells, self.rounding)
         return found
+
+    @cached_property
+    def sites(self) -> list[DisclosedSites]:
+        """Where sites were left out: of the original, and then of each method that could run."""
+        overall = ((raw, self.cell(raw.method, EVERYONE)) for raw in self._private.sites if raw.cells)
+        return [disclose_sites(raw, everyone, self.rounding) for raw, everyone in overall if everyone]
 
     @property
     def findings(self) -> DisclosedFindings:

@@ -19,6 +19,7 @@ SHAREABLE_NAMES = (
     "verdicts.csv",
     "importance.csv",
     "comparisons.csv",
+    "sites.csv",
 )
 # As Parquet too, which keeps their types and labels, for `run_study`.
 FRAMES = {name: f"{PRIVATE}/{name}.parquet" for name in ("metrics", "findings", "verdicts")}
