@@ -4,34 +4,31 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from equiprog.cli.reading_options import READING_OPTIONS, add_reading_options, reading_keys
 from equiprog.errors import InputError, advising_options, errors_in
 from equiprog.spelling import as_typed
-
-READING_OPTIONS = ("member", "sheet", "encoding", "delimiter", "decimal")
-CHOICES = {"delimiter": [",", ";", "\t", "|", " "], "decimal": ["point", "comma"]}
 
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, metavar="DATA", help="the table")
     parser.add_argument("--out", type=Path, default=Path("study.yaml"), metavar="STUDY", help="(default: study.yaml)")
     parser.add_argument("--outcome", type=as_typed, metavar="COL", help="the outcome's column (default: a guess)")
-    for name in READING_OPTIONS:
-        text, choices = f"as the study's `data.{name}`", CHOICES.get(name)
-        parser.add_argument(f"--{name}", type=as_typed, choices=choices, metavar="NAME", help=text)
+    add_reading_options(parser)
 
 
 def run(options: Namespace) -> None:
     from equiprog.data.readers.registry import gather
-    from equiprog.data.readers.table import read_table
     from equiprog.data.sources import DataSource
     from equiprog.drafting.draft import draft_study
+    from equiprog.drafting.reading import read_for_draft
 
-    given = {name: value for name, value in vars(options).items() if name in READING_OPTIONS and value is not None}
+    given = reading_keys(options)
     source = DataSource.model_validate({"path": options.data, **given})
     content = gather(source)
-    with errors_in(source.title), advising_options({f"data.{name}": f"--{name}" for name in READING_OPTIONS}):
-        table = read_table(content, source, [options.outcome] if options.outcome else [])
-        draft = draft_study(table, {"path": _path_from(options.out, options.data)} | given, options.outcome)
+    with errors_in(source.title), advising_options(READING_OPTIONS):
+        table, doubtful = read_for_draft(content, source, options.outcome)
+        data = {"path": _path_from(options.out, options.data)} | {key: str(value) for key, value in given.items()}
+        draft = draft_study(table, data, options.outcome, doubtful)
     try:
         with options.out.open("x", encoding="utf-8") as file:
             file.write(draft)

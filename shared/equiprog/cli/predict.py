@@ -4,8 +4,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from equiprog.cli.reading_options import READING_OPTIONS, add_reading_options, reading_keys
 from equiprog.cli.trust import add_trust
-from equiprog.errors import InputError
+from equiprog.errors import InputError, advising_options
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -16,6 +17,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     text = "score the rows even if a whole column lies far outside the training data"
     parser.add_argument("--allow-outside", action="store_true", help=text)
+    add_reading_options(parser)
     add_trust(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="CSV; or .tsv, .csv.gz or .parquet")
 
@@ -35,7 +37,9 @@ def run(options: Namespace) -> None:
     if out.is_file() and out.resolve() in {path.resolve() for path in (options.data, *files.values())}:
         raise InputError(f"{out} is the data itself. Name a new file in `--out`.")
     check_out(out)
-    table, notes = load_model(options.model, options.trust).predict_file(options.data, files, options.allow_outside)
+    model = load_model(options.model, options.trust).reading(**reading_keys(options))
+    with advising_options(READING_OPTIONS):
+        table, notes = model.predict_file(options.data, files, options.allow_outside)
     write_predictions(table, out)
     for note in notes:
         print(note, file=sys.stderr)

@@ -33,7 +33,10 @@ AGE_EDGES = range(30, 100, 10)
 CODE_NAME = re.compile(r"\b(code|type|icd\d*|drg|zip|site|ward|region|category)$")
 
 
-def draft_study(table: pl.DataFrame, data: dict[str, str], outcome_column: str | None = None) -> str:
+def draft_study(
+    table: pl.DataFrame, data: dict[str, str], outcome_column: str | None = None, doubtful: str | None = None
+) -> str:
+    """`doubtful` is a column whose decimal mark is unclear."""
     # As names, a patient's values must not be copied into a file that is meant for sharing.
     if 3 * pl.Series(table.columns).cast(pl.Float64, strict=False).count() > table.width:
         raise InputError("Many of its column names are numbers. Check that the first line holds the column names.")
@@ -68,7 +71,12 @@ def draft_study(table: pl.DataFrame, data: dict[str, str], outcome_column: str |
             f"A draft, from {table.height:,} rows and {table.width:,} columns. "
             "Settle each TODO, then run `equiprog check` on it."
         ),
-        ["data:", *(f"  {key}: {_quoted(value)}" for key, value in data.items()), *_missing(missing)],
+        [
+            "data:",
+            *(f"  {key}: {_quoted(value)}" for key, value in data.items()),
+            *_decimal(doubtful),
+            *_missing(missing),
+        ],
         _outcome(outcome),
         _patient(table, ids),
         [*_comment(f"TODO: confirm this. {layout.why}"), f"rows: {layout.setting}"] if layout else [],
@@ -95,6 +103,16 @@ def _listed(names: Iterable[str]) -> str:
 
 def _comment(text: str, indent: str = "") -> list[str]:
     return textwrap.wrap(text, 118, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+
+
+def _decimal(doubtful: str | None) -> Iterator[str]:
+    if doubtful is not None:
+        yield from _comment(
+            f"TODO: the numbers in {_quoted(doubtful)} have two readings. Write `comma` if 1.200 is twelve hundred and "
+            "1,200 is 1.2, or `point` if it is the other way round.",
+            "  ",
+        )
+        yield "  decimal:"
 
 
 def _missing(codes: dict[str, list[str]]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """A trained model with all that it needs to score new rows."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from equiprog.arrays import Integers
-from equiprog.data.cohort.features import read_scores
+from equiprog.data.cohort.scores import read_scores
 from equiprog.data.groups import Group
 from equiprog.data.inputs.encoding import Encoder, Scaling
 from equiprog.data.inputs.raw import RawInputs
@@ -20,9 +20,9 @@ from equiprog.data.inputs.scored import ScoredInputs
 from equiprog.data.inputs.sequences import ModelInputs, Sequences
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings
-from equiprog.errors import InputError
+from equiprog.errors import InputError, suggestion
 from equiprog.evaluation.fitted import RoutedModel
-from equiprog.exported.new_rows import Layout, NewRows, read_frame, read_new
+from equiprog.exported.new_rows import HOW_SAVED, Layout, NewRows, read_frame, read_new
 from equiprog.exported.outside import TrainingRanges
 from equiprog.exported.summaries import InputSummaries
 from equiprog.methods.base import ORIGINAL
@@ -75,6 +75,17 @@ class Model:
     encoder: Encoder
     scaling: Scaling | None
     fitted: RoutedModel
+    data_keys: dict[str, Any] = field(default_factory=dict)
+
+    def reading(self, **data_keys: Any) -> "Model":
+        """The same model, for data that was saved in another way than the study's: `reading(decimal="comma")`.
+
+        The keys are those of a study's `data`: decimal, delimiter, encoding, member, sheet and value_labels.
+        """
+        for key in data_keys.keys() - (known := HOW_SAVED & dict(self.manifest.settings.data).keys()):
+            hint = suggestion(key, known) if known else "Leave it out."
+            raise InputError(f"Data in the format {self.manifest.settings.data.format!r} has no key {key!r}. {hint}")
+        return replace(self, data_keys=self.data_keys | data_keys)
 
     def predict(self, data: Any, *, allow_outside: bool = False, **files: str | PathLike[str]) -> Any:
         """Each row's risk, flag and model, from a DataFrame or a path. A pandas frame gets one back, with its index.
@@ -86,7 +97,7 @@ class Model:
             paths = {key: Path(path) for key, path in files.items()}
             table, notes = self.predict_file(Path(data), paths, allow_outside)
         else:
-            reading = read_frame(data, self.manifest.settings, self.manifest.layout)
+            reading = read_frame(data, self.manifest.settings, self.manifest.layout, self.data_keys)
             table, notes = self.predict_rows(reading, allow_outside)
         for note in notes:
             warnings.warn(note, stacklevel=2)
@@ -94,7 +105,8 @@ class Model:
 
     def predict_file(self, path: Path, files: dict[str, Path], allow_outside: bool = False) -> Predicted:
         try:
-            return self.predict_rows(read_new(path, files, self.manifest.settings, self.manifest.layout), allow_outside)
+            reading = read_new(path, files, self.manifest.settings, self.manifest.layout, self.data_keys)
+            return self.predict_rows(reading, allow_outside)
         except InputError as error:
             raise InputError(f"{path.name}: {error}") from None
 

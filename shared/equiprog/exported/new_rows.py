@@ -1,14 +1,14 @@
 """New rows, read by the rules that the training data settled, however few or odd they are."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from equiprog.arrays import Float32Array, Integers, Mask
 from equiprog.data.cells.columns import WHOLE_NUMBER, Rows
@@ -17,6 +17,7 @@ from equiprog.data.cohort.choices import with_choices
 from equiprog.data.groups import MISSING, FeatureColumns, Membership
 from equiprog.data.inputs.raw import RawColumn
 from equiprog.data.readers import events, registry
+from equiprog.data.readers.column_use import ColumnUse
 from equiprog.data.readers.frames import FRAME, plain_columns
 from equiprog.data.readers.reading import Reading
 from equiprog.data.readers.tidying import tidy
@@ -26,10 +27,13 @@ from equiprog.data.sources import DataSource, Events, SeerAscii, SeerStat
 from equiprog.errors import InputError, listing, suggestion
 from equiprog.spelling import folded
 
+AnySource = TypeVar("AnySource", bound=BaseModel)
+
 UNSEEN = -1
 # New patients have no outcome yet, and are of later years than those studied.
 STUDY_ONLY = {"outcomes": (), "years": "all"}
 OF_ONE_FILE = "delimiter", "encoding", "member", "sheet"  # they say nothing of a file of another type
+HOW_SAVED = {*OF_ONE_FILE, "decimal", "value_labels"}
 OTHER_FILES: dict[str, Any] = {"stays": None, "demographics": (), "layout": None, "cases": None, "dictionary": None}
 
 
@@ -146,7 +150,9 @@ def aligned(stays: Stays, channels: tuple[Channel, ...], notes: dict[str, int], 
     return Stays(channels, stays.bounds, values, measured)
 
 
-def read_new(path: Path, files: dict[str, Path], settings: CohortSettings, layout: Layout) -> Reading:
+def read_new(
+    path: Path, files: dict[str, Path], settings: CohortSettings, layout: Layout, how_saved: Mapping[str, Any] = {}
+) -> Reading:
     keys = dict(settings.data).keys()
     others = {key: unset for key, unset in OTHER_FILES.items() if key in keys}
     for key in files.keys() - others.keys():
@@ -158,7 +164,7 @@ def read_new(path: Path, files: dict[str, Path], settings: CohortSettings, layou
     if "delimiter" in keys and path.suffix.lower() != Path(settings.data.title).suffix.lower():
         given = {key: value for key, value in given.items() if key not in OF_ONE_FILE}
     given |= {key: [value] for key, value in given.items() if key in ("path", *files) and _is_list(settings, key)}
-    source = type(settings.data).model_validate(given)
+    source = _checked(type(settings.data), given | dict(how_saved))
     source = source.model_copy(update={key: value for key, value in STUDY_ONLY.items() if key in keys})
     settings = settings.model_copy(update={"data": source, "features": tuple(layout.columns)})
     if isinstance(source, SeerAscii | SeerStat):
@@ -170,13 +176,22 @@ def read_new(path: Path, files: dict[str, Path], settings: CohortSettings, layou
     return registry.read(registry.gather(source), settings)
 
 
+def _checked(kind: type[AnySource], given: dict[str, Any]) -> AnySource:
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"`data.{first['loc'][0]}`: {first['msg']}.") from None
+
+
 def _is_list(settings: CohortSettings, key: str) -> bool:
     return isinstance(getattr(settings.data, key), tuple)
 
 
-def read_frame(frame: Any, settings: CohortSettings, layout: Layout) -> Reading:
+def read_frame(frame: Any, settings: CohortSettings, layout: Layout, how_saved: Mapping[str, Any] = {}) -> Reading:
     if layout.channels:
         raise InputError(f"This model reads time series. Give the path of data in the format {settings.data.format!r}.")
-    source = DataSource(path=FRAME, **settings.data.model_dump(include={"missing", "verbatim"}))
-    table = plain_columns(frame)
-    return Reading(tidy(table.columns, table, source, [*layout.columns, settings.patient or ""], has_nul=True))
+    given = settings.data.model_dump(include={"missing", "verbatim", "decimal"})
+    source = _checked(DataSource, given | dict(how_saved) | {"path": FRAME})
+    table, use = plain_columns(frame), ColumnUse.of(settings.model_copy(update={"features": tuple(layout.columns)}))
+    return Reading(tidy(table.columns, table, source, use, has_nul=True))

@@ -25,6 +25,7 @@ LONG_COLUMN = 10_000
 # These part thousands, and are never a decimal mark.
 GROUPING_SPACES = " \xa0\u2009\u202f'\u2019"
 _SPACED = rf"^[<>≤≥=]*[+\-−]?[1-9]\d{{0,2}}([{GROUPING_SPACES}]\d{{3}})+(\.\d*)?$"
+DOUBTFUL_COMMA = r"^[<>≤≥=+\-−\s]*[1-9]\d{0,2},\d{3}\s*%?$"
 PERCENT = r"\s*%$"
 
 

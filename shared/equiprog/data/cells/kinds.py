@@ -27,7 +27,8 @@ _DAYS = (
 )
 DATE = rf"(?i)^(({'|'.join(_DAYS)})([ t:_,]+\d.*)?|\d\d?:\d\d(:[\d.]+)?\s*([ap]m)?)$"
 # Spreadsheets and statistics packages count days from 1900 or 1960.
-FIRST_SERIAL_DATE = 10_000
+FIRST_SERIAL_DATE, LAST_SERIAL_DATE = 10_000, 50_000
+DAY_NAME = re.compile(r"^(admitted|admission|discharged?|born|diagnosed|enrolled|seen)$|\w (on|at)$")
 ID_NAME = re.compile(
     r"\b(id|ids|nbr|mrn|ssn|uuid|guid|key|identifier|seqn|eid)$"
     r"|(patient|pat|subj|subject|person|stay|visit|encounter|hospital|ward|site|case|record|sample|unique|\b)p?id$"
@@ -90,6 +91,8 @@ def is_whole(numbers: Floats) -> bool:
 
 def _kind_of_numbers(name: str, numbers: Floats) -> Kind:
     if re.search(r"(\b(dob|dod|dt|datetime|timestamp)|date)\b", name) and (numbers >= FIRST_SERIAL_DATE).all():
+        return Kind.DATE
+    if DAY_NAME.search(name) and len(numbers) and ((numbers >= FIRST_SERIAL_DATE) & (numbers < LAST_SERIAL_DATE)).all():
         return Kind.DATE
     if not len(numbers) or not is_whole(numbers):
         return Kind.NUMBER

@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from equiprog import limits
-from equiprog.arrays import Array, Floats, Integers
+from equiprog.arrays import Array, Integers
 from equiprog.data.cells.columns import Rows, as_floats, parse_numbers
 from equiprog.data.cells.kinds import Kind, kind_of
 from equiprog.data.cells.pressures import whole_column
 from equiprog.data.cohort.weights import LIKE_A_WEIGHT, looks_like_weight
 from equiprog.data.inputs.raw import RawColumn, raw_columns
 from equiprog.data.readers.names import REPEATED, is_unnamed
-from equiprog.data.settings import CohortSettings, PreprocessSettings, ScoreColumn, reserved_columns
-from equiprog.errors import InputError, setting
+from equiprog.data.settings import CohortSettings, PreprocessSettings, reserved_columns
+from equiprog.errors import InputError
 from equiprog.spelling import folded
 
 
@@ -104,24 +104,3 @@ def _reason_to_skip(values: pl.Series, settings: CohortSettings) -> str | None:
     if settings.features is None and is_unnamed(values.name):
         return "no name of its own" if REPEATED.match(values.name) else "no name"
     return None
-
-
-def read_scores(rows: Rows, score: ScoreColumn) -> Floats:
-    column, threshold = score.column, score.threshold
-    written = rows.table.get_column(column)
-    if written.dtype == pl.Float32:
-        # By way of its digits, or a score of 0.7 would fall just short of the threshold 0.7.
-        rows = Rows(written.cast(pl.String).to_frame(), rows.positions)
-    scores = rows.numbers(column, "", [] if threshold is None else [threshold])
-    missing, outside = np.isnan(scores), (scores < 0) | (scores > 1)
-    if missing.any():
-        raise InputError(
-            f"Score column {column!r} is missing in {rows.locate(missing)}. Rows without a score are seldom like the "
-            "others, so none is dropped for you: fill them in, or remove them from the file."
-        )
-    if outside.any() and not score.points:
-        raise InputError(
-            f"Score column {column!r} should hold probabilities, but lies outside 0 to 1 in {rows.locate(outside)}. "
-            f"If they are percentages, divide them by 100; if they are no probabilities, add {setting('points')}."
-        )
-    return scores

@@ -47,6 +47,13 @@ def require_scores(rows: Rows, scores: Floats, score: ScoreColumn) -> None:
         )
 
 
+def read_scores(rows: Rows, score: ScoreColumn) -> Floats:
+    """Where every row must have one."""
+    scores = score_values(rows, score)
+    require_scores(rows, scores, score)
+    return scores
+
+
 def flag_columns(scores: Mapping[str, Floats], settings: CohortSettings) -> list[str]:
     """No model gives only risks of 0 and 1, so such a column says who was flagged."""
     risks = (score.column for score in settings.score if not score.points)

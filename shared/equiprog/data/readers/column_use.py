@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from equiprog.data.cells.pressures import whole_column
-from equiprog.data.settings import CohortSettings, named_columns
+from equiprog.data.settings import CohortSettings, PreprocessSettings, named_columns
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,7 @@ class ColumnUse:
     reads_others: bool = True  # as features
     unread: frozenset[str] = frozenset()
     labels: frozenset[str] = frozenset()  # read, but never as numbers
+    drafting: bool = False  # there is no study yet in which to settle a doubt
 
     @classmethod
     def only(cls, columns: Iterable[str]) -> "ColumnUse":
@@ -23,6 +24,8 @@ class ColumnUse:
     @classmethod
     def of(cls, settings: CohortSettings) -> "ColumnUse":
         named = named_columns(settings)
+        if isinstance(settings, PreprocessSettings):
+            named += [(column, "search") for column in settings.rule_columns]
         read = {column for column, key in named if key not in ("exclude", "data.missing", "data.verbatim")}
         banded = {group.column for group in settings.groups.values() if group.bands}
         labels = {group.column for group in settings.groups.values()} | {settings.patient or "", *settings.categorical}

@@ -8,6 +8,7 @@ import polars as pl
 from equiprog.arrays import Floats, Integers
 from equiprog.data.cells.columns import LARGEST_NUMBER, Labels, Rows, read_numbers
 from equiprog.data.cells.kinds import Kind, kind_of
+from equiprog.data.readers.column_use import ColumnUse
 from equiprog.data.readers.discretise import SLACK, discretise
 from equiprog.data.readers.event_times import EventTimes
 from equiprog.data.readers.files import Files
@@ -70,10 +71,12 @@ def read(files: Files, source: Events, study: CohortSettings, trained: Sequence[
 
 
 def _table(files: Files, key: str, source: Events, columns: list[str], others: Iterable[str] = ()) -> Rows:
+    """The first of `columns` has the stays' ids."""
     options = source.model_dump(include={"missing", "delimiter", "decimal", "encoding"})
     # As a variable, Na is sodium, not a spelling of missing.
     how = DataSource(path=getattr(source, key), verbatim=[source.variable], **options)
-    table = read_table(bytes(files[key]), how, [*columns, *others])
+    use = ColumnUse((*columns, *others), reads_others=False, labels=frozenset({columns[0], source.variable}))
+    table = read_table(bytes(files[key]), how, use)
     if absent := [name for name in columns if name not in table.columns]:
         raise InputError(
             f"Its first line does not name {listing(absent)}. "

@@ -15,8 +15,33 @@ from equiprog.spelling import folded
 
 # "None", "Unknown" and "-" are absent on purpose: clinical tables use them for "no symptom", an answer and "negative".
 MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "?")
-DATABASES = ("\\N", "(null)", "[null]", "<null>", "{null}", "*Unspecified", "*Unknown", "*Not Applicable")
-STATISTICS = ("<NA>", "NaT", "-NaN", "n.a.", "#NULL!", "._", *(f".{letter}" for letter in ascii_lowercase))
+DATABASES = (
+    "\\N",
+    "(null)",
+    "[null]",
+    "<null>",
+    "{null}",
+    "(missing)",
+    "<missing>",
+    "[missing]",
+    "<blank>",
+    "[blank]",
+    "*Unspecified",
+    "*Unknown",
+    "*Not Applicable",
+)
+STATISTICS = (
+    "<NA>",
+    "NaT",
+    "-NaN",
+    "n.a.",
+    "NA_character_",
+    "NA_real_",
+    "NA_integer_",
+    "#NULL!",
+    "._",
+    *(f".{letter}" for letter in ascii_lowercase),
+)
 SPREADSHEETS = (
     *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#SPILL!", "#CALC!", "#ERROR!", "(blank)"),
     # As Excel writes them in German, French, Spanish, Italian, Portuguese and Dutch.

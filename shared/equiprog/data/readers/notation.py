@@ -29,6 +29,20 @@ _TELLING = re.compile(
 TOP_ROWS = 10
 
 
+class DoubtfulPoint(InputError):
+    def __init__(self, column: str, row: int) -> None:
+        codes = "" if is_option("data.decimal") else " If they are codes, list the column in `categorical`."
+        super().__init__(
+            f"The point in column {column!r} (first in row {row} below the header) may mark thousands or a fraction. "
+            f"Set {setting('data.decimal')} to `comma` if 1.200 is twelve hundred, or to `point` if it is 1.2.{codes}"
+        )
+        self.column = column
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        """A worker process hands back its message alone."""
+        return InputError, (str(self),)
+
+
 @dataclass(frozen=True)
 class _Column:
     """Its distinct cells that are numbers with a point or a comma, by the decimal mark that they allow."""
@@ -100,7 +114,7 @@ def in_plain_notation(
             if read_as:
                 (point if read_as == "point" else comma).append(doubtful)
             elif sign == "." and len(doubtful) and column.mostly_numbers and use.may_be_number(name):
-                raise _doubt(name, cells.is_in(doubtful.implode()).arg_true()[0] + 1)
+                raise DoubtfulPoint(name, cells.is_in(doubtful.implode()).arg_true()[0] + 1)
         rewritten.append(_rewritten(cells, pl.concat(point), pl.concat(comma)))
     return table.with_columns(rewritten)
 
@@ -168,11 +182,3 @@ def _rewritten(cells: pl.Series, point: pl.Series, comma: pl.Series) -> pl.Serie
         return cells
     plain = [point.str.replace_all(",", ""), comma.str.replace_all(".", "", literal=True).str.replace(",", ".")]
     return cells.replace(pl.concat([point, comma]), pl.concat(plain))
-
-
-def _doubt(name: str, row: int) -> InputError:
-    codes = "" if is_option("data.decimal") else " If they are codes, list the column in `categorical`."
-    return InputError(
-        f"The point in column {name!r} (first in row {row} below the header) may mark thousands or a fraction. "
-        f"Set {setting('data.decimal')} to `comma` if 1.200 is twelve hundred, or to `point` if it is 1.2.{codes}"
-    )

@@ -10,7 +10,7 @@ from equiprog.errors import InputError
 
 _PROMPT = rb"(?:SQL>|mysql>|sqlite>|MariaDB \[\S*\]>|\w{1,63}=[#>] )"
 # The last are the further lines of a statement, as SQL*Plus numbers them and as MySQL marks them.
-COMMENT = re.compile(rb'[ \t]*(?:"?#|-- +\w|//|/\*|' + _PROMPT + rb")[^\r\n]*[\r\n]+")
+COMMENT = re.compile(rb'[ \t]*(?:"?#|-- +\w|//|/\*|```|' + _PROMPT + rb")[^\r\n]*[\r\n]+")
 CONTINUED = re.compile(rb"(?:  \d[ *] [A-Za-z ]|    -> )[^\r\n]*[\r\n]+")
 ROW_COUNT = re.compile(
     rb"\((\d{1,12}) [^\d,;|\t\r\n]{3,40}\)|(\d{1,12}) (?:rows?|records?|record\(s\)|row\(s\)) "
@@ -19,7 +19,7 @@ ROW_COUNT = re.compile(
 )
 CLOSING = re.compile(
     _PROMPT + rb".*|(?:Completion time|Time|Elapsed): [-+:.,()\dTms ]+|Bye|Warning: Null value is eliminated.*"
-    rb"|# [^,;|\t]*"
+    rb"|```|# [^,;|\t]*"
 )
 BARS = "│┃"
 CORNERS = "┌┬┐├┼┤└┴┘╭╮╰╯"

@@ -29,11 +29,11 @@ def read_table(content: bytes, source: DataSource, wanted: ColumnUse | Iterable[
     content, suffix = _unpack(content, source)
     names, cells, written = _read_cells(content, suffix, source, use)
     table = tidy(names, cells, source, use, b"\0" in content, written)
-    if suffix in STATISTICAL and use.named:
+    if suffix in STATISTICAL:
         from equiprog.data.readers.statistical import refuse_labels_among_numbers
 
         for column in map(table.to_series, written.from_numbers):
-            if column.dtype == pl.String and use.may_be_number(column.name):
+            if column.dtype == pl.String and use.may_be_number(column.name) and not use.drafting:
                 refuse_labels_among_numbers(column)
     return table
 
