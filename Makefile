@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: bench demo kernels lint test test-compose test-installs test-quick
+.PHONY: bench demo kernels lint test test-compose test-installs test-kubernetes test-quick test-slurm
 
 demo: .venv/product
 	$(BIN)/equiprog demo --out demo-results
@@ -29,6 +29,9 @@ bench: .venv/tools
 
 test-compose: .venv/tools
 	$(BIN)/pytest tests/services/compose_check.py
+
+test-kubernetes test-slurm: test-%: .venv/tools
+	$(BIN)/pytest tests/services/$*_check.py
 
 test-installs: .venv/tools
 	PYTHON=$(PYTHON) $(BIN)/pytest tests/install_check.py
