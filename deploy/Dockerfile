@@ -32,9 +32,12 @@ ENTRYPOINT ["equiprog"]
 
 FROM cpu AS cuda
 USER root
-# PyPI's torch for Linux brings the CUDA libraries. The driver comes from the host.
+# Torch brings the CUDA libraries, and the driver comes from the host. PyPI's build needs driver 580, and a GPU
+# newer than the V100. For others, name one of PyTorch's own builds, such as cu126.
+ARG CUDA_BUILD=
 COPY constraints.txt /opt/equiprog/
-RUN pip install --no-cache-dir --constraint /opt/equiprog/constraints.txt torch
+RUN pip install --no-cache-dir --constraint /opt/equiprog/constraints.txt torch \
+    ${CUDA_BUILD:+--index-url "https://download.pytorch.org/whl/$CUDA_BUILD" --extra-index-url https://pypi.org/simple}
 USER equiprog
 # A torch without CUDA would leave every replica on the CPU.
 RUN python -c "import torch, equiprog.models.gpu.training; assert torch.version.cuda"

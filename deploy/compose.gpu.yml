@@ -3,7 +3,7 @@
 # Every replica sees all the GPUs, and takes the first whose lock file is free. The others work on the CPU.
 services:
   train:
-    build: {target: cuda}
+    build: {target: cuda, args: {CUDA_BUILD: "${EQUIPROG_CUDA_BUILD:-}"}}
     environment:
       EQUIPROG_GPU_LOCKS: /gpu-locks
     volumes: ["gpu-locks:/gpu-locks"]

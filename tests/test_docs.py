@@ -118,15 +118,15 @@ def test_yaml_examples_are_studies(page, tmp_path):
 
 @pytest.fixture(scope="module")
 def shrunk_studies():
-    run = local.run_locally
+    run = local.run_on
 
-    def run_shrunk(study, out, workers, *others, **options):
+    def run_shrunk(data, study, out, workers, *others, **options):
         smaller = {key: getattr(SHRUNK, key) for key in ("protocol", "units", "model")}
-        return run(study.model_copy(update=smaller), out, 1, *others, **options)
+        return run(data, study.model_copy(update=smaller), out, 1, *others, **options)
 
     with pytest.MonkeyPatch.context() as patch:
         for module in local, studies:
-            patch.setattr(module, "run_locally", run_shrunk)
+            patch.setattr(module, "run_on", run_shrunk)
         yield
 
 

@@ -1,17 +1,18 @@
 """The services, which run the library's jobs on Celery, Redis and MinIO."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from equiprog.pipeline.studies import run_study as run_study
+    from equiprog_services.studies import submit_study as submit_study
 
-__all__ = ["run_study"]
+# Each is imported on first use, so that the command and the workers start at once.
+_HOMES = {"run_study": "equiprog.pipeline.studies", "submit_study": "equiprog_services.studies"}
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that the command and the workers start at once.
-    if name != "run_study":
+    if name not in _HOMES:
         raise AttributeError(f"module 'equiprog_services' has no attribute {name!r}")
-    from equiprog.pipeline.studies import run_study
-
-    return run_study
+    return getattr(import_module(_HOMES[name]), name)

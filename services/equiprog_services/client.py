@@ -37,14 +37,15 @@ class Client:
         except RedisError as error:
             raise RunError(f"Cannot reach Redis: {error}") from None
 
-    def submit(self, study: Study) -> str:
+    def submit(self, study: Study, content: bytes | None = None) -> str:
+        """`content` stands for the study's data file."""
         # Imported here, so that the other commands start sooner.
         from equiprog.data.readers.registry import gather
         from equiprog.pipeline.own_estimators import refuse_unserved
         from equiprog.pipeline.plan import plan_study
         from equiprog.pipeline.stages.preprocess import read_cohort
 
-        content = gather(study.data)
+        content = gather(study.data) if content is None else content
         checksum, now = PreprocessJob.of(content, study).checksum, datetime.now(UTC)
         submission = Submission(id=new_id(), submitted=now, study=study.without_folder(), checksum=checksum)
         # Refuse what `run` would refuse, before any patient data leaves the machine.

@@ -3,19 +3,13 @@
 import json
 import signal
 import sys
-import time
 from argparse import Namespace
-from contextlib import ExitStack, closing
 
 from equiprog.cli.options import read_study
 from equiprog.errors import InputError, RunError
 from equiprog.pipeline.results_folder import ResultsFolder, print_summary
-from equiprog_services.bucket import StoreUnreachable
 from equiprog_services.client import Client
 from equiprog_services.worker.settings import ServiceSettings
-
-# Each poll costs the store three requests, so there are few while the end is far off.
-QUICKEST_POLL, SLOWEST_POLL = 0.1, 2.0
 
 
 def serve(options: Namespace) -> None:
@@ -42,43 +36,13 @@ def submit(options: Namespace) -> None:
         for note in client.status(study_id).notes:
             print(f"equiprog: {note}", file=sys.stderr)
         return
-    try:
-        _wait(client, study_id)
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt(f"The study goes on: see `equiprog status {study_id}`.") from None
+    from equiprog_services.waiting import wait  # here, so that `status` starts sooner
+
+    wait(client, study_id)
     if out:
         print_summary(client.fetch(study_id, out), out)
     else:
         client.results(study_id)
-
-
-def _wait(client: Client, study: str) -> None:
-    # Here, so that `status` starts sooner.
-    from tqdm import tqdm
-
-    from equiprog.pipeline.progress import Progress
-
-    bar, started, share = None, time.monotonic(), 0.0
-    printed: list[str] = []
-    with ExitStack() as stack:
-        while True:
-            try:
-                status = client.status(study)
-            except StoreUnreachable:
-                notes = ["the store cannot be reached"]
-            else:
-                if "report" in status.stages:
-                    share, train = status.share_done, status.stages.get("train")
-                    bar = bar or stack.enter_context(closing(Progress(train.planned if train else 0, shown=True)))
-                    bar.show({name: stage.planned - stage.done for name, stage in status.stages.items()}, share)
-                if status.ended:
-                    return
-                notes = status.notes
-            if notes and notes != printed:
-                tqdm.write(f"Waiting: {'; '.join(notes)}.", sys.stderr)
-            printed = notes
-            waited = time.monotonic() - started
-            time.sleep(min(SLOWEST_POLL, max(QUICKEST_POLL, waited * max(1 - share, 0.01) / 3)))
 
 
 def status(options: Namespace) -> None:

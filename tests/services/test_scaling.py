@@ -5,17 +5,20 @@ import sys
 import time
 from pathlib import Path
 
+import polars as pl
 import pytest
 import urllib3
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from equiprog.cli.main import main
 from equiprog.pipeline import costs
+from equiprog_services import run_study, submit_study
 from equiprog_services.coordinator.tracker import DIED
 from tests.helpers.cluster import free_port, wait_for
 from tests.helpers.environment import EQUIPROG
 
-from .stack import FAULTY, files_of
+from .stack import FAULTY, STUDY, files_of
 
 
 def scrape(port):
@@ -128,3 +131,13 @@ def test_the_commands_that_submit_import_nothing_that_needs_sigquit(stack, tmp_p
     stack.start("windows", [sys.executable, "-c", program, "submit", stack.study_file, "--out", tmp_path / "out"])
     assert stack.processes["windows"].wait(120) == 0, stack.log("windows")
     assert files_of(tmp_path / "out") == stack.undisturbed
+
+
+def test_a_notebook_submits_a_frame_and_gets_what_run_study_gives(stack, tmp_path, monkeypatch):
+    for name, value in stack.environment.items():
+        monkeypatch.setenv(name, value)
+    frame, study = pl.read_csv(stack.folder / "cohort.csv"), yaml.safe_load(STUDY)
+    submitted, local = submit_study(study, tmp_path / "far", frame), run_study(study, tmp_path / "near", frame)
+    assert submitted.summary == local.summary
+    assert submitted.metrics.equals(local.metrics)
+    assert files_of(submitted.folder) == files_of(local.folder)

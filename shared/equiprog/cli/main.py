@@ -41,10 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # What imports make lasts to the end. Searching it for cycles, then and at exit, is much of a short command.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-    options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A group's name may not exist in the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
+    options = _parser().parse_args(arguments)
     try:
         with redirect_stdout(sys.stdout and PrintableStream(sys.stdout)):
             options.command(options)

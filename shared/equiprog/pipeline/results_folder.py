@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import stat
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import Any, Self
 import filelock
 
 from equiprog.errors import InputError, listing
+from equiprog.files import allowing_long_names, close_to_others
 from equiprog.pipeline.jobs import ReportJob
 from equiprog.report.files import FIGURE_FILE, FIGURES, FILE_NAMES, JOB, PRIVATE
 from equiprog.store import records
@@ -28,7 +27,7 @@ class ResultsFolder:
         self._path = path
         self._private = path / PRIVATE
         self._lock = filelock.FileLock(self._private / ".lock", blocking=False)
-        self.store = self._private / "store"
+        self.store = allowing_long_names(self._private / "store")
         self._staging = self.store / "staging"
 
     def __enter__(self) -> Self:
@@ -39,7 +38,7 @@ class ResultsFolder:
             self._path.mkdir(parents=True, exist_ok=True)
             self._private.mkdir(mode=0o700, exist_ok=True)
             self._acquire()
-            self._close_private()
+            close_to_others(self._private)
             # A killed run leaves its unfinished writes, and one of 0.1.0 its copy of the data file.
             for path in (*self.store.glob(f"{PARTIAL}/*"), *self.store.glob("data/*/source")):
                 path.unlink()
@@ -96,15 +95,6 @@ class ResultsFolder:
             raise InputError(
                 f"Another run is writing to {self._path}. Wait for it, or choose another `--out`."
             ) from None
-
-    def _close_private(self) -> None:
-        """It may have been made by hand, or copied from elsewhere."""
-        if (mode := stat.S_IMODE(self._private.stat().st_mode)) & 0o077:
-            try:
-                self._private.chmod(mode & ~0o077)
-            except OSError as error:
-                # Some network drives have no such permissions, and restrict access in their own way.
-                print(f"Others may be able to read {self._private}: {error.strerror}.", file=sys.stderr)
 
     def _remove_if_new(self) -> None:
         if self._made:

@@ -1,18 +1,21 @@
 """A study from Python."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from equiprog.config.study import Study
 from equiprog.config.study_file import checked_study, load_study
 from equiprog.data.readers.frames import FRAME, in_polars, parquet_of
+from equiprog.data.readers.registry import gather
 from equiprog.errors import InputError
 from equiprog.pipeline.devices import Choice
-from equiprog.pipeline.local import run_locally, run_on
+from equiprog.pipeline.local import run_on
 from equiprog.report.files import FRAMES, PRIVATE
 
 
@@ -97,6 +100,12 @@ def run_study(
     ...     results.verdicts.select("method", "target").rows()
     [('group-threshold', 'sex=female')]
     """
+    checked, content = study_and_data(study, data)
+    return StudyOutput(Path(out), run_on(content, checked, Path(out), workers, device=device))
+
+
+def study_and_data(study: str | PathLike[str] | Mapping[str, Any], data: Any) -> tuple[Study, Callable[[], bytes]]:
+    """From `run_study`'s arguments: the checked study, and what gives the content of its data file."""
     if isinstance(study, Mapping):
         keys = dict(study)
         if hasattr(keys.get("data"), "columns"):
@@ -105,13 +114,13 @@ def run_study(
     else:
         checked = load_study(Path(study))
     if data is None:
-        return StudyOutput(Path(out), run_locally(checked, Path(out), workers, device=device))
+        return checked, partial(gather, checked.data)
     if checked.data.format != "table":
         raise InputError(f"A DataFrame is a table, and the study's format is {checked.data.format!r}.")
     checked = checked.model_copy(update={"data": checked.data.with_paths(lambda _: FRAME)})
     if checked.cohort_settings().raw_features:
         checked = checked.model_copy(update={"categorical": (*checked.categorical, *_category_columns(data))})
-    return StudyOutput(Path(out), run_on(lambda: parquet_of(data), checked, Path(out), workers, device=device))
+    return checked, partial(parquet_of, data)
 
 
 def _category_columns(frame: Any) -> list[str]:
