@@ -61,6 +61,12 @@ def test_a_table_of_categories_may_repeat_its_rows_even_evenly(cohort_of):
     assert counts(cohort_of(pl.concat([cells] * 40))) == (320, 160)
 
 
+def test_a_narrow_table_is_stopped_only_when_doubled(cohort_of):
+    narrow = PATIENTS.select("sex", "died", age=RANDOM.integers(40, 90, 200))
+    assert counts(cohort_of(narrow)) == (200, 50)
+    assert "rows repeat another" in refusal(cohort_of, pl.concat([narrow] * 2))
+
+
 def intervals(start=0):
     """Ten times over: death at 50, death at 150, alive at 120, and a relapse at 30 with follow-up going on."""
     rows = [(0, 0, 20, 0, 1), (0, 20, 50, 1, 9), (1, 90, 150, 1, 9), (1, 0, 90, 0, 2), (2, 0, 120, 0, 3)]

@@ -40,7 +40,7 @@ SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validatio
 
 
 def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
-    reading = with_choices(reading, (grouping.column for grouping in settings.groups.values()))
+    reading = with_choices(reading, (by.column for by in settings.groups.values() if not by.bands))
     table = reading.table
     _require_columns(table.columns, settings)
     positions = np.arange(table.height) if reading.positions is None else reading.positions
@@ -48,7 +48,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     rows, dropped = drop_listed(undropped, settings.drop_rows, settings.min_cell)
     from_event_times = settings.outcome.status_column == settings.alerts.event_at
     if not from_event_times:
-        meaning.refuse_misread_rows(rows, undropped, settings)
+        meaning.refuse_misread_rows(rows, undropped, settings, has_series=reading.series is not None)
     rows, ended = drop_ended(rows, reading.ended, settings.outcome)
     rows, survey_weights, unsampled = sampled_rows(rows, settings.weight)
     rows, times, late = before_events(rows, settings.alerts)

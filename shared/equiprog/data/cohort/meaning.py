@@ -54,11 +54,13 @@ def _statuses(rows: Rows, settings: CohortSettings) -> tuple[Statuses, Floats | 
     return statuses, time
 
 
-def refuse_misread_rows(rows: Rows, undropped: Rows, settings: CohortSettings) -> None:
+def refuse_misread_rows(rows: Rows, undropped: Rows, settings: CohortSettings, has_series: bool) -> None:
     """Before any row is left out for its outcome. `undropped` are the rows before `drop_rows`."""
     outcome, accepted = settings.outcome, settings.accept
     statuses, time = _statuses(rows, settings)
-    if settings.data.format == "table" and not settings.independent_rows and settings.rows != "merge":
+    # The hours of a series tell its rows apart, and the clinical formats' readers know what a row is.
+    as_given = settings.data.format == "table" and not has_series and settings.rows != "merge"
+    if as_given and not settings.independent_rows:
         if "repeated-rows" not in accepted:
             known = rows.keep(statuses.known)
             repeats.refuse_repeats(known, outcome.columns, statuses.event[statuses.known])

@@ -87,6 +87,10 @@ def _states_outcome(cells: pl.Series, event: Mask) -> bool:
     return max(together) >= 0.5 and min(together) <= 0.01
 
 
+def _log_combinations(columns: list[pl.Series]) -> float:
+    return float(np.log([cells.n_unique() for cells in columns]).sum())
+
+
 def _by_chance(columns: list[pl.Series]) -> int:
     """The copies that there would be if the columns were independent."""
     return _count_copies(_hashes([cells.shuffle(seed) for seed, cells in enumerate(columns)]))
@@ -101,6 +105,9 @@ def _are_unusual(cells: pl.Series) -> Mask:
 
 def _beyond_chance(columns: list[pl.Series], event: Mask) -> bool:
     """Different patients who agree in all else often differ in their outcome. Copies never do."""
+    # With so few combinations, chance alone makes copies of half of the rows.
+    if _log_combinations(columns) < np.log(len(event) / 2):
+        return False
     columns = [cells for cells in columns if not _states_outcome(cells, event)]
     if not columns:
         return False
@@ -121,12 +128,13 @@ def _beyond_chance(columns: list[pl.Series], event: Mask) -> bool:
     return bool(expected >= 15 or (len(size) >= FEWEST_COPIES and unshared >= FEWEST_MEASUREMENTS))
 
 
-def _all_multiplied(columns: list[pl.Series], event: Mask) -> bool:
-    """Every row is there twice, say, in a table that has room for many more different rows."""
-    size = _Twins.of(columns, event).size
+def _all_multiplied(columns: list[pl.Series], size: Integers) -> bool:
+    """Every row is there twice, say, or four or six times where patients agree by chance."""
     times = np.gcd.reduce(size)
-    room = np.log([cells.n_unique() for cells in columns]).sum() > np.log(2 * len(size))
-    return bool(times > 1 and len(size) >= 30 and room and np.mean(size == times) >= 0.5)
+    evenly = times > 1 and len(size) >= 30 and np.mean(size == times) >= 0.5
+    # A full table of designed cells is even too, but its cells are all of one size, or are large.
+    as_if_sampled = times <= 3 and size.max() > times
+    return bool(evenly and (as_if_sampled or _log_combinations(columns) > np.log(2 * len(size))))
 
 
 def _within_patients(rows: Rows, columns: list[pl.Series], copies: int) -> bool:
@@ -145,13 +153,15 @@ def count_copies(rows: Rows, outcome_columns: list[str], event: Mask) -> int:
     columns = compared_columns(rows)
     if rows.patient_column is not None:
         columns.sort(key=lambda cells: cells.name != rows.patient_column)
-    if not columns or not _has_copies(columns):
+    if not columns or (len(columns) > COLUMNS_AT_ONCE and not _has_copies(columns)):
         return 0
-    copies = _count_copies(_hashes(columns))
+    size = pl.Series(_hashes(columns)).unique_counts().to_numpy()
+    if (copies := len(event) - len(size)) < max(FEWEST_COPIES, LEAST_SHARE * len(event)):
+        return 0
     if rows.patient_column is not None:
         return copies if _within_patients(rows, columns, copies) else 0
     others = [cells for cells in columns if cells.name not in outcome_columns]
-    return copies if _all_multiplied(columns, event) or _beyond_chance(others, event) else 0
+    return copies if _all_multiplied(columns, size) or _beyond_chance(others, event) else 0
 
 
 def count_near_copies(rows: Rows, outcome_columns: list[str], event: Mask) -> int:
