@@ -96,6 +96,7 @@ def test_the_outcome_is_no_feature_even_when_listed(cohort_of):
     ],
 )
 def test_numbers_that_cannot_be_read_never_become_categories_unasked(cohort_of, values):
-    with pytest.raises(InputError, match=r"'x' should hold numbers.*`data\.missing`.*`categorical`"):
+    key = "decimal" if "," in values[0] else "missing"
+    with pytest.raises(InputError, match=rf"'x' should hold numbers.*`data\.{key}`.*`categorical`"):
         cohort_of({"x": values * 2})
     assert len(cohort_of({"x": values * 2}, categorical=["x"]).manifest.levels["x"]) == 3

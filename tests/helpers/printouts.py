@@ -6,6 +6,8 @@ PRINTOUTS = {
     "cBioPortal": "#Who\tRace\tRisk, 1 year\n#STRING\tSTRING\tNUMBER\n#1\t1\t1\n" + TSV,
     "many comments": "# it's \"quoted, with; all, sorts, of, signs\n" * 80 + "\n" + CSV + "# The end\n",
     "SQL comment": "-- select id, race, risk from patients\n" + CSV,
+    "other comments": "% id, race, risk\n* by, someone, else\n" + CSV,
+    "TCGA": TSV.replace("risk\n", "risk\nbarcode\trace\trisk_1\nCDE_ID:1\tCDE_ID:\tCDE_ID:3\n"),
     "joined files": CSV.replace("2,", "\ufeffid,race,risk\n2,"),
     "psql": """\
 icu=# select id, race, risk from patients;

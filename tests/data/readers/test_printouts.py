@@ -19,7 +19,7 @@ def test_only_the_table_is_read(program, ending):
     assert read(PRINTOUTS[program].replace("\n", ending)) == CELLS
 
 
-@pytest.mark.parametrize("name", ["#", "#id", "# of visits"])
+@pytest.mark.parametrize("name", ["#", "#id", "# of visits", "% change"])
 @pytest.mark.parametrize("above", ["", "# made, by, hand\n"])
 def test_a_header_may_start_with_a_number_sign(name, above):
     assert read(f"{above}{name},sex,age\n1,F,60\n2,M,70\n") == {
@@ -28,6 +28,10 @@ def test_a_header_may_start_with_a_number_sign(name, above):
         "age": ["60", "70"],
     }
     assert read(f"{above}{name},sex,died\na,F,no\nb,F,yes\n")[name] == ["a", "b"]
+
+
+def test_a_quotation_mark_between_bars_is_text():
+    assert read(' id | note\n----+-------\n  1 | "a" b\n  2 | 5\'11"\n')["note"] == ['"a" b', "5'11\""]
 
 
 def test_a_patient_is_no_comment():

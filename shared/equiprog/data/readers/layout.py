@@ -9,6 +9,9 @@ import polars as pl
 from equiprog.errors import InputError
 
 TOP_ROWS = 50
+COMMENT_SIGNS = ("#", "%", "*")
+# The last of the three rows that head TCGA's clinical tables, and Qualtrics' exports.
+FIELD_IDS = ("CDE_ID:", '{"ImportId":')
 TOTAL = r"(?i)^\s*(grand )?(totals?|sum|mean|average):?\s*$"
 
 
@@ -18,10 +21,10 @@ def header_position(top: Sequence[Sequence[str]]) -> int:
     if not any(filled):
         raise InputError("The file is empty. Export it again.")
     wide = [position for position, count in enumerate(filled) if 2 * count > max(filled)]
-    comments = list(takewhile(lambda position: top[position][0].lstrip().startswith("#"), wide))
+    comments = list(takewhile(lambda position: top[position][0].lstrip().startswith(COMMENT_SIGNS), wide))
     if not comments:
         return wide[0]
-    # A header may itself start with #, and then a patient's row follows it.
+    # A header may itself start with such a sign, and then a patient's row follows it.
     below = [top[position] for position in wide[len(comments) :]]
     return wide[len(comments)] if len(below) > 1 and _names_columns(below[0], below[1:]) else comments[-1]
 
@@ -37,6 +40,8 @@ def _names_columns(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
 
 def data_rows(header: Sequence[str], cells: pl.DataFrame) -> pl.DataFrame:
     """The rows that hold anything but the header. A row of totals is refused, since it could pass for a patient."""
+    if cells.height > 1 and cells[1, -1].startswith(FIELD_IDS):
+        cells = cells[2:]
     cells = _without_headers(header, cells)
     # Every kind of space sorts outside ASCII's visible signs.
     first = cells.to_series(0)

@@ -89,22 +89,22 @@ def in_plain_notation(
     )
     unsettled = _unsettled(table, {name: mark for name, mark in shown.items() if name not in plain}, written)
     columns = {place: _Column.of(table.to_series(place)) for place in unsettled}
-    # Where commas part the fields, or nothing does, a comma in a cell has other uses than that of a decimal mark.
-    commas_expected = written.delimiter not in (",", None)
     file_has_points = "point" in shown.values() or any(len(column.point) for column in columns.values())
     file_has_commas = bool(plain) or any(len(column.comma) and not column.may_list_codes for column in columns.values())
     expected = "point" if file_has_points and not file_has_commas else None
     if file_has_commas or (written.delimiter == ";" and not file_has_points):
         expected = "comma"
+    # Where commas part the fields, or nothing does, a comma in a cell has other uses than that of a decimal mark.
+    commas_expected = written.delimiter == ";" or (written.delimiter not in (",", None) and expected == "comma")
     rewritten = []
     for place, column in columns.items():
         name, cells = names[place], table.to_series(place)
         if name in use.labels or ID_NAME.search(name_words(name)):
-            if commas_expected and expected == "comma":
+            if commas_expected:
                 fractions = cells.filter(cells.str.contains(rf"{_BEFORE}\d*,\d+{_AFTER}")).unique()
                 rewritten.append(_rewritten(cells, fractions.clear(), fractions))
             continue
-        if column.may_list_codes and len(column.comma) and not (decimal or expected == "comma"):
+        if column.may_list_codes and len(column.comma) and not ("comma" in (decimal, expected) or commas_expected):
             continue
         point, comma = [column.point], [column.comma]
         for sign, read_as in (".", _point_is(column, decimal, expected)), (",", _comma_is(column, decimal, expected)):

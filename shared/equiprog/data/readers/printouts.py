@@ -5,12 +5,13 @@ import re
 import polars as pl
 
 from equiprog import limits
+from equiprog.data.readers.layout import COMMENT_SIGNS
 from equiprog.data.readers.unpacking import DELIMITERS
 from equiprog.errors import InputError
 
 _PROMPT = rb"(?:SQL>|mysql>|sqlite>|MariaDB \[\S*\]>|\w{1,63}=[#>] )"
 # The last are the further lines of a statement, as SQL*Plus numbers them and as MySQL marks them.
-COMMENT = re.compile(rb'[ \t]*(?:"?#|-- +\w|//|/\*|```|' + _PROMPT + rb")[^\r\n]*[\r\n]+")
+COMMENT = re.compile(rb'[ \t]*(?:"?[#%*]|-- +\w|//|/\*|```|' + _PROMPT + rb")[^\r\n]*[\r\n]+")
 CONTINUED = re.compile(rb"(?:  \d[ *] [A-Za-z ]|    -> )[^\r\n]*[\r\n]+")
 ROW_COUNT = re.compile(
     rb"\((\d{1,12}) [^\d,;|\t\r\n]{3,40}\)|(\d{1,12}) (?:rows?|records?|record\(s\)|row\(s\)) "
@@ -43,7 +44,8 @@ def without_comments(content: bytes) -> bytes:
     alike = any(above and under - above in (0, 1) for above, under in counts)
     if not any(under for _, under in counts):
         alike = len(comment.split()) == len(below.split())
-    return content[last if alike and content[last:start].lstrip(b' \t"').startswith(b"#") else start :]
+    may_be_header = alike and content[last:start].lstrip(b' \t"')[:1].decode() in COMMENT_SIGNS
+    return content[last if may_be_header else start :]
 
 
 def without_footer(content: bytes) -> tuple[bytes, int | None]:
@@ -90,7 +92,13 @@ def without_rules(content: bytes) -> tuple[bytes, str | None]:
     start = first - 1 if as_wide else first
     ruled_lines = is_rule if delimiter == "|" else lines == lines[first]
     lines = lines[start:].filter(~ruled_lines[start:])
-    return _joined(lines.str.replace_all(r"^\s*\||\|\s*$", "") if boxed else lines), delimiter
+    if boxed:
+        lines = lines.str.replace_all(r"^\s*\||\|\s*$", "")
+    if delimiter == "|":
+        # Between bars, a quotation mark is text like any other.
+        quoted = '"' + lines.str.replace_all('"', '""').str.replace_all("|", '"|"', literal=True) + '"'
+        lines = quoted.zip_with(lines.str.contains('"'), lines)
+    return _joined(lines), delimiter
 
 
 def _from_fixed_widths(lines: pl.Series, is_rule: pl.Series, first: int) -> tuple[bytes, str | None]:
