@@ -75,15 +75,15 @@ def power_rows(options: argparse.Namespace) -> Iterator[list[object]]:
 
 def peer_rows(options: argparse.Namespace) -> Iterator[list[object]]:
     """Each starts from a table in memory. Times are CPU seconds on one core."""
-    searched(planted(0, FAULTS["noise"]))
+    warm_up = planted(0, FAULTS["noise"])
+    equiprog.search(warm_up.table, "died", "risk", warm_up.features.columns)
     for name, fault in ({"none": None} | FAULTS).items():
         results: dict[str, list[tuple[float, bool, bool]]] = {"equiprog": []}
-        for cohort in (planted(seed, fault, **LARGE) for seed in seeds(options, 3)):
-            rows = simulated.membership(cohort.features)
-            started = time.process_time()
-            found = searched(cohort, rows)
+        for cohort in (planted(seed, fault, *options.shape) for seed in seeds(options, 3)):
+            table, started = cohort.table, time.process_time()
+            found = equiprog.search(table, "died", "risk", cohort.features.columns)["group"].to_list()
             seconds = time.process_time() - started
-            right = any(overlaps(members, cohort.members) for _, members in found)
+            right = any(overlaps(simulated.members_of(rule, table), cohort.members) for rule in found)
             results["equiprog"].append((seconds, bool(found), right))
             for peer in options.peers:
                 results.setdefault(peer, []).append(run_peer(peer, cohort, options.peers_python))
@@ -174,6 +174,7 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=5000)
     parser.add_argument("--cohorts", type=int, help="for each row, in place of its usual number")
     parser.add_argument("--peers", nargs="*", default=[], choices=["pysubgroup", "pysubgroup-exhaustive", "sliceline"])
+    parser.add_argument("--shape", type=int, nargs=2, default=list(LARGE.values()), help="rows and columns, for peers")
     parser.add_argument("--peers-python", default="python", help="of an environment that has pysubgroup and sliceline")
     arguments = parser.parse_args()
     for header, table_rows in (TABLES[name] for name in arguments.tables):

@@ -38,7 +38,7 @@ def with_sliceline(features: pd.DataFrame, outcome: np.ndarray, risk: np.ndarray
     binned = np.column_stack(
         [pd.factorize(cells, use_na_sentinel=False)[0] for _, cells in features.assign(**cut).items()]
     )
-    finder = Slicefinder(alpha=0.99, k=KEPT, max_l=DEPTH, min_sup=len(features) // 100, verbose=False)
+    finder = Slicefinder(alpha=0.95, k=KEPT, max_l=DEPTH, min_sup=len(features) // 40, verbose=False)
     finder.fit(binned, -np.log(np.where(outcome, risk, 1 - risk)))
     return list(finder.transform(binned).T.astype(bool)) if len(finder.top_slices_) else []
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from equiprog.auditing.audit import audit as audit
+    from equiprog.auditing.search import search as search
     from equiprog.estimators.classifier import DoublePrioritizedClassifier as DoublePrioritizedClassifier
     from equiprog.estimators.sampler import DoublePrioritizedSampler as DoublePrioritizedSampler
     from equiprog.exported.export import export as export
@@ -21,6 +22,7 @@ _HOMES = {
     "export": "equiprog.exported.export",
     "load_model": "equiprog.exported.folder",
     "run_study": "equiprog.pipeline.studies",
+    "search": "equiprog.auditing.search",
 }
 __all__ = list(_HOMES)
 

@@ -1,5 +1,7 @@
 """Cohorts with true risks, but for a planted group whose members are known."""
 
+import operator
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -147,12 +149,24 @@ def membership(table: pl.DataFrame) -> Membership:
     return Membership({}, np.zeros((0, len(table)), np.uint8), FeatureColumns(numbers, levels, values, codes))
 
 
-def searched(cohort: Planted, rows: Membership | None = None) -> list[tuple[FoundRule, Mask]]:
+def searched(cohort: Planted) -> list[tuple[FoundRule, Mask]]:
     """The rules that the search reports, with their members."""
-    rows = rows or membership(cohort.features)
+    rows = membership(cohort.features)
     columns = list(searched_columns(rows, cohort.patient, (), cohort.features.columns, 11))
     scored = ScoredRows(cohort.outcome, cohort.weight, cohort.patient, np.log(cohort.risk / (1 - cohort.risk)))
     return [(rule, rows.members(rule.group)) for rule in search_rules(scored, columns, 0)]
+
+
+def members_of(rule: str, table: pl.DataFrame) -> Mask:
+    """By polars, and so by other code than the product's."""
+    conditions = []
+    for name, sign, value in re.findall(r"(\w+)(>=|<|=)(\S+)", rule):
+        if value == "(missing)":
+            conditions.append(pl.col(name).is_null())
+        else:
+            compare = {">=": operator.ge, "<": operator.lt, "=": operator.eq}[sign]
+            conditions.append(compare(pl.col(name), float(value) if table[name].dtype.is_numeric() else value))
+    return table.select(pl.all_horizontal(conditions).fill_null(False)).to_series().to_numpy()
 
 
 def overlaps(members: Mask, truth: Mask) -> bool:
