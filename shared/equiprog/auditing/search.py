@@ -36,6 +36,7 @@ def search(
     if not len(columns) or not (score and isinstance(score, str)):
         raise InputError("A search needs one `score`, and the `columns` that a rule may read.")
     # No rule depends on the threshold, so none is chosen.
-    options = {"group": f"{score}:{BELOW_ANY_SCORE}", "threshold": 0.5} | options
+    options.setdefault("threshold", 0.5)
+    options.setdefault("group", f"{score}:{BELOW_ANY_SCORE}")
     found = audit(data, outcome, score, search=columns if isinstance(columns, str) else list(columns), **options)
     return found.findings.filter(named=False).select(COLUMNS)
