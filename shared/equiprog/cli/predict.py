@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from equiprog.cli.reading_options import READING_OPTIONS, add_reading_options, reading_keys
+from equiprog.cli.reading_options import READING_OPTIONS, add_files, add_reading_options, read_files, reading_keys
 from equiprog.cli.trust import add_trust
 from equiprog.errors import InputError, advising_options
 
@@ -12,9 +12,7 @@ from equiprog.errors import InputError, advising_options
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="the folder that `export` wrote")
     parser.add_argument("data", type=Path, metavar="DATA", help="new rows, in the format of the study's data")
-    parser.add_argument(
-        "--with", dest="files", action="append", default=[], metavar="KEY=FILE", help="a format's other file"
-    )
+    add_files(parser)
     text = "score the rows even if a whole column lies far outside the training data"
     parser.add_argument("--allow-outside", action="store_true", help=text)
     add_reading_options(parser)
@@ -27,12 +25,7 @@ def run(options: Namespace) -> None:
     from equiprog.exported.predictions_file import check_out, write_predictions
     from equiprog.report.words import counted
 
-    files = {}
-    for text in options.files:
-        key, equals, path = text.partition("=")
-        if not equals:
-            raise InputError(f"`--with {text}` is not of the form KEY=FILE, as in stays=stays.csv.")
-        files[key] = Path(path)
+    files = read_files(options)
     out: Path = options.out
     if out.is_file() and out.resolve() in {path.resolve() for path in (options.data, *files.values())}:
         raise InputError(f"{out} is the data itself. Name a new file in `--out`.")

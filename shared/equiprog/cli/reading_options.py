@@ -1,8 +1,10 @@
 """The options that say how one file was saved, for the commands that have no study file."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import Any
 
+from equiprog.errors import InputError
 from equiprog.spelling import as_typed
 
 CHOICES = {
@@ -27,3 +29,18 @@ def add_reading_options(parser: ArgumentParser) -> None:
 def reading_keys(options: Namespace) -> dict[str, Any]:
     """Those that were given, as keys of a study's `data`."""
     return {name: value for name in (*CHOICES, "value_labels") if (value := getattr(options, name)) is not None}
+
+
+def add_files(parser: ArgumentParser) -> None:
+    text = "a format's other file"
+    parser.add_argument("--with", dest="files", action="append", default=[], metavar="KEY=FILE", help=text)
+
+
+def read_files(options: Namespace) -> dict[str, Path]:
+    files = {}
+    for text in options.files:
+        key, equals, path = text.partition("=")
+        if not equals:
+            raise InputError(f"`--with {text}` is not of the form KEY=FILE, as in stays=stays.csv.")
+        files[key] = Path(path)
+    return files

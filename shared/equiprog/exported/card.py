@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import jinja2
 
-from equiprog.data.groups import EVERYONE
+from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.deployment import allowing_for_training
+from equiprog.evaluation.intervals import Estimate
 from equiprog.exported.formula_text import formula_lines
 from equiprog.exported.model import ModelManifest
 from equiprog.exported.retraining import without_test_rows
@@ -18,6 +19,7 @@ from equiprog.report import words
 from equiprog.terminal import printable
 
 METRICS = ("recall_c1", "precision_c1", "recall_c0", "flag_rate", "roc", "observed_expected")
+COMPARED = (*METRICS, "calibration_slope")
 MARKUP = re.compile(r"[\\`*\[\]|<>&]|(?<!\w)_")
 
 
@@ -45,14 +47,8 @@ def write_card(
     environment.filters |= {"whole": words.whole, "group_name": words.group_name, "figure": _figure}
     study, model = disclosed.study, result.model
     judged = {target: disclosed.judged(manifest.method, target, model) for target in disclosed.targets}
-    corrected = [target for target, _ in manifest.mixture.experts] if manifest.mixture else []
-    corrected += manifest.boosting.groups if manifest.boosting else []
     formulas = [(route.group, route.formula) for route in routes if route.formula]
-    corrected += [term.group for _, formula in formulas for term in formula.terms]
-    # A blind target's model serves everyone, and a group with its own threshold has no model of its own.
-    corrected += [group for route in routes if route.name != ORIGINAL for group in (route.target, route.group)]
-    trained = without_test_rows(disclosed.cohort, study.min_cell)
-    rare = {group for group in (*result.cells, *judged) if trained.is_rare(group, trained.partition(0).training)}
+    rare = _rare(disclosed, [*result.cells, *judged])
     return environment.get_template("card.md").render(
         manifest=manifest,
         asked=disclosed.title(manifest.method),
@@ -63,7 +59,7 @@ def write_card(
         result=result,
         rare=rare,
         original=disclosed.results[model, ORIGINAL, ""].cells,
-        targets=[group for group in dict.fromkeys(corrected) if group != EVERYONE],
+        targets=_corrected(manifest, routes),
         moved=[route.group for route in routes if route.moved],
         recommended=recommended,
         verdicts={target: found.verdict.value for target, found in judged.items() if found and target not in rare},
@@ -74,6 +70,32 @@ def write_card(
         score=manifest.layout.score,
         formula=_Code(formula_lines(formulas, manifest.layout) if formulas else ()),
     )
+
+
+def card_figures(
+    manifest: ModelManifest, disclosed: DisclosedResults, result: DisclosedEvaluation, routes: Sequence[DeployedRoute]
+) -> dict[Group, dict[str, Estimate]]:
+    """Of each group that the card names: those that it states, and the calibration slope."""
+    rare, corrected = _rare(disclosed, list(result.cells)), _corrected(manifest, routes)
+    return {
+        group: {name: found for name in COMPARED if (found := _estimate(cell, name, group in corrected))}
+        for group, cell in result.cells.items()
+        if group not in rare
+    }
+
+
+def _rare(disclosed: DisclosedResults, groups: Sequence[Group]) -> set[Group]:
+    trained = without_test_rows(disclosed.cohort, disclosed.study.min_cell)
+    return {group for group in groups if trained.is_rare(group, trained.partition(0).training)}
+
+
+def _corrected(manifest: ModelManifest, routes: Sequence[DeployedRoute]) -> list[Group]:
+    corrected = [target for target, _ in manifest.mixture.experts] if manifest.mixture else []
+    corrected += manifest.boosting.groups if manifest.boosting else []
+    corrected += [term.group for route in routes if route.formula for term in route.formula.terms]
+    # A blind target's model serves everyone, and a group with its own threshold has no model of its own.
+    corrected += [group for route in routes if route.name != ORIGINAL for group in (route.target, route.group)]
+    return [group for group in dict.fromkeys(corrected) if group != EVERYONE]
 
 
 def _as_text(value: object) -> str:
@@ -88,8 +110,15 @@ def _figure(cell: DisclosedMetrics, metric: str, has_own_model: bool = False) ->
         return words.bounded(bound, words.decimal)
     if metric in cell.hidden:
         return "withheld"
+    if (found := _estimate(cell, metric, has_own_model)) is None:
+        return words.decimal(cell.values[metric])
+    return f"{words.decimal(found.value)} ({words.decimal(found.low)} to {words.decimal(found.high)})"
+
+
+def _estimate(cell: DisclosedMetrics, metric: str, has_own_model: bool) -> Estimate | None:
     value, interval = cell.values[metric], cell.intervals.get(metric)
     if value is None or interval is None:
-        return words.decimal(value)
-    low, high = allowing_for_training(value, *interval, metric != "observed_expected") if has_own_model else interval
-    return f"{words.decimal(value)} ({words.decimal(low)} to {words.decimal(high)})"
+        return None
+    if has_own_model and metric in METRICS:
+        interval = allowing_for_training(value, *interval, metric != "observed_expected")
+    return Estimate(value, *interval)

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.targets import resolve_targets, routing
 from equiprog.data.groups import EVERYONE, ROUTED, Group
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import InputError, NotApplicable, suggestion
 from equiprog.evaluation.fitted import RoutedModel
 from equiprog.evaluation.results import Predictions, score_groups
-from equiprog.exported.card import write_card
+from equiprog.exported.baseline import describe_baseline
+from equiprog.exported.card import card_figures, write_card
 from equiprog.exported.folder import check_writable, save_model
 from equiprog.exported.model import Model
 from equiprog.exported.own_estimator import refuse_patient_rows
@@ -60,7 +62,7 @@ def export(
     >>> [route.name for route in model.manifest.routes]
     ['dp for sex=female at 3 units', 'original']
     """
-    job, written = _finished_job(Path(results)), [targets] if isinstance(targets, str) else targets
+    job, written = finished_job(Path(results)), [targets] if isinstance(targets, str) else targets
     check_writable(Path(out))
     first = next(iter(job.study.models))
     label = first if model is None else model
@@ -96,13 +98,19 @@ def export(
         refuse_patient_rows(exported.manifest.patient_rows)
     corrected = any(route.name != ORIGINAL for route in routes)
     tested = (label, method if corrected else ORIGINAL, ROUTED if corrected and METHODS[method].targeted else "")
-    shown = DisclosedResults(_as_deployed(found, tested, routes), shareable=True)
+    predictions = _deployed_predictions(found.cohort, routes)
+    shown = DisclosedResults(_as_deployed(found, tested, predictions), shareable=True)
+    figures = card_figures(exported.manifest, shown, shown.results[tested], routes)
+    baseline = describe_baseline(found.cohort, predictions, list(figures), job.study.min_cell)
+    baseline = baseline.on_card(figures, found.cohort, retrained=corrected or not job.study.score)
+    exported = replace(exported, manifest=exported.manifest.model_copy(update={"baseline": baseline}))
     card = write_card(exported.manifest, shown, shown.results[tested], routes, job.checksum, recommended)
     save_model(exported, card, Path(out))
     return exported
 
 
-def _finished_job(results: Path) -> ReportJob:
+def finished_job(results: Path) -> ReportJob:
+    """Of a results folder that still holds all that it made."""
     job = ResultsFolder(results).job()
     if not all(map(DirectoryStore(ResultsFolder(results).store).has, [cohort_key(job.cohort), *job.needs])):
         raise InputError(f"{results / PRIVATE} no longer holds the study's store. Run or fetch the study again.")
@@ -135,15 +143,20 @@ def _targets(found: StudyResults, method: str, label: str, written: Sequence[str
     return served
 
 
-def _as_deployed(found: StudyResults, tested: tuple[str, str, str], routes: Sequence[DeployedRoute]) -> StudyResults:
-    """With the `tested` evaluation scored on these routes alone, and on the risks that they state."""
-    cohort, evaluations, common = found.cohort, [*found.evaluations], routes[-1].tested
+def _deployed_predictions(cohort: Cohort, routes: Sequence[DeployedRoute]) -> Predictions:
+    """The study's tests of these routes alone, with the risks that they state."""
+    deployed, common = RoutedModel([(route.group, route.tested) for route in routes]), routes[-1].tested
+    predicted = deployed.predict(np.arange(len(common.row)), cohort.membership.take(common.row))
+    return Predictions(common.row, common.fold, *predicted)
+
+
+def _as_deployed(found: StudyResults, tested: tuple[str, str, str], predictions: Predictions) -> StudyResults:
+    """With the `tested` evaluation scored on these predictions."""
+    evaluations = [*found.evaluations]
     place = [(result.model, result.method, result.target) for result in evaluations].index(tested)
     original = next(result for result in evaluations if (result.model, result.method) == (tested[0], ORIGINAL))
-    deployed = RoutedModel([(route.group, route.tested) for route in routes])
-    predicted = deployed.predict(np.arange(len(common.row)), cohort.membership.take(common.row))
-    groups, predictions = [cell.group for cell in original.metrics], Predictions(common.row, common.fold, *predicted)
-    probability = as_baseline(cohort, original, found.baselines[0])[1]
-    metrics = score_groups(cohort, predictions, groups, probability)
+    groups = [cell.group for cell in original.metrics]
+    probability = as_baseline(found.cohort, original, found.baselines[0])[1]
+    metrics = score_groups(found.cohort, predictions, groups, probability)
     evaluations[place] = evaluations[place].model_copy(update={"metrics": metrics})
     return replace(found, evaluations=evaluations)

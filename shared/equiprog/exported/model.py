@@ -22,6 +22,7 @@ from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError, suggestion
 from equiprog.evaluation.fitted import RoutedModel
+from equiprog.exported.baseline import Baseline
 from equiprog.exported.new_rows import HOW_SAVED, Layout, NewRows, read_frame, read_new
 from equiprog.exported.outside import TrainingRanges
 from equiprog.exported.summaries import InputSummaries
@@ -59,6 +60,7 @@ class ModelManifest(BaseModel, frozen=True):
     mixture: Mixture | None = None  # if there is one it joins all predictors; if not, each route has its own
     boosting: Boosting | None = None  # likewise, for the trees that correct a given score
     summaries: InputSummaries | None = None  # of the training inputs; 0.1.0 kept none
+    baseline: Baseline | None = None  # likewise
     # Of the user's own estimator, for its reader. `load_model` does not take their word.
     types_to_trust: list[str] = []
     patient_rows: list[str] = []  # the attributes that hold some

@@ -151,10 +151,20 @@ def aligned(stays: Stays, channels: tuple[Channel, ...], notes: dict[str, int], 
 
 
 def read_new(
-    path: Path, files: dict[str, Path], settings: CohortSettings, layout: Layout, how_saved: Mapping[str, Any] = {}
+    path: Path,
+    files: dict[str, Path],
+    settings: CohortSettings,
+    layout: Layout,
+    how_saved: Mapping[str, Any] = {},
+    outcomes: bool = False,
 ) -> Reading:
+    """With `outcomes`, it reads those too, and the study's groups."""
     keys = dict(settings.data).keys()
     others = {key: unset for key, unset in OTHER_FILES.items() if key in keys}
+    if outcomes and "outcomes" in keys:
+        if "outcomes" not in files:
+            raise InputError("This format has its outcomes in a file of their own. Add `--with outcomes=FILE`.")
+        others["outcomes"] = ()
     for key in files.keys() - others.keys():
         hint = suggestion(key, others) if others else "Leave it out."
         raise InputError(f"The format {settings.data.format!r} has no file {key!r}. {hint}")
@@ -165,12 +175,13 @@ def read_new(
         given = {key: value for key, value in given.items() if key not in OF_ONE_FILE}
     given |= {key: [value] for key, value in given.items() if key in ("path", *files) and _is_list(settings, key)}
     source = _checked(type(settings.data), given | dict(how_saved))
-    source = source.model_copy(update={key: value for key, value in STUDY_ONLY.items() if key in keys})
+    source = source.model_copy(update={key: value for key, value in STUDY_ONLY.items() if key in keys - files.keys()})
     settings = settings.model_copy(update={"data": source, "features": tuple(layout.columns)})
-    if isinstance(source, SeerAscii | SeerStat):
+    if isinstance(source, SeerAscii | SeerStat) and not outcomes:
         # These readers demand the fields of whatever a study names, and new cases need only what the model reads.
         groups = {name: grouping for name, (grouping, _) in layout.attributes.items()}
-        settings = settings.model_copy(update={"groups": groups, "outcome": Outcome(column=""), "patient": None})
+        unneeded: dict[str, Any] = {"outcome": Outcome(column=""), "patient": None, "drop_rows": {}}
+        settings = settings.model_copy(update={"groups": groups} | unneeded)
     if isinstance(source, Events):
         return events.read(events.gather(source), source, settings, layout.channels)
     return registry.read(registry.gather(source), settings)

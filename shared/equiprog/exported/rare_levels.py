@@ -101,13 +101,21 @@ def off_patients_scores(calibrator: IsotonicCalibrator) -> IsotonicCalibrator:
 
 
 def reading_settings(settings: CohortSettings, layout: Layout) -> CohortSettings:
-    """Without the values and variables that a study lists. Those that new rows need are in the layout."""
+    """Without the variables and series' levels that a study lists. Those that new rows need are in the layout."""
     data = settings.data
     if isinstance(data, Events):
         data = data.model_copy(update={"variables": (), "categorical": ()})
     if isinstance(data, Mimic3Benchmark):
         levels = {level for channel in layout.channels for level in channel.levels}
         data = data.model_copy(update={"rename": {old: new for old, new in data.rename.items() if new in levels}})
-    groups = {name: grouping.model_copy(update={"rename": {}}) for name, grouping in settings.groups.items()}
-    outcome = settings.outcome.model_copy(update={"positive": (), "competing": None})
-    return settings.model_copy(update={"data": data, "drop_rows": {}, "groups": groups, "outcome": outcome})
+    return settings.model_copy(update={"data": data})
+
+
+def common_settings(settings: CohortSettings, cohort: Cohort) -> CohortSettings:
+    """Without the rare labels that a study renames or drops. The outcome's values stay, since the card has them."""
+    groups = {name: _common_groups(cohort, name, grouping)[0] for name, grouping in settings.groups.items()}
+    drop_rows = {}
+    for rule in cohort.manifest.dropped:
+        if values := tuple(value for value in rule.values if value == MISSING or not rule.identifying):
+            drop_rows[rule.column] = values
+    return settings.model_copy(update={"drop_rows": drop_rows, "groups": groups})

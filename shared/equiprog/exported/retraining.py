@@ -23,6 +23,7 @@ from equiprog.exported.model import Model, ModelManifest, Route
 from equiprog.exported.own_estimator import with_common_labels
 from equiprog.exported.rare_levels import (
     common_layout,
+    common_settings,
     off_patients_scores,
     reading_settings,
     refuse_rare_targets,
@@ -116,7 +117,7 @@ class FinalTraining:
         manifest = ModelManifest(
             equiprog=__version__,
             method=method,
-            settings=reading_settings(self._preprocess.settings, layout),
+            settings=reading_settings(common_settings(self._preprocess.settings, self._final), layout),
             layout=layout,
             kinds=list(map(kind_name, predictors)),
             routes=[Route(group=r.group, name=r.name, threshold=r.threshold, formula=r.formula) for r in routes],
