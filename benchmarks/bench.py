@@ -24,6 +24,7 @@ SECTIONS = {
     "Whole studies": "studies",
     "Services": "services",
     "Commands and Python": "commands",
+    "Alerts": "alerts",
     "Samplers": "samplers",
     "Reading": "reading",
 }

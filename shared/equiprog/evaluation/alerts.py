@@ -39,7 +39,8 @@ class Timeline:
     def __init__(self, stay: Integers, at: Floats, event_at: Floats) -> None:
         # One integer orders by both, and leaves room for any snooze between two stays.
         self._span = int(at.max()) + 1
-        key = stay.astype(np.int64) * (2 * self._span) + at.astype(np.int64)
+        key = np.multiply(stay, 2 * self._span, dtype=np.int64)
+        np.add(key, at, key, dtype=np.int64, casting="unsafe")
         self._order: Integers | slice = slice(None) if (key[1:] >= key[:-1]).all() else np.argsort(key)
         self._key, stay = key[self._order], stay[self._order]
         self._ends = np.append(np.flatnonzero(stay[1:] != stay[:-1]), len(stay) - 1)
@@ -50,9 +51,10 @@ class Timeline:
     @cached_property
     def days(self) -> Floats:
         """Under watch, by stay. A score stands until the next one, and the last for the usual interval."""
-        gaps = np.diff(self._key, append=0)
+        gaps = np.empty_like(self._key)
+        np.subtract(self._key[1:], self._key[:-1], gaps[:-1])
         gaps[self._ends] = 0
-        some = gaps[:: 1 + len(gaps) // 1_000_000]
+        some = gaps[:: 1 + len(gaps) // 100_000]
         usual = int(np.median(some[some > 0])) if some.any() else SECONDS
         # So long a gap is time away from the hospital.
         gaps[gaps > max(DAY, 2 * usual)] = usual
@@ -165,11 +167,15 @@ class AlertJudge:
 
     def __init__(self, cohort: Cohort, tested: Predictions, settings: Alerts, label_hours: int) -> None:
         stay, at, event_at = _times(cohort, label_hours)
-        rows = tested.row
-        self._counted = ~(at[rows] >= event_at[rows])
-        rows, fold = rows[self._counted], tested.fold[self._counted]
-        # A holdout tests each stay once in every repeat.
-        self._timeline = Timeline(fold * (stay.max() + np.int64(1)) + stay[rows], at[rows], event_at[rows])
+        rows, fold = tested.row, tested.fold
+        self._counted: Mask | slice = slice(None)
+        # An audit tests each row in order, and has no late ones. That spares copies of its long columns.
+        if cohort.series or cohort.manifest.folds > 1 or len(rows) < len(stay):
+            self._counted = ~(at[rows] >= event_at[rows])
+            rows, fold = rows[self._counted], fold[self._counted]
+            # A holdout tests each stay once in every repeat.
+            stay, at, event_at = fold * (stay.max() + np.int64(1)) + stay[rows], at[rows], event_at[rows]
+        self._timeline = Timeline(stay, at, event_at)
         self._cohort, self._settings = cohort, settings
         self._rows, self._fold = rows[self._timeline.last_rows], fold[self._timeline.last_rows]
 

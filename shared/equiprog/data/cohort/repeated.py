@@ -28,7 +28,7 @@ class ScoreTimes:
     event_at: Floats  # NaN without an event
 
     def __getitem__(self, rows: Mask) -> "ScoreTimes":
-        return ScoreTimes(self.at[rows], self.event_at[rows])
+        return self if rows.all() else ScoreTimes(self.at[rows], self.event_at[rows])
 
     def outcomes(self, alerts: Alerts) -> RowOutcomes:
         """For want of an outcome column, a row has the event if that comes within the window."""
