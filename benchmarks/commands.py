@@ -3,21 +3,25 @@
 import pickle
 import sys
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 import equiprog
 from benchmarks import by_hand
 from benchmarks.harness import PARITY, REPEATS, Context, Cost, Peer, Row, command_cost, cost, fastest, fastest_peer
-from benchmarks.inputs import BRIEF, LONG, SMALL, WIDE
+from benchmarks.inputs import BRIEF, LONG, SMALL, WIDE, Shape
 from tests.helpers.environment import EQUIPROG
 from tests.helpers.scores import fairlearn_frame, simulated_scores
 
-THRESHOLD = 0.3
+THRESHOLD, PATIENTS = 0.3, 100
 BOOTSTRAP_SAMPLES, PEER_BOOTSTRAP_SAMPLES, PEER_ROWS = 1000, 4, 50_000
 UNITS, TARGET = (1, 2, 4), {"code_0": 2}
+
+
+loaded = cache(equiprog.load_model)
 
 
 def script(name: str, *arguments: str | Path) -> Peer:
@@ -57,6 +61,37 @@ def predict_rows(context: Context) -> Iterator[Row]:
             yield Row("`predict`", str(shape), ours, script("polars and a pipeline", "predict", pickled, data, out))
             peer = fastest_peer({"a pipeline": partial(by_hand.risks, pickled, by_hand.read(data))})
             yield Row("`load_model().predict`", str(shape), cost(partial(load_and_predict, model, table)), peer)
+
+
+def predict_each(model: Path, patients: list[dict[str, Any]]) -> None:
+    predict = loaded(model).predict
+    for patient in patients:
+        predict(patient)
+
+
+def one_patient_rows(context: Context) -> Iterator[Row]:
+    """Both sides have their model loaded, and are given each patient as a dict."""
+    import pandas as pd
+
+    folder = context.folder
+    for shape, methods in (SMALL, ["original"]), (Shape(5000, 24, 6).scaled(context), ["original", "crossfit"]):
+        results, table = folder / "results", shape.table()
+        command_cost(EQUIPROG, "run", shape.study(folder, **BRIEF, methods=methods), "--out", results)
+        (pipeline, calibration), patients = by_hand.fit_pipeline(table), table.head(PATIENTS).to_dicts()
+        frames = {
+            "a pipeline, by polars": partial(pl.DataFrame, schema=table.schema),
+            "a pipeline, by pandas": pd.DataFrame,
+        }
+
+        def by_pipeline(frame: Any, steps: Any = (pipeline, calibration), patients: Any = patients) -> None:
+            for patient in patients:
+                steps[1].predict(steps[0].predict_proba(frame([patient]))[:, 1])
+
+        peer = fastest_peer({name: partial(by_pipeline, frame) for name, frame in frames.items()})
+        for method in methods:
+            command_cost(EQUIPROG, "export", results, "--method", method, "--out", folder / method)
+            ours, columns = cost(partial(predict_each, folder / method, patients)), shape.numeric + shape.categorical
+            yield Row("`predict` of a dict", f"{PATIENTS} patients, {columns} columns, `{method}`", ours, peer)
 
 
 def audit_metrics(table: pl.DataFrame) -> pl.DataFrame:
@@ -108,6 +143,7 @@ BENCHMARKS = {
     "help": help_rows,
     "check": check_rows,
     "predict": predict_rows,
+    "one-patient": one_patient_rows,
     "audit": audit_rows,
     "estimators": estimator_rows,
 }

@@ -108,8 +108,16 @@ def test_every_method_format_and_key_is_named_on_its_page(page, names):
     assert set(names) - {token.content for token in inline(ROOT / f"docs/{page}.md", "code_inline")} == set()
 
 
+def save_module(block, folder):
+    """A Python block that starts with a file's name."""
+    if saved := re.match(r"# (\S+\.py)\n", block.content):
+        (folder / saved[1]).write_text(block.content)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")])
 def test_yaml_examples_are_studies(page, tmp_path):
+    for block in blocks(page, "python"):
+        save_module(block, tmp_path)
     for block in blocks(page, "yaml"):
         lacking = "" if "data" in yaml.safe_load(block.content) else yaml.safe_dump(LEAST_STUDY)
         (tmp_path / "study.yaml").write_text(lacking + block.content)
@@ -122,6 +130,8 @@ def shrunk_studies():
 
     def run_shrunk(data, study, out, workers, *others, **options):
         smaller = {key: getattr(SHRUNK, key) for key in ("protocol", "units", "model")}
+        if study.cohort_settings().raw_features:
+            del smaller["model"]
         return run(data, study.model_copy(update=smaller), out, 1, *others, **options)
 
     with pytest.MonkeyPatch.context() as patch:
@@ -157,6 +167,7 @@ def follow(page):
     names = {}
     for block in blocks(page, "sh", "python", "yaml"):
         if block.info == "python":
+            save_module(block, Path())
             exec(compile(block.content, page, "exec"), names)
         elif block.info == "sh":
             for line, words in lines_of(block):
@@ -190,4 +201,4 @@ def test_the_tutorial_leads_from_the_public_file_to_risks(real_data, shrunk_stud
         assert fact in said
         assert fact in page
     header, *rows = Path("risks.csv").read_text().splitlines()
-    assert (header, len(rows)) == ("row,risk,flagged,model", 5)
+    assert (header, len(rows)) == ("row,risk,flagged,model,outside", 5)

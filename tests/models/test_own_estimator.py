@@ -7,6 +7,7 @@ import textwrap
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -19,13 +20,16 @@ from sklearn.svm import LinearSVC
 from equiprog import run_study
 from equiprog.config.study import Study
 from equiprog.errors import InputError
+from equiprog.explain.variables import variable_names
 from equiprog.models.estimator import factories
+from equiprog.models.estimator.explainer import raw_explainer
 from equiprog.models.estimator.weights import weight_keyword
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.workspace import Workspace
 from equiprog.store.directory import DirectoryStore
 from tests.helpers import own_models
 from tests.helpers.own_models import patients
+from tests.helpers.study_reading import build_cohort
 
 STUDY = {"outcome": "died", "groups": ["race", "sex"], "targets": ["race=black"], "protocol": {"folds": 3}}
 STUDY |= {"methods": [], "units": [3], "explain": False}
@@ -116,6 +120,26 @@ def test_methods_run_on_it_or_say_why_not_and_it_is_explained(tmp_path):
     # By age alone, the risk's mean absolute distance from its mean is about 0.16.
     assert by_variable["age"] == pytest.approx(0.16, abs=0.04)
     assert by_variable["noise"] < 0.04
+
+
+class Additive(own_models.Remembering):
+    def predict_proba(self, X):
+        risk = X["age"] / 200 + 0.2 * (X["ward"] == "cardiac") + 0.1 * X["urea"].isna()
+        return np.column_stack([1 - risk, risk])
+
+
+def test_an_additive_models_shap_values_are_its_terms_less_the_backgrounds():
+    table = patients(40)[4:]
+    study = Study.model_validate(STUDY | {"data": "a.csv", "model": Additive()})
+    cohort = build_cohort(pl.from_pandas(table), study.cohort_settings())
+    # With 32 background rows, each explained row is compared with them all.
+    explainer = raw_explainer(Additive(), cohort.inputs(0, np.arange(32)).raw)
+    values = explainer.shap_values(cohort.inputs(0), np.random.default_rng(0))
+    terms = pd.DataFrame(0.0, table.index, variable_names(cohort))
+    terms = terms.assign(
+        age=table["age"] / 200, ward=0.2 * (table["ward"] == "cardiac"), urea=0.1 * table["urea"].isna()
+    )
+    np.testing.assert_allclose(values, terms - terms[:32].mean(), atol=1e-12)
 
 
 def test_a_study_that_weights_its_rows_is_refused_where_fit_takes_no_weights(tmp_path):

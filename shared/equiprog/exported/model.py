@@ -1,6 +1,7 @@
 """A trained model with all that it needs to score new rows."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from equiprog.arrays import Integers
+from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cohort.scores import read_scores
 from equiprog.data.groups import Group
 from equiprog.data.inputs.encoding import Encoder, Scaling
@@ -23,7 +24,8 @@ from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError, suggestion
 from equiprog.evaluation.fitted import RoutedModel
 from equiprog.exported.baseline import Baseline
-from equiprog.exported.new_rows import HOW_SAVED, Layout, NewRows, read_frame, read_new
+from equiprog.exported.new_rows import HOW_SAVED, UNSEEN, Layout, NewRows, read_frame, read_new
+from equiprog.exported.one_patient import PatientReader
 from equiprog.exported.outside import TrainingRanges
 from equiprog.exported.summaries import InputSummaries
 from equiprog.methods.base import ORIGINAL
@@ -71,6 +73,14 @@ class Predicted(NamedTuple):
     notes: list[str]  # on what was not as in training
 
 
+class _Scored(NamedTuple):
+    risk: Floats
+    flagged: Mask
+    route: Integers
+    outside: list[str | None] | None  # none from a folder that has no summaries
+    notes: list[str]
+
+
 @dataclass(frozen=True)
 class Model:
     manifest: ModelManifest
@@ -92,18 +102,22 @@ class Model:
     def predict(self, data: Any, *, allow_outside: bool = False, **files: str | PathLike[str]) -> Any:
         """Each row's risk, flag and model, from a DataFrame or a path. A pandas frame gets one back, with its index.
 
+        A dict is one patient, and gets a dict.
         A whole column that lies far outside the training data is refused, unless `allow_outside`.
         `files` are a format's other paths, such as `stays`. What was not as in training is a warning.
         """
-        if isinstance(data, str | PathLike):
+        result: Any
+        if isinstance(data, Mapping):
+            result, notes = self._predict_one(data)
+        elif isinstance(data, str | PathLike):
             paths = {key: Path(path) for key, path in files.items()}
-            table, notes = self.predict_file(Path(data), paths, allow_outside)
+            result, notes = self.predict_file(Path(data), paths, allow_outside)
         else:
-            reading = read_frame(data, self.manifest.settings, self.manifest.layout, self.data_keys)
-            table, notes = self.predict_rows(reading, allow_outside)
+            table, notes = self.predict_rows(self._read_frame(data), allow_outside)
+            result = table if isinstance(data, pl.DataFrame) else table.to_pandas().set_axis(data.index)
         for note in notes:
             warnings.warn(note, stacklevel=2)
-        return table if isinstance(data, str | PathLike | pl.DataFrame) else table.to_pandas().set_axis(data.index)
+        return result
 
     def predict_file(self, path: Path, files: dict[str, Path], allow_outside: bool = False) -> Predicted:
         try:
@@ -112,52 +126,65 @@ class Model:
         except InputError as error:
             raise InputError(f"{path.name}: {error}") from None
 
+    def predict_rows(self, reading: Reading, allow_outside: bool = False) -> Predicted:
+        new, patient = NewRows.read(reading, self.manifest.layout), self.manifest.settings.patient
+        scores = read_scores(new.rows, new.layout.score) if new.layout.score else None
+        scored = self._scored(new, scores, _patients(new, patient), allow_outside)
+        columns: dict[str, Any] = {"row": new.rows.positions}
+        if patient is not None and patient in reading.table.columns:
+            columns["patient"] = new.rows.text(patient)
+        if new.series and new.series.hourly:
+            columns["hour"] = new.series.hours
+        names = pl.Series([route.name for route in self.manifest.routes]).gather(scored.route)
+        columns |= {"risk": scored.risk, "flagged": scored.flagged, "model": names}
+        if scored.outside is not None:
+            columns["outside"] = pl.Series(scored.outside, dtype=pl.String)
+        return Predicted(pl.DataFrame(columns), scored.notes)
+
+    def _predict_one(self, patient: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        scored = self._scored(*self._patient_reader.read(patient), np.zeros(1, np.int32), allow_outside=True)
+        name = self.manifest.routes[scored.route[0]].name
+        result = {"risk": float(scored.risk[0]), "flagged": bool(scored.flagged[0]), "model": name}
+        return result if scored.outside is None else result | {"outside": scored.outside[0]}, scored.notes
+
+    def _read_frame(self, frame: Any) -> Reading:
+        return read_frame(frame, self.manifest.settings, self.manifest.layout, self.data_keys)
+
+    @cached_property
+    def _patient_reader(self) -> PatientReader:
+        return PatientReader(self.manifest.layout, self.manifest.settings, self._read_frame)
+
     @cached_property
     def _ranges(self) -> TrainingRanges | None:
         summaries = self.manifest.summaries
-        layout = self.manifest.layout
-        # A formula may read nothing but a score.
-        reads_features = layout.numbers or layout.levels or layout.channels
-        return TrainingRanges.of(summaries, layout) if summaries and reads_features else None
+        return TrainingRanges.of(summaries, self.manifest.layout) if summaries else None
 
-    def predict_rows(self, reading: Reading, allow_outside: bool = False) -> Predicted:
-        new, patient = NewRows.read(reading, self.manifest.layout), self.manifest.settings.patient
-        outside = self._ranges and self._ranges.outside(new, _patients(new, patient))
+    def _scored(self, new: NewRows, scores: Floats | None, patients: Integers, allow_outside: bool) -> _Scored:
+        """`scores` are those of the existing model that it repairs, if it does."""
+        outside = self._ranges and self._ranges.outside(new, scores, patients)
         if outside and not allow_outside:
             outside.refuse_columns()
         raw = RawInputs.of(new.layout.raw_columns, new.numbers, new.codes)
         inputs: ModelInputs = self.encoder.encode(new.numbers, new.codes, raw)
         if new.series and self.scaling:
             inputs = Sequences(new.series, self.scaling, inputs.table)
-        score = new.layout.score
-        read = ScoredInputs(read_scores(new.rows, score), inputs) if score else inputs
-        _, risks, flagged = self.fitted.predict(read, new.groups)
+        _, risks, flagged = self.fitted.predict(inputs if scores is None else ScoredInputs(scores, inputs), new.groups)
         # An untouched score must stay so, and a formula must give what its card says.
-        risks = risks if score else risks.clip(LEAST_RISK, MOST_RISK)
-        columns: dict[str, Any] = {"row": new.rows.positions}
-        if patient is not None and patient in reading.table.columns:
-            columns["patient"] = new.rows.text(patient)
-        if new.series and new.series.hourly:
-            columns["hour"] = new.series.hours
-        names = pl.Series([route.name for route in self.manifest.routes]).gather(self.fitted.route(new.groups))
-        columns |= {"risk": risks, "flagged": flagged, "model": names}
-        levels = zip(new.layout.levels, new.codes.T, self.encoder.first_level, strict=True)
-        counts = {
-            f"Rows with a category of {column!r} that training lacked": int(
-                (~self.encoder.seen[first:].take(codes)).sum()
-            )
-            for column, codes, first in levels
-        }
+        risks = risks.clip(LEAST_RISK, MOST_RISK) if scores is None else risks
+        marks, notes = (outside.marks, outside.notes) if outside else (None, [])
+        return _Scored(risks, flagged, self.fitted.route(new.groups), marks, self._notes(new) + notes)
+
+    def _notes(self, new: NewRows) -> list[str]:
+        unseen = zip(
+            new.layout.levels, (~self.encoder.seen[new.codes + self.encoder.first_level]).sum(axis=0), strict=True
+        )
+        ungrouped = zip(new.layout.attributes, (new.groups.codes == UNSEEN).sum(axis=1), strict=True)
+        counts = {f"Rows with a category of {column!r} that training lacked": rows for column, rows in unseen if rows}
+        counts |= {f"Rows in a new group of {name!r}": rows for name, rows in ungrouped if rows}
         min_cell = self.manifest.settings.min_cell
         or_rare = f" A label of under {min_cell} training patients counts as new." if min_cell > 1 else ""
         notes = [f"{what}: {count:,}.{or_rare}" for what, count in (counts | new.unknown).items() if count]
-        notes += [f"{what}: {count:,}." for what, count in new.notes.items() if count]
-        if outside:
-            columns["outside"] = pl.Series(outside.marks, dtype=pl.String)
-            notes += outside.notes
-        elif score:
-            columns["outside"] = pl.Series([None] * len(risks), dtype=pl.String)
-        return Predicted(pl.DataFrame(columns), notes)
+        return notes + [f"{what}: {count:,}." for what, count in new.notes.items() if count]
 
 
 def _patients(new: NewRows, column: str | None) -> Integers:

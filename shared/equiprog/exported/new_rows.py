@@ -67,7 +67,7 @@ class NewRows:
     groups: Membership
     series: Series | None
     notes: dict[str, int]  # what could not be read as in training: how often
-    unknown: dict[str, int]  # likewise, for the groups and the series' levels that the model does not name
+    unknown: dict[str, int]  # likewise, for the series' levels that the model does not name
 
     @classmethod
     def read(cls, reading: Reading, layout: Layout) -> "NewRows":
@@ -93,11 +93,10 @@ class NewRows:
         empty_labels = np.empty(codes.shape, np.bool_)
         for place, column in enumerate(layout.levels):
             empty_labels[:, place] = rows.table.get_column(column).is_null().to_numpy()
-        unknown = {}
+        unknown: dict[str, int] = {}
         group_codes = np.empty((len(layout.attributes), shape[0]), np.int32)
-        for place, (name, (grouping, labels)) in enumerate(layout.attributes.items()):
+        for place, (grouping, labels) in enumerate(layout.attributes.values()):
             group_codes[place] = _groups(rows, grouping, labels)
-            unknown[f"Rows in a new group of {name!r}"] = int((group_codes[place] == UNSEEN).sum())
         features = FeatureColumns(layout.numbers, layout.levels, numbers, codes)
         groups = Membership({name: labels for name, (_, labels) in layout.attributes.items()}, group_codes, features)
         series = reading.series and reading.series.of_rows(rows.positions)

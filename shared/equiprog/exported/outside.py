@@ -61,7 +61,7 @@ class Outside(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingRanges:
-    """The summaries as arrays. The variables are the numbers, the series' channels and then the categories."""
+    """The summaries as arrays. The variables are the numbers, a score in points, the channels and the categories."""
 
     names: list[str]
     usual: Float32Array  # low and high, by number or channel; infinite where there is no range
@@ -70,27 +70,34 @@ class TrainingRanges:
     new_level: Integers  # by category: the code of a level that the model does not name; -1 if many rows had one
     most_gaps: float
     mostly_known: Mask  # by number
+    has_points: bool
 
     @classmethod
     def of(cls, summaries: InputSummaries, layout: Layout) -> "TrainingRanges":
         numbers, channels = [summaries.numbers[name] for name in layout.numbers], [one.name for one in layout.channels]
+        names, mostly_known = [*layout.numbers], np.array([number.missing < 0.5 for number in numbers], np.bool_)
+        if layout.score and summaries.points:
+            names, numbers = [*names, layout.score.column], [*numbers, summaries.points]
         ranges = [*(number.usual for number in numbers), *map(summaries.channels.get, channels)]
-        levels, inputs = layout.levels, len(numbers) + len(layout.levels)
+        levels, inputs = layout.levels, len(layout.numbers) + len(layout.levels)
         return cls(
-            names=[*layout.numbers, *channels, *levels],
+            names=[*names, *channels, *levels],
             usual=_as_arrays([(one.low, one.high) if one else ANYTHING for one in ranges]),
             far=_as_arrays([far_limits(one) if one else ANYTHING for one in ranges]),
             units=_as_arrays([*map(unit_limits, numbers), *[ANYTHING] * len(channels)]),
             new_level=np.array([len(levels[name]) if summaries.levels[name][-1] < 0.25 else -1 for name in levels]),
             # Halfway from what training had to nothing but gaps.
             most_gaps=min(max(inputs - 1, 0), (summaries.most_gaps + inputs) / 2),
-            mostly_known=np.array([number.missing < 0.5 for number in numbers], np.bool_),
+            mostly_known=mostly_known,
+            has_points=len(names) > len(layout.numbers),
         )
 
-    def outside(self, new: NewRows, patient: Integers) -> Outside:
+    def outside(self, new: NewRows, scores: Floats | None, patient: Integers) -> Outside:
         """`patient` numbers each row's patient, since a few patients cannot show that a whole column is wrong."""
+        points = [scores[:, None]] if self.has_points and scores is not None else []
+        means = [_mean_measurements(new.series)] if new.series else []
         # In single precision on both sides, so that a value at the end of its range is inside it.
-        values = np.hstack([new.numbers, _mean_measurements(new.series)] if new.series else [new.numbers], dtype="f4")
+        values = np.hstack([new.numbers, *points, *means], dtype="f4")
         far = np.hstack([_beyond(values, self.far), np.zeros_like(new.empty_labels)])
         known = np.hstack([~np.isnan(values), ~new.empty_labels])
         columns, notes = [], []

@@ -40,12 +40,13 @@ class InputSummaries(BaseModel, frozen=True):
     numbers: dict[str, NumberSummary]
     levels: dict[str, list[float]]  # the share of each level that the model names, and then of all others
     channels: dict[str, UsualRange] = {}  # of the series' numbers
+    points: NumberSummary | None = None  # of a given score that is no probability
     most_gaps: int  # in a row, but for the most extreme patients
 
 
 def summarise(cohort: Cohort, min_cell: int) -> InputSummaries:
     summariser, manifest, encoder = Summariser(cohort, min_cell), cohort.manifest, cohort.encoder(0)
-    levels, gaps = {}, np.isnan(cohort.numbers).sum(axis=1)
+    score, levels, gaps = manifest.score, {}, np.isnan(cohort.numbers).sum(axis=1)
     for (column, names), codes, first in zip(manifest.levels.items(), cohort.codes.T, encoder.first_level, strict=True):
         named = encoder.seen[first : first + len(names)]
         places = np.where(named, named.cumsum() - 1, named.sum())
@@ -57,6 +58,7 @@ def summarise(cohort: Cohort, min_cell: int) -> InputSummaries:
         numbers=dict(zip(manifest.number_names, map(summariser.number, cohort.numbers.T), strict=True)),
         levels=levels,
         channels=summariser.channels(),
+        points=summariser.number(cohort.scores[score.column]) if score and score.points else None,
         most_gaps=int(summariser.top(gaps, cohort.patient) or 0),
     )
 

@@ -54,8 +54,8 @@ class EstimatorSettings(ModelKind):
 
     @property
     def description(self) -> str:
-        origin = f"from `{self.factory}`, " if is_factory(self.factory) else ""
-        return f"The study's own estimator, {self.identified.title} ({origin}{self.identified.libraries})."
+        origin = f"made by {self.factory} with " if is_factory(self.factory) else ""
+        return f"A custom estimator: {self.identified.title} ({origin}{self.identified.libraries})."
 
     @property
     def cost_per_row(self) -> int:
