@@ -4,7 +4,7 @@ The table readers take milliseconds however few the rows. So a plain number and 
 as they are, and what the readers made of any other value is remembered.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -33,7 +33,7 @@ class PatientReader:
             {label: (code, False) for code, label in enumerate(labels) if label != MISSING}
             for labels in layout.levels.values()
         ]
-        self._remembered: dict[Hashable, Any] = {}
+        self._remembered: dict[tuple[Any, ...], Any] = {}
         self._last: NewRows | None = None
 
     def read(self, patient: Mapping[str, Any]) -> tuple[NewRows, Floats | None]:
@@ -104,7 +104,7 @@ class PatientReader:
             return cell
         return self._remembered[_key("score", "", cell)]
 
-    def _group_key(self, name: str, grouping: Grouping, cell: Any) -> Hashable:
+    def _group_key(self, name: str, grouping: Grouping, cell: Any) -> tuple[Any, ...]:
         if grouping.bands and self._is_plain(cell):
             # Numbers are in one band if they lie alike towards each edge, in either precision.
             edges = *grouping.bands, *np.array(grouping.bands, np.float32).tolist()
