@@ -98,6 +98,7 @@ def test_leaving_out_nearly_all_of_a_class_or_a_group_is_never_routine(cohort_of
     unlinked = TABLE.with_columns(sex=np.where(ROW < 170, "F", "M"), died=pl.when(pl.Series(ROW < 170)).then("died"))
     cases = [
         (at_home, {"drop_rows": {"weighed": "no"}}, "56 of the 60 rows with the event", (144, 4)),
+        (TABLE.with_columns(died=pl.when(died=1).then(1)), {"outcome": TIMED}, "blank in 140 of 200", (60, 40)),
         (unlinked, {}, "group 'M' of 'sex', 30 of 30 rows", (170, 60)),
         (TABLE, {"outcome": TIMED | {"horizon": 305}}, "135 of the 140 rows without an event", (65, 60)),
         (TABLE.with_columns(sex=None), {}, "No row with an outcome has a value for 'sex'", (200, 60)),

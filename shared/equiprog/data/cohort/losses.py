@@ -79,6 +79,18 @@ def refuse_untimed(rows: Rows, outcome: Outcome, known: Mask, has_event: Mask, t
         )
 
 
+def refuse_blank_survivors(column: str, known: Mask, has_event: Mask) -> None:
+    """A flag that is set for the dead and hardly ever for anyone else, as after a join with a register of deaths."""
+    blanks, events = np.count_nonzero(~known), np.count_nonzero(has_event)
+    others = np.count_nonzero(known) - events
+    if blanks >= max(FEWEST_OF_GROUP, 5 * others, events / 4) and events >= 3 * others:
+        raise InputError(
+            f"Outcome column {column!r} is blank in {blanks:,} of {len(known):,} rows, and "
+            f"{events / (events + others):.0%} of the others have the event. If a blank means no event, fill it in. "
+            f"{_way_on()}"
+        )
+
+
 def refuse_one_sided_drop(before: Rows, after: Rows, outcome: Outcome, positive: list[str]) -> None:
     """`drop_rows` on other columns than the outcome's, by values that one class nearly always has."""
     status = read_status(before, outcome)

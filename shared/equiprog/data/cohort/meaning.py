@@ -70,6 +70,7 @@ def refuse_misread_rows(rows: Rows, undropped: Rows, settings: CohortSettings, h
             groups = [grouping.column for grouping in settings.groups.values()]
             patient_rows.refuse_split_rows(rows, statuses.known, groups, _predictors(rows, settings))
     if "left-out" not in accepted:
+        losses.refuse_blank_survivors(outcome.status_column, statuses.known, statuses.event)
         if time is not None:
             losses.refuse_untimed(rows, outcome, statuses.known, statuses.event, time)
         # Rows that are dropped for the outcome's own value are dropped on purpose.

@@ -12,6 +12,7 @@ from equiprog.errors import InputError
 # 99, 99.9 and 9990 to 9999; NHANES's 7777 and 5555; the 888 and 666 of registries.
 LARGE_CODE = re.compile(r"9+[5-9]|99+\d|([5-8])\1+|9+\.9+[78]?|([78])\2+\.\2+|9+000?")
 ALL_NINES = re.compile(r"99+(\.9+)?")
+SPIKING = np.array([99, 99.9, 777, 888, 997, 998, 999, 999.9, 7777, 8888, 9997, 9998, 9999, 99999], np.float32)
 MOST_CODES = 9  # at either end of a column
 FEWEST_REPEATS, FEWEST_IN_SPIKE, SPIKE_RATIO = 3, 10, 8
 
@@ -114,14 +115,13 @@ def _digit_codes(values: Floats, counts: Integers) -> int:
 
 
 def _spikes(values: Floats, counts: Integers) -> list[float]:
-    """99 or 999 within the range of a measurement, but far commoner than any value near it."""
+    """Codes within the range of a measurement, but far commoner than any value near it."""
     found: list[float] = []
-    for code in (99, 999, 9999, 99999) if len(values) > 20 else ():
-        low, place, high = values.searchsorted([0.95 * code, code, 1.05 * code])
-        if place < len(values) and values[place] == code:
-            near = np.delete(counts[low:high], place - low).max(initial=0)
-            if counts[place] >= max(FEWEST_IN_SPIKE, SPIKE_RATIO * near):
-                found.append(code)
+    is_code = np.isin(values.astype(np.float32), SPIKING)
+    for place in np.flatnonzero(is_code) if len(values) > 20 else ():
+        near = ~is_code & (np.abs(values - values[place]) <= 0.05 * values[place])
+        if counts[place] >= max(FEWEST_IN_SPIKE, SPIKE_RATIO * counts[near].max(initial=0)):
+            found.append(values[place])
     return found
 
 
