@@ -156,7 +156,9 @@ def users_files(tmp_path_factory, shrunk_studies):
     patients.write_csv(folder / "patients.csv")
     patients.write_excel(folder / "patients.xlsx")
     patients.drop("died").head(20).write_csv(folder / "new_patients.csv")
-    patients.rename({"patient_id": "mrn"}).with_columns(risk=random.random(600), months=random.integers(1, 200, 600)).write_csv(folder / "scores.csv")
+    patients.rename({"patient_id": "mrn"}).with_columns(
+        risk=random.random(600), months=random.integers(1, 200, 600)
+    ).write_csv(folder / "scores.csv")
     ward_scores(0, 300).write_csv(folder / "hourly.csv")
     (folder / "study.yaml").write_text(yaml.safe_dump(LEAST_STUDY | {"explain": False}))
     results = studies.run_study(folder / "study.yaml", folder / "results").folder

@@ -37,11 +37,11 @@ def parquet(rows, columns):
     return file.getvalue()
 
 
-def long_texts():
+def long_texts(as_category):
     """One text of 100 kB, stored once for 100,000 rows."""
     file = io.BytesIO()
     texts = pa.DictionaryArray.from_arrays([0] * 100_000, [" x" * 50_000])
-    pq.write_table(pa.table({"died": texts}), file, store_schema=False, write_statistics=False)
+    pq.write_table(pa.table({"died": texts}), file, store_schema=as_category, write_statistics=False)
     return file.getvalue()
 
 
@@ -75,7 +75,8 @@ CASES = {
     "xz rows": (limits.ROWS, "a.csv.xz", lambda: lzma.compress(b"F,1\n" * (1 << 20), preset=0) * 800, ""),
     "zip rows": (limits.ROWS, "a.zip", lambda: zipped({"a.csv": b"\n" * (limits.ROWS.most + 2)}), ""),
     "Parquet cells": (limits.FILE_BYTES, "a.parquet", lambda: parquet(limits.ROWS.most, 40), ""),
-    "Parquet text": (limits.FILE_BYTES, "a.parquet", long_texts, ""),
+    "Parquet text": (limits.FILE_BYTES, "a.parquet", lambda: long_texts(False), ""),
+    "Parquet category": (limits.FILE_BYTES, "a.parquet", lambda: long_texts(True), ""),
     "unpacked workbook": (limits.FILE_BYTES, "a.xlsx", large_zip, ""),
     "text rows": (limits.ROWS, "a.csv", lambda: b"a\n" + b"1\n" * (limits.ROWS.most + 1), ""),
     "Parquet rows": (limits.ROWS, "a.parquet", lambda: parquet(limits.ROWS.most + 1, 1), ""),

@@ -33,8 +33,9 @@ def read_columnar(content: bytes, name: str, use: ColumnUse) -> pl.DataFrame:
         # They stay as empty columns, since `exclude` may name them.
         table = scan.with_columns(pl.lit(None, pl.String).alias(column) for column in nested).collect()
         # So far the cells of text share their letters, which trimming would copy.
-        text = (selectors.string() | selectors.categorical() | selectors.enum()).as_expr().cast(pl.String)
-        letters = table.select(text.str.len_bytes().cast(pl.Int64).sum())
+        categories = (selectors.categorical() | selectors.enum()).as_expr()
+        lengths = selectors.string().as_expr().str.len_bytes(), categories.cat.len_bytes()
+        letters = table.select(length.cast(pl.Int64).sum() for length in lengths)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError):
         raise InputError(f"It is not a whole {name} file. Export it again.") from None
     limits.FILE_BYTES.require(sum(column.item() for column in letters), "Unpacked, it")
