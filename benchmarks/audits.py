@@ -4,7 +4,7 @@ import argparse
 import json
 import subprocess
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,17 +13,22 @@ import polars as pl
 
 import equiprog
 from benchmarks.harness import print_table
-from equiprog.auditing.audit import Audit
+from equiprog.auditing.settings import AuditSettings
 from equiprog.config.study import Study
 from equiprog.data.cohort.build import cohort_from
 from equiprog.data.readers.reading import Reading
 from equiprog.errors import InputError
-from equiprog.evaluation.alerts import ALERT_METRICS
+from equiprog.evaluation.alerts import ALERT_METRICS, AlertJudge
+from equiprog.evaluation.findings import Finding
+from equiprog.evaluation.metrics import Confusion, all_metrics
+from equiprog.evaluation.results import Evaluation, GroupMetrics, score_groups
+from equiprog.results import StudyResults
 from tests.helpers import repeated_scores as repeated
 from tests.helpers import simulated_samples as simulated
 
 Table = Iterator[list[object]]
-OPTIONS = {"score": "risk", "group": ["race", "sex"], "threshold": simulated.THRESHOLD, "min_cell": 0, "search": False}
+Judged = tuple[list[GroupMetrics], Sequence[Finding]]
+OPTIONS = {"score": "risk", "group": "race", "threshold": simulated.THRESHOLD, "min_cell": 0, "search": False}
 audit = partial(equiprog.audit, **OPTIONS)
 COVERED = "observed_expected", "recall_c1", "recall_c0", "roc", "net_benefit"
 BLANKS: dict[str, Callable[[int], pl.DataFrame]] = {
@@ -47,22 +52,40 @@ print(json.dumps([str(file), found[found.model == "cancerpredmarker"].net_benefi
 """
 
 
-def _coverage(audits: Iterator[Audit], truth: dict[str, float], small: str) -> list[object]:
+def judged(table: pl.DataFrame, outcome: str | None = None, **options: object) -> Judged:
+    """An audit's metrics and findings, without its reader and its chance disparity, which would double the time."""
+    study = AuditSettings.of(outcome=outcome, **OPTIONS | options).study(Path("scores.csv"))
+    cohort = cohort_from(Reading(table), study.cohort_settings())
+    tested, given = study.given_scores["audited"].evaluate(cohort, "audited", study.threshold)
+    metrics = score_groups(cohort, tested, cohort.audited_groups(()), given.threshold_probability)
+    evaluation, stays = Evaluation(method="audited", target="", given=given, metrics=metrics), {}
+    if cohort.manifest.hourly:
+        stays["audited"] = AlertJudge(cohort, tested, study.alerts, 0).stays(tested.flagged)
+        evaluation = stays["audited"].added_to(evaluation)
+    results = StudyResults(study, cohort, (), [evaluation], baselines=[tested], stays=stays)
+    return evaluation.metrics, results.findings["audited"].found
+
+
+def _coverage(audits: Iterator[Judged], truth: dict[str, float], small: str, kind: str = "") -> list[object]:
     """The runs; the share that cover each truth, in everyone and then in one group; and that name a group."""
     counts, runs = Counter[object](), 0
-    for found in audits:
+    for metrics, findings in audits:
         runs += 1
-        for group, cell in found.private.original.items():
+        for cell in metrics:
             for name, (low, high) in (cell.alerts or cell).intervals.items():
-                counts[group.label, name] += low <= truth.get(name, np.nan) <= high
-        counts["named"] += any(finding.group.conditions for finding in found.private.findings.found)
+                counts[cell.group.label, name] += low <= truth.get(name, np.nan) <= high
+        counts["named"] += any(finding.group.conditions and kind in ("", finding.kind) for finding in findings)
     shares = (f"{counts['all', name] / runs:.1%} / {counts[small, name] / runs:.1%}" for name in truth)
     return [runs, *shares, f"{counts['named'] / runs:.1%}"]
 
 
 def _truth() -> dict[str, float]:
-    whole = audit(simulated.population(np.random.default_rng(0), 1_000_000), "died", group="sex").metrics
-    values = dict(whole.filter(group="all").select("metric", "value").rows()) | {"observed_expected": 1}
+    died, risk = (
+        column.to_numpy() for column in simulated.population(np.random.default_rng(0), 2_000_000)["died", "risk"]
+    )
+    flagged, weight = risk >= simulated.THRESHOLD, np.ones(len(risk))
+    values = all_metrics(died == 1, risk, flagged, weight) | {"observed_expected": 1}
+    values |= Confusion.of(died == 1, flagged, weight).metrics(simulated.THRESHOLD)
     return {name: values[name] for name in COVERED}
 
 
@@ -70,14 +93,14 @@ def censored_rows(seeds: range) -> Table:
     truth = _truth()
     for name, shape in simulated.CENSORED.items():
         used = seeds[: len(seeds) // 4] if shape.get("rows", 0) > 10_000 else seeds
-        audits = (audit(simulated.followed(seed, **shape), **simulated.FOLLOW_UP) for seed in used)
+        audits = (judged(simulated.followed(seed, **shape), **simulated.FOLLOW_UP) for seed in used)
         yield [name, *_coverage(audits, truth, "b")]
 
 
 def survey_rows(seeds: range) -> Table:
     truth = _truth()
     for name, shape in simulated.SURVEYS.items():
-        audits = (audit(simulated.surveyed(seed, **shape), "died", weight="weight") for seed in seeds)
+        audits = (judged(simulated.surveyed(seed, **shape), "died", weight="weight") for seed in seeds)
         yield [name, *_coverage(audits, truth, "b")]
 
 
@@ -97,13 +120,13 @@ def blank_rows(seeds: range) -> Table:
 
 
 def alert_rows(seeds: range) -> Table:
-    alerts = partial(audit, **repeated.COLUMNS, group="ward", threshold=0.15, window=12, snooze=6)
+    alerts = partial(judged, **repeated.COLUMNS, group="ward", threshold=0.15, window=12, snooze=6)
     truth = repeated.vectorised_alerts(repeated.ward_scores(0, 600_000, hours=16).to_pandas(), "ward", 0.15, 12, 6)[
         "all"
     ]
     for name, blind_share in ("No ward differs", 0), ("Ward B's score is blind to half its events", 0.5):
         audits = (alerts(repeated.ward_scores(seed, 2000, blind_share, hours=16)) for seed in seeds)
-        runs, *covered, named = _coverage(audits, truth, "C")
+        runs, *covered, named = _coverage(audits, truth, "C", "sensitivity" if blind_share else "")
         yield [name, runs, *([""] * len(covered) if blind_share else covered), named]
 
 
@@ -129,7 +152,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"of: {', '.join(TABLES)} (default: all)")
     parser.add_argument("--first-seed", type=int, default=70_000)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--dcurves", type=Path, metavar="PYTHON", help="compare with dcurves, which this Python has")
     options = parser.parse_args()
     if options.dcurves:
