@@ -24,7 +24,7 @@ def disclose_sites(raw: SiteResults, everyone: DisclosedMetrics, rounding: Round
     if not rounding.min_cell:
         return DisclosedSites(raw.method, list(map(DisclosedMetrics.exact, raw.cells)), raw.pooled)
     # A label that few patients have may be a mistyped cell, and tell of them.
-    named = [cell for cell in raw.cells if not rounding.is_small(cell.patients.events + cell.patients.non_events)]
+    named = [cell for cell in raw.cells if not rounding.is_small(max(cell.patients[:2]))]
     cells = [DisclosedMetrics.rounded(cell, rounding, everyone, probability=None, folds=1) for cell in named]
     pooled = {name: _rounded(pooled) for name, pooled in raw.pooled.items() if name not in everyone.hidden}
     return DisclosedSites(raw.method, cells, pooled)

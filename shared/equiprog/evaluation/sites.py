@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from equiprog.store.artifacts import Manifest
 
 SITE = "site"
 FEWEST_SITES = 3  # for a prediction interval
+PLAUSIBLE_VALUES = 50  # of the between-site variance
 
 Scale = tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]
 LOGIT: Scale = logit, expit
@@ -44,7 +46,7 @@ class SiteResults(Manifest):
     method: str
     cells: list[GroupMetrics] = []  # none where the method is not applicable
 
-    @property
+    @cached_property
     def pooled(self) -> dict[str, Pooled]:
         """Smaller sites are left out: their standard errors depend on their luck, which would bias the mean."""
         large = [cell for cell in self.cells if min(cell.patients[:2]) >= FEWEST_PATIENTS]
@@ -65,23 +67,39 @@ def score_sites(cohort: Cohort, predictions: Predictions, threshold_probability:
 
 
 def pool(estimates: Sequence[Estimate], scale: Scale) -> Pooled:
-    """Paule and Mandel's between-site variance. The mean's interval takes Student's t, since sites are few."""
-    from scipy.optimize import brentq  # slow to import
-    from scipy.special import stdtrit
+    """Paule and Mandel's between-site variance. The mean's interval takes Student's t, since sites are few.
 
-    (values, variances), count = _on_scale(estimates, scale), len(estimates)
+    That variance is often estimated as 0 where it is not. So the prediction interval averages over its likely values.
+    """
+    from scipy.optimize import brentq  # slow to import
+    from scipy.special import chdtri, ndtr, stdtrit
+
+    (values, variances), degrees = _on_scale(estimates, scale), len(estimates) - 1
+    between, mean, variance = _fit(values, variances, degrees)
+    margin = stdtrit(degrees, 1 - ALPHA / 2) * math.sqrt(variance)
+    plausible = chdtri(degrees, (np.arange(PLAUSIBLE_VALUES) + 0.5) / PLAUSIBLE_VALUES)
+    betweens, means, errors = np.array([_fit(values, variances, statistic) for statistic in plausible]).T
+    spreads = np.sqrt(betweens + errors)
+    bracket = (means - 3 * spreads).min(), (means + 3 * spreads).max()
+    ends = [
+        brentq(lambda end, share: ndtr((end - means) / spreads).mean() - share, *bracket, args=(share,))
+        for share in (ALPHA / 2, 1 - ALPHA / 2)
+    ]
+    value, low, high, least, most = scale[1](np.array([mean, mean - margin, mean + margin, *ends])).tolist()
+    return Pooled(Estimate(value, low, high), math.sqrt(between), (least, most), len(estimates))
+
+
+def _fit(values: Floats, variances: Floats, statistic: float) -> tuple[float, float, float]:
+    """The between-site variance at which Cochran's Q is this `statistic`; then the mean, and its variance."""
+    from scipy.optimize import brentq
 
     def excess(between: float) -> float:
         weights = 1 / (variances + between)
-        return float(weights @ (values - np.average(values, weights=weights)) ** 2) - (count - 1)
+        return float(weights @ (values - weights @ values / weights.sum()) ** 2) - statistic
 
-    between = brentq(excess, 0, 2 * values.var(ddof=1)) if excess(0) > 0 else 0
+    between = brentq(excess, 0, 2 * len(values) * values.var() / statistic) if excess(0) > 0 else 0
     weights = 1 / (variances + between)
-    mean, variance = np.average(values, weights=weights), 1 / weights.sum()
-    margin = stdtrit(count - 1, 1 - ALPHA / 2) * math.sqrt(variance)
-    reach = stdtrit(count - 2, 1 - ALPHA / 2) * math.sqrt(between + variance)
-    value, low, high, least, most = scale[1](mean + np.array([0, -margin, margin, -reach, reach])).tolist()
-    return Pooled(Estimate(value, low, high), math.sqrt(between), (least, most), count)
+    return between, float(weights @ values / weights.sum()), float(1 / weights.sum())
 
 
 def _on_scale(estimates: Sequence[Estimate], scale: Scale) -> tuple[Floats, Floats]:
