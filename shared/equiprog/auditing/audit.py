@@ -1,7 +1,7 @@
 """An audit: a study with given scores and no methods, run in memory."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -20,7 +20,9 @@ from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.stages.preprocess import read_cohort
 from equiprog.pipeline.stages.report import gather, load_results
 from equiprog.pipeline.workspace import MemoryWorkspace, Workspace
-from equiprog.report import finding_words, tables
+from equiprog.report import sections, tables
+from equiprog.report.drawing import Chart
+from equiprog.report.notebook import Displayed
 from equiprog.report.render import page, render_files
 from equiprog.report.summary import summary_lines
 from equiprog.results import StudyResults
@@ -28,13 +30,13 @@ from equiprog.results import StudyResults
 Values: TypeAlias = str | float | Sequence[str | float]
 
 
-@dataclass(frozen=True)
-class Audit:
+@dataclass(frozen=True, repr=False)
+class Audit(Displayed):
     """Its tables withhold nothing, like those in a results folder's `private/`."""
 
     settings: AuditSettings
     job: ReportJob
-    workspace: Workspace = field(repr=False)
+    workspace: Workspace
 
     @cached_property
     def _results(self) -> StudyResults:
@@ -54,7 +56,7 @@ class Audit:
 
     @property
     def findings(self) -> pl.DataFrame:
-        return finding_words.frame(self.private)
+        return tables.findings(self.private)
 
     @property
     def disparity(self) -> pl.DataFrame:
@@ -65,9 +67,24 @@ class Audit:
         return tables.comparisons(self.private)
 
     @property
+    def thresholds(self) -> pl.DataFrame:
+        return tables.thresholds(self.private)
+
+    @property
+    def alerts(self) -> pl.DataFrame:
+        """By patient; empty unless the scores are repeated in time."""
+        return tables.alerts(self.private)
+
+    @property
     def summary(self) -> list[str]:
         """It can be shared."""
         return summary_lines(self.shareable)
+
+    def _summary_lines(self) -> list[str]:
+        return self.summary
+
+    def _charts(self) -> list[Chart]:
+        return list(sections.charts(self.shareable))
 
     def report(self, private: bool = False) -> str:
         """The page, as HTML."""

@@ -1,6 +1,5 @@
 """The paper's analyses. Their figures start from those that may be shown, and their conclusions from the exact ones."""
 
-import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedImportance, DisclosedResults
 from equiprog.evaluation.curves import calibration_band, decision_band
 from equiprog.evaluation.disparity import DISPARITY_METRICS, Disparity, chance_ratios, relative_disparity
-from equiprog.evaluation.intervals import Estimate, Z
+from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.results import mean_of_defined
 from equiprog.explain.variables import WHOLE_COHORT
 
@@ -85,8 +84,7 @@ def _is_key_case(exact: DisclosedResults, target: Group, targets: list[Group]) -
 
 def curve_bands(cell: DisclosedMetrics) -> tuple[list[Estimate], list[Estimate]]:
     """Of its calibration curve and its decision curve. Weights and repeats widen them as they do the flag rate's."""
-    rate, (low, high) = cell.values["flag_rate"], cell.intervals.get("flag_rate", (0, 0))
-    patients = rate * (1 - rate) * (2 * Z / (high - low)) ** 2 if rate and rate < 1 and high > low else math.inf
+    patients = cell.independent("flag_rate")
     return calibration_band(cell.bands, patients), decision_band(cell.bands, patients)
 
 

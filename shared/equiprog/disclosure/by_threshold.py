@@ -12,6 +12,7 @@ from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.flags import Side, bound, rounded_side
 from equiprog.disclosure.rounding import Rounding
 from equiprog.evaluation.by_threshold import ThresholdCounts
+from equiprog.evaluation.intervals import wilson
 from equiprog.evaluation.metrics import Confusion
 from equiprog.evaluation.results import Evaluation, GroupMetrics
 
@@ -60,4 +61,10 @@ def _cell(
     metrics = table.metrics(risk)
     hidden = frozenset(name for name in THRESHOLD_METRICS if math.isnan(metrics[name] or 0))
     values = {name: None if name in hidden else metrics[name] for name in THRESHOLD_METRICS}
-    return DisclosedMetrics(raw.group, values, hidden, shown.events, shown.non_events, bounds=bounds)
+    intervals = {}
+    for name, size in ("recall_c1", shown.events), ("recall_c0", shown.non_events):
+        if size and (rate := values[name]) is not None:
+            intervals[name] = wilson(rate, min(size, shown.independent(name)))[1:]
+    return DisclosedMetrics(
+        raw.group, values, hidden, shown.events, shown.non_events, intervals=intervals, bounds=bounds
+    )

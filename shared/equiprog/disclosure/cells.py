@@ -11,7 +11,7 @@ from equiprog.disclosure.rounding import Rounding
 from equiprog.evaluation.curves import Band, calibration_curve, decision_curve, merged
 from equiprog.evaluation.differences import LOSSES
 from equiprog.evaluation.disparity import FEWEST_EVENTS
-from equiprog.evaluation.intervals import Estimate
+from equiprog.evaluation.intervals import Estimate, Z
 from equiprog.evaluation.metrics import OF_RISKS
 from equiprog.evaluation.results import GroupMetrics
 
@@ -122,6 +122,11 @@ class DisclosedMetrics:
     def curves(self) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
         """The points of its calibration curve, and of its decision curve."""
         return calibration_curve(self.bands), decision_curve(self.bands)
+
+    def independent(self, name: str) -> float:
+        """How many independent patients would give this rate its interval. Infinite where that cannot be told."""
+        rate, (low, high) = self.values[name], self.intervals.get(name, (0, 0))
+        return rate * (1 - rate) * (2 * Z / (high - low)) ** 2 if rate and rate < 1 and high > low else math.inf
 
     def earned(self, name: str, estimate: Sequence[float]) -> Estimate:
         """A figure of the risks, with the digits that the group's size earns."""

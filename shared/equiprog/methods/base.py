@@ -135,9 +135,21 @@ class Complexity(IntEnum):
     ENSEMBLE_WITH_THRESHOLDS = 6
 
 
+# What a method of each complexity does, as a physician would be told.
+GISTS = {
+    Complexity.THRESHOLDS: "changes only the threshold, and only for some groups",
+    Complexity.CALIBRATIONS: "corrects the risks and the threshold for some groups",
+    Complexity.ONE_MODEL: "is the same model, trained again on rebalanced data",
+    Complexity.MODEL_FOR_EACH_TARGET: "trains a separate model for a group, with more weight on that group's outcomes",
+    Complexity.ENSEMBLE: "averages the model with a second kind of model, and adjusts the risks by group",
+    Complexity.ENSEMBLE_WITH_THRESHOLDS: "averages two kinds of model, with a lower threshold for some groups",
+}
+
+
 class Method(ABC):
     title: str
     description: str  # one sentence, for the report and the model card
+    spelt_out = ""  # its title, if that is an abbreviation
     targeted = False  # it has a result for each target; other methods have one for everyone
     adjusts_groups = False  # its one model adjusts to each target and each large group, and is judged on them all
     post_processes = False  # it keeps the original's scores, so `decision_for` is tested on every group
@@ -165,6 +177,13 @@ class Method(ABC):
         if score and not score.points and score.column in cohort.manifest.flag_columns:
             return "it needs a score, and the column only says who was flagged"
         return "it repairs an existing `score`, and the study has none" if self.needs_score and not score else ""
+
+    @property
+    def gist(self) -> str:
+        """What it does in plain words, to follow its title. A repair's description is that already."""
+        if self.needs_score:
+            return self.description[0].lower() + self.description[1:].rstrip(".")
+        return GISTS[self.complexity]
 
     @abstractmethod
     def plan(self, fold: Fold, request: Request, options: TrainingOptions) -> FoldPlan:

@@ -8,6 +8,7 @@ from equiprog.methods.correction import Correction, Task
 
 class DoublePrioritized(Correction):
     title = "DP"
+    spelt_out = "Double Prioritized correction"
     description = "Adds copies of the target's events to the training rows."
     featured = explained = True
     targeted = True

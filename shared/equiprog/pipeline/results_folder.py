@@ -29,6 +29,7 @@ class ResultsFolder:
         self._lock = filelock.FileLock(self._private / ".lock", blocking=False)
         self.store = allowing_long_names(self._private / "store")
         self._staging = self.store / "staging"
+        self._listing = self._staging / "files"
 
     def __enter__(self) -> Self:
         try:
@@ -120,16 +121,18 @@ class ResultsFolder:
 
     def _written(self) -> list[str]:
         """The files of the last run, the shareable ones first."""
-        if listed := self._record().get("files"):
+        if listed := self._record().get("files") or self._half_published():
             known = [name for name in listed if name in FILE_NAMES or FIGURE_FILE.fullmatch(str(name))]
             return sorted(known, key=lambda name: name.startswith(f"{PRIVATE}/"))
-        # 0.1.0 listed none, and a run may have been killed. But every shareable file has a namesake in `private/`.
+        # 0.1.0 listed none, and its run may have been killed. But every shareable file has a namesake in `private/`.
         written = [name for name in FILE_NAMES if (self._private / Path(name).name).exists()]
         if not written and self._has_our_record():
             return [name for name in FILE_NAMES if Path(name).name != "comparisons.csv"]  # which no study has
-        drawn = [f"{FIGURES}/{path.name}" for path in (self._private / FIGURES).glob("*")]
-        figures = [name for name in drawn if FIGURE_FILE.fullmatch(name)]
-        return [*figures, *written, *(f"{PRIVATE}/{name}" for name in figures)]
+        return written
+
+    def _half_published(self) -> list[str]:
+        """The old and the new files of a run that was killed while it replaced the one with the other."""
+        return self._listing.read_text(encoding="utf-8").splitlines() if self._listing.is_file() else []
 
     def publish(self, files: dict[str, bytes], record: bytes) -> None:
         """Old files all go before a new one comes, and `run.json` goes first and comes last.
@@ -145,6 +148,8 @@ class ResultsFolder:
         drafts = {name: self._staging / str(position) for position, name in enumerate([*new, RECORD])}
         for name, draft in drafts.items():
             draft.write_bytes(contents[name])
+        self._listing.with_suffix(".new").write_text("\n".join([*old, *new]), encoding="utf-8")
+        self._listing.with_suffix(".new").replace(self._listing)
         for name in (RECORD, *old):
             (self._path / name).unlink(missing_ok=True)
         for name, draft in drafts.items():
@@ -157,4 +162,7 @@ class ResultsFolder:
 
 def print_summary(summary: list[str], out: Path) -> None:
     shareable, private = out / "report.html", out / PRIVATE / "report.html"
-    print(*summary, "", f"Report to share: {shareable}", f"Private report, with small groups: {private}", sep="\n")
+    brief = [f"One page for the committee: {out / 'brief.html'}"] if (out / "brief.html").exists() else []
+    print(
+        *summary, "", f"Report to share: {shareable}", *brief, f"Private report, with small groups: {private}", sep="\n"
+    )

@@ -16,11 +16,16 @@ from equiprog.data.readers.registry import gather
 from equiprog.errors import InputError
 from equiprog.pipeline.devices import Choice
 from equiprog.pipeline.local import run_on
-from equiprog.report.files import FRAMES, PRIVATE
+from equiprog.pipeline.results_folder import ResultsFolder
+from equiprog.pipeline.workspace import Workspace
+from equiprog.report.drawing import Chart
+from equiprog.report.files import FIGURES, FRAMES, PRIVATE
+from equiprog.report.notebook import Displayed
+from equiprog.store.directory import DirectoryStore
 
 
-@dataclass(frozen=True)
-class StudyOutput:
+@dataclass(frozen=True, repr=False)
+class StudyOutput(Displayed):
     """A finished study, as `run_study` returns it.
 
     Attributes
@@ -29,8 +34,10 @@ class StudyOutput:
         The results folder, which `export` takes.
     summary : list of str
         The report's summary, which can be shared.
-    metrics, findings, verdicts, predictions : polars.DataFrame
+    metrics, findings, verdicts, thresholds, alerts, predictions : polars.DataFrame
         The tables of the folder's `private/`, so with small cells shown. Labels are as in the data.
+    figures : dict of matplotlib.figure.Figure
+        The shareable charts, drawn anew, by the names of their files.
 
     Examples
     --------
@@ -62,6 +69,27 @@ class StudyOutput:
     @property
     def predictions(self) -> pl.DataFrame:
         return self._read(f"{PRIVATE}/predictions.parquet")
+
+    @property
+    def thresholds(self) -> pl.DataFrame:
+        return self._read(FRAMES["thresholds"])
+
+    @property
+    def alerts(self) -> pl.DataFrame:
+        return self._read(FRAMES["alerts"])
+
+    def _summary_lines(self) -> list[str]:
+        return self.summary
+
+    def _main_chart(self) -> bytes:
+        path = self.folder / FIGURES / "groups.svg"
+        return path.read_bytes() if path.is_file() else b""
+
+    def _charts(self) -> list[Chart]:
+        from equiprog.pipeline.stages.report import shareable_charts  # brings the compiled kernels
+
+        with ResultsFolder(self.folder).reading() as folder:
+            return shareable_charts(folder.job(), Workspace(DirectoryStore(folder.store)))
 
     def _read(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(self.folder / name, glob=False)

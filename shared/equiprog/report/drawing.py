@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 INK, GREY, RULE = "#1c2630", "#5a6570", "#dfe4e8"
 BLUE, ORANGE, GREEN, PURPLE = "#0b5c8a", "#b4500f", "#1d7a5f", "#7b4f9d"
 FONT, FONT_SIZE = "DejaVu Sans", 9  # Matplotlib brings this font, so every machine lays a chart out alike
+SVG_FONT = f"font-family: '{FONT}', 'Verdana', sans-serif".encode()
 # Inches: half of the page, and all of it.
 NARROW, WIDE = 5.4, 9.6
-PNG_PIXELS, MOST_PIXELS = 1800, 20_000  # across, and down
+PNG_PIXELS, MOST_PIXELS = 1620, 20_000  # across, and down
 STYLE = {
     "font.family": [FONT, "sans-serif"],
     "font.sans-serif": ["Verdana", FONT],
@@ -61,6 +62,11 @@ class Chart:
     plot: Callable[..., None]
     data: tuple[Any, ...]
 
+    @property
+    def stem(self) -> str:
+        """Its name without the number of a sequel: "calibration" of "calibration-2"."""
+        return re.sub(r"-\d+$", "", self.name)
+
     def figure(self) -> "Figure":
         """A new one, for the caller to change or save."""
         with _styled(self.name):
@@ -78,8 +84,8 @@ class Chart:
         file = io.BytesIO()
         with _styled(self.name):
             self._drawn.savefig(file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
-        # Two decimals of a point are all that shows. Only tags are shortened, so that a label keeps its digits.
-        return re.sub(rb"<[^>]+>\s*(?=<)", lambda tag: _shortened(tag[0]), file.getvalue())
+        # Only tags are shortened. A label's own "<" is escaped, so it keeps its text.
+        return re.sub(rb"(<[a-z/][^>]*>)(\s*\n\s*(?=<))?", lambda tag: _shortened(tag[1]), file.getvalue())
 
     @cached_property
     def png(self) -> bytes:
@@ -90,8 +96,7 @@ class Chart:
     def inline(self) -> Markup:
         """The SVG as an element of a page. Matplotlib has escaped its text."""
         text = self.svg.decode()
-        # Several charts share a page, and these ids would repeat.
-        return Markup(re.sub(r'<g id="[\w.]+_\d+"', "<g", text[text.index("<svg") :]))
+        return Markup(text[text.index("<svg") :])
 
     @property
     def pixels(self) -> int:
@@ -187,13 +192,15 @@ def _png(figure: "Figure") -> bytes:
     with _styled(""):
         figure.savefig(plain, format="tiff", dpi=dpi, bbox_inches="tight" if spelt_out else None)
     # With a palette it takes a third of the room.
-    image = Image.open(plain).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE)
+    image = Image.open(plain).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE)
     image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])  # white stays white
     image.save(file, "PNG", dpi=(dpi, dpi))
     return file.getvalue()
 
 
 def _shortened(tag: bytes) -> bytes:
-    if tag.startswith((b"<path", b"<use", b"<rect")):
-        tag = re.sub(rb"(\.\d\d)\d+", rb"\1", tag).replace(b" \n", b" ")
-    return tag.rstrip()
+    """Less what changes nothing that shows: digits beyond a hundredth of a point, ids, and the font of each text."""
+    tag = re.sub(rb' id="[\w.]+_\d+"| transform="rotate\(-?0 [^"]*"', b"", tag.replace(b" \n", b" "))
+    if tag.startswith(b"<svg"):
+        return tag.replace(b"<svg", b'<svg style="' + SVG_FONT + b'"')
+    return re.sub(rb"(\.\d\d)\d+", rb"\1", tag).replace(b"; " + SVG_FONT, b"")

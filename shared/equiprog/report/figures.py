@@ -1,178 +1,264 @@
-"""What each chart of the report shows."""
+"""The charts that answer the reader's questions. Those of the paper's analyses are in analysis_figures.py."""
 
 import math
-import textwrap
-from collections import Counter
-from collections.abc import Sequence
-from itertools import cycle
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-from markupsafe import Markup
-
-from equiprog.arrays import Floats
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure import analyses
-from equiprog.disclosure.analyses import flag_everyone_curve
 from equiprog.disclosure.cells import DisclosedMetrics
-from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
-from equiprog.methods.registry import ORIGINAL
-from equiprog.report import charts
-from equiprog.report.canvas import GREY, GRID, MARKS, Canvas
-from equiprog.report.charts import WIDE, ChartSeries, Scale
-from equiprog.report.words import METRIC_WORDS, false_alarms, group_name
+from equiprog.disclosure.per_thousand import change_per_thousand
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.findings import FindingKind
+from equiprog.methods.registry import METHODS
+from equiprog.report import finding_words, threshold_tables, verdict_words
+from equiprog.report.drawing import NARROW, WIDE, Chart
+from equiprog.report.flow_diagram import FlowStep, flow_diagram
+from equiprog.report.plots import (
+    OTHER_LOOKS,
+    AxisScale,
+    Curve,
+    CurvePanel,
+    ForestPanel,
+    MarkSeries,
+    RowLabel,
+    Span,
+    curve_panels,
+    forest,
+)
+from equiprog.report.terms import terms_of, title_of
+from equiprog.report.words import capitalised, counted, group_name, whole
 
-FALSE_ALARMS = "false_alarms"
-RATES = {"recall_c1": "Events caught (sensitivity)", FALSE_ALARMS: "False alarms"}
-SIDE_BY_SIDE = ("recall_c1", "recall_c0", "precision_c1", "f1_c1", "pr_c1", "balanced_accuracy", "mcc")
-MEASURES = {"shap_sum": "summed", "shap_avg": "averaged"}
-VARIABLES_DRAWN = 12
-ACROSS, HEIGHT, MOST_PANELS = 5, 1.75, 40
-Points = Sequence[tuple[float, float]]
-
-
-def _series(title: str, cells: Sequence[DisclosedMetrics | None], metric: str, mark: str = "diamond") -> ChartSeries:
-    measured = "recall_c0" if metric == FALSE_ALARMS else metric
-    values = [cell.values[measured] if cell else None for cell in cells]
-    intervals = [cell.intervals.get(measured) if cell else None for cell in cells]
-    if metric == FALSE_ALARMS:
-        values = [false_alarms(cell.values) if cell else None for cell in cells]
-        intervals = [ends and (1 - ends[1], 1 - ends[0]) for ends in intervals]
-    return ChartSeries(title, values, intervals, mark)
-
-
-def method_marks(disclosed: DisclosedResults, methods: Sequence[str]) -> dict[str, str]:
-    """The original and the featured method look the same throughout the report."""
-    marks = {ORIGINAL: "circle", disclosed.featured: "diamond"}
-    others = [method for method in methods if method not in marks]
-    return marks | dict(zip(others, cycle(("square", "triangle", "cross"))))
+MOST_ROWS, MOST_SERIES = 30, 4
+PANELS_ACROSS, PANELS_IN_A_CHART, MOST_PANELS = 3, 6, 12
+TOO_FEW = "too few to show"
 
 
-def rates_by_group(disclosed: DisclosedResults) -> list[Markup]:
-    def bars(metric: str, measured: str, mark: str) -> Markup | None:
-        if all(measured in cell.hidden for cell in disclosed.original.values()):
-            return None
-        # The first row stays, since it is the reference.
-        cells = [cell for group, cell in disclosed.original.items() if measured not in cell.hidden or group == EVERYONE]
-        labels, firm = tuple(group_name(cell.group) for cell in cells), tuple(cell.firm for cell in cells)
-        return charts.bars(labels, _series(RATES[metric], cells, metric, mark), firm)
-
-    return list(filter(None, [bars("recall_c1", "recall_c1", "diamond"), bars(FALSE_ALARMS, "recall_c0", "square")]))
-
-
-def whole_against_events(disclosed: DisclosedResults) -> Markup:
-    groups = [EVERYONE, *disclosed.targets] if disclosed.targets else disclosed.original
-    cells = [disclosed.original[group] for group in groups if not disclosed.original[group].withheld]
-    marks = {"accuracy": "circle", "roc": "ring", "recall_c1": "diamond", "precision_c1": "square", "pr_c1": "triangle"}
-    series = [_series(METRIC_WORDS[name].title, cells, name, marks[name])._replace(intervals=()) for name in marks]
-    return charts.dots("Five metrics by group", [group_name(cell.group) for cell in cells], series, 1, "g")
-
-
-def side_by_side(disclosed: DisclosedResults, group: Group) -> Markup | None:
-    rivals = disclosed.rivals(group)
-    cells = [disclosed.original[group], *(rival.cells[group] for rival in rivals)]
-    if all(cell.hidden.issuperset(SIDE_BY_SIDE) for cell in cells):
+def span(cell: DisclosedMetrics | None, metric: str, flipped: bool = False) -> Span | None:
+    """`flipped` turns specificity into the false-alarm rate."""
+    if cell is None or (cell.values[metric] is None and metric not in cell.bounds):
         return None
-    panels = tuple(_series(METRIC_WORDS[name].title, cells, name) for name in SIDE_BY_SIDE)
-    marks = ("circle", *("diamond" if rival.method == disclosed.featured else "dot" for rival in rivals))
-    return charts.side_by_side((disclosed.title(ORIGINAL), *(rival.title for rival in rivals)), marks, panels)
+    value, (low, high) = cell.values[metric], cell.bounds.get(metric) or cell.intervals.get(metric) or (None, None)
+    if flipped:
+        value, low, high = (None if end is None else 1 - end for end in (value, high, low))
+    return Span(value, low, high)
 
 
-def rates_by_target(disclosed: DisclosedResults, methods: Sequence[str]) -> list[Markup]:
-    targets, marks, drawn = disclosed.shown_targets, method_marks(disclosed, methods), []
-    cells = {method: [disclosed.cell(method, target) for target in targets] for method in methods}
-    for metric, title in RATES.items():
-        series = [_series(disclosed.title(method), cells[method], metric, marks[method]) for method in methods]
-        drawn.append(charts.dots(title, list(map(group_name, targets)), series, 1, ".0%"))
-    return drawn
+def looks(disclosed: DisclosedResults) -> dict[str, str]:
+    """By method, for the charts of the original and of what is advised. The advised one is the boldest."""
+    if len(disclosed.scores) > 1:
+        return dict(zip(disclosed.applicable[:MOST_SERIES], ("original", "main", *OTHER_LOOKS), strict=False))
+    if disclosed.recommendation:
+        return {disclosed.baseline: "original", disclosed.recommendation.method: "main"}
+    return {disclosed.baseline: "only"}
 
 
-def by_unit_count(result: DisclosedEvaluation, fold: str) -> Markup | None:
-    series = []
-    for metric, mark in ("balanced_accuracy", "diamond"), ("pr_c1", "square"):
-        means = analyses.mean_by_units(result, metric)
-        series.append(ChartSeries(METRIC_WORDS[metric].title, list(means.values()), mark=mark))
-    wins = Counter(choice.units for choice in result.choices if not choice.note)
-    return charts.by_unit_count(list(means), series, [wins[units] for units in means], fold) if len(means) > 1 else None
+def _label(disclosed: DisclosedResults, method: str) -> str:
+    advised = disclosed.recommendation and disclosed.recommendation.method == method
+    return title_of(disclosed, method) + (" (advised)" if advised else "")
 
 
-def importance(disclosed: DisclosedResults, target: Group, population: Group) -> list[Markup]:
-    """A chart for each measure, of the variables that matter most to any of the models."""
-    models = analyses.explained(disclosed, target, population)
-    marks, drawn = method_marks(disclosed, list(models)), []
-    for measure, word in MEASURES.items() if models else ():
-        values = {method: analyses.shares(model, measure) for method, model in models.items()}
-        peaks = {name: max(shares[name] for shares in values.values()) for name in next(iter(values.values()))}
-        top = sorted(peaks, key=peaks.__getitem__, reverse=True)[:VARIABLES_DRAWN]
-        columns = {method: [shares[name] for name in top] for method, shares in values.items()}
-        series = [ChartSeries(disclosed.title(method), columns[method], mark=marks[method]) for method in models]
-        title = f"Share of {word} importance ({measure}), {'these patients' if population.conditions else 'everyone'}"
-        drawn.append(charts.dots(title, top, series, None, ".0%"))
-    return drawn
+def _served(disclosed: DisclosedResults, method: str, group: Group, risks: bool = False) -> DisclosedMetrics | None:
+    """None where the advised method is not used on the group, or where its export will have other `risks`."""
+    chosen = disclosed.recommendation
+    if chosen and method == chosen.method and METHODS[method].targeted:
+        unused = disclosed.judgements[disclosed.models[0], method].separable and group not in chosen.targets
+        if unused or (risks and not METHODS[method].post_processes):
+            return None
+    return disclosed.cell(method, group)
 
 
-class Panel(NamedTuple):
-    title: str
-    width: float  # where its axes end; both start at 0
-    height: float
-    reference: Points
-    lines: Sequence[Points]  # one for each method
+def by_priority(disclosed: DisclosedResults) -> list[Group]:
+    """Everyone, the failed groups, the targets, and then the others from the largest."""
+    failed = finding_words.failed_groups(disclosed)
+    cells, targets = disclosed.original, disclosed.targets
+    return sorted(cells, key=lambda at: (at != EVERYONE, at not in failed, at not in targets, -(cells[at].events or 0)))
 
 
-def curves(disclosed: DisclosedResults, methods: Sequence[str]) -> list[Markup]:
-    """The two charts, or none. As in the disparity, a method with targets is drawn on its targets and on everyone."""
-    calibration: list[Panel] = []
-    decisions: list[Panel] = []
-    for group in disclosed.original:
-        cells = (disclosed.cell(method, group) for method in methods)
-        by_risk, by_threshold = zip(*(cell.curves if cell else ([], []) for cell in cells), strict=True)
-        drawn = [line for bands, line in zip(by_risk, by_threshold, strict=True) if len(bands) > 1]
-        if not drawn or len(calibration) == MOST_PANELS:
-            continue
-        end = _end(max(max(point) for line in by_risk for point in line))
-        calibration.append(Panel(group_name(group), end, end, ((0, 0), (end, end)), by_risk))
-        rate = drawn[0][0][1]  # the net benefit at a threshold of 0
-        end = _end(max(rate, *(risk for line in by_threshold for risk, _ in line)))
-        decisions.append(Panel(group_name(group), end, _end(rate), flag_everyone_curve(rate), by_threshold))
-    marks = method_marks(disclosed, methods)
-    legend = [(disclosed.title(method), marks[method]) for method in methods]
-    titles = "Event rate (up) by predicted risk (across)", "Net benefit (up) by threshold (across)"
-    charts = zip(titles, (calibration, decisions), strict=True)
-    return [_panels(title, legend, panels) for title, panels in charts if panels]
+def row_labels(groups: Sequence[Group], bold: Sequence[Group] = ()) -> list[RowLabel]:
+    return [
+        RowLabel(group.label, group.attribute, group in bold) if group.conditions else RowLabel("Everyone", bold=True)
+        for group in groups
+    ]
+
+
+def groups_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
+    """The first screen's: every group's sensitivity and calibration. Without risks, false alarms take its place."""
+    shown, drawn = set(by_priority(disclosed)[:MOST_ROWS]), looks(disclosed)
+    groups, terms = [group for group in disclosed.original if group in shown], terms_of(disclosed, by_patient=True)
+    views = [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
+    failed = [finding for view in views for finding in view.findings.found if not finding.explained]
+    by_patient = bool(disclosed.original[EVERYONE].alerts)
+
+    def panel(title: str, axis: str, metric: str, kind: FindingKind) -> ForestPanel:
+        risks, alarms = kind is FindingKind.CALIBRATION, kind is FindingKind.FALSE_ALARMS
+        series: list[MarkSeries] = []
+        hidden: list[bool] = []
+        for method, look in drawn.items():
+            cells = [_served(disclosed, method, group, risks) for group in groups]
+            cells = [cell and cell.alerts for cell in cells] if by_patient and not risks else cells
+            series.append(MarkSeries(_label(disclosed, method), look, [span(cell, metric, alarms) for cell in cells]))
+            hidden = hidden or [bool(cell and metric in cell.hidden) for cell in cells]
+        empty = [not any(marks) for marks in zip(*(one.marks for one in series), strict=True)]
+        notes = [
+            (TOO_FEW if secret else "undefined") if none else "" for none, secret in zip(empty, hidden, strict=True)
+        ]
+        boxed = [groups.index(found.group) for found in failed if found.metric == metric and found.group in shown]
+        overall = series[0].marks[0]
+        scale = _ratio_scale(axis, series) if risks else AxisScale(axis, (0, 1), "%")
+        return ForestPanel(title, scale, series, 1 if risks else overall and overall.value, notes, boxed)
+
+    prefix = ("patient_sensitivity", "patient_specificity") if by_patient else ("recall_c1", "recall_c0")
+    panels = [
+        panel(f"{capitalised(terms.cases)} caught", "Sensitivity\nhigher is better", prefix[0], FindingKind.SENSITIVITY)
+    ]
+    if any(cell and cell.values["observed_expected"] for cell in (disclosed.cell(name, EVERYONE) for name in drawn)):
+        axis = "Observed ÷ predicted\nover 1: risk understated"
+        panels.append(panel("Is the risk right?", axis, "observed_expected", FindingKind.CALIBRATION))
+    else:
+        panels.append(panel("False alarms", "False-alarm rate\nlower is better", prefix[1], FindingKind.FALSE_ALARMS))
+    if not disclosed.original[EVERYONE].withheld:
+        rows = row_labels(groups, [finding.group for finding in failed if finding.group])
+        described = f"{panels[0].title} and {panels[1].title.lower()} by group; the first table has the figures"
+        yield Chart(
+            "groups",
+            described,
+            forest,
+            (rows, panels, NARROW, f"Failed by {terms.model}" if len(views) == 1 else "Failed by a score"),
+        )
+
+
+def _ratio_scale(label: str, series: Sequence[MarkSeries]) -> AxisScale:
+    """Even on both sides of 1, and wide enough for the estimates."""
+    values = [mark.value for one in series for mark in one.marks if mark and mark.value]
+    reach = max((max(value, 1 / value) for value in values), default=1)
+    end = next((end for end in (2, 4) if 1.1 * reach <= end), 10)
+    return AxisScale(label, (1 / end, end), log=True, ticks=(1 / end, 1, end))
+
+
+def changes_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
+    """The leading method's gains and costs, in each group that it was judged on."""
+    if not (method := verdict_words.leading_method(disclosed)) or disclosed.original[EVERYONE].withheld:
+        return
+    judged = {EVERYONE, *(target.group for target in disclosed.judgements[disclosed.models[0], method].targets)}
+    shown = [group for group in by_priority(disclosed) if group in judged][:MOST_ROWS]
+    groups, terms = [group for group in disclosed.original if group in shown], terms_of(disclosed)
+    changes, panels = [change_per_thousand(disclosed, method, group) for group in groups], []
+    for place, title, better in (0, f"{terms.cases} caught", "right"), (1, "false alarms", "left"):
+        marks = [estimate and Span(*estimate) for estimate in (change[place] for change in changes)]
+        axis = AxisScale(f"Per 1,000 {terms.rows} of the group ({better} is better)")
+        series = [MarkSeries(f"{title_of(disclosed, method)}, less {terms.model}", "main", marks)]
+        panels.append(ForestPanel(f"Change in {title}", axis, series, 0, ["" if mark else TOO_FEW for mark in marks]))
+    yield Chart(
+        "changes", "The gain and the cost by group; the table has the figures", forest, (row_labels(groups), panels)
+    )
+
+
+def thresholds_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
+    """For everyone and the first of the groups, under the original."""
+    stops = threshold_tables.stops(disclosed, disclosed.baseline)
+    given, terms, panels = disclosed.given, terms_of(disclosed), []
+    as_score = given and (given.points or given.lower_is_riskier)
+    across = AxisScale("Threshold, on the score's scale") if as_score else AxisScale("Threshold of risk", pattern="%")
+    in_use = next(((stop.threshold, "in use") for stop in stops if stop.in_use), None)
+    groups = [group for group in by_priority(disclosed) if disclosed.original[group].firm][:3]
+    for title, axis, metric in (
+        (f"{capitalised(terms.cases)} caught", "Sensitivity", "recall_c1"),
+        ("False alarms", "False-alarm rate", "recall_c0"),
+    ):
+        curves = []
+        for group, look in zip(groups, ("only", *OTHER_LOOKS), strict=False):
+            spans = ((stop.threshold, span(stop.cells[group], metric, metric == "recall_c0")) for stop in stops)
+            if points := [(at, *found) for at, found in spans if found and None not in found]:
+                curves.append(Curve(group_name(group), look, *zip(*points, strict=True)))
+        panels.append(CurvePanel(title, across, AxisScale(axis, (0, 1), "%"), curves, upright=in_use))
+    if all(panel.curves for panel in panels):
+        described = "Sensitivity and false alarms by threshold; the tables have the figures"
+        yield Chart("thresholds", described, curve_panels, (panels, 2, WIDE, 2.3))
+
+
+def curve_groups(disclosed: DisclosedResults) -> list[Group]:
+    """Those whose calibration curve is drawn. The first few get a decision curve too."""
+    methods = looks(disclosed)
+
+    def has_curve(group: Group) -> bool:
+        return any(_has_curve(_served(disclosed, method, group, risks=True)) for method in methods)
+
+    return list(filter(has_curve, by_priority(disclosed)))[:MOST_PANELS]
+
+
+def _has_curve(cell: DisclosedMetrics | None) -> bool:
+    return bool(cell and cell.values["brier"] is not None and len(cell.bands) > 1)
+
+
+def curve_charts(disclosed: DisclosedResults) -> Iterator[Chart]:
+    """Calibration and decision curves, a few groups to a chart so that each fits a slide."""
+    terms, calibration, decisions = terms_of(disclosed), [], []
+    for group in curve_groups(disclosed):
+        by_risk: list[Curve] = []
+        by_threshold: list[Curve] = []
+        for method, look in looks(disclosed).items():
+            if (cell := _served(disclosed, method, group, risks=True)) and _has_curve(cell):
+                for lines, points, band in zip(
+                    (by_risk, by_threshold), cell.curves, analyses.curve_bands(cell), strict=True
+                ):
+                    rounded = (
+                        [round(figure, 4) for figure in (x, *ends)] for (x, _), ends in zip(points, band, strict=True)
+                    )
+                    lines.append(Curve(_label(disclosed, method), look, *zip(*rounded, strict=True)))
+        end = _end(max(max(*curve.x, *curve.y) for curve in by_risk))
+        axes = AxisScale("Predicted risk", (0, end), "%"), AxisScale("Observed rate", (0, end), "%")
+        calibration.append(
+            CurvePanel(group_name(group), *axes, [Curve("Perfect", "reference", (0, end), (0, end)), *by_risk])
+        )
+        rate = by_threshold[0].y[0]  # the net benefit at a threshold of 0
+        everyone = Curve("Flag everyone", "reference", *zip(*analyses.flag_everyone_curve(rate), strict=True))
+        end = _end(max(rate, *(curve.x[-1] for curve in by_threshold)))
+        axes = AxisScale("Threshold of risk", (0, end), "%"), AxisScale("Net benefit", (0, _end(1.1 * rate)))
+        decisions.append(CurvePanel(group_name(group), *axes, [everyone, *by_threshold]))
+    for name, described, panels, height in (
+        ("calibration", f"The observed rate of {terms.outcome} by predicted risk", calibration, 2.25),
+        ("decision-curves", "Net benefit by threshold", decisions[:PANELS_IN_A_CHART], 1.8),
+    ):
+        for start in range(0, len(panels), PANELS_IN_A_CHART):
+            some = panels[start : start + PANELS_IN_A_CHART]
+            width = WIDE * min(len(some), PANELS_ACROSS) / PANELS_ACROSS
+            data = some, PANELS_ACROSS, max(width, 4), height
+            yield Chart(numbered(name, start // PANELS_IN_A_CHART), f"{described}, in each group", curve_panels, data)
+
+
+def numbered(name: str, place: int) -> str:
+    return f"{name}-{place + 1}" if place else name
 
 
 def _end(highest: float) -> float:
-    step = 10 ** math.floor(math.log10(highest))
-    return float(math.ceil(highest / step) * step)
+    step = 10 ** math.floor(math.log10(max(highest, 1e-4)))
+    return float(min(max(math.ceil(highest / step), 1) * step, 1))
 
 
-def _panels(title: str, legend: Sequence[tuple[str, str]], shown: Sequence[Panel]) -> Markup:
-    chart = Canvas(WIDE, 0.62 + HEIGHT * math.ceil(len(shown) / ACROSS))
-    chart.text(0, 0.13, title, weight="bold")
-    # On the left, where a phone shows it without scrolling.
-    chart.legend(0, 0.36, legend)
-    for place, panel in enumerate(shown):
-        left, top = 0.4 + place % ACROSS * WIDE / ACROSS, 0.87 + place // ACROSS * HEIGHT
-        right, bottom = left + 1.35, top + HEIGHT - 0.55
-        across, up = Scale(0, panel.width, left, right - left), Scale(0, panel.height, bottom, top - bottom)
-        chart.text(left - 0.3, top - 0.16, textwrap.fill(panel.title, 28, max_lines=2, placeholder="…"), size=8.5)
-        ends = (
-            (left - 0.05, top + 0.05, panel.height),
-            (left - 0.05, bottom + 0.1, 0),
-            (right, bottom + 0.1, panel.width),
+def flow_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
+    composition, terms, manifest = disclosed.composition, terms_of(disclosed), disclosed.cohort.manifest
+
+    def sizes(cell: DisclosedMetrics) -> str:
+        if cell.n is None or cell.events is None:
+            return "Too few to show"
+        return f"{counted(cell.n, terms.row)}: {whole(cell.events)} with the outcome, {whole(cell.non_events)} without"
+
+    few = f"under {disclosed.min_cell} patients"
+    left_out = [f"{reason}: {few if rows is None else whole(rows)}" for reason, rows in composition.left_out]
+    read = "Too few to show" if composition.rows_read is None else counted(composition.rows_read, terms.row)
+    steps = [
+        FlowStep("In the data", read, left_out or ["Nobody"]),
+        FlowStep("In the study", sizes(composition.cells[EVERYONE])),
+    ]
+    if not disclosed.scores:
+        how = (
+            f"Tested once each, in {manifest.folds}-fold cross-validation"
+            if manifest.cross_validated
+            else "Held out and tested"
         )
-        for x, y, value in ends:
-            chart.text(x, y, f"{value:g}", "end", size=8, colour=GREY)
-        chart.line([left, right, right, left, left], [top, top, bottom, bottom, top], GRID)
-        chart.line(*_placed(panel.reference, across, up), GREY, dashed=True)
-        for (_, mark), points in zip(legend, panel.lines, strict=True):
-            xs, ys = _placed(points, across, up)
-            chart.line(xs, ys, MARKS[mark].colour, width=1.1)
-            chart.marks(xs, ys, mark, scale=0.5)
-    return chart.svg()
-
-
-def _placed(points: Points, across: Scale, up: Scale) -> tuple[Floats, Floats]:
-    """To a hundredth of an inch, which is all that a reader can see, and less than would give a count away."""
-    x, y = np.reshape(points, (-1, 2)).T
-    return across.at(x).round(2), up.at(y.clip(min=0)).round(2)
+        aside = [] if manifest.cross_validated else ["The others: used for training and validation"]
+        steps[-1:] = steps[-1]._replace(left_out=aside), FlowStep(how, sizes(disclosed.original[EVERYONE]))
+    described = "; ".join(
+        f"{step.title}: {step.sizes}" + "".join(f"; left out: {why}" for why in step.left_out) for step in steps
+    )
+    yield Chart("flow", described, flow_diagram, (steps,))

@@ -14,6 +14,8 @@ SHAREABLE_NAMES = (
     "metrics.csv",
     "findings.csv",
     "thresholds.csv",
+    "alerts.csv",
+    "predictors.csv",
     "selection.csv",
     "disparity.csv",
     "verdicts.csv",
@@ -22,7 +24,7 @@ SHAREABLE_NAMES = (
     "sites.csv",
 )
 # As Parquet too, which keeps their types and labels, for `run_study`.
-FRAMES = {name: f"{PRIVATE}/{name}.parquet" for name in ("metrics", "findings", "verdicts")}
+FRAMES = {name: f"{PRIVATE}/{name}.parquet" for name in ("metrics", "findings", "verdicts", "thresholds", "alerts")}
 FILE_NAMES = (
     *SHAREABLE_NAMES,
     *(f"{PRIVATE}/{name}" for name in (*SHAREABLE_NAMES, "candidates.csv", "curves.csv", "predictions.parquet")),

@@ -7,19 +7,39 @@ from itertools import product
 from equiprog.data.groups import EVERYONE, OWN, Group
 from equiprog.disclosure import analyses
 from equiprog.disclosure.cells import DisclosedMetrics
-from equiprog.disclosure.results import DisclosedResults
+from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.disparity import DISPARITY_METRICS
-from equiprog.evaluation.intervals import Estimate
-from equiprog.evaluation.metrics import ALL_METRICS, METRICS
+from equiprog.evaluation.metrics import METRICS
 from equiprog.evaluation.results import ScorePair
 from equiprog.methods.registry import ORIGINAL
 from equiprog.report.html_tables import FINDING_SHADES, WITHHELD, Entry, Row, Table
-from equiprog.report.words import METRIC_WORDS, UNDEFINED, change, decimal, group_name, number, places, signed, whole
+from equiprog.report.terms import terms_of, title_of
+from equiprog.report.words import (
+    METRIC_WORDS,
+    UNDEFINED,
+    capitalised,
+    compact,
+    decimal,
+    group_name,
+    interval,
+    number,
+    percent,
+    places,
+    signed,
+    whole,
+)
 
 METRIC_TITLES = [METRIC_WORDS[metric].title for metric in METRICS]
 ATTRIBUTES_ACROSS = 3
 GAPS = ("recall_c1", "recall_c0", "precision_c1", "flag_rate", "balanced_accuracy", "mcc")
 PAIRED = ("recall_c1", "recall_c0", "precision_c1", "flag_rate", "roc", "brier", "net_benefit")
+RATES = {"recall_c1": "Caught (sensitivity)", "recall_c0": "False-alarm rate"}
+MAIN = (*RATES, "observed_expected", "calibration_slope", "roc")
+ALERT_RATES = {
+    "patient_sensitivity": "Alerted in time",
+    "patient_specificity": "Other patients alerted",
+    "alert_ppv": "Alerts that are timely",
+}
 EntryOf = Callable[[DisclosedMetrics, str], Entry]
 ModelMethod = tuple[str, str]
 
@@ -44,37 +64,96 @@ def _with_error(cell: DisclosedMetrics | None, metric: str, reference: Disclosed
     return _value(cell, metric, reference)._replace(doubt="" if error is None else f"±{decimal(error)}")
 
 
-def _change(
-    before: DisclosedMetrics, after: DisclosedMetrics | None, metric: str, paired: Estimate | None = None
-) -> Entry:
-    if after is None or metric in before.hidden | after.hidden:
-        return WITHHELD if after else _value(after, metric)
-    doubt = f"±{decimal(paired.high - paired.value)}" if paired else ""
-    return Entry(change(before.values[metric], after.values[metric]), _value(after, metric, before).gap, doubt)
+def rate(cell: DisclosedMetrics, metric: str, flipped: bool = False, with_interval: bool = False) -> Entry:
+    """As a percentage. `flipped` turns specificity into the false-alarm rate."""
+
+    def ends(pair: tuple[float, float]) -> tuple[float, float]:
+        return (1 - pair[1], 1 - pair[0]) if flipped else pair
+
+    if bound := cell.bounds.get(metric):
+        low, high = ends(bound)
+        return Entry(f"≥{percent(low)}" if low else f"≤{percent(high)}")
+    if (value := cell.values[metric]) is None:
+        return WITHHELD if metric in cell.hidden else Entry(UNDEFINED)
+    doubt = " to ".join(map(percent, ends(cell.intervals[metric]))) if with_interval else ""
+    return Entry(percent(1 - value if flipped else value), doubt=doubt)
+
+
+def paired_change(disclosed: DisclosedResults, rival: DisclosedEvaluation, group: Group, metric: str) -> Entry:
+    """Every table takes a method's change from here. Where a verdict tests it, it has that test's interval."""
+    judged, hidden = disclosed.judged(rival.method, group), rival.cells[group].hidden | disclosed.original[group].hidden
+    change = judged.differences.get(metric) or judged.changes.get(metric) if judged else None
+    return difference(change, places(metric, change=True), metric in hidden)
 
 
 def _events(cell: DisclosedMetrics) -> Entry:
     return WITHHELD if cell.events is None else Entry(whole(cell.events))
 
 
+def group_row(cell: DisclosedMetrics, entries: Sequence[Entry]) -> Row:
+    """Under the heading of its attribute."""
+    group, shown = cell.group, [] if cell.withheld else entries
+    return Row(group.label, shown, group.attribute) if group.conditions else Row("Everyone", shown, reference=True)
+
+
 def by_group(disclosed: DisclosedResults, metrics: Sequence[str], entry: EntryOf) -> Table:
     """A row for everyone and then each group, with the `entry` of its original cell for each metric."""
-    rows = []
-    for group, cell in disclosed.original.items():
-        entries = [] if cell.withheld else [_events(cell), *(entry(cell, name) for name in metrics)]
-        label, heading = (group.label, group.attribute) if group.conditions else ("Everyone", "")
-        rows.append(Row(label, entries, heading, reference=not group.conditions))
-    return Table(["Test events", *(METRIC_WORDS[name].title for name in metrics)], rows)
+    cells = disclosed.original.values()
+    rows = [group_row(cell, [_events(cell), *(entry(cell, name) for name in metrics)]) for cell in cells]
+    return Table(
+        [f"{capitalised(terms_of(disclosed).cases)} tested", *(METRIC_WORDS[name].title for name in metrics)], rows
+    )
+
+
+def _marked(disclosed: DisclosedResults, entry: Entry, group: Group, metric: str) -> Entry:
+    """Only the findings are coloured, so that these tables and the summary cannot disagree."""
+    if not (finding := disclosed.findings.of(group, metric)):
+        return entry._replace(gap=None)
+    return entry._replace(gap=FINDING_SHADES[finding.explained].gap, boxed=not finding.explained)
 
 
 def _with_findings(disclosed: DisclosedResults, metrics: Sequence[str], entry: EntryOf) -> Table:
-    """Only the findings are coloured, so that these tables and the summary cannot disagree."""
+    return by_group(disclosed, metrics, lambda cell, name: _marked(disclosed, entry(cell, name), cell.group, name))
 
-    def coloured(cell: DisclosedMetrics, name: str) -> Entry:
-        finding = disclosed.findings.of(cell.group, name)
-        return entry(cell, name)._replace(gap=FINDING_SHADES[finding.explained].gap if finding else None)
 
-    return by_group(disclosed, metrics, coloured)
+def main_figures(disclosed: DisclosedResults) -> Table:
+    """Of the measures that findings are about, those that the model has."""
+
+    def entry(cell: DisclosedMetrics, name: str) -> Entry:
+        return rate(cell, name, name == "recall_c0", with_interval=True) if name in RATES else estimate(cell, name)
+
+    everyone = disclosed.original[EVERYONE]
+    metrics = [name for name in MAIN if name in RATES or name in everyone.hidden or everyone.values[name] is not None]
+    table = _with_findings(disclosed, metrics, entry)
+    return table._replace(columns=[table.columns[0], *RATES.values(), *table.columns[1 + len(RATES) :]])
+
+
+def alerts(disclosed: DisclosedResults, method: str) -> Table:
+    """By patient, under the original or under a method as it is deployed."""
+    result, rows = disclosed.result(method, EVERYONE), []
+    for cell in filter(None, (cell.alerts for cell in (result.cells.values() if result else ()))):
+        entries = {name: rate(cell, name, name == "patient_specificity", True) for name in ALERT_RATES}
+        for name in "alerts_per_100_days", "lead_time_hours":
+            value, *ends = (compact(figure) for figure in (cell.values[name], *cell.intervals.get(name, ())))
+            entries[name] = WITHHELD if name in cell.hidden else Entry(value, doubt=" to ".join(ends))
+        if method == disclosed.baseline:
+            entries = {name: _marked(disclosed, entry, cell.group, name) for name, entry in entries.items()}
+        rows.append(group_row(cell, [_events(cell), *entries.values()]))
+    columns = ["Patients with the outcome", *ALERT_RATES.values(), "Alerts per 100 patient-days", "Median lead, hours"]
+    return Table(columns, rows, caption=title_of(disclosed, method))
+
+
+def detectable(disclosed: DisclosedResults) -> Table:
+    """How large a shortfall in sensitivity the data would show four times in five."""
+    gaps, rows = disclosed.findings.detectable, []
+    for group, cell in list(disclosed.original.items())[1:]:
+        gap, counted = gaps.get(group), cell.alerts or cell
+        text = (
+            UNDEFINED if gap is None else f"{round(100 * gap)} points" if math.isfinite(gap) else "none, however large"
+        )
+        rows.append(group_row(cell, [_events(counted), WITHHELD if counted.events is None else Entry(text)]))
+    cases = capitalised(terms_of(disclosed, by_patient=True).cases)
+    return Table([f"{cases} tested", "Smallest shortfall in sensitivity that would show"], rows)
 
 
 def every_metric(disclosed: DisclosedResults) -> Table:
@@ -82,30 +161,42 @@ def every_metric(disclosed: DisclosedResults) -> Table:
 
 
 def with_intervals(disclosed: DisclosedResults) -> Table:
-    return _with_findings(disclosed, ["recall_c1", "precision_c1", "roc", *ALL_METRICS[len(METRICS) :]], estimate)
+    return _with_findings(
+        disclosed, ["precision_c1", "flag_rate", "brier", "average_precision", "net_benefit"], estimate
+    )
 
 
 def group_changes(disclosed: DisclosedResults, method: str) -> Table:
     """Every group under a rule of its own, target or not; or as deployed, if the method is not tested so."""
     result = disclosed.results.get((disclosed.models[0], method, OWN)) or disclosed.result(method, EVERYONE)
-    after = result.cells if result else {}
-    table = by_group(disclosed, METRICS, lambda cell, name: _change(cell, after.get(cell.group), name))
+
+    def entry(before: DisclosedMetrics, metric: str) -> Entry:
+        if (after := result.cells.get(before.group) if result else None) is None:
+            return Entry("n/a")
+        if metric in before.hidden | after.hidden:
+            return WITHHELD
+        old, new = before.values[metric], after.values[metric]
+        return Entry(UNDEFINED if old is None or new is None else signed(new - old), _value(after, metric, before).gap)
+
+    # The AUC of a method's verdict is taken within folds, and a second figure for it would confuse.
+    table = by_group(disclosed, [metric for metric in METRICS if metric != "roc"], entry)
     return table._replace(rows=table.rows[1:])  # The whole cohort has no rule of its own.
 
 
 def method_changes(disclosed: DisclosedResults, group: Group) -> Table:
     before = disclosed.original[group]
-    rows = [Row(disclosed.title(ORIGINAL), [_value(before, name) for name in METRICS], reference=True)]
+    rows = [Row(title_of(disclosed, ORIGINAL), [_value(before, name) for name in METRICS], reference=True)]
     for rival in disclosed.rivals(group):
-        judged = disclosed.judged(rival.method, group)
-        paired = judged.changes if judged else {}
-        rows.append(Row(rival.title, [_change(before, rival.cells[group], name, paired.get(name)) for name in METRICS]))
+        shades = (_value(rival.cells[group], name, before).gap for name in METRICS)
+        changes = (paired_change(disclosed, rival, group, name) for name in METRICS)
+        rows.append(Row(rival.title, [entry._replace(gap=gap) for entry, gap in zip(changes, shades, strict=True)]))
     return Table(METRIC_TITLES, rows)
 
 
 def method_values(disclosed: DisclosedResults, group: Group) -> Table:
     before = disclosed.original[group]
-    cells = {disclosed.title(ORIGINAL): before} | {rival.title: rival.cells[group] for rival in disclosed.rivals(group)}
+    cells = {title_of(disclosed, ORIGINAL): before}
+    cells |= {rival.title: rival.cells[group] for rival in disclosed.rivals(group)}
     rows = [
         Row(title, [_with_error(cell, name, before) for name in METRICS], reference=cell is before)
         for title, cell in cells.items()
@@ -120,7 +211,7 @@ def methods_by_target(disclosed: DisclosedResults, methods: Sequence[str], metri
         entries = [_with_error(disclosed.cell(method, target), metric, before) for metric, method in columns]
         rows.append(Row(group_name(target), entries))
     blocks = [METRIC_WORDS[metric].title for metric in metrics]
-    return Table([disclosed.title(method) for _, method in columns], rows, blocks)
+    return Table([title_of(disclosed, method) for _, method in columns], rows, blocks)
 
 
 def _ratio(disclosed: DisclosedResults, line: ModelMethod, first: ModelMethod, attribute: str, metric: str) -> Entry:
@@ -151,7 +242,7 @@ def _disparities(disclosed: DisclosedResults, lines: dict[str, ModelMethod]) -> 
 
 def disparity_by_method(disclosed: DisclosedResults) -> Iterator[Table]:
     methods = disclosed.applicable
-    return _disparities(disclosed, {disclosed.title(method): (disclosed.models[0], method) for method in methods})
+    return _disparities(disclosed, {title_of(disclosed, method): (disclosed.models[0], method) for method in methods})
 
 
 def disparity_by_model(disclosed: DisclosedResults, method: str) -> Iterator[Table]:
@@ -170,7 +261,7 @@ def cross_group(disclosed: DisclosedResults, matrix: analyses.CrossGroup, metric
         rows.append(Row(group.label, [] if before.withheld else entries))
     columns = [f"{model.title} for {target.label}" for target, model in matrix.models.items()]
     caption = f"{METRIC_WORDS[metric].title} by {matrix.attribute}"
-    return Table([disclosed.title(ORIGINAL), *columns], rows, caption=caption)
+    return Table([title_of(disclosed, ORIGINAL), *columns], rows, caption=caption)
 
 
 def performance_by_model(disclosed: DisclosedResults, method: str, metric: str) -> Table:
@@ -186,8 +277,7 @@ def difference(change: Sequence[float] | None, digits: int, withheld: bool) -> E
     """With its confidence interval. `withheld` says why there is none."""
     if change is None:
         return WITHHELD if withheld else Entry(UNDEFINED)
-    value, low, high = change[:3]
-    return Entry(signed(value, digits), doubt=f"{number(low, digits)} to {number(high, digits)}")
+    return Entry(signed(change[0], digits), doubt=interval(change, digits))
 
 
 def gaps(disclosed: DisclosedResults) -> Table:
@@ -205,4 +295,4 @@ def score_pair(disclosed: DisclosedResults, pair: ScorePair) -> Table:
         return difference(changes.get(name), 3, name in hidden)
 
     paired = {group: disclosed.paired(pair, group) for group in disclosed.original}
-    return by_group(disclosed, PAIRED, entry)._replace(caption=f"{pair.second} less {pair.first}")
+    return by_group(disclosed, PAIRED, entry)._replace(caption=f"“{pair.second}” less “{pair.first}”")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiprog.report.words import change
+from equiprog.report.words import signed
 
 # ColorBrewer's PuOr, by Cynthia Brewer: from orange to purple, which colour-blind readers can tell apart.
 COLOURS = "7f3b08 b35806 e08214 fdb863 fee0b6 f7f7f7 d8daeb b2abd2 8073ac 542788 2d004b"
@@ -25,8 +25,8 @@ class Entry(NamedTuple):
 
 
 WITHHELD = Entry("†")
-FINDING_SHADES = [Entry("a finding", -0.18), Entry("explained by case mix", -0.05)]
-LEGEND = [Entry(change(0, gap), gap) for gap in (-0.2, -0.1, 0, 0.1, 0.2)]
+FINDING_SHADES = [Entry("a failure", -0.12, boxed=True), Entry("explained by case mix", -0.05)]
+LEGEND = [Entry(signed(gap), gap) for gap in (-0.2, -0.1, 0, 0.1, 0.2)]
 
 
 class Row(NamedTuple):

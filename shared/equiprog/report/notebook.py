@@ -24,6 +24,10 @@ class Displayed(ABC):
     def _charts(self) -> Sequence[Chart]:
         """Those that can be shared, the main one first."""
 
+    def _main_chart(self) -> bytes:
+        """As SVG; empty if there is none."""
+        return b"".join(chart.svg for chart in self._charts()[:1])
+
     @property
     def figures(self) -> dict[str, "Figure"]:
         """The shareable charts as new Matplotlib figures, by the names of their files."""
@@ -36,8 +40,8 @@ class Displayed(ABC):
         title, *lines = self._summary_lines()
         html = Markup("<p><strong>{}</strong></p>").format(title)
         html += Markup().join(Markup('<p style="margin:.2em 0">{}</p>').format(line) for line in lines)
-        for chart in self._charts()[:1]:
-            image = Markup('<img src="data:image/svg+xml;base64,{}" alt="{}">')
-            html += image.format(b64encode(chart.svg).decode(), chart.description)
+        if svg := self._main_chart():
+            image = Markup('<img src="data:image/svg+xml;base64,{}" alt="The main chart">')
+            html += image.format(b64encode(svg).decode())
         # A notebook would set the text between two dollar signs as mathematics.
         return str(Markup('<div class="tex2jax_ignore mathjax_ignore">{}</div>').format(html))

@@ -67,7 +67,15 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = words.percent, words.whole, words.counted, words.joined, words.group_name
+    formats = (
+        words.percent,
+        words.whole,
+        words.counted,
+        words.joined,
+        words.group_name,
+        words.group_names,
+        words.capitalised,
+    )
     environment.filters |= {write.__name__: write for write in formats} | {"with_code": _with_code}
     environment.globals |= {"version": __version__, "fewest_events": FEWEST_EVENTS, "shades": html_tables.LEGEND}
     environment.globals["figures_folder"] = FIGURES

@@ -63,6 +63,7 @@ class ForestPanel(NamedTuple):
     reference: float | None = None  # a dashed line
     notes: Sequence[str] = ()  # by row, in place of its marks
     boxed: Sequence[int] = ()  # the rows with a finding
+    one_line: bool = False  # no row is in two series, so none is set below another
 
 
 class Curve(NamedTuple):
@@ -88,7 +89,7 @@ def forest(
 ) -> None:
     """A row for each label in every panel, with intervals. `box` says in the legend what a boxed row is."""
     labels = [wrapped(row.text) for row in rows]
-    series = max(len(panel.series) for panel in panels)
+    series = max(1 if panel.one_line else len(panel.series) for panel in panels)
     pitch = max(0.2, 0.085 * series + 0.06) if series <= 3 else 0.26
     places, headings, depth = [], [], 0.0
     for place, (row, label) in enumerate(zip(rows, labels, strict=True)):
@@ -113,7 +114,7 @@ def forest(
     for down, text in headings:
         _text(figure, 0.05, top + down, text, color=GREY, style="italic")
     for column, panel in enumerate(panels):
-        axes = _axes(figure, left + column * across, top, across - 0.3, depth)
+        axes = _axes(figure, left + column * across, top, across - (0.4 if len(panels) < 4 else 0.25), depth)
         _text(figure, left + column * across, top - 0.07, titles[column], weight="bold", va="bottom")
         _forest_panel(axes, panel._replace(scale=panel.scale._replace(label=axis_labels[column])), places, pitch)
         axes.set_ylim(depth, 0)
@@ -131,7 +132,7 @@ def _forest_panel(axes: "Axes", panel: ForestPanel, places: Sequence[float], pit
         )
     if panel.reference is not None:
         axes.axvline(panel.reference, color=GREY, linewidth=0.8, linestyle=(0, (3, 2)))
-    step = min(0.085, 0.18 / max(len(panel.series) - 1, 1))
+    step = 0 if panel.one_line else min(0.085, 0.18 / max(len(panel.series) - 1, 1))
     for number, one in enumerate(panel.series):
         look: dict[str, Any] = LOOKS[one.look] | {"linestyle": "none", "clip_on": False}
         y = np.array(places) + (number - (len(panel.series) - 1) / 2) * step

@@ -1,226 +1,182 @@
-"""The findings in plain words, for the top of the report and for the terminal."""
+"""The first screen of a report, which is also its brief, and the few lines for the terminal."""
 
-import math
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from typing import NamedTuple
 
-from equiprog.data.cells.kinds import name_words
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.disclosure import analyses
 from equiprog.disclosure.cells import DisclosedMetrics
-from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
-from equiprog.evaluation.disparity import FEWEST_EVENTS
-from equiprog.methods.registry import METHODS, ORIGINAL
-from equiprog.report import finding_words, verdict_words
-from equiprog.report.words import bounded, counted, decimal, false_alarms, few, joined, percent
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.methods.registry import METHODS
+from equiprog.report import advice, caveats, finding_words, threshold_tables, verdict_tables, verdict_words
+from equiprog.report.advice import Advice
+from equiprog.report.finding_words import Statement
+from equiprog.report.html_tables import Table
+from equiprog.report.terms import terms_of, title_of
+from equiprog.report.words import bounded, compact, counted, group_name, group_names, joined, percent
 
-MOST_NAMED = 3
-LEAST_SHIFT = 0.02
-TESTED_ORIGINAL = "On rows that it never trained on, the original model"
-# Words in a column's name that suggest one of the traits which 45 CFR 92.210 lists.
-PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|gender|(fe)?male|age|disab\w*)(?![a-z])")
+MOST_FAILURES, MOST_CHANGES = 3, 3
+# The command adds an empty line and three paths.
+TERMINAL_LINES = 11
 
 
-def paragraphs(disclosed: DisclosedResults) -> dict[str, list[str]]:
-    """A study's summary after its verdicts, in the report's order."""
-    return {
-        "advice": verdict_words.recommendation(disclosed),
-        "overview": overview(disclosed),
-        "findings": [line for lines in finding_words.paragraphs(disclosed) for line in lines],
-        "attribute_use": attribute_sentences(disclosed),
-        "asides": asides(disclosed),
-    }
+class SummaryBlock(NamedTuple):
+    """The answer to one of the reader's questions."""
+
+    heading: str
+    before: str
+    statements: list[Statement]
+    after: str = ""
+
+
+class Summary(NamedTuple):
+    advice: Advice
+    warnings: list[str]
+    blocks: list[SummaryBlock]
+    verdicts: Table | None
+    methods: str  # what those in the table of verdicts are
+    certainty: list[str]
+
+
+def summarise(disclosed: DisclosedResults) -> Summary:
+    views = [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
+    blocks = [_failures(view, MOST_FAILURES if len(views) == 1 else 2) for view in views]
+    blocks += filter(None, [_change(disclosed)])
+    leading = verdict_words.leading_method(disclosed)
+    others = [judgement.method for judgement in verdict_words.judgements(disclosed) if judgement.method != leading]
+    methods = " ".join(
+        advice.what_it_is(disclosed, name) for name in others if len(others) <= verdict_tables.MOST_NAMED
+    )
+    verdicts = verdict_tables.overview(disclosed) if leading else None
+    return Summary(
+        advice.advise(disclosed), caveats.warnings(disclosed), blocks, verdicts, methods, caveats.brief(disclosed)
+    )
+
+
+def title(disclosed: DisclosedResults) -> str:
+    """An audit of a file takes the file's name, which says little."""
+    study = disclosed.study
+    if disclosed.scores and study.name in ("study", study.data.title.rpartition(".")[0]):
+        return f"Audit of {joined(f'“{score.column}”' for score in disclosed.scores)}"
+    return study.name
+
+
+def facts(disclosed: DisclosedResults) -> str:
+    """Who is in it, in one line."""
+    cohort, terms = disclosed.composition.cells[EVERYONE], terms_of(disclosed)
+    if cohort.n is None or cohort.events is None or disclosed.original[EVERYONE].withheld:
+        return f"At most {disclosed.min_cell} patients had the outcome, or lacked it. See the private report."
+    about, patients = "About " if disclosed.min_cell else "", disclosed.composition.patients
+    size = counted(cohort.n, terms.row) + (f" of {patients:,} patients" if disclosed.repeated_rows and patients else "")
+    if alerts := disclosed.original[EVERYONE].alerts:
+        tested = "" if alerts.events is None else f"; {alerts.events:,} of those tested had {terms.outcome}"
+        return f"{about}{size}{tested}."
+    if disclosed.cohort.manifest.hourly:
+        return f"{about}{size}. In {cohort.events:,} pre-event hours, a warning of {terms.outcome} would be timely."
+    cases = terms.outcome if cohort.events == 1 and terms.case != "case" else terms.cases_in_full
+    weighted = " once weighted" if disclosed.study.outcome.weighted or disclosed.study.weight else ""
+    return f"{about}{size}, with {cohort.events:,} {cases} ({percent(cohort.values['rate'], 1)}{weighted})."
+
+
+def performance(disclosed: DisclosedResults) -> str:
+    """What the original does to everyone. It says what "caught" and "false alarm" mean."""
+    cell, terms = disclosed.original[EVERYONE], terms_of(disclosed)
+    if cell.alerts:
+        return _alerts(disclosed, cell.alerts)
+    events, caught, missed, alarms = threshold_tables.counts(disclosed, cell)
+    ends, subject = advice.threshold_in_use(disclosed), "It"
+    if ends and disclosed.recommendation:  # The advice has the new threshold, and not this one.
+        subject = f"At its threshold of {advice.threshold_text(disclosed.given, *ends)}, it"
+    sentences = [f"Per 1,000 {terms.rows} there are {events} {terms.cases}."] if events else []
+    if caught:
+        sentences.append(f"{subject} flags {caught} of them (caught) and misses {missed}.")
+    elif bound := cell.bounds.get("recall_c1"):
+        sentences.append(f"It flags {bounded(bound)} of {'them' if events else f'the {terms.cases}'} (caught).")
+    if alarms:
+        sentences.append(f"It {'also ' * bool(caught)}flags {alarms} other {terms.rows} (false alarms).")
+    return " ".join(sentences)
+
+
+def _alerts(disclosed: DisclosedResults, cell: DisclosedMetrics) -> str:
+    values, bound, sentences = cell.values, cell.bounds.get("patient_sensitivity"), []
+    if bound or values["patient_sensitivity"] is not None:
+        share, lead = bounded(bound) if bound else percent(values["patient_sensitivity"]), values["lead_time_hours"]
+        ahead = "" if lead is None else f", a median of {compact(lead)} {'hour' if lead == 1 else 'hours'} ahead"
+        outcome = terms_of(disclosed, by_patient=True).outcome
+        sentences.append(f"Of the patients with {outcome}, {share} get an alert in time (caught){ahead}.")
+    if (daily := values["alerts_per_100_days"]) is not None:
+        timely = "" if values["alert_ppv"] is None else f", of which {percent(values['alert_ppv'])} are timely"
+        sentences.append(f"There are {compact(daily)} alerts per 100 patient-days{timely}.")
+    return " ".join(sentences)
+
+
+def _failures(disclosed: DisclosedResults, most: int) -> SummaryBlock:
+    found = dict(zip(finding_words.failed_groups(disclosed), finding_words.failures(disclosed, 1), strict=True))
+    named = [group for group, statement in found.items() if not statement.searched]
+    searched = [statement for statement in found.values() if statement.searched]
+    room = max(most - bool(searched), 2)
+    statements = [found[group] for group in (named if len(named) <= room else named[: room - 1])]
+    if more := named[len(statements) :]:
+        statements.append(Statement("", [f"It also fails {group_names(more)}."]))
+    if nothing := finding_words.without_failures(disclosed):
+        statements.append(Statement(nothing.removesuffix("."), []))
+    if searched:
+        lead = f"A search of the data found {counted(len(searched), 'other group')} with misstated risks."
+        example = f"{'The clearest' if searched[1:] else 'It'} is “{searched[0].subject}”."
+        statements.append(Statement("", [lead, example, *searched[0].sentences[:1]], searched=True))
+    if len(statements) < 2 and (explained := finding_words.explained(disclosed, 3)):
+        statements.append(Statement("", [explained[0], explained[-1]]))
+    return SummaryBlock(f"Whom does {terms_of(disclosed).model} fail?", performance(disclosed), statements)
+
+
+def changed_groups(disclosed: DisclosedResults, method: str) -> list[Group]:
+    """Those that the method serves, the failed ones first; and everyone, if it is deployed as it was tested."""
+    chosen, failed = disclosed.recommendation, finding_words.failed_groups(disclosed)
+    judgement = disclosed.judgements[disclosed.models[0], method]
+    judged = [comparison.group for comparison in judgement.targets]
+    if chosen and judgement.separable:
+        return sorted(chosen.targets, key=lambda group: group not in failed)
+    groups = [group for group in failed if group in judged]
+    if METHODS[method].targeted:
+        groups += chosen.targets if chosen else []
+    return [*list(dict.fromkeys(groups))[: MOST_CHANGES - 1], EVERYONE]
+
+
+def _change(disclosed: DisclosedResults) -> SummaryBlock | None:
+    method, terms = verdict_words.leading_method(disclosed), terms_of(disclosed)
+    lower = threshold_tables.lower_threshold(disclosed)
+    if not method:
+        return SummaryBlock("What would another threshold do?", lower, []) if lower else None
+    groups, name = changed_groups(disclosed, method), title_of(disclosed, method)
+    statements = [
+        Statement(group_name(group), [verdict_words.gain_and_cost(disclosed, method, group)])
+        for group in groups[:MOST_CHANGES]
+    ]
+    unit = f"Per 1,000 {terms.rows}, with 95% confidence intervals:"
+    before = "" if disclosed.original[EVERYONE].alerts else unit
+    if disclosed.recommendation:
+        return SummaryBlock(f"What would {name} gain and cost?", before, statements, _within_chance(disclosed, groups))
+    before = f"{advice.what_it_is(disclosed, method)} {before}".strip()
+    return SummaryBlock(f"What would {name} have gained and cost?", before, statements, lower)
+
+
+def _within_chance(disclosed: DisclosedResults, groups: list[Group]) -> str:
+    """The advice may rest on the risks alone."""
+    for group in groups:
+        judged = disclosed.judged(verdict_words.leading_method(disclosed), group)
+        if judged and (judged.signs.get("recall_c1") or judged.signs.get("recall_c0")):
+            return ""
+    return "These changes may be chance. The gain is in the accuracy of the risks, and not in who is flagged."
 
 
 def summary_lines(disclosed: DisclosedResults) -> list[str]:
-    """For the terminal."""
-    if disclosed.scores:
-        return [line for paragraph in by_score(disclosed) for line in paragraph]
-    verdicts = [f"  {line}" for lines in verdict_words.by_target(disclosed).values() for line in lines]
-    advice, *context = paragraphs(disclosed).values()
-    recommendation = [f"Recommendation: {' '.join(advice)}"] if advice else []
-    return [disclosed.study.name, *verdicts, *recommendation, *chain(*context)]
-
-
-def by_score(disclosed: DisclosedResults) -> Iterator[list[str]]:
-    """An audit's paragraph on the cohort, then one on each score."""
-    lost = [counted(rows, "row") if rows else "a few patients" for _, rows in disclosed.composition.left_out]
-    yield [overview(disclosed)[0], *(f"No outcome is recorded for {rows}, left out here." for rows in lost)]
-    for score in disclosed.scores:
-        digits = ".3g" if score.cross_fitted else ".12g"
-        thresholds = " to ".join(dict.fromkeys(f"{end(score.thresholds):{digits}}" for end in (min, max)))
-        flags = [f"A row is flagged at a score of {thresholds} or {'less' if score.lower_is_riskier else 'more'}."]
-        if math.isnan(score.thresholds[0]):
-            flags = ["The threshold rests on few patients, so it is in the private report only."]
-        if score.cross_fitted:
-            flags.append(
-                f"No threshold was given, so it was picked by cross-fitting: each of {len(score.thresholds)} parts of "
-                "the patients is flagged at the threshold that the other parts choose."
-            )
-        view = disclosed.of_score(score)
-        yield [*overview(view, f"The score “{score.column}”")[1:], *flags]
-        yield from finding_words.paragraphs(view)
-    if all(score.points for score in disclosed.scores):
-        yield ["The scores are points and no probabilities, so there are no figures for calibration or net benefit."]
-
-
-def overview(disclosed: DisclosedResults, subject: str = TESTED_ORIGINAL) -> list[str]:
-    cohort, tested = disclosed.composition.cells[EVERYONE], disclosed.original[EVERYONE]
-    if cohort.n is None or tested.withheld:
-        too_few = f"at most {disclosed.min_cell} events or non-events"
-        return [f"The figures rest on {too_few}, so they are in the private report only."]
-    patients = disclosed.composition.patients
-    size = f"{cohort.n:,} rows" + (f" from {patients:,} patients" if patients not in (cohort.n, None) else "")
-    weighted = " after weighting for short follow-up" if disclosed.study.outcome.weighted else ""
-    phrases = {
-        "recall_c1": f"catches {_caught(tested)}",
-        "recall_c0": f"raises a false alarm for {percent(false_alarms(tested.values))} of the other rows",
-        "roc": f"has an AUC of {decimal(tested.values['roc'])}",
-    }
-    rates = [phrase for metric, phrase in phrases.items() if metric not in tested.hidden]
-    if bound := tested.bounds.get("recall_c1"):
-        rates.insert(0, f"catches {bounded(bound)}{_of_events(tested)}")
-    rounded = " Counts are rounded to 5 here, and rates are computed from them." if disclosed.min_cell else ""
-    hours = (
-        "A row is one hour of a stay, so events, flags and false alarms are counted in hours, and one patient may "
-        f"have many. But the {FEWEST_EVENTS} events that a group needs to be judged must be of as many patients."
-    )
-    return [
-        *([hours] if disclosed.cohort.manifest.hourly else []),
-        f"The {'audit' if disclosed.scores else 'study'} covers {size}, and {cohort.events:,} of the rows have the "
-        f"event ({percent(cohort.values['rate'], 1)}{weighted}).{rounded}",
-        f"{subject} {joined(rates) or 'has figures in the private report only'}.",
-    ]
-
-
-def effects(disclosed: DisclosedResults, group: Group) -> str:
-    """The leading method in full, and the range of the others: a winner picked on test rows would be flattered."""
-    before, (lead, *others) = disclosed.original[group], disclosed.rivals(group)
-    if bound := before.bounds.get("recall_c1"):
-        return f"The original model catches {bounded(bound)}{_of_events(before)}. The private report has the changes."
-    if "recall_c1" in before.hidden:
-        return f"Figures are withheld here, since it has at most {disclosed.min_cell} patients with the event."
-    if before.values["recall_c1"] is None:
-        return "It has no events among the test rows, so sensitivity is undefined."
-    sentences = [_effect(before, result) for result in ([lead] if len(others) > 1 else [lead, *others])]
-    if len(others) > 1:
-        values = [other.cells[group].values for other in others]
-        caught, alarms = _range([rates["recall_c1"] for rates in values]), _range(list(map(false_alarms, values)))
-        ranges = f"sensitivity is {caught} and false alarms {alarms}"
-        sentences.append(f"Where shown for the other {len(others)} methods, {ranges}.")
-    return " ".join(sentences + ([] if before.firm else ["So few events cannot show whether a method helps."]))
-
-
-def _effect(before: DisclosedMetrics, result: DisclosedEvaluation) -> str:
-    after = result.cells[before.group]
-    if result.target and result.choices and after.values == before.values:
-        reasons = sorted({choice.note for choice in result.choices})
-        why = "" if "" in reasons else f", because {joined(reasons)}"
-        return f"{result.title} changes no figure{why}. The original model catches {_caught(before)}."
-    old, new = before.values, after.values
-    caught = _moved(percent, old["recall_c1"], new["recall_c1"])
-    if bound := after.bounds.get("recall_c1"):
-        caught = f"goes from {percent(old['recall_c1'])} to {bounded(bound)}"
-    return (
-        f"Under {result.title}, sensitivity {caught}{_of_events(before)}, "
-        f"the false-alarm rate {_moved(percent, false_alarms(old), false_alarms(new))}, "
-        f"and the AUC {_moved(decimal, old['roc'], new['roc'])}."
-    )
-
-
-def notes(disclosed: DisclosedResults, group: Group) -> dict[str, list[str]]:
-    """What did not go as planned for this group, with the methods that it happened to."""
-    titles = defaultdict(list)
-    for result in disclosed.rivals(group):
-        if result.target == group.name:
-            for note, count in Counter(choice.note for choice in result.choices if choice.note).items():
-                folds = counted(len(result.choices), disclosed.fold_word)
-                titles[f"in {count} of {folds}, {note}. {result.counts}".strip()].append(result.title)
-    return titles
-
-
-def asides(disclosed: DisclosedResults) -> list[str]:
-    lines, models = [], disclosed.models
-    if not disclosed.targets and any(METHODS[method].targeted for method in disclosed.study.methods):
-        lines.append("No group was a target, so no model was fitted to one. Name some in `targets` to try.")
-    if titles := list(dict.fromkeys(result.title for result in disclosed.inapplicable)):
-        lines.append(f"{joined(titles)} could not run in some or all cases; the report says why.")
-    if len(models) > 1:
-        lines.append(f"These figures are for the first of the study's {len(models)} models: {models[0]}.")
-    return lines
-
-
-def importance_shift(disclosed: DisclosedResults, target: Group) -> str:
-    models = analyses.explained(disclosed, target, target)
-    if ORIGINAL not in models or disclosed.featured not in models:
-        return ""
-    before, after, parts = analyses.shares(models[ORIGINAL]), analyses.shares(models[disclosed.featured]), []
-    by_rise = sorted(before, key=lambda name: before[name] - after[name])
-    for word, sign, ordered in ("more", 1, by_rise), ("less", -1, by_rise[::-1]):
-        moved = [name for name in ordered[:MOST_NAMED] if sign * (after[name] - before[name]) >= LEAST_SHIFT]
-        if named := [f"{name} ({percent(before[name])} to {percent(after[name])})" for name in moved]:
-            parts.append(f"{word} on {joined(named)}")
-    if not parts:
-        return f"No variable's share of importance differs by {LEAST_SHIFT * 100:g} points between the original and DP."
-    return f"On these patients DP relies {', and '.join(parts)}."
-
-
-def _moved(write: Callable[[float | None], str], before: float | None, after: float | None) -> str:
-    if before is None or after is None:
-        return "has no figure here"
-    if write(before) == write(after):
-        return f"stays at {write(before)}"
-    return f"goes from {write(before)} to {write(after)}"
-
-
-def _range(rates: Sequence[float | None]) -> str:
-    defined = [rate for rate in rates if rate is not None]
-    return " to ".join(dict.fromkeys(percent(end(defined)) for end in (min, max))) if defined else "not shown"
-
-
-def _caught(cell: DisclosedMetrics) -> str:
-    return percent(cell.values["recall_c1"]) + (_of_events(cell) or " of the events")
-
-
-def _of_events(cell: DisclosedMetrics) -> str:
-    return "" if cell.events is None else f" of {counted(cell.events, 'event')}"
-
-
-def protected_inputs(disclosed: DisclosedResults) -> list[str]:
-    """The model's columns that are attributes of the study, or are named like a protected trait."""
-    manifest = disclosed.cohort.manifest
-    grouped = {column for attribute in manifest.attributes.values() for column in attribute.inputs}
-    columns = [*manifest.number_names, *manifest.levels, *(channel.name for channel in manifest.channels)]
-    return [name for name in columns if name in grouped or PROTECTED.search(name_words(name))]
-
-
-def _attribute_use(disclosed: DisclosedResults, method: str) -> str:
-    """Of attributes at prediction time, beyond the model's inputs."""
-    cohort, kind = disclosed.cohort, METHODS[method]
-    served = [target for target in disclosed.targets if cohort.may_read(target) and disclosed.cell(method, target)]
-    names = joined(dict.fromkeys(name for target in served for name in target.attributes))
-    readable = joined(name for name, attribute in cohort.manifest.attributes.items() if not attribute.blind)
-    return kind.attribute_use(readable, names)
-
-
-def attribute_sentences(disclosed: DisclosedResults) -> list[str]:
-    inputs, by_use = protected_inputs(disclosed), defaultdict(list)
-    for method in disclosed.applicable:
-        if use := _attribute_use(disclosed, method):
-            by_use[use].append(disclosed.title(method))
-    lines = [f"Every model here reads {joined(inputs)} as input." if inputs else "No model reads a group as input."]
-    lines += [f"{few(titles)} {'uses' if len(titles) == 1 else 'use'} {use}." for use, titles in by_use.items()]
-    if blind := disclosed.study.group_blind:
-        lines.append(
-            f"Under `group_blind`, nothing reads {joined(blind)} at prediction time, though training may use it "
-            "to pick copies, and other columns may stand in for it."
-        )
-    if inputs or by_use:
-        lines.append(
-            "In the US, 45 CFR 92.210 requires a covered provider to make reasonable efforts to identify tools whose "
-            "inputs measure race, color, national origin, sex, age or disability, and to mitigate the risk of "
-            "discrimination from them."
-        )
-    return lines
+    """For the terminal. The least important go first, if there are too many."""
+    summary = summarise(disclosed)
+    lines = [(0, title(disclosed)), (0, facts(disclosed)), *((0, warning) for warning in summary.warnings[:2])]
+    lines += [(0, f"Advice: {summary.advice.headline}"), (1, f"  {summary.advice.threshold}")]
+    lines += [(4, f"  {reason}") for reason in summary.advice.reasons if not disclosed.recommendation]
+    for block in summary.blocks:
+        lines.append((1, f"{block.heading} {block.before}".strip()))
+        for place, statement in enumerate(block.statements):
+            sentences = statement.sentences[: 1 + statement.searched]
+            lines.append((2 + place, f"  {statement._replace(sentences=sentences)}"))
+    kept = sorted(range(len(lines)), key=lambda place: lines[place][0])[:TERMINAL_LINES]
+    return [lines[place][1] for place in sorted(kept)]

@@ -10,11 +10,14 @@ import polars as pl
 from pyarrow.parquet import ParquetWriter
 
 from equiprog.data.cohort.cohort import Cohort
-from equiprog.data.groups import EVERYONE
+from equiprog.data.groups import EVERYONE, MISSING
 from equiprog.disclosure import analyses
+from equiprog.disclosure.by_threshold import THRESHOLD_METRICS
 from equiprog.disclosure.comparisons import DisclosedComparison
+from equiprog.disclosure.composition import WITHHELD
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.disparity import DISPARITY_METRICS
+from equiprog.evaluation.findings import FindingKind
 from equiprog.evaluation.results import Evaluation, Predictions
 
 DIFFERENCES = {
@@ -49,6 +52,23 @@ def metrics(disclosed: DisclosedResults) -> pl.DataFrame:
     return _frame(disclosed, rows, types | {"standard_error gap gap_low gap_high at_least at_most": float})
 
 
+def findings(disclosed: DisclosedResults) -> pl.DataFrame:
+    rows = []
+    for method, of_method in disclosed.findings_by_method.items():
+        for found in of_method.found:
+            value, low, high = found.value or NO_ESTIMATE
+            name = WITHHELD if found.group is None else found.group.name or "all"
+            metric = "false_alarm_rate" if found.kind is FindingKind.FALSE_ALARMS else found.metric
+            gaps = *(found.gap or NO_ESTIMATE), found.predicted, found.left, found.explained
+            start = name, found.named, found.kind.value, value, found.rest, low, high, found.p, metric
+            rows.append((*start, *gaps, method, *(found.bound or (None, None))))
+    schema = {"group": str, "named": bool, "kind": str} | dict.fromkeys(["value", "rest", "low", "high", "p"], float)
+    schema |= {"metric": str} | dict.fromkeys(["gap", "gap_low", "gap_high", "case_mix_gap", "adjusted_gap"], float)
+    schema |= {"explained_by_case_mix": bool, "method": str, "at_least": float, "at_most": float}
+    table = pl.DataFrame(rows, schema, orient="row")
+    return table.with_columns(model=pl.lit(disclosed.models[0])) if len(disclosed.models) > 1 else table
+
+
 def verdicts(disclosed: DisclosedResults) -> pl.DataFrame:
     def figures(judged: DisclosedComparison | None, columns: dict[str, str]) -> list[float | None]:
         differences = judged.differences if judged else {}
@@ -74,6 +94,42 @@ def verdicts(disclosed: DisclosedResults) -> pl.DataFrame:
     return _frame(
         disclosed, rows, types | headers(RISK_DIFFERENCES) | headers(COHORT_DIFFERENCES) | {"is_target": bool}
     )
+
+
+def thresholds(disclosed: DisclosedResults) -> pl.DataFrame:
+    rows = []
+    for (model, method, target), by_threshold in disclosed.by_threshold.items():
+        for threshold, cells in by_threshold.items():
+            for group, cell in cells.items():
+                figures = (cell.values[name] for name in THRESHOLD_METRICS)
+                rows.append((method, target, group.attribute, group.label, threshold, *figures, model))
+    types = {"method target attribute group": str, "threshold sensitivity specificity ppv flag_rate net_benefit": float}
+    return _frame(disclosed, rows, types)
+
+
+def alerts(disclosed: DisclosedResults) -> pl.DataFrame:
+    """A method with targets is given as it is deployed, with each patient under their own model."""
+    rows = []
+    for model, method in product(disclosed.models, disclosed.applicable):
+        result = disclosed.result(method, EVERYONE, model)
+        for cell in filter(None, (cell.alerts for cell in (result.cells.values() if result else ()))):
+            for metric, value in cell.values.items():
+                ends = *cell.intervals.get(metric, (None, None)), *cell.bounds.get(metric, (None, None))
+                rows.append((method, cell.group.attribute, cell.group.label, metric, value, *ends, model))
+    return _frame(disclosed, rows, {"method attribute group metric": str, "value low high at_least at_most": float})
+
+
+def predictors(disclosed: DisclosedResults) -> pl.DataFrame:
+    """A paper's Table 1. It is the same under every model of a grid."""
+    found, rows = disclosed.predictors, []
+    for line in found.lines:
+        for group, cell in line.by_group.items():
+            start = line.predictor, MISSING if line.level is None else line.level, group.attribute, group.label
+            rows.append(
+                (*start, found.patients[group], cell.patients, cell.share, *(cell.quartiles or NO_ESTIMATE), "")
+            )
+    types = {"predictor level attribute group": str, "n patients": int, "share q1 median q3": float}
+    return _frame(disclosed, rows, types).drop("model", strict=False)
 
 
 def comparisons(disclosed: DisclosedResults) -> pl.DataFrame:

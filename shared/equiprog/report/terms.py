@@ -4,7 +4,9 @@ import re
 from typing import NamedTuple, Self
 
 from equiprog.data.cells.kinds import name_words
+from equiprog.data.groups import EVERYONE
 from equiprog.data.settings import Outcome
+from equiprog.disclosure.results import DisclosedResults
 
 # A label that starts with one of these is counted by it, as in "12 deaths". Any other is counted in cases.
 COUNTABLE = re.compile(
@@ -25,6 +27,7 @@ class Terms(NamedTuple):
     outcome: str  # "death in hospital"
     case: str = "case"  # one patient's outcome: "death"
     row: str = "patient"  # or "record", where a patient may have several; or "hour"
+    model: str = "the model"  # the one that is judged
 
     @classmethod
     def of(cls, outcome: Outcome, repeated: bool = False, hourly: bool = False) -> Self:
@@ -51,6 +54,29 @@ class Terms(NamedTuple):
         if self.case == "case":
             return f"cases of {self.outcome}"
         return COUNTABLE.sub(r"\1\2s", self.outcome, count=1)
+
+
+def terms_of(disclosed: DisclosedResults, by_patient: bool = False) -> Terms:
+    """Repeated scores are counted by row, as the hours before an event, unless they are counted `by_patient`."""
+    timed = bool(disclosed.original[EVERYONE].alerts) or disclosed.cohort.manifest.hourly
+    terms = Terms.of(disclosed.study.outcome, disclosed.repeated_rows, disclosed.cohort.manifest.hourly)
+    if timed:
+        terms = terms._replace(row="patient") if by_patient else terms._replace(case=f"pre-event {terms.row}")
+    if len(disclosed.scores) > 1:
+        return terms._replace(model=f"“{title_of(disclosed, disclosed.baseline)}”")
+    if disclosed.given:
+        return terms._replace(model="the score" if disclosed.scores else "the current score")
+    return terms._replace(model="the original model" if disclosed.corrections else "the model")
+
+
+def title_of(disclosed: DisclosedResults, method: str) -> str:
+    """Of a method or an audited score, in a table or a legend."""
+    for score in disclosed.scores:
+        if score.method == method:
+            return score.column
+    if method == disclosed.baseline:
+        return "Current score" if disclosed.given else "Original model"
+    return disclosed.title(method)
 
 
 def _usual_label(outcome: Outcome) -> str:

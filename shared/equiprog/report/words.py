@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from equiprog.data.groups import Group
+from equiprog.data.groups import MISSING, Group
+from equiprog.data.rules import Condition
 
 UNDEFINED = "–"
-MOST_LISTED = 6
+MOST_LISTED = 4
+OPERATORS = {"=": ": ", ">=": " ≥ ", "<=": " ≤ "}
 
 
 class MetricWords(NamedTuple):
@@ -15,31 +17,30 @@ class MetricWords(NamedTuple):
 
 
 METRIC_WORDS = {
-    "recall_c1": MetricWords("Sensitivity", "Of the rows with the event, the share flagged (recall)."),
-    "precision_c1": MetricWords("PPV", "Of the flagged rows, the share with the event (precision)."),
-    "pr_c1": MetricWords(
-        "PR area", "PPV averaged over all sensitivities. It flatters a model that gives most rows one risk."
-    ),
+    "recall_c1": MetricWords("Sensitivity", "Of those with the outcome, the share flagged (recall)."),
+    "precision_c1": MetricWords("PPV", "Of those flagged, the share with the outcome (precision)."),
+    "pr_c1": MetricWords("PR area", "PPV averaged over all sensitivities. It flatters a model with many equal risks."),
     "f1_c1": MetricWords("F1", "The harmonic mean of sensitivity and PPV."),
-    "recall_c0": MetricWords("Specificity", "Of the rows without the event, the share not flagged."),
-    "precision_c0": MetricWords("NPV", "Of the rows not flagged, the share without the event."),
-    "pr_c0": MetricWords("PR area, no\u00a0event", "The PR area for finding the rows without the event."),
-    "f1_c0": MetricWords("F1, no\u00a0event", "The harmonic mean of specificity and NPV."),
-    "accuracy": MetricWords("Accuracy", "The share of rows classed rightly. It flatters when events are rare."),
+    "recall_c0": MetricWords("Specificity", "Of those without the outcome, the share not flagged."),
+    "precision_c0": MetricWords("NPV", "Of those not flagged, the share without the outcome."),
+    "pr_c0": MetricWords("PR area, no\u00a0outcome", "The PR area for finding those without the outcome."),
+    "f1_c0": MetricWords("F1, no\u00a0outcome", "The harmonic mean of specificity and NPV."),
+    "accuracy": MetricWords("Accuracy", "The share classed rightly. It flatters when the outcome is rare."),
     "balanced_accuracy": MetricWords("Balanced accuracy", "The mean of sensitivity and specificity; 0.5 is chance."),
-    "roc": MetricWords("AUC", "How often a row with the event has a higher risk than one without; 0.5 is chance."),
-    "mcc": MetricWords("MCC", "The correlation between flag and event; 0 is chance."),
-    "flag_rate": MetricWords("Flag rate", "The share of rows flagged."),
+    "roc": MetricWords("AUC", "How often one with the outcome has a higher risk than one without; 0.5 is chance."),
+    "mcc": MetricWords("MCC", "The correlation between flag and outcome; 0 is chance."),
+    "flag_rate": MetricWords("Flag rate", "The share flagged."),
     "observed_expected": MetricWords(
-        "Observed / expected", "The events over the sum of the risks. Below 1, the risks are too high."
+        "Observed / expected", "The outcomes over the sum of the risks. Below 1, the risks are too high."
     ),
     "calibration_slope": MetricWords("Calibration slope", "Below 1, the risks are too extreme; above, too cautious."),
     "brier": MetricWords("Brier score", "The mean squared gap between risk and outcome; lower is better."),
-    "average_precision": MetricWords("Average precision", "The PPV at each event's risk, averaged."),
+    "average_precision": MetricWords(
+        "Average precision", "The PPV at the risk of each one with the outcome, averaged."
+    ),
     "net_benefit": MetricWords(
         "Net benefit",
-        "Events caught for each row, less false alarms weighed by the odds of one threshold: the original's mean, "
-        "or the audit's.",
+        "The share who are rightly flagged, less the share of false alarms times the odds of the threshold in use.",
     ),
 }
 
@@ -56,13 +57,18 @@ def number(value: float | None, digits: int = 0) -> str:
     return UNDEFINED if value is None else f"{value:z,.{digits}f}".replace("-", "−")
 
 
+def compact(value: float | None) -> str:
+    """A count or a time, with a decimal only if it is small and has one."""
+    return number(value, int(value is not None and value < 10 and round(value, 1) % 1 != 0))
+
+
 def signed(value: float, digits: int = 2) -> str:
     return ("+" if round(value, digits) > 0 else "") + number(value, digits)
 
 
-def places(metric: str) -> int:
-    """Two metrics are small where events are rare."""
-    return 3 if metric in ("brier", "net_benefit") else 2
+def places(metric: str, change: bool = False) -> int:
+    """Two metrics are small where events are rare, and so is a change in the AUC."""
+    return 3 if metric in ("brier", "net_benefit") or (change and metric == "roc") else 2
 
 
 def bounded(bound: tuple[float, float], write: Callable[[float], str] = percent) -> str:
@@ -70,11 +76,32 @@ def bounded(bound: tuple[float, float], write: Callable[[float], str] = percent)
     return f"at least {write(bound[0])}" if bound[0] else f"at most {write(bound[1])}"
 
 
-def change(before: float | None, after: float | None) -> str:
-    """Of the figures as printed, so that a table's rows add up."""
-    if before is None or after is None:
-        return UNDEFINED
-    return signed(round(after, 2) - round(before, 2))
+def interval(estimate: Sequence[float], digits: int) -> str:
+    """Of a change, after its value."""
+    return f"{signed(estimate[1], digits)} to {signed(estimate[2], digits)}"
+
+
+def more_or_fewer(change: Sequence[float], digits: int, noun: str, verb: str = "") -> str:
+    """Such as "3 more deaths caught (1 fewer to 7 more)"."""
+    value, low, high = (round(figure, digits) for figure in change[:3])
+    size, first, last = (number(abs(figure), digits) for figure in (value, low, high))
+    amount = f"{size} {'more' if value > 0 else 'fewer'}" if value else "no change in"
+    phrase = " ".join(filter(None, [amount, noun if size == "1" else f"{noun}s", verb]))
+    if low == high:
+        return phrase
+    if low < 0 < high:
+        return f"{phrase} ({first} fewer to {last} more)"
+    return f"{phrase} ({first} to {last} more)" if high > 0 else f"{phrase} ({last} to {first} fewer)"
+
+
+def risk(value: float) -> str:
+    """A threshold, with all its digits that matter."""
+    return f"{100 * value:.4g}%"
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters alone."""
+    return text[:1].upper() + text[1:]
 
 
 def whole(count: int | None) -> str:
@@ -83,7 +110,21 @@ def whole(count: int | None) -> str:
 
 def group_name(group: Group) -> str:
     """Not as a target is written, because "age=<30" reads as "at most 30"."""
+    if group.rule:
+        return " and ".join(map(_condition, group.rule))
     return " & ".join(f"{attribute}: {label}" for attribute, label in group.conditions) or "Everyone"
+
+
+def _condition(condition: Condition) -> str:
+    if condition.value == MISSING:
+        return f"{condition.name} missing"
+    return f"{condition.name}{OPERATORS.get(condition.operator, f' {condition.operator} ')}{condition.value}"
+
+
+def group_names(groups: Sequence[Group], most: int = 3) -> str:
+    """In a sentence, where each needs quotation marks."""
+    names = [f"“{group_name(group)}”" for group in groups]
+    return joined(names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} other groups"])
 
 
 def counted(count: int, noun: str) -> str:

@@ -15,7 +15,8 @@ from equiprog.explain.variables import Importance
 from equiprog.pipeline.deployment import recommendation_record
 from equiprog.pipeline.jobs import ReportJob
 from equiprog.pipeline.workspace import Workspace
-from equiprog.report import finding_words, tables
+from equiprog.report import sections, tables
+from equiprog.report.drawing import Chart
 from equiprog.report.files import FRAMES, JOB, ReportManifest
 from equiprog.report.render import render_files
 from equiprog.report.summary import summary_lines
@@ -29,7 +30,8 @@ def assemble(job: ReportJob, workspace: Workspace) -> None:
     results, predictions = gather(job, workspace)
     shareable, private = DisclosedResults(results, shareable=True), DisclosedResults(results, shareable=False)
     files = render_files(shareable, private, predictions, job.checksum) | {JOB: records.dump(job)}
-    frames = {"metrics": tables.metrics, "findings": finding_words.frame, "verdicts": tables.verdicts}
+    frames = {"metrics": tables.metrics, "findings": tables.findings, "verdicts": tables.verdicts}
+    frames |= {"thresholds": tables.thresholds, "alerts": tables.alerts}
     files |= {FRAMES[name]: to_parquet(frame(private)) for name, frame in frames.items()}
     summary, study = summary_lines(shareable), shareable.resolved_study()
     manifest = ReportManifest(summary=summary, study=study, recommendation=shareable.advice)
@@ -41,6 +43,11 @@ def gather(job: ReportJob, workspace: Workspace) -> tuple[StudyResults, bytes]:
     """What the study found, and its predictions as Parquet."""
     file = PredictionsFile(workspace.cohort(job.cohort), workspace.evaluation(job.evaluations[0])[1])
     return with_advice(load_results(job, workspace, file), job, workspace), file.finish()
+
+
+def shareable_charts(job: ReportJob, workspace: Workspace) -> list[Chart]:
+    results = with_advice(load_results(job, workspace), job, workspace)
+    return list(sections.charts(DisclosedResults(results, shareable=True)))
 
 
 def with_advice(results: StudyResults, job: ReportJob, workspace: Workspace) -> StudyResults:

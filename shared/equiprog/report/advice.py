@@ -1,0 +1,152 @@
+"""What to do, and at which threshold: the box that opens a report."""
+
+import math
+from collections import defaultdict
+from statistics import fmean
+from typing import NamedTuple
+
+from equiprog.data.groups import EVERYONE, Group
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.recommendation import Recommendation
+from equiprog.evaluation.results import GivenScore
+from equiprog.methods.registry import METHODS
+from equiprog.report import finding_words, verdict_words
+from equiprog.report.terms import terms_of, title_of
+from equiprog.report.words import capitalised, group_names, joined, risk
+
+PRIVATE_THRESHOLD = "The threshold rests on few patients, so it is in the private report only."
+
+
+class Advice(NamedTuple):
+    headline: str
+    threshold: str
+    reasons: list[str]
+    alarm: bool = False  # some patients are failed, and nothing that was tried mends it
+
+
+def advise(disclosed: DisclosedResults) -> Advice:
+    if disclosed.scores:
+        return _of_audit(disclosed)
+    if disclosed.recommendation:
+        return _to_change(disclosed, disclosed.recommendation)
+    model, tried = terms_of(disclosed).model, verdict_words.judgements(disclosed)
+    failed = [group for group in finding_words.failed_groups(disclosed) if group != EVERYONE]
+    if not tried:
+        return _of_audit(disclosed)
+    caution = f", but do not rely on it for {group_names(failed)}" if failed else " as it is"
+    reasons = [verdict_words.why_not(disclosed, tried)]
+    return Advice(f"Keep {model}{caution}.", flagging(disclosed), reasons, alarm=bool(failed))
+
+
+def what_it_is(disclosed: DisclosedResults, name: str) -> str:
+    method = METHODS[name]
+    spelt_out = f" ({method.spelt_out})" if method.spelt_out else ""
+    return f"{method.title}{spelt_out} {method.gist}."
+
+
+def _to_change(disclosed: DisclosedResults, chosen: Recommendation) -> Advice:
+    judgement, title = disclosed.judgements[disclosed.models[0], chosen.method], disclosed.title(chosen.method)
+    model, effect = terms_of(disclosed).model, judgement.effect
+    if judgement.separable:
+        headline = f"Switch to {title} for {group_names(chosen.targets)}. Keep {model} for everyone else."
+    elif disclosed.given:
+        headline = f"Repair {model} with {title}."
+    else:
+        headline = f"Replace {model} with {title}."
+    gains = [f"it helps {group_names(judgement.helped)}"] if judgement.helped else []
+    if effect.rises("net_benefit"):
+        gains.append("its flags are of more use overall")
+    elif effect.falls("log_loss") or not gains:
+        gains.append(f"its risks are more accurate{'' if judgement.separable else ' overall'}")
+    why = f"{capitalised(', and '.join(gains))}. No group is shown to be harmed."
+    return Advice(headline, _new_thresholds(disclosed), [f"{what_it_is(disclosed, chosen.method)} {why}"])
+
+
+def _new_thresholds(disclosed: DisclosedResults) -> str:
+    """Those of the model that `export` writes."""
+    thresholds = dict((disclosed.advice or {}).get("thresholds", {}))
+    if (common := thresholds.pop(EVERYONE.label, None)) is None:
+        return PRIVATE_THRESHOLD
+    named = {group.name: group for group in (*disclosed.original, *disclosed.targets)}
+    others: dict[str, list[Group]] = defaultdict(list)
+    for name, threshold in thresholds.items():
+        if threshold != common:
+            others[risk(threshold)].append(named[name])
+    terms = terms_of(disclosed, by_patient=True)
+    rule = f"Flag a patient as high risk when the predicted risk of {terms.outcome} is {risk(common)} or more."
+    if not others:
+        return rule
+    return f"{rule} Use {joined(f'{text} for {group_names(groups, len(groups))}' for text, groups in others.items())}."
+
+
+def threshold_in_use(disclosed: DisclosedResults) -> tuple[float, float] | None:
+    """The original's, on the scale that the user knows: its least and its most. None if it is withheld."""
+    if given := disclosed.given:
+        shown = not given.flags and all(map(math.isfinite, given.thresholds))
+        return (min(given.thresholds), max(given.thresholds)) if shown else None
+    advice = disclosed.advice or {}
+    if advice.get("method") == disclosed.baseline:
+        exported = advice["thresholds"].get(EVERYONE.label)
+        return None if exported is None else (exported, exported)
+    chosen = [choice.threshold for choice in disclosed.results[disclosed.models[0], disclosed.baseline, ""].choices]
+    # Each fold chose its own.
+    mean = float(f"{fmean(chosen):.2g}") if chosen else math.nan
+    return (mean, mean) if math.isfinite(mean) else None
+
+
+def threshold_text(given: GivenScore | None, *ends: float) -> str:
+    """One threshold, or the range of several, as a risk or on a score's scale."""
+    if given and given.cross_fitted:
+        ends = tuple(float(f"{end:.3g}") for end in ends)
+    as_score = given and (given.points or given.lower_is_riskier)
+    return " to ".join(dict.fromkeys(f"{end:.12g}".replace("-", "−") if as_score else risk(end) for end in ends))
+
+
+def flagging(disclosed: DisclosedResults) -> str:
+    """Whom the original flags."""
+    given, terms = disclosed.given, terms_of(disclosed, by_patient=True)
+    if given and given.flags:
+        return f"The column “{given.column}” says who was flagged as high risk."
+    if (ends := threshold_in_use(disclosed)) is None:
+        return PRIVATE_THRESHOLD
+    subject = capitalised(terms.model) if len(disclosed.scores) > 1 else "It"
+    measure = f"the predicted risk of {terms.outcome}"
+    if given and (given.points or given.lower_is_riskier):
+        measure = "the score"
+    side = "less" if given and given.lower_is_riskier else "more"
+    rule = f"{subject} flags a patient as high risk when {measure} is {threshold_text(given, *ends)} or {side}."
+    return (
+        f"{rule} No threshold was given, so this one was picked from the data."
+        if given and given.cross_fitted
+        else rule
+    )
+
+
+def _of_audit(disclosed: DisclosedResults) -> Advice:
+    """Also of a study that tried no method."""
+    views = [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
+    thresholds, several = " ".join(dict.fromkeys(map(flagging, views))), len(views) > 1
+    subject = "these scores" if several else "this score" if disclosed.given else "this model"
+    if backwards := [f"“{title_of(disclosed, name)}”" for name in disclosed.reversed_scores]:
+        fewer = terms_of(disclosed, by_patient=True).cases
+        headline = f"Check the direction of {joined(backwards)}: it flags those with fewer {fewer}."
+        return Advice(
+            headline, thresholds, ["Set or remove `--lower-is-riskier` (`lower_is_riskier`), and run again."], True
+        )
+    failing = {view: finding_words.failed_groups(view) for view in views}
+    named = joined(f"“{title_of(disclosed, view.baseline)}”" for view in views if failing[view])
+    groups = [group for group in dict.fromkeys(at for found in failing.values() for at in found) if group != EVERYONE]
+    repair = ["Nothing has been changed here. A study with `score:` and `methods` tests repairs."] * bool(
+        disclosed.given
+    )
+    if groups:
+        headline = f"Do not rely on {named if several else subject} for {group_names(groups)} until it is repaired."
+        return Advice(headline, thresholds, repair, alarm=True)
+    if named:
+        headline = f"Recalibrate {named if several else subject} before quoting the risks: they are off for everyone."
+        return Advice(headline, thresholds, repair, alarm=True)
+    if any(finding.group is None for view in views for finding in view.findings.found):
+        return Advice("Read the private report: it has a finding on a very small group.", thresholds, [], alarm=True)
+    if all(group == EVERYONE for view in views for group, _ in view.findings.tested):
+        return Advice(f"More data is needed to say whether any group is failed by {subject}.", thresholds, [])
+    return Advice(f"No change is called for: no group is shown to be failed by {subject}.", thresholds, [])

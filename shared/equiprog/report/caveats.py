@@ -1,0 +1,107 @@
+"""How sure the summary is, and what else a committee must know before it acts."""
+
+import re
+from collections import defaultdict
+
+from equiprog.data.cells.kinds import name_words
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.methods.registry import METHODS
+from equiprog.report import finding_words, verdict_words
+from equiprog.report.words import few, joined
+
+# Words in a column's name that suggest one of the traits which 45 CFR 92.210 lists.
+PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|gender|(fe)?male|age|disab\w*)(?![a-z])")
+
+
+def warnings(disclosed: DisclosedResults) -> list[str]:
+    """What may make every figure beside the point."""
+    unused = [f"“{column}”" for column in disclosed.cohort.manifest.unused_weights]
+    if not unused or disclosed.study.weight:
+        return []
+    return [
+        f"{joined(unused[:3])} may be a survey weight and was not used, so the figures describe this sample alone. "
+        "To use it, give `weight` or `--weight`."
+    ]
+
+
+def brief(disclosed: DisclosedResults) -> list[str]:
+    """For the first screen."""
+    if disclosed.scores:
+        lines = ["Each finding is beyond chance, allowing for the number of groups. It holds for these patients only."]
+    else:
+        fitted = "repair" if disclosed.given else "model"
+        where = "at sites" if disclosed.study.protocol.kind == "sites" else "on patients"
+        lines = [f"Every {fitted} was tested {where} that it had not learned from, but only in this data."]
+    if len(tried := verdict_words.judgements(disclosed)) > 2 and disclosed.recommendation:
+        lines.append(f"The advised method was picked among {len(tried)}, so expect it to do a little worse in use.")
+    if not all(finding.named for finding in disclosed.findings.found):
+        lines.append("A group that a search found looks somewhat worse than it is.")
+    lines += filter(None, [finding_words.unseen_gap(disclosed)])
+    if disclosed.study.weight:
+        lines.append("Rates are weighted to the population; the head counts are not.")
+    if disclosed.min_cell:
+        lines.append("Counts are rounded to 5, and small ones withheld, to protect patients.")
+    return lines
+
+
+def asides(disclosed: DisclosedResults) -> list[str]:
+    lines, models = [], disclosed.models
+    if not disclosed.targets and any(METHODS[method].targeted for method in disclosed.study.methods):
+        lines.append("No group was a target, so no model was fitted to one. Name some in `targets` to try.")
+    if titles := list(dict.fromkeys(result.title for result in disclosed.inapplicable)):
+        lines.append(f"{few(titles)} could not run in some or all cases; the report says why.")
+    if len(models) > 1:
+        lines.append(f"These figures are for the first of the study's {len(models)} models: {models[0]}.")
+    return lines
+
+
+def protected_inputs(disclosed: DisclosedResults) -> list[str]:
+    """The model's columns that are attributes of the study, or are named like a protected trait."""
+    manifest = disclosed.cohort.manifest
+    grouped = {column for attribute in manifest.attributes.values() for column in attribute.inputs}
+    columns = [*manifest.number_names, *manifest.levels, *(channel.name for channel in manifest.channels)]
+    return [name for name in columns if name in grouped or PROTECTED.search(name_words(name))]
+
+
+def attribute_use(disclosed: DisclosedResults, method: str) -> str:
+    """Of attributes at prediction time, beyond the model's inputs."""
+    cohort, kind = disclosed.cohort, METHODS[method]
+    served = [target for target in disclosed.targets if cohort.may_read(target) and disclosed.cell(method, target)]
+    names = joined(dict.fromkeys(name for target in served for name in target.attributes))
+    readable = joined(name for name, attribute in cohort.manifest.attributes.items() if not attribute.blind)
+    return kind.attribute_use(readable, names)
+
+
+def advised_use(disclosed: DisclosedResults) -> list[str]:
+    """What the model that is advised reads of race, sex or age."""
+    if disclosed.scores:
+        return []
+    method = disclosed.recommendation.method if disclosed.recommendation else ""
+    if use := method and attribute_use(disclosed, method):
+        return [f"{disclosed.title(method)} uses {use}."]
+    inputs = [] if disclosed.given else protected_inputs(disclosed)
+    return [f"The model reads {joined(inputs)} as input."] if inputs else []
+
+
+def attribute_sentences(disclosed: DisclosedResults) -> list[str]:
+    inputs, by_use = protected_inputs(disclosed), defaultdict(list)
+    for method in disclosed.applicable:
+        if use := attribute_use(disclosed, method):
+            by_use[use].append(disclosed.title(method))
+    lines = [f"Every model here reads {joined(inputs)} as input." if inputs else "No model reads a group as input."]
+    if disclosed.given:
+        lines = ["What the score itself reads is not known here."]
+        lines += [f"A repair that reads the predictors reads {joined(inputs)} among them."] if inputs else []
+    lines += [f"{few(titles)} {'uses' if len(titles) == 1 else 'use'} {use}." for use, titles in by_use.items()]
+    if blind := disclosed.study.group_blind:
+        lines.append(
+            f"Under `group_blind`, nothing reads {joined(blind)} at prediction time, though training may use it "
+            "to pick copies, and other columns may stand in for it."
+        )
+    if inputs or by_use:
+        lines.append(
+            "In the US, 45 CFR 92.210 requires a covered provider to make reasonable efforts to identify tools whose "
+            "inputs measure race, color, national origin, sex, age or disability, and to mitigate the risk of "
+            "discrimination from them."
+        )
+    return lines

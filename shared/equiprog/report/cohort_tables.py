@@ -1,0 +1,50 @@
+"""The tables that describe the patients: the groups' sizes, and a paper's Table 1."""
+
+from collections.abc import Iterator, Sequence
+
+from equiprog.data.groups import EVERYONE, Group, by_attribute
+from equiprog.disclosure.predictors import PredictorCell, PredictorLine
+from equiprog.disclosure.results import DisclosedResults
+from equiprog.report.heat_maps import group_row
+from equiprog.report.html_tables import WITHHELD, Entry, Row, Table
+from equiprog.report.terms import terms_of
+from equiprog.report.words import capitalised, percent, whole
+
+
+def incidence_title(disclosed: DisclosedResults) -> str:
+    return "Aalen-Johansen" if disclosed.cohort.manifest.competing_events else "Kaplan-Meier"
+
+
+def composition(disclosed: DisclosedResults) -> Table:
+    terms, outcome, rows = terms_of(disclosed), disclosed.study.outcome, []
+    rates = {"rate": "Weighted rate" if outcome.weighted or disclosed.study.weight else "Rate"}
+    rates |= {"incidence": incidence_title(disclosed)} if outcome.time else {}
+    rates |= {"left_out": "Left out for no outcome"} if disclosed.cohort.manifest.attrition[0].left_out else {}
+    for cell in disclosed.composition.cells.values():
+        entries = [Entry(whole(cell.n)), Entry(percent(cell.values["share"], 1)), Entry(whole(cell.events))]
+        entries += [Entry(percent(cell.values[name], int(name != "left_out"))) for name in rates]
+        rows.append(group_row(cell, [] if cell.hidden else entries))
+    return Table([capitalised(terms.rows), "Share", capitalised(terms.cases), *rates.values()], rows)
+
+
+def table_one(disclosed: DisclosedResults) -> Iterator[tuple[str, Table]]:
+    """For each attribute, with a column for everyone and for each of its groups."""
+    found = disclosed.predictors
+    tables = by_attribute(found.patients) or {"": []}
+    for attribute, members in tables.items() if found.lines else ():
+        groups = [EVERYONE, *members]
+        sizes = [Entry(whole(size)) if (size := found.patients[group]) else WITHHELD for group in groups]
+        rows = [Row("Patients", sizes, reference=True), *(_row(line, groups) for line in found.lines)]
+        yield attribute, Table(["Everyone", *(group.label for group in members)], rows)
+
+
+def _row(line: PredictorLine, groups: Sequence[Group]) -> Row:
+    label = {"": line.predictor, None: f"{line.predictor}: missing"}.get(line.level, f"{line.predictor}: {line.level}")
+    return Row(label, [_entry(line.by_group[group]) for group in groups])
+
+
+def _entry(cell: PredictorCell) -> Entry:
+    if cell.quartiles:
+        low, median, high = (f"{float(f'{value:.3g}'):,.12g}".replace("-", "−") for value in cell.quartiles)
+        return Entry(median, doubt=f"{low} to {high}")
+    return WITHHELD if cell.patients is None else Entry(whole(cell.patients), doubt=percent(cell.share))
