@@ -80,9 +80,8 @@ def _coverage(audits: Iterator[Judged], truth: dict[str, float], small: str, kin
 
 
 def _truth() -> dict[str, float]:
-    died, risk = (
-        column.to_numpy() for column in simulated.population(np.random.default_rng(0), 2_000_000)["died", "risk"]
-    )
+    many = simulated.population(np.random.default_rng(0), 2_000_000)
+    died, risk = many["died"].to_numpy(), many["risk"].to_numpy()
     flagged, weight = risk >= simulated.THRESHOLD, np.ones(len(risk))
     values = all_metrics(died == 1, risk, flagged, weight) | {"observed_expected": 1}
     values |= Confusion.of(died == 1, flagged, weight).metrics(simulated.THRESHOLD)

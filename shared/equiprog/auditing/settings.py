@@ -88,7 +88,8 @@ class AuditSettings(Settings):
     @field_validator("delimiter", mode="plain")
     @classmethod
     def _keep_spaces(cls, given: Any) -> Any:
-        return {"tab": "\t", "\\t": "\t", "space": " "}.get(str(given), given)
+        """A tab or a space would otherwise be stripped."""
+        return given
 
     @field_validator("competing")
     @classmethod

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from equiprog.cli.reading_options import add_reading_options
 from equiprog.errors import InputError
 from equiprog.spelling import as_typed
 
@@ -46,8 +47,6 @@ OPTIONS = {
     "the file": (
         ("--missing", "VALUE...", "further spellings of a missing value; COL=VALUE for one column"),
         ("--verbatim", "COL...", "as a study's `data.verbatim`"),
-        *((f"--{key}", "NAME", f"as a study's `data.{key}`") for key in ("member", "sheet", "encoding", "delimiter")),
-        ("--decimal", "MARK", "point or comma"),
     ),
 }
 
@@ -67,8 +66,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     search.add_argument("--no-search", dest="search", action="store_const", const=False, help="look for none")
     add("--min-cell", metavar="N", help="shareable files withhold counts under this (default: 11)")
     for heading, options in OPTIONS.items():
-        add_listed(section := parser.add_argument_group(heading), options)
-    section.add_argument("--no-value-labels", dest="value_labels", action="store_false", help="keep a file's codes")
+        add_listed(parser.add_argument_group(heading), options)
+    add_reading_options(parser)
 
 
 def add_listed(section: argparse._ArgumentGroup, options: Iterable[tuple[str, str, str]]) -> None:

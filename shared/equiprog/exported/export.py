@@ -159,4 +159,4 @@ def _as_deployed(found: StudyResults, tested: tuple[str, str, str], predictions:
     probability = as_baseline(found.cohort, original, found.baselines[0])[1]
     metrics = score_groups(found.cohort, predictions, groups, probability)
     evaluations[place] = evaluations[place].model_copy(update={"metrics": metrics})
-    return replace(found, evaluations=evaluations)
+    return replace(found, evaluations=evaluations, stays={})
