@@ -82,7 +82,7 @@ def test_the_sdist_adds_only_the_manual(sources):
 
 
 def test_the_demo_runs(user, tmp_path):
-    said = user.equiprog("demo", "--out", "demo", "--workers", "1", cwd=tmp_path)
+    said = user.equiprog("demo", "--train", "--out", "demo", "--workers", "1", cwd=tmp_path)
     assert "Warning" not in said
     assert "These patients are simulated" in (tmp_path / "demo/report.html").read_text()
     # DP's verdict there is so close that rounding can turn it.

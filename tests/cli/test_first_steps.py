@@ -126,6 +126,13 @@ def test_a_public_table_goes_from_its_draft_to_a_sound_study(real_data, name):
     path = init(real_data / name, *["--member", "diabetic_data.csv"] * name.endswith(".zip"))
     keys = yaml.safe_load(path.read_text())
     assert keys["patient"] == patient
+    # As the draft says, a study that trains a model moves the score to `exclude`.
+    if score := keys.pop("score", None):
+        assert (score, keys.pop("drop_rows")) == (
+            {"column": "surv2m", "lower_is_riskier": True},
+            {"surv2m": ["(missing)"]},
+        )
+        keys["exclude"].append(score["column"])
     assert excluded <= set(keys["exclude"] or ())
     keys["outcome"] |= answers.get("outcome", {})
     keys["exclude"] = [*(keys["exclude"] or ()), *answers.get("exclude", ())]

@@ -1,8 +1,14 @@
 """Cohorts with an existing score, whose true risks are known."""
 
+from unittest.mock import patch
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
+
+from equiprog.exported.retraining import FinalTraining
+from equiprog.pipeline.deployment import Deployment
+from tests.helpers.simulated_studies import Trial
 
 STUDY = {
     "outcome": "died",
@@ -27,3 +33,22 @@ def scored_cohort(rows, seed, shift=0.0, unread=0.0):
         risk=expit(known + shift * in_group),
         died=(random.random(rows) < true).astype(np.int8),
     )
+
+
+def advised(rows, seed, shift, **settings):
+    """The method that a study recommends, and a function that gives the model which `export` would write."""
+    trial = Trial(scored_cohort(rows, seed, shift), **STUDY | {"seed": seed} | settings)
+    # No verdict reads the disparity by chance, and it would take a fifth of the time.
+    with patch("equiprog.pipeline.stages.evaluate.chance_by_attribute", return_value={}):
+        results = trial.results()
+    report = trial.trained().report
+    deployment = Deployment(results, report, trial.workspace, "")
+    method, targets = deployment.recommended()
+    training = FinalTraining(report, "", results.cohort, trial.workspace.store)
+    return method, lambda: training.model(method, deployment.routes(method, targets))
+
+
+def observed_expected(model, seed, shift):
+    """In the faulty group, on 100,000 fresh patients of whom it has 15%."""
+    fresh = scored_cohort(100_000, seed, shift).filter(group="target")
+    return fresh["died"].sum() / model.predict(fresh.drop("died"), allow_outside=True)["risk"].sum()

@@ -67,7 +67,7 @@ class Trial:
 
     def __init__(self, table, **settings):
         self.study = Study.model_validate(STUDY | settings)
-        self.cohort = build_cohort(table, self.study)
+        self.cohort = build_cohort(table, self.study.cohort_settings())
         self.workspace = Workspace(MemoryStore())
         self.preprocess = PreprocessJob(checksum="0" * 64, settings=self.study.cohort_settings())
         artifacts.save(self.workspace.store, self.preprocess.key, self.cohort.manifest, self.cohort.arrays())

@@ -230,7 +230,7 @@ def test_small_cells_stay_in_the_private_folder_and_cannot_be_found_by_subtracti
 def test_the_demo_shows_dp_helping_the_different_group_alone(tmp_path, monkeypatch, capsys):
     shorter = "methods: [dp]\nunits: [1, 10]\nprotocol: {folds: 5}\nmodel: {epochs: 12}\nexplain: false\n"
     monkeypatch.setattr(demo, "STUDY", demo.STUDY + shorter)
-    assert main(["demo", "--out", str(tmp_path), "--workers", "1"]) == 0
+    assert main(["demo", "--train", "--out", str(tmp_path), "--workers", "1"]) == 0
     assert "Simulated" in capsys.readouterr().out
     assert "none is real" in (tmp_path / "report.html").read_text()
     original = {group: metric(tmp_path, "roc", group) for group in ("different", "alike")}

@@ -15,10 +15,12 @@ from equiprog.data.cells.kinds import Kind, kind_of, name_words
 from equiprog.data.cohort.attributes import MOST_GROUPS
 from equiprog.data.cohort.choices import answers, checkboxes, options_of
 from equiprog.data.cohort.guards import id_columns
+from equiprog.data.groups import MISSING
 from equiprog.data.readers.names import is_unnamed
-from equiprog.drafting.exclusions import propose_exclusions
+from equiprog.drafting.exclusions import UNLESS_KNOWN, propose_exclusions
 from equiprog.drafting.layout import layout_exclusions, propose_codes, propose_rows, with_choice_columns, without_codes
 from equiprog.drafting.outcome import OutcomeProposal, propose_outcome
+from equiprog.drafting.score import ScoreProposal, propose_scores
 from equiprog.errors import InputError, suggestion
 
 ATTRIBUTES = {
@@ -61,6 +63,10 @@ def draft_study(
     rows = without_codes(rows, codes)
     others = {column: kind for column, kind in usable.items() if column not in groups.values()}
     excluded = layout_exclusions(layout, others) if layout else {}
+    scores = propose_scores(rows, (name for name in numbers if name in others and name not in excluded), outcome)
+    excluded |= {score.column: f"TODO: looks like another score. {UNLESS_KNOWN}" for score in scores[1:]}
+    for score in scores[:1]:
+        del others[score.column], usable[score.column], kinds[score.column]
     excluded |= propose_exclusions(rows, {name: kind for name, kind in others.items() if name not in excluded}, outcome)
     features = {column: kind for column, kind in usable.items() if column not in excluded}
     missing = {column: listed for column, listed in codes.items() if column not in excluded}
@@ -78,13 +84,14 @@ def draft_study(
             *_missing(missing),
         ],
         _outcome(outcome),
+        _score(scores[0]) if scores else [],
         _patient(table, ids),
         [*_comment(f"TODO: confirm this. {layout.why}"), f"rows: {layout.setting}"] if layout else [],
         _groups(rows, groups, usable),
         _exclude(excluded, {column: kind for column, kind in kinds.items() if column not in usable}),
         _categorical([column for column in categorical if column in features]),
         _comment(
-            "TODO: the model reads the rest. "
+            f"TODO: {'boosting' if scores else 'the model'} reads the rest. "
             f"Exclude any that is not yet known when the prediction is made: {_listed(features)}."
         ),
     ]
@@ -157,6 +164,21 @@ def _outcome(outcome: OutcomeProposal | None) -> Iterator[str]:
         elif time.only_for_events:
             yield "  last_seen:  # TODO: rows without the event lack that time. Give how long they were followed."
         yield "  horizon:  # TODO: give the time by which the event counts, in that column's unit."
+
+
+def _score(score: ScoreProposal) -> Iterator[str]:
+    column = _quoted(score.column)
+    yield from _comment(
+        f"TODO: {column} looks like an existing model's score, so this study judges it and tries to repair it. "
+        "To train a new model instead, move it from `score` to `exclude`."
+    )
+    scale = [f"{key}: true" for key in ("points", "lower_is_riskier") if getattr(score, key)]
+    yield f"score: {{column: {column}, {', '.join(scale)}}}" if scale else f"score: {column}"
+    example = "{score: 5}" if score.points else "{risk: 0.15}"
+    yield f"threshold:  # TODO: give the one in use, as in {example}. If there is none, the data chooses one."
+    if score.has_gaps:
+        yield "# TODO: rows without a score may differ from the others. Fill them in, or leave them out like this."
+        yield f"drop_rows: {{{column}: [{MISSING}]}}"
 
 
 def _patient(table: pl.DataFrame, ids: list[str]) -> Iterator[str]:

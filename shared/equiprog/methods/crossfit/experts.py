@@ -1,12 +1,13 @@
 """Experts: a linear correction of one group's logits, where the features mean something else in that group."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cohort.cohort import Cohort
@@ -27,6 +28,18 @@ PROMISING_GAIN = 1.0
 FURTHEST_DEVIATIONS = 5
 
 
+@cache
+def _thread_pools() -> Any:
+    """Found once, since that takes longer than a small fit."""
+    import scipy.optimize  # noqa: F401  (it brings a BLAS of its own)
+
+    return ThreadpoolController()
+
+
+def one_thread() -> Any:
+    return _thread_pools().limit(limits=1)
+
+
 def fit_experts(
     fold: Fold,
     inner: InnerFolds,
@@ -38,7 +51,7 @@ def fit_experts(
     """For the targets and then the `screened` groups, in turn. Each adds its held-out changes to `logits`."""
     seen, experts = inner.everyone, []
     weight = seen.weight / seen.weight.mean()
-    with threadpool_limits(1):
+    with one_thread():
         for group in dict.fromkeys([*targets, *screened]):
             rows = members[group]
             matrix = expert_columns(fold.inputs.table, seen.rows[rows], logits[rows])
@@ -78,7 +91,7 @@ def expert_columns(table: TableInputs, rows: Integers, logits: Floats) -> Any:
     return sparse.hstack([sparse.csr_matrix(np.column_stack([np.ones(len(rows)), logits])), encoded], "csr", np.float64)
 
 
-def _prior_sd(problem: LogisticProblem, width: float) -> Floats:
+def prior_sds(problem: LogisticProblem, width: float) -> Floats:
     # The common logit stands for many columns at once, so its slope may move further.
     return np.append([1, 2 * width], np.full(problem.matrix.shape[1] - 2, width))
 
@@ -91,7 +104,7 @@ def may_differ(problem: LogisticProblem) -> bool:
     risk, transposed = expit(problem.offset), problem.matrix.T
     gradient = transposed @ (problem.weight * (problem.outcome - risk))
     information = transposed.power(2) @ (problem.weight * risk * (1 - risk))
-    variances = np.array([_prior_sd(problem, width) for width in PRIOR_SDS]) ** 2
+    variances = np.array([prior_sds(problem, width) for width in PRIOR_SDS]) ** 2
     evidence = gradient**2 / (information + 1 / variances) - np.log1p(information * variances)
     # The constant is left out, since the group's term has already fitted it.
     return bool(evidence[:, 1:].sum(axis=1).max() / 2 >= PROMISING_GAIN)
@@ -103,7 +116,7 @@ def find_expert(problem: LogisticProblem, inner_fold: Integers) -> Expert | None
     splits = [(problem[~rows], problem.matrix[rows], rows) for rows in held_out]
     common = least = problem.loss(problem.offset)
     for width in PRIOR_SDS:
-        prior_sd = _prior_sd(problem, width)
+        prior_sd = prior_sds(problem, width)
         changes, fits = np.zeros(len(inner_fold)), [seen.fit(prior_sd) for seen, _, _ in splits]
         for coefficients, (_, matrix, rows) in zip(fits, splits, strict=True):
             changes[rows] = matrix @ coefficients

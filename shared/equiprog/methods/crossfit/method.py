@@ -22,9 +22,9 @@ TREES = LightGBMSettings(trees=1000, leaves=8, learning_rate=0.08, column_share=
 ROWS_AT_FIRST_RATE, LONGEST_STEP = 20_000, 3
 
 
-def trees_for(rows: int) -> LightGBMSettings:
+def trees_for(rows: int, trees: LightGBMSettings = TREES) -> LightGBMSettings:
     step = min(LONGEST_STEP, max(1, rows / ROWS_AT_FIRST_RATE) ** 0.5)
-    return TREES.model_copy(update={"learning_rate": round(TREES.learning_rate * step, 2)})
+    return trees.model_copy(update={"learning_rate": round(trees.learning_rate * step, 2)})
 
 
 class Crossfit(base.Method):

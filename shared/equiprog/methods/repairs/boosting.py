@@ -9,7 +9,8 @@ from equiprog.models.formula import Formula, Term
 
 
 class Boosting(BaseModel, frozen=True):
-    formula: Formula  # the recalibration that the trees start from, and the threshold
+    formula: Formula  # the recalibration that it starts from, and the threshold
+    linear: list[float]  # a regression on the features, in the form of an expert for everyone
     weight: float  # of the trees' correction
     terms: list[Term]  # lines in the corrected logit; the first is everyone's
     experts: list[tuple[Group, list[float]]]  # applied in turn

@@ -9,10 +9,11 @@ from equiprog.evaluation.results import Choice
 from equiprog.methods import base
 from equiprog.methods.base import Complexity, Fold, FoldFit, FoldPlan, ModelSpec, NeededModel, Request
 from equiprog.methods.crossfit.inner_folds import INNER_FOLDS
+from equiprog.methods.crossfit.method import trees_for
 from equiprog.methods.neighbours.result import Neighbours, Search
 from equiprog.methods.repairs.original import chosen_risk, recalibrated, score_of, stated_risk
 from equiprog.methods.repairs.terms import fit_terms, offered_groups
-from equiprog.methods.repairs.trees import boosting_run, trees_for
+from equiprog.methods.repairs.trees import TREES, boosting_run
 from equiprog.models.callbacks import EarlyStopping, TrainingRun
 from equiprog.models.formula import Formula
 from equiprog.models.trained import TrainedModel
@@ -80,7 +81,7 @@ class Boost(Repair):
 
     def plan(self, fold: Fold, request: Request, options: base.TrainingOptions) -> FoldPlan:
         """The trees depend on no target. Early stopping ends them far short of their limit."""
-        rows, trees = len(fold.training.rows), trees_for(len(fold.cohort.row))
+        rows, trees = len(fold.training.rows), trees_for(len(fold.cohort.row), TREES)
         specs = (ModelSpec(method=request.method, model=trees, part=part) for part in range(INNER_FOLDS))
         return FoldPlan([NeededModel(spec, rows, share_of_epochs=0.05) for spec in specs])
 

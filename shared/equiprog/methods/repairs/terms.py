@@ -8,6 +8,7 @@ sound score gets no term.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,6 @@ from equiprog.models.formula import Term
 PRIOR_SDS = np.array([0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2])
 # Everyone's shift and slope are all but free.
 COMMON_SD = 5.0
-# The log Bayes factor that a step needs, beyond the log of the number of like steps that it was picked from.
-EVIDENCE = 0.5
 MOST_GROUPS, MOST_STEPS, MOST_NEWTON_STEPS = 400, 30, 50
 
 
@@ -45,6 +44,11 @@ def offered_groups(cohort: Cohort, seen: Validation, targets: Sequence[Group]) -
     # A target may list the same conditions in another order.
     distinct = {group.identity: group for group in [*named, *sorted(ranks, key=ranks.__getitem__)]}
     return list(distinct.values())[:MOST_GROUPS]
+
+
+class _Steps(NamedTuple):
+    freed: Integers  # step × the coefficients whose prior it widens
+    rivals: int  # the like steps that one is picked from. Its Bayes factor must be greater than that
 
 
 @dataclass(frozen=True)
@@ -99,33 +103,34 @@ def fit_terms(cohort: Cohort, seen: Validation, groups: Sequence[Group], x: Floa
     # Centred where the outcomes say most, so that a slope does not stand in for a shift.
     centre, unit = np.average(x, weights=weight * expit(offset) * expit(-offset)), x.std() or 1
     problem = _Problem(cell, members, (x - centre) / unit, offset, seen.outcome, weight)
-    variances, steps = np.zeros(2 * len(groups)), _steps(groups)
+    variances = np.zeros(2 * len(groups))
     variances[[0, len(groups)]] = COMMON_SD**2
     coefficients = problem.fit(variances, np.zeros_like(variances))
-    for _ in range(MOST_STEPS):
-        if (best := _best_step(problem, coefficients, variances, steps)) is None:
-            break
-        variances[best[0]] += best[1]
-        coefficients = problem.fit(variances, coefficients)
+    # Intersections come last, or their terms would stand in for those of two attributes.
+    for steps in _steps(groups, crossed=False), _steps(groups, crossed=True):
+        for _ in range(MOST_STEPS):
+            if (best := _best_step(problem, coefficients, variances, steps)) is None:
+                break
+            variances[best[0]] += best[1]
+            coefficients = problem.fit(variances, coefficients)
     shifts, slopes = np.split(coefficients, 2)
     lines = zip(groups, (shifts - slopes * centre / unit).tolist(), (slopes / unit).tolist(), strict=True)
     return [Term(group, shift, slope) for group, shift, slope in lines if shift or slope or group == EVERYONE]
 
 
-def _steps(groups: Sequence[Group]) -> list[Integers]:
-    """Families of like steps. A row of a family lists the coefficients that one step would free."""
-    tables: dict[str, list[int]] = {}
-    for place, group in enumerate(groups[1:], 1):
-        tables.setdefault(group.attribute, []).append(place)
-    families = [np.array([places]) for places in tables.values()]
-    for crossed in False, True:
-        places = [place for place, group in enumerate(groups[1:], 1) if (len(group.identity) > 1) == crossed]
-        families += [np.array(places)[:, None]] if places else []
-    return [family + first for first in (0, len(groups)) for family in families]
+def _steps(groups: Sequence[Group], crossed: bool) -> list[_Steps]:
+    """For the intersections, or for the other groups: each table's shifts or slopes together, and each one alone."""
+    tables: dict[frozenset[str], list[int]] = {}
+    places = [place for place, group in enumerate(groups) if place and (len(group.identity) > 1) == crossed]
+    for place in places:
+        tables.setdefault(frozenset([*groups[place].attributes, *groups[place].features]), []).append(place)
+    steps = [_Steps(np.array([table]), 2 * len(tables)) for table in tables.values()]
+    steps += [_Steps(np.array(places)[:, None], 2 * len(places))] if places else []
+    return [_Steps(freed + first, rivals) for first in (0, len(groups)) for freed, rivals in steps]
 
 
 def _best_step(
-    problem: _Problem, coefficients: Floats, variances: Floats, steps: Sequence[Integers]
+    problem: _Problem, coefficients: Floats, variances: Floats, steps: Sequence[_Steps]
 ) -> tuple[Integers, float] | None:
     """The coefficients whose prior is to widen, and by what variance. It is judged by Laplace's approximation."""
     gradient, information = problem.derivatives(coefficients, np.arange(len(variances)))
@@ -133,12 +138,12 @@ def _best_step(
     # What is left of the information once the terms so far have had their say.
     posterior = information[np.ix_(kept, kept)] + np.diag(1 / variances[kept])
     left = information - information[:, kept] @ np.linalg.solve(posterior, information[kept])
-    most, best = EVIDENCE, None
-    for family in steps:
+    most, best = 0.0, None
+    for family, rivals in steps:
         values, vectors = np.linalg.eigh(left[family[:, :, None], family[:, None, :]])
         scores = np.einsum("sij,si->sj", vectors, gradient[family])
         values, prior = values.clip(0), PRIOR_SDS[:, None, None] ** 2
-        gains = (scores**2 / (values + 1 / prior) - np.log1p(values * prior)).sum(axis=2) / 2 - np.log(len(family))
+        gains = (scores**2 / (values + 1 / prior) - np.log1p(values * prior)).sum(axis=2) / 2 - np.log(rivals)
         width, step = np.unravel_index(gains.argmax(), gains.shape)
         if gains[width, step] > most:
             most, best = gains[width, step], (family[step], PRIOR_SDS[width] ** 2)

@@ -1,9 +1,9 @@
-"""Boosted trees that start from the recalibrated score, one set for each of a fold's inner folds."""
+"""Boosted trees that correct a given score, one set for each of a fold's inner folds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from equiprog.arrays import Floats
 from equiprog.data.inputs.table import TableInputs
 from equiprog.methods.base import Fold, ModelSpec
 from equiprog.methods.crossfit.inner_folds import InnerFolds, inner_folds
-from equiprog.methods.crossfit.method import trees_for as trees_for
-from equiprog.methods.repairs.original import recalibrated, score_of
 from equiprog.models.base import Epoch, Predictor, TrainingData
 from equiprog.models.callbacks import EarlyStopping, TrainingRun
 from equiprog.models.lightgbm import LightGBMSettings, Trees
@@ -20,6 +18,8 @@ from equiprog.streams import random_stream
 
 # A sound score needs next to no trees, so an epoch is short.
 TREES_PER_EPOCH = 4
+# Smaller trees than crossfit's, since the score and a regression leave them little to learn.
+TREES = LightGBMSettings(trees=1000, leaves=6, min_leaf=50, learning_rate=0.1, column_share=0.3, penalty=20, bins=63)
 
 
 def with_logits(table: TableInputs, logits: Floats) -> TableInputs:
@@ -71,6 +71,8 @@ class OffsetTrees(Trees):
 
 
 class _OffsetSettings(LightGBMSettings):
+    patience: ClassVar[int] = 3
+
     @staticmethod
     def predictor() -> type[Predictor]:
         return OffsetTrees
@@ -80,9 +82,10 @@ def boosting_run(fold: Fold, spec: ModelSpec) -> TrainingRun[EarlyStopping]:
     settings, inner, part = _OffsetSettings(**dict(spec.model)), inner_folds(fold), spec.part or 0
 
     def seen_rows() -> SeenRows:
-        rows = inner.everyone.rows
-        offset = recalibrated(fold.cohort, inner.everyone).logits(score_of(fold.cohort)[1][rows])
-        return SeenRows(inner, with_logits(fold.inputs.table.take(rows), offset), offset, settings)
+        from equiprog.methods.repairs.start import start_of  # brings SciPy
+
+        start, table = start_of(fold), fold.inputs.table.take(inner.everyone.rows)
+        return SeenRows(inner, with_logits(table, start.logits), start.offset, settings)
 
     held_out, random = inner.held_out(part), random_stream(fold.seed, "member", fold.index, part)
     seen = fold.cached(("boosting", spec.model), seen_rows)
