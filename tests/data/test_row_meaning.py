@@ -56,6 +56,11 @@ def test_a_patients_stays_may_look_alike_unless_each_has_its_own_date(cohort_of)
     assert "20 of 620 rows repeat" in refusal(cohort_of, pl.concat([dated, dated[:20]]), patient="mrn")
 
 
+def test_hourly_flags_repeat_within_a_patient_by_nature(cohort_of):
+    hours = PATIENTS.with_row_index("mrn")[np.repeat(np.arange(200), RANDOM.integers(20, 60, 200))]
+    assert cohort_of(hours.with_columns(flag=RANDOM.random(hours.height) < 0.01), patient="mrn").outcome.any()
+
+
 def test_a_table_of_categories_may_repeat_its_rows_even_evenly(cohort_of):
     cells = pl.DataFrame({"sex": list("FFMM") * 2, "stage": list("abab") * 2, "died": [0] * 4 + [1] * 4})
     assert counts(cohort_of(pl.concat([cells] * 40))) == (320, 160)

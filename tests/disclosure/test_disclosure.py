@@ -88,7 +88,7 @@ def test_other_counts_that_round_alike_give_the_same_figures_and_intervals(monke
 def test_intervals_are_about_as_wide_as_the_private_ones_however_many_rows_a_patient_has(rows_each):
     table = spread(counted_table(a=(300, 50, 60, 90), b=(400, 60, 70, 190))).with_row_index("id")
     shared, private = (
-        metrics(pl.concat([table] * rows_each), private, patient="id").select(
+        metrics(pl.concat([table] * rows_each), private, patient="id", accept="repeated-rows").select(
             width=pl.col("high") - pl.col("low"), gap=pl.col("gap_high") - pl.col("gap_low")
         )
         for private in (False, True)

@@ -121,10 +121,10 @@ def test_few_audits_of_equal_groups_have_a_finding():
 
 def test_copies_of_a_patients_row_are_no_further_evidence():
     once = with_sensitivities(0, (40, 0.6), (200, 0.75)).drop("race").with_row_index("patient")
-    copies = pl.concat([once] * 10)
-    assert ("group=failed", "sensitivity") in [row[:2] for row in listed(copies.drop("patient"))]
-    assert listed(copies) == listed(once)
-    assert "group=failed" not in [row[0] for row in listed(copies)]
+    copies, accept = pl.concat([once] * 10), "repeated-rows"
+    assert ("group=failed", "sensitivity") in [row[:2] for row in listed(copies.drop("patient"), accept=accept)]
+    assert listed(copies, accept=accept) == listed(once)
+    assert "group=failed" not in [row[0] for row in listed(once)]
 
 
 def test_the_effective_size_allows_for_weights_and_for_how_alike_a_patients_rows_are():

@@ -15,7 +15,7 @@ from equiprog.errors import InputError, setting
 
 FEWEST_COPIES, LEAST_SHARE = 5, 0.01
 MOST_GRADES = 20  # a column of numbers with more values is a measurement
-FEWEST_MEASUREMENTS = 3
+FEWEST_MEASUREMENTS, FEWEST_DISTINCT = 3, 30
 COLUMNS_AT_ONCE = 8
 
 
@@ -131,19 +131,21 @@ def _beyond_chance(columns: list[pl.Series], event: Mask) -> bool:
 def _all_multiplied(columns: list[pl.Series], size: Integers) -> bool:
     """Every row is there twice, say, or four or six times where patients agree by chance."""
     times = np.gcd.reduce(size)
-    evenly = times > 1 and len(size) >= 30 and np.mean(size == times) >= 0.5
+    evenly = times > 1 and len(size) >= FEWEST_DISTINCT and np.mean(size == times) >= 0.5
     # A full table of designed cells is even too, but its cells are all of one size, or are large.
     as_if_sampled = times <= 3 and size.max() > times
     return bool(evenly and (as_if_sampled or _log_combinations(columns) > np.log(2 * len(size))))
 
 
-def _within_patients(rows: Rows, columns: list[pl.Series], copies: int) -> bool:
-    """Two stays of a patient may look alike, unless all do, or each has its own date or id."""
+def _within_patients(rows: Rows, columns: list[pl.Series], size: Integers) -> bool:
+    """A patient's predictions may look alike, unless no measurement ever changes, or each has its own date or id."""
     ids = rows.table.get_column(rows.patient_column or "")
-    if copies >= 0.9 * (len(ids) - ids.n_unique()):
+    others, copies = [cells for cells in columns if cells.name != ids.name], len(ids) - len(size)
+    if len(size) >= FEWEST_DISTINCT and np.gcd.reduce(size) > 1:
         return True
-    others = (cells for cells in columns if cells.name != ids.name)
-    keys = (cells for cells in others if RECORD_ID.search(name_words(cells.name)) or kind_of(cells) == Kind.DATE)
+    if len(size) == ids.n_unique() and any(cells.n_unique() > MOST_GRADES for cells in others):
+        return True
+    keys = [cells for cells in others if RECORD_ID.search(name_words(cells.name)) or kind_of(cells) == Kind.DATE]
     allowed = copies + 0.05 * (len(ids) - ids.n_unique() - copies)
     return any(_count_copies(_hashes([ids, cells])) <= allowed for cells in keys)
 
@@ -159,7 +161,7 @@ def count_copies(rows: Rows, outcome_columns: list[str], event: Mask) -> int:
     if (copies := len(event) - len(size)) < max(FEWEST_COPIES, LEAST_SHARE * len(event)):
         return 0
     if rows.patient_column is not None:
-        return copies if _within_patients(rows, columns, copies) else 0
+        return copies if _within_patients(rows, columns, size) else 0
     others = [cells for cells in columns if cells.name not in outcome_columns]
     return copies if _all_multiplied(columns, size) or _beyond_chance(others, event) else 0
 
