@@ -1,4 +1,4 @@
-"""Alerts by patient, against counting them in plain pandas. The whole audit also checks and scores the rows."""
+"""Alerts by patient, against counting them in plain pandas. The whole audit also reads and checks the table."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -14,7 +14,7 @@ from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.readers.reading import Reading
 from equiprog.evaluation.alerts import AlertJudge
 from equiprog.evaluation.results import Predictions
-from tests.helpers.repeated_scores import COLUMNS, alert_cells, pandas_alerts, vectorised_alerts, ward_scores
+from tests.helpers.repeated_scores import COLUMNS, pandas_alerts, vectorised_alerts, ward_scores
 
 THRESHOLD, WINDOW, SNOOZE, HOURS = 0.15, 12, 6, 40
 PEER_ROWS = 1_000_000
@@ -32,7 +32,7 @@ def alert_figures(cohort: Cohort, tested: Predictions) -> dict[str, dict[str, fl
 
 def audited_alerts(table: pl.DataFrame) -> object:
     options: dict[str, Any] = COLUMNS | {"threshold": THRESHOLD, "window": WINDOW, "snooze": SNOOZE}
-    return alert_cells(equiprog.audit(table, group="ward", **options).private)
+    return equiprog.audit(table, group="ward", **options).alerts
 
 
 def alert_rows(context: Context) -> Iterator[Row]:
@@ -49,7 +49,7 @@ def alert_rows(context: Context) -> Iterator[Row]:
     some = table.head(PEER_ROWS)
     seconds = fastest(partial(pandas_alerts, some.to_pandas(), *rule)) * len(table) / len(some)
     whole = cost(partial(audited_alerts, table), warm_up=partial(audited_alerts, table.head(20_000)), repeats=1)
-    yield Row("`audit()` of alerts", f"{len(table):,} scores", whole, Peer(seconds, "pandas by patient, scaled"))
+    yield Row("`audit().alerts`", f"{len(table):,} scores", whole, Peer(seconds, "pandas by patient, scaled"))
 
 
 BENCHMARKS = {"alerts": alert_rows}

@@ -1,5 +1,6 @@
 """Repeated scores as alerts: cases worked by hand, and plain pandas as a reference."""
 
+import json
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -8,6 +9,7 @@ import pytest
 import equiprog
 from equiprog.errors import InputError
 from tests.helpers.repeated_scores import COLUMNS, PHYSIONET, alert_cells, pandas_alerts, sepsis_scores, ward_scores
+from tests.helpers.simulated_series import write_hourly_study
 
 # Each patient's event, hours of scores, and flagged hours.
 STAYS = {
@@ -55,6 +57,14 @@ def test_a_ward_worked_by_hand(written):
     assert sorted(left_out.values()) == [(2, 1), (5, 2)]
 
 
+def test_the_alerts_are_the_same_before_and_after_the_rest_of_the_audit():
+    found = audit(ward_scores(4, 300).with_columns(half=pl.col("risk") / 2), score=["risk", "half"], threshold=0.15)
+    early = found.alerts
+    assert not found.metrics.is_empty()
+    assert early.equals(found.alerts)
+    assert early.height == 2 * 4 * 5
+
+
 def test_without_a_snooze_every_flag_is_an_alert():
     # Of 4 + 1 + 2 + 4 alerts, caught's 5 and 6 and snoozed's 3 are timely. Each is 5 hours ahead at first.
     found = values(audit(by_hand(), window=5))["all"]
@@ -88,6 +98,24 @@ def test_it_equals_pandas_on_physionet_2019():
     found = values(audit(table, group="sex", points=True, threshold=3, window=12, snooze=6))
     for group, expected in pandas_alerts(table.to_pandas(), "sex", 3, 12, 6).items():
         assert found[group] == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("protocol", [{"folds": 3}, {"kind": "holdout", "split": [0.4, 0.2, 0.4], "repeats": 2}])
+def test_an_hourly_study_counts_the_alerts_of_its_predictions(tmp_path, protocol):
+    keys = {"protocol": protocol, "methods": [], "explain": False, "min_cell": 0, "model": {"kind": "logistic"}}
+    (tmp_path / "again").mkdir()
+    equiprog.run_study(write_hourly_study(tmp_path, 200, **keys), tmp_path / "out")
+    study = write_hourly_study(tmp_path / "again", 200, **keys, alerts={"window": 8, "snooze": 3})
+    results = equiprog.run_study(study, tmp_path / "out")
+    assert json.loads((results.folder / "run.json").read_text())["models_trained"] == 0
+    # A holdout's repeats are pooled, as if each had stays of its own.
+    rows = results.predictions.with_columns(patient=pl.format("{} {}", "patient", "fold"), ward=pl.lit("A"))
+    hour, labelled = pl.col("hour"), pl.col("hour").filter(outcome=1).min()
+    onset = pl.when((labelled == hour.min()) & (hour.max() < labelled + 6)).then(hour.max() + 1).otherwise(labelled + 6)
+    rows = rows.with_columns(onset=onset.over("patient"), risk=pl.col("flagged").cast(int))
+    found = pl.read_csv(results.folder / "alerts.csv").filter(group="all")
+    expected = pandas_alerts(rows.to_pandas(), "ward", 1, 8, 3)["all"]
+    assert dict(found["metric", "value"].rows()) == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_weight_of_two_counts_as_a_second_patient():

@@ -12,10 +12,12 @@ import polars as pl
 from equiprog.auditing.settings import AuditSettings
 from equiprog.config.study import Study
 from equiprog.data.readers.frames import FRAME, parquet_of, plain_columns
+from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.alerts import AlertJudge
 from equiprog.files import read_file
 from equiprog.pipeline.handlers import handle
-from equiprog.pipeline.jobs import PreprocessJob, ReportJob
+from equiprog.pipeline.jobs import PreprocessJob, ReportJob, ScoreJob, Step
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.stages.preprocess import read_cohort
 from equiprog.pipeline.stages.report import gather, load_results
@@ -37,9 +39,16 @@ class Audit(Displayed):
     settings: AuditSettings
     job: ReportJob
     workspace: Workspace
+    pending: list[Step]  # the jobs that wait until a result needs them
+
+    def _finish(self) -> None:
+        while self.pending:
+            handle(self.pending[0], self.workspace)
+            del self.pending[0]
 
     @cached_property
     def _results(self) -> StudyResults:
+        self._finish()
         return load_results(self.job, self.workspace)
 
     @cached_property
@@ -73,7 +82,14 @@ class Audit(Displayed):
     @property
     def alerts(self) -> pl.DataFrame:
         """By patient; empty unless the scores are repeated in time."""
-        return tables.alerts(self.private)
+        if not (waiting := [job for job in self.pending if isinstance(job, ScoreJob)]):
+            return tables.alerts(self.private)
+        cohort, study, cells = self.workspace.cohort(self.job.cohort), self.job.study, []
+        for job in waiting:
+            tested = job.score.evaluate(cohort, job.method, job.rule)[0]
+            stays = AlertJudge(cohort, tested, study.alerts, 0).stays(tested.flagged)
+            cells += [("", job.method, DisclosedMetrics.exact(stays.metrics(group))) for group in job.groups]
+        return tables.alerts_of(study, cells)
 
     @property
     def summary(self) -> list[str]:
@@ -149,16 +165,17 @@ def audit(
         path, content = Path(data), partial(read_file, Path(data))
     else:
         path, content = FRAME, partial(parquet_of, plain_columns(data))
-    return Audit(settings, *settings.run(path, partial(_run_in_memory, content)))
+    return settings.run(path, partial(_run_in_memory, settings, content))
 
 
-def _run_in_memory(data: Callable[[], bytes], study: Study) -> tuple[ReportJob, Workspace]:
+def _run_in_memory(settings: AuditSettings, data: Callable[[], bytes], study: Study) -> Audit:
     """Every job but the report's, whose parts are made when they are asked for."""
     preprocess = PreprocessJob.of(content := data(), study)
     cohort = read_cohort(content, preprocess.settings)
     del content
-    plan, workspace = plan_study(study, preprocess, cohort), MemoryWorkspace(cohort)
-    for job in plan.steps:
-        if job is not plan.report:
-            handle(job, workspace)
-    return plan.report, workspace
+    plan = plan_study(study, preprocess, cohort)
+    found = Audit(settings, plan.report, MemoryWorkspace(cohort), [job for job in plan.steps if job is not plan.report])
+    # Alerts take a fraction of the time of the rows' metrics, so those wait. But choosing a threshold can refuse.
+    if not (cohort.manifest.hourly and settings.threshold):
+        found._finish()
+    return found

@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 from pyarrow.parquet import ParquetWriter
 
+from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, MISSING
 from equiprog.disclosure import analyses
 from equiprog.disclosure.by_threshold import THRESHOLD_METRICS
+from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.comparisons import DisclosedComparison
 from equiprog.disclosure.composition import WITHHELD
 from equiprog.disclosure.results import DisclosedResults
@@ -32,11 +34,11 @@ COHORT_DIFFERENCES = {"log_loss": "cohort_log_loss_change", "brier": "cohort_bri
 NO_ESTIMATE = None, None, None
 
 
-def _frame(disclosed: DisclosedResults, rows: Sequence[Sequence[object]], types: dict[str, type]) -> pl.DataFrame:
+def _frame(of: DisclosedResults | Study, rows: Sequence[Sequence[object]], types: dict[str, type]) -> pl.DataFrame:
     """A key of `types` names a run of columns. Each row ends with its model, which only a grid has a column for."""
     schema = {name: kind for names, kind in types.items() for name in names.split()} | {"model": str}
     table = pl.DataFrame(rows, schema, orient="row").with_columns(pl.col(pl.String).replace("", None))
-    return table if len(disclosed.models) > 1 else table.drop("model")
+    return table if len(of.models) > 1 else table.drop("model")
 
 
 def metrics(disclosed: DisclosedResults) -> pl.DataFrame:
@@ -109,14 +111,21 @@ def thresholds(disclosed: DisclosedResults) -> pl.DataFrame:
 
 def alerts(disclosed: DisclosedResults) -> pl.DataFrame:
     """A method with targets is given as it is deployed, with each patient under their own model."""
-    rows = []
+    cells = []
     for model, method in product(disclosed.models, disclosed.applicable):
         result = disclosed.result(method, EVERYONE, model)
-        for cell in filter(None, (cell.alerts for cell in (result.cells.values() if result else ()))):
-            for metric, value in cell.values.items():
-                ends = *cell.intervals.get(metric, (None, None)), *cell.bounds.get(metric, (None, None))
-                rows.append((method, cell.group.attribute, cell.group.label, metric, value, *ends, model))
-    return _frame(disclosed, rows, {"method attribute group metric": str, "value low high at_least at_most": float})
+        cells += [(model, method, cell.alerts) for cell in (result.cells.values() if result else ()) if cell.alerts]
+    return alerts_of(disclosed.study, cells)
+
+
+def alerts_of(study: Study, cells: Sequence[tuple[str, str, DisclosedMetrics]]) -> pl.DataFrame:
+    """Each cell comes after its model and its method."""
+    rows = []
+    for model, method, cell in cells:
+        for metric, value in cell.values.items():
+            ends = *cell.intervals.get(metric, (None, None)), *cell.bounds.get(metric, (None, None))
+            rows.append((method, cell.group.attribute, cell.group.label, metric, value, *ends, model))
+    return _frame(study, rows, {"method attribute group metric": str, "value low high at_least at_most": float})
 
 
 def predictors(disclosed: DisclosedResults) -> pl.DataFrame:
