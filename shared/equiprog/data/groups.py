@@ -135,9 +135,9 @@ class Membership:
 
 
 def by_attribute(groups: Iterable[Group]) -> dict[str, list[Group]]:
-    """Without the whole cohort."""
+    """Without the whole cohort, and without rules, which may overlap and so form no table."""
     tables = defaultdict(list)
     for group in groups:
-        if group.conditions:
+        if group.conditions and not group.rule:
             tables[group.attribute].append(group)
     return dict(tables)

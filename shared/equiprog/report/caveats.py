@@ -7,6 +7,7 @@ from equiprog.data.cells.kinds import name_words
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.methods.registry import METHODS
 from equiprog.report import finding_words, verdict_words
+from equiprog.report.sites import at_a_new_site
 from equiprog.report.words import few, joined
 
 # Words in a column's name that suggest one of the traits which 45 CFR 92.210 lists.
@@ -32,10 +33,13 @@ def brief(disclosed: DisclosedResults) -> list[str]:
         fitted = "repair" if disclosed.given else "model"
         where = "at sites" if disclosed.study.protocol.kind == "sites" else "on patients"
         lines = [f"Every {fitted} was tested {where} that it had not learned from, but only in this data."]
+        lines += filter(None, [at_a_new_site(disclosed)])
     if len(tried := verdict_words.judgements(disclosed)) > 2 and disclosed.recommendation:
         lines.append(f"The advised method was picked among {len(tried)}, so expect it to do a little worse in use.")
     if not all(finding.named for finding in disclosed.findings.found):
         lines.append("A group that a search found looks somewhat worse than it is.")
+    if any(target.rule for target in disclosed.targets) and disclosed.compared:
+        lines.append("If a target was found by a search of these patients, expect a smaller gain in use.")
     lines += filter(None, [finding_words.unseen_gap(disclosed)])
     if disclosed.study.weight:
         lines.append("Rates are weighted to the population; the head counts are not.")

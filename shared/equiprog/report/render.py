@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from equiprog.data.groups import EVERYONE
 from equiprog.disclosure.results import DisclosedResults
-from equiprog.report import caveats, checklist, figures, sections, summary, tables
+from equiprog.report import caveats, checklist, figures, sections, sites, summary, tables
 from equiprog.report.drawing import Chart, figure_files
 from equiprog.report.files import PRIVATE
 from equiprog.report.page import PageHead, PagePart, PageSection, document, fill
@@ -106,6 +106,8 @@ def render_files(
         private_writers["candidates"] = tables.candidates
     if private.explanations:
         writers["importance"] = tables.importance
+    if private.sites:
+        writers["sites"] = sites.frame
     if private.pairs:
         writers["comparisons"] = tables.comparisons
     if private.original[EVERYONE].alerts:

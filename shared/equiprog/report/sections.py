@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from equiprog.data.cohort.sites import FEWEST_PATIENTS
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure import analyses
 from equiprog.disclosure.cells import THINNEST_BAND
@@ -18,6 +19,7 @@ from equiprog.report import (
     figures,
     finding_words,
     heat_maps,
+    sites,
     threshold_tables,
     verdict_tables,
     verdict_words,
@@ -56,6 +58,7 @@ def outline(disclosed: DisclosedResults) -> dict[tuple[str, str, str], list[Sect
             SectionPlan("alerts", "Alerts, by patient", shown and everyone.alerts, _alerts),
             SectionPlan("calibration", "Are the risks right?", curves, _curves),
             SectionPlan("pairs", "The scores against each other", shown and disclosed.pairs, _pairs),
+            SectionPlan("sites", "Site by site", shown and disclosed.sites, _sites),
         ],
         ("gains", "Gain and cost", "What would a change gain and cost?"): [
             SectionPlan("changes", "Another model" if not disclosed.given else "A repair", leading, _changes),
@@ -112,6 +115,7 @@ def charts(disclosed: DisclosedResults) -> Iterator[Chart]:
     yield from figures.flow_chart(disclosed)
     if disclosed.original[EVERYONE].withheld:
         return
+    yield from sites.chart(disclosed)
     for make in figures.curve_charts, figures.changes_chart, figures.thresholds_chart, analysis_figures.importance:
         yield from make(disclosed)
     for make in analysis_figures.five_metrics, analysis_figures.side_by_side, analysis_figures.by_unit_count:
@@ -173,6 +177,11 @@ def _curves(disclosed: DisclosedResults) -> Values:
         "most_panels": figures.MOST_PANELS,
         "recalibrated": disclosed.title(chosen.method) if chosen and corrected else "",
     }
+
+
+def _sites(disclosed: DisclosedResults) -> Values:
+    values = {"tables": sites.tables(disclosed), "expected": sites.at_a_new_site(disclosed)}
+    return values | {"most_rows": figures.MOST_ROWS, "fewest": FEWEST_PATIENTS}
 
 
 def _pairs(disclosed: DisclosedResults) -> Values:

@@ -65,8 +65,8 @@ def number_column(name: str, values: Float32Array, one_each: Integers | slice, f
         bins += values >= np.float32(cut)
     end = len(cuts) + 1
     bins[np.isnan(values)] = end
-    conditions = [(Condition(name, "<", written_number(cut), "number"), 0, i + 1) for i, cut in enumerate(cuts)]
-    conditions += [(Condition(name, ">=", written_number(cut), "number"), i + 1, end) for i, cut in enumerate(cuts)]
+    conditions = [(Condition(name, ">=", written_number(cut), "number"), i + 1, end) for i, cut in enumerate(cuts)]
+    conditions += [(Condition(name, "<", written_number(cut), "number"), 0, i + 1) for i, cut in enumerate(cuts)]
     if equals and cuts == [1] and np.isin(values[bins < end], (0, 1)).all():
         conditions = [(Condition(name, "=", str(value), "number"), value, value + 1) for value in (0, 1)]
     if equals and fewest <= len(ordered) - known < len(ordered):
