@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from equiprog.estimators.sampler import DoublePrioritizedSampler as DoublePrioritizedSampler
     from equiprog.exported.export import export as export
     from equiprog.exported.folder import load_model as load_model
+    from equiprog.monitoring.monitor import monitor as monitor
+    from equiprog.monitoring.validate import validate as validate
     from equiprog.pipeline.studies import run_study as run_study
 
 __version__ = "0.2.0.dev0"
@@ -21,8 +23,10 @@ _HOMES = {
     "DoublePrioritizedSampler": "equiprog.estimators.sampler",
     "export": "equiprog.exported.export",
     "load_model": "equiprog.exported.folder",
+    "monitor": "equiprog.monitoring.monitor",
     "run_study": "equiprog.pipeline.studies",
     "search": "equiprog.auditing.search",
+    "validate": "equiprog.monitoring.validate",
 }
 __all__ = list(_HOMES)
 

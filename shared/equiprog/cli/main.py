@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from equiprog import __version__
-from equiprog.cli import audit, check, demo, export, init, predict, run, schema, services
+from equiprog.cli import audit, check, demo, export, init, monitor, predict, run, schema, services, validate
 from equiprog.errors import InputError, RunError
 from equiprog.terminal import PrintableStream, printable
 
@@ -34,6 +34,8 @@ COMMANDS: dict[str, tuple[Any, str]] = {
     "serve": (services, "run one service"),
     "export": (export, "train a study's method once more, and write a model folder"),
     "predict": (predict, "give each new row's risk and flag"),
+    "validate": (validate, "test an exported model on new patients, beside its card"),
+    "monitor": (monitor, "watch a model in use, period by period, and raise alarms"),
 }
 
 

@@ -18,8 +18,8 @@ DIRECTIONS = ("up", "down")
 ODDS_RATIOS = np.array([2, 0.5])
 LOG_ODDS_RATIOS = np.log(ODDS_RATIOS)[:, None, None]
 SIMULATED_RUNS = 6000
-# Fewer events than expected matter less than more, so those charts get about a fifth of the false alarms.
-HANDICAPS = np.array([0, math.log(4)])
+# Fewer events than expected matter less than more, so those charts get about a tenth of the false alarms.
+HANDICAPS = np.array([0, math.log(10)])
 # Very large periods would need no limit at all, and a chart is drawn as a share of its limit.
 LOWEST_LIMIT = 3.0
 

@@ -25,6 +25,14 @@ class WeightedRows:
         return np.divide(self.sums(self._moving_with[rows], rows), size, out=np.ones_like(size), where=size > 0)
 
     @cached_property
+    def sizes(self) -> Floats:
+        return self.sums()
+
+    @cached_property
+    def design_effects(self) -> Floats:
+        return self.design_effect()
+
+    @cached_property
     def _repeats(self) -> bool:
         return bool(self.correlation) and int(self.patient.max()) + 1 < len(self.patient)
 
@@ -42,13 +50,13 @@ class WeightedRows:
             return np.ones((self.periods, self.periods))
         from scipy.sparse import coo_array
 
-        effect = self.design_effect()
+        effect = self.design_effects
         by_patient = coo_array(
             (self.weight / effect[self.period], (self.patient, self.period)),
             (int(self.patient.max()) + 1, self.periods),
         ).tocsr()
         pairs = np.triu((by_patient.T @ by_patient).toarray(), 1)
         own, shared = (
-            cells[::-1].cumsum(axis=0)[::-1].cumsum(axis=1) for cells in (np.diag(self.sums() / effect), pairs)
+            cells[::-1].cumsum(axis=0)[::-1].cumsum(axis=1) for cells in (np.diag(self.sizes / effect), pairs)
         )
         return np.asarray(1 + 2 * self.correlation * np.divide(shared, own, out=np.zeros_like(own), where=own > 0))

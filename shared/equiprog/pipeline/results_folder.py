@@ -13,7 +13,7 @@ import filelock
 from equiprog.errors import InputError, listing
 from equiprog.files import allowing_long_names, close_to_others
 from equiprog.pipeline.jobs import ReportJob
-from equiprog.report.files import FIGURE_FILE, FIGURES, FILE_NAMES, JOB, PRIVATE
+from equiprog.report.files import FIGURE_FILE, FIGURES, FILE_NAMES, JOB, LATER_NAMES, PRIVATE
 from equiprog.store import records
 from equiprog.store.directory import PARTIAL
 
@@ -34,7 +34,7 @@ class ResultsFolder:
     def __enter__(self) -> Self:
         try:
             self._made = [folder for folder in (self._private, self._path) if not folder.exists()]
-            self._record()  # refuses a newer format
+            self.record()  # refuses a newer format
             self._refuse_foreign_files()
             self._path.mkdir(parents=True, exist_ok=True)
             self._private.mkdir(mode=0o700, exist_ok=True)
@@ -73,7 +73,7 @@ class ResultsFolder:
     def job(self) -> ReportJob:
         """Of the study whose results it holds."""
         try:
-            self._record()
+            self.record()
             return records.parse(ReportJob, (self._path / JOB).read_bytes(), str(self._path / JOB))
         except OSError:
             raise InputError(
@@ -82,7 +82,7 @@ class ResultsFolder:
         except records.DamagedRecord as error:
             raise InputError(f"{error} Run or fetch the study again.") from None
 
-    def _record(self) -> dict[str, Any]:
+    def record(self) -> dict[str, Any]:
         """The fields of `run.json`; none if it is absent or damaged, since a run writes it anew."""
         with suppress(records.DamagedRecord):
             if (record := self._path / RECORD).is_file():
@@ -121,11 +121,12 @@ class ResultsFolder:
 
     def _written(self) -> list[str]:
         """The files of the last run, the shareable ones first."""
-        if listed := self._record().get("files") or self._half_published():
-            known = [name for name in listed if name in FILE_NAMES or FIGURE_FILE.fullmatch(str(name))]
+        ours = *FILE_NAMES, *LATER_NAMES
+        if listed := self.record().get("files") or self._half_published():
+            known = [name for name in listed if name in ours or FIGURE_FILE.fullmatch(str(name))]
             return sorted(known, key=lambda name: name.startswith(f"{PRIVATE}/"))
         # 0.1.0 listed none, and its run may have been killed. But every shareable file has a namesake in `private/`.
-        written = [name for name in FILE_NAMES if (self._private / Path(name).name).exists()]
+        written = [name for name in ours if (self._private / Path(name).name).exists()]
         if not written and self._has_our_record():
             return [name for name in FILE_NAMES if Path(name).name != "comparisons.csv"]  # which no study has
         return written

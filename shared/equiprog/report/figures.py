@@ -104,7 +104,7 @@ def groups_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
         ]
         boxed = [groups.index(found.group) for found in failed if found.metric == metric and found.group in shown]
         overall = series[0].marks[0]
-        scale = _ratio_scale(axis, series) if risks else AxisScale(axis, (0, 1), "%")
+        scale = ratio_scale(axis, series) if risks else AxisScale(axis, (0, 1), "%")
         return ForestPanel(title, scale, series, 1 if risks else overall and overall.value, notes, boxed)
 
     prefix = ("patient_sensitivity", "patient_specificity") if by_patient else ("recall_c1", "recall_c0")
@@ -127,7 +127,7 @@ def groups_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
         )
 
 
-def _ratio_scale(label: str, series: Sequence[MarkSeries]) -> AxisScale:
+def ratio_scale(label: str, series: Sequence[MarkSeries]) -> AxisScale:
     """Even on both sides of 1, and wide enough for the estimates."""
     values = [mark.value for one in series for mark in one.marks if mark and mark.value]
     reach = max((max(value, 1 / value) for value in values), default=1)

@@ -31,6 +31,12 @@ FILE_NAMES = (
     *FRAMES.values(),
     JOB,
 )
+# Only `validate` and `monitor` write these, so a study may share its folder with the user's own file of such a name.
+LATER_NAMES = tuple(
+    f"{folder}{name}.csv"
+    for folder in ("", f"{PRIVATE}/")
+    for name in ("validation", "changes", "alarms", "periods", "charts")
+)
 
 
 class ReportManifest(Manifest):

@@ -1,6 +1,6 @@
 """The report, its brief, and the files that go with them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from markupsafe import Markup
@@ -30,6 +30,10 @@ class Report:
 
     @property
     def page(self) -> str:
+        return document(self._head, self._summary(brief=False), self._parts)
+
+    @property
+    def _parts(self) -> list[PagePart]:
         outline = sections.outline(self._disclosed)
         titles = {plan.template: plan.title for plans in outline.values() for plan in plans}
         common = self._common | {"checklist": checklist.answers(titles, trains=not self._disclosed.scores)}
@@ -38,8 +42,7 @@ class Report:
             body = fill(plan.template, common | plan.values(self._disclosed))
             return PageSection(plan.template, plan.title, body, plan.folded)
 
-        parts = [PagePart(*names, list(map(section, plans))) for names, plans in outline.items()]
-        return document(self._head, self._summary(brief=False), parts)
+        return [PagePart(*names, list(map(section, plans))) for names, plans in outline.items()]
 
     @property
     def brief(self) -> str:
@@ -95,7 +98,11 @@ def page(disclosed: DisclosedResults, checksum: str) -> str:
 
 
 def render_files(
-    shareable: DisclosedResults, private: DisclosedResults, predictions: bytes, checksum: str
+    shareable: DisclosedResults,
+    private: DisclosedResults,
+    predictions: bytes,
+    checksum: str,
+    report_of: Callable[[DisclosedResults, str, Iterable[Chart]], Report] = Report,
 ) -> dict[str, bytes]:
     """The results folder's files by name, for a study or an audit."""
     writers = {"metrics": tables.metrics, "findings": tables.findings, "disparity": tables.disparity}
@@ -115,7 +122,7 @@ def render_files(
     files = {f"{PRIVATE}/predictions.parquet": predictions}
     drawn: Iterable[Chart] = ()
     for folder, disclosed, frames in ("", shareable, writers), (f"{PRIVATE}/", private, writers | private_writers):
-        report = Report(disclosed, checksum, drawn)
+        report = report_of(disclosed, checksum, drawn)
         drawn = report.own_charts
         files |= {f"{folder}report.html": report.page.encode(), f"{folder}brief.html": report.brief.encode()}
         files |= figure_files(drawn, folder)

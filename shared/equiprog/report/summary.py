@@ -38,7 +38,7 @@ class Summary(NamedTuple):
 
 def summarise(disclosed: DisclosedResults) -> Summary:
     views = [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
-    blocks = [_failures(view, MOST_FAILURES if len(views) == 1 else 2) for view in views]
+    blocks = [failures(view, MOST_FAILURES if len(views) == 1 else 2) for view in views]
     blocks += filter(None, [_change(disclosed)])
     leading = verdict_words.leading_method(disclosed)
     others = [judgement.method for judgement in verdict_words.judgements(disclosed) if judgement.method != leading]
@@ -108,7 +108,7 @@ def _alerts(disclosed: DisclosedResults, cell: DisclosedMetrics) -> str:
     return " ".join(sentences)
 
 
-def _failures(disclosed: DisclosedResults, most: int) -> SummaryBlock:
+def failures(disclosed: DisclosedResults, most: int) -> SummaryBlock:
     found = dict(zip(finding_words.failed_groups(disclosed), finding_words.failures(disclosed, 1), strict=True))
     named = [group for group, statement in found.items() if not statement.searched]
     searched = [statement for statement in found.values() if statement.searched]

@@ -1,0 +1,73 @@
+"""What `validate` and `monitor` can be told about the data, beyond what the model or the baseline carries."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from equiprog.auditing.options import OPTIONS as AUDIT_OPTIONS
+from equiprog.auditing.settings import ByColumn
+from equiprog.data.sources import EVERY_COLUMN, Source
+from equiprog.errors import InputError
+from equiprog.exported.new_rows import HOW_SAVED
+from equiprog.monitoring.periods import Every
+from equiprog.settings import Settings, Several
+
+
+class DataOptions(Settings):
+    pending: Several[str] = ()  # the outcomes that mean "not known yet"
+    missing: ByColumn = {}
+    drop_rows: ByColumn = {}
+    rows: Literal["distinct", "merge"] | None = None
+    member: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    delimiter: Literal[",", ";", "\t", "|", " "] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    value_labels: bool | None = None
+
+    @model_validator(mode="after")
+    def _drop_by_column(self) -> Self:
+        if EVERY_COLUMN in self.drop_rows:
+            raise ValueError("Write `--drop-rows` as COLUMN=VALUE, as in ward=hospice.")
+        return self
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        try:
+            return cls.model_validate({name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            option = f"`--{str(first['loc'][0]).replace('_', '-')}`: " if first["loc"] else ""
+            raise InputError(f"{option}{first['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
+
+    @classmethod
+    def by_study_key(cls) -> dict[str, str]:
+        """For errors, the option that takes each key's place."""
+        return {key: option for key, option in AUDIT_OPTIONS.items() if key.split(".")[-1] in cls.model_fields}
+
+    @property
+    def shareable(self) -> dict[str, Any]:
+        """The values to drop may be patients' ids."""
+        return self.model_dump(mode="json", exclude={"drop_rows"}, exclude_defaults=True)
+
+    def how_saved(self, data: Source) -> dict[str, Any]:
+        """The keys of the study's `data` that these options replace."""
+        keys = self.model_dump(include=set(HOW_SAVED), exclude_none=True)
+        if self.missing:
+            before = getattr(data, "missing_by_column", {})
+            keys["missing"] = before | {name: (*before.get(name, ()), *new) for name, new in self.missing.items()}
+        for key in keys.keys() - type(data).model_fields.keys():
+            raise InputError(f"Data in the format {data.format!r} has no `--{key.replace('_', '-')}`. Leave it out.")
+        return keys
+
+
+class ValidateOptions(DataOptions):
+    accept: Several[str] = ()
+    missing_at_random: bool = False
+
+
+class MonitorOptions(DataOptions):
+    date: str
+    every: Every = "month"
+    date_format: str | None = None
+    wait: Annotated[int, Field(ge=0, le=36_500)] | None = None  # days

@@ -1,0 +1,158 @@
+"""Later rows against the baseline, period by period: every chart, and the alarms that they raise. All is private."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from equiprog.arrays import Floats, Integers, Mask
+from equiprog.data.cohort.build import read_patients
+from equiprog.data.cohort.repeated import before_events
+from equiprog.data.cohort.weights import sampled_rows
+from equiprog.errors import listing
+from equiprog.exported.baseline import GroupBaseline
+from equiprog.exported.new_rows import Layout, NewRows
+from equiprog.monitoring.alarms import Alarm, find_alarms
+from equiprog.monitoring.control_charts import (
+    ChartSet,
+    InputCharts,
+    Kind,
+    calibration_chart,
+    flag_chart,
+    share_chart,
+    with_retraining,
+)
+from equiprog.monitoring.cusum import Paths, bounded_limits, run_charts, simulated_limits
+from equiprog.monitoring.dependence import WeightedRows
+from equiprog.monitoring.later_data import LaterData, keeping, rows_of
+from equiprog.monitoring.options import MonitorOptions
+from equiprog.monitoring.outcomes import LaterOutcomes
+from equiprog.monitoring.periods import Periods, read_days
+from equiprog.monitoring.reference import Reference
+
+# The chances of any false alarm in two years. Together they leave room under 5% for what the simulation simplifies.
+OF_OUTCOMES, OF_THE_REST = 0.035, 0.005
+
+# Wraps a loop that may be long, given what it does.
+Progress = Callable[[Iterable[int], str], Iterable[int]]
+Groups = Sequence[tuple[GroupBaseline, Mask]]  # with their members; everyone first
+
+
+class Run(NamedTuple):
+    charts: ChartSet
+    paths: Paths
+
+
+@dataclass(frozen=True)
+class Monitored:
+    periods: Periods
+    patient: Integers
+    without_outcomes: Run
+    with_outcomes: Run | None  # none where no group can be judged at all
+    alarms: list[Alarm]
+    notes: list[str]  # on what is not watched; they name columns, and no patient's values
+    secret: bytes  # for rounding. It is made of the first period, so a longer file rounds alike
+
+
+def watch(reference: Reference, later: LaterData, asked: MonitorOptions, progress: Progress) -> Monitored:
+    settings, baseline = later.settings, reference.baseline
+    rows = sampled_rows(rows_of(later.reading, settings.patient), settings.weight)[0]
+    times = None
+    if settings.alerts.event_at in rows.table.columns and rows.table[settings.alerts.event_at or ""].count():
+        rows, times, _ = before_events(rows, settings.alerts)
+    reading = keeping(later.reading, rows)
+    new = NewRows.read(reading, reference.layout_for(reading.table.columns))
+    rows = replace(new.rows, patient_column=settings.patient)
+    periods = Periods.of(read_days(rows, asked.date, asked.date_format), asked.every)
+    (scores, flagged), patient = reference.scored(reading, new), read_patients(rows)[0]
+    weight = rows.numbers(settings.weight, "") if settings.weight else np.ones(len(patient))
+    weighted = WeightedRows(periods.of_row, len(periods), patient, _mean_of_one(weight, periods), 1)
+    groups, notes = reference.groups_in(new), [*later.notes, *_unwatched_inputs(reference, new.layout)]
+    without_outcomes, with_outcomes = (
+        _without_outcomes(reference, new, groups, scores, flagged, weighted, periods),
+        None,
+    )
+
+    if absent := [column for column in settings.outcome.columns if column not in rows.table.columns]:
+        notes.append(f"Outcomes are not watched, since this data lacks {listing(absent)}.")
+    elif not any(part.intercept for part, _ in groups):
+        notes.append("Outcomes are not watched, since the baseline has too few events to compare with.")
+    elif settings.outcome.status_column != settings.alerts.event_at:
+        strata = new.groups.codes + 1  # a new group has the code -1
+        outcomes = LaterOutcomes.read(rows, settings.outcome, periods, strata, asked.wait, baseline.unknown)
+        with_outcomes = _with_outcomes(reference, groups, scores, outcomes, weighted, periods, progress)
+    elif times:
+        outcomes = LaterOutcomes.within_window(times, settings.alerts, periods, asked.wait)
+        with_outcomes = _with_outcomes(reference, groups, scores, outcomes, weighted, periods, progress)
+    else:
+        notes.append(f"Outcomes are not watched, since {settings.alerts.event_at!r} is empty in every row.")
+
+    runs = filter(None, [with_outcomes, without_outcomes])
+    alarms = [alarm for run in runs for alarm in find_alarms(*run, periods, patient)]
+    secret = hashlib.blake2b(np.sort(scores[periods.of_row == 0]).tobytes()).digest()
+    return Monitored(periods, patient, without_outcomes, with_outcomes, alarms, notes, secret)
+
+
+def _without_outcomes(
+    reference: Reference,
+    new: NewRows,
+    groups: Groups,
+    scores: Floats,
+    flagged: Mask,
+    weighted: WeightedRows,
+    periods: Periods,
+) -> Run:
+    inputs, scored = InputCharts(weighted, reference.baseline.patients, reference.settings.min_cell), ~np.isnan(scores)
+    charts = ChartSet.joined(
+        [
+            *(flag_chart(part, members & scored, flagged, weighted, reference) for part, members in groups),
+            *(share_chart(part, members, weighted, reference) for part, members in groups[1:]),
+            with_retraining(inputs.of_numbers(Kind.SCORE, "", scores, reference.baseline.scores), reference),
+            *([inputs.of_gaps(reference.score_column, scores, 0)] if reference.score_column else []),
+            *inputs.of_inputs(new, reference.summaries, slice(None)),
+        ]
+    )
+    limits = bounded_limits(charts.rates, OF_THE_REST, periods.in_two_years)
+    return Run(charts, run_charts(charts.rates, limits, weighted.overlap()))
+
+
+def _with_outcomes(
+    reference: Reference,
+    groups: Groups,
+    scores: Floats,
+    outcomes: LaterOutcomes,
+    weighted: WeightedRows,
+    periods: Periods,
+    progress: Progress,
+) -> Run:
+    def settled(members: Mask) -> Mask:
+        return outcomes.settled(members, periods.of_row)[periods.of_row]
+
+    counted = outcomes.known & ~np.isnan(scores)
+    weight = _mean_of_one(weighted.weight * outcomes.weight * counted, periods)
+    weighted = replace(weighted, weight=weight, correlation=reference.baseline.correlation)
+    charts = ChartSet.joined(
+        calibration_chart(part, members & counted & settled(members), outcomes.event, scores, weighted, reference)
+        for part, members in groups
+        if part.intercept
+    )
+    steps = progress(range(len(periods)), "Simulating the limits")
+    limits = simulated_limits(charts.rates, OF_OUTCOMES, periods.in_two_years, steps)
+    return Run(charts, run_charts(charts.rates, limits, weighted.overlap()))
+
+
+def _unwatched_inputs(reference: Reference, found: Layout) -> list[str]:
+    inputs = [*reference.layout.numbers, *reference.layout.levels]
+    if absent := [column for column in inputs if column not in found.columns]:
+        return [f"Not watched, since this data lacks them: {listing(absent)}."]
+    if reference.score_column and not inputs:
+        return ["No input is watched. To watch some, name them in the audit's `--search`."]
+    return []
+
+
+def _mean_of_one(weight: Floats, periods: Periods) -> Floats:
+    """Within each period, over the rows that count, so that later periods change nothing."""
+    total, rows = np.bincount(periods.of_row, weight), np.bincount(periods.of_row, weight > 0)
+    return np.asarray(weight * np.divide(rows, total, out=np.zeros_like(total), where=total > 0)[periods.of_row])
