@@ -4,6 +4,7 @@ python search_peers.py PEER FILE... prints a JSON line for each file: the CPU se
 """
 
 import json
+import resource
 import sys
 import time
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 DEPTH, KEPT, FEWEST = 3, 5, 30
+MOST_BYTES = 12 * 10**9  # SliceLine's tables of rows × slices can outgrow any machine
 
 
 def with_pysubgroup(
@@ -28,7 +30,7 @@ def with_pysubgroup(
 
 
 def with_sliceline(features: pd.DataFrame, outcome: np.ndarray, risk: np.ndarray) -> list[np.ndarray]:
-    """Log loss, on numbers cut into fifths. With its default alpha of 0.6 it names no small group."""
+    """Log loss, on numbers cut into fifths. Its default alpha of 0.6 favours large groups, so it gets 0.95."""
     from sliceline import Slicefinder
 
     cut = {
@@ -53,6 +55,7 @@ if __name__ == "__main__":
     import pysubgroup  # noqa: F401  # so that no import is timed
     import sliceline  # noqa: F401
 
+    resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
     for path in sys.argv[2:]:
         cohort = pd.read_csv(path)
         outcome, risk, truth = (cohort.pop(name).to_numpy() for name in ("died", "risk", "planted"))

@@ -42,7 +42,7 @@ def test_each_kind_of_result_is_rebuilt_by_one_submission(stack, tmp_path):
     stack.client.fetch(finished(stack, study), tmp_path / "undisturbed")
     whole = {key: stack.store.get(key) for key in stack.store.keys("data")}
     kinds = one_of_each_kind(whole)
-    assert set(kinds) == {"cohort", "neighbours", "models", "evaluations", "explanations", "reports"}
+    assert set(kinds) == {"cohort", "neighbours", "models", "evaluations", "searches", "explanations", "reports"}
     # A result that nothing lacks is not read, so these go too.
     readers = {"neighbours": ("/models/",), "models": ("/evaluations/",)}
     for kind, key in kinds.items():

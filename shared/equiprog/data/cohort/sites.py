@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from equiprog import limits
 from equiprog.arrays import Integers, Mask
 from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cohort.folds import stratified_group_split
@@ -11,12 +12,10 @@ from equiprog.data.groups import MISSING
 from equiprog.data.partition import Partition
 from equiprog.data.settings import KFold
 from equiprog.errors import InputError
-from equiprog.limits import Limit
 
 FEWEST_PATIENTS = 10  # with the event, and as many without, in a fold
 MOST_FOLDS = 20
 ONE_VALIDATES_IN = 8
-SITES = Limit(2_000, "sites", "Check that `protocol.column` names the sites, or name a column of regions.")
 
 
 class SiteSplit(NamedTuple):
@@ -33,7 +32,7 @@ def split_by_site(
     rows: Rows, column: str, patient: Integers, event: Mask, labelled: Mask, attributes: list[Integers], seed: int
 ) -> SiteSplit:
     """Validation rows come from all the other sites, since one site alone may be small, or unlike the rest."""
-    SITES.require(rows.table.get_column(column).n_unique(), f"Column {column!r}")
+    limits.SITES.require(rows.table.get_column(column).n_unique(), f"Column {column!r}")
     sites = rows.labels(column)
     if (unknown := sites.among(sites.find(MISSING))).any():
         raise InputError(
