@@ -96,6 +96,7 @@ def test_flags_get_the_metrics_of_flags_and_no_others(words):
     assert {"recall_c1", "recall_c0", "precision_c1", "flag_rate"} <= defined.keys()
     assert not {"roc", "pr_c1", "observed_expected", "brier"} & defined.keys()
     assert defined == pytest.approx({name: scored[name] for name in defined})
+    assert figures(audit(flags, "died"))["net_benefit"] == pytest.approx(scored["net_benefit"])
     assert found.private.scores[0].flags
     assert found.report()
 

@@ -111,7 +111,7 @@ def test_many_rows_of_few_patients_are_a_small_cell():
 def test_a_groups_rows_without_an_outcome_are_rounded_or_withheld():
     table = counted_table(a=(60, 20, 20, 20), b=(60, 20, 20, 20))
     unknown = pl.DataFrame({"site": ["a"] * 3 + ["b"] * 40, "flag": 0.0})
-    found = audit(pl.concat([table, unknown], how="diagonal"), "died", "flag", "site", threshold=0.5).shareable
+    found = audit(pl.concat([table, unknown], how="diagonal"), "died", "flag", "site", missing_at_random=True).shareable
     everyone, *groups = (cell.values["left_out"] for cell in found.composition.cells.values())
     assert groups == [None, 40 / 160]
     assert (everyone, found.composition.rows_read) in [(40 / 280, 280), (45 / 285, 285)]

@@ -145,7 +145,7 @@ class DisclosedResults:
         choices, candidates, folds = raw.choices, raw.candidates, self.cohort.manifest.folds
         if self.min_cell:
             original = self._originals[raw.model]
-            probability = original.threshold_probability if original.given or original.choices else None
+            probability = original.benefit_probability if original.given or original.choices else None
             probability = probability and self.rounding.significant(probability, 3)
             for cell in raw.metrics:
                 cells[cell.group] = DisclosedMetrics.rounded(

@@ -149,6 +149,7 @@ class GivenScore(BaseModel):
     lower_is_riskier: bool
     threshold_probability: float | None  # the risk that its thresholds stand for, unless it is points
     flags: bool = False  # the column only says who was flagged; `points` is then set too
+    flagged_from: float | None = None  # the risk that such flags stand for, if the study says
 
 
 class ScorePair(NamedTuple):
@@ -175,6 +176,11 @@ class Evaluation(Manifest):
     choices: Sequence[Choice] = ()
     candidates: Sequence[Candidate] = ()
     given: GivenScore | None = None
+
+    @property
+    def benefit_probability(self) -> float | None:
+        """For net benefit alone, which flags have too, though they state no risk."""
+        return self.given.flagged_from if self.given and self.given.flags else self.threshold_probability
 
     @property
     def threshold_probability(self) -> float | None:

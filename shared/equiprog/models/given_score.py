@@ -48,7 +48,8 @@ class ScoreSettings(ModelKind, ScoreColumn):
         if not self.points and self.column in cohort.manifest.flag_columns:
             as_points = self.model_copy(update={"points": True, "threshold": float(not self.lower_is_riskier)})
             predictions, given = as_points.evaluate(cohort, label, rule)
-            return predictions, given.model_copy(update={"flags": True})
+            risk = self.rising(self.threshold or 0.0)
+            return predictions, given.model_copy(update={"flags": True, "flagged_from": risk if 0 < risk < 1 else None})
         scores = cohort.scores[self.column]
         tested = [cohort.partition(fold).test for fold in range(cohort.manifest.folds)]
         rows, fold = np.concatenate(tested), np.arange(len(tested), dtype=np.int16).repeat(list(map(len, tested)))

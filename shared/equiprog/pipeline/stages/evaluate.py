@@ -126,7 +126,10 @@ def evaluate_score(job: ScoreJob, workspace: Workspace) -> None:
     predictions, given = job.score.evaluate(cohort, job.method, job.rule)
     evaluation = Evaluation(method=job.method, target="", given=given)
     first = workspace.evaluation(job.original)[0] if job.original else evaluation
-    metrics = score_groups(cohort, predictions, job.groups, first.threshold_probability or given.threshold_probability)
+    probability = first.benefit_probability
+    if probability is None:
+        probability = evaluation.benefit_probability
+    metrics = score_groups(cohort, predictions, job.groups, probability)
     if given.flags:
         metrics = [cell.of_flags_alone() for cell in metrics]
     workspace.save_evaluation(job.key, evaluation.model_copy(update={"metrics": metrics}), predictions)
@@ -134,7 +137,7 @@ def evaluate_score(job: ScoreJob, workspace: Workspace) -> None:
 
 def compare_scores(job: CompareJob, workspace: Workspace) -> None:
     cohort, tested = workspace.cohort(job.cohort), list(map(workspace.evaluation, job.evaluations))
-    probability = tested[0][0].threshold_probability
+    probability = tested[0][0].benefit_probability
     samples = {evaluation.method: predictions.sample(cohort, probability) for evaluation, predictions in tested}
     flags = {evaluation.method for evaluation, _ in tested if evaluation.given and evaluation.given.flags}
     pairs = [ScorePair(*names, []) for names in combinations(samples, 2)]
