@@ -37,7 +37,34 @@ def _by_column(given: Any) -> Any:
 ByColumn = Annotated[dict[str, Several[str]], BeforeValidator(_by_column)]
 
 
-class AuditSettings(Settings):
+class TableOptions(Settings):
+    """Of the commands that read a table without a study file."""
+
+    missing: ByColumn = {}
+    drop_rows: ByColumn = {}
+    rows: Literal["distinct", "merge"] | None = None
+    member: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    delimiter: Literal[",", ";", "\t", "|", " "] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    value_labels: bool | None = None
+
+    @model_validator(mode="after")
+    def _drop_by_column(self) -> Self:
+        if EVERY_COLUMN in self.drop_rows:
+            raise ValueError("Write `--drop-rows` as COLUMN=VALUE, as in ward=hospice.")
+        return self
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        try:
+            return cls.model_validate({name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            raise _refusal(error, str(next(iter(error.errors()[0]["loc"]), ""))) from None
+
+
+class AuditSettings(TableOptions):
     outcome: str | None = None
     score: Annotated[Several[str], Field(min_length=1)]
     group: Annotated[Several[str], Field(min_length=1)]
@@ -59,18 +86,9 @@ class AuditSettings(Settings):
     snooze: FiniteFloat | None = None
     weight: str | None = None
     rename: dict[str, dict[str, str]] = {}  # by column
-    drop_rows: ByColumn = {}
-    rows: Literal["distinct", "merge"] | None = None
     accept: Several[str] = ()
     search: StrictBool | Several[str] = True
-    missing: ByColumn = {}
-    member: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
     verbatim: Several[str] = ()
-    value_labels: bool = True
     min_cell: Annotated[int, Field(ge=0)] = 11
 
     @field_validator("rename", mode="before")
@@ -84,12 +102,6 @@ class AuditSettings(Settings):
                 raise ValueError("Write COLUMN:OLD=NEW, as in race:1=White.")
             renames[match[1]][match[2]] = match[3]
         return renames
-
-    @field_validator("delimiter", mode="plain")
-    @classmethod
-    def _keep_spaces(cls, given: Any) -> Any:
-        """A tab or a space would otherwise be stripped."""
-        return given
 
     @field_validator("competing")
     @classmethod
@@ -109,16 +121,7 @@ class AuditSettings(Settings):
             raise ValueError("Give one `--threshold` for all scores, or one for each.")
         if not self.points and not all(0 <= value <= 1 for value in self.threshold):
             raise ValueError("`--threshold` lies outside 0 to 1. If the scores are no probabilities, add `--points`.")
-        if EVERY_COLUMN in self.drop_rows:
-            raise ValueError("Write `--drop-rows` as COLUMN=VALUE, as in ward=hospice.")
         return self
-
-    @classmethod
-    def of(cls, **given: Any) -> Self:
-        try:
-            return cls.model_validate({name: value for name, value in given.items() if value is not None})
-        except ValidationError as error:
-            raise _refusal(error, str(next(iter(error.errors()[0]["loc"]), ""))) from None
 
     @property
     def scores(self) -> list[ScoreColumn]:
@@ -151,7 +154,7 @@ class AuditSettings(Settings):
         file = Path(as_typed(path.name))
         keys |= {
             "name": file.stem,
-            "data": data | {"path": file, "value_labels": self.value_labels},
+            "data": data | {"path": file, "value_labels": self.value_labels is not False},
             "outcome": outcome | ({"column": self.outcome} if self.outcome else {}),
             "alerts": alerts,
             "score": self.scores,

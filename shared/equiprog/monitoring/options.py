@@ -1,44 +1,20 @@
 """What `validate` and `monitor` can be told about the data, beyond what the model or the baseline carries."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field
 
 from equiprog.auditing.options import OPTIONS as AUDIT_OPTIONS
-from equiprog.auditing.settings import ByColumn
-from equiprog.data.sources import EVERY_COLUMN, Source
+from equiprog.auditing.settings import TableOptions
+from equiprog.data.sources import Source
 from equiprog.errors import InputError
 from equiprog.exported.new_rows import HOW_SAVED
 from equiprog.monitoring.periods import Every
-from equiprog.settings import Settings, Several
+from equiprog.settings import Several
 
 
-class DataOptions(Settings):
+class DataOptions(TableOptions):
     pending: Several[str] = ()  # the outcomes that mean "not known yet"
-    missing: ByColumn = {}
-    drop_rows: ByColumn = {}
-    rows: Literal["distinct", "merge"] | None = None
-    member: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    delimiter: Literal[",", ";", "\t", "|", " "] | None = None
-    decimal: Literal["point", "comma"] | None = None
-    value_labels: bool | None = None
-
-    @model_validator(mode="after")
-    def _drop_by_column(self) -> Self:
-        if EVERY_COLUMN in self.drop_rows:
-            raise ValueError("Write `--drop-rows` as COLUMN=VALUE, as in ward=hospice.")
-        return self
-
-    @classmethod
-    def of(cls, **given: Any) -> Self:
-        try:
-            return cls.model_validate({name: value for name, value in given.items() if value is not None})
-        except ValidationError as error:
-            first = error.errors()[0]
-            option = f"`--{str(first['loc'][0]).replace('_', '-')}`: " if first["loc"] else ""
-            raise InputError(f"{option}{first['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
 
     @classmethod
     def by_study_key(cls) -> dict[str, str]:
