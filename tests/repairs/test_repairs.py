@@ -75,6 +75,15 @@ def test_a_group_is_flagged_from_the_score_at_which_it_truly_has_the_thresholds_
     assert np.array_equal(formula.risks(seen["risk"].to_numpy()), seen["risk"])
 
 
+def test_a_true_risk_under_short_follow_up_needs_no_correction():
+    table, random = scored_cohort(20_000, 0), np.random.default_rng(0)
+    event_at, lost_at = np.where(table["died"], random.uniform(0, 12, 20_000), 99), random.uniform(0, 30, 20_000)
+    table = table.with_columns(months=np.minimum(event_at, lost_at), died=1 * (event_at <= lost_at))
+    formula, _ = fitted("multicalibrate", table, outcome={"time": "months", "event": "died", "horizon": 12})
+    membership = trial_of(table).cohort.membership
+    assert formula.risks(table["risk"].to_numpy(), membership).mean() == pytest.approx(table["risk"].mean(), rel=0.05)
+
+
 def test_a_sound_score_seldom_gets_a_term():
     assert sum(bool(fitted("multicalibrate", scored_cohort(2000, seed))[0].terms) for seed in range(20)) <= 8
 

@@ -174,8 +174,6 @@ class Method(ABC):
         score = cohort.manifest.score
         if score and not self.takes_score:
             return CANNOT_RETRAIN
-        if score and not score.points and score.column in cohort.manifest.flag_columns:
-            return "it needs a score, and the column only says who was flagged"
         return "it repairs an existing `score`, and the study has none" if self.needs_score and not score else ""
 
     @property

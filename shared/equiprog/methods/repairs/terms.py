@@ -30,13 +30,13 @@ def offered_groups(cohort: Cohort, seen: Validation, targets: Sequence[Group]) -
     """Those that a model may read and name: the targets, then groups and then intersections of two, by size."""
     membership, fewest = cohort.membership.take(seen.rows), cohort.manifest.pooled_under
     names = [name for name, attribute in cohort.manifest.attributes.items() if not attribute.blind]
-    patient, ranks = cohort.patient[seen.rows].astype(np.int64), {}
+    patient, ids, ranks = cohort.patient[seen.rows], int(cohort.patient.max()) + 1, {}
     for table in [*combinations(names, 1), *combinations(names, 2)]:
         labels = [membership.labels[name] for name in table]
         sizes = list(map(len, labels))
         cell = np.ravel_multi_index([membership.codes[list(membership.labels).index(name)] for name in table], sizes)
-        pairs = np.unique(cell * len(cohort.patient) + patient, return_counts=True)[0]
-        for code, patients in zip(*np.unique(pairs // len(cohort.patient), return_counts=True), strict=True):
+        pairs = np.unique(cell * ids + patient, return_counts=True)[0]
+        for code, patients in zip(*np.unique(pairs // ids, return_counts=True), strict=True):
             if patients >= fewest:
                 conditions = zip(table, labels, np.unravel_index(code, sizes), strict=True)
                 ranks[Group.of(*((name, known[place]) for name, known, place in conditions))] = len(table), -patients
