@@ -121,7 +121,7 @@ def test_an_untrusted_type_is_named_and_not_imported_whatever_the_manifest_says(
 )
 def test_an_estimator_that_keeps_rows_is_refused_unless_she_insists_and_its_card_says_so(tmp_path, model, holder):
     results, out = study_of(tmp_path, model), tmp_path / "model"
-    with pytest.raises(InputError, match=f"keeps training rows, in '{holder}'"):
+    with pytest.raises(InputError, match=f"keeps training rows, or an entry for each, in '{holder}'"):
         export(results, out)
     assert not out.exists()
     assert main(["export", str(results), "--out", str(out), "--allow-patient-rows"]) == 0

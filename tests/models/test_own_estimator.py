@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.stats import uniform
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
@@ -222,7 +223,19 @@ def test_a_notebooks_functions_count_by_their_code_and_constants():
         return factories.from_object(steps).identity.fingerprint
 
     cells = [f"CUT = {cut}\nprepare = lambda table: table {sign} CUT" for cut in (1, 2) for sign in "<>"]
-    assert len(set(map(fingerprint, cells + cells))) == 4
+    cells += [
+        f"class Options: pass\nUSED = Options()\nUSED.cut = {cut}\nprepare = lambda X: X > USED.cut" for cut in (1, 2)
+    ]
+    assert len(set(map(fingerprint, cells + cells))) == 6
+
+
+def test_a_search_over_a_distribution_keeps_its_key_and_a_stack_is_a_classifier():
+    def fingerprint(most):
+        uniform().rvs()  # moves the global generator, which a distribution holds
+        search = RandomizedSearchCV(StackingClassifier([("one", LogisticRegression())]), {"one__C": uniform(0, most)})
+        return factories.from_object(search).identity.fingerprint
+
+    assert fingerprint(1) == fingerprint(1) != fingerprint(2)
 
 
 def test_reading_a_stored_study_imports_nothing_and_neither_does_training_it():
@@ -241,7 +254,7 @@ def test_reading_a_stored_study_imports_nothing_and_neither_does_training_it():
         ("estimator", "factory` needs a value"),
         ({"kind": "estimator", "factory": "models.py"}, 'Write "module:function"'),
         ({"kind": "estimator", "factory": "no_such_module:build"}, "working folder or on PYTHONPATH"),
-        (factory("prepared"), "It must take no arguments"),
+        (factory("prepared"), r"Check that `prepared\(\)` works, with no arguments"),
         (factory("patients"), "a DataFrame, is no scikit-learn classifier"),
         (LinearSVC(), "`CalibratedClassifierCV` adds"),
         # It was given text, and scikit-learn's message quotes a cell.

@@ -37,7 +37,7 @@ def _relabelled(cohort: Cohort, column: RawColumn) -> tuple[RawColumn, RawColumn
 def refuse_patient_rows(holders: list[str]) -> None:
     if holders:
         raise InputError(
-            f"The fitted estimator keeps training rows, in {listing(holders)}, so its folder would be patient data. "
-            "Choose another estimator or, to export it all the same, add `--allow-patient-rows` "
-            "(in Python, `allow_patient_rows=True`)."
+            f"The fitted estimator keeps training rows, or an entry for each, in {listing(holders)}. "
+            "Its folder would be patient data. Choose another estimator or, to export it all the same, "
+            "add `--allow-patient-rows` (in Python, `allow_patient_rows=True`)."
         )

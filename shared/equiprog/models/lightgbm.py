@@ -70,8 +70,10 @@ class Trees(Predictor):
         return lightgbm.Booster(model_str=self.text)
 
     def scores(self, inputs: ModelInputs) -> Floats:
-        table = inputs.table
-        return np.asarray(self.booster.predict(table.sparse(np.arange(len(table.numbers))), num_threads=1))
+        table, rows = inputs.table, np.arange(len(inputs.table.numbers))
+        # For one patient, a sparse matrix takes longer to make than the trees take to read it.
+        matrix = table.dense(rows) if len(rows) == 1 else table.sparse(rows)
+        return np.asarray(self.booster.predict(matrix, num_threads=1))
 
     def arrays(self) -> dict[str, Array]:
         return {"trees": np.frombuffer(self.text.encode(), np.uint8)}

@@ -62,11 +62,11 @@ def _from_factory(factory: str) -> EstimatorSettings:
         estimator = function()
     except Exception as error:
         absent = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")
-        advice = "Put the module in the working folder or on PYTHONPATH, or install it."
-        raise InputError(
-            f"The factory {factory!r} failed with {type(error).__name__}: {str(error).rstrip('.')}. "
-            + (advice if absent else "It must take no arguments, and return an unfitted classifier.")
-        ) from error
+        cause = str(error).partition("\n")[0].rstrip(".:")
+        advice = f"Check that `{name}()` works, with no arguments, after `from {module} import {name}`."
+        if absent:
+            advice = "Put the module in the working folder or on PYTHONPATH, or install it."
+        raise InputError(f"The factory {factory!r} failed with {type(error).__name__}: {cause}. {advice}") from error
     return EstimatorSettings(factory=factory, identity=_identify(estimator, f"What {factory!r} returns", function))
 
 
@@ -81,9 +81,9 @@ def _identify(estimator: Any, subject: str, factory: Any = None) -> Identity:
     from equiprog.models.estimator.fingerprint import Fingerprint
     from equiprog.models.estimator.weights import weight_keyword
 
-    if isinstance(estimator, type) or not all(
-        hasattr(estimator, name) for name in ("fit", "predict_proba", "get_params")
-    ):
+    # By its class, since a stack of classifiers shows that method only once it is fitted.
+    last = type(estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator)
+    if not (hasattr(last, "predict_proba") and hasattr(type(estimator), "get_params")):
         raise InputError(
             f"{subject}, a {type(estimator).__name__}, is no scikit-learn classifier with `predict_proba`. "
             "Give an instance of one, or a pipeline that ends in one. `CalibratedClassifierCV` adds that method."

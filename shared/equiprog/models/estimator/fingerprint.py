@@ -5,13 +5,14 @@ The user's own code counts by its text, and a library by its version.
 
 import hashlib
 import inspect
+import re
 import site
 import sys
 import sysconfig
 import tokenize
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import metadata
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -52,6 +53,9 @@ class Fingerprint:
 
     def _instance(self, value: Any) -> Any:
         """By the parts from which `copy` would rebuild it."""
+        if _package(type(value)) == "scipy" and hasattr(value, "dist"):
+            # A distribution to search over also holds the state of NumPy's global generator.
+            return self._describe([type(value.dist), value.args, value.kwds])
         try:
             parts = value.__reduce_ex__(2)
         except TypeError:
@@ -87,10 +91,17 @@ class Fingerprint:
         ]
 
     def _plain_or_code(self, named: dict[str, Any]) -> Any:
-        """Other objects, such as a logger, change without changing the model."""
+        """A library's other objects, such as a logger, change without changing the model."""
         kinds = (*PLAIN, *COLLECTIONS, *CODE)
         unwrapped = {name: getattr(one, "__wrapped__", one) if callable(one) else one for name, one in named.items()}
-        return self._describe({name: one for name, one in unwrapped.items() if isinstance(one, kinds)})
+        kept = {name: one for name, one in unwrapped.items() if isinstance(one, kinds) or self._counts(one)}
+        return self._describe(kept)
+
+    def _counts(self, value: Any) -> bool:
+        """The user's own objects, such as her options; and estimators and patterns."""
+        return (
+            self._is_own(type(value)) or hasattr(type(value), "get_params") or isinstance(value, re.Pattern | partial)
+        )
 
     def _is_own(self, value: Any) -> bool:
         package = _package(value)

@@ -12,7 +12,7 @@ ROW_ATTRIBUTES = {"_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_"}
 ROW_ATTRIBUTES_OF = {"Nystroem": "components_"}
 ADVICE = (
     "skops stores functions and classes by name. Move any lambda, and any function or class that is defined inside "
-    "another, to the top of a module, and run the study again."
+    "another, to the top of a module. Give parameters plain values, and run the study again."
 )
 
 
