@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: bench demo kernels lint test test-compose test-installs test-kubernetes test-quick test-slurm
+.PHONY: axe bench demo kernels lint test test-compose test-installs test-kubernetes test-quick test-slurm
 
 demo: .venv/product
 	$(BIN)/equiprog demo --out demo-results
@@ -20,6 +20,10 @@ lint: .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+
+# The accessibility test skips without it.
+axe: $(BIN)/python
+	npm install --silent --no-save --prefix .venv axe-core@4.14.1
 
 kernels: .venv/tools
 	$(BIN)/python -m tests.compile_kernels

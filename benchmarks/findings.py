@@ -11,6 +11,7 @@ import equiprog
 from benchmarks.harness import print_table
 from tests.helpers import simulated_audits as simulated
 from tests.helpers.environment import REAL_DATA, ROOT
+from tests.helpers.pages import section, text_of
 
 DIABETES = REAL_DATA / "diabetes130" / "dataset_diabetes.zip"
 # Events, non-events and the true AUC.
@@ -56,7 +57,7 @@ def diabetes_rows(first: int) -> Iterator[list[object]]:
     with TemporaryDirectory() as out:
         results = equiprog.run_study(study, out)
         page, found = (results.folder / "private" / "report.html").read_text(), results.findings
-    coloured, summary = simulated.coloured_cells(page), " ".join(results.summary)
+    coloured, summary = simulated.coloured_cells(page), text_of(section(page, "findings").split("<table")[0])
     for group in dict.fromkeys([*found["group"], *coloured]):
         kinds = found.filter(group=group).select("kind", "explained_by_case_mix").rows()
         listed = ", ".join(f"{kind} (case mix)" if explained else kind for kind, explained in kinds)

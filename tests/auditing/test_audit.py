@@ -56,15 +56,15 @@ def test_no_threshold_is_chosen_without_non_events():
 def test_a_blank_group_is_counted_everywhere():
     found = audit([1, 0, 1, 0, 1, 0, 1], [0.6] * 7, [*"AAAABB", " "])
     assert dict(found.metrics.select("group", "n").rows()) == {"all": 7, "A": 4, "B": 2, "(missing)": 1}
-    assert ">race: (missing)</text>" in found.report()
+    assert ">(missing)</text>" in found.report()
 
 
 def test_a_missing_score_is_an_error_and_a_missing_outcome_is_counted():
     with pytest.raises(InputError, match="'risk' is missing in 1 of 4"):
         audit([1, 0, 1, 0], [0.9, None, 0.2, 0.7])
     found = audit([1, 0, 9, 0], [0.9, 0.1, 0.2, 0.7], missing=9)
-    assert "No outcome is recorded</th><td>1<" in found.report()
-    assert "No outcome is recorded for 1 row" in " ".join(found.summary)
+    assert ">No outcome is recorded: 1</text>" in found.report()
+    assert "Some of the data was left out" in found.report()
 
 
 @pytest.mark.parametrize("kind", [pl.Float64, pl.Float32, pl.String])
@@ -81,9 +81,8 @@ def test_opposite_gaps_do_not_cancel():
     gaps, highs = figures(found, "B", "gap"), figures(found, "B", "gap_high")
     assert (gaps["recall_c1"], gaps["recall_c0"], gaps["flag_rate"]) == pytest.approx((-0.2, -0.2, 0))
     assert max(highs["recall_c1"], highs["recall_c0"]) < 0
-    summary = " ".join(found.summary)
-    assert "In race: B, the model misses more of the events: it catches 60% of 200 events, against 80%" in summary
-    assert "raises more false alarms: it flags 30% of those without the event, against 10%" in summary
+    assert "race: B. It misses more deaths: it catches 60% of them, against 80%" in " ".join(found.summary)
+    assert "raises more false alarms: it flags 30% of those without the outcome, against 10%" in found.report()
 
 
 def test_crossed_columns_equal_a_ready_made_one(scores):
@@ -117,7 +116,7 @@ def test_scores_are_not_recalibrated_and_a_threshold_is_cross_fitted(scores):
     overall = figures(found, "all")
     assert overall["observed_expected"] == pytest.approx(100 * scores["died"].sum() / scores["risk"].sum())
     assert overall["balanced_accuracy"] > 0.65
-    assert "picked by cross-fitting" in " ".join(found.summary)
+    assert "picked from the data" in " ".join(found.summary)
 
 
 def test_a_cross_fitted_threshold_is_not_flattered_by_its_own_rows():

@@ -92,7 +92,7 @@ def test_both_copies_conclude_the_same(folder):
     assert shared.select(words).equals(private.select(words))
     assert ((shared["group"] == private["group"]) | (shared["group"] == "(withheld)")).all()
     pages = ((place / "report.html").read_text() for place in (folder, folder / "private"))
-    advice, private_advice = (re.search("<strong>Recommendation: .*?</strong>", page)[0] for page in pages)
+    advice, private_advice = (re.search('class="headline">.*?</p>', page)[0] for page in pages)
     assert advice == private_advice
 
 

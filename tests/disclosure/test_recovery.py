@@ -1,6 +1,7 @@
 """Trying to work small counts out of the tables of random studies and audits."""
 
 import io
+from itertools import pairwise, product
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from equiprog.evaluation.verdicts import Judgement, compare
 from equiprog.report import tables
 from equiprog.results import StudyResults
 from equiprog.spreadsheets import to_csv
-from tests.helpers.recovery import Reader
+from tests.helpers.recovery import RATES, Reader
 from tests.helpers.simulated_studies import Trial
 from tests.helpers.study_reading import build_cohort
 
@@ -97,6 +98,36 @@ def test_no_small_count_is_left_one_value():
     found = {seed: recovered(seed) for seed in range(200)}
     assert {seed: names for seed, (names, _) in found.items() if names} == {}
     assert sum(small for _, small in found.values()) > 3000
+
+
+def recovered_between_thresholds(seed):
+    """The reader takes each threshold for a model, and knows that a higher one flags only some of a lower one's."""
+    table = random_table(seed).with_columns(pl.col("old").round(3))
+    results = audit(table, "died", "old", ["race", "other"], threshold=0.5, search=False)._results
+    shared = DisclosedResults(results, shareable=True)
+    by_threshold = next(iter(shared.by_threshold.values()))
+    flags = {at: table["old"].to_numpy() >= at for at in by_threshold}
+    non_events = {(group.attribute, group.label): cell.non_events for group, cell in shared.original.items()}
+    found = reader(results, flags | {(shared.baseline, ""): flags[0.5]}, rounded=True)
+    found.read({"metrics": written(shared)["metrics"]}, non_events)
+    for at, cells in by_threshold.items():
+        for (group, cell), (event, metric) in product(cells.items(), RATES.items()):
+            ends = dict(zip(("at_least", "at_most"), cell.bounds.get(metric, (None, None)), strict=True))
+            found._read_rate(at, (group.attribute, group.label), event, {"value": cell.values[metric]} | ends)
+    for (lower, higher), group, event in product(pairwise(by_threshold), found.members, RATES):
+        found.counts[group, event, lower, "between"] = found.count(group, event, lower) - found.count(
+            group, event, higher
+        )
+    for (lower, higher), (code, rows) in product(pairwise(by_threshold), enumerate(found.atoms)):
+        first, second = (found._in_atom(code, {flags[at][rows].tobytes()}) for at in (lower, higher))
+        found.know(first - second, 0)
+    return found.recovered()
+
+
+def test_no_small_count_between_two_thresholds_is_left_one_value():
+    found = {seed: recovered_between_thresholds(seed) for seed in range(6)}
+    assert {seed: names for seed, (names, _) in found.items() if names} == {}
+    assert sum(small for _, small in found.values()) > 300
 
 
 def test_the_same_reader_recovers_counts_from_what_0_1_0_shared():

@@ -12,7 +12,7 @@ from equiprog.evaluation.verdicts import CohortEffect, Judgement
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import Workspace
-from equiprog.report import tables, verdict_words
+from equiprog.report import advice, summary, tables
 from equiprog.store.directory import DirectoryStore
 from tests.helpers.comparisons import DOWN, UP, change, comparison
 from tests.helpers.simulated_studies import TARGET, Trial, judged, reseeds, simulated, with_sound_groups
@@ -96,7 +96,7 @@ def test_a_failing_group_that_is_no_target_is_fixed_and_named():
         "helps",
         False,
     )
-    assert "In group: target, the AUC goes from 0.5" in " ".join(verdict_words.recommendation(disclosed))
+    assert "It helps “group: target”" in advice.advise(disclosed).reasons[0]
 
 
 @pytest.mark.parametrize("threshold", ["paper", {"risk": 0.15}])
@@ -134,5 +134,4 @@ def test_stored_judgements_keep_their_figures_and_help_no_new_target(stored_rele
     assert found.columns[: stored.width] == stored.columns
     assert found["recall_change_p"].equals(stored["recall_change_p"])
     assert (found["verdict"] == "helps").equals(stored["verdict"] == "helps")
-    assert verdict_words.by_target(disclosed)
-    assert verdict_words.recommendation(disclosed)
+    assert summary.summarise(disclosed).verdicts.rows

@@ -1,7 +1,5 @@
 """Scores whose faults are known, and what an audit makes of them."""
 
-import html
-import re
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -14,6 +12,7 @@ from equiprog.evaluation.bootstrap import patient_starts
 from equiprog.evaluation.intervals import estimates
 from equiprog.evaluation.metrics import Confusion, all_metrics
 from equiprog.evaluation.sample import Sample, measure
+from tests.helpers.pages import section, tables_of
 
 GROUPS = "race", "sex", "site", "group"
 NULLS = {
@@ -89,16 +88,14 @@ def audited(table, **options):
 
 def coloured_cells(page):
     """By group, the titles of its coloured cells in the tables of the original model."""
-    found, section = defaultdict(set), page.split('<section id="original">')[1].split("</section>")[0]
-    for table in section.split("<table")[1:]:
-        titles, attribute = re.findall(r'<th scope="col">(.*?)</th>', table), ""
-        for row in table.split("<tr")[2:]:
-            label = html.unescape(re.search(r"<th[^>]*>(.*?)</th>", row)[1])
-            if "rowgroup" in row:
-                attribute = label
-            for title, cell in zip(titles, re.findall(r"<td([^>]*)>", row), strict=False):
-                if "background" in cell:
-                    found[f"{attribute}={label}" if attribute else "all"].add(title)
+    found = defaultdict(set)
+    for table in (table for anchor in ("findings", "original") for table in tables_of(section(page, anchor))):
+        for group, cells in table.items():
+            for title, _, marks in cells:
+                if "background" in marks:
+                    found[group].add(
+                        {"Caught (sensitivity)": "Sensitivity", "False-alarm rate": "Specificity"}.get(title, title)
+                    )
     return dict(found)
 
 

@@ -45,13 +45,14 @@ def test_support2_reaches_a_roc_area_of_082_with_every_row_tested_once(run_examp
     assert 0.82 <= roc_auc_score(tested["outcome"], tested["risk"]) < 0.87
 
 
-def test_on_support2_the_original_is_calibrated_and_crossfits_better_brier_score_is_said(run_example, tmp_path):
+def test_on_support2_the_original_is_calibrated_and_crossfits_better_risks_are_said(run_example, tmp_path):
     tested, _ = run_example("support2", methods=["crossfit"], explain=False)
     logits = logit(tested["risk"].to_numpy())[:, None]
     assert 0.9 <= LogisticRegression(C=1e9).fit(logits, tested["outcome"]).coef_.item() <= 1.1
     page = (tmp_path / "results/report.html").read_text()
-    assert "In the whole cohort, Crossfit gives risks nearer the truth: the Brier score falls by 0.00" in page
-    assert "Use Crossfit for everyone." in page
+    assert "ts risks are more accurate overall" in page or "ts flags are of more use overall" in page
+    assert "Replace the original model with Crossfit." in page
+    assert pl.read_csv(tmp_path / "results/verdicts.csv")["cohort_brier_change_high"].max() < 0
 
 
 def test_no_diabetes_130_patient_is_in_two_folds(run_example):

@@ -40,7 +40,7 @@ def start(study, out):
 
 def results(out):
     """Every file for the user, less what `run.json` says about how the work was done."""
-    paths = [path for folder in (out, out / "private") for path in folder.glob("[!.]*") if path.is_file()]
+    paths = [path for folder in ("", "private", "figures") for path in (out / folder).glob("[!.]*") if path.is_file()]
     files = {path.relative_to(out).as_posix(): path.read_bytes() for path in paths}
     record = json.loads(files["run.json"]) | dict.fromkeys(["seconds", "workers", "models_trained", "crc32"])
     return files | {"run.json": record}
@@ -196,8 +196,9 @@ def sensitive(tmp_path_factory, write_study):
 
 def test_the_report_counts_every_row_that_is_left_out(sensitive):
     shared, exact = (
-        [int(count.replace(",", "")) for count in re.findall(r"<td>([\d,]+)</td></tr>", page.read_text())[:5]]
+        [int(count.replace(",", "")) for count in re.findall(r": ([\d,]+)(?: patients| records|;)", described)[:5]]
         for page in (sensitive / "report.html", sensitive / "private/report.html")
+        for described in re.findall(r'aria-label="(In the data[^"]*)"', page.read_text())
     )
     assert exact == [1500, 123, 24, 57, 1296]
     assert shared[1:] == pytest.approx(exact[1:], abs=8)
@@ -207,8 +208,9 @@ def test_the_report_counts_every_row_that_is_left_out(sensitive):
 
 
 def test_ids_stay_in_the_private_folder_and_excluded_columns_nowhere(sensitive):
-    assert [path.name for path in sensitive.iterdir() if path.is_dir()] == ["private"]
-    assert not [path for path in sensitive.iterdir() if path.is_file() and b"SECRET" in path.read_bytes()]
+    assert {path.name for path in sensitive.iterdir() if path.is_dir()} == {"figures", "private"}
+    shared = [*sensitive.iterdir(), *sensitive.glob("figures/*")]
+    assert not [path for path in shared if path.is_file() and b"SECRET" in path.read_bytes()]
     assert not [path for path in sensitive.rglob("*") if path.is_file() and b"SECRET-NAME" in path.read_bytes()]
     assert pl.read_parquet(sensitive / "private/predictions.parquet")["patient"].str.starts_with("SECRET").all()
 

@@ -22,7 +22,7 @@ from equiprog.pipeline.progress import print_estimate
 from equiprog.pipeline.schedule import Cost, Schedule
 from equiprog.pipeline.stages.report import gather
 from equiprog.pipeline.workspace import Workspace
-from equiprog.report.summary import overview
+from equiprog.report.summary import facts
 from equiprog.store import artifacts
 from equiprog.store.directory import DirectoryStore
 from tests.helpers.simulated_series import simulated_ward, ward_cohort, write_hourly_study
@@ -111,7 +111,7 @@ def test_an_hourly_group_needs_twenty_patients_with_an_event_to_be_judged(tmp_pa
     cohort, plan = planned(table, series, targets=["sex=X", "sex=F"], protocol={"folds": 3}, model=LSTM | {"epochs": 1})
     findings = DisclosedResults(gather(plan.report, finish(tmp_path, cohort, plan))[0], False)
     assert findings.original[plan.report.targets[0]].events > 50
-    assert "counted in hours" in overview(findings)[0]
+    assert " hours of " in facts(findings)
     assert [findings.original[target].firm for target in plan.report.targets] == [False, True]
     assert [findings.judged("dp", target).verdict == "too-few-events" for target in plan.report.targets] == [
         True,

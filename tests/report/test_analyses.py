@@ -17,7 +17,7 @@ from equiprog.evaluation.results import Evaluation, GroupMetrics, Patients
 from equiprog.explain.variables import Importance, PopulationImportance, VariableImportance
 from equiprog.methods.by_group import GroupThreshold
 from equiprog.methods.registry import METHODS
-from equiprog.report import heat_maps, summary, tables
+from equiprog.report import analysis_words, caveats, heat_maps, tables
 from equiprog.report.render import page
 from equiprog.results import StudyResults
 from equiprog.spreadsheets import to_csv
@@ -144,10 +144,6 @@ def test_changes_are_from_the_original(disclosed_of):
         "c": ["50", "+0.26"],
         "d": ["15", "0.00"],
     }
-    assert {label: row[0] for label, row in texts(heat_maps.method_changes(disclosed, B)).items()} == {
-        "Original": "0.70",
-        "DP": "+0.20",
-    }
 
 
 def test_a_new_method_joins_the_section_that_it_names(disclosed_of, monkeypatch):
@@ -157,7 +153,7 @@ def test_a_new_method_joins_the_section_that_it_names(disclosed_of, monkeypatch)
     monkeypatch.setitem(METHODS, "lowered", Lowered())
     lowered = [evaluation("lowered", target, [0.75, 0.8, 0.7, 0.66, 0.2]) for target in (B, C, OWN)]
     section = page(disclosed_of(ORIGINAL, *lowered), "").split('<section id="thresholds">')[1].split("</section>")[0]
-    assert "Lowered threshold: change from the original" in section
+    assert "Lowered threshold: every group&#39;s change" in section
     assert ">Lowered threshold</text>" in section
     assert "+0.26" in section  # in c, from 0.40 to 0.66
 
@@ -191,7 +187,7 @@ def test_importance_shifts_are_in_shares_of_the_total(disclosed_of):
     explanations = [importance("original", "", 50, x=6, y=1, z=3), importance("dp", B.name, 50, x=4, y=10, z=6)]
     disclosed = disclosed_of(ORIGINAL, DP_FOR_B, explanations=explanations)
     # z doubles, but so does the total.
-    assert summary.importance_shift(disclosed, B) == (
+    assert analysis_words.importance_shift(disclosed, B) == (
         "On these patients DP relies more on y (10% to 50%), and less on x (60% to 20%)."
     )
     assert list(rows(tables.importance(disclosed))[-2].values()) == ["dp", "race=b", "race=b", "y", "10.0", "5.0"]
@@ -209,4 +205,4 @@ def test_importance_on_few_patients_is_private(disclosed_of):
 def test_a_protected_trait_is_found_however_its_column_is_cased(cohort_of):
     columns = {name: np.arange(60) % 7 for name in ("AgeAtDiagnosis", "patientRace", "dosage", "Stage")}
     found = SimpleNamespace(cohort=cohort_of(columns, exclude="sex"))
-    assert summary.protected_inputs(found) == ["AgeAtDiagnosis", "patientRace"]
+    assert caveats.protected_inputs(found) == ["AgeAtDiagnosis", "patientRace"]

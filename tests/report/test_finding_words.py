@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from tests.evaluation.test_findings import by_age
+from tests.helpers.pages import section, text_of
 from tests.helpers.simulated_audits import (
     audited,
     coloured_cells,
@@ -30,7 +31,7 @@ def shared(audit):
     return [pl.read_csv(io.BytesIO(files[name])) for name in ("findings.csv", "private/findings.csv")]
 
 
-def test_the_summary_and_the_colours_show_every_finding_and_nothing_else():
+def test_the_sentences_and_the_colours_show_every_finding_and_nothing_else():
     table = by_age().with_columns(
         race=pl.format("band {}", pl.col("risk").rank("ordinal") // 2001),
         risk=pl.when(group="failed").then(pl.col("risk") / 2).otherwise("risk"),
@@ -39,30 +40,27 @@ def test_the_summary_and_the_colours_show_every_finding_and_nothing_else():
     expected = {group: set(map(TITLES.get, rows["metric"])) for (group,), rows in audit.findings.group_by("group")}
     assert len(expected) > 6
     assert coloured_cells(audit.report()) == expected
-    summary = " ".join(audit.summary)
-    assert all(group.replace("=", ": ") in summary for group in expected)
-    assert summary.index("group: failed") < summary.index("Case mix explains") < summary.index("site: young (")
+    said = text_of(section(audit.report(), "findings").split("<table")[0])
+    assert all(group.replace("=", ": ") in said for group in expected)
+    assert said.index("group: failed") < said.index("site: young") < said.index("(case mix)")
 
 
 def test_the_summary_gives_a_group_that_is_never_caught_and_a_miscalibrated_one():
     summary = audited(with_sensitivities(0, (19, 0), (500, 0.83)), min_cell=0).summary
-    missed = "misses more of the events: it catches 0% of 19 events, against 83% in other patients."
-    assert f"In group: failed, the model {missed}" in summary
+    missed = "group: failed. It misses more deaths: it catches 0% of them, against 83% in other patients."
+    assert missed in " ".join(summary)
     summary = " ".join(audited(with_twice_the_events(0)).summary)
-    assert re.search(
-        r"In group: failed, the model is miscalibrated, with risks that are too low: there are [12]", summary
-    )
-    assert "In the whole cohort, the model is miscalibrated" in summary
+    assert re.search(r"group: failed. It understates the risk: there are [12]", summary)
+    assert "Everyone. It understates the risk" in summary
 
 
 def test_with_no_finding_the_summary_gives_the_gap_that_would_be_found_four_times_in_five():
     table = null_scores(0, rows=4000).drop("race")
     audit = audited(table)
-    summary = " ".join(audit.summary)
+    summary = text_of(section(audit.report(), "summary"))
     assert audit.findings.is_empty()
-    assert "No group does worse than the other patients by more than chance explains" in summary
-    assert "No fault is shown in the whole cohort's calibration." in summary
-    gap = int(re.search(r"A gap in sensitivity of under (\d+) points could have gone unseen", summary)[1]) / 100
+    assert "No group by sex is shown to be failed." in summary
+    gap = int(re.search(r"a shortfall of up to (\d+) percentage points", summary)[1]) / 100
     events, sensitivity = table["died"].sum() // 2, table.filter(died=1).select(pl.col("risk") >= 0.3).mean().item()
     fewer, others = (
         np.random.default_rng(0).binomial(events, rate, (2, 4000)) for rate in (sensitivity - gap, sensitivity)
@@ -80,8 +78,8 @@ def test_a_group_of_few_events_is_not_named_with_its_result():
     assert shareable["kind"].equals(private["kind"])
     assert set(shareable["group"]) - {"all"} == {"(withheld)"}
     assert not any(shareable.filter(group="(withheld)").select(pl.col(pl.Float64)).count().row(0))
-    assert "failed" not in " ".join(audit.summary)
-    assert "too few to be named here" in " ".join(audit.summary)
+    assert "group: failed" not in " ".join(audit.summary)
+    assert "too few to name here" in " ".join(audit.summary)
     assert coloured_cells(audit.report()).keys() <= {"all"}
 
 
@@ -96,5 +94,4 @@ def test_a_finding_with_a_small_count_is_named_with_a_bound():
     assert shareable.filter(kind="ranking")["rest"].item() == pytest.approx(
         private.filter(kind="ranking")["rest"].item(), abs=0.01
     )
-    missed = "misses more of the events: it catches at most 18% of 60 events, against 7"
-    assert f"In group: failed, the model {missed}" in " ".join(audit.summary)
+    assert "group: failed. It misses more deaths: it catches at most 18% of them, against 7" in " ".join(audit.summary)

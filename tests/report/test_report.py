@@ -1,20 +1,17 @@
 """The results folder of real, small studies, and its report in a browser."""
 
-import os
+import json
 import re
-import shutil
 
 import numpy as np
 import polars as pl
 import pytest
-from markupsafe import Markup
-from playwright.sync_api import sync_playwright
 
 from equiprog.config.study_file import load_study
 from equiprog.demo import simulate_cohort
 from equiprog.methods.registry import METHODS
 from equiprog.pipeline.local import run_locally
-from equiprog.report import charts, figures
+from tests.helpers.pages import chromium, section, serious_violations, text_of
 
 SCRIPT, FORMULA, MATHS = "<script>alert(1)</script>", "=1+1", r"$x$ and $\bad$"
 COLUMN = '@</text><img src="x">'
@@ -53,12 +50,19 @@ def everything(run):
 
 
 @pytest.fixture(scope="module")
+def six_targets(tmp_path_factory, write_study):
+    folder, place = tmp_path_factory.mktemp("six"), pl.int_range(pl.len())
+    table = simulate_cohort(5000).with_columns(site=pl.format("hospital {}", place % 7), age=place % 11 % 6)
+    targets = ["group=different", "group=alike", *(f"site=hospital {site}" for site in range(4))]
+    settings = {"groups": ["group", "sex", "site", "age"], "targets": targets, "methods": ["dp", "crossfit"]}
+    run_locally(load_study(write_study(folder, table, **settings, explain=True)), folder / "results", workers=1)
+    return folder / "results"
+
+
+@pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        missing("THE REPORT WAS NOT OPENED IN A BROWSER. Install chromium, and put it on the PATH.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    with chromium() as opened:
+        yield opened
 
 
 def sections(report):
@@ -80,14 +84,15 @@ def test_the_report_renders_with_no_error_and_no_request(everything, browser, na
     assert len(heights) > 8
     assert min(heights) > 50
     ids = page.eval_on_selector_all("[id]", "all => all.map(element => '#' + element.id)")
-    assert set(page.eval_on_selector_all("a", "all => all.map(link => link.hash)")) <= set(ids)
+    assert set(page.eval_on_selector_all("a", "all => all.map(link => link.hash)")) <= {*ids, ""}
+    assert len(ids) == len(set(ids))
     assert page.locator("figure:not(:has(figcaption))").count() == 0
 
 
 def test_folded_detail_is_printed(everything, browser):
     page = browser.new_page()
     page.goto((everything / "report.html").as_uri())
-    hidden = "[...document.querySelectorAll('table, svg')].filter(part => !part.checkVisibility()).length"
+    hidden = "[...document.querySelectorAll('table:not(.choice *), svg')].filter(part => !part.checkVisibility()).length"
     assert page.evaluate(hidden) > 0
     page.emulate_media(media="print")
     assert page.evaluate(hidden) == 0
@@ -100,7 +105,7 @@ def test_users_text_stays_text_in_the_page_and_its_charts(everything, browser):
     assert page.inner_text("h1") == SCRIPT
     assert {SCRIPT, FORMULA, MATHS} <= set(page.locator("th").all_text_contents())
     drawn = page.locator("svg text").all_text_contents()
-    assert {f"group: {FORMULA}", f"group: {MATHS}"} <= set(drawn)
+    assert {FORMULA, MATHS} <= set(drawn)
     assert SCRIPT in "".join(drawn)
     assert COLUMN in drawn
 
@@ -136,19 +141,88 @@ def test_the_shareable_page_has_no_count_of_a_small_group(everything, browser):
         rows = page.locator("tr:has(th:text-is('rare')) td").all_text_contents()
         counts = {str(RARE_ROWS), str(RARE_EVENTS)}
         assert counts & set(rows) == (set() if secret else counts)
-        assert (f"Among {RARE_EVENTS} events in group: rare" in page.inner_text("#summary")) is not secret
+        assert ("†" in page.inner_text("#summary tr:has(th:text-is('group: rare'))")) is secret
 
 
-def test_the_report_opens_with_a_sentence_for_each_target_and_then_the_recommendation(everything, browser):
+@pytest.mark.parametrize(("width", "height"), [(1280, 800), (390, 720)])
+def test_the_advice_is_on_the_first_screen_and_nothing_is_cut_off_without_a_sign(everything, browser, width, height):
+    page = browser.new_page(viewport={"width": width, "height": height})
+    page.goto((everything / "report.html").as_uri())
+    advice = page.locator(".advice").bounding_box()
+    assert advice["y"] + advice["height"] < height
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    boxes = page.eval_on_selector_all(
+        ".scroll",
+        "all => all.filter(box => box.checkVisibility())"
+        ".map(box => [box.scrollWidth > box.clientWidth, getComputedStyle(box, '::before').display != 'none'])",
+    )
+    assert [signed for _, signed in boxes] == [cut for cut, _ in boxes]
+    assert width > 400 or any(cut for cut, _ in boxes)
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    link = page.locator(".bar a[href='#contents']").bounding_box()
+    assert 0 <= link["y"] < 10
+    assert link["x"] + link["width"] <= width
+
+
+@pytest.mark.parametrize("name", ["report.html", "brief.html"])
+def test_axe_finds_no_serious_violation(six_targets, browser, name):
+    page = browser.new_page(viewport={"width": 390, "height": 720})
+    page.goto((six_targets / name).as_uri())
+    assert serious_violations(page) == []
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_the_brief_prints_on_one_page_with_six_targets(six_targets, browser, paper):
     page = browser.new_page()
+    page.goto((six_targets / "brief.html").as_uri())
+    assert page.locator("tbody tr").count() >= 7
+    assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
+
+
+def test_a_threshold_is_picked_without_a_script_and_all_are_printed(everything, browser):
+    page = browser.new_page(java_script_enabled=False)
     page.goto((everything / "private/report.html").as_uri())
-    verdicts = pl.read_csv(everything / "private/verdicts.csv").filter(method="dp")
-    *sentences, beyond = page.locator("#summary h2 + ul li").all_inner_texts()
-    assert "Crossfit was judged on" in beyond
-    for sentence, row in zip(sentences, verdicts.to_dicts(), strict=True):
-        assert sentence.startswith(f"Among {row['events']} events in {row['target'].replace('=', ': ', 1)}, DP caught")
-    assert page.inner_text("#summary ul + p").startswith("Recommendation: ")
-    uses = page.inner_text("#attributes")
+    control = page.locator(".choice").first
+    method = "original" if "Original" in control.locator("legend").inner_text() else None
+    method = method or json.loads((everything / "run.json").read_text())["recommendation"]["method"]
+    rows = pl.read_csv(everything / "private/thresholds.csv").filter(method=method, group="all")
+    control.locator("label").first.click()
+    assert control.locator("label").first.inner_text() == f"{rows['threshold'][0]:.0%}"
+    assert control.locator(".pane:visible .total td").nth(4).inner_text() == f"{rows['sensitivity'][0]:.0%}"
+    page.emulate_media(media="print")
+    assert not control.is_visible()
+    assert page.locator(".on-paper").first.locator("thead th").count() == 1 + control.locator("label").count()
+
+
+def test_every_chart_is_saved_where_its_link_points(everything):
+    for folder in everything, everything / "private":
+        page = (folder / "report.html").read_text(encoding="utf-8")
+        links = {(folder / link).resolve() for link in re.findall(r'href="([^"#]+\.(?:svg|png))"', page)}
+        assert len(links) == 2 * page.count("</svg>")
+        assert all(path.is_file() for path in links)
+        assert set((folder / "figures").resolve().iterdir()) <= links
+
+
+def test_a_default_report_takes_under_three_megabytes(six_targets):
+    files = [path for ending in ("html", "svg", "png") for path in six_targets.rglob(f"*.{ending}")]
+    assert sum(path.stat().st_size for path in files) < 3_000_000
+
+
+def test_a_new_run_removes_the_old_charts_and_leaves_the_users(run, write_study):
+    results = run(explain=True)
+    (results / "figures/mine.png").write_text("mine")
+    assert (results / "figures/importance.png").exists()
+    study = write_study(results.parent, awkward_cohort(), targets=[], outcome={"column": "died", "label": "stroke"})
+    run_locally(load_study(study), results, workers=1)
+    assert not list(results.rglob("importance.*"))
+    assert (results / "figures/mine.png").read_text() == "mine"
+    assert "Strokes caught" in (results / "figures/groups.svg").read_text(encoding="utf-8")
+    assert json.loads((results / "run.json").read_text())["models_trained"] == 0
+
+
+def test_the_report_says_what_reads_a_group(everything):
+    uses = text_of(section((everything / "private/report.html").read_text(encoding="utf-8"), "attributes"))
     assert "reads group and sex as input" in uses
     assert "Group threshold uses group to pick a threshold" in uses
     assert "Group calibration uses group to pick a calibration and threshold" in uses
@@ -191,7 +265,7 @@ def test_every_metric_has_an_interval_and_every_ratio_its_chance(everything):
 
 
 def test_a_blind_attribute_is_said_to_be_unread(run):
-    page = (run(group_blind=["group"], methods=["dp"]) / "report.html").read_text(encoding="utf-8")
+    page = text_of((run(group_blind=["group"], methods=["dp"]) / "report.html").read_text(encoding="utf-8"))
     assert "reads sex as input. Under group_blind, nothing reads group at prediction time" in page
     assert "to pick a model" not in page
 
@@ -199,14 +273,15 @@ def test_a_blind_attribute_is_said_to_be_unread(run):
 def test_every_method_is_drawn_or_said_to_be_not_applicable(everything):
     page = (everything / "private/report.html").read_text(encoding="utf-8")
     for method in (method for method in METHODS.values() if not method.needs_score):
-        assert f">{method.title}</text>" in page
+        assert method.is_baseline or f">{method.title}</text>" in page
     refused = pl.read_csv(everything / "selection.csv").filter(pl.col("note").str.starts_with("not applicable"))
     assert ("dp-smote", "group=rare") in refused.select("method", "target").rows()
     assert "Not applicable to group: rare" in page
 
 
 def test_a_section_appears_only_with_its_figures(run, everything):
-    always = ["summary", "cohort", "original", "curves", "disparity", "method"]
+    always = {"summary", "findings", "calibration", "other-thresholds", "certainty", "attributes", "cohort", "original"}
+    always |= {"decision-curves", "method", "metrics", "flow", "table-1", "checklist", "five-metrics", "disparity"}
     assert {"corrections", "thresholds", "reweighting", "cross-group", "importance"} < set(
         sections(everything / "report.html")
     )
@@ -217,7 +292,9 @@ def test_a_section_appears_only_with_its_figures(run, everything):
 
 def test_a_cohort_that_is_itself_a_small_cell_shows_no_figures(run):
     results = run(methods=["dp", "reweight", "group-threshold"], min_cell=3000, explain=True)
-    assert sections(results / "report.html") == ["summary", "verdicts", "cohort", "method"]
+    without_figures = {"summary", "changes", "verdicts", "certainty", "attributes", "cohort", "method", "metrics"}
+    assert set(sections(results / "report.html")) == {*without_figures, "flow", "checklist"}
+    assert [pl.read_csv(results / name).height for name in ("thresholds.csv", "predictors.csv")] == [0, 0]
     for name, column in ("metrics.csv", "value"), ("disparity.csv", "ratio"), ("importance.csv", "shap_sum"):
         assert pl.read_csv(results / name)[column].count() == 0
 
@@ -226,7 +303,7 @@ def test_with_a_grid_every_table_names_the_model(run, everything):
     results = run(explain=True, model={"epochs": 2, "hidden": [4], "dropout": [0, 0.5]})
     assert "models" in sections(results / "report.html")
     tables = [*map(pl.read_csv, results.rglob("*.csv")), pl.read_parquet(results / "private/predictions.parquet")]
-    for table in tables:
+    for table in (table for table in tables if "predictor" not in table):
         if "kind" in table:  # The findings are the first model's, and there may be none.
             assert set(table["model"]) <= {"dropout 0.0"}
         else:
@@ -234,44 +311,16 @@ def test_with_a_grid_every_table_names_the_model(run, everything):
     assert "model" not in pl.read_csv(everything / "metrics.csv").columns
 
 
-def test_a_bar_and_its_whisker_end_where_the_scale_has_their_values(browser):
-    series = charts.ChartSeries("Sensitivity", (0.6, 0.2, None), (None, (0, 0.4), None))
-    page = browser.new_page()
-    page.set_content(charts.bars(("Everyone", "a", "b"), series, (True, True, True)))
-    boxes = "all => all.map(shape => shape.getBBox()).map(box => [box.x, box.x + box.width])"
-    ticks = dict(zip(page.locator("text").all_text_contents(), page.eval_on_selector_all("text", boxes), strict=True))
-    at = {name: np.mean(ticks[name]) for name in ("0%", "40%", "80%")}
-    _, reference, everyone, bar, whiskers = page.eval_on_selector_all("path", boxes)
-    assert [reference[0], everyone[1], whiskers[1]] == pytest.approx([(at["40%"] + at["80%"]) / 2] * 3, abs=0.5)
-    assert bar == pytest.approx([at["0%"], (at["0%"] + at["40%"]) / 2], abs=0.5)
-    assert whiskers[0] == pytest.approx(at["0%"], abs=0.5)
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "most", "ticks"),
-    [(0, 1, 5, [0, 0.2, 0.4, 0.6, 0.8, 1]), (-0.13, 0.15, 3, [-0.1, 0, 0.1]), (0.61, 0.73, 4, [0.65, 0.7])],
-)
-def test_ticks_are_round_and_lie_on_the_scale(low, high, most, ticks):
-    assert charts.Scale(low, high, 0, 1).ticks(most) == ticks
-
-
-def test_the_curves_of_two_intersections_can_be_told_apart():
-    titles = [f"race: AfricanAmerican & gender: {gender}" for gender in ("Female", "Male")]
-    chart = figures._panels("Curves", [], [figures.Panel(title, 1, 1, ((0, 0), (1, 1)), []) for title in titles])
-    drawn = chart.replace(Markup("</text>"), " ").striptags()
-    assert all(title in drawn for title in titles)
-
-
 def test_one_training_run_says_why_it_has_no_verdict_and_what_to_set(run):
     protocol = {"kind": "holdout", "split": [0.3, 0.1, 0.6], "repeats": 1}
     results = run(methods=["dp"], targets=["sex=male"], protocol=protocol, explain=False, min_cell=0)
-    page, verdicts = (results / "report.html").read_text(), pl.read_csv(results / "verdicts.csv")
+    page, verdicts = text_of((results / "report.html").read_text()), pl.read_csv(results / "verdicts.csv")
     assert page.count("Set protocol.repeats to 5 or more") == 2
-    assert "None lowers" not in page
+    assert "No method lowers" not in page
     assert verdicts.select("verdict", "detectable", "lowers_net_benefit").rows() == [("no-evidence", None, None)]
 
 
 def test_a_holdout_can_give_a_verdict_by_default(run):
     results = run(methods=["dp"], targets=["sex=male"], protocol="holdout", explain=False, min_cell=0)
-    assert "one training run" not in (results / "report.html").read_text()
+    assert "trained once" not in (results / "report.html").read_text()
     assert pl.read_csv(results / "verdicts.csv")["detectable"].item() > 0

@@ -41,6 +41,8 @@ def brief(disclosed: DisclosedResults) -> list[str]:
     if any(target.rule for target in disclosed.targets) and disclosed.compared:
         lines.append("If a target was found by a search of these patients, expect a smaller gain in use.")
     lines += filter(None, [finding_words.unseen_gap(disclosed)])
+    if disclosed.composition.left_out:
+        lines.append("Some of the data was left out; the report's flow diagram says why.")
     if disclosed.study.weight:
         lines.append("Rates are weighted to the population; the head counts are not.")
     if disclosed.min_cell:

@@ -82,7 +82,7 @@ def sentence(disclosed: DisclosedResults, finding: DisclosedFinding) -> str:
         rest = f", against {percent(1 - overall if finding.direction > 0 else overall)} overall"
     figures = {
         FindingKind.SENSITIVITY: f": it catches {value} of them{rest}",
-        FindingKind.FALSE_ALARMS: f": it flags {value} of those without {terms.outcome}{rest}",
+        FindingKind.FALSE_ALARMS: f": it flags {value} of those without the outcome{rest}",
         FindingKind.RANKING: f": the AUC is {value}{rest} (0.5 is a coin toss)",
         "observed_expected": f": there are {value} times as many {terms.cases} as it predicts",
         "calibration_slope": f": the calibration slope is {value}, and should be 1",

@@ -176,7 +176,7 @@ def summary_lines(disclosed: DisclosedResults) -> list[str]:
     for block in summary.blocks:
         lines.append((1, f"{block.heading} {block.before}".strip()))
         for place, statement in enumerate(block.statements):
-            sentences = statement.sentences[: 1 + statement.searched]
+            sentences = statement.sentences[: 2 if statement.subject or statement.searched else 1]
             lines.append((2 + place, f"  {statement._replace(sentences=sentences)}"))
     kept = sorted(range(len(lines)), key=lambda place: lines[place][0])[:TERMINAL_LINES]
     return [lines[place][1] for place in sorted(kept)]
