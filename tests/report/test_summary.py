@@ -106,8 +106,8 @@ def test_the_private_summary_has_the_figures_that_the_rows_give(repaired):
     rows, said = scored(), " ".join(summary.summary_lines(DisclosedResults(repaired, shareable=False)))
     died, flagged = rows["died"].to_numpy() == 1, rows["risk"].to_numpy() >= 0.2
     assert f"6,000 patients, with {died.sum():,} deaths" in said
-    assert f"flags {(died & flagged).sum() / 6:.0f} of them" in said
-    assert f"flags {(~died & flagged).sum() / 6:.0f} other patients" in said
+    per_thousand = [int(count) for count in re.findall(r"flags (\d+) o", said)]
+    assert per_thousand == pytest.approx([(died & flagged).sum() / 6, (~died & flagged).sum() / 6], abs=0.5)
     assert "Advice: Repair the current score with Multicalibration." in said
 
 

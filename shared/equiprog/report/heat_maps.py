@@ -9,6 +9,7 @@ from equiprog.disclosure import analyses
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedEvaluation, DisclosedResults
 from equiprog.evaluation.disparity import DISPARITY_METRICS
+from equiprog.evaluation.findings import FindingKind
 from equiprog.evaluation.metrics import METRICS
 from equiprog.evaluation.results import ScorePair
 from equiprog.methods.registry import ORIGINAL
@@ -17,6 +18,7 @@ from equiprog.report.terms import terms_of, title_of
 from equiprog.report.words import (
     METRIC_WORDS,
     UNDEFINED,
+    bounded,
     capitalised,
     compact,
     decimal,
@@ -123,9 +125,27 @@ def main_figures(disclosed: DisclosedResults) -> Table:
         return rate(cell, name, name == "recall_c0", with_interval=True) if name in RATES else estimate(cell, name)
 
     everyone = disclosed.original[EVERYONE]
-    metrics = [name for name in MAIN if name in RATES or name in everyone.hidden or everyone.values[name] is not None]
+    unknown = frozenset() if disclosed.given and disclosed.given.flags else everyone.hidden
+    metrics = [name for name in MAIN if name in RATES or name in unknown or everyone.values[name] is not None]
     table = _with_findings(disclosed, metrics, entry)
     return table._replace(columns=[table.columns[0], *RATES.values(), *table.columns[1 + len(RATES) :]])
+
+
+def findings(disclosed: DisclosedResults) -> Table:
+    """The figures of each finding that may be named, beside the other patients'."""
+    rows = []
+    for found in (found for found in disclosed.findings.found if found.group is not None):
+        write = percent if found.kind in (FindingKind.SENSITIVITY, FindingKind.FALSE_ALARMS) else decimal
+        value = Entry(bounded(found.bound)) if found.bound else WITHHELD
+        if found.value:
+            value = Entry(write(found.value.value), doubt=" to ".join(map(write, found.value[1:])))
+        rest = Entry(UNDEFINED) if found.rest is None else Entry(write(found.rest))
+        measure = (RATES | ALERT_RATES).get(found.metric) or METRIC_WORDS[found.metric].title
+        cases = WITHHELD if found.events is None else Entry(whole(found.events))
+        entries = [cases, Entry(measure), value, rest, Entry("yes" if found.explained else "no")]
+        rows.append(Row(group_name(found.group or EVERYONE), entries))
+    columns = ["With the outcome", "Measure", "The group", "Other patients", "Case mix explains it"]
+    return Table(columns, rows, prose=True)
 
 
 def alerts(disclosed: DisclosedResults, method: str) -> Table:

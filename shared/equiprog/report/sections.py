@@ -154,6 +154,7 @@ def _findings(disclosed: DisclosedResults) -> Values:
             "explained": finding_words.explained(view, len(view.original)),
             "searched": view.findings.searched,
             "table": heat_maps.main_figures(view),
+            "figures": heat_maps.findings(view),
         }
         for title, view in _views(disclosed).items()
     }

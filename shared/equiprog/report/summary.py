@@ -72,8 +72,11 @@ def facts(disclosed: DisclosedResults) -> str:
     if disclosed.cohort.manifest.hourly:
         return f"{about}{size}. In {cohort.events:,} pre-event hours, a warning of {terms.outcome} would be timely."
     cases = terms.outcome if cohort.events == 1 and terms.case != "case" else terms.cases_in_full
-    weighted = " once weighted" if disclosed.study.outcome.weighted or disclosed.study.weight else ""
-    return f"{about}{size}, with {cohort.events:,} {cases} ({percent(cohort.values['rate'], 1)}{weighted})."
+    lost = disclosed.study.outcome.weighted and disclosed.cohort.manifest.attrition[0].left_out
+    weighted = " once weighted" if lost or disclosed.study.weight else ""
+    size += " who were followed long enough" if lost else ""
+    others = " They stand in for those who were not." if lost else ""
+    return f"{about}{size}, with {cohort.events:,} {cases} ({percent(cohort.values['rate'], 1)}{weighted}).{others}"
 
 
 def performance(disclosed: DisclosedResults) -> str:
