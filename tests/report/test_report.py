@@ -92,7 +92,9 @@ def test_the_report_renders_with_no_error_and_no_request(everything, browser, na
 def test_folded_detail_is_printed(everything, browser):
     page = browser.new_page()
     page.goto((everything / "report.html").as_uri())
-    hidden = "[...document.querySelectorAll('table:not(.choice *), svg')].filter(part => !part.checkVisibility()).length"
+    hidden = (
+        "[...document.querySelectorAll('table:not(.choice *), svg')].filter(part => !part.checkVisibility()).length"
+    )
     assert page.evaluate(hidden) > 0
     page.emulate_media(media="print")
     assert page.evaluate(hidden) == 0

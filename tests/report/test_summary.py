@@ -31,7 +31,9 @@ from tests.helpers.simulated_studies import Trial
 
 BLACK = Group.of(("race", "black"))
 NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?%?")
-BROKEN = re.compile(r"\b(None(?! of)|nan|inf)\b|\(\)| [,.;:]|\.\.|–|  |\b1 (more|fewer) \w+( alarm)?s\b|\b1 [a-z]+s\b|[{}]")
+BROKEN = re.compile(
+    r"\b(None(?! of)|nan|inf)\b|\(\)| [,.;:]|\.\.|–|  |\b1 (more|fewer) \w+( alarm)?s\b|\b1 [a-z]+s\b|[{}]"
+)
 
 
 def scored(rows=6000, seed=0):
