@@ -47,12 +47,11 @@ def boosted(study: Study, cohort: Cohort) -> Predictions:
 
 def by_mcgrad(scored: Scored, cohort: Cohort) -> Floats:
     """With its defaults, on the same folds and features, in the order of `Predictions`."""
-    names = {
-        "categorical_feature_column_names": list(cohort.manifest.levels),
-        "numerical_feature_column_names": cohort.manifest.number_names,
-    }
+    numbers = [column for column in cohort.manifest.number_names if scored.table[column].dtype.kind in "if"]
+    categories = [name for name in (*cohort.manifest.number_names, *cohort.manifest.levels) if name not in numbers]
+    names = {"categorical_feature_column_names": categories, "numerical_feature_column_names": numbers}
     table = scored.table.iloc[cohort.row].reset_index(drop=True).astype({"event": int})
-    for column in cohort.manifest.levels:
+    for column in categories:
         table[column] = table[column].astype(str).fillna("missing")
     # As `boost` does for itself. A few patients with a risk of exactly 0 or 1 would decide the log loss.
     table["risk"], risks = table["risk"].clip(0.001, 0.999), []

@@ -19,7 +19,7 @@ from equiprog.config.schema import study_schema
 from equiprog.config.study import Study
 from equiprog.config.study_file import load_study
 from equiprog.data.sources import FORMATS
-from equiprog.demo import simulate_cohort
+from equiprog.demo import simulate_cohort, with_vendor_risk
 from equiprog.methods.registry import METHODS
 from equiprog.pipeline import local, studies
 from tests.helpers.repeated_scores import ward_scores
@@ -154,6 +154,8 @@ def users_files(tmp_path_factory, shrunk_studies):
         race=random.choice(["white", "black", "asian"], 600, p=[0.6, 0.3, 0.1]),
     )
     patients.write_csv(folder / "patients.csv")
+    scored = patients.with_columns(with_vendor_risk(simulate_cohort(600))["vendor_risk"])
+    scored.write_csv(folder / "scored_patients.csv")
     patients.write_excel(folder / "patients.xlsx")
     patients.drop("died").head(20).write_csv(folder / "new_patients.csv")
     patients.rename({"patient_id": "mrn"}).with_columns(
