@@ -140,6 +140,8 @@ def test_a_scale_labelled_at_its_ends_is_numbers(tmp_path, suffix):
 
     ends = {0: "No pain", 10: "Worst"}
     assert cohort_of(keys(ends)).numbers[:6, 0].tolist() == [0, 3, 5, 7, 9, 10]
+    assert cohort_of(keys(ends, [10] * 6)).numbers[:, 0].tolist() == [10] * 12
+    assert cohort_of(keys({1: "Yes", 5: "No"}, [1, 1, 5] * 2)).manifest.levels["pain"] == ["No", "Yes"]
     refused = keys(ends | {99: "Refused"}, (0, 3, 5, 7, 10, 99))
     refused["data"]["missing"] = "Refused"
     np.testing.assert_array_equal(cohort_of(refused).numbers[:6, 0], [0, 3, 5, 7, 10, np.nan])

@@ -69,10 +69,13 @@ def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series:
 def _anchors(labels: dict[Any, str], unlabelled: list[float]) -> list[float]:
     """The labelled points of a rating scale, such as 0 = "No pain" and 10 = "Worst". They are numbers like the rest."""
     codes = sorted(code for code, label in labels.items() if not isinstance(code, str) and not NO_ANSWER.search(label))
-    if len(unlabelled) < 2 or len(codes) < 2:
+    if len(codes) < 2:
         return []
     low, high = codes[0], codes[-1]
-    is_scale = low in (0, 1, -high) and high in SCALE_ENDS and low < min(unlabelled) and max(unlabelled) < high
+    # 1 = "Yes" and 5 = "No" are no scale unless values lie between. But 0 to 10 is one even in a single new row.
+    if len(unlabelled) < 2 and (low, high) not in ((0, 10), (0, 100)):
+        return []
+    is_scale = low in (0, 1, -high) and high in SCALE_ENDS and all(low < value < high for value in unlabelled)
     # Categories of which a few lack their labels have neighbours that are both labelled.
     return codes if is_scale and all(after - before > 1 for before, after in pairwise(codes)) else []
 
