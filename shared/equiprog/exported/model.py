@@ -26,7 +26,7 @@ from equiprog.evaluation.fitted import RoutedModel
 from equiprog.exported.baseline import Baseline
 from equiprog.exported.new_rows import HOW_SAVED, UNSEEN, Layout, NewRows, read_frame, read_new
 from equiprog.exported.one_patient import PatientReader
-from equiprog.exported.outside import TrainingRanges
+from equiprog.exported.outside import Outside, TrainingRanges
 from equiprog.exported.summaries import InputSummaries
 from equiprog.methods.base import ORIGINAL
 from equiprog.methods.crossfit.mixture import Mixture
@@ -77,7 +77,7 @@ class _Scored(NamedTuple):
     risk: Floats
     flagged: Mask
     route: Integers
-    outside: list[str | None] | None  # none from a folder that has no summaries
+    outside: Outside | None  # none from a folder that has no summaries
     notes: list[str]
 
 
@@ -138,14 +138,16 @@ class Model:
         names = pl.Series([route.name for route in self.manifest.routes]).gather(scored.route)
         columns |= {"risk": scored.risk, "flagged": scored.flagged, "model": names}
         if scored.outside is not None:
-            columns["outside"] = pl.Series(scored.outside, dtype=pl.String)
+            columns["outside"] = pl.Series(scored.outside.marks, dtype=pl.String).gather(scored.outside.mark)
         return Predicted(pl.DataFrame(columns), scored.notes)
 
     def _predict_one(self, patient: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
         scored = self._scored(*self._patient_reader.read(patient), np.zeros(1, np.int32), allow_outside=True)
         name = self.manifest.routes[scored.route[0]].name
-        result = {"risk": float(scored.risk[0]), "flagged": bool(scored.flagged[0]), "model": name}
-        return result if scored.outside is None else result | {"outside": scored.outside[0]}, scored.notes
+        result: dict[str, Any] = {"risk": float(scored.risk[0]), "flagged": bool(scored.flagged[0]), "model": name}
+        if scored.outside:
+            result["outside"] = scored.outside.marks[scored.outside.mark[0]]
+        return result, scored.notes
 
     def _read_frame(self, frame: Any) -> Reading:
         return read_frame(frame, self.manifest.settings, self.manifest.layout, self.data_keys)
@@ -161,7 +163,7 @@ class Model:
 
     def _scored(self, new: NewRows, scores: Floats | None, patients: Integers, allow_outside: bool) -> _Scored:
         """`scores` are those of the existing model that it repairs, if it does."""
-        outside = self._ranges and self._ranges.outside(new, scores, patients)
+        outside = self._ranges.outside(new, scores, patients) if self._ranges else None
         if outside and not allow_outside:
             outside.refuse_columns()
         raw = RawInputs.of(new.layout.raw_columns, new.numbers, new.codes)
@@ -171,13 +173,12 @@ class Model:
         _, risks, flagged = self.fitted.predict(inputs if scores is None else ScoredInputs(scores, inputs), new.groups)
         # An untouched score must stay so, and a formula must give what its card says.
         risks = risks.clip(LEAST_RISK, MOST_RISK) if scores is None else risks
-        marks, notes = (outside.marks, outside.notes) if outside else (None, [])
-        return _Scored(risks, flagged, self.fitted.route(new.groups), marks, self._notes(new) + notes)
+        notes = self._notes(new) + (outside.notes if outside else [])
+        return _Scored(risks, flagged, self.fitted.route(new.groups), outside, notes)
 
     def _notes(self, new: NewRows) -> list[str]:
-        unseen = zip(
-            new.layout.levels, (~self.encoder.seen[new.codes + self.encoder.first_level]).sum(axis=0), strict=True
-        )
+        seen = self.encoder.seen.take(np.ascontiguousarray(new.codes.T) + self.encoder.first_level[:, None])
+        unseen = zip(new.layout.levels, (~seen).sum(axis=1), strict=True)
         ungrouped = zip(new.layout.attributes, (new.groups.codes == UNSEEN).sum(axis=1), strict=True)
         counts = {f"Rows with a category of {column!r} that training lacked": rows for column, rows in unseen if rows}
         counts |= {f"Rows in a new group of {name!r}": rows for name, rows in ungrouped if rows}

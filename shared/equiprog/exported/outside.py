@@ -46,7 +46,8 @@ def _as_arrays(limits: list[tuple[float, float]]) -> Float32Array:
 
 
 class Outside(NamedTuple):
-    marks: list[str | None]  # by row: the columns in which it lies far outside, between semicolons
+    marks: list[str | None]  # each names the columns in which some row lies far outside; the first is None
+    mark: Integers  # by row, into `marks`
     columns: list[str]  # that lie outside as a whole
     notes: list[str]
 
@@ -94,46 +95,51 @@ class TrainingRanges:
 
     def outside(self, new: NewRows, scores: Floats | None, patient: Integers) -> Outside:
         """`patient` numbers each row's patient, since a few patients cannot show that a whole column is wrong."""
-        points = [scores[:, None]] if self.has_points and scores is not None else []
-        means = [_mean_measurements(new.series)] if new.series else []
-        # In single precision on both sides, so that a value at the end of its range is inside it.
-        values = np.hstack([new.numbers, *points, *means], dtype="f4")
-        far = np.hstack([_beyond(values, self.far), np.zeros_like(new.empty_labels)])
-        known = np.hstack([~np.isnan(values), ~new.empty_labels])
-        columns, notes = [], []
-        if len(values) >= FEWEST_PATIENTS:
-            counts = known.sum(axis=0)
-            unusual = np.hstack([_beyond(values, self.usual), (new.codes == self.new_level) & ~new.empty_labels])
+        points = [scores[None]] if self.has_points and scores is not None else []
+        means = [_mean_measurements(new.series).T] if new.series else []
+        # variable × row, in single precision as the ranges are, so that a value at the end of one is inside it.
+        values = np.ascontiguousarray(np.vstack([new.numbers.T, *points, *means], dtype=np.float32))
+        labelled = ~np.ascontiguousarray(new.empty_labels.T)
+        far = np.vstack([_beyond(values, self.far), np.zeros_like(labelled)])
+        known, columns, notes = np.vstack([~np.isnan(values), labelled]), [], []
+        if len(patient) >= FEWEST_PATIENTS:
+            counts, is_new = _counts(known), np.ascontiguousarray(new.codes.T) == self.new_level[:, None]
             rules = (
                 (far.copy(), 0.5, FEWEST_PATIENTS),
-                (unusual, NEARLY_ALL, FEWEST_PATIENTS),
+                (np.vstack([_beyond(values, self.usual), is_new & labelled]), NEARLY_ALL, FEWEST_PATIENTS),
                 (_beyond(values, self.units) & (values != 0), 0.5, FEWEST_FOR_MEDIAN),
             )
             for cells, share, fewest in rules:
-                for place in np.flatnonzero(cells.sum(axis=0) > share * counts[: cells.shape[1]]):
-                    if len(np.unique(patient[cells[:, place]])) >= fewest:
+                for place in np.flatnonzero(_counts(cells) > share * counts[: len(cells)]):
+                    if len(np.unique(patient[cells[place]])) >= fewest:
                         columns.append(self.names[place])
-                        far[:, place] |= cells[:, place]
+                        far[place] |= cells[place]
             if empty := np.flatnonzero(self.mostly_known & (counts[: len(self.mostly_known)] == 0)).tolist():
                 names = listing(self.names[place] for place in empty)
                 notes.append(f"No row has a value in {names}, although most training rows did.")
-        gaps = ~known.any(axis=1) if new.series else (~known).sum(axis=1) > self.most_gaps
-        marks = self._marks(np.column_stack([far, gaps]))
-        if marked := len(marks) - marks.count(None):
+        filled = known.sum(axis=0, dtype=np.int32)
+        gaps = filled == 0 if new.series else len(known) - filled > self.most_gaps
+        marks, mark = self._marks(np.vstack([far, gaps]))
+        if marked := np.count_nonzero(mark):
             notes.append(f"Rows far outside the training data, with unreliable risks: {marked:,}. See `outside`.")
-        return Outside(marks, list(dict.fromkeys(columns)), notes)
+        return Outside(marks, mark, list(dict.fromkeys(columns)), notes)
 
-    def _marks(self, far: Mask) -> list[str | None]:
-        marks, rows = np.full(len(far), None), np.flatnonzero(far.any(axis=1))
-        if len(rows):
-            patterns, pattern = np.unique(far[rows], axis=0, return_inverse=True)
-            names = np.array([*self.names, GAPS], object)
-            marks[rows] = np.array(["; ".join(names[named]) for named in patterns], object)[pattern]
-        return list(marks)
+    def _marks(self, far: Mask) -> tuple[list[str | None], Integers]:
+        mark, rows = np.zeros(far.shape[1], np.uint32), np.flatnonzero(far.any(axis=0))
+        if not len(rows):
+            return [None], mark
+        patterns, pattern = np.unique(far[:, rows].T, axis=0, return_inverse=True)
+        mark[rows], names = pattern + 1, np.array([*self.names, GAPS], object)
+        return [None, *("; ".join(names[named]) for named in patterns)], mark
 
 
 def _beyond(values: Float32Array, limits: Float32Array) -> Mask:
-    return np.asarray((values < limits[0]) | (values > limits[1]))
+    return np.asarray((values < limits[0, :, None]) | (values > limits[1, :, None]))
+
+
+def _counts(cells: Mask) -> Integers:
+    """By variable. NumPy counts a whole array many times as fast as along an axis."""
+    return np.array([np.count_nonzero(variable) for variable in cells], np.int64)
 
 
 def _mean_measurements(series: Series) -> Floats:
