@@ -1,5 +1,6 @@
 """Groups of patients: by one attribute, by several at once, or by a rule over attributes and features."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,12 +11,25 @@ from pydantic import BaseModel, ConfigDict, Field
 from equiprog.arrays import Array, Float32Array, Integers, Mask
 from equiprog.data.rules import MISSING as MISSING
 from equiprog.data.rules import Condition
+from equiprog.spelling import folded
 
 # In place of an attribute, for a group that a rule describes. The rule's text is then its label.
 RULE = "(rule)"
+MOST_GROUPS = 100  # of an attribute, or of a cross-table
 ROUTED = "(routed)"
 # In place of a target: every group is scored with its own threshold or calibration. It has metrics, and no predictions.
 OWN = "(own)"
+
+
+def answers_in(label: str) -> list[str]:
+    """Those of a question that takes several, as in "White;Black". 1,2 may be a decimal, and A/B is in order."""
+    separators = r"[;|\n]" if re.search(r"[;|\n\d]", label) else ","
+    return [answer.strip() for answer in re.split(separators, label) if answer.strip()] or [label]
+
+
+def group_key(label: str) -> str:
+    """Equal for labels of one group. The order of several answers means nothing."""
+    return ";".join(sorted(set(map(folded, answers_in(label)))))
 
 
 class Group(BaseModel):

@@ -12,10 +12,9 @@ import yaml
 
 from equiprog.data.cells.columns import Rows, as_floats
 from equiprog.data.cells.kinds import Kind, kind_of, name_words
-from equiprog.data.cohort.attributes import MOST_GROUPS
 from equiprog.data.cohort.choices import answers, checkboxes, options_of
 from equiprog.data.cohort.guards import id_columns
-from equiprog.data.groups import MISSING
+from equiprog.data.groups import MISSING, MOST_GROUPS
 from equiprog.data.readers.names import is_unnamed
 from equiprog.drafting.exclusions import UNLESS_KNOWN, propose_exclusions
 from equiprog.drafting.layout import layout_exclusions, propose_codes, propose_rows, with_choice_columns, without_codes

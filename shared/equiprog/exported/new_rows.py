@@ -12,9 +12,9 @@ from pydantic import BaseModel, ValidationError
 
 from equiprog.arrays import Float32Array, Integers, Mask
 from equiprog.data.cells.columns import WHOLE_NUMBER, Rows
-from equiprog.data.cohort.attributes import group_key, with_renames, written_labels
+from equiprog.data.cohort.attributes import with_renames, written_labels
 from equiprog.data.cohort.choices import with_choices
-from equiprog.data.groups import MISSING, FeatureColumns, Membership
+from equiprog.data.groups import MISSING, FeatureColumns, Membership, group_key
 from equiprog.data.inputs.raw import RawColumn
 from equiprog.data.readers import events, registry
 from equiprog.data.readers.column_use import ColumnUse

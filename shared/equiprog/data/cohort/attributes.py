@@ -11,12 +11,9 @@ from equiprog.arrays import Integers, Mask
 from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cohort.choices import SEPARATOR
 from equiprog.data.cohort.cohort import Recoded
-from equiprog.data.groups import MISSING
+from equiprog.data.groups import MISSING, answers_in, group_key
 from equiprog.data.settings import Grouping
 from equiprog.errors import InputError
-from equiprog.spelling import folded
-
-MOST_GROUPS = 100
 
 
 def read_attribute(rows: Rows, name: str, grouping: Grouping) -> Labels:
@@ -36,17 +33,6 @@ def regrouped(labels: Labels, renamed: list[str], names: list[str]) -> Labels:
     return Labels(np.array([code_of[name] for name in renamed], np.min_scalar_type(len(names)))[labels.codes], names)
 
 
-def _answers(label: str) -> list[str]:
-    """Those of a question that takes several, as in "White;Black". 1,2 may be a decimal, and A/B is in order."""
-    separators = r"[;|\n]" if re.search(r"[;|\n\d]", label) else ","
-    return [answer.strip() for answer in re.split(separators, label) if answer.strip()] or [label]
-
-
-def group_key(label: str) -> str:
-    """Equal for labels of one group. The order of several answers means nothing."""
-    return ";".join(sorted(set(map(folded, _answers(label)))))
-
-
 def _same(labels: Labels, wanted: str) -> list[int]:
     key = group_key(wanted)
     return sorted({*labels.find(wanted), *(code for code, name in enumerate(labels.names) if group_key(name) == key)})
@@ -54,7 +40,7 @@ def _same(labels: Labels, wanted: str) -> list[int]:
 
 def _parts(label: str) -> Labels:
     """A comma may lie within one answer, as in "White, not Hispanic", so such a label is only renamed whole."""
-    return Labels(np.zeros(0, np.int32), _answers(label) if re.search(r"[;|\n]", label) else [])
+    return Labels(np.zeros(0, np.int32), answers_in(label) if re.search(r"[;|\n]", label) else [])
 
 
 def holding(labels: Labels, wanted: str) -> list[int]:

@@ -4,10 +4,9 @@ import numpy as np
 
 from equiprog.arrays import Mask
 from equiprog.data.cells.columns import Labels, Rows
-from equiprog.data.cohort.attributes import MOST_GROUPS
 from equiprog.data.cohort.cohort import Attrition, Dropped, LeftOut
 from equiprog.data.cohort.outcome import RowOutcomes, read_outcomes
-from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.groups import EVERYONE, MOST_GROUPS, Group
 from equiprog.data.settings import Outcome
 from equiprog.errors import InputError
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-import polars as pl
+import numpy as np
 
-from equiprog.data.cohort.attributes import MOST_GROUPS
 from equiprog.data.cohort.remedies import accepting
-from equiprog.data.groups import Membership
+from equiprog.data.groups import MOST_GROUPS, Membership
 from equiprog.errors import InputError, is_option
 
 MOST_IF_ACCEPTED = 1000
@@ -16,7 +15,11 @@ def refuse_large_tables(membership: Membership, tables: Iterable[Sequence[str]],
     """`tables` has the attributes of each. Only combinations that some row has are counted."""
     names, limit = list(membership.labels), MOST_IF_ACCEPTED if accepted else MOST_GROUPS
     for attributes in dict.fromkeys(tuple(table) for table in tables if len(table) > 1):
-        count = pl.DataFrame([membership.codes[names.index(name)] for name in attributes], orient="col").n_unique()
+        cell = np.zeros(len(membership), np.int64)
+        for name in attributes:
+            paired = cell * len(membership.labels[name]) + membership.codes[names.index(name)]
+            cell = np.unique(paired, return_inverse=True)[1]
+        count = int(cell.max()) + 1
         if count > limit:
             remedy = "Cross fewer attributes, or use wider bands"
             if not is_option("groups"):

@@ -81,8 +81,8 @@ def refuse_untimed(rows: Rows, outcome: Outcome, known: Mask, has_event: Mask, t
 
 def refuse_blank_survivors(column: str, known: Mask, has_event: Mask) -> None:
     """A flag that is set for the dead and hardly ever for anyone else, as after a join with a register of deaths."""
-    blanks, events = np.count_nonzero(~known), np.count_nonzero(has_event)
-    others = np.count_nonzero(known) - events
+    blanks, events = int((~known).sum()), int(has_event.sum())
+    others = len(known) - blanks - events
     if blanks >= max(FEWEST_OF_GROUP, 5 * others, events / 4) and events >= 3 * others:
         raise InputError(
             f"Outcome column {column!r} is blank in {blanks:,} of {len(known):,} rows, and "

@@ -7,8 +7,8 @@ import polars as pl
 
 from equiprog.data.cells.columns import Labels, Rows, as_floats
 from equiprog.data.cells.kinds import is_whole, name_words
-from equiprog.data.cohort.attributes import MOST_GROUPS, regrouped
-from equiprog.data.groups import MISSING
+from equiprog.data.cohort.attributes import regrouped
+from equiprog.data.groups import MISSING, MOST_GROUPS
 from equiprog.data.settings import CohortSettings
 from equiprog.errors import InputError, is_option
 

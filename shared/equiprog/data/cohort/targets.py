@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from equiprog.data.cohort.attributes import group_key
 from equiprog.data.cohort.cohort import Cohort
-from equiprog.data.groups import EVERYONE, MISSING, Group
+from equiprog.data.groups import EVERYONE, MISSING, Group, group_key
 from equiprog.data.partition import TEST
 from equiprog.data.rules import Condition, Operator, split_rule, written_number
 from equiprog.errors import InputError, suggestion
