@@ -25,6 +25,7 @@ SECTIONS = {
     "Services": "services",
     "Commands and Python": "commands",
     "Alerts": "alerts",
+    "Validating and monitoring": "later_patients",
     "Samplers": "samplers",
     "Reading": "reading",
 }

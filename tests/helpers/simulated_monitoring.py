@@ -14,7 +14,7 @@ import equiprog
 from equiprog.config.study import Study
 from equiprog.data.readers.reading import Reading
 from equiprog.exported.model import Model
-from equiprog.monitoring.monitor import Monitoring, monitor_against
+from equiprog.monitoring.monitor import MonitoringOutput, monitor_against
 from equiprog.monitoring.options import MonitorOptions
 from equiprog.monitoring.reference import Reference
 from equiprog.pipeline.stages.preprocess import sound_cohort
@@ -78,7 +78,7 @@ def audited(table: pl.DataFrame, **keys) -> Reference:
     return Reference.of_score(study, cohort, tested, given, cohort.audited_groups([]))
 
 
-def monitored(baseline: Reference, table: pl.DataFrame, **options) -> Monitoring:
+def monitored(baseline: Reference, table: pl.DataFrame, **options) -> MonitoringOutput:
     return monitor_against(baseline, table, MonitorOptions.of(date="date", **options))
 
 

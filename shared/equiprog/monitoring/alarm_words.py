@@ -1,32 +1,32 @@
 """What monitoring found, and what to do about it, in sentences."""
 
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.monitoring.control_charts import Kind
+from equiprog.monitoring.control_charts import AlarmKind
 from equiprog.monitoring.disclosed import Counts, DisclosedAlarm, DisclosedMonitoring
 from equiprog.report.terms import Terms
 from equiprog.report.words import counted, group_name, joined, number, percent
 
-OF_THE_DATA = (Kind.INPUT, Kind.MISSING)
+OF_THE_DATA = (AlarmKind.INPUT, AlarmKind.MISSING)
 MOST_NAMED = 3
 
 
-def subject(group: Group | None, kind: Kind, column: str, terms: Terms) -> str:
+def subject(group: Group | None, kind: AlarmKind, column: str, terms: Terms) -> str:
     """What a chart watches, in a few words."""
     who = "a small group" if group is None else "everyone" if group == EVERYONE else group_name(group)
     return {
-        Kind.CALIBRATION: f"{terms.cases.capitalize()}, {who}",
-        Kind.FLAG_RATE: f"Flags, {who}",
-        Kind.SHARE: f"Share of {terms.rows}, {who}",
-        Kind.SCORE: "The model's scores",
-        Kind.INPUT: f"Values of {column}",
-        Kind.MISSING: f"Missing {column}",
+        AlarmKind.CALIBRATION: f"{terms.cases.capitalize()}, {who}",
+        AlarmKind.FLAG_RATE: f"Flags, {who}",
+        AlarmKind.SHARE: f"Share of {terms.rows}, {who}",
+        AlarmKind.SCORE: "The model's scores",
+        AlarmKind.INPUT: f"Values of {column}",
+        AlarmKind.MISSING: f"Missing {column}",
     }[kind]
 
 
 def sentence(alarm: DisclosedAlarm, terms: Terms) -> str:
     up, counts = alarm.direction == "up", alarm.counts
     span = "" if alarm.since == alarm.period else f" from {alarm.since} to {alarm.period}"
-    if alarm.kind is not Kind.CALIBRATION:
+    if alarm.kind is not AlarmKind.CALIBRATION:
         return share_sentence(alarm.group, alarm.kind, alarm.input, alarm.values, up, counts, terms, span=span)
     what = f"{'More' if up else 'Fewer'} {terms.cases} than expected {_where(alarm.group)}{span}"
     if counts.observed is None or counts.expected is None:
@@ -36,7 +36,7 @@ def sentence(alarm: DisclosedAlarm, terms: Terms) -> str:
 
 def share_sentence(
     group: Group | None,
-    kind: Kind,
+    kind: AlarmKind,
     column: str,
     values: str,
     up: bool,
@@ -48,11 +48,11 @@ def share_sentence(
     """Of a rate that needs no outcome."""
     rate, where = _rate(counts), _where(group)
     what, figure = {
-        Kind.FLAG_RATE: (f"The model flags {'more' if up else 'fewer'} {terms.rows} {where}", rate),
-        Kind.SHARE: (f"{'More' if up else 'Fewer'} {terms.rows} are {where}", rate),
-        Kind.SCORE: ("The model's scores have shifted", f"{rate} are {values}"),
-        Kind.INPUT: (f"The input “{column}” has changed", f"{rate} of its values are {values}"),
-        Kind.MISSING: (f"“{column}” is missing {'more' if up else 'less'} often", f"in {rate} of {terms.rows}"),
+        AlarmKind.FLAG_RATE: (f"The model flags {'more' if up else 'fewer'} {terms.rows} {where}", rate),
+        AlarmKind.SHARE: (f"{'More' if up else 'Fewer'} {terms.rows} are {where}", rate),
+        AlarmKind.SCORE: ("The model's scores have shifted", f"{rate} are {values}"),
+        AlarmKind.INPUT: (f"The input “{column}” has changed", f"{rate} of its values are {values}"),
+        AlarmKind.MISSING: (f"“{column}” is missing {'more' if up else 'less'} often", f"in {rate} of {terms.rows}"),
     }[kind]
     return (
         f"{what}{span}: {figure}, against {_share(counts.expected_rate)} {then}." if counts.rows else f"{what}{span}."
@@ -77,7 +77,8 @@ def headline(disclosed: DisclosedMonitoring) -> str:
     new, count = sum(alarm.new for alarm in disclosed.alarms), len(disclosed.alarms)
     ongoing = sum(alarm.ongoing and not alarm.new for alarm in disclosed.alarms)
     if not count:
-        return f"No alarm up to {disclosed.periods.labels[-1]}."
+        unjudged = "" if any(disclosed.judged) else ", but no outcome has been judged"
+        return f"No alarm up to {disclosed.periods.labels[-1]}{unjudged}."
     opening = f"{counted(new, 'new alarm')}." if new else "No new alarm."
     if new == count:
         return opening
@@ -91,7 +92,7 @@ def advice(disclosed: DisclosedMonitoring, terms: Terms) -> list[str]:
     if columns := list(dict.fromkeys(f"“{alarm.input}”" for alarm in open_alarms if alarm.kind in OF_THE_DATA)):
         named = joined(columns) if len(columns) <= MOST_NAMED else counted(len(columns), "input")
         lines.append(f"Check how {named} {'reach' if columns[1:] else 'reaches'} the model: unit, coding and source.")
-    if Kind.CALIBRATION in kinds:
+    if AlarmKind.CALIBRATION in kinds:
         lines.append(
             f"The model's risks no longer match the {terms.cases} as they did. Look for a change in care or in "
             "recording. If it lasts, audit the recent patients and recalibrate."
@@ -120,7 +121,7 @@ def coverage(disclosed: DisclosedMonitoring, terms: Terms) -> list[str]:
 
 def by_priority(disclosed: DisclosedMonitoring) -> list[DisclosedAlarm]:
     """New before earlier; then outcomes and inputs before what follows from them."""
-    order = [Kind.CALIBRATION, *OF_THE_DATA, Kind.FLAG_RATE, Kind.SCORE, Kind.SHARE]
+    order = [AlarmKind.CALIBRATION, *OF_THE_DATA, AlarmKind.FLAG_RATE, AlarmKind.SCORE, AlarmKind.SHARE]
     return sorted(disclosed.alarms, key=lambda alarm: (not alarm.new, not alarm.ongoing, order.index(alarm.kind)))
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.groups import Group
-from equiprog.monitoring.control_charts import ChartSet, Kind, Watched
+from equiprog.monitoring.control_charts import AlarmKind, ChartSet, Watched
 from equiprog.monitoring.cusum import DIRECTIONS, Paths
 from equiprog.monitoring.periods import Periods
 
@@ -18,7 +18,7 @@ class Alarm(BaseModel, frozen=True):
     """One change, however long it lasts. Its counts are of the periods from `since` to `period`, and are private."""
 
     group: Group
-    kind: Kind
+    kind: AlarmKind
     input: str
     direction: str
     values: str
@@ -32,7 +32,7 @@ class Alarm(BaseModel, frozen=True):
     group_patients: int  # in all periods, with the rarer outcome; or in the group, if the alarm needs no outcome
 
     @property
-    def subject(self) -> tuple[Group, Kind, str, str]:
+    def subject(self) -> tuple[Group, AlarmKind, str, str]:
         return _subject(self, self.direction)
 
 
@@ -43,12 +43,12 @@ class AlarmRecord(BaseModel):
     alarms: list[Alarm]
 
 
-def _subject(chart: Watched | Alarm, direction: str) -> tuple[Group, Kind, str, str]:
+def _subject(chart: Watched | Alarm, direction: str) -> tuple[Group, AlarmKind, str, str]:
     """An input has several charts, and when one of its values becomes commoner, another becomes rarer."""
     return chart.group, chart.kind, chart.input, "" if chart.values else direction
 
 
-def subjects(charts: ChartSet) -> dict[tuple[Group, Kind, str, str], list[tuple[int, int]]]:
+def subjects(charts: ChartSet) -> dict[tuple[Group, AlarmKind, str, str], list[tuple[int, int]]]:
     """What an alarm can be about, with the direction and the place of each of its charts."""
     found = defaultdict(list)
     for place, chart in enumerate(charts.watched):
@@ -89,7 +89,7 @@ def find_alarms(charts: ChartSet, paths: Paths, periods: Periods, patient: Integ
                 observed=round(rows * observed / size),
                 expected=rows * expected / size,
                 patients=(patients(window & counted), patients(window & ~counted)),
-                group_patients=rarer if chart.kind is Kind.CALIBRATION else patients(among),
+                group_patients=rarer if chart.kind is AlarmKind.CALIBRATION else patients(among),
             )
 
 

@@ -1,5 +1,8 @@
 """What has moved since a model's study, and what to do about it, in sentences."""
 
+from collections.abc import Collection
+
+from equiprog.data.groups import EVERYONE, Group
 from equiprog.monitoring.alarm_words import share_sentence
 from equiprog.monitoring.changes import Aspect
 from equiprog.monitoring.compared import DisclosedChanges, DisclosedShift
@@ -17,25 +20,29 @@ ENOUGH_EVENTS = 100
 MOST_SHARES = 2
 
 
-def advice(changes: DisclosedChanges | None, terms: Terms, enough: bool) -> tuple[str, list[str], bool]:
-    """The headline, what to do, and whether it is a warning."""
+def advice(
+    changes: DisclosedChanges | None, terms: Terms, enough: bool, failed: Collection[Group | None]
+) -> tuple[str, list[str], bool]:
+    """The headline, what to do, and whether it is a warning. `failed` are the groups with a finding."""
     if changes is None:
         again = "Export it again from its study, and this report will set each figure beside the card's."
         return "This model folder is too old to be compared with.", [again], False
-    moved, ranking, lines = changes.moved, changes.shifts.get("roc"), []
-    if Aspect.INPUTS in moved:
-        lines.append("Check first that the inputs that moved are measured and coded as they were in the study.")
-    if ranking and ranking.moved and not ranking.up:
+    worse = {shift.aspect for shift in changes.shifts.values() if shift.moved and shift.worse}
+    inputs = ["First check that the inputs that moved are measured and coded as they were in the study."]
+    lines = inputs if Aspect.INPUTS in changes.moved else []
+    if Aspect.RANKING in worse:
         headline = "The model ranks these patients worse than its card says."
-        return headline, [*lines, "Recalibration cannot mend that. Update the model before it is used here."], True
-    if Aspect.CALIBRATION in moved:
-        return "Recalibrate the model before it is used here.", [*lines, "Its risks are off for these patients."], True
+        return headline, ["Recalibration cannot mend that. Update the model before it is used here.", *lines], True
+    if Aspect.CALIBRATION in worse or EVERYONE in failed:
+        return "Recalibrate the model before it is used here.", ["Its risks are off for these patients.", *lines], True
     if not enough:
         few = f"A validation needs about {ENOUGH_EVENTS} {terms.cases}, and as many {terms.rows} without. Gather more."
-        return "These are too few patients to tell whether the model holds.", [*lines, few], True
-    if Aspect.CASE_MIX in moved:
-        lines.append("These patients differ from the study's, so its thresholds flag another share of them.")
-    return "Overall, no loss of calibration or ranking was found.", lines, False
+        return "These are too few patients to tell whether the model holds.", [few, *lines], True
+    if Aspect.CASE_MIX in changes.moved:
+        lines = ["These patients differ from the study's, so check that its thresholds still suit them.", *lines]
+    if failed:
+        return "No loss was found overall, but the model fails some of these patients.", lines, True
+    return "No loss of calibration or ranking was found.", lines, False
 
 
 def statements(changes: DisclosedChanges, terms: Terms, most: int = MOST_SHARES) -> dict[Aspect, str]:
@@ -51,7 +58,9 @@ def statements(changes: DisclosedChanges, terms: Terms, most: int = MOST_SHARES)
             ]
             said += [f"And {len(shares) - most} more."] if shares[most:] else []
             found[aspect] = " ".join(["Moved.", *said])
-        elif shifts or aspect is Aspect.INPUTS:
+        elif aspect is Aspect.INPUTS:
+            found[aspect] = "No shift found." if changes.has_inputs else "The model has none that can be compared."
+        elif shifts:
             found[aspect] = " ".join(["No shift found.", *(_shift(shift, terms) for shift in shifts[:1])])
         else:
             found[aspect] = "There are too few patients to compare."
@@ -73,7 +82,8 @@ def _shift(shift: DisclosedShift, terms: Terms) -> str:
         observed, stated = (round(100 * ratio) for ratio in (shift.now, shift.before))
         return f"There were {observed} {terms.cases} for every 100 predicted (card: {stated})."
     if shift.measure == "calibration_slope":
-        return f"The risks are too {'cautious' if shift.up else 'extreme'}: the slope is {now} (study: {before})."
+        fault = f", so the risks are too {'cautious' if shift.now > 1 else 'extreme'}" if shift.worse else ""
+        return f"The calibration slope is {now} (study: {before}){fault}."
     by_case_mix = shift.expected is not None and decimal(shift.expected) != before
     alone = f"; case mix alone would give {decimal(shift.expected)}" if by_case_mix else ""
     return f"The AUC is {now} (card: {before}{alone})."

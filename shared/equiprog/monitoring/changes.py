@@ -17,7 +17,7 @@ from equiprog.evaluation.calibration import expit, logit
 from equiprog.evaluation.intervals import ALPHA, Estimate, Z
 from equiprog.evaluation.sample import Sample
 from equiprog.exported.baseline import Baseline, expected_auc, linear_score
-from equiprog.monitoring.control_charts import ChartSet, Kind, Watched
+from equiprog.monitoring.control_charts import AlarmKind, ChartSet, Watched
 
 
 class Aspect(StrEnum):
@@ -27,7 +27,7 @@ class Aspect(StrEnum):
     INPUTS = "inputs"
 
 
-class Measure(NamedTuple):
+class ShiftTest(NamedTuple):
     aspect: Aspect
     least: float  # the smallest change that matters
     retraining: float  # the standard deviation that training the model once more adds
@@ -35,11 +35,11 @@ class Measure(NamedTuple):
 
 # On the scale on which each is tested: the logit, the log, the log, and the last two as they are.
 MEASURES = {
-    "typical_risk": Measure(Aspect.CASE_MIX, 0.2, 0.05),
-    "risk_spread": Measure(Aspect.CASE_MIX, 0.1, 0.04),
-    "observed_expected": Measure(Aspect.CALIBRATION, 0.1, 0.03),
-    "calibration_slope": Measure(Aspect.CALIBRATION, 0.1, 0.05),
-    "roc": Measure(Aspect.RANKING, 0.02, 0.005),
+    "typical_risk": ShiftTest(Aspect.CASE_MIX, 0.2, 0.05),
+    "risk_spread": ShiftTest(Aspect.CASE_MIX, 0.1, 0.04),
+    "observed_expected": ShiftTest(Aspect.CALIBRATION, 0.1, 0.03),
+    "calibration_slope": ShiftTest(Aspect.CALIBRATION, 0.1, 0.05),
+    "roc": ShiftTest(Aspect.RANKING, 0.02, 0.005),
 }
 # A share has moved if its odds have, by this factor, and it by this much.
 ODDS_RATIO, LEAST_SHARE = 1.5, 0.03
@@ -56,6 +56,11 @@ class Shift(NamedTuple):
     moved: bool
     expected: float | None = None  # the AUC that the new case mix alone would give
 
+    @property
+    def worse(self) -> bool:
+        """The two measures of calibration should be 1, which an untouched score's were not even in its study."""
+        return self.now < self.before if self.measure == "roc" else abs(self.now - 1) > abs(self.before - 1)
+
 
 class ShareShift(NamedTuple):
     """Of a group, or of some of an input's values. Only those that have moved are kept."""
@@ -69,12 +74,13 @@ class ShareShift(NamedTuple):
 
     @property
     def aspect(self) -> Aspect:
-        return Aspect.CASE_MIX if self.chart.kind is Kind.SHARE else Aspect.INPUTS
+        return Aspect.CASE_MIX if self.chart.kind is AlarmKind.SHARE else Aspect.INPUTS
 
 
 class Changes(NamedTuple):
     shifts: Mapping[str, Shift]
     shares: Sequence[ShareShift]
+    has_inputs: bool  # any that can be compared
 
     @property
     def moved(self) -> list[Aspect]:
@@ -93,7 +99,7 @@ def measured_shifts(baseline: Baseline, sample: Sample, now: Mapping[str, Estima
     def moved(name: str, change: float, error: float) -> bool:
         measure = MEASURES[name]
         error = math.hypot(error, measure.retraining * baseline.retrained)
-        return abs(change) >= max(measure.least, _critical(measure.aspect) * error)
+        return bool(abs(change) >= max(measure.least, _critical(measure.aspect) * error))
 
     mean = float(np.average(linear, weights=sample.weight))
     second, fourth = (float(np.average((linear - mean) ** power, weights=sample.weight)) for power in (2, 4))

@@ -31,6 +31,7 @@ class DisclosedShift(NamedTuple):
     before: float
     now: float | None
     up: bool
+    worse: bool
     moved: bool
     expected: float | None
 
@@ -48,6 +49,7 @@ class DisclosedChanges(NamedTuple):
     moved: list[Aspect]
     shifts: dict[str, DisclosedShift]
     shares: list[DisclosedShare]
+    has_inputs: bool
 
 
 def compare(disclosed: DisclosedResults, baseline: Baseline | None) -> list[Compared]:
@@ -72,7 +74,7 @@ def disclose_changes(changes: Changes, disclosed: DisclosedResults) -> Disclosed
         now = everyone.values.get(shift.measure, rounding.significant(shift.now) if everyone.n else None)
         expected = round(shift.expected, 2) if shift.expected and now else None
         aspect, up = MEASURES[shift.measure].aspect, shift.now > shift.before
-        return DisclosedShift(aspect, shift.measure, shift.before, now, up, shift.moved, expected)
+        return DisclosedShift(aspect, shift.measure, shift.before, now, up, shift.worse, shift.moved, expected)
 
     shares = [
         DisclosedShare(
@@ -83,4 +85,5 @@ def disclose_changes(changes: Changes, disclosed: DisclosedResults) -> Disclosed
         )
         for share in changes.shares
     ]
-    return DisclosedChanges(changes.moved, {name: shown(shift) for name, shift in changes.shifts.items()}, shares)
+    shifts = {name: shown(shift) for name, shift in changes.shifts.items()}
+    return DisclosedChanges(changes.moved, shifts, shares, changes.has_inputs)

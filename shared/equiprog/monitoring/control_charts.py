@@ -21,7 +21,7 @@ from equiprog.monitoring.reference import Reference
 RETRAINING_DEVIATION = 0.1
 
 
-class Kind(StrEnum):
+class AlarmKind(StrEnum):
     CALIBRATION = "calibration"
     FLAG_RATE = "flag-rate"
     SHARE = "share"
@@ -32,7 +32,7 @@ class Kind(StrEnum):
 
 class Watched(NamedTuple):
     group: Group
-    kind: Kind
+    kind: AlarmKind
     input: str
     values: str  # those of the input that are counted, such as "1.5 or more"
     rows: Callable[[], tuple[Mask, Mask]]  # those that the rate is among, and those that it counts
@@ -59,23 +59,26 @@ class InputCharts:
     def of_inputs(self, new: NewRows, summaries: InputSummaries, rows: Integers | slice) -> Iterator[ChartSet]:
         for name, values in zip(new.layout.numbers, new.numbers.T, strict=True):
             numbers, summary = values[rows], summaries.numbers[name]
-            yield self.of_numbers(Kind.INPUT, name, numbers, summary)
+            yield self.of_numbers(AlarmKind.INPUT, name, numbers, summary)
             yield self.of_gaps(name, numbers, summary.missing)
         for (name, levels), codes, empty in zip(
             new.layout.levels.items(), new.codes.T, new.empty_labels.T, strict=True
         ):
-            named = [(Kind.MISSING, name, "") if level == MISSING else (Kind.INPUT, name, level) for level in levels]
-            named.append((Kind.INPUT, name, "rare or new"))
+            named = [
+                (AlarmKind.MISSING, name, "") if level == MISSING else (AlarmKind.INPUT, name, level)
+                for level in levels
+            ]
+            named.append((AlarmKind.INPUT, name, "rare or new"))
             codes, shares = codes[rows], summaries.levels[name]
             if MISSING not in levels:
                 codes = np.where(empty[rows], len(named), codes)
-                named, shares = [*named, (Kind.MISSING, name, "")], [*shares, 0]
+                named, shares = [*named, (AlarmKind.MISSING, name, "")], [*shares, 0]
             yield self._of_codes(named, codes, shares)
 
     def of_gaps(self, name: str, values: Array, missing: float) -> ChartSet:
-        return self._of_codes([(Kind.MISSING, name, "")], ~np.isnan(values), [missing])
+        return self._of_codes([(AlarmKind.MISSING, name, "")], ~np.isnan(values), [missing])
 
-    def of_numbers(self, kind: Kind, name: str, values: Array, summary: NumberSummary) -> ChartSet:
+    def of_numbers(self, kind: AlarmKind, name: str, values: Array, summary: NumberSummary) -> ChartSet:
         """Among the rows that have a value, the share at or above each of the baseline's deciles."""
         bins = np.searchsorted(summary.edges, values.astype(np.float64), side="right")
         bins[np.isnan(values)] = len(summary.edges) + 1
@@ -89,7 +92,7 @@ class InputCharts:
         rates = self._rates(from_edge[0], from_edge[1:], shares[1:], self.patients * (1 - summary.missing))
         return ChartSet(list(map(chart, summary.edges)), rates)
 
-    def _of_codes(self, named: list[tuple[Kind, str, str]], codes: Array, shares: list[float]) -> ChartSet:
+    def _of_codes(self, named: list[tuple[AlarmKind, str, str]], codes: Array, shares: list[float]) -> ChartSet:
         def chart(code: int) -> Watched:
             return Watched(EVERYONE, *named[code], lambda: (np.ones(len(codes), np.bool_), codes == code))
 
@@ -112,7 +115,7 @@ def flag_chart(part: GroupBaseline, members: Mask, flagged: Mask, weighted: Weig
     rows = np.flatnonzero(members)
     size, flags = weighted.sums(rows=rows), weighted.sums(flagged[rows], rows)
     rates = Rates.of_shares(size, flags[None], np.array([part.flag_rate]), part.patients, weighted.design_effect(rows))
-    watched = Watched(part.group, Kind.FLAG_RATE, "", "", lambda: (members, members & flagged))
+    watched = Watched(part.group, AlarmKind.FLAG_RATE, "", "", lambda: (members, members & flagged))
     return with_retraining(ChartSet([watched], rates), of)
 
 
@@ -124,7 +127,7 @@ def share_chart(part: GroupBaseline, members: Mask, weighted: WeightedRows, of: 
         of.baseline.groups[0].patients,
     )
     rates = Rates.of_shares(weighted.sizes, size[None], np.array([share]), patients, weighted.design_effects)
-    return ChartSet([Watched(part.group, Kind.SHARE, "", "", lambda: (np.ones_like(members), members))], rates)
+    return ChartSet([Watched(part.group, AlarmKind.SHARE, "", "", lambda: (np.ones_like(members), members))], rates)
 
 
 def calibration_chart(
@@ -138,7 +141,7 @@ def calibration_chart(
     normaliser = np.array([weighted.sums(np.log1p((ratio - 1) * risk), rows)[None] for ratio in ODDS_RATIOS])
     size, observed, expected, variance = sums
     effect, error = weighted.design_effect(rows)[None], np.array([[part.intercept.variance]])
-    watched = Watched(part.group, Kind.CALIBRATION, "", "", lambda: (judged, judged & event))
+    watched = Watched(part.group, AlarmKind.CALIBRATION, "", "", lambda: (judged, judged & event))
     return with_retraining(
         ChartSet([watched], Rates(size, observed, expected, variance, normaliser, effect, error)), of
     )

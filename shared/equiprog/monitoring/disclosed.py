@@ -10,7 +10,7 @@ from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure.rounding import Rounding
 from equiprog.monitoring.alarms import Alarm, subjects
-from equiprog.monitoring.control_charts import Kind
+from equiprog.monitoring.control_charts import AlarmKind
 from equiprog.monitoring.watching import Monitored, Run
 
 # A shareable chart moves in steps of this share of its limit, which take several patients each.
@@ -46,7 +46,7 @@ class Counts(NamedTuple):
 
 class DisclosedAlarm(NamedTuple):
     group: Group | None  # None where so few patients stand behind it that its name would tell their results
-    kind: Kind
+    kind: AlarmKind
     input: str
     direction: str
     values: str
@@ -61,7 +61,7 @@ class DisclosedChart(NamedTuple):
     """Of an input, the highest of its charts."""
 
     group: Group
-    kind: Kind
+    kind: AlarmKind
     input: str
     direction: str  # empty for an input
     values: tuple[float | None, ...]  # by period, as a share of the limit; none where it is not judged
@@ -75,7 +75,7 @@ class DisclosedMonitoring:
         self.min_cell, self.periods, self.notes = min_cell, found.periods, found.notes
         self.repeated = int(found.patient.max()) + 1 < len(found.patient)
         told = [*((alarm, False) for alarm in earlier), *((alarm, True) for alarm in new)]
-        told.sort(key=lambda pair: (pair[0].period, list(Kind).index(pair[0].kind)))
+        told.sort(key=lambda pair: (pair[0].period, list(AlarmKind).index(pair[0].kind)))
         self.alarms = [self._alarm(alarm, is_new) for alarm, is_new in told]
         self._alarmed = {alarm.subject for alarm, _ in told}
         self.rows = self._rounding.count(len(found.patient), int(found.patient.max()) + 1)
@@ -99,7 +99,7 @@ class DisclosedMonitoring:
             period = np.unique(self._found.patient[rows].astype(np.int64) * count + period) % count
         return np.bincount(period, minlength=count)
 
-    def _by_period(self, run: Run, kind: Kind) -> Iterator[tuple[Group, list[Counts], Mask]]:
+    def _by_period(self, run: Run, kind: AlarmKind) -> Iterator[tuple[Group, list[Counts], Mask]]:
         """Each group's counts, and the periods in which it has any."""
         rates = run.charts.rates
         for place, chart in enumerate(run.charts.watched):
@@ -122,14 +122,14 @@ class DisclosedMonitoring:
         run = self._found.without_outcomes
         return {
             group: _where(self._any_rows(run) if self.min_cell else filled, counts)
-            for group, counts, filled in self._by_period(run, Kind.FLAG_RATE)
+            for group, counts, filled in self._by_period(run, AlarmKind.FLAG_RATE)
         }
 
     @cached_property
     def events(self) -> dict[Group, list[Counts | None]]:
         """By period; none where its outcomes are not judged."""
         found, run = {}, self._found.with_outcomes
-        for group, counts, filled in self._by_period(run, Kind.CALIBRATION) if run else ():
+        for group, counts, filled in self._by_period(run, AlarmKind.CALIBRATION) if run else ():
             few = np.array([flags is not None and flags.rows is None for flags in self.flags[group]])
             found[group] = _where(np.where(few, self.judged, filled), counts)
         return found
@@ -164,10 +164,10 @@ class DisclosedMonitoring:
         """Rounded down, so on the same side of the limit. None where all of it rests on few patients."""
         chart, patient, of_row = run.charts.watched[place], self._found.patient, self.periods.of_row
         values = np.minimum(np.floor(values / CHART_STEP) * CHART_STEP, CHART_TOP)
-        if chart.kind not in (Kind.CALIBRATION, Kind.FLAG_RATE):
+        if chart.kind not in (AlarmKind.CALIBRATION, AlarmKind.FLAG_RATE):
             return values
         among, counted = chart.rows()
-        classes = [counted, among & ~counted] if chart.kind is Kind.CALIBRATION else [among]
+        classes = [counted, among & ~counted] if chart.kind is AlarmKind.CALIBRATION else [among]
         sides = [(patient[rows], of_row[rows]) for rows in classes]
 
         def few(first: int, last: int) -> bool:

@@ -15,6 +15,7 @@ from equiprog.data.cohort.attributes import holding, written_labels
 from equiprog.data.cohort.attrition import drop_listed
 from equiprog.data.cohort.choices import with_choices
 from equiprog.data.cohort.status import A_DATE
+from equiprog.data.readers.frames import parquet_of
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings, Outcome, named_columns
 from equiprog.errors import LONGEST_LISTING, InputError, listing, suggestion
@@ -46,7 +47,7 @@ class LaterData:
     reading: Reading  # of the rows that the study would have kept
     settings: CohortSettings  # as they apply to those rows
     notes: list[str]  # on what could not be done as in the study; they name columns, and no patient's values
-    checksum: str  # empty unless the data is one file
+    checksum: str  # of the file or, if the data is no one file, of its table as Parquet
 
     @classmethod
     def read(
@@ -69,6 +70,8 @@ class LaterData:
             known = baseline.outcome_values if baseline else []
             reading = _without_pending(reading, settings.outcome, options.pending, known)
         settings, notes = _as_found(settings, rows_of(reading))
+        if layout.channels:
+            notes.append("A change in the measurements of the time series would show only through the risks.")
         for column in baseline.withheld_drops if baseline else ():
             if column not in options.drop_rows and column != settings.patient:
                 notes.append(
@@ -98,14 +101,15 @@ def _read(
     # A reader finds the columns of a layout in any case or spacing.
     layout = layout.model_copy(update={"numbers": [*layout.numbers, *named, *needed]})
     how_saved = options.how_saved(settings.data)
-    if not isinstance(data, str | PathLike):
-        return read_frame(data, settings, layout, how_saved), ""
-    path, paths = Path(data), {key: Path(other) for key, other in files.items()}
-    reading = read_new(path, paths, settings, layout, how_saved, outcomes=True)
-    if not path.is_file():
-        return reading, ""
-    with path.open("rb") as file:
-        return reading, hashlib.file_digest(file, "sha256").hexdigest()
+    if isinstance(data, str | PathLike):
+        paths = {key: Path(other) for key, other in files.items()}
+        reading = read_new(Path(data), paths, settings, layout, how_saved, outcomes=True)
+        if Path(data).is_file():
+            with Path(data).open("rb") as file:
+                return reading, hashlib.file_digest(file, "sha256").hexdigest()
+    else:
+        reading = read_frame(data, settings, layout, how_saved)
+    return reading, hashlib.sha256(parquet_of(reading.table)).hexdigest()
 
 
 def _require(columns: list[str], needed: Mapping[str, str], layout: Layout) -> None:

@@ -37,7 +37,7 @@ QUIET_SECONDS = 2
 
 
 @dataclass(frozen=True, repr=False)
-class Monitoring(Displayed):
+class MonitoringOutput(Displayed):
     """What `monitor` found. Its tables withhold nothing, like those in the folder's `private/`."""
 
     _reference: Reference
@@ -90,7 +90,8 @@ class Monitoring(Displayed):
         """Those of its results folder, by name."""
         files: dict[str, bytes] = {}
         for folder, page in ("", self._shareable), (f"{PRIVATE}/", self._private):
-            files |= {f"{folder}report.html": page.html().encode()} | figure_files(page.charts.values(), folder)
+            files |= {f"{folder}report.html": page.html().encode(), f"{folder}brief.html": page.html(True).encode()}
+            files |= figure_files(page.charts.values(), folder)
             files |= {folder + name: to_csv(table(page.disclosed)) for name, table in monitor_tables.FILES.items()}
         return files
 
@@ -105,8 +106,10 @@ class Monitoring(Displayed):
     def _page(self, private: bool) -> MonitorPage:
         settings = self._reference.settings
         disclosed = DisclosedMonitoring(self._found, self.earlier, self.new, 0 if private else settings.min_cell)
-        source = f" (SHA-256 {self.checksum})" if self.checksum else ""
-        terms, footer = Terms.of(settings.outcome, disclosed.repeated), f"from {self._title}{source}."
+        terms, footer = (
+            Terms.of(settings.outcome, disclosed.repeated),
+            f"from {self._title} (SHA-256 {self.checksum[:16]}…).",
+        )
         watched = f"“{column}”" if (column := self._reference.score_column) else "the model"
         return MonitorPage(disclosed, terms, f"Monitoring of {watched}", footer, private)
 
@@ -127,7 +130,7 @@ def monitor(
     trusted: Sequence[str] = (),
     progress: bool = True,
     **options: Any,
-) -> Monitoring:
+) -> MonitoringOutput:
     """Watch a model in use for changes from its baseline. Bad input raises `equiprog.errors.InputError`.
 
     Args:
@@ -172,11 +175,11 @@ def monitor_against(
     files: Mapping[str, str | PathLike[str]] = {},
     earlier: Sequence[Alarm] = (),
     progress: bool = False,
-) -> Monitoring:
+) -> MonitoringOutput:
     with advising_options(asked.by_study_key()), errors_in(title := title_of(data)):
         later = reference.read(data, files, asked)
         found = watch(reference, later, asked, partial(_bar, shown=progress))
-    return Monitoring(reference, found, *with_earlier(found.alarms, earlier), title, later.checksum)
+    return MonitoringOutput(reference, found, *with_earlier(found.alarms, earlier), title, later.checksum)
 
 
 def _earlier_alarms(folder: ResultsFolder, reference: Reference, asked: MonitorOptions) -> list[Alarm]:
@@ -192,5 +195,5 @@ def _earlier_alarms(folder: ResultsFolder, reference: Reference, asked: MonitorO
     return record.alarms
 
 
-def _bar(steps: Iterable[int], doing: str, shown: bool) -> Iterable[int]:
-    return tqdm(steps, doing, disable=not shown, delay=QUIET_SECONDS, leave=False, mininterval=1, unit="period")
+def _bar(steps: Iterable[Any], doing: str, shown: bool) -> Iterable[Any]:
+    return tqdm(steps, doing, disable=not shown, delay=QUIET_SECONDS, leave=False, mininterval=1)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from equiprog.data.groups import Group
 from equiprog.monitoring import alarm_words
-from equiprog.monitoring.control_charts import Kind
+from equiprog.monitoring.control_charts import AlarmKind
 from equiprog.monitoring.control_plot import ControlPanel, Trace, control_panels
 from equiprog.monitoring.disclosed import Counts, DisclosedChart, DisclosedMonitoring
 from equiprog.report import words
@@ -33,7 +33,8 @@ class MonitorPage:
         periods, rows = self.disclosed.periods, self.disclosed.rows
         about = "About " if self.disclosed.min_cell else ""
         counted = f"Few {self.terms.rows}" if rows is None else about + words.counted(rows, self.terms.row)
-        return f"{counted} from {periods.labels[0]} to {periods.labels[-1]}. Outcome: {self.terms.outcome}."
+        span = f"from {periods.labels[0]} to {periods.labels[-1]}" if len(periods) > 1 else f"in {periods.labels[0]}"
+        return f"{counted} {span}, scored for {self.terms.outcome}."
 
     @property
     def summary(self) -> list[str]:
@@ -49,8 +50,8 @@ class MonitorPage:
     @cached_property
     def charts(self) -> dict[str, Chart]:
         """The main one first."""
-        of_outcomes = [chart for chart in self.disclosed.charts if chart.kind is Kind.CALIBRATION]
-        others = [chart for chart in self.disclosed.charts if chart.kind is not Kind.CALIBRATION]
+        of_outcomes = [chart for chart in self.disclosed.charts if chart.kind is AlarmKind.CALIBRATION]
+        others = [chart for chart in self.disclosed.charts if chart.kind is not AlarmKind.CALIBRATION]
         overview = [ControlPanel("Flags, scores and inputs", self._overlaid(others, signed=False), ("a change", ""))]
         if of_outcomes:
             title = f"{self.terms.cases.capitalize()} against those expected, in every group"
@@ -98,11 +99,11 @@ class MonitorPage:
         ]
 
     def _name(self, chart: DisclosedChart) -> str:
-        if chart.kind is Kind.CALIBRATION:
+        if chart.kind is AlarmKind.CALIBRATION:
             return words.group_name(chart.group)
         return alarm_words.subject(chart.group, chart.kind, chart.input, self.terms)
 
-    def html(self) -> str:
+    def html(self, brief: bool = False) -> str:
         disclosed, terms = self.disclosed, self.terms
         values = {
             "terms": terms,
@@ -118,6 +119,11 @@ class MonitorPage:
             "inputs": list(dict.fromkeys(chart.input for chart in disclosed.charts if chart.input)),
             "groups": len(disclosed.flags) - 1,
         }
+
+        head = PageHead("Monitoring", self.title, self._facts, self.footer, self.private)
+        opening = fill("monitor", values | {"part": "summary", "brief": brief})
+        if brief:
+            return document(head, opening, brief=True)
 
         def section(part: str, title: str = "", folded: bool = False, **more: object) -> PageSection:
             return PageSection(part, title, fill("monitor", values | more | {"part": part}), folded)
@@ -140,8 +146,7 @@ class MonitorPage:
             PagePart("method", "Method", "How sure is an alarm?", [section("limits")]),
             PagePart("periods", "Counts", f"The counts of each {disclosed.periods.every}", by_group),
         ]
-        head = PageHead("Monitoring", self.title, self._facts, self.footer, self.private)
-        return document(head, fill("monitor", values | {"part": "summary"}), parts)
+        return document(head, opening, parts)
 
     def _alarms(self) -> Table:
         rows = [

@@ -20,7 +20,7 @@ def results_folder(out: str | PathLike[str] | None, command: str) -> Iterator[Re
     if out is None:
         yield None
         return
-    with ResultsFolder(Path(out)) as folder:
+    with ResultsFolder(Path(out), for_alarms=command == "monitor") as folder:
         record = folder.record()
         if (record and command not in record) or (folder.store / "data").is_dir() or Path(out, MANIFEST).exists():
             raise InputError(
@@ -30,5 +30,5 @@ def results_folder(out: str | PathLike[str] | None, command: str) -> Iterator[Re
 
 
 def publish(folder: ResultsFolder, files: dict[str, bytes], checksum: str, fields: Mapping[str, Any]) -> None:
-    record = {"format_version": FORMAT_VERSION, **fields, "data_sha256": checksum or None}
+    record = {"format_version": FORMAT_VERSION, **fields, "data_sha256": checksum}
     folder.publish(files, json.dumps(record | {"versions": {"equiprog": __version__}}).encode())

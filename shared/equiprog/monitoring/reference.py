@@ -1,6 +1,7 @@
 """What `monitor` compares with: an audited score or an exported model, and how it did then."""
 
 import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -89,7 +90,10 @@ class Reference:
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.baseline.model_dump_json().encode()).hexdigest()
+        """Of figures that an upgrade will not change, so that a cron job goes on."""
+        everyone = self.baseline.groups[0]
+        figures = [part.group.name for part in self.baseline.groups], everyone.flag_rate, self.baseline.mean_score
+        return hashlib.sha256(json.dumps([*figures, self.baseline.slope]).encode()).hexdigest()
 
     @property
     def points(self) -> bool:

@@ -56,7 +56,7 @@ RISK = "the model's risk"  # the name of the column that is audited
 
 
 @dataclass(frozen=True, repr=False)
-class Validation(Displayed):
+class ValidationOutput(Displayed):
     """What `validate` found. Its tables withhold nothing, like those in the folder's `private/`."""
 
     _model: Model
@@ -141,7 +141,7 @@ def validate(
     trusted: Sequence[str] = (),
     progress: bool = True,
     **options: Any,
-) -> Validation:
+) -> ValidationOutput:
     """Test an exported model on new patients with outcomes. Bad input raises `equiprog.errors.InputError`.
 
     Args:
@@ -175,7 +175,7 @@ def validate(
             flagged = predicted["flagged"].to_numpy()[np.searchsorted(predicted["row"].to_numpy(), cohort.row)]
             results, predictions = gather(*_audit(study, cohort, flagged, later.checksum, progress))
         changes = _changes(model, later, results) if manifest.baseline and manifest.summaries else None
-        validation = Validation(model, results, predictions, changes, later.notes, later.checksum)
+        validation = ValidationOutput(model, results, predictions, changes, later.notes, later.checksum)
         if folder:
             fields = {"moved": validation.moved, "validate": {"data": title} | asked.shareable}
             publish(folder, validation.files(), later.checksum, fields)
@@ -276,4 +276,4 @@ def _changes(model: Model, later: LaterData, results: StudyResults) -> Changes:
         if charts
         for share in moved_shares(ChartSet.joined(charts), cohort.patient, aspect)
     ]
-    return Changes(measured_shifts(baseline, sample, now), shares)
+    return Changes(measured_shifts(baseline, sample, now), shares, bool(of_inputs))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from markupsafe import Markup
 
-from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.groups import Group
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.intervals import Estimate
 from equiprog.exported.card import COMPARED
@@ -54,15 +54,14 @@ class ValidationReport(Report):
 
     @property
     def _head(self) -> PageHead:
-        title = f"Validation on {self._disclosed.study.name}"
-        return super()._head._replace(kind="Validation", title=title)
+        return super()._head._replace(kind="Validation", title="Validation on new patients")
 
     @property
     def _advice(self) -> tuple[str, list[str], bool]:
-        enough = min(
-            self._disclosed.exact.original[EVERYONE].rarer, self._disclosed.cohort.cases(self._disclosed.cohort.outcome)
-        )
-        return change_words.advice(self.changes, self._terms, enough >= change_words.ENOUGH_EVENTS)
+        cohort, findings = self._disclosed.cohort, self._disclosed.findings.found
+        enough = min(cohort.cases(cohort.outcome), cohort.cases(~cohort.outcome)) >= change_words.ENOUGH_EVENTS
+        failed = {finding.group for finding in findings if not finding.explained}
+        return change_words.advice(self.changes, self._terms, enough, failed)
 
     def _statements(self, most: int) -> list[tuple[str, str]]:
         found = change_words.statements(self.changes, self._terms, most) if self.changes else {}
@@ -89,7 +88,9 @@ class ValidationReport(Report):
     def _parts(self) -> list[PagePart]:
         if self.changes is None:
             return super()._parts
-        values = {"part": "card", "table": self._table(), "statements": self._statements(len(self.changes.shares))}
+        in_full = self._statements(len(self.changes.shares))
+        more = [] if in_full == self._statements(change_words.MOST_SHARES) else in_full
+        values = {"part": "card", "table": self._table(), "statements": more}
         section = PageSection("beside-card", "", fill("validation", self._common | values))
         return [PagePart("card", "Card", "How does it compare with the model's card?", [section]), *super()._parts]
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from equiprog.exported.baseline import GroupBaseline
 from equiprog.exported.new_rows import Layout, NewRows
 from equiprog.monitoring.alarms import Alarm, find_alarms
 from equiprog.monitoring.control_charts import (
+    AlarmKind,
     ChartSet,
     InputCharts,
-    Kind,
     calibration_chart,
     flag_chart,
     share_chart,
@@ -36,7 +36,7 @@ from equiprog.monitoring.reference import Reference
 OF_OUTCOMES, OF_THE_REST = 0.035, 0.005
 
 # Wraps a loop that may be long, given what it does.
-Progress = Callable[[Iterable[int], str], Iterable[int]]
+Progress = Callable[[Iterable[Any], str], Iterable[Any]]
 Groups = Sequence[tuple[GroupBaseline, Mask]]  # with their members; everyone first
 
 
@@ -71,7 +71,7 @@ def watch(reference: Reference, later: LaterData, asked: MonitorOptions, progres
     weighted = WeightedRows(periods.of_row, len(periods), patient, _mean_of_one(weight, periods), 1)
     groups, notes = reference.groups_in(new), [*later.notes, *_unwatched_inputs(reference, new.layout)]
     without_outcomes, with_outcomes = (
-        _without_outcomes(reference, new, groups, scores, flagged, weighted, periods),
+        _without_outcomes(reference, new, groups, scores, flagged, weighted, periods, progress),
         None,
     )
 
@@ -103,15 +103,16 @@ def _without_outcomes(
     flagged: Mask,
     weighted: WeightedRows,
     periods: Periods,
+    progress: Progress,
 ) -> Run:
     inputs, scored = InputCharts(weighted, reference.baseline.patients, reference.settings.min_cell), ~np.isnan(scores)
     charts = ChartSet.joined(
         [
             *(flag_chart(part, members & scored, flagged, weighted, reference) for part, members in groups),
             *(share_chart(part, members, weighted, reference) for part, members in groups[1:]),
-            with_retraining(inputs.of_numbers(Kind.SCORE, "", scores, reference.baseline.scores), reference),
+            with_retraining(inputs.of_numbers(AlarmKind.SCORE, "", scores, reference.baseline.scores), reference),
             *([inputs.of_gaps(reference.score_column, scores, 0)] if reference.score_column else []),
-            *inputs.of_inputs(new, reference.summaries, slice(None)),
+            *progress(inputs.of_inputs(new, reference.summaries, slice(None)), "Charting the inputs"),
         ]
     )
     limits = bounded_limits(charts.rates, OF_THE_REST, periods.in_two_years)

@@ -23,8 +23,8 @@ RECORD = "run.json"
 class ResultsFolder:
     """Held by one run at a time. Files that equiprog did not write are never touched."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, for_alarms: bool = False) -> None:
+        self._path, self._for_alarms = path, for_alarms
         self._private = path / PRIVATE
         self._lock = filelock.FileLock(self._private / ".lock", blocking=False)
         self.store = allowing_long_names(self._private / "store")
@@ -34,7 +34,9 @@ class ResultsFolder:
     def __enter__(self) -> Self:
         try:
             self._made = [folder for folder in (self._private, self._path) if not folder.exists()]
-            self.record()  # refuses a newer format
+            # Reading the record refuses a newer format. Earlier alarms could not be made again.
+            if "monitor" in self.record() and not self._for_alarms:
+                raise InputError(f"{self._path} holds the alarms of `monitor`. Choose another `--out`.")
             self._refuse_foreign_files()
             self._path.mkdir(parents=True, exist_ok=True)
             self._private.mkdir(mode=0o700, exist_ok=True)
