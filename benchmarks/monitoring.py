@@ -56,11 +56,11 @@ def of_a_network(seed: int) -> pl.DataFrame:
 # Each with its share of the runs.
 STEADY: dict[str, tuple[Run, float]] = {
     "1,000 patients a month": (lambda seed: alarms(seed, later(seed)), 1),
-    "a baseline of 3,000": (lambda seed: alarms(seed, later(seed), 3000), 0.25),
-    "100 patients a month": (lambda seed: alarms(seed, later(seed, 2400)), 0.25),
-    "outcomes take up to 90 days": (late_outcomes, 0.25),
-    "four rows for each patient": (repeated_rows, 0.25),
-    "by week": (lambda seed: alarms(seed, later(seed), every="week"), 0.125),
+    "a baseline of 3,000": (lambda seed: alarms(seed, later(seed), 3000), 0.125),
+    "100 patients a month": (lambda seed: alarms(seed, later(seed, 2400)), 0.125),
+    "outcomes take up to 90 days": (late_outcomes, 0.125),
+    "four rows for each patient": (repeated_rows, 0.125),
+    "by week": (lambda seed: alarms(seed, later(seed), every="week"), 0.05),
 }
 
 
@@ -84,7 +84,7 @@ def events_until_alarm(seed: int, baseline_rows: int) -> tuple[float, float]:
 
 
 def power_rows(first: int, runs: int) -> Iterator[list[object]]:
-    for rows, share in (BASELINE_ROWS, 1), (10_000, 0.25), (50_000, 0.25):
+    for rows, share in (BASELINE_ROWS, 1), (10_000, 0.25):
         ends, starts = np.array(
             [events_until_alarm(seed, rows) for seed in range(first, first + round(share * runs))]
         ).T
@@ -124,7 +124,7 @@ def main() -> None:
         "steady": (["nothing changes", *steady], lambda: steady_rows(first, runs, STEADY)),
         "exported": (
             ["baseline", *steady],
-            lambda: steady_rows(first, runs, {"an exported network": (of_a_network, 0.1)}),
+            lambda: steady_rows(first, runs, {"an exported network": (of_a_network, 0.05)}),
         ),
         "power": (
             ["baseline", "runs", f"found within {WITHIN_EVENTS} events", "or in the month of the last", "median"],

@@ -47,7 +47,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=["shifts", "nhanes"])
     parser.add_argument("--first-seed", type=int, default=10_000)
-    parser.add_argument("--models", type=int, default=60)
+    parser.add_argument("--models", type=int, default=30)
     options = parser.parse_args()
     if options.table == "nhanes":
         nhanes()
