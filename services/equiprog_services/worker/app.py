@@ -11,8 +11,8 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
-from billiard.exceptions import WorkerLostError
 from celery import Celery, current_app, shared_task, signals
+from celery.exceptions import WorkerLostError
 from celery.worker import state
 from pydantic import ValidationError
 from redis import RedisError

@@ -18,7 +18,6 @@ from pydantic import (
     ValidationInfo,
     field_validator,
 )
-from pydantic_core import PydanticKnownError
 
 from equiprog.errors import InputError
 from equiprog.files import read_file
@@ -56,7 +55,7 @@ class ServiceSettings(BaseModel):
     @classmethod
     def _is_given(cls, key: str, info: ValidationInfo) -> str:
         if not key and info.data.get("s3_credentials") == "keys":
-            raise PydanticKnownError("missing")
+            raise ValueError("It is empty")
         return key
 
     @classmethod
@@ -71,7 +70,7 @@ class ServiceSettings(BaseModel):
             return cls.model_validate(given)
         except ValidationError as error:
             first = error.errors()[0]
-            problem = "is not set" if first["type"] == "missing" else f"is wrong: {first['msg']}"
+            problem = "is not set" if first["loc"][0] not in given else f"is wrong: {first['msg']}"
             raise InputError(f"EQUIPROG_{str(first['loc'][0]).upper()} {problem}. See docs/services.md.") from None
 
     @property
