@@ -1,6 +1,7 @@
 """An audit has all that a study has: follow-up time, codes, renames, flags, and the guards of its outcomes."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import pytest
 
 import equiprog
 from equiprog.cli.main import main
+from equiprog.disclosure.rounding import Rounding
 from equiprog.errors import InputError
 from tests.helpers import simulated_samples as simulated
 from tests.helpers.incidence import aalen_johansen
@@ -111,6 +113,12 @@ def test_flags_can_be_compared_with_a_risk(scores):
     assert figures(found, method="alert")["observed_expected"] is None
     assert found.comparisons.filter(metric="roc")["difference"].count() == 0
     assert found.report()
+
+
+def test_several_scores_are_rounded_alike_in_whatever_order_they_were_stored():
+    table = simulated_scores(300).with_columns(half=pl.col("risk") / 2)
+    cohort = audit(table, "died", score=["risk", "half"]).private.cohort
+    assert Rounding.of(cohort, 11) == Rounding.of(replace(cohort, scores=dict(reversed(cohort.scores.items()))), 11)
 
 
 def test_a_reversed_score_is_noticed_and_a_useless_one_is_not():

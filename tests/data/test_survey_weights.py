@@ -6,7 +6,9 @@ import pytest
 from sklearn import metrics
 
 import equiprog
+from equiprog.cli.main import main
 from equiprog.config.study import Study
+from equiprog.config.study_file import load_study
 from equiprog.data.cohort.weights import looks_like_weight
 from equiprog.errors import InputError
 from tests.helpers import simulated_samples as simulated
@@ -86,6 +88,12 @@ def test_a_weight_is_never_silently_a_feature():
     assert unsaid.number_names == named.number_names == ["marker"]
     assert (unsaid.unused_weights, named.unused_weights) == (["WTMEC2YR"], [])
     assert "WTMEC2YR" in cohort_of(table, allow="WTMEC2YR").manifest.number_names
+
+
+def test_init_drafts_it_as_the_weight(tmp_path):
+    simulated.surveyed(6, 300).drop("risk").rename({"weight": "WTMEC2YR"}).write_csv(tmp_path / "a.csv")
+    assert main(["init", str(tmp_path / "a.csv"), "--out", str(tmp_path / "study.yaml")]) == 0
+    assert load_study(tmp_path / "study.yaml").weight == "WTMEC2YR"
 
 
 def test_survey_weights_are_told_from_body_weights():

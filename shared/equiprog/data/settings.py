@@ -150,8 +150,8 @@ class Alerts(Settings):
 
     at: str | None = None
     event_at: str | None = None
-    window: Annotated[FiniteFloat, Field(gt=0, le=1e6)] = 24  # the hours before an event in which an alert catches it
-    snooze: Annotated[FiniteFloat, Field(ge=0, le=1e6)] = 0  # the hours after an alert in which no other fires
+    window: Annotated[FiniteFloat, Field(gt=0, le=1e6)] = 24.0  # hours before an event in which an alert catches it
+    snooze: Annotated[FiniteFloat, Field(ge=0, le=1e6)] = 0.0  # hours after an alert in which no other fires
 
     @model_validator(mode="after")
     def _has_both_times(self) -> Self:

@@ -19,7 +19,9 @@ class Rounding:
     @classmethod
     def of(cls, cohort: Cohort, min_cell: int) -> Self:
         """The secret is made of the rows, so every output of one cohort rounds alike, and no reader can know it."""
-        columns = cohort.outcome, cohort.group_codes, cohort.numbers, *cohort.scores.values()
+        # By name, since the store gives its arrays back in any order.
+        scores = (cohort.scores[column] for column in sorted(cohort.scores))
+        columns = cohort.outcome, cohort.group_codes, cohort.numbers, *scores
         return cls(min_cell, blake2b(b"".join(column.flat[:100_000].tobytes() for column in columns)).digest())
 
     def is_small(self, *patients: int) -> bool:

@@ -14,6 +14,7 @@ from equiprog.data.cells.columns import Rows, as_floats
 from equiprog.data.cells.kinds import Kind, kind_of, name_words
 from equiprog.data.cohort.choices import answers, checkboxes, options_of
 from equiprog.data.cohort.guards import id_columns
+from equiprog.data.cohort.weights import looks_like_weight
 from equiprog.data.groups import MISSING, MOST_GROUPS
 from equiprog.data.readers.names import is_unnamed
 from equiprog.drafting.exclusions import UNLESS_KNOWN, propose_exclusions
@@ -48,7 +49,8 @@ def draft_study(
     outcome = propose_outcome(rows, kinds, outcome_column)
     taken = outcome.columns if outcome else []
     ids = [column for column in id_columns(table) if column not in taken]
-    kinds = {column: kind for column, kind in kinds.items() if column not in (*taken, *ids[:1])}
+    weights = [column for column in kinds if column not in taken and looks_like_weight(table[column])]
+    kinds = {column: kind for column, kind in kinds.items() if column not in (*taken, *ids[:1], *weights)}
     usable: dict[str, Kind] = {column: kind for column, kind in kinds.items() if kind in (Kind.NUMBER, Kind.CATEGORY)}
     groups = _group_columns(table, usable)
     rows = with_choice_columns(replace(rows, patient_column=next(iter(ids), None)), groups.values())
@@ -85,6 +87,7 @@ def draft_study(
         _outcome(outcome),
         _score(scores[0]) if scores else [],
         _patient(table, ids),
+        _weight(weights) if weights else [],
         [*_comment(f"TODO: confirm this. {layout.why}"), f"rows: {layout.setting}"] if layout else [],
         _groups(rows, groups, usable),
         _exclude(excluded, {column: kind for column, kind in kinds.items() if column not in usable}),
@@ -250,6 +253,12 @@ def _choices(name: str, column: str, found: dict[str, pl.Series]) -> Iterator[st
         yield f"  {name}: {{column: {_quoted(column)}, rename: {{}}}}  # TODO: name its options, as in {{1: a}}."
     else:
         yield f"  {name}: {_quoted(column)}"
+
+
+def _weight(columns: list[str]) -> Iterator[str]:
+    others = f" Others like it: {_listed(columns[1:])}." if columns[1:] else ""
+    yield from _comment(f"TODO: this looks like a survey weight. Keep it to get figures for the population.{others}")
+    yield f"weight: {_quoted(columns[0])}"
 
 
 def _exclude(excluded: dict[str, str], unused: dict[str, Kind]) -> Iterator[str]:

@@ -66,13 +66,17 @@ def paired_changes(before: Replicates, after: Replicates) -> dict[str, Estimate]
     return changes
 
 
-def estimates(replicates: Replicates, rows: Callable[[], Sample]) -> dict[str, Estimate]:
-    """Of the metrics that are defined. `rows` is called only where the replicates cannot tell a sample size."""
+def estimates(replicates: Replicates, rows: Callable[[], Sample], weighted: bool = False) -> dict[str, Estimate]:
+    """Of the metrics that are defined. Without weights, `rows` is called only where the replicates tell no size."""
     defined = {name: values for name, values in replicates.items() if math.isfinite(values[0])}
     # Percentiles near a bound undercover, so the bootstrap only gives Wilson's interval a sample size.
     sizes = {
         name: _size(defined[name]) or rows().effective_size(RATES[name](rows())) for name in RATES if name in defined
     }
+    for name, size in sizes.items() if weighted else ():
+        # A sample with no heavy row on the rarer side varies too little in its replicates, but not by Kish's size.
+        weight = rows().weight[RATES[name](rows())]
+        sizes[name] = min(size, float(weight.sum() ** 2 / (weight**2).sum()))
     rarer = max(min(sizes.get("recall_c1", 0), sizes.get("recall_c0", 0)), 1)
     found = {name: wilson(float(defined[name][0]), size) for name, size in sizes.items()}
     for name, values in defined.items():

@@ -201,16 +201,16 @@ def score_groups(
 def _score(group: Group, whole: Sample, members: Mask, totals: Sequence[Confusion]) -> GroupMetrics:
     sample = whole if members.all() else whole.take(members)
     replicates, tables = measure(sample)
-    found = estimates(replicates, lambda: sample)
+    found = estimates(replicates, lambda: sample, sample.weighted)
     rest = averaged([table.metrics(whole.threshold_probability) for table in map(Confusion.without, totals, tables)])
-    others = estimates(rest, cache(lambda: whole.take(~members)))
+    others = estimates(rest, cache(lambda: whole.take(~members)), sample.weighted)
     gaps = {name: found[name].minus(estimate) for name, estimate in others.items() if name in found}
     return _group_metrics(group, sample, found, gaps)
 
 
 def score_rows(group: Group, sample: Sample) -> GroupMetrics:
     """Of these rows alone, with no gaps to any others."""
-    return _group_metrics(group, sample, estimates(measure(sample)[0], lambda: sample), {})
+    return _group_metrics(group, sample, estimates(measure(sample)[0], lambda: sample, sample.weighted), {})
 
 
 def _group_metrics(group: Group, sample: Sample, found: dict[str, Estimate], gaps: dict[str, Estimate]) -> GroupMetrics:

@@ -29,6 +29,10 @@ class Sample:
     threshold_probability: float | None  # for net benefit; None where `risk` is not a probability
     hourly: bool = False
 
+    @property
+    def weighted(self) -> bool:
+        return bool((self.weight != self.weight[:1]).any())
+
     def take(self, rows: Integers | Mask | slice) -> "Sample":
         columns = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, **columns)  # type: ignore[arg-type]

@@ -257,7 +257,7 @@ class Cohort:
             series = Series(stays, arrays.pop("series.stay"), arrays.pop("series.hours"), manifest.hourly)
             stacked = [arrays.pop(f"scaling.{name}") for name in Scaling._fields]
             scalings = [Scaling(*parts) for parts in zip(*stacked, strict=True)]
-        scores = {name.removeprefix("score."): arrays.pop(name) for name in list(arrays) if name.startswith("score.")}
+        scores = {name.removeprefix("score."): arrays.pop(name) for name in sorted(arrays) if name.startswith("score.")}
         return cls(manifest, encoders=encoders, series=series, scalings=scalings, scores=scores, **arrays)
 
 
