@@ -24,6 +24,7 @@ from equiprog.errors import InputError
 from equiprog.explain.variables import variable_names
 from equiprog.models.estimator import factories
 from equiprog.models.estimator.explainer import raw_explainer
+from equiprog.models.estimator.settings import from_object
 from equiprog.models.estimator.weights import weight_keyword
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.workspace import Workspace
@@ -186,8 +187,8 @@ def build():
 """
 HELPERS = "def prepare(table):\n    return table[['age']] {operator} 100\n"
 FINGERPRINT = """
-from equiprog.models.estimator.factories import _from_factory
-print(_from_factory("her_model:build").identity.fingerprint)
+from equiprog.models.estimator.factories import identify_factory
+print(identify_factory("her_model:build").fingerprint)
 """
 
 
@@ -220,7 +221,7 @@ def test_a_notebooks_functions_count_by_their_code_and_constants():
         names = {"__name__": "__main__"}
         exec(textwrap.dedent(cell), names)
         steps = own_models.make_pipeline(FunctionTransformer(names["prepare"]), LogisticRegression())
-        return factories.from_object(steps).identity.fingerprint
+        return from_object(steps).identity.fingerprint
 
     cells = [f"CUT = {cut}\nprepare = lambda table: table {sign} CUT" for cut in (1, 2) for sign in "<>"]
     cells += [
@@ -233,7 +234,7 @@ def test_a_search_over_a_distribution_keeps_its_key_and_a_stack_is_a_classifier(
     def fingerprint(most):
         uniform().rvs()  # moves the global generator, which a distribution holds
         search = RandomizedSearchCV(StackingClassifier([("one", LogisticRegression())]), {"one__C": uniform(0, most)})
-        return factories.from_object(search).identity.fingerprint
+        return from_object(search).identity.fingerprint
 
     assert fingerprint(1) == fingerprint(1) != fingerprint(2)
 

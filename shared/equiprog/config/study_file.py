@@ -14,7 +14,7 @@ from equiprog import limits
 from equiprog.config.study import Study
 from equiprog.errors import InputError
 from equiprog.files import read_file
-from equiprog.models.estimator.factories import identified
+from equiprog.models.estimator.settings import identified
 
 # Where pydantic would speak of Python's types, and not of what to write in YAML.
 WORDING = {

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any, get_origin
 
 from equiprog.errors import InputError, suggestion
-from equiprog.models.estimator.factories import from_object
+from equiprog.models.estimator.settings import from_object
 from equiprog.models.kind import NO_SWEEP, ModelKind
 from equiprog.models.registry import MODEL_KINDS
 from equiprog.settings import Settings

@@ -8,7 +8,8 @@ import numpy as np
 
 from equiprog.errors import InputError
 from equiprog.models.estimator import factories, storage
-from equiprog.models.estimator.settings import EstimatorSettings, is_factory
+from equiprog.models.estimator.identity import is_factory
+from equiprog.models.estimator.settings import EstimatorSettings
 from equiprog.models.kind import ModelKind
 from equiprog.store import Store, artifacts
 

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 from equiprog.errors import InputError
 from equiprog.models.estimator import storage
-from equiprog.models.estimator.settings import EstimatorSettings, Identity, is_factory
-from equiprog.models.kind import ModelKind
+from equiprog.models.estimator.identity import Identity, NamedEstimator, is_factory
 
 _allowed: set[str] = set()
 _unfitted: dict[str, Any] = {}  # by fingerprint
@@ -42,20 +41,8 @@ def search_folders(*folders: Path) -> None:
     invalidate_caches()
 
 
-def identified(model: ModelKind, *folders: Path) -> ModelKind:
-    """For the user's own study, whose factory this allows and calls. Its module may lie in one of `folders`."""
-    if not isinstance(model, EstimatorSettings):
-        return model
-    if not is_factory(model.factory):
-        if model.identity is None or not is_at_hand(model):
-            raise InputError("This study's model was an object. Give it again as `model`, or name a factory.")
-        return model
-    search_folders(*folders)
-    allow([model.factory])
-    return _from_factory(model.factory)
-
-
-def _from_factory(factory: str) -> EstimatorSettings:
+def identify_factory(factory: str) -> Identity:
+    """Imports and calls it, so it must be one that is allowed."""
     module, _, name = factory.partition(":")
     try:
         function = getattr(import_module(module), name)
@@ -67,15 +54,10 @@ def _from_factory(factory: str) -> EstimatorSettings:
         if absent:
             advice = "Put the module in the working folder or on PYTHONPATH, or install it."
         raise InputError(f"The factory {factory!r} failed with {type(error).__name__}: {cause}. {advice}") from error
-    return EstimatorSettings(factory=factory, identity=_identify(estimator, f"What {factory!r} returns", function))
+    return identify(estimator, f"What {factory!r} returns", function)
 
 
-def from_object(estimator: Any) -> EstimatorSettings:
-    identity = _identify(estimator, "The model")
-    return EstimatorSettings(factory=f"<{type(estimator).__name__} {identity.fingerprint[:8]}>", identity=identity)
-
-
-def _identify(estimator: Any, subject: str, factory: Any = None) -> Identity:
+def identify(estimator: Any, subject: str, factory: Any = None) -> Identity:
     from sklearn.base import clone
 
     from equiprog.models.estimator.fingerprint import Fingerprint
@@ -107,11 +89,11 @@ def _title(estimator: Any) -> str:
     return f"a pipeline of {', '.join(type(step).__name__ for step in steps)}" if steps else type(estimator).__name__
 
 
-def is_at_hand(settings: EstimatorSettings) -> bool:
+def is_at_hand(settings: NamedEstimator) -> bool:
     return settings.identified.fingerprint in _unfitted
 
 
-def unfitted(settings: EstimatorSettings) -> Any:
+def unfitted(settings: NamedEstimator) -> Any:
     """The estimator that the study was planned for. It is shared, so clone it."""
     wanted, factory = settings.identified, settings.factory
     if content := _handed_over.get(wanted.fingerprint):
@@ -120,7 +102,7 @@ def unfitted(settings: EstimatorSettings) -> Any:
     if factory not in _allowed and (is_factory(factory) or not is_at_hand(settings)):
         raise InputError(why_not_served(factory))
     if not is_at_hand(settings):
-        found = _from_factory(factory).identified
+        found = identify_factory(factory)
         if found.fingerprint != wanted.fingerprint:
             differing = "its code or parameters differ"
             if found.libraries != wanted.libraries:

@@ -18,7 +18,7 @@ from equiprog.data.partition import Training
 from equiprog.explain.explainers import Background, Explainer
 from equiprog.models.base import Epoch, Predictor, TrainingData
 from equiprog.models.estimator import factories, storage
-from equiprog.models.estimator.settings import EstimatorSettings
+from equiprog.models.estimator.identity import NamedEstimator
 
 
 def _raw(inputs: ModelInputs) -> RawInputs:
@@ -34,7 +34,7 @@ class FittedEstimator(Predictor):
     holding_rows: tuple[str, ...] = ()
 
     @classmethod
-    def train(cls, settings: EstimatorSettings, data: TrainingData) -> Iterator[Epoch]:
+    def train(cls, settings: NamedEstimator, data: TrainingData) -> Iterator[Epoch]:
         from equiprog.models.estimator import calls  # brings scikit-learn, which reading a stored fit does not need
 
         raw, training, seed = _raw(data.inputs), data.training, int(data.init_random.integers(2**31))
@@ -42,7 +42,7 @@ class FittedEstimator(Predictor):
         others = np.setdiff1d(raw.rows, training.rows).astype(np.int32)
         with calls.one_thread():
             scores = calls.event_probabilities(estimator, raw.take(others))
-        fit = RecordedFit(estimator, record=Record(settings, seed, training, others, scores))
+        fit = RecordedFit(estimator, record=FitRecord(settings, seed, training, others, scores))
         yield Epoch(fit.scores(data.inputs.take(data.validation_rows)), lambda: fit)
 
     def scores(self, inputs: ModelInputs) -> Floats:
@@ -59,7 +59,7 @@ class FittedEstimator(Predictor):
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
-        return RecordedFit(None, record=Record.from_arrays(arrays))  # type: ignore[return-value]
+        return RecordedFit(None, record=FitRecord.from_arrays(arrays))  # type: ignore[return-value]
 
     def patient_rows(self) -> tuple[str, ...]:
         return self.holding_rows
@@ -74,10 +74,10 @@ class FittedEstimator(Predictor):
 
 
 @dataclass(frozen=True)
-class Record:
+class FitRecord:
     """All that it takes to make a fit again, and that fit's scores of the rows that did not train it."""
 
-    settings: EstimatorSettings
+    settings: NamedEstimator
     seed: int
     training: Training
     scored_rows: Integers  # in order
@@ -86,7 +86,7 @@ class Record:
     def arrays(self) -> dict[str, Array]:
         training = self.training
         return {
-            "settings": np.frombuffer(self.settings.model_dump_json().encode(), np.uint8),
+            "settings": np.frombuffer(self.settings.model_dump_json(exclude={"kind"}).encode(), np.uint8),
             "seed": np.array([self.seed]),
             "training_rows": training.rows.astype(np.int32),
             "outcome": training.outcome,
@@ -97,7 +97,7 @@ class Record:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
-        rows, settings = arrays["training_rows"], EstimatorSettings.model_validate_json(arrays["settings"].tobytes())
+        rows, settings = arrays["training_rows"], NamedEstimator.model_validate_json(arrays["settings"].tobytes())
         training = Training(rows, arrays["outcome"], np.broadcast_to(arrays["weight"], rows.shape))
         return cls(settings, int(arrays["seed"][0]), training, arrays["scored_rows"], arrays["row_scores"])
 
@@ -106,7 +106,7 @@ class Record:
 class RecordedFit(FittedEstimator):
     """As a study has it, for the rows of its cohort. Once read from the store, it has no `estimator`."""
 
-    record: Record = field(kw_only=True)
+    record: FitRecord = field(kw_only=True)
 
     def scores(self, inputs: ModelInputs) -> Floats:
         record, rows = self.record, _raw(inputs).rows

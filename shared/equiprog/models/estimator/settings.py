@@ -1,56 +1,29 @@
-"""The keys of `kind: estimator`. Reading them imports nothing that they name."""
+"""The keys of `kind: estimator`."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, Field
-from pydantic.json_schema import SkipJsonSchema
 
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.partition import Training
 from equiprog.errors import InputError, NotApplicable
 from equiprog.models.base import Predictor
+from equiprog.models.estimator import factories
+from equiprog.models.estimator.identity import NamedEstimator, is_factory
 from equiprog.models.kind import ModelKind
 
 
-def is_factory(name: str) -> bool:
-    module, _, function = name.partition(":")
-    return all(part.isidentifier() for part in [*module.split("."), function])
-
-
-def _named_well(name: str) -> str:
-    if not (is_factory(name) or name.startswith("<")):
-        raise ValueError('Write "module:function", as in "my_models:build" for the function `build` in my_models.py.')
-    return name
-
-
-class Identity(BaseModel, frozen=True):
-    """What the user's machine found the estimator to be, so that others can plan without importing it."""
-
-    fingerprint: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]  # of its code and parameters
-    title: str  # its classes. Its parameters may list labels, which a shareable report must not.
-    libraries: str  # with their versions
-    takes_weights: bool
-
-
-class EstimatorSettings(ModelKind):
+class EstimatorSettings(NamedEstimator, ModelKind):
     reads_raw_features = True
 
     kind: Literal["estimator"] = "estimator"
-    factory: Annotated[str, AfterValidator(_named_well)]  # for an object, its title between angle brackets
-    identity: SkipJsonSchema[Identity | None] = Field(None, repr=False)
 
     @staticmethod
     def predictor() -> type[Predictor]:
         from equiprog.models.estimator.predictor import FittedEstimator
 
         return FittedEstimator
-
-    @property
-    def identified(self) -> Identity:
-        if self.identity is None:
-            raise InputError(f"The factory {self.factory!r} was never called. Read the study with `load_study`.")
-        return self.identity
 
     @property
     def description(self) -> str:
@@ -79,3 +52,21 @@ class EstimatorSettings(ModelKind):
             raise NotApplicable("it makes up rows between encoded ones, and the study's estimator reads real rows only")
         if not self.identified.takes_weights and np.ptp(training.weight):
             raise NotApplicable("it weights the rows, and the `fit` of the study's estimator takes no `sample_weight`")
+
+
+def identified(model: ModelKind, *folders: Path) -> ModelKind:
+    """For the user's own study, whose factory this allows and calls. Its module may lie in one of `folders`."""
+    if not isinstance(model, EstimatorSettings):
+        return model
+    if not is_factory(model.factory):
+        if model.identity is None or not factories.is_at_hand(model):
+            raise InputError("This study's model was an object. Give it again as `model`, or name a factory.")
+        return model
+    factories.search_folders(*folders)
+    factories.allow([model.factory])
+    return EstimatorSettings(factory=model.factory, identity=factories.identify_factory(model.factory))
+
+
+def from_object(estimator: Any) -> EstimatorSettings:
+    identity = factories.identify(estimator, "The model")
+    return EstimatorSettings(factory=f"<{type(estimator).__name__} {identity.fingerprint[:8]}>", identity=identity)
