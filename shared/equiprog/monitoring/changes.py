@@ -92,49 +92,51 @@ def _critical(aspect: Aspect, tests: int = 1) -> float:
     return NormalDist().inv_cdf(1 - ALPHA / len(Aspect) / LEVELS[aspect] / tests / 2)
 
 
+def _has_moved(name: str, change: float, error: float, baseline: Baseline) -> bool:
+    test = MEASURES[name]
+    error = math.hypot(error, test.retraining if baseline.retrained else 0)
+    return bool(abs(change) >= max(test.least, _critical(test.aspect) * error))
+
+
 def measured_shifts(baseline: Baseline, sample: Sample, now: Mapping[str, Estimate]) -> dict[str, Shift]:
     """`now` has the whole cohort's figures. A measure that either side lacks is left out."""
-    card, linear, shifts = baseline.groups[0].figures, linear_score(sample.risk), {}
+    shifts = [*_shifts_of_risks(baseline, sample), *_shifts_of_figures(baseline, sample, now)]
+    return {shift.measure: shift for shift in shifts}
 
-    def moved(name: str, change: float, error: float) -> bool:
-        measure = MEASURES[name]
-        error = math.hypot(error, measure.retraining * baseline.retrained)
-        return bool(abs(change) >= max(measure.least, _critical(measure.aspect) * error))
 
+def _shifts_of_risks(baseline: Baseline, sample: Sample) -> Iterator[Shift]:
+    linear, old_spread = linear_score(sample.risk), baseline.score_deviation
+    size, old_size = sample.effective_size(np.ones_like(sample.outcome)), baseline.groups[0].patients
     mean = float(np.average(linear, weights=sample.weight))
-    second, fourth = (float(np.average((linear - mean) ** power, weights=sample.weight)) for power in (2, 4))
-    sizes, before = (
-        (sample.effective_size(np.ones_like(sample.outcome)), baseline.groups[0].patients),
-        baseline.score_deviation,
-    )
-    error = math.sqrt(second / sizes[0] + before**2 / sizes[1])
-    typical = expit(np.array([baseline.mean_score, mean])).tolist()
-    shifts["typical_risk"] = Shift(
-        "typical_risk", typical[0], typical[1], moved("typical_risk", mean - baseline.mean_score, error)
-    )
-    if second and before:
-        error = math.sqrt(max(fourth / second**2 - 1, 2) * (1 / sizes[0] + 1 / sizes[1])) / 2
-        spread = math.sqrt(second)
-        shifts["risk_spread"] = Shift(
-            "risk_spread", before, spread, moved("risk_spread", math.log(spread / before), error)
-        )
+    variance, fourth = (float(np.average((linear - mean) ** power, weights=sample.weight)) for power in (2, 4))
+    error = math.sqrt(variance / size + old_spread**2 / old_size)
+    before, now = expit(np.array([baseline.mean_score, mean])).tolist()
+    yield Shift("typical_risk", before, now, _has_moved("typical_risk", mean - baseline.mean_score, error, baseline))
+    if variance and old_spread:
+        spread, error = math.sqrt(variance), math.sqrt(max(fourth / variance**2 - 1, 2) * (1 / size + 1 / old_size)) / 2
+        moved = _has_moved("risk_spread", math.log(spread / old_spread), error, baseline)
+        yield Shift("risk_spread", old_spread, spread, moved)
+
+
+def _shifts_of_figures(baseline: Baseline, sample: Sample, now: Mapping[str, Estimate]) -> Iterator[Shift]:
+    card = baseline.groups[0].figures
     for name in (name for name in MEASURES if name in card and name in now):
         old, new, expected = card[name], now[name], None
         if name == "observed_expected":
             old, new = (Estimate(*np.log(np.clip(figure, 1e-6, None))) for figure in (old, new))
-        change = new.minus(old)
+        change, low, high = new.minus(old)
         # The end of the interval that faces 0, since the intervals are skewed.
-        error = (change.value - change.low if change.value > 0 else change.high - change.value) / Z
-        has_moved = moved(name, change.value, error)
+        error = (change - low if change > 0 else high - change) / Z
+        moved = _has_moved(name, change, error, baseline)
         if name == "roc":
             # Patients who are more alike are harder to rank, through no fault of the model.
-            by_case_mix = expected_auc(baseline.slope * linear, sample.outcome, sample.weight) - baseline.expected_auc
-            expected, left = old.value + by_case_mix, change.value - by_case_mix
-            has_moved = (
-                moved(name, left, error) and left * change.value > 0 and abs(change.value) >= MEASURES[name].least
+            offset = baseline.slope * linear_score(sample.risk)
+            expected = old.value + expected_auc(offset, sample.outcome, sample.weight) - baseline.expected_auc
+            left = new.value - expected
+            moved = (
+                _has_moved(name, left, error, baseline) and left * change > 0 and abs(change) >= MEASURES[name].least
             )
-        shifts[name] = Shift(name, card[name].value, now[name].value, has_moved, expected)
-    return shifts
+        yield Shift(name, card[name].value, now[name].value, moved, expected)
 
 
 def moved_shares(charts: ChartSet, patient: Integers, aspect: Aspect) -> Iterator[ShareShift]:
@@ -145,9 +147,8 @@ def moved_shares(charts: ChartSet, patient: Integers, aspect: Aspect) -> Iterato
     # The arcsine makes a share's variance the same near 0 and 1 as between.
     variance = rates.design_effect[:, 0] / size + rates.baseline_variance[:, 0] * before * (1 - before)
     beyond_chance = np.abs(_angle(now) - _angle(before)) >= _critical(aspect, max(len(size), 1)) * np.sqrt(variance)
-    matters = (np.abs(logit(now.clip(0, 1)) - logit(before)) >= math.log(ODDS_RATIO)) & (
-        np.abs(now - before) >= LEAST_SHARE
-    )
+    log_odds_ratio = logit(now.clip(0, 1)) - logit(before)
+    matters = (np.abs(log_odds_ratio) >= math.log(ODDS_RATIO)) & (np.abs(now - before) >= LEAST_SHARE)
     told = set()
     for place in sorted(np.flatnonzero(counted & beyond_chance & matters), key=lambda at: -abs(now[at] - before[at])):
         chart = charts.watched[place]

@@ -17,7 +17,7 @@ from equiprog.report.page import PageHead, PagePart, PageSection, document, fill
 from equiprog.report.terms import Terms
 
 NAMED_LOOKS = ("main", "second", "third", "original")
-MOST_PANELS, ON_FIRST_SCREEN, IN_TERMINAL, MOST_NOTES = 18, 5, 5, 3
+MOST_PANELS, ON_FIRST_SCREEN, IN_TERMINAL, MOST_NOTES = 18, 5, 4, 3
 
 
 @dataclass(frozen=True)

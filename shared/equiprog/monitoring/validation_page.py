@@ -50,7 +50,8 @@ class ValidationReport(Report):
         failures = [f"  {statement._replace(sentences=statement.sentences[:1])}" for statement in self._failures]
         lines = [self._head.title, self._head.facts, f"Advice: {' '.join([headline, *advice])}"]
         lines += [f"  {title}: {text}" for title, text in moved]
-        return [*lines, "Whom does the model fail here?", *failures, *filter(None, [" ".join(self._notes)])]
+        notes = [" ".join(self._notes)] if self._notes else []
+        return [*[*lines, "Whom does the model fail here?", *failures][: summary.TERMINAL_LINES - len(notes)], *notes]
 
     @property
     def _head(self) -> PageHead:

@@ -70,11 +70,9 @@ def watch(reference: Reference, later: LaterData, asked: MonitorOptions, progres
     weight = rows.numbers(settings.weight, "") if settings.weight else np.ones(len(patient))
     weighted = WeightedRows(periods.of_row, len(periods), patient, _mean_of_one(weight, periods), 1)
     groups, notes = reference.groups_in(new), [*later.notes, *_unwatched_inputs(reference, new.layout)]
-    without_outcomes, with_outcomes = (
-        _without_outcomes(reference, new, groups, scores, flagged, weighted, periods, progress),
-        None,
-    )
+    without_outcomes = _without_outcomes(reference, new, groups, scores, flagged, weighted, periods, progress)
 
+    with_outcomes = None
     if absent := [column for column in settings.outcome.columns if column not in rows.table.columns]:
         notes.append(f"Outcomes are not watched, since this data lacks {listing(absent)}.")
     elif not any(part.intercept for part, _ in groups):
