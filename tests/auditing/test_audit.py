@@ -81,7 +81,7 @@ def test_opposite_gaps_do_not_cancel():
     gaps, highs = figures(found, "B", "gap"), figures(found, "B", "gap_high")
     assert (gaps["recall_c1"], gaps["recall_c0"], gaps["flag_rate"]) == pytest.approx((-0.2, -0.2, 0))
     assert max(highs["recall_c1"], highs["recall_c0"]) < 0
-    assert "race: B. It misses more deaths: it catches 60% of them, against 80%" in " ".join(found.summary)
+    assert "race: B. The score misses more deaths: it catches 60% of them, against 80%" in " ".join(found.summary)
     assert "raises more false alarms: it flags 30% of those without the outcome, against 10%" in found.report()
 
 

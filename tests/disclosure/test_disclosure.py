@@ -68,7 +68,7 @@ def test_a_small_cell_costs_no_other_group_its_figures():
     found = metrics(table).filter(metric="recall_c1").select("group", "value", "events", "at_least", "at_most")
     assert found.rows()[1:] == [("a", None, 80, 0.86, 1), ("b", 90 / 110, 110, None, None), ("c", *[None] * 4)]
     assert {"recall_c0", "roc", "brier"} < set(shown(table)["a"])
-    assert "≥0.86" in audit(table, "died", "flag", "site", threshold=0.5).report()
+    assert "≥86%" in audit(table, "died", "flag", "site", threshold=0.5).report()
 
 
 def test_other_counts_that_round_alike_give_the_same_figures_and_intervals(monkeypatch):
@@ -155,13 +155,13 @@ def test_an_audits_chosen_thresholds_are_rounded_or_withheld(events):
     found = audit(scored_rows(events), "died", "risk", "site")._results
     said, private = (" ".join(summary_lines(DisclosedResults(found, shareable))) for shareable in (True, False))
     low, high = (end(found.scores[0].thresholds) for end in (min, max))
-    assert f"flagged at a score of {low:.3g}" in private
+    assert f"risk of death is {100 * low:.3g}%" in private
     if events == 30:
-        assert "flagged at a score" not in said
+        assert "risk of death is" not in said
         assert "The threshold rests on few patients" in said
     else:
-        assert f"flagged at a score of {low:.2g} " in said
-        assert f"{high:.2g} or more" in said
+        assert f"risk of death is {100 * low:.2g}% " in said
+        assert f"{100 * high:.2g}% or more" in said
 
 
 def test_a_study_whose_events_are_withheld_gives_no_threshold_or_model(tmp_path):

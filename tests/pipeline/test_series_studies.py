@@ -111,7 +111,7 @@ def test_an_hourly_group_needs_twenty_patients_with_an_event_to_be_judged(tmp_pa
     cohort, plan = planned(table, series, targets=["sex=X", "sex=F"], protocol={"folds": 3}, model=LSTM | {"epochs": 1})
     findings = DisclosedResults(gather(plan.report, finish(tmp_path, cohort, plan))[0], False)
     assert findings.original[plan.report.targets[0]].events > 50
-    assert " hours of " in facts(findings)
+    assert " hours from " in facts(findings)
     assert [findings.original[target].firm for target in plan.report.targets] == [False, True]
     assert [findings.judged("dp", target).verdict == "too-few-events" for target in plan.report.targets] == [
         True,

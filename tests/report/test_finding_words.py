@@ -47,11 +47,11 @@ def test_the_sentences_and_the_colours_show_every_finding_and_nothing_else():
 
 def test_the_summary_gives_a_group_that_is_never_caught_and_a_miscalibrated_one():
     summary = audited(with_sensitivities(0, (19, 0), (500, 0.83)), min_cell=0).summary
-    missed = "group: failed. It misses more deaths: it catches 0% of them, against 83% in other patients."
+    missed = "group: failed. The score misses more deaths: it catches 0% of them, against 83% in other patients."
     assert missed in " ".join(summary)
     summary = " ".join(audited(with_twice_the_events(0)).summary)
-    assert re.search(r"group: failed. It understates the risk: there are [12]", summary)
-    assert "Everyone. It understates the risk" in summary
+    assert re.search(r"group: failed. The score understates the risk: there are [12]", summary)
+    assert "Everyone. The score understates the risk" in summary
 
 
 def test_with_no_finding_the_summary_gives_the_gap_that_would_be_found_four_times_in_five():
@@ -94,4 +94,4 @@ def test_a_finding_with_a_small_count_is_named_with_a_bound():
     assert shareable.filter(kind="ranking")["rest"].item() == pytest.approx(
         private.filter(kind="ranking")["rest"].item(), abs=0.01
     )
-    assert "group: failed. It misses more deaths: it catches at most 18% of them, against 7" in " ".join(audit.summary)
+    assert "group: failed. The score misses more deaths: it catches at most 18% of them, against 7" in " ".join(audit.summary)

@@ -93,7 +93,7 @@ def test_the_summarys_numbers_are_those_of_the_csv_files(repaired, shareable):
         deaths["all"] * figure("all", "recall_c1"),
         (1000 - deaths["all"]) * (1 - figure("all", "recall_c0")),
     )
-    assert f"there are {deaths['all']:.0f} deaths. At its threshold of 20%, it flags {caught:.0f} of them" in said
+    assert f"there are {deaths['all']:.0f} deaths. At its threshold of 20%, the current score flags {caught:.0f} of them" in said
     assert f"misses {round(deaths['all']) - round(caught)}. It also flags {alarms:.0f} other patients" in said
     found = read(tables.findings(disclosed)).filter(group="race=black", kind="sensitivity").row(0, named=True)
     assert found["value"] == figure("black", "recall_c1")
@@ -194,22 +194,22 @@ def test_each_verdict_reads_well_with_zero_one_many_and_withheld(repaired, verdi
 
 
 FINDINGS = {
-    ("recall_c1", -1): "It misses more deaths: it catches 30% of them, against 60% in other patients.",
+    ("recall_c1", -1): "The score misses more deaths: it catches 30% of them, against 60% in other patients.",
     (
         "recall_c0",
         1,
-    ): "It raises more false alarms: it flags 30% of those without the outcome, against 60% in other patients.",
+    ): "The score raises more false alarms: it flags 30% of those without the outcome, against 60% in other patients.",
     (
         "roc",
         -1,
-    ): "It is worse at telling who is at risk: the AUC is 0.30, against 0.60 in other patients (0.5 is a coin toss).",
-    ("observed_expected", 1): "It understates the risk: there are 0.30 times as many deaths as it predicts.",
-    ("observed_expected", -1): "It overstates the risk: there are 0.30 times as many deaths as it predicts.",
+    ): "The score is worse at telling who is at risk: the AUC is 0.30, against 0.60 in other patients (0.5 is a coin toss).",
+    ("observed_expected", 1): "The score understates the risk: there are 0.30 times as many deaths as it predicts.",
+    ("observed_expected", -1): "The score overstates the risk: there are 0.30 times as many deaths as it predicts.",
     (
         "calibration_slope",
         1,
-    ): "It gives risks that are too close together: the calibration slope is 0.30, and should be 1.",
-    ("calibration_slope", -1): "It gives risks that are too extreme: the calibration slope is 0.30, and should be 1.",
+    ): "The score gives risks that are too close together: the calibration slope is 0.30, and should be 1.",
+    ("calibration_slope", -1): "The score gives risks that are too extreme: the calibration slope is 0.30, and should be 1.",
 }
 
 

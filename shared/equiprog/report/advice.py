@@ -30,10 +30,12 @@ def advise(disclosed: DisclosedResults) -> Advice:
     if disclosed.recommendation:
         return _to_change(disclosed, disclosed.recommendation)
     model, tried = terms_of(disclosed).model, verdict_words.judgements(disclosed)
-    failed = [group for group in finding_words.failed_groups(disclosed) if group != EVERYONE]
     if not tried:
         return _of_audit(disclosed)
-    caution = f", but do not rely on it for {group_names(failed)}" if failed else " as it is"
+    named, failed = finding_words.named_failures(disclosed), finding_words.failed_groups(disclosed)
+    caution = ", but know that it misstates the risk of some patients" if failed else " as it is"
+    if named:
+        caution = f", but do not rely on it for {group_names(named)}"
     reasons = [verdict_words.why_not(disclosed, tried)]
     return Advice(f"Keep {model}{caution}.", flagging(disclosed), reasons, alarm=bool(failed))
 
@@ -55,11 +57,16 @@ def _to_change(disclosed: DisclosedResults, chosen: Recommendation) -> Advice:
         headline = f"Replace {model} with {title}."
     gains = [f"it helps {group_names(judgement.helped)}"] if judgement.helped else []
     if effect.rises("net_benefit"):
-        gains.append("its flags are of more use overall")
+        gains.append(f"overall it has a better trade-off between {terms_of(disclosed).cases} caught and false alarms")
     elif effect.falls("log_loss") or not gains:
         gains.append(f"its risks are more accurate{'' if judgement.separable else ' overall'}")
     why = f"{capitalised(', and '.join(gains))}. No group is shown to be harmed."
-    return Advice(headline, _new_thresholds(disclosed), [f"{what_it_is(disclosed, chosen.method)} {why}"])
+    mended = [target.group for target in judgement.served if target.gains]
+    if left := [group for group in finding_words.named_failures(disclosed) if group not in mended]:
+        why += f" It is not shown to mend the failure in {group_names(left)}."
+    groups = chosen.targets[:1] if judgement.separable else [EVERYONE]
+    costs = filter(None, (verdict_words.in_short(disclosed, chosen.method, group) for group in groups))
+    return Advice(headline, _new_thresholds(disclosed), [*costs, f"{what_it_is(disclosed, chosen.method)} {why}"])
 
 
 def _new_thresholds(disclosed: DisclosedResults) -> str:
@@ -135,15 +142,14 @@ def _of_audit(disclosed: DisclosedResults) -> Advice:
         )
     failing = {view: finding_words.failed_groups(view) for view in views}
     named = joined(f"“{title_of(disclosed, view.baseline)}”" for view in views if failing[view])
-    groups = [group for group in dict.fromkeys(at for found in failing.values() for at in found) if group != EVERYONE]
-    repair = ["Nothing has been changed here. A study with `score:` and `methods` tests repairs."] * bool(
-        disclosed.given
-    )
+    groups = list(dict.fromkeys(group for view in views for group in finding_words.named_failures(view)))
+    repair = ["The next step is to test repairs, by a study with `score:`."] if disclosed.given else []
     if groups:
         headline = f"Do not rely on {named if several else subject} for {group_names(groups)} until it is repaired."
         return Advice(headline, thresholds, repair, alarm=True)
     if named:
-        headline = f"Recalibrate {named if several else subject} before quoting the risks: they are off for everyone."
+        whom = "patients as a whole" if any(EVERYONE in found for found in failing.values()) else "some patients"
+        headline = f"Repair {named if several else subject} before quoting the risks: they are misstated for {whom}."
         return Advice(headline, thresholds, repair, alarm=True)
     if any(finding.group is None for view in views for finding in view.findings.found):
         return Advice("Read the private report: it has a finding on a very small group.", thresholds, [], alarm=True)

@@ -56,6 +56,11 @@ def failed_groups(disclosed: DisclosedResults) -> dict[Group, list[DisclosedFind
     return {group: sorted(by_group[group], key=lambda found: list(FAULTS).index(_key(found))) for group in order}
 
 
+def named_failures(disclosed: DisclosedResults) -> list[Group]:
+    """The failed groups that the study names, without the whole cohort."""
+    return [group for group, found in failed_groups(disclosed).items() if group != EVERYONE and found[0].named]
+
+
 def failures(disclosed: DisclosedResults, in_full: int | None = None) -> list[Statement]:
     """One for each failed group. With `in_full`, only so many of a group's findings get their figures."""
     terms, statements = terms_of(disclosed, by_patient=True), []
@@ -71,7 +76,7 @@ def failures(disclosed: DisclosedResults, in_full: int | None = None) -> list[St
 
 def sentence(disclosed: DisclosedResults, finding: DisclosedFinding) -> str:
     terms = terms_of(disclosed, by_patient=True)
-    fault = f"It {_fault(finding, terms)}"
+    fault = f"{terms.subject} {_fault(finding, terms)}"
     if finding.value is None and finding.bound is None:
         return f"{fault} (too few patients to show the figures)."
     write = percent if finding.kind in (FindingKind.SENSITIVITY, FindingKind.FALSE_ALARMS) else decimal
@@ -113,11 +118,10 @@ def without_failures(disclosed: DisclosedResults) -> str:
     findings = disclosed.findings
     if unnamed := sum(finding.group is None for finding in findings.found):
         return f"The private report has {counted(unnamed, 'finding')} on patients who are too few to name here."
-    failed = [found[0].named for group, found in failed_groups(disclosed).items() if group != EVERYONE]
-    if any(failed):
+    if named_failures(disclosed):
         return ""
     if any(group != EVERYONE for group, _ in findings.tested):
-        attributes = joined(disclosed.cohort.manifest.attributes)
+        attributes = joined(disclosed.cohort.manifest.attributes, "or")
         return f"No group by {attributes} is shown to be failed."
     return "The groups cannot be compared, because there are too few of them, or too few outcomes."
 

@@ -65,10 +65,11 @@ def facts(disclosed: DisclosedResults) -> str:
     if cohort.n is None or cohort.events is None or disclosed.original[EVERYONE].withheld:
         return f"At most {disclosed.min_cell} patients had the outcome, or lacked it. See the private report."
     about, patients = "About " if disclosed.min_cell else "", disclosed.composition.patients
-    size = counted(cohort.n, terms.row) + (f" of {patients:,} patients" if disclosed.repeated_rows and patients else "")
+    size = counted(cohort.n, terms.row) + (f" from {patients:,} patients" if disclosed.repeated_rows and patients else "")
     if alerts := disclosed.original[EVERYONE].alerts:
-        tested = "" if alerts.events is None else f"; {alerts.events:,} of those tested had {terms.outcome}"
-        return f"{about}{size}{tested}."
+        whole = disclosed.scores or disclosed.cohort.manifest.cross_validated
+        had = f"; {alerts.events:,}{'' if whole else ' of those tested'} had {terms.outcome}" if alerts.events else ""
+        return f"{about}{size}{had}."
     if disclosed.cohort.manifest.hourly:
         return f"{about}{size}. In {cohort.events:,} pre-event hours, a warning of {terms.outcome} would be timely."
     cases = terms.outcome if cohort.events == 1 and terms.case != "case" else terms.cases_in_full
@@ -85,9 +86,9 @@ def performance(disclosed: DisclosedResults) -> str:
     if cell.alerts:
         return _alerts(disclosed, cell.alerts)
     events, caught, missed, alarms = threshold_tables.counts(disclosed, cell)
-    ends, subject = advice.threshold_in_use(disclosed), "It"
+    ends, subject = advice.threshold_in_use(disclosed), terms.subject
     if ends and disclosed.recommendation:  # The advice has the new threshold, and not this one.
-        subject = f"At its threshold of {advice.threshold_text(disclosed.given, *ends)}, it"
+        subject = f"At its threshold of {advice.threshold_text(disclosed.given, *ends)}, {terms.model}"
     sentences = [f"Per 1,000 {terms.rows} there are {events} {terms.cases}."] if events else []
     if caught:
         sentences.append(f"{subject} flags {caught} of them (caught) and misses {missed}.")
@@ -139,7 +140,7 @@ def changed_groups(disclosed: DisclosedResults, method: str) -> list[Group]:
         return sorted(chosen.targets, key=lambda group: group not in failed)
     groups = [group for group in failed if group in judged]
     if METHODS[method].targeted:
-        groups += chosen.targets if chosen else []
+        groups += chosen.targets if chosen else [group for group in disclosed.shown_targets if group in judged][:1]
     return [*list(dict.fromkeys(groups))[: MOST_CHANGES - 1], EVERYONE]
 
 

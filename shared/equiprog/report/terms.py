@@ -49,6 +49,11 @@ class Terms(NamedTuple):
         return f"{self.row}s"
 
     @property
+    def subject(self) -> str:
+        """To start a sentence where "It" might mean a group."""
+        return "The score" if "score" in self.model else "The model" if "model" in self.model else self.model
+
+    @property
     def cases_in_full(self) -> str:
         """For their first mention: "deaths in hospital", or "cases of sepsis"."""
         if self.case == "case":

@@ -46,8 +46,12 @@ def overview(disclosed: DisclosedResults) -> Table:
     judgement, rows = disclosed.judgements[disclosed.models[0], method], []
     # The whole cohort was tested with every target's model, which is not what is advised if only some gain.
     whole = [] if chosen and judgement.restricted else [EVERYONE]
-    for group in [*(group for group in groups if group in shown), *whole]:
-        entries = [_verdict(disclosed, method, group), *_changes(disclosed, method, group)[:2]]
+    by_patient = bool(disclosed.original[EVERYONE].alerts)
+    for group in [*shown, *whole]:
+        changes = _changes(disclosed, method, group)[:2]
+        if by_patient:
+            changes = [Entry(text) if text else WITHHELD for text in verdict_words.alert_changes(disclosed, method, group)]
+        entries = [_verdict(disclosed, method, group), *changes]
         if len(others) <= MOST_NAMED:
             entries += [_verdict(disclosed, other, group)._replace(doubt="") for other in others]
         else:
@@ -55,9 +59,12 @@ def overview(disclosed: DisclosedResults) -> Table:
             entries.append(Entry("; ".join(f"{words} ({count})" for words, count in tally.most_common())))
         rows.append(Row(group_name(group), entries))
     columns = [title_of(disclosed, method), f"Its change in {terms.cases} caught", "Its change in false alarms"]
+    if by_patient:
+        columns[1:] = "Its patients alerted in time", "Its alerts per 100 patient-days"
     columns += map(disclosed.title, others) if len(others) <= MOST_NAMED else [f"The {len(others)} other methods"]
-    more = f"{MOST_ROWS} of {len(groups)} groups; the report has the others" if len(groups) > MOST_ROWS else ""
-    return Table(columns, rows, caption=more, corner=f"Per 1,000 {terms.rows}", prose=True)
+    if len(groups) > MOST_ROWS:
+        rows.insert(MOST_ROWS, Row("More in the report", [Entry("")] * len(columns)))
+    return Table(columns, rows, corner="" if by_patient else f"Per 1,000 {terms.rows}", prose=True)
 
 
 def by_group(disclosed: DisclosedResults, method: str) -> Table:

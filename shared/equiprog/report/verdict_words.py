@@ -20,7 +20,7 @@ ONE_RUN = (
 VERDICT_WORDS = {
     Verdict.HELPS: (
         "Helps",
-        "It tells better who in the group is at risk and catches no fewer, or its flags are of more use (net benefit).",
+        "It tells better who in the group is at risk and catches no fewer, or has a better trade-off (net benefit).",
     ),
     Verdict.RANKS_BETTER: (
         "Ranks better, catches fewer",
@@ -42,7 +42,7 @@ VERDICT_WORDS = {
     Verdict.HARMS: ("Harms", "It catches fewer than a threshold with as many flags, or lowers balanced accuracy."),
     Verdict.TOO_FEW_EVENTS: ("Too few to judge", f"Fewer than {FEWEST_EVENTS} tested patients had the outcome."),
 }
-GROUNDS = {"control": "catches more with as many flags", "roc": "ranks risk better", "net_benefit": "more net benefit"}
+GROUNDS = {"control": "catches more with as many flags", "roc": "ranks risk better", "net_benefit": "better trade-off"}
 
 
 def judgements(disclosed: DisclosedResults) -> list[Judgement]:
@@ -73,7 +73,7 @@ def verdict(disclosed: DisclosedResults, method: str, group: Group) -> tuple[str
 
 def _overall(disclosed: DisclosedResults, method: str, judged: DisclosedComparison) -> str:
     if "net_benefit" in judged.rises | judged.falls:
-        return "More net benefit" if "net_benefit" in judged.rises else "Less net benefit"
+        return "Better trade-off" if "net_benefit" in judged.rises else "Worse trade-off"
     advised = disclosed.recommendation and disclosed.recommendation.method == method and "log_loss" in judged.falls
     better = advised or method in with_better_risks(judgements(disclosed))
     return VERDICT_WORDS[Verdict.BETTER_CALIBRATED if better else Verdict.NO_EVIDENCE][0]
@@ -102,22 +102,37 @@ def gain_and_cost(disclosed: DisclosedResults, method: str, group: Group) -> str
     return " ".join(sentences)
 
 
-def _by_patient(disclosed: DisclosedResults, method: str, group: Group) -> str:
-    cells = [cell.alerts for name in (disclosed.baseline, method) if (cell := disclosed.cell(name, group))]
+def in_short(disclosed: DisclosedResults, method: str, group: Group) -> str:
+    """The same for the advice, without the intervals; empty if either half is withheld."""
+    (caught, alarms, _), terms = change_per_thousand(disclosed, method, group), terms_of(disclosed)
+    if disclosed.original[group].alerts or not (caught and alarms):
+        return ""
+    gain = more_or_fewer([caught.value] * 3, digits(disclosed), terms.case, "caught")
+    cost = more_or_fewer([alarms.value] * 3, digits(disclosed), "false alarm")
+    where = f" in {group_names([group])}" if group.conditions else ""
+    return f"Per 1,000 {terms.rows}{where}, expect about {gain} and {cost}.".replace("about no", "no")
+
+
+def alert_changes(disclosed: DisclosedResults, method: str, group: Group) -> tuple[str, str]:
+    """Of the share of patients who are alerted in time, and of the alerts per 100 days; empty where withheld."""
     caught, alerts = [], []
-    for cell in filter(None, cells):
-        rate, bound, daily = (
-            cell.values["patient_sensitivity"],
-            cell.bounds.get("patient_sensitivity"),
-            cell.values["alerts_per_100_days"],
-        )
-        caught.append(bounded(bound) if bound else None if rate is None else percent(rate))
-        alerts.append(None if daily is None else compact(daily))
-    cases, sentences = terms_of(disclosed, by_patient=True).cases, []
-    for subject, (old, new) in (f"The share of {cases} with a timely alert", caught), ("Alerts per 100 days", alerts):
-        if old and new:
-            sentences.append(f"{subject}: {f'unchanged at {old}' if old == new else f'{new} instead of {old}'}.")
-    return " ".join(sentences) or "There are too few patients to show the change."
+    for name in disclosed.baseline, method:
+        cell = tested.alerts if (tested := disclosed.cell(name, group)) else None
+        values, bound = (cell.values, cell.bounds.get("patient_sensitivity")) if cell else ({}, None)
+        share, daily = values.get("patient_sensitivity"), values.get("alerts_per_100_days")
+        caught.append(bounded(bound) if bound else "" if share is None else percent(share))
+        alerts.append("" if daily is None else compact(daily))
+
+    def moved(old: str, new: str) -> str:
+        return old and new and (f"{old}, as before" if old == new else f"{new} instead of {old}")
+
+    return moved(*caught), moved(*alerts)
+
+
+def _by_patient(disclosed: DisclosedResults, method: str, group: Group) -> str:
+    caught, alerts = alert_changes(disclosed, method, group)
+    sentences = [caught and f"Patients alerted in time: {caught}.", alerts and f"Alerts per 100 patient-days: {alerts}."]
+    return " ".join(filter(None, sentences)) or "There are too few patients to show the change."
 
 
 def side_effects(disclosed: DisclosedResults) -> list[str]:

@@ -136,9 +136,9 @@ def false_alarms(values: Mapping[str, float | None]) -> float | None:
     return None if specificity is None else 1 - specificity
 
 
-def joined(phrases: Iterable[str]) -> str:
+def joined(phrases: Iterable[str], word: str = "and") -> str:
     listed = list(phrases)
-    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+    return f" {word} ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
 
 
 def few(titles: Sequence[str]) -> str:
