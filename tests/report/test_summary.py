@@ -123,7 +123,7 @@ def test_a_change_has_one_value_and_one_interval_wherever_it_is_shown(repaired, 
     first, by_group = cells("summary", 0, "race: black"), cells("changes", 0, "race: black")
     every_method = cells("verdicts", 0, "Multicalibration")
     assert first[1:3] == by_group[2:5:2] == every_method[1:3]
-    assert re.fullmatch(r"\+\d+ \+\d+ to \+\d+", first[1])
+    assert re.fullmatch(r"\+\d+ \(\+\d+ to \+\d+\)", first[1])
     of_paper = {column: text for column, text, _ in next(tables_of(section(page, "corrections")))["Multicalibration"]}
     of_verdict = {column: text for column, text, _ in next(tables_of(section(page, "verdicts")))["Multicalibration"]}
     assert [of_paper[name] for name in ("AUC", "PPV")] == [of_verdict[name] for name in ("AUC", "PPV")]

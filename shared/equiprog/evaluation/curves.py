@@ -78,9 +78,9 @@ def decision_curve(bands: Sequence[Band]) -> list[tuple[float, float]]:
 
 def calibration_band(bands: Sequence[Band], patients: float) -> list[Estimate]:
     """Each band's event rate, with Wilson's interval. The bands vary as `patients` independent ones would, at best."""
-    counts = [band.event_patients + band.other_patients for band in bands]
-    share = min(1, patients / (sum(counts) or 1))
-    return [wilson(band.events / band.size, share * count) for band, count in zip(bands, counts, strict=True)]
+    total = sum(band.size for band in bands)
+    size = min(patients, sum(band.event_patients + band.other_patients for band in bands))
+    return [wilson(band.events / band.size, size * band.size / total) for band in bands]
 
 
 def decision_band(bands: Sequence[Band], patients: float) -> list[Estimate]:

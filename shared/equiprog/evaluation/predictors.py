@@ -11,6 +11,7 @@ from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, MISSING, Group
 
 MOST_PREDICTORS, MOST_LEVELS, MOST_GROUPS = 100, 6, 12
+YES_OR_NO = "0", "1", MISSING
 
 
 class Distribution(NamedTuple):
@@ -68,7 +69,7 @@ def _columns(cohort: Cohort, rows: Integers) -> Iterator[tuple[str, Array, Seque
 def _summary(name: str, values: Array, levels: Sequence[str], members: Mapping[Group, Integers]) -> PredictorSummary:
     if not levels and np.isin(values[~np.isnan(values)], (0, 1)).all():
         # The quartiles of a yes or no say little.
-        values, levels = np.nan_to_num(values, nan=2).astype(int), ("0", "1", MISSING)
+        values, levels = np.nan_to_num(values, nan=2).astype(int), YES_OR_NO
     by_group = {}
     if not levels:
         for group, rows in members.items():
@@ -78,6 +79,8 @@ def _summary(name: str, values: Array, levels: Sequence[str], members: Mapping[G
         return PredictorSummary(name, (), by_group)
     unknown = np.array(levels) == MISSING
     totals = np.bincount(values, minlength=len(levels)) * ~unknown
+    if tuple(levels) == YES_OR_NO:
+        totals[0] = 0  # one line says it all
     commonest = np.sort(np.argsort(-totals, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(totals))])
     for group, rows in members.items():
         counts = np.bincount(values[rows], minlength=len(levels))

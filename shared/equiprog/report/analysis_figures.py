@@ -78,7 +78,8 @@ def side_by_side(disclosed: DisclosedResults) -> Iterator[Chart]:
             series = [MarkSeries("", "original", first), MarkSeries("", "main", others)]
             notes = ["" if mark else "†" for mark in marks]
             title = METRIC_WORDS[name].title
-            panels.append(ForestPanel(title, AxisScale(title), series, None, notes, one_line=True))
+            reference = marks[0].value if marks[0] and lines[0][0] == lines[-1][0] else None
+            panels.append(ForestPanel(title, AxisScale(title), series, reference, notes, one_line=True))
         rows = [RowLabel(title_of(disclosed, method), group_name(group)) for group, method in lines]
         yield Chart(
             numbered("methods", place), "Methods side by side; the tables have the figures", forest, (rows, panels)
@@ -118,7 +119,7 @@ def by_unit_count(disclosed: DisclosedResults) -> Iterator[Chart]:
                 )
             wins = Counter(choice.units for choice in result.choices if not choice.note).most_common(1)
             if len(curves[0].x) > 1 and wins:
-                axes = AxisScale("Units", ticks=curves[0].x[:: 1 + len(curves[0].x) // 6]), AxisScale("On validation")
+                axes = AxisScale("Units", ticks=curves[0].x[:: 1 + len(curves[0].x) // 6]), AxisScale("On validation", (0, 1.15), ticks=(0, 0.5, 1))
                 chosen = wins[0][0], f"chosen in {counted(wins[0][1], disclosed.fold_word)}"
                 panels.append(CurvePanel(group_name(target), *axes, curves, upright=chosen))
     if panels:

@@ -90,7 +90,7 @@ def forest(
     """A row for each label in every panel, with intervals. `box` says in the legend what a boxed row is."""
     labels = [wrapped(row.text) for row in rows]
     series = max(1 if panel.one_line else len(panel.series) for panel in panels)
-    pitch = max(0.2, 0.085 * series + 0.06) if series <= 3 else 0.26
+    pitch = (0.2, 0.23, 0.38)[series - 1] if series <= 3 else 0.06 * series + 0.16
     places, headings, depth = [], [], 0.0
     for place, (row, label) in enumerate(zip(rows, labels, strict=True)):
         if row.heading and (not place or row.heading != rows[place - 1].heading):
@@ -122,7 +122,7 @@ def forest(
 
 def _forest_panel(axes: "Axes", panel: ForestPanel, places: Sequence[float], pitch: float) -> None:
     figures = [end for one in panel.series for mark in one.marks if mark for end in mark if end is not None]
-    least, most = _scale(axes, "x", panel.scale, [*figures, *filter(None, [panel.reference])])
+    least, most = _scale(axes, "x", panel.scale, figures if panel.reference is None else [*figures, panel.reference])
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)
     axes.hlines(places, least, most, RULE, linewidth=0.6, zorder=0)
@@ -132,7 +132,7 @@ def _forest_panel(axes: "Axes", panel: ForestPanel, places: Sequence[float], pit
         )
     if panel.reference is not None:
         axes.axvline(panel.reference, color=GREY, linewidth=0.8, linestyle=(0, (3, 2)))
-    step = 0 if panel.one_line else min(0.085, 0.18 / max(len(panel.series) - 1, 1))
+    step = 0 if panel.one_line else 0.085 if len(panel.series) <= 3 else 0.06
     for number, one in enumerate(panel.series):
         look: dict[str, Any] = LOOKS[one.look] | {"linestyle": "none", "clip_on": False}
         y = np.array(places) + (number - (len(panel.series) - 1) / 2) * step
@@ -187,7 +187,9 @@ def _curve_panel(axes: "Axes", panel: CurvePanel) -> None:
     if panel.upright:
         place, label = panel.upright
         axes.axvline(place, color=GREY, linewidth=0.8)
-        axes.text(place, 0.99, f" {label}", transform=axes.get_xaxis_transform(), size=8, color=GREY, va="top")
+        side = "right" if place > sum(axes.get_xlim()) / 2 else "left"
+        style: dict[str, Any] = {"size": 8, "color": GREY, "ha": side, "va": "top"}
+        axes.text(place, 0.99, f" {label} ", transform=axes.get_xaxis_transform(), **style)
 
 
 def _line_look(name: str) -> dict[str, Any]:
@@ -227,7 +229,8 @@ def _scale(axes: "Axes", name: str, scale: AxisScale, figures: Sequence[float]) 
         axes.set(**{f"{name}scale": "log"})
         axes.minorticks_off()
     inches = axes.bbox.size["xy".index(name)] / axes.figure.dpi
-    rounded = MaxNLocator(min(max(int(inches / 0.4), 2), 6), steps=[1, 2, 2.5, 5, 10]).tick_values(least, most)
+    steps = [1, 2, 2.5, 5, 10] if inches > 1.1 else [1, 2, 5, 10]
+    rounded = MaxNLocator(min(max(int(inches / 0.4), 2), 6), steps=steps).tick_values(least, most)
     ticks = [tick for tick in scale.ticks or rounded if least - 1e-9 <= tick <= most + 1e-9]
     axis.set_ticks(ticks, [_tick(tick, scale.pattern) for tick in ticks])
     axis.set_label_text(scale.label, size=8.5)

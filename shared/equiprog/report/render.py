@@ -11,9 +11,11 @@ from equiprog.report import caveats, checklist, figures, sections, sites, summar
 from equiprog.report.drawing import Chart, figure_files
 from equiprog.report.files import PRIVATE
 from equiprog.report.page import PageHead, PagePart, PageSection, document, fill
-from equiprog.report.plots import curve_panels
+from equiprog.report.plots import curve_panels, forest
 from equiprog.report.terms import terms_of
 from equiprog.spreadsheets import to_csv
+
+EXACT_CHARTS = ("groups", "changes")
 
 
 class Report:
@@ -86,11 +88,22 @@ class Report:
 
 
 def _shows_as_much(shared: Chart, private: Chart | None) -> bool:
-    """Rounding hardly moves a curve, and curves take the longest to draw. So only one more of them counts."""
-    if private and private.plot is shared.plot is curve_panels:
-        first, second = ([(panel.title, len(panel.curves)) for panel in chart.data[0]] for chart in (shared, private))
-        return first == second
-    return shared == private
+    """Rounding hardly moves a mark, and drawing takes most of a report's time. So only one more mark or curve counts.
+
+    But a chart that stands beside the summary's figures must agree with them to the digit.
+    """
+    if private is None or shared.name in EXACT_CHARTS or shared.plot not in (forest, curve_panels):
+        return shared == private
+    return _outline(shared) == _outline(private)
+
+
+def _outline(chart: Chart) -> list[object]:
+    """Which marks or curves it has."""
+    if chart.plot is curve_panels:
+        return [(panel.title, len(panel.curves)) for panel in chart.data[0]]
+    rows, panels = chart.data[:2]
+    marks = (mark for panel in panels for series in panel.series for mark in series.marks)
+    return [*rows, *(mark and mark.value is not None for mark in marks)]
 
 
 def page(disclosed: DisclosedResults, checksum: str) -> str:

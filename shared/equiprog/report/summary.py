@@ -5,6 +5,7 @@ from typing import NamedTuple
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.findings import FindingKind
 from equiprog.methods.registry import METHODS
 from equiprog.report import advice, caveats, finding_words, threshold_tables, verdict_tables, verdict_words
 from equiprog.report.advice import Advice
@@ -126,7 +127,9 @@ def failures(disclosed: DisclosedResults, most: int) -> SummaryBlock:
         lead = f"A search of the data found {counted(len(searched), 'other group')} with misstated risks."
         example = f"{'The clearest' if searched[1:] else 'It'} is “{searched[0].subject}”."
         statements.append(Statement("", [lead, example, *searched[0].sentences[:1]], searched=True))
-    if len(statements) < 2 and (explained := finding_words.explained(disclosed, 3)):
+    # The chart shows a low sensitivity, so the reader must be told why that is no failure.
+    seen = any(found.explained and found.kind is FindingKind.SENSITIVITY for found in disclosed.findings.found)
+    if (len(statements) < 2 or (seen and most == MOST_FAILURES)) and (explained := finding_words.explained(disclosed)):
         statements.append(Statement("", [explained[0], explained[-1]]))
     return SummaryBlock(f"Whom does {terms_of(disclosed).model} fail?", performance(disclosed), statements)
 

@@ -95,6 +95,6 @@ def choice(disclosed: DisclosedResults, method: str) -> ThresholdChoice | None:
         )
         panes.append((label, stop.in_use, Table(columns, rows, corner=f"Per 1,000 {terms.rows}")))
     rows = [group_row(disclosed.original[group], entries) for group, entries in paper.items()]
-    caption = f"{cases} missed per 1,000 {terms.rows} and, in small type, false alarms"
+    caption = f"{cases} missed per 1,000 {terms.rows} and, in brackets, false alarms"
     on_paper = Table([label for label, _, _ in panes], rows, caption=caption, corner="Threshold")
     return ThresholdChoice(title_of(disclosed, method), panes, on_paper)
