@@ -94,4 +94,6 @@ def test_a_finding_with_a_small_count_is_named_with_a_bound():
     assert shareable.filter(kind="ranking")["rest"].item() == pytest.approx(
         private.filter(kind="ranking")["rest"].item(), abs=0.01
     )
-    assert "group: failed. The score misses more deaths: it catches at most 18% of them, against 7" in " ".join(audit.summary)
+    assert "group: failed. The score misses more deaths: it catches at most 18% of them, against 7" in " ".join(
+        audit.summary
+    )

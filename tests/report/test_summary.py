@@ -93,7 +93,10 @@ def test_the_summarys_numbers_are_those_of_the_csv_files(repaired, shareable):
         deaths["all"] * figure("all", "recall_c1"),
         (1000 - deaths["all"]) * (1 - figure("all", "recall_c0")),
     )
-    assert f"there are {deaths['all']:.0f} deaths. At its threshold of 20%, the current score flags {caught:.0f} of them" in said
+    assert (
+        f"there are {deaths['all']:.0f} deaths. At its threshold of 20%, the current score flags {caught:.0f} of them"
+        in said
+    )
     assert f"misses {round(deaths['all']) - round(caught)}. It also flags {alarms:.0f} other patients" in said
     found = read(tables.findings(disclosed)).filter(group="race=black", kind="sensitivity").row(0, named=True)
     assert found["value"] == figure("black", "recall_c1")
@@ -209,7 +212,10 @@ FINDINGS = {
         "calibration_slope",
         1,
     ): "The score gives risks that are too close together: the calibration slope is 0.30, and should be 1.",
-    ("calibration_slope", -1): "The score gives risks that are too extreme: the calibration slope is 0.30, and should be 1.",
+    (
+        "calibration_slope",
+        -1,
+    ): "The score gives risks that are too extreme: the calibration slope is 0.30, and should be 1.",
 }
 
 

@@ -119,7 +119,10 @@ def by_unit_count(disclosed: DisclosedResults) -> Iterator[Chart]:
                 )
             wins = Counter(choice.units for choice in result.choices if not choice.note).most_common(1)
             if len(curves[0].x) > 1 and wins:
-                axes = AxisScale("Units", ticks=curves[0].x[:: 1 + len(curves[0].x) // 6]), AxisScale("On validation", (0, 1.15), ticks=(0, 0.5, 1))
+                axes = (
+                    AxisScale("Units", ticks=curves[0].x[:: 1 + len(curves[0].x) // 6]),
+                    AxisScale("On validation", (0, 1.15), ticks=(0, 0.5, 1)),
+                )
                 chosen = wins[0][0], f"chosen in {counted(wins[0][1], disclosed.fold_word)}"
                 panels.append(CurvePanel(group_name(target), *axes, curves, upright=chosen))
     if panels:

@@ -48,17 +48,20 @@ def failed_groups(disclosed: DisclosedResults) -> dict[Group, list[DisclosedFind
 
     The groups that the study names come first, then the whole cohort, and then those that the search found.
     """
-    by_group = defaultdict(list)
+    by_group: dict[Group, list[DisclosedFinding]] = defaultdict(list)
     for finding in disclosed.findings.found:
+        # The search may find again what a test of a named group found.
         if finding.group is not None and not finding.explained:
-            by_group[finding.group].append(finding)
-    order = sorted(by_group, key=lambda group: (not by_group[group][0].named, group == EVERYONE))
+            same = [found for found in by_group[finding.group] if found.metric == finding.metric]
+            if finding.named or not same:
+                by_group[finding.group] = [*(found for found in by_group[finding.group] if found not in same), finding]
+    order = sorted(by_group, key=lambda group: (group not in disclosed.original, group == EVERYONE))
     return {group: sorted(by_group[group], key=lambda found: list(FAULTS).index(_key(found))) for group in order}
 
 
 def named_failures(disclosed: DisclosedResults) -> list[Group]:
     """The failed groups that the study names, without the whole cohort."""
-    return [group for group, found in failed_groups(disclosed).items() if group != EVERYONE and found[0].named]
+    return [group for group in failed_groups(disclosed) if group != EVERYONE and group in disclosed.original]
 
 
 def failures(disclosed: DisclosedResults, in_full: int | None = None) -> list[Statement]:
@@ -70,7 +73,7 @@ def failures(disclosed: DisclosedResults, in_full: int | None = None) -> list[St
             sentences += [sentence(disclosed, finding), *([] if in_full else _case_mix(finding))]
         if others := [_fault(finding, terms) for finding in found[in_full:] if in_full]:
             sentences.append(f"It also {joined(others)}.")
-        statements.append(Statement(group_name(group), sentences, searched=not all(one.named for one in found)))
+        statements.append(Statement(group_name(group), sentences, searched=group not in disclosed.original))
     return statements
 
 

@@ -77,7 +77,9 @@ def rate(cell: DisclosedMetrics, metric: str, flipped: bool = False, with_interv
         return Entry(f"≥{percent(low)}" if low else f"≤{percent(high)}")
     if (value := cell.values[metric]) is None:
         return WITHHELD if metric in cell.hidden else Entry(UNDEFINED)
-    doubt = " to ".join(map(percent, ends(cell.intervals[metric]))) if with_interval else ""
+    doubt = (
+        " to ".join(map(percent, ends(cell.intervals[metric]))) if with_interval and metric in cell.intervals else ""
+    )
     return Entry(percent(1 - value if flipped else value), doubt=doubt)
 
 

@@ -49,4 +49,6 @@ class Table(NamedTuple):
 def _shade(points: int) -> str:
     channels = np.frombuffer(bytes.fromhex(COLOURS), np.uint8).reshape(-1, 3).T
     colour = bytes(round(np.interp(points, np.linspace(-30, 30, len(channel)), channel)) for channel in channels)
-    return f"background:#{colour.hex()}" + (";color:#fff" if points > 15 or points < -20 else "")
+    # Whichever has the more contrast, by relative luminance.
+    dark = np.dot((np.array(list(colour)) / 255) ** 2.2, [0.2126, 0.7152, 0.0722]) < 0.18
+    return f"background:#{colour.hex()};color:#{'fff' if dark else '000'}"

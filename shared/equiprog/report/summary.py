@@ -66,7 +66,9 @@ def facts(disclosed: DisclosedResults) -> str:
     if cohort.n is None or cohort.events is None or disclosed.original[EVERYONE].withheld:
         return f"At most {disclosed.min_cell} patients had the outcome, or lacked it. See the private report."
     about, patients = "About " if disclosed.min_cell else "", disclosed.composition.patients
-    size = counted(cohort.n, terms.row) + (f" from {patients:,} patients" if disclosed.repeated_rows and patients else "")
+    size = counted(cohort.n, terms.row) + (
+        f" from {patients:,} patients" if disclosed.repeated_rows and patients else ""
+    )
     if alerts := disclosed.original[EVERYONE].alerts:
         whole = disclosed.scores or disclosed.cohort.manifest.cross_validated
         had = f"; {alerts.events:,}{'' if whole else ' of those tested'} had {terms.outcome}" if alerts.events else ""
@@ -125,7 +127,7 @@ def failures(disclosed: DisclosedResults, most: int) -> SummaryBlock:
         statements.append(Statement(nothing.removesuffix("."), []))
     if searched:
         lead = f"A search of the data found {counted(len(searched), 'other group')} with misstated risks."
-        example = f"{'The clearest' if searched[1:] else 'It'} is “{searched[0].subject}”."
+        example = f"{'The clearest' if searched[1:] else 'That'} is “{searched[0].subject}”."
         statements.append(Statement("", [lead, example, *searched[0].sentences[:1]], searched=True))
     # The chart shows a low sensitivity, so the reader must be told why that is no failure.
     seen = any(found.explained and found.kind is FindingKind.SENSITIVITY for found in disclosed.findings.found)

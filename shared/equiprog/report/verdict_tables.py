@@ -50,7 +50,9 @@ def overview(disclosed: DisclosedResults) -> Table:
     for group in [*shown, *whole]:
         changes = _changes(disclosed, method, group)[:2]
         if by_patient:
-            changes = [Entry(text) if text else WITHHELD for text in verdict_words.alert_changes(disclosed, method, group)]
+            changes = [
+                Entry(text) if text else WITHHELD for text in verdict_words.alert_changes(disclosed, method, group)
+            ]
         entries = [_verdict(disclosed, method, group), *changes]
         if len(others) <= MOST_NAMED:
             entries += [_verdict(disclosed, other, group)._replace(doubt="") for other in others]

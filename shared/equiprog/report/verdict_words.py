@@ -131,7 +131,10 @@ def alert_changes(disclosed: DisclosedResults, method: str, group: Group) -> tup
 
 def _by_patient(disclosed: DisclosedResults, method: str, group: Group) -> str:
     caught, alerts = alert_changes(disclosed, method, group)
-    sentences = [caught and f"Patients alerted in time: {caught}.", alerts and f"Alerts per 100 patient-days: {alerts}."]
+    sentences = [
+        caught and f"Patients alerted in time: {caught}.",
+        alerts and f"Alerts per 100 patient-days: {alerts}.",
+    ]
     return " ".join(filter(None, sentences)) or "There are too few patients to show the change."
 
 
