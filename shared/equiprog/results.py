@@ -9,7 +9,7 @@ from equiprog.arrays import Array
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import OWN, ROUTED, Group
-from equiprog.evaluation.alerts import Stays
+from equiprog.evaluation.alerts import AlertedStays
 from equiprog.evaluation.by_threshold import ThresholdCounts, count_by_threshold, point_thresholds, risk_thresholds
 from equiprog.evaluation.findings import Findings, find
 from equiprog.evaluation.predictors import PredictorTable, describe
@@ -38,7 +38,7 @@ class StudyResults:
     # An evaluation's, by its place. A large study's do not fit in memory together.
     load_predictions: Callable[[int], Predictions] | None = None
     advice: Mapping[str, Any] | None = None  # the recommendation with its thresholds, as `run.json` has it
-    stays: Mapping[str, Stays] = field(default_factory=dict)  # of repeated scores, by the method of each baseline
+    stays: Mapping[str, AlertedStays] = field(default_factory=dict)  # of repeated scores, by baseline
     searches: Mapping[str, SearchResult] = field(default_factory=dict)  # likewise
     sites: Sequence[SiteResults] = ()  # where sites were left out: of each method, the original first
 

@@ -49,6 +49,12 @@ def test_a_true_risk_is_calibrated_however_follow_up_is_cut_short(shape):
     assert found.findings.is_empty()
 
 
+def test_a_group_that_is_followed_less_long_keeps_its_flag_rate():
+    table = simulated.followed(4, by_group=0.6)
+    flag_rate = (table.filter(race="b")["risk"] >= 0.2).mean()
+    assert figures(audit(table, **simulated.FOLLOW_UP, group="race"), "b")["flag_rate"] == pytest.approx(flag_rate)
+
+
 @pytest.mark.skipif(not NHANES.exists(), reason="needs the public cohorts")
 def test_nhanes_agrees_with_kaplan_meier():
     table = followed_adults().with_columns(risk=1 / (1 + (7.5 - 0.085 * pl.col("age")).exp()))

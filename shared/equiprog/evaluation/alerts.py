@@ -88,7 +88,7 @@ def _fired(key: Integers, stay: Integers, snooze: int) -> Mask:
 
 
 @dataclass(frozen=True)
-class Stays:
+class AlertedStays:
     """The test stays under one model. Each belongs to the groups of its last score."""
 
     sample: Sample  # a stay is flagged if its event was caught or, without one, if it had any alert
@@ -179,14 +179,14 @@ class AlertJudge:
         self._cohort, self._settings = cohort, settings
         self._rows, self._fold = rows[self._timeline.last_rows], fold[self._timeline.last_rows]
 
-    def stays(self, flagged: Mask) -> Stays:
+    def stays(self, flagged: Mask) -> AlertedStays:
         cohort, rows, timeline, protocol = self._cohort, self._rows, self._timeline, self._cohort.manifest
         found = timeline.alerts(flagged[self._counted], self._settings.window, self._settings.snooze)
         flags = np.where(timeline.has_event, found.timely, found.alerts) > 0
         start, risk = patient_starts(int(cohort.patient.max()) + 1)[cohort.patient[rows]], flags.astype(np.float64)
         columns = start, timeline.has_event, cohort.weight[rows], self._fold, risk, risk, flags
         sample = Sample(*columns, protocol.folds, protocol.cross_validated, None)
-        return Stays(sample, cohort.membership.take(rows), found, timeline.days)
+        return AlertedStays(sample, cohort.membership.take(rows), found, timeline.days)
 
 
 def _times(cohort: Cohort, label_hours: int) -> tuple[Integers, Floats, Floats]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from equiprog.arrays import Mask
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.evaluation.alerts import BY_PATIENT, Stays
+from equiprog.evaluation.alerts import BY_PATIENT, AlertedStays
 from equiprog.evaluation.group_tests import Contrast, contrasts
 from equiprog.evaluation.intervals import ALPHA, Estimate
 from equiprog.evaluation.results import GroupMetrics
@@ -74,7 +74,7 @@ class Findings(NamedTuple):
 
 
 def find(
-    sample: Sample, metrics: Sequence[GroupMetrics], members: Callable[[Group], Mask], stays: Stays | None = None
+    sample: Sample, metrics: Sequence[GroupMetrics], members: Callable[[Group], Mask], stays: AlertedStays | None = None
 ) -> Findings:
     """Bonferroni's bound holds the chance of any false finding to 5%. A holdout's repeats are rows of one patient.
 

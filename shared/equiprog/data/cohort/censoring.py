@@ -33,7 +33,7 @@ def weights_of_recorded(
         rows = np.flatnonzero(sample == part)
         within = [codes[rows] for codes in strata]
         if settings.score:
-            weights[rows] = _by_flags(follow_up[rows], flagged[rows], within)
+            weights[rows] = _where_censoring_differs(follow_up[rows], flagged[rows], within)
         else:
             weights[rows] = censoring_weights(follow_up[rows], within)
     return weights
@@ -45,20 +45,20 @@ def _bands(scores: Floats, score: ScoreColumn) -> Integers:
     return np.searchsorted(edges, rising).astype(np.uint8)
 
 
-def _by_flags(follow_up: FollowUp, flagged: Mask, strata: list[Integers]) -> Floats:
+def _by_flags(follow_up: FollowUp, flagged: Mask) -> Floats:
     """Apart for the flagged and the others, which makes net benefit that of decision curve analysis."""
     sides = [rows for rows in (np.flatnonzero(flagged), np.flatnonzero(~flagged)) if len(rows)]
     if any(follow_up[rows].incidence() is None for rows in sides):
         sides = [np.arange(len(flagged))]
     weights = np.empty(len(flagged))
     for rows in sides:
-        weights[rows] = _where_censoring_differs(follow_up[rows], [codes[rows] for codes in strata])
+        weights[rows] = follow_up[rows].inverse_probabilities()
     return weights
 
 
-def _where_censoring_differs(follow_up: FollowUp, strata: list[Integers]) -> Floats:
+def _where_censoring_differs(follow_up: FollowUp, flagged: Mask, strata: list[Integers]) -> Floats:
     """A split that the data does not call for would only add noise, and move the whole off Kaplan-Meier's figure."""
-    weights = follow_up.inverse_probabilities()
+    weights = _by_flags(follow_up, flagged)
     if not strata or not follow_up.censored.any():
         return weights
     expected = _expected_censorings(follow_up)
@@ -68,7 +68,7 @@ def _where_censoring_differs(follow_up: FollowUp, strata: list[Integers]) -> Flo
     groups, others = strata[first], strata[:first] + strata[first + 1 :]
     for group in np.flatnonzero(np.bincount(groups[follow_up.reached_horizon]) >= FEWEST_FOLLOWED):
         rows = np.flatnonzero(groups == group)
-        weights[rows] = _where_censoring_differs(follow_up[rows], [codes[rows] for codes in others])
+        weights[rows] = _where_censoring_differs(follow_up[rows], flagged[rows], [codes[rows] for codes in others])
     return weights
 
 
