@@ -7,9 +7,11 @@ import polars as pl
 import pytest
 from scipy.special import logit
 
+from equiprog.data.groups import FeatureColumns
+from equiprog.data.rules import Condition
 from equiprog.evaluation.search.beam import MOST_COLUMNS, PENALTY, Beam
 from equiprog.evaluation.search.conditions import ConditionTable, cut_points, searched_columns
-from equiprog.evaluation.search.residuals import Recalibration, Residuals, ScoredRows
+from equiprog.evaluation.search.residuals import RiskResiduals, ScoredRows, SplineCalibration
 from tests.helpers import simulated_searches as simulated
 from tests.helpers.simulated_searches import FAULTS, Fault, overlaps, planted, searched
 
@@ -21,7 +23,9 @@ def parts_of(cohort):
     columns = list(
         searched_columns(simulated.membership(cohort.features), rows.patient, (), cohort.features.columns, 11)
     )
-    return ConditionTable(columns, len(columns)), Residuals(rows, rows.outcome, Recalibration(rows).risks(rows.outcome))
+    return ConditionTable(columns, len(columns)), RiskResiduals(
+        rows, rows.outcome, SplineCalibration(rows).risks(rows.outcome)
+    )
 
 
 def test_cut_points_are_round_numbers():
@@ -54,6 +58,13 @@ def test_one_patients_many_rows_give_no_cut_point_and_no_level():
     assert [condition.text for condition in conditions if condition.name == "unit"] == ["unit=a"]
 
 
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+def test_a_value_at_the_limit_meets_it_in_either_precision(precision):
+    columns = FeatureColumns(["x"], {}, np.array([[0.7], [0.9], [1.1], [1.3]], precision))
+    assert columns.meeting(Condition("x", ">=", "1.1", "number")).tolist() == [False, False, True, True]
+    assert columns.meeting(Condition("x", "=", "0.9", "number")).tolist() == [False, True, False, False]
+
+
 def test_the_beam_finds_the_rule_that_trying_every_one_finds():
     cohort = planted(1, STRONG, rows=1500, columns=5)
     cohort = cohort._replace(
@@ -78,7 +89,7 @@ def test_a_groups_statistic_by_hand():
     # 100 of 400 rows with a risk of 0.2. It has 40 events, and the rest 40: 20 more than expected.
     outcome = np.concatenate([np.arange(100) < 40, np.arange(300) < 40])
     rows = ScoredRows(outcome, np.ones(400), np.arange(400), np.zeros(400))
-    (test,) = Residuals(rows, outcome, np.full(400, 0.2)).tests(np.arange(400) < 100)
+    (test,) = RiskResiduals(rows, outcome, np.full(400, 0.2)).tests(np.arange(400) < 100)
     inside, outside = (2 * 16 + 40 * 0.64 + 60 * 0.04) / 3, (2 * 48 + 40 * 0.64 + 260 * 0.04) / 3
     assert test.z == pytest.approx(20 / np.sqrt(0.75**2 * inside + 0.25**2 * outside))
 

@@ -104,7 +104,8 @@ class FeatureColumns:
         rows = slice(None) if self.rows is None else self.rows
         if name in self.levels:
             return self.codes[rows, list(self.levels).index(name)]
-        return self.numbers[rows, self.number_names.index(name)]
+        # A user's estimator reads float64, but a rule must pick the same rows for every kind of model.
+        return self.numbers[rows, self.number_names.index(name)].astype(np.float32, copy=False)
 
     def meeting(self, condition: Condition) -> Mask:
         values = self.column(condition.name)

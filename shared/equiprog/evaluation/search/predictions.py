@@ -13,7 +13,7 @@ from equiprog.evaluation.calibration import LOWEST_RISK, logit
 from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.results import Evaluation, Predictions, score_rows
 from equiprog.evaluation.search.conditions import searched_columns
-from equiprog.evaluation.search.residuals import LEVEL, Recalibration, ScoredRows
+from equiprog.evaluation.search.residuals import LEVEL, ScoredRows, SplineCalibration
 from equiprog.evaluation.search.results import SearchedGroup, SearchResult
 from equiprog.evaluation.search.rules import FoundRule, can_search, search_rules
 from equiprog.streams import random_stream
@@ -44,7 +44,7 @@ def search_predictions(
         return SearchResult(method=method)
     rules = search_rules(rows, columns, seed, probabilities)
     if rules and not probabilities:
-        order, risks = np.argsort(rows.logit), Recalibration(rows).risks(rows.outcome)
+        order, risks = np.argsort(rows.logit), SplineCalibration(rows).risks(rows.outcome)
         predictions = replace(predictions, risk=np.interp(logits, rows.logit[order], risks[order]))
     found = _measured(cohort, predictions, rules, threshold_probability or 0.5)
     return SearchResult(method=method, columns=len(columns), groups=found)

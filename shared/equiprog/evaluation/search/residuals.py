@@ -40,7 +40,7 @@ class ScoredRows:
         return bool(self.repeats.max() == 1 and self.weight.min() == self.weight.max())
 
 
-class Recalibration:
+class SplineCalibration:
     """A logistic regression on a linear spline of the logit, with a level and a slope for each of some groups.
 
     A straight line would leave the whole cohort's bends to be blamed on its sickest or its healthiest patients.
@@ -94,7 +94,7 @@ class Test(NamedTuple):
         return float(log_ndtr(-abs(self.z))) - math.log(SHARES[self.metric, self.direction])
 
 
-class Residuals:
+class RiskResiduals:
     """A sum of residuals is skewed where events are few, and the normal tail then raises false alarms.
 
     So a sum is divided by the root of two thirds of its variance plus a third of its patients' squared residuals.

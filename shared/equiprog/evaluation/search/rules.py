@@ -13,7 +13,7 @@ from equiprog.evaluation.calibration import expit
 from equiprog.evaluation.intervals import ALPHA
 from equiprog.evaluation.search.beam import MOST_COLUMNS, PENALTY, Beam
 from equiprog.evaluation.search.conditions import FEWEST_PATIENTS, Column, ConditionTable, Rule
-from equiprog.evaluation.search.residuals import SLOPE, Recalibration, Residuals, ScoredRows, Test
+from equiprog.evaluation.search.residuals import SLOPE, RiskResiduals, ScoredRows, SplineCalibration, Test
 from equiprog.streams import random_stream
 
 MOST_CONDITIONS, MOST_RULES = 3, 5
@@ -32,7 +32,7 @@ class FoundRule(NamedTuple):
     p: float  # allowing for the whole search
 
 
-class _Candidate(NamedTuple):
+class _TestedRule(NamedTuple):
     evidence: float  # what the beam ranks by
     bound: float  # Bonferroni's on its p-value, over every rule that could have been tried
     rule: Rule
@@ -46,9 +46,9 @@ def search_rules(rows: ScoredRows, columns: Sequence[Column], seed: int, probabi
     found: list[FoundRule] = []
     corrected: list[Mask] = []
     for turn in range(MOST_RULES):
-        recalibration = Recalibration(rows, corrected)
+        recalibration = SplineCalibration(rows, corrected)
         risk = recalibration.risks(rows.outcome)
-        residuals = Residuals(rows, rows.outcome, risk)
+        residuals = RiskResiduals(rows, rows.outcome, risk)
         if not turn:
             uncorrected = residuals
         table, candidates = _candidates(whole, rows, residuals)
@@ -72,8 +72,8 @@ def search_rules(rows: ScoredRows, columns: Sequence[Column], seed: int, probabi
 
 
 def _candidates(
-    table: ConditionTable, rows: ScoredRows, residuals: Residuals
-) -> tuple[ConditionTable, list[_Candidate]]:
+    table: ConditionTable, rows: ScoredRows, residuals: RiskResiduals
+) -> tuple[ConditionTable, list[_TestedRule]]:
     """The beam's best rules and the best of each length, tested; and the table of the columns that it combined."""
     if len(table.columns) > MOST_COLUMNS:
         table = Beam(table, residuals.terms).promising_columns()
@@ -83,14 +83,14 @@ def _candidates(
         for test in residuals.tests(table.members(rule)):
             log_p, cost = test.log_p, table.cost(rule)
             bound = MOST_CONDITIONS * math.exp(log_p + cost)
-            candidates.append(_Candidate(-log_p - PENALTY * cost, bound, rule, test))
+            candidates.append(_TestedRule(-log_p - PENALTY * cost, bound, rule, test))
     return table, candidates
 
 
 def _simulated_p(
     table: ConditionTable,
     rows: ScoredRows,
-    recalibration: Recalibration,
+    recalibration: SplineCalibration,
     risk: Floats,
     evidence: float,
     random: np.random.Generator,
@@ -99,7 +99,7 @@ def _simulated_p(
     better = 0
     for done in range(1, 1 + SIMULATIONS):
         outcome = random.random(len(risk)) < risk
-        candidates = _candidates(table, rows, Residuals(rows, outcome, recalibration.risks(outcome)))[1]
+        candidates = _candidates(table, rows, RiskResiduals(rows, outcome, recalibration.risks(outcome)))[1]
         better += any(candidate.evidence >= evidence for candidate in candidates)
         # Giving up early on a weak rule saves most of the time, and can only lower the error rate.
         if better > min(MOST_BETTER, 1 + done // 10):
@@ -109,7 +109,7 @@ def _simulated_p(
     return (1 + better) / (1 + done)
 
 
-def _worse_opposite(table: ConditionTable, rows: ScoredRows, best: _Candidate) -> Rule | None:
+def _worse_opposite(table: ConditionTable, rows: ScoredRows, best: _TestedRule) -> Rule | None:
     """A condition and its opposite have the same evidence. The one whose risks are further off is at fault."""
     if len(best.rule) > 1:
         return None
@@ -126,7 +126,7 @@ def _worse_opposite(table: ConditionTable, rows: ScoredRows, best: _Candidate) -
     return opposite if errors[1] > errors[0] else None
 
 
-def _is_new(members: Mask, test: Test, earlier: Sequence[Mask], uncorrected: Residuals) -> bool:
+def _is_new(members: Mask, test: Test, earlier: Sequence[Mask], uncorrected: RiskResiduals) -> bool:
     """And not what an earlier rule's correction left over, as where its cut point was a little off."""
     size = np.count_nonzero(members)
     if any(2 * np.count_nonzero(members & other) > size for other in earlier):
