@@ -11,7 +11,11 @@ import pytest
 
 from equiprog import export, load_model, run_study
 from equiprog.errors import InputError
+from equiprog.methods.base import Fold, Request
+from equiprog.methods.registry import METHODS
 from tests.helpers.simulated_scores import STUDY, scored_cohort
+from tests.helpers.simulated_studies import TARGET as SMALL
+from tests.helpers.simulated_studies import Trial
 
 pytestmark = pytest.mark.filterwarnings("error")
 TARGET = 'the group=it\'s "small"'
@@ -72,9 +76,7 @@ def typed_in(card, table):
 
 
 @pytest.mark.parametrize("scale", SCALES)
-@pytest.mark.parametrize(
-    "method", ["original", "recalibrate", "multicalibrate", "group-threshold", "group-calibration"]
-)
+@pytest.mark.parametrize("method", FORMULAS)
 def test_the_formula_on_the_card_gives_what_predict_does(results, tmp_path, scale, method):
     export(results[scale], tmp_path, method, KEYS["targets"] if method.startswith("group") else ())
     # No feature is needed, although the study's `boost` read them.
@@ -98,6 +100,28 @@ def test_an_audit_of_one_score_can_be_exported(tmp_path):
     table = scored_cohort(500, 0)
     run_study(STUDY | {"methods": []}, tmp_path / "results", data=table)
     assert export(tmp_path / "results", tmp_path / "model").predict(table)["risk"].equals(table["risk"])
+
+
+def test_an_audit_of_points_is_exported_with_a_baseline_of_risks(tmp_path):
+    table = cohort(1500, 0).drop("risk", "survival")
+    run_study(STUDY | SCALES["points"] | {"methods": []}, tmp_path / "results", data=table)
+    model = export(tmp_path / "results", tmp_path / "model")
+    assert model.predict(table)["risk"].mean() == pytest.approx(table["died"].mean(), abs=0.01)
+    assert model.manifest.baseline.slope == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("threshold", ["paper", {"recall": 0.8}])
+@pytest.mark.parametrize("method", FORMULAS)
+def test_a_chosen_threshold_is_no_patients_score_or_risk(method, threshold):
+    table = scored_cohort(1500, 0, shift=-1.5)
+    trial = Trial(table, **STUDY | {"threshold": threshold, "methods": [method, "recalibrate"]})
+    request = Request(method=method, target=SMALL, rule=trial.study.decision_rule)
+    formula = METHODS[method].formula(trial.cohort, Fold(trial.cohort, 0, 0).untested, request)
+    scores = table["risk"].to_numpy()
+    values = formula.risks(scores, trial.cohort.membership) if formula.cut is None else scores
+    chosen = formula.threshold if formula.cut is None else formula.cut
+    assert np.abs(values - chosen).min() > 1e-9
+    assert chosen == round(chosen, 4)
 
 
 @pytest.mark.parametrize("scale", SCALES)

@@ -6,9 +6,8 @@ from equiprog.evaluation.selection import Decision, decide
 from equiprog.evaluation.threshold_rule import DecisionRule
 from equiprog.methods.base import ORIGINAL, Complexity
 from equiprog.methods.post_processor import PostProcessor
-from equiprog.methods.repairs.original import chosen_risk, with_cut
+from equiprog.methods.repairs.original import chosen_risk, round_cut, with_cut
 from equiprog.models.formula import Formula
-from equiprog.models.given_score import choose_cut
 
 
 class GroupThreshold(PostProcessor):
@@ -25,7 +24,7 @@ class GroupThreshold(PostProcessor):
     ) -> Formula:
         """A stated threshold is kept as a risk: the group is flagged from the score at which it truly has that risk."""
         if risk is None:
-            return with_cut(original, choose_cut(original.score, group, scores, rule)[0])
+            return with_cut(original, round_cut(original.score, group, scores, rule))
         return with_cut(original, original.refitted(group, scores).score_at(risk))
 
 

@@ -99,14 +99,14 @@ class Formula(BaseModel, FittedFold, frozen=True):
         return short(self.score.rising(x if self.score.points else expit(x))[0])
 
     def risk_at(self, cut: float, scores: Floats) -> float:
-        """The line's risk midway between the lowest of these scores that `cut` flags and the highest that it does not.
+        """The line's risk at `cut` or, if some of these scores lie on it, midway to the next one that is not flagged.
 
         Points come in steps. A threshold on a step would let the least change of risk unflag half of its patients.
         """
         sign = self.score.sign
         rising, flagged = sign * scores, sign * scores >= sign * cut
-        if flagged.any() and not flagged.all():
-            cut = sign * (rising[flagged].min() + rising[~flagged].max()) / 2
+        if (scores == cut).any() and not flagged.all():
+            cut = sign * (sign * cut + rising[~flagged].max()) / 2
         return short(self.risks(np.array([cut]))[0])
 
     def predict(self, inputs: ScoredInputs, groups: Membership) -> Prediction:

@@ -113,8 +113,7 @@ def as_baseline(cohort: Cohort, original: Evaluation, predictions: Predictions) 
     through all rows. That line saw the test rows, which can only count against a repair.
     """
     score, given = cohort.manifest.score, original.given
-    # Only an audit tests every row in one fold, and it compares no method.
-    if not (score and given and len(cohort.partition(0).training)):
+    if not (score and given):
         return predictions, original.threshold_probability
     scores, turned = predictions.score, replace(predictions, score=predictions.risk)
     if not score.points:

@@ -7,10 +7,16 @@ from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.partition import Validation
 from equiprog.data.settings import ScoreColumn
 from equiprog.evaluation.calibration import IDENTITY
-from equiprog.evaluation.selection import Decision
+from equiprog.evaluation.deployment import ROUNDING, matching_threshold
+from equiprog.evaluation.selection import TOLERANCE, Decision
 from equiprog.evaluation.threshold_rule import ThresholdRule
 from equiprog.models.formula import Formula, short
 from equiprog.models.given_score import choose_cut
+
+# A chosen threshold is rounded for as long as no more rows change their flag than this, or than `ROUNDING` allows.
+ROWS_MOVED = 2
+# A value that this many rows share is a step of the scale, and no one patient's score.
+ROWS_ON_STEP = 11
 
 
 def score_of(cohort: Cohort) -> tuple[ScoreColumn, Floats]:
@@ -27,8 +33,21 @@ def recalibrated(cohort: Cohort, seen: Validation) -> Formula:
 def untouched(cohort: Cohort, seen: Validation, rule: ThresholdRule) -> Formula:
     """The score at the threshold in use, or at the one that these rows choose. Points need a line to give risks."""
     (score, values), formula = score_of(cohort), recalibrated(cohort, seen)
-    cut = choose_cut(score, seen, values[seen.rows], rule)[0] if score.threshold is None else score.threshold
+    cut = round_cut(score, seen, values[seen.rows], rule) if score.threshold is None else score.threshold
     return with_cut(formula if score.points else formula.model_copy(update={"line": None}), cut)
+
+
+def round_cut(score: ScoreColumn, seen: Validation, scores: Floats, rule: ThresholdRule) -> float:
+    """A round number near the threshold that the rule picks. That is a patient's score, which a model must not hold."""
+    exact, rising = score.sign * choose_cut(score, seen, scores, rule)[0], score.sign * scores
+    flagged = np.count_nonzero(rising >= exact)
+    allowed = max(ROWS_MOVED, ROUNDING * min(flagged, len(rising) - flagged))
+    midway = (exact + rising.max(initial=min(exact, rising.min()) - 1e-3, where=rising < exact)) / 2
+    for cut in (float(f"{near:.{digits}g}") for digits in range(2, 17) for near in (exact, midway)):
+        on_it, moved = np.count_nonzero(rising == cut), abs(np.count_nonzero(rising >= cut) - flagged)
+        if moved <= allowed and not 0 < on_it < ROWS_ON_STEP:
+            return score.sign * cut
+    return score.sign * float(midway)
 
 
 def with_cut(formula: Formula, cut: float) -> Formula:
@@ -47,4 +66,6 @@ def stated_risk(cohort: Cohort, seen: Validation, rule: ThresholdRule) -> float 
 
 def chosen_risk(seen: Validation, risks: Floats, rule: ThresholdRule) -> float:
     """The threshold that the rule picks from these rows' risks."""
-    return Decision(IDENTITY, 0).with_threshold_for(seen, risks, rule).threshold
+    threshold = Decision(IDENTITY, 0).with_threshold_for(seen, risks, rule).threshold
+    # Some rules pick a patient's risk, from which a formula would give back their score.
+    return matching_threshold(risks, risks >= threshold - TOLERANCE, seen.weight) if threshold in risks else threshold

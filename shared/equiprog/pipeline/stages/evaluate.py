@@ -152,7 +152,9 @@ def compare_scores(job: CompareJob, workspace: Workspace) -> None:
 
 def give_verdicts(job: VerdictJob, workspace: Workspace) -> None:
     cohort, (baseline, given) = workspace.cohort(job.cohort), workspace.evaluation(job.original)
-    uncorrected, probability = as_baseline(cohort, baseline, given)
+    uncorrected, probability = given, baseline.threshold_probability
+    if job.deployed != job.original:
+        uncorrected, probability = as_baseline(cohort, baseline, given)
     original = uncorrected.sample(cohort, probability)
     members = {group: cohort.members(group)[uncorrected.row] for group in job.groups}
     judgement, deployed = Judgement(method=job.method, model=job.model), _tested(job.deployed, original, workspace)
