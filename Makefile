@@ -34,8 +34,11 @@ bench: .venv/tools
 test-compose: .venv/tools
 	$(BIN)/pytest tests/services/compose_check.py
 
-test-kubernetes test-slurm: test-%: .venv/tools
-	$(BIN)/pytest tests/services/$*_check.py
+test-kubernetes: .venv/tools
+	$(BIN)/pytest tests/services/kubernetes_check.py
+
+test-slurm: .venv/tools
+	$(BIN)/pytest tests/services/slurm_check.py
 
 test-installs: .venv/tools
 	PYTHON=$(PYTHON) $(BIN)/pytest tests/install_check.py

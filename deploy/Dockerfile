@@ -25,7 +25,7 @@ ENV PATH=/opt/equiprog/bin:$PATH PYTHONUNBUFFERED=1 XDG_CACHE_HOME=/var/cache/eq
     EQUIPROG_HEALTH_FILE=/tmp/equiprog-alive
 USER equiprog
 # Compiles the kernels, so that a new replica trains at once.
-RUN equiprog demo --out /tmp/demo && rm -r /tmp/demo
+RUN equiprog demo --out /tmp/demo/repair && equiprog demo --train --out /tmp/demo/train && rm -r /tmp/demo
 HEALTHCHECK --interval=5s --start-period=60s \
   CMD find "$EQUIPROG_HEALTH_FILE" -newermt '-60 seconds' | grep -q .
 ENTRYPOINT ["equiprog"]
