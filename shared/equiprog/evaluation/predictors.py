@@ -42,6 +42,8 @@ def describe(cohort: Cohort) -> PredictorTable:
     members = {group: np.flatnonzero(cohort.members(group)[first]) for group in groups}
     # The groups' own sizes are in the cohort's table.
     stated = {column for attribute in manifest.attributes.values() for column in attribute.inputs} & {*manifest.levels}
+    # Flags are counted in the results, and a second rounding of them would narrow their small cells down.
+    stated |= {*manifest.flag_columns}
     columns = (column for column in _columns(cohort, first) if column[0] not in stated)
     summaries = [_summary(*column, members) for column in islice(columns, MOST_PREDICTORS)]
     count = sum(map(len, (cohort.scores, manifest.number_names, manifest.levels, manifest.channels))) - len(stated)
