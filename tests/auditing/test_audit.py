@@ -116,7 +116,7 @@ def test_scores_are_not_recalibrated_and_a_threshold_is_cross_fitted(scores):
     overall = figures(found, "all")
     assert overall["observed_expected"] == pytest.approx(100 * scores["died"].sum() / scores["risk"].sum())
     assert overall["balanced_accuracy"] > 0.65
-    assert "picked from the data" in " ".join(found.summary)
+    assert "the data picked it" in " ".join(found.summary)
 
 
 def test_a_cross_fitted_threshold_is_not_flattered_by_its_own_rows():

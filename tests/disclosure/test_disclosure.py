@@ -155,13 +155,13 @@ def test_an_audits_chosen_thresholds_are_rounded_or_withheld(events):
     found = audit(scored_rows(events), "died", "risk", "site")._results
     said, private = (" ".join(summary_lines(DisclosedResults(found, shareable))) for shareable in (True, False))
     low, high = (end(found.scores[0].thresholds) for end in (min, max))
-    assert f"risk of death is {100 * low:.3g}%" in private
+    assert f"picked it: {100 * low:.3g}%" in private
     if events == 30:
-        assert "risk of death is" not in said
+        assert "picked it" not in said
         assert "The threshold rests on few patients" in said
     else:
-        assert f"risk of death is {100 * low:.2g}% " in said
-        assert f"{100 * high:.2g}% or more" in said
+        assert f"picked it: {100 * low:.2g}% " in said
+        assert f"{100 * high:.2g}%." in said
 
 
 def test_a_study_whose_events_are_withheld_gives_no_threshold_or_model(tmp_path):

@@ -96,7 +96,7 @@ def test_a_failing_group_that_is_no_target_is_fixed_and_named():
         "helps",
         False,
     )
-    assert "It helps “group: target”" in advice.advise(disclosed).reasons[-1]
+    assert "It does better for “group: target”" in advice.advise(disclosed).reasons[0]
 
 
 @pytest.mark.parametrize("threshold", ["paper", {"risk": 0.15}])

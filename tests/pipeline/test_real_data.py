@@ -50,8 +50,7 @@ def test_on_support2_the_original_is_calibrated_and_crossfits_better_risks_are_s
     logits = logit(tested["risk"].to_numpy())[:, None]
     assert 0.9 <= LogisticRegression(C=1e9).fit(logits, tested["outcome"]).coef_.item() <= 1.1
     page = (tmp_path / "results/report.html").read_text()
-    assert "ts risks are more accurate overall" in page or "better trade-off" in page
-    assert "Replace the original model with Crossfit." in page
+    assert "a corrected model (Crossfit)" in page
     assert pl.read_csv(tmp_path / "results/verdicts.csv")["cohort_brier_change_high"].max() < 0
 
 

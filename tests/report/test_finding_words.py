@@ -50,7 +50,7 @@ def test_the_summary_gives_a_group_that_is_never_caught_and_a_miscalibrated_one(
     missed = "group: failed. The score misses more deaths: it catches 0% of them, against 83% in other patients."
     assert missed in " ".join(summary)
     summary = " ".join(audited(with_twice_the_events(0)).summary)
-    assert re.search(r"group: failed. The score understates the risk: there are [12]", summary)
+    assert re.search(r"group: failed. The score understates the risk: for every 100 .*, [12]\d\d", summary)
     assert "Everyone. The score understates the risk" in summary
 
 
@@ -59,7 +59,7 @@ def test_with_no_finding_the_summary_gives_the_gap_that_would_be_found_four_time
     audit = audited(table)
     summary = text_of(section(audit.report(), "summary"))
     assert audit.findings.is_empty()
-    assert "No group by sex is shown to be failed." in summary
+    assert "No clear failure was found by sex." in summary
     gap = int(re.search(r"a shortfall of up to (\d+) percentage points", summary)[1]) / 100
     events, sensitivity = table["died"].sum() // 2, table.filter(died=1).select(pl.col("risk") >= 0.3).mean().item()
     fewer, others = (

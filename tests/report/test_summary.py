@@ -73,7 +73,9 @@ def test_every_number_of_the_summary_and_the_brief_is_in_a_table(repaired, audit
     assert said == re.sub(r" (From the rounded figures\. )?Save as SVG or PNG\.", "", text_of(section(page, "summary")))
     rest = page.split('<nav id="contents"')[1]
     tabled = {*NUMBER.findall(text_of(" ".join(re.findall(r"(?s)<table.*?</table>|<label.*?</label>", rest))))}
-    constants = {"1,000", "95%", "5", "0.5", "1"}  # the unit, the intervals' level, the rounding, chance, a right slope
+    # Observed over expected is said as so many for every 100.
+    tabled |= {f"{100 * float(ratio):.0f}" for ratio in tabled if re.fullmatch(r"\d\.\d\d", ratio)}
+    constants = {"1,000", "100", "95%", "5", "0.5", "1", "2"}  # units, the intervals' level, rounding, scales, a part
     for text in said, summary.facts(disclosed), " ".join(summary.summary_lines(disclosed)):
         assert len(numbers := set(NUMBER.findall(text))) > 2
         assert numbers - constants - tabled == set()
@@ -113,7 +115,7 @@ def test_the_private_summary_has_the_figures_that_the_rows_give(repaired):
     assert f"6,000 patients, with {died.sum():,} deaths" in said
     per_thousand = [int(count) for count in re.findall(r"flags (\d+) o", said)]
     assert per_thousand == pytest.approx([(died & flagged).sum() / 6, (~died & flagged).sum() / 6], abs=0.5)
-    assert "Advice: Repair the current score with Multicalibration." in said
+    assert "Advice: Replace the current score with a repaired score (Multicalibration)." in said
 
 
 @pytest.mark.parametrize("shareable", [True, False])
@@ -190,7 +192,7 @@ def test_each_verdict_reads_well_with_zero_one_many_and_withheld(repaired, verdi
     assert verdict_words.gain_and_cost(disclosed, "multicalibrate", group) == COUNTS[count]
     for advised in None, Recommendation("multicalibrate", [group]):
         disclosed.recommendation = advised
-        first = verdict_tables.overview(disclosed).rows[0].entries
+        first = verdict_tables.overview(disclosed).rows[1].entries
         assert first[0].text == verdict_words.VERDICT_WORDS[verdict][0]
         assert first[1].text == {0: "0", 1: "+1", -25: "−25", None: "†"}[count]
         assert [line for line in summary.summary_lines(disclosed) if BROKEN.search(line.strip())] == []
@@ -200,10 +202,10 @@ FINDINGS = {
     ("recall_c1", -1): "misses more deaths: it catches 30% of them, against 60% in other patients",
     ("recall_c0", 1): "raises more false alarms: it flags 30% of those without the outcome, against 60% in other",
     ("roc", -1): "is worse at telling who is at risk: the AUC is 0.30, against 0.60 in other patients (0.5 is a",
-    ("observed_expected", 1): "understates the risk: there are 0.30 times as many deaths as it predicts.",
-    ("observed_expected", -1): "overstates the risk: there are 0.30 times as many deaths as it predicts.",
+    ("observed_expected", 1): "understates the risk: for every 100 deaths that it predicts, 30 occur.",
+    ("observed_expected", -1): "overstates the risk: for every 100 deaths that it predicts, 30 occur.",
     ("calibration_slope", 1): "gives risks that are too close together: the calibration slope is 0.30, and should",
-    ("calibration_slope", -1): "gives risks that are too extreme: the calibration slope is 0.30, and should be 1.",
+    ("calibration_slope", -1): "exaggerates both high and low risks: the calibration slope is 0.30, and should be 1.",
 }
 
 

@@ -141,7 +141,7 @@ GISTS = {
     Complexity.CALIBRATIONS: "corrects the risks and the threshold for some groups",
     Complexity.ONE_MODEL: "is the same model, trained again on rebalanced data",
     Complexity.MODEL_FOR_EACH_TARGET: "trains a separate model for a group, with more weight on that group's outcomes",
-    Complexity.ENSEMBLE: "averages the model with a second kind of model, and adjusts the risks by group",
+    Complexity.ENSEMBLE: "averages the model with a second kind of model",
     Complexity.ENSEMBLE_WITH_THRESHOLDS: "averages two kinds of model, with a lower threshold for some groups",
 }
 

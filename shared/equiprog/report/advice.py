@@ -10,7 +10,7 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.recommendation import Recommendation
 from equiprog.evaluation.results import GivenScore
 from equiprog.methods.registry import METHODS
-from equiprog.report import finding_words, verdict_words
+from equiprog.report import caveats, finding_words, verdict_words
 from equiprog.report.terms import terms_of, title_of
 from equiprog.report.words import capitalised, group_names, joined, risk
 
@@ -32,11 +32,11 @@ def advise(disclosed: DisclosedResults) -> Advice:
     model, tried = terms_of(disclosed).model, verdict_words.judgements(disclosed)
     if not tried:
         return _of_audit(disclosed)
-    named, failed = finding_words.named_failures(disclosed), finding_words.failed_groups(disclosed)
+    named, failed = finding_words.gravest_failures(disclosed), finding_words.failed_groups(disclosed)
     caution = ", but know that it misstates the risk of some patients" if failed else " as it is"
     if named:
-        caution = f", but do not rely on it for {group_names(named)}"
-    reasons = [verdict_words.why_not(disclosed, tried)]
+        caution = f", but do not rely on it for {group_names(named, word='or')}"
+    reasons = [" ".join([verdict_words.why_not(disclosed, tried), *caveats.advised_use(disclosed)])]
     return Advice(f"Keep {model}{caution}.", flagging(disclosed), reasons, alarm=bool(failed))
 
 
@@ -47,26 +47,33 @@ def what_it_is(disclosed: DisclosedResults, name: str) -> str:
 
 
 def _to_change(disclosed: DisclosedResults, chosen: Recommendation) -> Advice:
+    """It is no firmer than its grounds: better risks alone change no decision."""
     judgement, title = disclosed.judgements[disclosed.models[0], chosen.method], disclosed.title(chosen.method)
-    model, effect = terms_of(disclosed).model, judgement.effect
+    terms, failed = terms_of(disclosed), finding_words.named_failures(disclosed)
+    mended = [target.group for target in judgement.served if target.gains or target.rises("recall_c1")]
+    better, left = ([group for group in failed if (group in mended) is side] for side in (True, False))
+    decides = judgement.effect.rises("net_benefit") or any(
+        target.rises(name) for target in judgement.served for name in ("recall_c1", "net_benefit", "control")
+    )
+    new = f"a {'repaired score' if disclosed.given else 'corrected model'} ({title})"
     if judgement.separable:
-        headline = f"Switch to {title} for {group_names(chosen.targets)}. Keep {model} for everyone else."
-    elif disclosed.given:
-        headline = f"Repair {model} with {title}."
+        headline = f"Use {new} for {group_names(chosen.targets)}. Keep {terms.model} for everyone else."
+    elif decides or better:
+        headline = f"Replace {terms.model} with {new}."
     else:
-        headline = f"Replace {model} with {title}."
-    gains = [f"it helps {group_names(judgement.helped)}"] if judgement.helped else []
-    if effect.rises("net_benefit"):
-        gains.append(f"overall it has a better trade-off between {terms_of(disclosed).cases} caught and false alarms")
-    elif effect.falls("log_loss") or not gains:
-        gains.append(f"its risks are more accurate{'' if judgement.separable else ' overall'}")
-    why = f"{capitalised(', and '.join(gains))}. No group is shown to be harmed."
-    mended = [target.group for target in judgement.served if target.gains]
-    if left := [group for group in finding_words.named_failures(disclosed) if group not in mended]:
-        why += f" It is not shown to mend the failure in {group_names(left)}."
+        headline = f"Prefer {new}: its risks are more accurate, though it does not clearly catch more {terms.cases}."
     groups = chosen.targets[:1] if judgement.separable else [EVERYONE]
-    costs = filter(None, (verdict_words.in_short(disclosed, chosen.method, group) for group in groups))
-    return Advice(headline, _new_thresholds(disclosed), [*costs, f"{what_it_is(disclosed, chosen.method)} {why}"])
+    effects = [verdict_words.in_short(disclosed, chosen.method, group) for group in groups]
+    if better:
+        effects.append(f"It does better for {group_names(better)}, which {terms.model} fails.")
+    if left:
+        effects.append(f"It is not shown to mend the failure in {group_names(left)}: stay cautious there.")
+    cautions = [*caveats.advised_use(disclosed), "No harm to any group is shown, but small groups are hard to check."]
+    return Advice(
+        headline,
+        _new_thresholds(disclosed),
+        [" ".join(filter(None, part)) for part in (effects, cautions) if any(part)],
+    )
 
 
 def _new_thresholds(disclosed: DisclosedResults) -> str:
@@ -120,13 +127,13 @@ def flagging(disclosed: DisclosedResults) -> str:
     measure = f"the predicted risk of {terms.outcome}"
     if given and (given.points or given.lower_is_riskier):
         measure = "the score"
-    side = "less" if given and given.lower_is_riskier else "more"
-    rule = f"{subject} flags a patient as high risk when {measure} is {threshold_text(given, *ends)} or {side}."
-    return (
-        f"{rule} No threshold was given, so this one was picked from the data."
-        if given and given.cross_fitted
-        else rule
-    )
+    falls, text = given and given.lower_is_riskier, threshold_text(given, *ends)
+    rule = f"{subject} flags a patient as high risk when {measure}"
+    if given and given.cross_fitted:
+        return (
+            f"{rule} {'falls to' if falls else 'reaches'} a threshold. None was given, so the data picked it: {text}."
+        )
+    return f"{rule} is {text} or {'less' if falls else 'more'}."
 
 
 def _of_audit(disclosed: DisclosedResults) -> Advice:
@@ -142,10 +149,16 @@ def _of_audit(disclosed: DisclosedResults) -> Advice:
         )
     failing = {view: finding_words.failed_groups(view) for view in views}
     named = joined(f"“{title_of(disclosed, view.baseline)}”" for view in views if failing[view])
-    groups = list(dict.fromkeys(group for view in views for group in finding_words.named_failures(view)))
-    repair = ["The next step is to test repairs, by a study with `score:`."] if disclosed.given else []
+    groups = list(dict.fromkeys(group for view in views for group in finding_words.gravest_failures(view)))
+    repair = (
+        ["This audit tested no repair. Next step: ask your analyst or the vendor to test one."]
+        if disclosed.given
+        else []
+    )
     if groups:
-        headline = f"Do not rely on {named if several else subject} for {group_names(groups)} until it is repaired."
+        headline = (
+            f"Do not rely on {named if several else subject} for {group_names(groups, word='or')} until repaired."
+        )
         return Advice(headline, thresholds, repair, alarm=True)
     if named:
         whom = "patients as a whole" if any(EVERYONE in found for found in failing.values()) else "some patients"

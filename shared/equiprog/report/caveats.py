@@ -28,16 +28,22 @@ def warnings(disclosed: DisclosedResults) -> list[str]:
 def brief(disclosed: DisclosedResults) -> list[str]:
     """For the first screen."""
     if disclosed.scores:
-        lines = ["Each finding is beyond chance, allowing for the number of groups. It holds for these patients only."]
+        lines = [
+            "A gap is called a failure only if it is unlikely to be chance. Results may differ elsewhere, or later."
+        ]
     else:
         fitted = "repair" if disclosed.given else "model"
         where = "at sites" if disclosed.study.protocol.kind == "sites" else "on patients"
-        lines = [f"Every {fitted} was tested {where} that it had not learned from, but only in this data."]
+        lines = [
+            f"Every {fitted} was tested {where} that it had not learned from. Check it on your own patients before use."
+        ]
         lines += filter(None, [at_a_new_site(disclosed)])
     if len(tried := verdict_words.judgements(disclosed)) > 2 and disclosed.recommendation:
-        lines.append(f"The advised method was picked among {len(tried)}, so expect it to do a little worse in use.")
+        lines.append(
+            f"The advised method is the pick of {len(tried)} that were tried, so expect it to do a little worse in use."
+        )
     if not all(finding.named for finding in disclosed.findings.found):
-        lines.append("A group that a search found looks somewhat worse than it is.")
+        lines.append("Many groups were searched, so the worst of them may be exaggerated.")
     if any(target.rule for target in disclosed.targets) and disclosed.compared:
         lines.append("If a target was found by a search of these patients, expect a smaller gain in use.")
     lines += filter(None, [finding_words.unseen_gap(disclosed)])
@@ -46,7 +52,7 @@ def brief(disclosed: DisclosedResults) -> list[str]:
     if disclosed.study.weight:
         lines.append("Rates are weighted to the population; the head counts are not.")
     if disclosed.min_cell:
-        lines.append("Counts are rounded to 5, and small ones withheld, to protect patients.")
+        lines.append("Head counts are rounded to 5, and small ones hidden, for privacy.")
     return lines
 
 
@@ -84,7 +90,7 @@ def advised_use(disclosed: DisclosedResults) -> list[str]:
         return []
     method = disclosed.recommendation.method if disclosed.recommendation else ""
     if use := method and attribute_use(disclosed, method):
-        return [f"{disclosed.title(method)} uses {use}."]
+        return [f"It uses {use}."]
     inputs = [] if disclosed.given else protected_inputs(disclosed)
     return [f"The model reads {joined(inputs)} as input."] if inputs else []
 

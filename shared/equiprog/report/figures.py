@@ -108,14 +108,12 @@ def groups_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
         return ForestPanel(title, scale, series, 1 if risks else overall and overall.value, notes, boxed)
 
     prefix = ("patient_sensitivity", "patient_specificity") if by_patient else ("recall_c1", "recall_c0")
-    panels = [
-        panel(f"{capitalised(terms.cases)} caught", "Sensitivity\nhigher is better", prefix[0], FindingKind.SENSITIVITY)
-    ]
+    panels = [panel(f"{capitalised(terms.cases)} caught", "Sensitivity\nbetter →", prefix[0], FindingKind.SENSITIVITY)]
     if any(cell and cell.values["observed_expected"] for cell in (disclosed.cell(name, EVERYONE) for name in drawn)):
-        axis = "Observed ÷ predicted\nover 1: risk understated"
+        axis = "Observed ÷ predicted\n← too high  |  too low →"
         panels.append(panel("Is the risk right?", axis, "observed_expected", FindingKind.CALIBRATION))
     else:
-        panels.append(panel("False alarms", "False-alarm rate\nlower is better", prefix[1], FindingKind.FALSE_ALARMS))
+        panels.append(panel("False alarms", "False-alarm rate\n← better", prefix[1], FindingKind.FALSE_ALARMS))
     if not disclosed.original[EVERYONE].withheld:
         rows = row_labels(groups, [finding.group for finding in failed if finding.group])
         described = f"{panels[0].title} and {panels[1].title.lower()} by group; the first table has the figures"
@@ -127,11 +125,17 @@ def groups_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
         )
 
 
+def has_bounds(chart: Chart | None) -> bool:
+    """Whether a chart of rows has a dotted line in place of a mark."""
+    panels: Sequence[ForestPanel] = chart.data[1] if chart else ()
+    return any(mark and mark.value is None for panel in panels for series in panel.series for mark in series.marks)
+
+
 def ratio_scale(label: str, series: Sequence[MarkSeries]) -> AxisScale:
     """Even on both sides of 1, and wide enough for the estimates."""
     values = [mark.value for one in series for mark in one.marks if mark and mark.value]
     reach = max((max(value, 1 / value) for value in values), default=1)
-    end = next((end for end in (2, 4) if 1.1 * reach <= end), 10)
+    end = next((end for end in (2, 2.5, 4) if 1.1 * reach <= end), 10)
     return AxisScale(label, (1 / end, end), log=True, ticks=(1 / end, 1, end))
 
 

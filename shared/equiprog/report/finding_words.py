@@ -12,7 +12,7 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.findings import FindingKind
 from equiprog.methods.registry import METHODS
 from equiprog.report.terms import Terms, terms_of
-from equiprog.report.words import bounded, counted, decimal, group_name, group_names, joined, percent
+from equiprog.report.words import bounded, counted, decimal, group_name, group_names, joined, number, percent
 
 # By kind or metric, and direction; in the order that a clinician cares about them.
 FAULTS = {
@@ -21,7 +21,7 @@ FAULTS = {
     ("observed_expected", -1): "overstates the risk",
     (FindingKind.FALSE_ALARMS, 1): "raises more false alarms",
     (FindingKind.RANKING, -1): "is worse at telling who is at risk",
-    ("calibration_slope", -1): "gives risks that are too extreme",
+    ("calibration_slope", -1): "exaggerates both high and low risks",
     ("calibration_slope", 1): "gives risks that are too close together",
 }
 EXPLAINED = {
@@ -55,13 +55,21 @@ def failed_groups(disclosed: DisclosedResults) -> dict[Group, list[DisclosedFind
             same = [found for found in by_group[finding.group] if found.metric == finding.metric]
             if finding.named or not same:
                 by_group[finding.group] = [*(found for found in by_group[finding.group] if found not in same), finding]
-    order = sorted(by_group, key=lambda group: (group not in disclosed.original, group == EVERYONE))
+    mild = {group for group, found in by_group.items() if {one.kind for one in found} == {FindingKind.FALSE_ALARMS}}
+    order = sorted(by_group, key=lambda group: (group not in disclosed.original, group == EVERYONE, group in mild))
     return {group: sorted(by_group[group], key=lambda found: list(FAULTS).index(_key(found))) for group in order}
 
 
 def named_failures(disclosed: DisclosedResults) -> list[Group]:
     """The failed groups that the study names, without the whole cohort."""
     return [group for group in failed_groups(disclosed) if group != EVERYONE and group in disclosed.original]
+
+
+def gravest_failures(disclosed: DisclosedResults) -> list[Group]:
+    """For the advice. Where one group is flagged too seldom, the others seem to have more false alarms."""
+    found, named = failed_groups(disclosed), named_failures(disclosed)
+    grave = [group for group in named if any(one.kind is not FindingKind.FALSE_ALARMS for one in found[group])]
+    return grave or named
 
 
 def failures(disclosed: DisclosedResults, in_full: int | None = None) -> list[Statement]:
@@ -71,8 +79,12 @@ def failures(disclosed: DisclosedResults, in_full: int | None = None) -> list[St
         sentences = []
         for finding in found[:in_full]:
             sentences += [sentence(disclosed, finding), *([] if in_full else _case_mix(finding))]
-        if others := [_fault(finding, terms) for finding in found[in_full:] if in_full]:
-            sentences.append(f"It also {joined(others)}.")
+        later = found[in_full:] if in_full else []
+        # How far the risks are off is worth its figure.
+        if later and later[0].metric == "observed_expected" and later[0].direction > 0:
+            sentences.append(sentence(disclosed, later.pop(0)).replace(terms.subject, "It also", 1))
+        if later:
+            sentences.append(f"It also {joined(_fault(finding, terms) for finding in later)}.")
         statements.append(Statement(group_name(group), sentences, searched=group not in disclosed.original))
     return statements
 
@@ -83,6 +95,8 @@ def sentence(disclosed: DisclosedResults, finding: DisclosedFinding) -> str:
     if finding.value is None and finding.bound is None:
         return f"{fault} (too few patients to show the figures)."
     write = percent if finding.kind in (FindingKind.SENSITIVITY, FindingKind.FALSE_ALARMS) else decimal
+    if finding.metric == "observed_expected":
+        write = _in_100
     value = write(finding.value.value) if finding.value else bounded(finding.bound or (0, 1))
     rest = "" if finding.rest is None else f", against {write(finding.rest)} in other patients"
     everyone = disclosed.original[EVERYONE]
@@ -91,12 +105,16 @@ def sentence(disclosed: DisclosedResults, finding: DisclosedFinding) -> str:
     figures = {
         FindingKind.SENSITIVITY: f": it catches {value} of them{rest}",
         FindingKind.FALSE_ALARMS: f": it flags {value} of those without the outcome{rest}",
-        FindingKind.RANKING: f": the AUC is {value}{rest} (0.5 is a coin toss)",
-        "observed_expected": f": there are {value} times as many {terms.cases} as it predicts",
+        FindingKind.RANKING: f": the AUC is {value}{rest} (0.5 is a coin toss, and 1 is perfect)",
+        "observed_expected": f": for every 100 {terms.cases} that it predicts, {value} occur",
         "calibration_slope": f": the calibration slope is {value}, and should be 1",
     }
     # A search compares a group with the other patients, and not with 1.
     return f"{fault}{figures[_key(finding)[0]]}{'' if finding.named else rest}."
+
+
+def _in_100(value: float | None) -> str:
+    return number(value and 100 * round(value, 2))
 
 
 def _key(finding: DisclosedFinding) -> tuple[str, int]:
@@ -125,7 +143,7 @@ def without_failures(disclosed: DisclosedResults) -> str:
         return ""
     if any(group != EVERYONE for group, _ in findings.tested):
         attributes = joined(disclosed.cohort.manifest.attributes, "or")
-        return f"No group by {attributes} is shown to be failed."
+        return f"No clear failure was found by {attributes}."
     return "The groups cannot be compared, because there are too few of them, or too few outcomes."
 
 
@@ -149,12 +167,12 @@ def unseen_gap(disclosed: DisclosedResults) -> str:
     known = {finding.group for finding in findings.found if finding.kind is FindingKind.SENSITIVITY}
     gaps = {group: gap for group, gap in findings.detectable.items() if group not in known}
     if blind := [group for group, gap in gaps.items() if not math.isfinite(gap)]:
-        return f"Even a very large shortfall in {cases} caught could have gone unseen in {group_names(blind)}."
+        return f"There are too few patients in {group_names(blind)} to rule out even a very large problem."
     if not gaps:
         return ""
     widest = max(gaps, key=gaps.__getitem__)
     points = f"{round(100 * gaps[widest])} percentage points"
-    return f"In {group_names([widest])}, a shortfall of up to {points} in {cases} caught could have gone unseen."
+    return f"The data cannot rule out a shortfall of up to {points} in {cases} caught in “{group_name(widest)}”."
 
 
 def untargeted(disclosed: DisclosedResults) -> list[str]:

@@ -143,10 +143,10 @@ def findings(disclosed: DisclosedResults) -> Table:
             value = Entry(write(found.value.value), doubt=" to ".join(map(write, found.value[1:])))
         rest = Entry(UNDEFINED) if found.rest is None else Entry(write(found.rest))
         measure = (RATES | ALERT_RATES).get(found.metric) or METRIC_WORDS[found.metric].title
-        cases = WITHHELD if found.events is None else Entry(whole(found.events))
-        entries = [cases, Entry(measure), value, rest, Entry("yes" if found.explained else "no")]
+        sizes = (WITHHELD if count is None else Entry(whole(count)) for count in (found.rows, found.events))
+        entries = [*sizes, Entry(measure), value, rest, Entry("yes" if found.explained else "no")]
         rows.append(Row(group_name(found.group or EVERYONE), entries))
-    columns = ["With the outcome", "Measure", "The group", "Other patients", "Case mix explains it"]
+    columns = ["Size", "With the outcome", "Measure", "The group", "Other patients", "Case mix explains it"]
     return Table(columns, rows, prose=True)
 
 

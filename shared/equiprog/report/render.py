@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from equiprog.data.groups import EVERYONE
 from equiprog.disclosure.results import DisclosedResults
-from equiprog.report import caveats, checklist, figures, sections, sites, summary, tables
+from equiprog.report import checklist, figures, sections, sites, summary, tables
 from equiprog.report.drawing import Chart, figure_files
 from equiprog.report.files import PRIVATE
 from equiprog.report.page import PageHead, PagePart, PageSection, document, fill
@@ -53,7 +53,7 @@ class Report:
     def _summary(self, brief: bool) -> Markup:
         disclosed = self._disclosed
         left_off = max(len(disclosed.original) - figures.MOST_ROWS, 0)
-        values = {"summary": summary.summarise(disclosed), "reads": caveats.advised_use(disclosed)}
+        values = {"summary": summary.summarise(disclosed), "dotted": figures.has_bounds(self.charts.get("groups"))}
         return fill("summary", self._common | values | {"brief": brief, "left_off": left_off})
 
     @property
@@ -62,7 +62,10 @@ class Report:
         seed = "" if disclosed.scores else f", seed {study.seed}"
         source = f"from {study.data.title} (SHA-256 {self._checksum[:16]}…){seed}. {study.description}".strip()
         kind = "Subgroup audit" if disclosed.scores else "Subgroup report"
-        return PageHead(kind, summary.title(disclosed), summary.facts(disclosed), source, not disclosed.shareable)
+        facts = summary.facts(disclosed)
+        if disclosed.corrections and not disclosed.given:
+            facts += " “The original model” was trained on them with no correction."
+        return PageHead(kind, summary.title(disclosed), facts, source, not disclosed.shareable)
 
     @cached_property
     def _common(self) -> sections.Values:

@@ -10,11 +10,11 @@ from equiprog.methods.registry import METHODS
 from equiprog.report import advice, caveats, finding_words, threshold_tables, verdict_tables, verdict_words
 from equiprog.report.advice import Advice
 from equiprog.report.finding_words import Statement
-from equiprog.report.html_tables import Table
+from equiprog.report.html_tables import WITHHELD, Table
 from equiprog.report.terms import terms_of, title_of
 from equiprog.report.words import bounded, compact, counted, group_name, group_names, joined, percent
 
-MOST_FAILURES, MOST_CHANGES = 3, 3
+MOST_FAILURES, MOST_CHANGES, MOST_NAMED = 3, 3, 2
 # The command adds an empty line and three paths.
 TERMINAL_LINES = 11
 
@@ -32,8 +32,9 @@ class Summary(NamedTuple):
     advice: Advice
     warnings: list[str]
     blocks: list[SummaryBlock]
+    method: str  # the title of the one whose verdicts are shown
     verdicts: Table | None
-    methods: str  # what those in the table of verdicts are
+    notes: list[str]  # under that table
     certainty: list[str]
 
 
@@ -42,14 +43,33 @@ def summarise(disclosed: DisclosedResults) -> Summary:
     blocks = [failures(view, MOST_FAILURES if len(views) == 1 else 2) for view in views]
     blocks += filter(None, [_change(disclosed)])
     leading = verdict_words.leading_method(disclosed)
-    others = [judgement.method for judgement in verdict_words.judgements(disclosed) if judgement.method != leading]
-    methods = " ".join(
-        advice.what_it_is(disclosed, name) for name in others if len(others) <= verdict_tables.MOST_NAMED
-    )
     verdicts = verdict_tables.overview(disclosed) if leading else None
     return Summary(
-        advice.advise(disclosed), caveats.warnings(disclosed), blocks, verdicts, methods, caveats.brief(disclosed)
+        advice.advise(disclosed),
+        caveats.warnings(disclosed),
+        blocks,
+        leading and disclosed.title(leading),
+        verdicts,
+        _table_notes(disclosed, leading, verdicts) if verdicts else [],
+        caveats.brief(disclosed),
     )
+
+
+def _table_notes(disclosed: DisclosedResults, leading: str, verdicts: Table) -> list[str]:
+    entries, notes = [entry for row in verdicts.rows for entry in row.entries], []
+    if not disclosed.original[EVERYONE].alerts:
+        notes.append("Brackets hold 95% confidence intervals. A verdict also weighs the accuracy of the risks.")
+    if WITHHELD in entries:
+        notes.append("† Hidden for privacy, since so few were missed or flagged.")
+    judged = len(disclosed.judgements[disclosed.models[0], leading].targets)
+    if judged >= len(verdicts.rows):
+        notes.append("These are the failed groups, the study's targets and those helped; part 2 of the report has all.")
+    others = [judgement.method for judgement in verdict_words.judgements(disclosed) if judgement.method != leading]
+    if len(others) > MOST_NAMED:
+        notes.append(f"{len(others)} other methods were tried, and are not advised.")
+    elif others:
+        notes.append(f"Also tried, and not advised: {' '.join(advice.what_it_is(disclosed, name) for name in others)}")
+    return notes
 
 
 def title(disclosed: DisclosedResults) -> str:
@@ -99,6 +119,8 @@ def performance(disclosed: DisclosedResults) -> str:
         sentences.append(f"It flags {bounded(bound)} of {'them' if events else f'the {terms.cases}'} (caught).")
     if alarms:
         sentences.append(f"It {'also ' * bool(caught)}flags {alarms} other {terms.rows} (false alarms).")
+    if caught and alarms and (right := cell.values["precision_c1"]) is not None:
+        sentences.append(f"So {percent(right)} of its flags are right.")
     return " ".join(sentences)
 
 
@@ -108,9 +130,12 @@ def _alerts(disclosed: DisclosedResults, cell: DisclosedMetrics) -> str:
         share, lead = bounded(bound) if bound else percent(values["patient_sensitivity"]), values["lead_time_hours"]
         ahead = "" if lead is None else f", a median of {compact(lead)} {'hour' if lead == 1 else 'hours'} ahead"
         outcome = terms_of(disclosed, by_patient=True).outcome
-        sentences.append(f"Of the patients with {outcome}, {share} get an alert in time (caught){ahead}.")
+        window = f"in the {disclosed.study.alerts.window:g} hours before it"
+        sentences.append(f"Of the patients with {outcome}, {share} get an alert {window} (caught in time){ahead}.")
     if (daily := values["alerts_per_100_days"]) is not None:
-        timely = "" if values["alert_ppv"] is None else f", of which {percent(values['alert_ppv'])} are timely"
+        timely = (
+            "" if values["alert_ppv"] is None else f", and {percent(values['alert_ppv'])} of them are such warnings"
+        )
         sentences.append(f"There are {compact(daily)} alerts per 100 patient-days{timely}.")
     return " ".join(sentences)
 
@@ -127,8 +152,12 @@ def failures(disclosed: DisclosedResults, most: int) -> SummaryBlock:
         statements.append(Statement(nothing.removesuffix("."), []))
     if searched:
         lead = f"A search of the data found {counted(len(searched), 'other group')} with misstated risks."
-        example = f"{'The clearest' if searched[1:] else 'That'} is “{searched[0].subject}”."
-        statements.append(Statement("", [lead, example, *searched[0].sentences[:1]], searched=True))
+        group = next(group for group, statement in found.items() if statement.searched)
+        rows, unit = finding_words.failed_groups(disclosed)[group][0].rows, terms_of(disclosed).row
+        who = counted(rows, unit) if rows else f"{unit}s"
+        example = f"{'The clearest' if searched[1:] else 'That'} is the {who} whose data say: {searched[0].subject}."
+        untested = ["No correction was judged on such groups."] if disclosed.corrections else []
+        statements.append(Statement("", [lead, example, *searched[0].sentences[:1], *untested], searched=True))
     # The chart shows a low sensitivity, so the reader must be told why that is no failure.
     seen = any(found.explained and found.kind is FindingKind.SENSITIVITY for found in disclosed.findings.found)
     if (len(statements) < 2 or (seen and most == MOST_FAILURES)) and (explained := finding_words.explained(disclosed)):
@@ -159,11 +188,11 @@ def _change(disclosed: DisclosedResults) -> SummaryBlock | None:
         Statement(group_name(group), [verdict_words.gain_and_cost(disclosed, method, group)])
         for group in groups[:MOST_CHANGES]
     ]
-    unit = f"Per 1,000 {terms.rows}, with 95% confidence intervals:"
+    unit = f"Per 1,000 {terms.rows}{' of each group' if groups != [EVERYONE] else ''}, with 95% confidence intervals:"
     before = "" if disclosed.original[EVERYONE].alerts else unit
+    before = f"{advice.what_it_is(disclosed, method)} {before}".strip()
     if disclosed.recommendation:
         return SummaryBlock(f"What would {name} gain and cost?", before, statements, _within_chance(disclosed, groups))
-    before = f"{advice.what_it_is(disclosed, method)} {before}".strip()
     return SummaryBlock(f"What would {name} have gained and cost?", before, statements, lower)
 
 
@@ -173,7 +202,12 @@ def _within_chance(disclosed: DisclosedResults, groups: list[Group]) -> str:
         judged = disclosed.judged(verdict_words.leading_method(disclosed), group)
         if judged and (judged.signs.get("recall_c1") or judged.signs.get("recall_c0")):
             return ""
-    return "These changes may be chance. The gain is in the accuracy of the risks, and not in who is flagged."
+    overall = disclosed.judged(verdict_words.leading_method(disclosed), EVERYONE)
+    if overall and "net_benefit" in overall.rises:
+        return "Either change alone may be chance, but together they are a better trade-off."
+    auc = overall.differences.get("roc") if overall and "roc" in overall.rises else None
+    by = f" Its AUC, the chance of ranking two patients rightly, rises by {auc.value:.3f}." if auc else ""
+    return f"These changes may be chance. The gain is in the accuracy of the risks.{by}"
 
 
 def summary_lines(disclosed: DisclosedResults) -> list[str]:

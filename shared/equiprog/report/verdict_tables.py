@@ -1,14 +1,12 @@
 """The tables of verdicts, with what each method gains and costs."""
 
-from collections import Counter
-
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.disclosure.per_thousand import change_per_thousand
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.verdicts import Verdict
 from equiprog.methods.registry import METHODS
-from equiprog.report import verdict_words
+from equiprog.report import finding_words, verdict_words
 from equiprog.report.heat_maps import difference, estimate, paired_change
 from equiprog.report.html_tables import WITHHELD, Entry, Row, Table
 from equiprog.report.terms import terms_of, title_of
@@ -16,8 +14,7 @@ from equiprog.report.threshold_tables import counts
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, capitalised, group_name
 
 COSTS = ("precision_c1", "roc", "observed_expected", "calibration_slope", "brier", "net_benefit")
-SHADES = {Verdict.HELPS: 0.06, Verdict.RANKS_BETTER: 0.02, Verdict.BETTER_CALIBRATED: 0.02, Verdict.HARMS: -0.1}
-MOST_NAMED = 2  # other methods beside the leading one; more are only counted
+SHADES = {Verdict.HELPS: 0.06, Verdict.HARMS: -0.1}
 MOST_ROWS = 9
 
 
@@ -38,35 +35,24 @@ def _changes(disclosed: DisclosedResults, method: str, group: Group) -> list[Ent
 
 
 def overview(disclosed: DisclosedResults) -> Table:
-    """For the first screen: the leading method's verdicts with their figures, and the other methods' in words."""
+    """For the first screen: the leading method on everyone, the failed groups, the targets and those that it helps."""
     method, terms, chosen = verdict_words.leading_method(disclosed), terms_of(disclosed), disclosed.recommendation
-    others = [judgement.method for judgement in verdict_words.judgements(disclosed) if judgement.method != method]
-    groups = dict.fromkeys([*disclosed.targets, *(chosen.targets if chosen else ())])
-    shown = sorted(groups, key=lambda group: not (chosen and group in chosen.targets))[:MOST_ROWS]
-    judgement, rows = disclosed.judgements[disclosed.models[0], method], []
+    judgement, by_patient = disclosed.judgements[disclosed.models[0], method], disclosed.original[EVERYONE].alerts
+    failed = [group for group in finding_words.named_failures(disclosed) if disclosed.judged(method, group)]
+    groups = list(dict.fromkeys([*failed, *disclosed.targets, *(chosen.targets if chosen else ())]))[:MOST_ROWS]
+    others = [group for group in disclosed.original if group in groups and group not in failed]
     # The whole cohort was tested with every target's model, which is not what is advised if only some gain.
-    whole = [] if chosen and judgement.restricted else [EVERYONE]
-    by_patient = bool(disclosed.original[EVERYONE].alerts)
-    for group in [*shown, *whole]:
+    whole, rows = [] if chosen and judgement.restricted else [EVERYONE], []
+    for group in [*whole, *failed[:MOST_ROWS], *others]:
         changes = _changes(disclosed, method, group)[:2]
         if by_patient:
-            changes = [
-                Entry(text) if text else WITHHELD for text in verdict_words.alert_changes(disclosed, method, group)
-            ]
-        entries = [_verdict(disclosed, method, group), *changes]
-        if len(others) <= MOST_NAMED:
-            entries += [_verdict(disclosed, other, group)._replace(doubt="") for other in others]
-        else:
-            tally = Counter(verdict_words.verdict(disclosed, other, group)[0] for other in others)
-            entries.append(Entry("; ".join(f"{words} ({count})" for words, count in tally.most_common())))
-        rows.append(Row(group_name(group), entries))
-    columns = [title_of(disclosed, method), f"Its change in {terms.cases} caught", "Its change in false alarms"]
+            texts = verdict_words.alert_changes(disclosed, method, group)
+            changes = [Entry(text) if text else WITHHELD for text in texts]
+        rows.append(Row(group_name(group), [_verdict(disclosed, method, group), *changes]))
+    columns = [f"Extra {terms.cases} caught per 1,000", "Extra false alarms per 1,000"]
     if by_patient:
-        columns[1:] = "Its patients alerted in time", "Its alerts per 100 patient-days"
-    columns += map(disclosed.title, others) if len(others) <= MOST_NAMED else [f"The {len(others)} other methods"]
-    if len(groups) > MOST_ROWS:
-        rows.insert(MOST_ROWS, Row("More in the report", [Entry("")] * len(columns)))
-    return Table(columns, rows, corner="" if by_patient else f"Per 1,000 {terms.rows}", prose=True)
+        columns = ["Patients alerted in time", "Alerts per 100 patient-days"]
+    return Table(["Verdict", *columns], rows, corner="Group", prose=True)
 
 
 def by_group(disclosed: DisclosedResults, method: str) -> Table:

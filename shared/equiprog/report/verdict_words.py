@@ -42,7 +42,11 @@ VERDICT_WORDS = {
     Verdict.HARMS: ("Harms", "It catches fewer than a threshold with as many flags, or lowers balanced accuracy."),
     Verdict.TOO_FEW_EVENTS: ("Too few to judge", f"Fewer than {FEWEST_EVENTS} tested patients had the outcome."),
 }
-GROUNDS = {"control": "catches more with as many flags", "roc": "ranks risk better", "net_benefit": "better trade-off"}
+GROUNDS = {
+    "control": "catches more with as many flags",
+    "roc": "tells better who is at risk",
+    "net_benefit": "better trade-off",
+}
 
 
 def judgements(disclosed: DisclosedResults) -> list[Judgement]:
@@ -67,8 +71,8 @@ def verdict(disclosed: DisclosedResults, method: str, group: Group) -> tuple[str
         return "One run cannot tell", ""
     if group == EVERYONE:
         return _overall(disclosed, method, judged), ""
-    grounds = (words for name, words in GROUNDS.items() if name in judged.rises and judged.verdict is Verdict.HELPS)
-    return VERDICT_WORDS[judged.verdict][0], next(grounds, "")
+    ground = next((name for name in GROUNDS if name in judged.rises and judged.verdict is Verdict.HELPS), "")
+    return VERDICT_WORDS[judged.verdict][0], GROUNDS.get(ground, "")
 
 
 def _overall(disclosed: DisclosedResults, method: str, judged: DisclosedComparison) -> str:
@@ -172,5 +176,5 @@ def why_not(disclosed: DisclosedResults, tried: Sequence[Judgement]) -> str:
         return f"{ranking} told better who is at risk in a group but caught fewer, and may help at a lower threshold."
     word = "repair" if disclosed.given else "correction"
     if len(tried) == 1:
-        return f"The one {word} that was tried is not shown to do better."
+        return f"One {word} was tried, and it is not shown to do better."
     return f"None of the {len(tried)} {word}s that were tried is shown to do better without harm."

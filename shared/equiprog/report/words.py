@@ -8,7 +8,7 @@ from equiprog.data.rules import Condition
 
 UNDEFINED = "–"
 MOST_LISTED = 4
-OPERATORS = {"=": ": ", ">=": " ≥ ", "<=": " ≤ "}
+OPERATORS = {"=": " is ", "<": " is under ", ">": " is over ", ">=": " is at least ", "<=": " is at most "}
 
 
 class MetricWords(NamedTuple):
@@ -117,14 +117,14 @@ def group_name(group: Group) -> str:
 
 def _condition(condition: Condition) -> str:
     if condition.value == MISSING:
-        return f"{condition.name} missing"
-    return f"{condition.name}{OPERATORS.get(condition.operator, f' {condition.operator} ')}{condition.value}"
+        return f"{condition.name} is not recorded"
+    return f"{condition.name}{OPERATORS[condition.operator]}{condition.value}"
 
 
-def group_names(groups: Sequence[Group], most: int = 3) -> str:
+def group_names(groups: Sequence[Group], most: int = 3, word: str = "and") -> str:
     """In a sentence, where each needs quotation marks."""
-    names = [f"“{group_name(group)}”" for group in groups]
-    return joined(names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} other groups"])
+    names = [f"“{group_name(group)}”" if group.conditions else "patients as a whole" for group in groups]
+    return joined(names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} other groups"], word)
 
 
 def counted(count: int, noun: str) -> str:
