@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 from equiprog.report.drawing import NARROW, Chart, figure_files
-from equiprog.report.plots import LOOKS, AxisScale, ForestPanel, MarkSeries, RowLabel, Span, forest
+from equiprog.report.plots import LOOKS, AxisScale, ForestPanel, Mark, MarkSeries, RowLabel, forest
 
 AWKWARD = [r"$x$ and $\bad$", '</text><img src="x">', "a\x07b 0.123456", "\U00013000 ñ", "_hidden"]
-MARKS = Span(0.6, 0.5, 0.7), Span(None, 0.8, 1), None
+MARKS = Mark(0.6, 0.5, 0.7), Mark(None, 0.8, 1), None
 
 
 def chart(labels=("Everyone", "a", "b"), marks=MARKS):
@@ -37,7 +37,7 @@ def test_marks_intervals_and_bounds_lie_at_their_values_and_a_withheld_row_stays
 @pytest.mark.filterwarnings("error")
 def test_users_text_stays_text_whatever_the_font_and_the_users_settings():
     with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path"}):
-        files = figure_files([chart(AWKWARD, [Span(0.5)] * 5)])
+        files = figure_files([chart(AWKWARD, [Mark(0.5)] * 5)])
         assert matplotlib.rcParams["text.usetex"]
     drawn = [text.text for text in ElementTree.fromstring(files["figures/groups.svg"]).iterfind(".//{*}text")]
     assert {label.replace("\x07", r"\x07") for label in AWKWARD} <= set(drawn)

@@ -17,7 +17,7 @@ from equiprog.report import figures, finding_words, plots, summary, words
 from equiprog.report.drawing import NARROW, WIDE, Chart
 from equiprog.report.html_tables import WITHHELD, Entry, Row, Table
 from equiprog.report.page import PageHead, PagePart, PageSection, fill
-from equiprog.report.plots import AxisScale, ForestPanel, MarkSeries, Span
+from equiprog.report.plots import AxisScale, ForestPanel, Mark, MarkSeries
 from equiprog.report.render import Report
 from equiprog.report.terms import terms_of
 
@@ -122,7 +122,7 @@ class ValidationReport(Report):
         def panel(metric: str, title: str, label: str) -> ForestPanel:
             cards = [by_group[group][metric].card for group in groups]
             series = (
-                MarkSeries("On the card", "original", [card and Span(*card) for card in cards]),
+                MarkSeries("On the card", "original", [card and Mark(*card) for card in cards]),
                 MarkSeries("These patients", "main", [figures.span(cells[group], metric) for group in groups]),
             )
             if metric == "observed_expected":

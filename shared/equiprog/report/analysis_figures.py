@@ -15,9 +15,9 @@ from equiprog.report.plots import (
     Curve,
     CurvePanel,
     ForestPanel,
+    Mark,
     MarkSeries,
     RowLabel,
-    Span,
     curve_panels,
     forest,
 )
@@ -48,7 +48,7 @@ def five_metrics(disclosed: DisclosedResults) -> Iterator[Chart]:
     for method in [score.method for score in disclosed.scores][:3] or [disclosed.baseline]:
         cells = [disclosed.results[disclosed.models[0], method, ""].cells[group] for group in groups]
         series = [
-            MarkSeries(METRIC_WORDS[name].title, look, [Span(cell.values[name]) for cell in cells])
+            MarkSeries(METRIC_WORDS[name].title, look, [Mark(cell.values[name]) for cell in cells])
             for name, look in FIVE_METRICS.items()
         ]
         notes = [TOO_FEW if cell.hidden.issuperset(FIVE_METRICS) else "" for cell in cells]
@@ -148,7 +148,7 @@ def importance(disclosed: DisclosedResults) -> Iterator[Chart]:
             series = []
             for method in methods:
                 shares = [method in models and analyses.shares(models[method], measure)[at] for _, at, models in lines]
-                marks = [None if share is False else Span(round(share, 3)) for share in shares]
+                marks = [None if share is False else Mark(round(share, 3)) for share in shares]
                 series.append(MarkSeries(title_of(disclosed, method), looks[method], marks))
             panels.append(
                 ForestPanel(title, AxisScale("Share of the model's importance (SHAP)", pattern="%"), series, 0)

@@ -19,9 +19,9 @@ from equiprog.report.plots import (
     Curve,
     CurvePanel,
     ForestPanel,
+    Mark,
     MarkSeries,
     RowLabel,
-    Span,
     curve_panels,
     forest,
 )
@@ -33,14 +33,14 @@ PANELS_ACROSS, PANELS_IN_A_CHART, MOST_PANELS = 3, 6, 12
 TOO_FEW = "too few to show"
 
 
-def span(cell: DisclosedMetrics | None, metric: str, flipped: bool = False) -> Span | None:
+def span(cell: DisclosedMetrics | None, metric: str, flipped: bool = False) -> Mark | None:
     """`flipped` turns specificity into the false-alarm rate."""
     if cell is None or (cell.values[metric] is None and metric not in cell.bounds):
         return None
     value, (low, high) = cell.values[metric], cell.bounds.get(metric) or cell.intervals.get(metric) or (None, None)
     if flipped:
         value, low, high = (None if end is None else 1 - end for end in (value, high, low))
-    return Span(value, low, high)
+    return Mark(value, low, high)
 
 
 def looks(disclosed: DisclosedResults) -> dict[str, str]:
@@ -148,7 +148,7 @@ def changes_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
     groups, terms = [group for group in disclosed.original if group in shown], terms_of(disclosed)
     changes, panels = [change_per_thousand(disclosed, method, group) for group in groups], []
     for place, title, better in (0, f"{terms.cases} caught", "right"), (1, "false alarms", "left"):
-        marks = [estimate and Span(*estimate) for estimate in (change[place] for change in changes)]
+        marks = [estimate and Mark(*estimate) for estimate in (change[place] for change in changes)]
         axis = AxisScale(f"Per 1,000 {terms.rows} of the group ({better} is better)")
         series = [MarkSeries(f"{title_of(disclosed, method)}, less {terms.model}", "main", marks)]
         panels.append(ForestPanel(f"Change in {title}", axis, series, 0, ["" if mark else TOO_FEW for mark in marks]))

@@ -36,7 +36,7 @@ class AxisScale(NamedTuple):
     ticks: Sequence[float] = ()  # none picks round ones
 
 
-class Span(NamedTuple):
+class Mark(NamedTuple):
     """An estimate with its interval. With no value, the ends are a bound."""
 
     value: float | None
@@ -47,7 +47,7 @@ class Span(NamedTuple):
 class MarkSeries(NamedTuple):
     label: str
     look: str
-    marks: Sequence[Span | None]  # one for each row
+    marks: Sequence[Mark | None]  # one for each row
 
 
 class RowLabel(NamedTuple):

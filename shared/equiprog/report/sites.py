@@ -12,7 +12,7 @@ from equiprog.report.drawing import Chart
 from equiprog.report.figures import MOST_ROWS, TOO_FEW, span
 from equiprog.report.heat_maps import estimate
 from equiprog.report.html_tables import Entry, Row, Table
-from equiprog.report.plots import AxisScale, ForestPanel, MarkSeries, RowLabel, Span, forest
+from equiprog.report.plots import AxisScale, ForestPanel, Mark, MarkSeries, RowLabel, forest
 from equiprog.report.terms import terms_of, title_of
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, capitalised, decimal, joined, percent, whole
 
@@ -81,7 +81,7 @@ def chart(disclosed: DisclosedResults) -> Iterator[Chart]:
                 TOO_FEW if not mark and metric in cell.hidden else "" for cell, mark in zip(cells, marks, strict=True)
             ]
             if pooled := sites.pooled.get(metric):
-                marks += [Span(*pooled.mean), Span(None, *pooled.predicted)]
+                marks += [Mark(*pooled.mean), Mark(None, *pooled.predicted)]
             marks += [None] * (len(labels) - len(marks))
             axis, reference = AXES[metric]
             reference = reference or (pooled.mean.value if pooled else None)
