@@ -96,7 +96,7 @@ def command_cost(*command: str | Path, repeats: int = 1, environment: Mapping[st
 
     def run() -> None:
         # GNU time, since a child that is forked from here would count this process's memory as its own.
-        done = subprocess.run(["time", "--format=%M", *command], capture_output=True, text=True, env=environment)
+        done = subprocess.run(["time", "--format= %M", *command], capture_output=True, text=True, env=environment)
         if done.returncode:
             raise RuntimeError(done.stderr)
         peaks.append(1024 * int(done.stderr.split()[-1]))

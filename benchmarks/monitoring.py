@@ -124,7 +124,7 @@ def main() -> None:
         "steady": (["nothing changes", *steady], lambda: steady_rows(first, runs, STEADY)),
         "exported": (
             ["baseline", *steady],
-            lambda: steady_rows(first, runs, {"an exported network": (of_a_network, 0.05)}),
+            lambda: steady_rows(first, runs, {"an exported network": (of_a_network, 0.25)}),
         ),
         "power": (
             ["baseline", "runs", f"found within {WITHIN_EVENTS} events", "or in the month of the last", "median"],

@@ -2,6 +2,7 @@
 
 import json
 import re
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -129,6 +130,22 @@ def test_a_model_folder_is_a_baseline_to_monitor_against(folder):
     assert ("ward=small", "flag-rate") in alarms.select("group", "kind").rows()
     with pytest.raises(InputError, match="Export that, and give the model folder"):
         equiprog.monitor(folder / "results", table, "date")
+
+
+def test_alerts_are_counted_with_the_studys_window_and_snooze(tmp_path):
+    # Each patient is flagged in all six hours or in none, so the snooze leaves one alert of six.
+    table = patients(9, 400).with_row_index("id").join(pl.DataFrame({"hour": range(6)}), how="cross")
+    table = table.select("id", "hour", "ward", "risk", death_at=pl.when(pl.col("died") == 1).then(8))
+    alerts = {"at": "hour", "event_at": "death_at", "window": 12, "snooze": 6}
+    study = {"groups": ["ward"], "patient": "id", "score": "risk", "threshold": {"risk": 0.3}, "alerts": alerts}
+    study |= {"methods": ["recalibrate"], "protocol": {"folds": 3}, "search": False}
+    with patch("equiprog.pipeline.stages.report.render_files", return_value={}):
+        equiprog.run_study(study, tmp_path / "results", data=table)
+    equiprog.export(tmp_path / "results", tmp_path / "model", "original")
+    audit = equiprog.audit(table, score="risk", group="ward", threshold=0.3, patient="id", **alerts)
+    validated = pl.read_csv(equiprog.validate(tmp_path / "model", table).files()["private/alerts.csv"])
+    rates = [found.filter(group="all", metric="alerts_per_100_days")["value"][0] for found in (validated, audit.alerts)]
+    assert rates[0] == pytest.approx(rates[1], rel=1e-3)
 
 
 def test_a_model_of_an_earlier_release_is_audited_with_nothing_to_compare(stored_release):

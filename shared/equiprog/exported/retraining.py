@@ -114,10 +114,12 @@ class FinalTraining:
         read = dict.fromkeys(name for group in (*adjusted, *(r.group for r in routes)) for name in group.attributes)
         layout = common_layout(self._final, {name: self._study.groups[name] for name in read})
         layout = layout.model_copy(update={"score": self._final.manifest.score})
+        # A cohort's settings lack the alerts' window and snooze, by which `validate` must count as the study did.
+        settings = self._preprocess.settings.model_copy(update={"alerts": self._study.alerts})
         manifest = ModelManifest(
             equiprog=__version__,
             method=method,
-            settings=reading_settings(common_settings(self._preprocess.settings, self._final), layout),
+            settings=reading_settings(common_settings(settings, self._final), layout),
             layout=layout,
             kinds=list(map(kind_name, predictors)),
             routes=[Route(group=r.group, name=r.name, threshold=r.threshold, formula=r.formula) for r in routes],
