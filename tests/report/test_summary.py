@@ -32,7 +32,7 @@ from tests.helpers.simulated_studies import Trial
 BLACK = Group.of(("race", "black"))
 NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?%?")
 BROKEN = re.compile(
-    r"\b(None(?! of)|nan|inf)\b|\(\)| [,.;:]|\.\.|–|  |\b1 (more|fewer) \w+( alarm)?s\b|\b1 [a-z]+s\b|[{}]"
+    r"\b(None(?! of)|nan|inf)\b|\(\)| [,.;:]|\.\.|–|  |\b1 (more|fewer) \w+( alarm)?s\b|\b1 (?!is)[a-z]+s\b|[{}]"
 )
 
 
@@ -70,7 +70,8 @@ def test_every_number_of_the_summary_and_the_brief_is_in_a_table(repaired, audit
     report = Report(disclosed, "")
     page, brief = report.page, report.brief
     said = text_of(section(brief, "summary"))
-    assert said == re.sub(r" (From the rounded figures\. )?Save as SVG or PNG\.", "", text_of(section(page, "summary")))
+    first, second = (re.sub(r"(?s)<figure.*</figure>", "", section(copy, "summary")) for copy in (brief, page))
+    assert text_of(first) == text_of(second)
     rest = page.split('<nav id="contents"')[1]
     tabled = {*NUMBER.findall(text_of(" ".join(re.findall(r"(?s)<table.*?</table>|<label.*?</label>", rest))))}
     # Observed over expected is said as so many for every 100.

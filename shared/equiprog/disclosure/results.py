@@ -79,9 +79,14 @@ class DisclosedResults:
                 self.explanations.append(DisclosedImportance(raw.model, raw.method, raw.target, *shown))
 
     @cached_property
+    def private(self) -> "DisclosedResults":
+        """The same results with nothing withheld."""
+        return DisclosedResults(self._private, shareable=False) if self.shareable else self
+
+    @cached_property
     def exact(self) -> "DisclosedResults":
         """For conclusions alone, since rounding can take a figure across the line that decides one."""
-        view = DisclosedResults(self._private, shareable=False) if self.min_cell else copy.copy(self)
+        view = copy.copy(self.private if self.min_cell else self)
         view.disparity_groups = self.disparity_groups
         return view
 

@@ -28,7 +28,8 @@ from equiprog.store import artifacts, records
 
 def assemble(job: ReportJob, workspace: Workspace) -> None:
     results, predictions = gather(job, workspace)
-    shareable, private = DisclosedResults(results, shareable=True), DisclosedResults(results, shareable=False)
+    shareable = DisclosedResults(results, shareable=True)
+    private = shareable.private
     files = render_files(shareable, private, predictions, job.checksum) | {JOB: records.dump(job)}
     frames = {"metrics": tables.metrics, "findings": tables.findings, "verdicts": tables.verdicts}
     frames |= {"thresholds": tables.thresholds, "alerts": tables.alerts}
