@@ -1,6 +1,7 @@
 """The folder that `--out` names."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -130,8 +131,15 @@ class ResultsFolder:
         # 0.1.0 listed none, and its run may have been killed. But every shareable file has a namesake in `private/`.
         written = [name for name in ours if (self._private / Path(name).name).exists()]
         if not written and self._has_our_record():
-            return [name for name in FILE_NAMES if Path(name).name != "comparisons.csv"]  # which no study has
-        return written
+            written = [name for name in FILE_NAMES if Path(name).name != "comparisons.csv"]  # which no study has
+        return [*self._linked_figures(written), *written]
+
+    def _linked_figures(self, written: list[str]) -> Iterator[str]:
+        """Where `run.json` is lost or damaged, each report still names its own charts."""
+        for folder in "", f"{PRIVATE}/":
+            if (name := f"{folder}report.html") in written and (self._path / name).is_file():
+                links = re.findall(r'<a href="([^"]+)"', (self._path / name).read_text("utf-8", "replace"))
+                yield from (folder + link for link in links if FIGURE_FILE.fullmatch(folder + link))
 
     def _half_published(self) -> list[str]:
         """The old and the new files of a run that was killed while it replaced the one with the other."""
