@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import resource
+import re
 import shutil
 import signal
 import subprocess
@@ -93,14 +94,30 @@ def test_no_copy_of_the_data_is_on_disk_when_a_kill_may_come(here, monkeypatch, 
     assert {name for name in seen if len(name) != 32} == {".lock", "cohort"}
 
 
+def unlist(results):
+    """As 0.1.0 left it: with no list of files, and none of those that came later."""
+    record = json.loads((results / "run.json").read_text())
+    for name in record.pop("files"):
+        if re.search(r"brief|findings|thresholds|predictors|alerts|figures", name):
+            (results / name).unlink()
+    del record["crc32"]
+    (results / "run.json").write_text(json.dumps(record))
+
+
+def test_a_users_file_beside_results_of_the_first_release_is_never_replaced(here, capsys):
+    unlist(here / "results")
+    shutil.rmtree(here / "results/private")
+    (mine := here / "results/brief.html").write_text("mine")
+    assert (main(RUN), mine.read_text()) == (2, "mine")
+    assert "'brief.html', which equiprog did not write" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("listed", [True, False], ids=["listed", "as 0.1.0 wrote it"])
 @pytest.mark.parametrize("has_private", [True, False])
 def test_a_run_leaves_the_users_own_table_alone(here, listed, has_private):
     (here / "results/comparisons.csv").write_text("mine")
     if not listed:
-        record = json.loads((here / "results/run.json").read_text())
-        del record["files"], record["crc32"]
-        (here / "results/run.json").write_text(json.dumps(record))
+        unlist(here / "results")
     if not has_private:
         shutil.rmtree(here / "results/private")
     assert main(RUN) == 0
@@ -177,7 +194,7 @@ def test_predict_writes_the_format_of_the_ending_over_earlier_predictions(here, 
     assert main([*PREDICT, out]) == 0
     (here / out).chmod(0o600)
     assert main([*PREDICT, out]) == 0
-    assert (read(here / out).columns, read(here / out).height) == (["row", "risk", "flagged", "model"], 400)
+    assert (read(here / out).columns, read(here / out).height) == (["row", "risk", "flagged", "model", "outside"], 400)
     assert (here / out).stat().st_mode & 0o777 == 0o600
 
 

@@ -23,7 +23,7 @@ COMMANDS: dict[str, tuple[Any, str]] = {
     "check": (check, "show what a study would train, and for how long"),
     "schema": (schema, "print the study file's JSON Schema"),
     "run": (run, "run a study on this machine"),
-    "demo": (demo, "run a study on a simulated cohort"),
+    "demo": (demo, "audit and repair the score of a simulated cohort"),
     "audit": (audit, "audit any model's scores, group by group"),
     "submit": (services, "send a study to the services, and print its id"),
     "status": (services, "show how one submitted study stands, or all"),

@@ -67,7 +67,7 @@ def flag_estimates(
     found, steps = {}, {}
     for name, values in table.metrics(probability).items():
         value, moves = float(values[0]), np.abs(values[1:] - values[0])
-        if math.isfinite(variance := float(moves**2 @ spread)) and variance > 0:
+        if math.isfinite(variance := float((moves**2 * spread).sum())) and variance > 0:
             ends = value - Z * math.sqrt(variance), value + Z * math.sqrt(variance)
             if name not in SIGNED and 0 < value < 1:
                 ends = wilson(value, value * (1 - value) / variance)[1:]

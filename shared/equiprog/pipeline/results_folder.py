@@ -19,6 +19,8 @@ from equiprog.store import records
 from equiprog.store.directory import PARTIAL
 
 RECORD = "run.json"
+# What a study of 0.1.0 shared. A file there with any later name is the user's.
+FIRST_RELEASE_FILES = "report.html", "metrics.csv", "selection.csv", "disparity.csv", "verdicts.csv", "importance.csv"
 
 
 class ResultsFolder:
@@ -131,7 +133,7 @@ class ResultsFolder:
         # 0.1.0 listed none, and its run may have been killed. But every shareable file has a namesake in `private/`.
         written = [name for name in ours if (self._private / Path(name).name).exists()]
         if not written and self._has_our_record():
-            written = [name for name in FILE_NAMES if Path(name).name != "comparisons.csv"]  # which no study has
+            written = list(FIRST_RELEASE_FILES)
         return [*self._linked_figures(written), *written]
 
     def _linked_figures(self, written: list[str]) -> Iterator[str]:
