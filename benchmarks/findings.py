@@ -54,10 +54,14 @@ def diabetes_rows(first: int) -> Iterator[list[object]]:
     study = yaml.safe_load((ROOT / "examples" / "diabetes130.yaml").read_text())
     study |= {"methods": [], "model": "logistic", "explain": False, "protocol": {"folds": 3}, "seed": first}
     study["data"] |= {"path": str(DIABETES)}
+    del study["labels"]
     with TemporaryDirectory() as out:
         results = equiprog.run_study(study, out)
         page, found = (results.folder / "private" / "report.html").read_text(), results.findings
     coloured, summary = simulated.coloured_cells(page), text_of(section(page, "findings").split("<table")[0])
+    # The page writes a band of age out.
+    bands = {f"age=[{age}-{age + 10})": f"age={age} to {age + 9}" for age in range(0, 100, 10)}
+    found = found.with_columns(found["group"].replace(bands))
     for group in dict.fromkeys([*found["group"], *coloured]):
         kinds = found.filter(group=group).select("kind", "explained_by_case_mix").rows()
         listed = ", ".join(f"{kind} (case mix)" if explained else kind for kind, explained in kinds)

@@ -204,5 +204,5 @@ def test_importance_on_few_patients_is_private(disclosed_of):
 
 def test_a_protected_trait_is_found_however_its_column_is_cased(cohort_of):
     columns = {name: np.arange(60) % 7 for name in ("AgeAtDiagnosis", "patientRace", "dosage", "Stage")}
-    found = SimpleNamespace(cohort=cohort_of(columns, exclude="sex"))
+    found = SimpleNamespace(labels={}, cohort=cohort_of(columns, exclude="sex"))
     assert caveats.protected_inputs(found) == ["AgeAtDiagnosis", "patientRace"]

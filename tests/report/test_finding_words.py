@@ -54,13 +54,15 @@ def test_the_summary_gives_a_group_that_is_never_caught_and_a_miscalibrated_one(
     assert "Everyone. The score understates the risk" in summary
 
 
-def test_with_no_finding_the_summary_gives_the_gap_that_would_be_found_four_times_in_five():
+def test_with_no_finding_the_report_gives_the_gap_that_would_be_found_four_times_in_five():
     table = null_scores(0, rows=4000).drop("race")
     audit = audited(table)
     summary = text_of(section(audit.report(), "summary"))
     assert audit.findings.is_empty()
     assert "No clear failure was found by sex." in summary
-    gap = int(re.search(r"a shortfall of up to (\d+) percentage points", summary)[1]) / 100
+    assert "too few deaths" not in summary
+    gap = max(map(int, re.findall(r"(\d+) points", text_of(section(audit.report(), "certainty"))))) / 100
+    assert "too few deaths in “sex: " in text_of(section(audited(table.head(400)).report(), "summary"))
     events, sensitivity = table["died"].sum() // 2, table.filter(died=1).select(pl.col("risk") >= 0.3).mean().item()
     fewer, others = (
         np.random.default_rng(0).binomial(events, rate, (2, 4000)) for rate in (sensitivity - gap, sensitivity)

@@ -153,6 +153,20 @@ def test_an_audit_is_named_for_its_score_and_shows_itself_briefly(audit):
     assert figure._repr_png_().startswith(b"\x89PNG")
 
 
+def test_the_advice_expects_no_change_that_may_be_chance(repaired):
+    def said(caught, alarms):
+        judged = comparison(BLACK, recall_c1=caught, recall_c0=alarms)
+        judgements = [found.model_copy(update={"targets": [judged]}) for found in repaired.judgements]
+        disclosed = DisclosedResults(replace(repaired, judgements=judgements), shareable=False)
+        return verdict_words.in_short(disclosed, "multicalibrate", BLACK)
+
+    clear, unclear = change(0.1, 0.001, 0.02), change(0.1, 0.5, 0.2)
+    assert said(unclear, unclear) == "In “race: black”, deaths caught and false alarms do not clearly change."
+    caught = 100 * scored().filter(race="black")["died"].mean()
+    sure, unsure = f"{caught:.0f} more deaths caught", f"{100 - caught:.0f} fewer false alarms"
+    assert said(clear, unclear).endswith(f"expect about {sure} per 1,000 patients, and perhaps {unsure}.")
+
+
 VERDICTS = {
     Verdict.HELPS: {"roc": UP},
     Verdict.RANKS_BETTER: {"roc": UP, "recall_c1": change(-0.01, 0.5)},
@@ -206,7 +220,7 @@ FINDINGS = {
     ("observed_expected", 1): "understates the risk: for every 100 deaths that it predicts, 30 occur.",
     ("observed_expected", -1): "overstates the risk: for every 100 deaths that it predicts, 30 occur.",
     ("calibration_slope", 1): "gives risks that are too close together: the calibration slope is 0.30, and should",
-    ("calibration_slope", -1): "exaggerates both high and low risks: the calibration slope is 0.30, and should be 1.",
+    ("calibration_slope", -1): "makes high risks too high and low risks too low: the calibration slope is 0.30, and",
 }
 
 

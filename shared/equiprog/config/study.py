@@ -49,6 +49,8 @@ CrossTable = Annotated[tuple[str, ...], BeforeValidator(_attributes, json_schema
 class Study(CohortSettings):
     name: str = "study"
     description: str = ""
+    # By "COLUMN" or "COLUMN=VALUE", the report's words for it.
+    labels: dict[str, Annotated[str, Field(min_length=1, max_length=100)]] = Field({}, exclude_if=lambda by: not by)
     targets: Several[str] | None = None
     # The attributes of each table of intersections to report, beyond those of the targets.
     cross_tables: Several[CrossTable] = Field((), exclude_if=lambda tables: not tables)
@@ -124,6 +126,17 @@ class Study(CohortSettings):
             conditions = split_rule(target, [*self.groups, *names])
             names += [name for name, operator, _ in conditions if operator != "=" or name not in self.groups]
         return tuple(sorted(set(names)))
+
+    @property
+    def labels_with_attributes(self) -> dict[str, str]:
+        """An attribute also takes the labels of its column."""
+        inherited = {
+            name + key.removeprefix(group.column): words
+            for name, group in self.groups.items()
+            for key, words in self.labels.items()
+            if key == group.column or key.startswith(f"{group.column}=")
+        }
+        return inherited | self.labels
 
     def for_dp(self, model: ModelKind) -> ModelKind:
         """As it is trained for a target. A preset's cap on DP's epochs holds only beside the preset's own epochs."""

@@ -50,6 +50,7 @@ class DisclosedResults:
         self.study, self.cohort, self.targets = results.study, results.cohort, results.targets
         self.pairs, self.chance, self.reversed_scores = results.pairs, results.chance, results.reversed_scores
         self.recommendation, self._private = results.recommendation, results
+        self.labels = self.study.labels_with_attributes
         self.shareable, self.min_cell = shareable, self.study.min_cell if shareable else 0
         self.fold_word = "fold" if self.cohort.manifest.cross_validated else "repeat"
         # Only the grid's tables go beyond its first model.

@@ -92,6 +92,7 @@ def draft_study(
         _groups(rows, groups, usable),
         _exclude(excluded, {column: kind for column, kind in kinds.items() if column not in usable}),
         _categorical([column for column in categorical if column in features]),
+        _comment("To name a column in a clinician's words in the report, list it under `labels`."),
         _comment(
             f"TODO: {'boosting' if scores else 'the model'} reads the rest. "
             f"Exclude any that is not yet known when the prediction is made: {_listed(features)}."

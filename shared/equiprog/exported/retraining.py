@@ -196,7 +196,7 @@ class FinalTraining:
     def _plan(self, route: DeployedRoute, units: int, cohort: Cohort) -> Plan:
         targets = tuple(group.name for group in (self._targets if route.target == EVERYONE else [route.target]))
         study = self._study.model_copy(
-            update={"methods": (route.source.method,), "targets": targets, "units": (units,)}
+            update={"methods": (route.source.method,), "targets": targets, "units": (units,), "labels": {}}
         )
         return plan_study(study, self._preprocess, cohort)
 

@@ -34,6 +34,7 @@ def control_panels(
 ) -> None:
     """A grid of panels, each with a key to its own labelled lines."""
     across, height = width / columns, 1.35 if columns == 1 else 1.15
+    width = across * min(columns, len(panels))
     titles = [wrapped(panel.title, int((across - RIGHT) * 11), 2) for panel in panels]
     keys = [sum(bool(trace.label) for trace in panel.traces) for panel in panels]
     heads = [
@@ -74,6 +75,8 @@ def _draw(axes: "Axes", periods: Sequence[str], every: str, panel: ControlPanel,
     axes.hlines(limits, -0.5, len(periods) - 0.5, ORANGE, linewidth=1, linestyle=(0, (4, 2)))
     for first, end in np.flatnonzero(np.diff(~judged, prepend=False, append=False)).reshape(-1, 2):
         axes.axvspan(first - 0.5, end - 0.5, facecolor="none", edgecolor="#c3cad1", hatch="///", linewidth=0)
+    if not judged[-1:].all():
+        axes.text(1, 1, "hatched: not judged", transform=axes.transAxes, size=7, color=GREY, ha="right", va="bottom")
     shown = places[:: math.ceil(len(periods) / ticks)]
     axes.set_xticks(shown, [periods[place] for place in shown])
     axes.set_yticks([*limits, 0], [*(["limit"] * len(limits)), "0"])

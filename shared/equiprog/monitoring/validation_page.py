@@ -125,10 +125,13 @@ class ValidationReport(Report):
                 MarkSeries("On the card", "original", [card and Mark(*card) for card in cards]),
                 MarkSeries("These patients", "main", [figures.span(cells[group], metric) for group in groups]),
             )
+            empty = (not (card or mark) for card, mark in zip(*(one.marks for one in series), strict=True))
+            hidden = (metric in cells[group].hidden for group in groups)
+            notes = [figures.TOO_FEW if all(both) else "" for both in zip(empty, hidden, strict=True)]
             if metric == "observed_expected":
-                return ForestPanel(title, figures.ratio_scale(label, series), series, reference=1)
+                return ForestPanel(title, figures.ratio_scale(label, series), series, 1, notes)
             ends = (0, 1) if metric == "recall_c1" else None
-            return ForestPanel(title, AxisScale(label, ends, "g" if metric == "roc" else "%"), series)
+            return ForestPanel(title, AxisScale(label, ends, "g" if metric == "roc" else "%"), series, None, notes)
 
         main = (
             panel("recall_c1", f"{words.capitalised(self._terms.cases)} caught", "Sensitivity\nhigher is better"),
@@ -139,7 +142,7 @@ class ValidationReport(Report):
             panel("precision_c1", "Flags that were right", "PPV"),
             panel("flag_rate", f"{words.capitalised(self._terms.rows)} flagged", "Flag rate"),
         )
-        rows, where = figures.row_labels(groups), "by group, in these patients and on the card"
+        rows, where = figures.row_labels(groups, self._disclosed.labels), "by group, in these patients and on the card"
         return [
             Chart("beside-card", f"Sensitivity and calibration {where}", plots.forest, (rows, main, NARROW)),
             Chart("beside-card-more", f"AUC, PPV and flag rate {where}", plots.forest, (rows, more, WIDE)),

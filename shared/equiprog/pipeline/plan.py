@@ -14,6 +14,7 @@ from equiprog.data.cohort.targets import resolve_targets, routing
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.inputs.passes import Passes
 from equiprog.data.series import Series
+from equiprog.errors import InputError, suggestion
 from equiprog.methods.base import ORIGINAL, Fold, NeededModel, Request, StoredModels, TrainingOptions
 from equiprog.methods.neighbours.result import Search
 from equiprog.methods.registry import METHODS
@@ -36,6 +37,7 @@ class Plan:
 def plan_study(study: Study, preprocess: jobs.PreprocessJob, cohort: Cohort) -> Plan:
     for model in study.models.values():
         model.check(cohort)
+    _check_labels(study, cohort)
     planner = _Planner(study, preprocess.folder, cohort)
     each_fold = [len(planner.targets) * len(study.units) if METHODS[name].targeted else 1 for name in study.methods]
     limits.MODELS.require(len(study.models) * cohort.manifest.folds * sum(each_fold), "The study")
@@ -68,6 +70,18 @@ def plan_study(study: Study, preprocess: jobs.PreprocessJob, cohort: Cohort) -> 
         *by_site,
     ]
     return Plan(experiments, [*steps, *planner.explanations, report], report, seconds_per_sample(cohort))
+
+
+def _check_labels(study: Study, cohort: Cohort) -> None:
+    manifest = cohort.manifest
+    known = [*study.groups, *(group.column for group in study.groups.values()), *manifest.number_names]
+    known += [*manifest.levels, *(channel.name for channel in manifest.channels), *manifest.unused, *study.exclude]
+    for key in study.labels:
+        if not any(key == name or key.startswith(f"{name}=") for name in known):
+            name = key.partition("=")[0]
+            raise InputError(
+                f"`labels` has {name!r}, which is no attribute or predictor of the study. {suggestion(name, known)}"
+            )
 
 
 class _Planner:

@@ -6,14 +6,17 @@ from statistics import fmean
 from typing import NamedTuple
 
 from equiprog.data.groups import EVERYONE, Group
+from equiprog.disclosure.findings import DisclosedFinding
 from equiprog.disclosure.results import DisclosedResults
+from equiprog.evaluation.findings import FindingKind
 from equiprog.evaluation.recommendation import Recommendation
 from equiprog.evaluation.results import GivenScore
 from equiprog.methods.registry import METHODS
 from equiprog.report import caveats, finding_words, verdict_words
 from equiprog.report.terms import terms_of, title_of
-from equiprog.report.words import capitalised, group_names, joined, risk
+from equiprog.report.words import capitalised, compact, group_names, joined, patients_in, percent, risk
 
+LONGEST_NAME = 80  # of a group in a headline, which must fit a phone's screen
 PRIVATE_THRESHOLD = "The threshold rests on few patients, so it is in the private report only."
 
 
@@ -34,10 +37,28 @@ def advise(disclosed: DisclosedResults) -> Advice:
         return _of_audit(disclosed)
     named, failed = finding_words.gravest_failures(disclosed), finding_words.failed_groups(disclosed)
     caution = ", but know that it misstates the risk of some patients" if failed else " as it is"
+    for group, found in finding_words.searched_failures(disclosed)[:1]:
+        if found.metric == "observed_expected" and len(who := patients_in(group, disclosed.labels)) <= LONGEST_NAME:
+            caution = f", but it {'understates' if found.direction > 0 else 'overstates'} the risk of {who}"
     if named:
-        caution = f", but do not rely on it for {group_names(named, word='or')}"
+        caution = f", but do not rely on it for {group_names(named, disclosed.labels, word='or')}"
     reasons = [" ".join([verdict_words.why_not(disclosed, tried), *caveats.advised_use(disclosed)])]
-    return Advice(f"Keep {model}{caution}.", flagging(disclosed), reasons, alarm=bool(failed))
+    return Advice(
+        f"Keep {model}{caution}.",
+        f"{flagging(disclosed)} {alert_burden(disclosed)}".strip(),
+        reasons,
+        alarm=bool(failed),
+    )
+
+
+def alert_burden(disclosed: DisclosedResults) -> str:
+    """Of the original; empty unless alerts are counted."""
+    cell = disclosed.original[EVERYONE].alerts
+    if not cell or (daily := cell.values["alerts_per_100_days"]) is None:
+        return ""
+    outcome, timely = terms_of(disclosed, by_patient=True).outcome, cell.values["alert_ppv"]
+    followed = f", and {percent(timely)} are followed by {outcome} within {disclosed.study.alerts.window:g} hours"
+    return f"There are {compact(daily)} alerts per 100 patient-days{'' if timely is None else followed}."
 
 
 def what_it_is(disclosed: DisclosedResults, name: str) -> str:
@@ -57,18 +78,28 @@ def _to_change(disclosed: DisclosedResults, chosen: Recommendation) -> Advice:
     )
     new = f"a {'repaired score' if disclosed.given else 'corrected model'} ({title})"
     if judgement.separable:
-        headline = f"Use {new} for {group_names(chosen.targets)}. Keep {terms.model} for everyone else."
+        headline = (
+            f"Use {new} for {group_names(chosen.targets, disclosed.labels)}. Keep {terms.model} for everyone else."
+        )
     elif decides or better:
         headline = f"Replace {terms.model} with {new}."
     else:
-        headline = f"Prefer {new}: its risks are more accurate, though it does not clearly catch more {terms.cases}."
-    groups = chosen.targets[:1] if judgement.separable else [EVERYONE]
-    effects = [verdict_words.in_short(disclosed, chosen.method, group) for group in groups]
-    if better:
-        effects.append(f"It does better for {group_names(better)}, which {terms.model} fails.")
+        headline = f"Prefer {new}: its risks are more accurate."
+    effects = [] if decides or judgement.separable else [verdict_words.better_ranking(disclosed, chosen.method)]
+    first = verdict_words.in_short(disclosed, chosen.method, better[0], failed=True) if better else ""
+    effects.append(first)
+    if others := group_names(better[bool(first) :], disclosed.labels):
+        alone = f"It does better for {others}, which {terms.model} fails."
+        effects.append(f"It also does better for {others}." if first else alone)
+    if not (judgement.separable and first):
+        served = chosen.targets[0] if judgement.separable else EVERYONE
+        effects.append(verdict_words.in_short(disclosed, chosen.method, served))
     if left:
-        effects.append(f"It is not shown to mend the failure in {group_names(left)}: stay cautious there.")
-    cautions = [*caveats.advised_use(disclosed), "No harm to any group is shown, but small groups are hard to check."]
+        names = group_names(left, disclosed.labels)
+        effects.append(f"It is not shown to fix the failure in {names}: do not rely on the flag alone there.")
+    elif finding_words.searched_failures(disclosed) and not failed:
+        effects.append("Whether it fixes the failure below was not tested.")
+    cautions = [*caveats.advised_use(disclosed), "No harm is shown, but check it on your own patients first."]
     return Advice(
         headline,
         _new_thresholds(disclosed),
@@ -89,8 +120,17 @@ def _new_thresholds(disclosed: DisclosedResults) -> str:
     terms = terms_of(disclosed, by_patient=True)
     rule = f"Flag a patient as high risk when the predicted risk of {terms.outcome} is {risk(common)} or more."
     if not others:
-        return rule
-    return f"{rule} Use {joined(f'{text} for {group_names(groups, len(groups))}' for text, groups in others.items())}."
+        return f"{rule.removesuffix('.')}{_former_threshold(disclosed, common)}."
+    uses = (f"{text} for {group_names(groups, disclosed.labels, len(groups))}" for text, groups in others.items())
+    return f"{rule} Use {joined(uses)}."
+
+
+def _former_threshold(disclosed: DisclosedResults, new: float) -> str:
+    """Empty where the original is a given score, which may have another scale, or where it stays in use."""
+    ends, method = threshold_in_use(disclosed), verdict_words.leading_method(disclosed)
+    if disclosed.given or not ends or METHODS[method].targeted or risk(ends[0]) == risk(new):
+        return ""
+    return f" (the original's own is about {risk(ends[0])})"
 
 
 def threshold_in_use(disclosed: DisclosedResults) -> tuple[float, float] | None:
@@ -136,6 +176,13 @@ def flagging(disclosed: DisclosedResults) -> str:
     return f"{rule} is {text} or {'less' if falls else 'more'}."
 
 
+def _underrated(findings: list[DisclosedFinding]) -> bool:
+    return any(
+        found.kind is FindingKind.SENSITIVITY or (found.metric, found.direction) == ("observed_expected", 1)
+        for found in findings
+    )
+
+
 def _of_audit(disclosed: DisclosedResults) -> Advice:
     """Also of a study that tried no method."""
     views = [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
@@ -150,15 +197,12 @@ def _of_audit(disclosed: DisclosedResults) -> Advice:
     failing = {view: finding_words.failed_groups(view) for view in views}
     named = joined(f"“{title_of(disclosed, view.baseline)}”" for view in views if failing[view])
     groups = list(dict.fromkeys(group for view in views for group in finding_words.gravest_failures(view)))
-    repair = (
-        ["This audit tested no repair. Next step: ask your analyst or the vendor to test one."]
-        if disclosed.given
-        else []
-    )
+    repair = ["This audit tested no repair: ask your analyst or the vendor to test one."] if disclosed.given else []
     if groups:
-        headline = (
-            f"Do not rely on {named if several else subject} for {group_names(groups, word='or')} until repaired."
-        )
+        whom = group_names(groups, disclosed.labels, word="or")
+        headline = f"Do not rely on {named if several else subject} for {whom} until repaired."
+        if all(_underrated(found[group]) for found in failing.values() for group in groups if group in found):
+            repair = [" ".join(["Do not be reassured when these patients are not flagged.", *repair])]
         return Advice(headline, thresholds, repair, alarm=True)
     if named:
         whom = "patients as a whole" if any(EVERYONE in found for found in failing.values()) else "some patients"

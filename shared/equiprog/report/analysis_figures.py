@@ -22,7 +22,7 @@ from equiprog.report.plots import (
     forest,
 )
 from equiprog.report.terms import terms_of, title_of
-from equiprog.report.words import METRIC_WORDS, capitalised, counted, group_name
+from equiprog.report.words import METRIC_WORDS, capitalised, column_name, counted, group_name
 
 SIDE_BY_SIDE = ("recall_c1", "recall_c0", "precision_c1", "f1_c1", "pr_c1", "balanced_accuracy", "mcc")
 FIVE_METRICS = {
@@ -52,10 +52,9 @@ def five_metrics(disclosed: DisclosedResults) -> Iterator[Chart]:
             for name, look in FIVE_METRICS.items()
         ]
         notes = [TOO_FEW if cell.hidden.issuperset(FIVE_METRICS) else "" for cell in cells]
-        panels.append(
-            ForestPanel(title_of(disclosed, method), AxisScale("Value of the metric", (0, 1)), series, None, notes)
-        )
-    rows = [RowLabel(group_name(group)) for group in groups]
+        axis = AxisScale("Value of the metric", (0, 1))
+        panels.append(ForestPanel(title_of(disclosed, method), axis, series, None, notes, one_line=True))
+    rows = [RowLabel(group_name(group, disclosed.labels)) for group in groups]
     yield Chart("five-metrics", "Five metrics by group", forest, (rows, panels, 7.4 if len(panels) == 1 else WIDE))
 
 
@@ -80,7 +79,7 @@ def side_by_side(disclosed: DisclosedResults) -> Iterator[Chart]:
             title = METRIC_WORDS[name].title
             reference = marks[0].value if marks[0] and lines[0][0] == lines[-1][0] else None
             panels.append(ForestPanel(title, AxisScale(title), series, reference, notes, one_line=True))
-        rows = [RowLabel(title_of(disclosed, method), group_name(group)) for group, method in lines]
+        rows = [RowLabel(title_of(disclosed, method), group_name(group, disclosed.labels)) for group, method in lines]
         yield Chart(
             numbered("methods", place), "Methods side by side; the tables have the figures", forest, (rows, panels)
         )
@@ -99,7 +98,7 @@ def rates_by_target(disclosed: DisclosedResults, name: str, methods: Sequence[st
         notes = ["" if any(marks) else TOO_FEW for marks in zip(*(one.marks for one in series), strict=True)]
         panels.append(ForestPanel(title, AxisScale(axis, (0, 1), "%"), series, None, notes))
     if targets:
-        rows = [RowLabel(group_name(target)) for target in targets]
+        rows = [RowLabel(group_name(target, disclosed.labels)) for target in targets]
         yield Chart(name, "Sensitivity and false alarms by target and method", forest, (rows, panels))
 
 
@@ -124,7 +123,7 @@ def by_unit_count(disclosed: DisclosedResults) -> Iterator[Chart]:
                     AxisScale("On validation", (0, 1.15), ticks=(0, 0.5, 1)),
                 )
                 chosen = wins[0][0], f"chosen in {counted(wins[0][1], disclosed.fold_word)}"
-                panels.append(CurvePanel(group_name(target), *axes, curves, upright=chosen))
+                panels.append(CurvePanel(group_name(target, disclosed.labels), *axes, curves, upright=chosen))
     if panels:
         data = panels, 3, max(WIDE * min(len(panels), 3) / 3, 4), 1.4
         yield Chart("units", "Validation figures by unit count, for each target", curve_panels, data)
@@ -154,5 +153,11 @@ def importance(disclosed: DisclosedResults) -> Iterator[Chart]:
                 ForestPanel(title, AxisScale("Share of the model's importance (SHAP)", pattern="%"), series, 0)
             )
         if lines:
-            rows = [RowLabel(variable, group_name(group) if group.conditions else "") for group, variable, _ in lines]
+            rows = [
+                RowLabel(
+                    column_name(variable, disclosed.labels),
+                    group_name(group, disclosed.labels) if group.conditions else "",
+                )
+                for group, variable, _ in lines
+            ]
             yield Chart(name, "Importance by variable; importance.csv has the figures", forest, (rows, panels))

@@ -6,7 +6,7 @@ from equiprog.data.groups import Group
 from equiprog.disclosure import analyses
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.methods.registry import ORIGINAL
-from equiprog.report.words import counted, joined, percent
+from equiprog.report.words import column_name, counted, joined, percent
 
 MOST_NAMED = 3
 LEAST_SHIFT = 0.02
@@ -31,7 +31,8 @@ def importance_shift(disclosed: DisclosedResults, target: Group) -> str:
     by_rise = sorted(before, key=lambda name: before[name] - after[name])
     for word, sign, ordered in ("more", 1, by_rise), ("less", -1, by_rise[::-1]):
         moved = [name for name in ordered[:MOST_NAMED] if sign * (after[name] - before[name]) >= LEAST_SHIFT]
-        if named := [f"{name} ({percent(before[name])} to {percent(after[name])})" for name in moved]:
+        shifts = ((column_name(name, disclosed.labels), percent(before[name]), percent(after[name])) for name in moved)
+        if named := [f"{name} ({old} to {new})" for name, old, new in shifts]:
             parts.append(f"{word} on {joined(named)}")
     title = disclosed.title(disclosed.featured)
     if not parts:

@@ -8,7 +8,7 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.methods.registry import METHODS
 from equiprog.report import finding_words, verdict_words
 from equiprog.report.sites import at_a_new_site
-from equiprog.report.words import few, joined
+from equiprog.report.words import column_name, counted, few, joined
 
 # Words in a column's name that suggest one of the traits which 45 CFR 92.210 lists.
 PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|gender|(fe)?male|age|disab\w*)(?![a-z])")
@@ -34,13 +34,12 @@ def brief(disclosed: DisclosedResults) -> list[str]:
     else:
         fitted = "repair" if disclosed.given else "model"
         where = "at sites" if disclosed.study.protocol.kind == "sites" else "on patients"
-        lines = [
-            f"Every {fitted} was tested {where} that it had not learned from. Check it on your own patients before use."
-        ]
+        lines = [f"Every {fitted} was tested {where} that it had not learned from."]
+        lines += [] if disclosed.recommendation else ["Check it on your own patients before use."]
         lines += filter(None, [at_a_new_site(disclosed)])
     if len(tried := verdict_words.judgements(disclosed)) > 2 and disclosed.recommendation:
         lines.append(
-            f"The advised method is the pick of {len(tried)} that were tried, so expect it to do a little worse in use."
+            f"The advised method is the best of {len(tried)} that were tried, so expect it to do a little worse in use."
         )
     if not all(finding.named for finding in disclosed.findings.found):
         lines.append("Many groups were searched, so the worst of them may be exaggerated.")
@@ -52,7 +51,7 @@ def brief(disclosed: DisclosedResults) -> list[str]:
     if disclosed.study.weight:
         lines.append("Rates are weighted to the population; the head counts are not.")
     if disclosed.min_cell:
-        lines.append("Head counts are rounded to 5, and small ones hidden, for privacy.")
+        lines.append("Head counts are rounded to the nearest 5, and small ones hidden, for privacy.")
     return lines
 
 
@@ -72,15 +71,23 @@ def protected_inputs(disclosed: DisclosedResults) -> list[str]:
     manifest = disclosed.cohort.manifest
     grouped = {column for attribute in manifest.attributes.values() for column in attribute.inputs}
     columns = [*manifest.number_names, *manifest.levels, *(channel.name for channel in manifest.channels)]
-    return [name for name in columns if name in grouped or PROTECTED.search(name_words(name))]
+    return [
+        column_name(name, disclosed.labels) for name in columns if name in grouped or PROTECTED.search(name_words(name))
+    ]
 
 
 def attribute_use(disclosed: DisclosedResults, method: str) -> str:
     """Of attributes at prediction time, beyond the model's inputs."""
     cohort, kind = disclosed.cohort, METHODS[method]
     served = [target for target in disclosed.targets if cohort.may_read(target) and disclosed.cell(method, target)]
-    names = joined(dict.fromkeys(name for target in served for name in target.attributes))
-    readable = joined(name for name, attribute in cohort.manifest.attributes.items() if not attribute.blind)
+    names = joined(
+        dict.fromkeys(column_name(name, disclosed.labels) for target in served for name in target.attributes)
+    )
+    readable = joined(
+        column_name(name, disclosed.labels)
+        for name, attribute in cohort.manifest.attributes.items()
+        if not attribute.blind
+    )
     return kind.attribute_use(readable, names)
 
 
@@ -89,10 +96,16 @@ def advised_use(disclosed: DisclosedResults) -> list[str]:
     if disclosed.scores:
         return []
     method = disclosed.recommendation.method if disclosed.recommendation else ""
+    manifest, lines = disclosed.cohort.manifest, []
+    if method and disclosed.given and METHODS[method].adds_features:
+        lines = [
+            f"It needs {counted(len(manifest.number_names) + len(manifest.levels), 'item')} of data beside the score."
+        ]
     if use := method and attribute_use(disclosed, method):
-        return [f"It uses {use}."]
+        read = not disclosed.given and all(one.inputs or one.blind for one in manifest.attributes.values())
+        return [*lines, f"It uses {use}{' (inputs of the original too)' if read else ''}."]
     inputs = [] if disclosed.given else protected_inputs(disclosed)
-    return [f"The model reads {joined(inputs)} as input."] if inputs else []
+    return [f"The model's inputs include {joined(inputs)}."] if inputs else lines
 
 
 def attribute_sentences(disclosed: DisclosedResults) -> list[str]:

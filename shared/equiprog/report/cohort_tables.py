@@ -8,7 +8,7 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.report.heat_maps import group_row
 from equiprog.report.html_tables import WITHHELD, Entry, Row, Table
 from equiprog.report.terms import terms_of
-from equiprog.report.words import capitalised, percent, whole
+from equiprog.report.words import Labels, capitalised, column_name, group_label, percent, value_name, whole
 
 
 def incidence_title(disclosed: DisclosedResults) -> str:
@@ -23,23 +23,25 @@ def composition(disclosed: DisclosedResults) -> Table:
     for cell in disclosed.composition.cells.values():
         entries = [Entry(whole(cell.n)), Entry(percent(cell.values["share"], 1)), Entry(whole(cell.events))]
         entries += [Entry(percent(cell.values[name], int(name != "left_out"))) for name in rates]
-        rows.append(group_row(cell, [] if cell.hidden else entries))
+        rows.append(group_row(disclosed, cell, [] if cell.hidden else entries))
     return Table([capitalised(terms.rows), "Share", capitalised(terms.cases), *rates.values()], rows)
 
 
 def table_one(disclosed: DisclosedResults) -> Iterator[tuple[str, Table]]:
     """For each attribute, with a column for everyone and for each of its groups."""
-    found = disclosed.predictors
+    found, labels = disclosed.predictors, disclosed.labels
     tables = by_attribute(found.patients) or {"": []}
     for attribute, members in tables.items() if found.lines else ():
         groups = [EVERYONE, *members]
         sizes = [Entry(whole(size)) if (size := found.patients[group]) else WITHHELD for group in groups]
-        rows = [Row("Patients", sizes, reference=True), *(_row(line, groups) for line in found.lines)]
-        yield attribute, Table(["Everyone", *(group.label for group in members)], rows)
+        rows = [Row("Patients", sizes, reference=True), *(_row(line, groups, labels) for line in found.lines)]
+        columns = ["Everyone", *(group_label(group, labels) for group in members)]
+        yield column_name(attribute, labels), Table(columns, rows)
 
 
-def _row(line: PredictorLine, groups: Sequence[Group]) -> Row:
-    label = {"": line.predictor, None: f"{line.predictor}: missing"}.get(line.level, f"{line.predictor}: {line.level}")
+def _row(line: PredictorLine, groups: Sequence[Group], labels: Labels) -> Row:
+    level = "missing" if line.level is None else value_name(line.predictor, line.level, labels)
+    label = ": ".join(filter(None, [column_name(line.predictor, labels), level]))
     return Row(label, [_entry(line.by_group[group]) for group in groups])
 
 

@@ -26,11 +26,11 @@ from equiprog.report.plots import (
     forest,
 )
 from equiprog.report.terms import terms_of, title_of
-from equiprog.report.words import capitalised, counted, group_name, whole
+from equiprog.report.words import Labels, capitalised, counted, group_heading, group_label, group_name, joined, whole
 
 MOST_ROWS, MOST_SERIES = 30, 4
 PANELS_ACROSS, PANELS_IN_A_CHART, MOST_PANELS = 3, 6, 12
-TOO_FEW = "too few to show"
+TOO_FEW, RATIO = "too few to show", "observed_expected"
 
 
 def span(cell: DisclosedMetrics | None, metric: str, flipped: bool = False) -> Mark | None:
@@ -74,28 +74,31 @@ def by_priority(disclosed: DisclosedResults) -> list[Group]:
     return sorted(cells, key=lambda at: (at != EVERYONE, at not in failed, at not in targets, -(cells[at].events or 0)))
 
 
-def row_labels(groups: Sequence[Group], bold: Sequence[Group] = ()) -> list[RowLabel]:
+def row_labels(groups: Sequence[Group], labels: Labels, bold: Sequence[Group] = ()) -> list[RowLabel]:
     return [
-        RowLabel(group.label, group.attribute, group in bold) if group.conditions else RowLabel("Everyone", bold=True)
+        RowLabel(group_label(group, labels) or "Everyone", group_heading(group, labels), group in bold)
         for group in groups
     ]
 
 
 def groups_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
-    """The first screen's: every group's sensitivity and calibration. Without risks, false alarms take its place."""
+    """The first screen's: every group's sensitivity and calibration. Without risks, false alarms take its place.
+
+    It shows the failures that the summary names, so it may have a row for a searched group, and a panel for ranking.
+    """
     shown, drawn = set(by_priority(disclosed)[:MOST_ROWS]), looks(disclosed)
     groups, terms = [group for group in disclosed.original if group in shown], terms_of(disclosed, by_patient=True)
     views = [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
     failed = [finding for view in views for finding in view.findings.found if not finding.explained]
     by_patient = bool(disclosed.original[EVERYONE].alerts)
 
-    def panel(title: str, axis: str, metric: str, kind: FindingKind) -> ForestPanel:
+    def panel(title: str, scale: AxisScale, metric: str, kind: FindingKind) -> ForestPanel:
         risks, alarms = kind is FindingKind.CALIBRATION, kind is FindingKind.FALSE_ALARMS
         series: list[MarkSeries] = []
         hidden: list[bool] = []
         for method, look in drawn.items():
             cells = [_served(disclosed, method, group, risks) for group in groups]
-            cells = [cell and cell.alerts for cell in cells] if by_patient and not risks else cells
+            cells = [cell and cell.alerts for cell in cells] if metric.startswith("patient_") else cells
             series.append(MarkSeries(_label(disclosed, method), look, [span(cell, metric, alarms) for cell in cells]))
             hidden = hidden or [bool(cell and metric in cell.hidden) for cell in cells]
         empty = [not any(marks) for marks in zip(*(one.marks for one in series), strict=True)]
@@ -104,25 +107,38 @@ def groups_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
         ]
         boxed = [groups.index(found.group) for found in failed if found.metric == metric and found.group in shown]
         overall = series[0].marks[0]
-        scale = ratio_scale(axis, series) if risks else AxisScale(axis, (0, 1), "%")
         return ForestPanel(title, scale, series, 1 if risks else overall and overall.value, notes, boxed)
 
-    prefix = ("patient_sensitivity", "patient_specificity") if by_patient else ("recall_c1", "recall_c0")
-    panels = [panel(f"{capitalised(terms.cases)} caught", "Sensitivity\nbetter →", prefix[0], FindingKind.SENSITIVITY)]
-    if any(cell and cell.values["observed_expected"] for cell in (disclosed.cell(name, EVERYONE) for name in drawn)):
-        axis = "Observed ÷ predicted\n← too high  |  too low →"
-        panels.append(panel("Is the risk right?", axis, "observed_expected", FindingKind.CALIBRATION))
+    caught, spared = ("patient_sensitivity", "patient_specificity") if by_patient else ("recall_c1", "recall_c0")
+    axis = AxisScale("Sensitivity\nbetter →", (0, 1), "%")
+    panels = {caught: panel(f"{capitalised(terms.cases)} caught", axis, caught, FindingKind.SENSITIVITY)}
+    if any(cell and cell.values[RATIO] for cell in (disclosed.cell(name, EVERYONE) for name in drawn)):
+        axis = AxisScale("Observed ÷ predicted\nover 1: risk understated")
+        panels[RATIO] = panel("Is the risk right?", axis, RATIO, FindingKind.CALIBRATION)
     else:
-        panels.append(panel("False alarms", "False-alarm rate\n← better", prefix[1], FindingKind.FALSE_ALARMS))
+        axis = AxisScale("False-alarm rate\n← better", (0, 1), "%")
+        panels[spared] = panel("False alarms", axis, spared, FindingKind.FALSE_ALARMS)
+    if any(found.kind is FindingKind.RANKING and found.group in shown for found in failed):
+        panels["roc"] = panel("Ranking", AxisScale("AUC\nbetter →"), "roc", FindingKind.RANKING)
+    rows = row_labels(groups, disclosed.labels, [finding.group for finding in failed if finding.group])
+    searched = finding_words.searched_failures(disclosed)[:1] if len(views) == 1 else []
+    for group, found in searched:
+        if found.value and found.metric in panels:
+            rows.append(RowLabel("this group", f"found by a search: {group_name(group, disclosed.labels)}", bold=True))
+            mark = Mark(*found.value)
+            panels = {name: _with_row(one, mark if name == found.metric else None) for name, one in panels.items()}
+    if ratio := panels.get(RATIO):
+        panels[RATIO] = ratio._replace(scale=ratio_scale(ratio.scale.label, ratio.series))
     if not disclosed.original[EVERYONE].withheld:
-        rows = row_labels(groups, [finding.group for finding in failed if finding.group])
-        described = f"{panels[0].title} and {panels[1].title.lower()} by group; the first table has the figures"
-        yield Chart(
-            "groups",
-            described,
-            forest,
-            (rows, panels, NARROW, f"Failed by {terms.model}" if len(views) == 1 else "Failed by a score"),
-        )
+        described = f"By group: {joined(one.title.lower() for one in panels.values())}; the tables have the figures"
+        box = f"Failed by {terms.model}" if len(views) == 1 else "Failed by a score"
+        yield Chart("groups", described, forest, (rows, list(panels.values()), NARROW, box))
+
+
+def _with_row(panel: ForestPanel, failure: Mark | None) -> ForestPanel:
+    """One more, in which only the first series may have a mark."""
+    series = [one._replace(marks=[*one.marks, None if at else failure]) for at, one in enumerate(panel.series)]
+    return panel._replace(series=series, boxed=[*panel.boxed, len(panel.notes)] if failure else panel.boxed)
 
 
 def has_bounds(chart: Chart | None) -> bool:
@@ -153,7 +169,10 @@ def changes_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
         series = [MarkSeries(f"{title_of(disclosed, method)}, less {terms.model}", "main", marks)]
         panels.append(ForestPanel(f"Change in {title}", axis, series, 0, ["" if mark else TOO_FEW for mark in marks]))
     yield Chart(
-        "changes", "The gain and the cost by group; the table has the figures", forest, (row_labels(groups), panels)
+        "changes",
+        "The gain and the cost by group; the table has the figures",
+        forest,
+        (row_labels(groups, disclosed.labels), panels),
     )
 
 
@@ -173,7 +192,7 @@ def thresholds_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
         for group, look in zip(groups, ("only", *OTHER_LOOKS), strict=False):
             spans = ((stop.threshold, span(stop.cells[group], metric, metric == "recall_c0")) for stop in stops)
             if points := [(at, *found) for at, found in spans if found and None not in found]:
-                curves.append(Curve(group_name(group), look, *zip(*points, strict=True)))
+                curves.append(Curve(group_name(group, disclosed.labels), look, *zip(*points, strict=True)))
         panels.append(CurvePanel(title, across, AxisScale(axis, (0, 1), "%"), curves, upright=in_use))
     if all(panel.curves for panel in panels):
         described = "Sensitivity and false alarms by threshold; the tables have the figures"
@@ -212,13 +231,17 @@ def curve_charts(disclosed: DisclosedResults) -> Iterator[Chart]:
         end = _end(max(max(*curve.x, *curve.y) for curve in by_risk))
         axes = AxisScale("Predicted risk", (0, end), "%"), AxisScale("Observed rate", (0, end), "%")
         calibration.append(
-            CurvePanel(group_name(group), *axes, [Curve("Perfect", "reference", (0, end), (0, end)), *by_risk])
+            CurvePanel(
+                group_name(group, disclosed.labels),
+                *axes,
+                [Curve("Perfect", "reference", (0, end), (0, end)), *by_risk],
+            )
         )
         rate = by_threshold[0].y[0]  # the net benefit at a threshold of 0
         everyone = Curve("Flag everyone", "reference", *zip(*analyses.flag_everyone_curve(rate), strict=True))
         end = _end(max(rate, *(curve.x[-1] for curve in by_threshold)))
         axes = AxisScale("Threshold of risk", (0, end), "%"), AxisScale("Net benefit", (0, _end(1.1 * rate)))
-        decisions.append(CurvePanel(group_name(group), *axes, [everyone, *by_threshold]))
+        decisions.append(CurvePanel(group_name(group, disclosed.labels), *axes, [everyone, *by_threshold]))
     for name, described, panels, height in (
         ("calibration", f"The observed rate of {terms.outcome} by predicted risk", calibration, 2.25),
         ("decision-curves", "Net benefit by threshold", decisions[:PANELS_IN_A_CHART], 1.8),

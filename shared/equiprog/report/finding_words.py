@@ -1,7 +1,6 @@
 """The findings in clinical words."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +11,17 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.findings import FindingKind
 from equiprog.methods.registry import METHODS
 from equiprog.report.terms import Terms, terms_of
-from equiprog.report.words import bounded, counted, decimal, group_name, group_names, joined, number, percent
+from equiprog.report.words import (
+    bounded,
+    column_name,
+    counted,
+    decimal,
+    group_name,
+    group_names,
+    joined,
+    number,
+    percent,
+)
 
 # By kind or metric, and direction; in the order that a clinician cares about them.
 FAULTS = {
@@ -21,15 +30,18 @@ FAULTS = {
     ("observed_expected", -1): "overstates the risk",
     (FindingKind.FALSE_ALARMS, 1): "raises more false alarms",
     (FindingKind.RANKING, -1): "is worse at telling who is at risk",
-    ("calibration_slope", -1): "exaggerates both high and low risks",
+    ("calibration_slope", -1): "makes high risks too high and low risks too low",
     ("calibration_slope", 1): "gives risks that are too close together",
 }
 EXPLAINED = {
-    FindingKind.SENSITIVITY: "More {cases} are missed in {groups}, where the risk is lower",
+    FindingKind.SENSITIVITY: "A larger share of {cases} is missed in {groups}, where the risk is lower",
     FindingKind.FALSE_ALARMS: "False alarms are commoner in {groups}, where the risk is higher",
     FindingKind.RANKING: "It is harder to tell who is at risk in {groups}, where patients are more alike",
 }
-CASE_MIX = "Even a model whose risks are right would show this (case mix)."
+AUC_SCALE = " (0.5 is a coin toss, and 1 is perfect)"
+# A shortfall in sensitivity that no committee would accept.
+LARGE_GAP = 0.2
+CASE_MIX = "That would be so even if every risk were right (case mix)."
 
 
 class Statement(NamedTuple):
@@ -65,6 +77,11 @@ def named_failures(disclosed: DisclosedResults) -> list[Group]:
     return [group for group in failed_groups(disclosed) if group != EVERYONE and group in disclosed.original]
 
 
+def searched_failures(disclosed: DisclosedResults) -> list[tuple[Group, DisclosedFinding]]:
+    """The failed groups that nobody named, the clearest first, each with its main finding."""
+    return [(group, found[0]) for group, found in failed_groups(disclosed).items() if group not in disclosed.original]
+
+
 def gravest_failures(disclosed: DisclosedResults) -> list[Group]:
     """For the advice. Where one group is flagged too seldom, the others seem to have more false alarms."""
     found, named = failed_groups(disclosed), named_failures(disclosed)
@@ -74,7 +91,8 @@ def gravest_failures(disclosed: DisclosedResults) -> list[Group]:
 
 def failures(disclosed: DisclosedResults, in_full: int | None = None) -> list[Statement]:
     """One for each failed group. With `in_full`, only so many of a group's findings get their figures."""
-    terms, statements = terms_of(disclosed, by_patient=True), []
+    terms = terms_of(disclosed, by_patient=True)
+    statements: list[Statement] = []
     for group, found in failed_groups(disclosed).items():
         sentences = []
         for finding in found[:in_full]:
@@ -84,8 +102,12 @@ def failures(disclosed: DisclosedResults, in_full: int | None = None) -> list[St
         if later and later[0].metric == "observed_expected" and later[0].direction > 0:
             sentences.append(sentence(disclosed, later.pop(0)).replace(terms.subject, "It also", 1))
         if later:
-            sentences.append(f"It also {joined(_fault(finding, terms) for finding in later)}.")
-        statements.append(Statement(group_name(group), sentences, searched=group not in disclosed.original))
+            sentences.append(f"It also {joined(_fault(finding, terms) for finding in later[:2])}.")
+        if any(AUC_SCALE in str(earlier) for earlier in statements):
+            sentences = [text.replace(AUC_SCALE, "") for text in sentences]
+        statements.append(
+            Statement(group_name(group, disclosed.labels), sentences, searched=group not in disclosed.original)
+        )
     return statements
 
 
@@ -105,12 +127,13 @@ def sentence(disclosed: DisclosedResults, finding: DisclosedFinding) -> str:
     figures = {
         FindingKind.SENSITIVITY: f": it catches {value} of them{rest}",
         FindingKind.FALSE_ALARMS: f": it flags {value} of those without the outcome{rest}",
-        FindingKind.RANKING: f": the AUC is {value}{rest} (0.5 is a coin toss, and 1 is perfect)",
+        FindingKind.RANKING: f": the AUC is {value}{rest}{AUC_SCALE}",
         "observed_expected": f": for every 100 {terms.cases} that it predicts, {value} occur",
         "calibration_slope": f": the calibration slope is {value}, and should be 1",
     }
-    # A search compares a group with the other patients, and not with 1.
-    return f"{fault}{figures[_key(finding)[0]]}{'' if finding.named else rest}."
+    # A search compares a group with the other patients, which matters unless their risks are right.
+    beside = "" if finding.named or abs((finding.rest or 1) - 1) < 0.05 else rest
+    return f"{fault}{figures[_key(finding)[0]]}{beside if finding.kind is FindingKind.CALIBRATION else ''}."
 
 
 def _in_100(value: float | None) -> str:
@@ -142,7 +165,9 @@ def without_failures(disclosed: DisclosedResults) -> str:
     if named_failures(disclosed):
         return ""
     if any(group != EVERYONE for group, _ in findings.tested):
-        attributes = joined(disclosed.cohort.manifest.attributes, "or")
+        attributes = joined(
+            (column_name(name, disclosed.labels) for name in disclosed.cohort.manifest.attributes), "or"
+        )
         return f"No clear failure was found by {attributes}."
     return "The groups cannot be compared, because there are too few of them, or too few outcomes."
 
@@ -154,7 +179,7 @@ def explained(disclosed: DisclosedResults, most: int = 3) -> list[str]:
         if finding.group is not None and finding.explained:
             by_kind[finding.kind].append(finding.group)
     lines = [
-        f"{words.format(cases=cases, groups=group_names(by_kind[kind], most))}."
+        f"{words.format(cases=cases, groups=group_names(by_kind[kind], disclosed.labels, most))}."
         for kind, words in EXPLAINED.items()
         if kind in by_kind
     ]
@@ -162,17 +187,12 @@ def explained(disclosed: DisclosedResults, most: int = 3) -> list[str]:
 
 
 def unseen_gap(disclosed: DisclosedResults) -> str:
-    """How large a shortfall could have gone unseen, in the least certain group with no finding of sensitivity."""
-    findings, cases = disclosed.findings, terms_of(disclosed, by_patient=True).cases
+    """Where even a large shortfall in sensitivity would often go unfound. That is the test's power, and no interval."""
+    findings, terms = disclosed.findings, terms_of(disclosed, by_patient=True)
     known = {finding.group for finding in findings.found if finding.kind is FindingKind.SENSITIVITY}
-    gaps = {group: gap for group, gap in findings.detectable.items() if group not in known}
-    if blind := [group for group, gap in gaps.items() if not math.isfinite(gap)]:
-        return f"There are too few patients in {group_names(blind)} to rule out even a very large problem."
-    if not gaps:
-        return ""
-    widest = max(gaps, key=gaps.__getitem__)
-    points = f"{round(100 * gaps[widest])} percentage points"
-    return f"The data cannot rule out a shortfall of up to {points} in {cases} caught in “{group_name(widest)}”."
+    gaps = {group: gap for group, gap in findings.detectable.items() if group not in known and gap >= LARGE_GAP}
+    names = group_names(sorted(gaps, key=lambda group: -gaps[group]), disclosed.labels)
+    return names and f"There are too few {terms.cases} in {names} to be sure that {terms.model} works there."
 
 
 def untargeted(disclosed: DisclosedResults) -> list[str]:
@@ -186,7 +206,7 @@ def untargeted(disclosed: DisclosedResults) -> list[str]:
         return []
     line = json.dumps([group.name for group in (*disclosed.targets, *groups)], ensure_ascii=False)
     return [
-        f"{titles[0]} was not tried on {group_names(groups, len(groups))}.",
+        f"{titles[0]} was not tried on {group_names(groups, disclosed.labels, len(groups))}.",
         f"To try it, put this line in the study: `targets: {line}`.",
         "A group that is picked for its bad result can seem to improve by luck, so confirm any gain on new patients.",
     ]

@@ -20,8 +20,11 @@ from equiprog.report.words import (
     UNDEFINED,
     bounded,
     capitalised,
+    column_name,
     compact,
     decimal,
+    group_heading,
+    group_label,
     group_name,
     interval,
     number,
@@ -94,16 +97,18 @@ def _events(cell: DisclosedMetrics) -> Entry:
     return WITHHELD if cell.events is None else Entry(whole(cell.events))
 
 
-def group_row(cell: DisclosedMetrics, entries: Sequence[Entry]) -> Row:
+def group_row(disclosed: DisclosedResults, cell: DisclosedMetrics, entries: Sequence[Entry]) -> Row:
     """Under the heading of its attribute."""
     group, shown = cell.group, [] if cell.withheld else entries
-    return Row(group.label, shown, group.attribute) if group.conditions else Row("Everyone", shown, reference=True)
+    if group == EVERYONE:
+        return Row("Everyone", shown, reference=True)
+    return Row(group_label(group, disclosed.labels), shown, group_heading(group, disclosed.labels))
 
 
 def by_group(disclosed: DisclosedResults, metrics: Sequence[str], entry: EntryOf) -> Table:
     """A row for everyone and then each group, with the `entry` of its original cell for each metric."""
     cells = disclosed.original.values()
-    rows = [group_row(cell, [_events(cell), *(entry(cell, name) for name in metrics)]) for cell in cells]
+    rows = [group_row(disclosed, cell, [_events(cell), *(entry(cell, name) for name in metrics)]) for cell in cells]
     return Table(
         [f"{capitalised(terms_of(disclosed).cases)} tested", *(METRIC_WORDS[name].title for name in metrics)], rows
     )
@@ -145,7 +150,7 @@ def findings(disclosed: DisclosedResults) -> Table:
         measure = (RATES | ALERT_RATES).get(found.metric) or METRIC_WORDS[found.metric].title
         sizes = (WITHHELD if count is None else Entry(whole(count)) for count in (found.rows, found.events))
         entries = [*sizes, Entry(measure), value, rest, Entry("yes" if found.explained else "no")]
-        rows.append(Row(group_name(found.group or EVERYONE), entries))
+        rows.append(Row(group_name(found.group or EVERYONE, disclosed.labels), entries))
     columns = ["Size", "With the outcome", "Measure", "The group", "Other patients", "Case mix explains it"]
     return Table(columns, rows, prose=True)
 
@@ -160,7 +165,7 @@ def alerts(disclosed: DisclosedResults, method: str) -> Table:
             entries[name] = WITHHELD if name in cell.hidden else Entry(value, doubt=" to ".join(ends))
         if method == disclosed.baseline:
             entries = {name: _marked(disclosed, entry, cell.group, name) for name, entry in entries.items()}
-        rows.append(group_row(cell, [_events(cell), *entries.values()]))
+        rows.append(group_row(disclosed, cell, [_events(cell), *entries.values()]))
     columns = ["Patients with the outcome", *ALERT_RATES.values(), "Alerts per 100 patient-days", "Median lead, hours"]
     return Table(columns, rows, caption=title_of(disclosed, method))
 
@@ -173,7 +178,7 @@ def detectable(disclosed: DisclosedResults) -> Table:
         text = (
             UNDEFINED if gap is None else f"{round(100 * gap)} points" if math.isfinite(gap) else "none, however large"
         )
-        rows.append(group_row(cell, [_events(counted), WITHHELD if counted.events is None else Entry(text)]))
+        rows.append(group_row(disclosed, cell, [_events(counted), WITHHELD if counted.events is None else Entry(text)]))
     cases = capitalised(terms_of(disclosed, by_patient=True).cases)
     return Table([f"{cases} tested", "Smallest shortfall in sensitivity that would show"], rows)
 
@@ -231,7 +236,7 @@ def methods_by_target(disclosed: DisclosedResults, methods: Sequence[str], metri
     for target in disclosed.shown_targets:
         before = disclosed.original[target]
         entries = [_with_error(disclosed.cell(method, target), metric, before) for metric, method in columns]
-        rows.append(Row(group_name(target), entries))
+        rows.append(Row(group_name(target, disclosed.labels), entries))
     blocks = [METRIC_WORDS[metric].title for metric in metrics]
     return Table([title_of(disclosed, method) for _, method in columns], rows, blocks)
 
@@ -280,9 +285,9 @@ def cross_group(disclosed: DisclosedResults, matrix: analyses.CrossGroup, metric
             entry, boxed = _value(model.cells[group], metric, before), target == group
             star = "\u00a0★" if boxed and metric == "recall_c1" and matrix.key_cases.get(group) else ""
             entries.append(entry._replace(text=entry.text + star, boxed=boxed))
-        rows.append(Row(group.label, [] if before.withheld else entries))
-    columns = [f"{model.title} for {target.label}" for target, model in matrix.models.items()]
-    caption = f"{METRIC_WORDS[metric].title} by {matrix.attribute}"
+        rows.append(Row(group_label(group, disclosed.labels), [] if before.withheld else entries))
+    columns = [f"{model.title} for {group_label(target, disclosed.labels)}" for target, model in matrix.models.items()]
+    caption = f"{METRIC_WORDS[metric].title} by {column_name(matrix.attribute, disclosed.labels)}"
     return Table([title_of(disclosed, ORIGINAL), *columns], rows, caption=caption)
 
 
@@ -292,7 +297,7 @@ def performance_by_model(disclosed: DisclosedResults, method: str, metric: str) 
         cells = ((disclosed.cell(method, group, model), disclosed.cell(method, group)) for group in groups)
         entries = [_value(cell, metric, first) for cell, first in cells]
         rows.append(Row(model, entries, reference=model == disclosed.models[0]))
-    return Table(list(map(group_name, groups)), rows)
+    return Table([group_name(group, disclosed.labels) for group in groups], rows)
 
 
 def difference(change: Sequence[float] | None, digits: int, withheld: bool) -> Entry:

@@ -72,6 +72,8 @@ def _environment() -> jinja2.Environment:
         words.whole,
         words.counted,
         words.joined,
+        words.column_name,
+        words.group_label,
         words.group_name,
         words.group_names,
         words.capitalised,

@@ -25,6 +25,7 @@ LOOKS: dict[str, dict[str, Any]] = {
     "hollow": {"color": GREY, "marker": "s", "markerfacecolor": "white", "linestyle": (0, (1, 3)), "linewidth": 1.1},
 }
 OTHER_LOOKS = ("second", "third", "fourth", "hollow")
+BLANK = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}  # behind a text that lines would cross
 MARKED: dict[str, Any] = {"facecolor": "#fdeedd", "edgecolor": ORANGE, "linewidth": 0.8}
 
 
@@ -63,7 +64,7 @@ class ForestPanel(NamedTuple):
     reference: float | None = None  # a dashed line
     notes: Sequence[str] = ()  # by row, in place of its marks
     boxed: Sequence[int] = ()  # the rows with a finding
-    one_line: bool = False  # no row is in two series, so none is set below another
+    one_line: bool = False  # no series is set below another
 
 
 class Curve(NamedTuple):
@@ -94,14 +95,17 @@ def forest(
     places, headings, depth = [], [], 0.0
     for place, (row, label) in enumerate(zip(rows, labels, strict=True)):
         if row.heading and (not place or row.heading != rows[place - 1].heading):
-            headings.append((depth + 0.13, wrapped(row.heading, lines=1)))
-            depth += 0.21
+            heading = _fitted(row.heading, width - 0.3)
+            more = 0.15 * heading.count("\n")
+            headings.append((depth + 0.12 + more / 2, heading))
+            depth += 0.21 + more
         height = max(pitch, 0.16 * (label.count("\n") + 1))
         places.append(depth + height / 2)
         depth += height
     keys = {(one.label, one.look): None for panel in panels for one in panel.series if one.label}
     boxes = box if any(panel.boxed for panel in panels) else ""
-    left = 0.3 + 1.1 * max(map(text_width, [*labels, *(text for _, text in headings)]))
+    # A long heading runs on across the panels.
+    left = 0.3 + 1.1 * max(map(text_width, [*labels, *(text for _, text in headings if len(text) <= LABEL_LENGTH)]))
     across = (width - left) / len(panels)
     titles = [_fitted(panel.title, across - 0.15, bold=True) for panel in panels]
     axis_labels = [_fitted(panel.scale.label, across - 0.05) for panel in panels]
@@ -112,9 +116,9 @@ def forest(
     for down, row, label in zip(places, rows, labels, strict=True):
         _text(figure, 0.17 if row.heading else 0.05, top + down, label, weight="bold" if row.bold else None)
     for down, text in headings:
-        _text(figure, 0.05, top + down, text, color=GREY, style="italic")
+        _text(figure, 0.05, top + down, text, color=GREY, style="italic", bbox=BLANK)
     for column, panel in enumerate(panels):
-        axes = _axes(figure, left + column * across, top, across - (0.4 if len(panels) < 4 else 0.25), depth)
+        axes = _axes(figure, left + column * across, top, across - (0.4 if len(panels) < 4 else 0.3), depth)
         _text(figure, left + column * across, top - 0.07, titles[column], weight="bold", va="bottom")
         _forest_panel(axes, panel._replace(scale=panel.scale._replace(label=axis_labels[column])), places, pitch)
         axes.set_ylim(depth, 0)
@@ -150,8 +154,7 @@ def _forest_panel(axes: "Axes", panel: ForestPanel, places: Sequence[float], pit
         axes.plot(value[inside], y[inside], **look)
     for place, note in zip(places, panel.notes, strict=False):
         if note:
-            white = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-            style: dict[str, Any] = {"size": 7.5, "color": GREY, "style": "italic", "va": "center", "bbox": white}
+            style: dict[str, Any] = {"size": 7.5, "color": GREY, "style": "italic", "va": "center", "bbox": BLANK}
             axes.text(0.02, place, note, transform=axes.get_yaxis_transform(), **style)
 
 
@@ -232,6 +235,8 @@ def _scale(axes: "Axes", name: str, scale: AxisScale, figures: Sequence[float]) 
     steps = [1, 2, 2.5, 5, 10] if inches > 1.1 else [1, 2, 5, 10]
     rounded = MaxNLocator(min(max(int(inches / 0.4), 2), 6), steps=steps).tick_values(least, most)
     ticks = [tick for tick in scale.ticks or rounded if least - 1e-9 <= tick <= most + 1e-9]
+    if name == "x" and not scale.ticks and len(ticks) > max(inches / 0.28, 3):  # their labels would touch
+        ticks = ticks[::2]
     axis.set_ticks(ticks, [_tick(tick, scale.pattern) for tick in ticks])
     axis.set_label_text(scale.label, size=8.5)
     axes.set(**{f"{name}lim": (least, most)})

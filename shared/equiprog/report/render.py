@@ -64,7 +64,7 @@ class Report:
         kind = "Subgroup audit" if disclosed.scores else "Subgroup report"
         facts = summary.facts(disclosed)
         if disclosed.corrections and not disclosed.given:
-            facts += " “The original model” was trained on them with no correction."
+            facts += " “The original model” is the plain one that this study fitted."
         return PageHead(kind, summary.title(disclosed), facts, source, not disclosed.shareable)
 
     @cached_property
@@ -73,6 +73,7 @@ class Report:
         disclosed = self._disclosed
         return {
             "study": disclosed.study,
+            "labels": disclosed.labels,
             "cohort": disclosed.cohort.manifest,
             "terms": terms_of(disclosed),
             "timed": bool(disclosed.original[EVERYONE].alerts) or disclosed.cohort.manifest.hourly,

@@ -14,7 +14,7 @@ from equiprog.report.heat_maps import estimate
 from equiprog.report.html_tables import Entry, Row, Table
 from equiprog.report.plots import AxisScale, ForestPanel, Mark, MarkSeries, RowLabel, forest
 from equiprog.report.terms import terms_of, title_of
-from equiprog.report.words import METRIC_WORDS, UNDEFINED, capitalised, decimal, joined, percent, whole
+from equiprog.report.words import METRIC_WORDS, UNDEFINED, capitalised, decimal, group_label, joined, percent, whole
 
 POOLED = "(pooled)"
 # Of the chart's panels: the axis, and the line of reference.
@@ -62,7 +62,7 @@ def _table(disclosed: DisclosedResults, sites: DisclosedSites) -> Table:
         rows.append(Row("Between-site SD", spreads, reference=True))
     for cell in _largest_first(sites):
         entries = [Entry(whole(cell.events)), *(estimate(cell, metric) for metric in metrics)]
-        rows.append(Row(cell.group.label, [] if cell.withheld else entries))
+        rows.append(Row(group_label(cell.group, disclosed.labels), [] if cell.withheld else entries))
     cases = "Pre-event hours" if disclosed.cohort.manifest.hourly else capitalised(terms_of(disclosed).cases)
     columns = [cases, *(METRIC_WORDS[metric].title for metric in metrics)]
     return Table(columns, rows, caption=title_of(disclosed, sites.method), corner="Site")
@@ -72,7 +72,7 @@ def chart(disclosed: DisclosedResults) -> Iterator[Chart]:
     """Of the original, at the largest sites."""
     for sites in disclosed.sites[:1]:
         cells, panels = _largest_first(sites)[:MOST_ROWS], []
-        labels = [RowLabel(cell.group.label) for cell in cells]
+        labels = [RowLabel(group_label(cell.group, disclosed.labels)) for cell in cells]
         if sites.pooled:
             labels += [RowLabel("Pooled", bold=True), RowLabel("A new site", bold=True)]
         for metric in _defined(sites, list(AXES)):

@@ -11,10 +11,26 @@ from equiprog.report import advice, caveats, finding_words, threshold_tables, ve
 from equiprog.report.advice import Advice
 from equiprog.report.finding_words import Statement
 from equiprog.report.html_tables import WITHHELD, Table
-from equiprog.report.terms import terms_of, title_of
-from equiprog.report.words import bounded, compact, counted, group_name, group_names, joined, percent
+from equiprog.report.terms import terms_of
+from equiprog.report.words import (
+    bounded,
+    capitalised,
+    compact,
+    counted,
+    few,
+    group_name,
+    group_names,
+    joined,
+    patients_in,
+    percent,
+)
 
-MOST_FAILURES, MOST_CHANGES, MOST_NAMED = 3, 3, 2
+MOST_FAILURES, MOST_CHANGES = 3, 3
+MEASURE_NOTES = {
+    "AUC": "AUC: how often a patient with the outcome is scored above one without.",
+    "net benefit": "Net benefit: the share caught, less weighted false alarms.",
+    "error": "Error: how far the risks are from the outcomes (log loss).",
+}
 # The command adds an empty line and three paths.
 TERMINAL_LINES = 11
 
@@ -32,7 +48,7 @@ class Summary(NamedTuple):
     advice: Advice
     warnings: list[str]
     blocks: list[SummaryBlock]
-    method: str  # the title of the one whose verdicts are shown
+    method: str  # the one whose verdicts are shown, as the summary calls it
     verdicts: Table | None
     notes: list[str]  # under that table
     certainty: list[str]
@@ -48,7 +64,7 @@ def summarise(disclosed: DisclosedResults) -> Summary:
         advice.advise(disclosed),
         caveats.warnings(disclosed),
         blocks,
-        leading and disclosed.title(leading),
+        leading and capitalised(_called(disclosed)),
         verdicts,
         _table_notes(disclosed, leading, verdicts) if verdicts else [],
         caveats.brief(disclosed),
@@ -58,18 +74,16 @@ def summarise(disclosed: DisclosedResults) -> Summary:
 def _table_notes(disclosed: DisclosedResults, leading: str, verdicts: Table) -> list[str]:
     entries, notes = [entry for row in verdicts.rows for entry in row.entries], []
     if not disclosed.original[EVERYONE].alerts:
-        notes.append("Brackets hold 95% confidence intervals. A verdict also weighs the accuracy of the risks.")
+        notes.append("Ranges are 95% confidence intervals.")
+    notes += [text for name, text in MEASURE_NOTES.items() if any(entry.doubt.startswith(name) for entry in entries)]
+    if any(row.reference for row in verdicts.rows):
+        notes.append("A failed group is in bold.")
     if WITHHELD in entries:
-        notes.append("† Hidden for privacy, since so few were missed or flagged.")
-    judged = len(disclosed.judgements[disclosed.models[0], leading].targets)
-    if judged >= len(verdicts.rows):
-        notes.append("These are the failed groups, the study's targets and those helped; part 2 of the report has all.")
-    others = [judgement.method for judgement in verdict_words.judgements(disclosed) if judgement.method != leading]
-    if len(others) > MOST_NAMED:
-        notes.append(f"{len(others)} other methods were tried, and are not advised.")
-    elif others:
-        notes.append(f"Also tried, and not advised: {' '.join(advice.what_it_is(disclosed, name) for name in others)}")
-    return notes
+        notes.append("† Hidden for privacy.")
+    if len(disclosed.judgements[disclosed.models[0], leading].targets) >= len(verdicts.rows):
+        notes.append("Part 2 of the report has the other groups.")
+    others = [disclosed.title(tried.method) for tried in verdict_words.judgements(disclosed) if tried.method != leading]
+    return [*notes, f"Also tried, and not advised: {few(others)}."] if others else notes
 
 
 def title(disclosed: DisclosedResults) -> str:
@@ -110,7 +124,7 @@ def performance(disclosed: DisclosedResults) -> str:
         return _alerts(disclosed, cell.alerts)
     events, caught, missed, alarms = threshold_tables.counts(disclosed, cell)
     ends, subject = advice.threshold_in_use(disclosed), terms.subject
-    if ends and disclosed.recommendation:  # The advice has the new threshold, and not this one.
+    if ends and disclosed.recommendation and disclosed.given:  # The advice has the new threshold, and not this one.
         subject = f"At its threshold of {advice.threshold_text(disclosed.given, *ends)}, {terms.model}"
     sentences = [f"Per 1,000 {terms.rows} there are {events} {terms.cases}."] if events else []
     if caught:
@@ -130,13 +144,10 @@ def _alerts(disclosed: DisclosedResults, cell: DisclosedMetrics) -> str:
         share, lead = bounded(bound) if bound else percent(values["patient_sensitivity"]), values["lead_time_hours"]
         ahead = "" if lead is None else f", a median of {compact(lead)} {'hour' if lead == 1 else 'hours'} ahead"
         outcome = terms_of(disclosed, by_patient=True).outcome
-        window = f"in the {disclosed.study.alerts.window:g} hours before it"
+        window = f"in the {disclosed.study.alerts.window:g} hours before its onset"
         sentences.append(f"Of the patients with {outcome}, {share} get an alert {window} (caught in time){ahead}.")
-    if (daily := values["alerts_per_100_days"]) is not None:
-        timely = (
-            "" if values["alert_ppv"] is None else f", and {percent(values['alert_ppv'])} of them are such warnings"
-        )
-        sentences.append(f"There are {compact(daily)} alerts per 100 patient-days{timely}.")
+    if disclosed.recommendation or not verdict_words.judgements(disclosed):  # Otherwise the advice has it.
+        sentences += filter(None, [advice.alert_burden(disclosed)])
     return " ".join(sentences)
 
 
@@ -147,22 +158,24 @@ def failures(disclosed: DisclosedResults, most: int) -> SummaryBlock:
     room = max(most - bool(searched), 2)
     statements = [found[group] for group in (named if len(named) <= room else named[: room - 1])]
     if more := named[len(statements) :]:
-        statements.append(Statement("", [f"It also fails {group_names(more)}."]))
-    if nothing := finding_words.without_failures(disclosed):
-        statements.append(Statement(nothing.removesuffix("."), []))
+        statements.append(Statement("", [f"It also fails {group_names(more, disclosed.labels)}."]))
     if searched:
-        lead = f"A search of the data found {counted(len(searched), 'other group')} with misstated risks."
-        group = next(group for group, statement in found.items() if statement.searched)
-        rows, unit = finding_words.failed_groups(disclosed)[group][0].rows, terms_of(disclosed).row
-        who = counted(rows, unit) if rows else f"{unit}s"
-        example = f"{'The clearest' if searched[1:] else 'That'} is the {who} whose data say: {searched[0].subject}."
-        untested = ["No correction was judged on such groups."] if disclosed.corrections else []
-        statements.append(Statement("", [lead, example, *searched[0].sentences[:1], *untested], searched=True))
+        group, finding = finding_words.searched_failures(disclosed)[0]
+        size = (
+            f" ({counted(finding.rows, terms_of(disclosed).row.replace('hour', 'patient-hour'))})"
+            if finding.rows
+            else ""
+        )
+        lead = f"A search found this group{f' and {len(searched) - 1} more' if searched[1:] else ''}."
+        subject = capitalised(patients_in(group, disclosed.labels)) + size
+        statements.append(Statement(subject, [*searched[0].sentences[:1], lead]))
+    if nothing := finding_words.without_failures(disclosed):
+        statements.append(Statement("", [nothing]) if searched else Statement(nothing.removesuffix("."), []))
     # The chart shows a low sensitivity, so the reader must be told why that is no failure.
     seen = any(found.explained and found.kind is FindingKind.SENSITIVITY for found in disclosed.findings.found)
     if (len(statements) < 2 or (seen and most == MOST_FAILURES)) and (explained := finding_words.explained(disclosed)):
         statements.append(Statement("", [explained[0], explained[-1]]))
-    return SummaryBlock(f"Whom does {terms_of(disclosed).model} fail?", performance(disclosed), statements)
+    return SummaryBlock(f"Whom does {terms_of(disclosed).model} fail?", "", statements, performance(disclosed))
 
 
 def changed_groups(disclosed: DisclosedResults, method: str) -> list[Group]:
@@ -183,31 +196,24 @@ def _change(disclosed: DisclosedResults) -> SummaryBlock | None:
     lower = threshold_tables.lower_threshold(disclosed)
     if not method:
         return SummaryBlock("What would another threshold do?", lower, []) if lower else None
-    groups, name = changed_groups(disclosed, method), title_of(disclosed, method)
+    groups, name = changed_groups(disclosed, method), _called(disclosed)
     statements = [
-        Statement(group_name(group), [verdict_words.gain_and_cost(disclosed, method, group)])
+        Statement(group_name(group, disclosed.labels), [verdict_words.gain_and_cost(disclosed, method, group)])
         for group in groups[:MOST_CHANGES]
     ]
     unit = f"Per 1,000 {terms.rows}{' of each group' if groups != [EVERYONE] else ''}, with 95% confidence intervals:"
     before = "" if disclosed.original[EVERYONE].alerts else unit
     before = f"{advice.what_it_is(disclosed, method)} {before}".strip()
     if disclosed.recommendation:
-        return SummaryBlock(f"What would {name} gain and cost?", before, statements, _within_chance(disclosed, groups))
+        return SummaryBlock(f"What would {name} gain and cost?", before, statements)
     return SummaryBlock(f"What would {name} have gained and cost?", before, statements, lower)
 
 
-def _within_chance(disclosed: DisclosedResults, groups: list[Group]) -> str:
-    """The advice may rest on the risks alone."""
-    for group in groups:
-        judged = disclosed.judged(verdict_words.leading_method(disclosed), group)
-        if judged and (judged.signs.get("recall_c1") or judged.signs.get("recall_c0")):
-            return ""
-    overall = disclosed.judged(verdict_words.leading_method(disclosed), EVERYONE)
-    if overall and "net_benefit" in overall.rises:
-        return "Either change alone may be chance, but together they are a better trade-off."
-    auc = overall.differences.get("roc") if overall and "roc" in overall.rises else None
-    by = f" Its AUC, the chance of ranking two patients rightly, rises by {auc.value:.3f}." if auc else ""
-    return f"These changes may be chance. The gain is in the accuracy of the risks.{by}"
+def _called(disclosed: DisclosedResults) -> str:
+    """The leading method, for a reader to whom its name says nothing."""
+    if disclosed.recommendation:
+        return "the repaired score" if disclosed.given else "the corrected model"
+    return "the repair that was tried" if disclosed.given else "the correction that was tried"
 
 
 def summary_lines(disclosed: DisclosedResults) -> list[str]:
@@ -217,9 +223,9 @@ def summary_lines(disclosed: DisclosedResults) -> list[str]:
     lines += [(0, f"Advice: {summary.advice.headline}"), (1, f"  {summary.advice.threshold}")]
     lines += [(4, f"  {reason}") for reason in summary.advice.reasons if not disclosed.recommendation]
     for block in summary.blocks:
-        lines.append((1, f"{block.heading} {block.before}".strip()))
+        lines.append((1, f"{block.heading} {block.before or block.after}".strip()))
         for place, statement in enumerate(block.statements):
-            sentences = statement.sentences[: 2 if statement.subject or statement.searched else 1]
+            sentences = statement.sentences[: 2 if statement.subject else 1]
             lines.append((2 + place, f"  {statement._replace(sentences=sentences)}"))
     kept = sorted(range(len(lines)), key=lambda place: lines[place][0])[:TERMINAL_LINES]
     return [lines[place][1] for place in sorted(kept)]

@@ -88,13 +88,13 @@ def choice(disclosed: DisclosedResults, method: str) -> ThresholdChoice | None:
             cell = stop.cells[group]
             texts = counts(disclosed, cell)
             entries = [Entry(text) if text else WITHHELD for text in texts]
-            rows.append(group_row(cell, [*entries, rate(cell, "recall_c1"), rate(cell, "precision_c1")]))
+            rows.append(group_row(disclosed, cell, [*entries, rate(cell, "recall_c1"), rate(cell, "precision_c1")]))
             paper[group].append(Entry(entries[2].text, doubt=entries[3].text, boxed=stop.in_use))
         label = stop.label + (
             " (in use)" if stop.in_use and method == disclosed.baseline else " (advised)" * stop.in_use
         )
         panes.append((label, stop.in_use, Table(columns, rows, corner=f"Per 1,000 {terms.rows}")))
-    rows = [group_row(disclosed.original[group], entries) for group, entries in paper.items()]
+    rows = [group_row(disclosed, disclosed.original[group], entries) for group, entries in paper.items()]
     caption = f"{cases} missed per 1,000 {terms.rows} and, in brackets, false alarms"
     on_paper = Table([label for label, _, _ in panes], rows, caption=caption, corner="Threshold")
     return ThresholdChoice(title_of(disclosed, method), panes, on_paper)

@@ -1,6 +1,6 @@
 """The tables of verdicts, with what each method gains and costs."""
 
-from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.groups import EVERYONE, Group, by_attribute
 from equiprog.disclosure.per_thousand import change_per_thousand
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.intervals import Estimate
@@ -14,8 +14,8 @@ from equiprog.report.threshold_tables import counts
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, capitalised, group_name
 
 COSTS = ("precision_c1", "roc", "observed_expected", "calibration_slope", "brier", "net_benefit")
-SHADES = {Verdict.HELPS: 0.06, Verdict.HARMS: -0.1}
-MOST_ROWS = 9
+SHADES = {Verdict.HELPS: 0.06, Verdict.BETTER_CALIBRATED: 0.04, Verdict.HARMS: -0.1}
+MOST_ROWS = 12
 
 
 def _verdict(disclosed: DisclosedResults, method: str, group: Group) -> Entry:
@@ -35,11 +35,13 @@ def _changes(disclosed: DisclosedResults, method: str, group: Group) -> list[Ent
 
 
 def overview(disclosed: DisclosedResults) -> Table:
-    """For the first screen: the leading method on everyone, the failed groups, the targets and those that it helps."""
+    """For the first screen: the leading method on everyone, the failed groups, the targets and the largest."""
     method, terms, chosen = verdict_words.leading_method(disclosed), terms_of(disclosed), disclosed.recommendation
     judgement, by_patient = disclosed.judgements[disclosed.models[0], method], disclosed.original[EVERYONE].alerts
     failed = [group for group in finding_words.named_failures(disclosed) if disclosed.judged(method, group)]
-    groups = list(dict.fromkeys([*failed, *disclosed.targets, *(chosen.targets if chosen else ())]))[:MOST_ROWS]
+    by_size = sorted((target.group for target in judgement.targets), key=lambda at: -(disclosed.original[at].n or 0))
+    largest = [group for members in by_attribute(by_size).values() for group in members[:2]]
+    groups = list(dict.fromkeys([*failed, *disclosed.targets, *largest]))[:MOST_ROWS]
     others = [group for group in disclosed.original if group in groups and group not in failed]
     # The whole cohort was tested with every target's model, which is not what is advised if only some gain.
     whole, rows = [] if chosen and judgement.restricted else [EVERYONE], []
@@ -48,7 +50,13 @@ def overview(disclosed: DisclosedResults) -> Table:
         if by_patient:
             texts = verdict_words.alert_changes(disclosed, method, group)
             changes = [Entry(text) if text else WITHHELD for text in texts]
-        rows.append(Row(group_name(group), [_verdict(disclosed, method, group), *changes]))
+        rows.append(
+            Row(
+                group_name(group, disclosed.labels),
+                [_verdict(disclosed, method, group), *changes],
+                reference=group in failed,
+            )
+        )
     columns = [f"Extra {terms.cases} caught per 1,000", "Extra false alarms per 1,000"]
     if by_patient:
         columns = ["Patients alerted in time", "Alerts per 100 patient-days"]
@@ -61,8 +69,8 @@ def by_group(disclosed: DisclosedResults, method: str) -> Table:
     for group in [EVERYONE, *(target.group for target in disclosed.judgements[disclosed.models[0], method].targets)]:
         now = [Entry(text) if text else WITHHELD for text in counts(disclosed, disclosed.original[group])]
         caught, alarms, _ = _changes(disclosed, method, group)
-        entries = [now[0], now[1], caught, now[3], alarms, _verdict(disclosed, method, group)._replace(doubt="")]
-        rows.append(Row(group_name(group), entries, reference=group == EVERYONE))
+        entries = [now[0], now[1], caught, now[3], alarms, _verdict(disclosed, method, group)]
+        rows.append(Row(group_name(group, disclosed.labels), entries, reference=group == EVERYONE))
     columns = [capitalised(terms.cases), "Caught now", "Change", "False alarms now", "Change", "Verdict"]
     return Table(columns, rows, corner=f"Per 1,000 {terms.rows}")
 

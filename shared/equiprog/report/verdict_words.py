@@ -10,7 +10,7 @@ from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.evaluation.recommendation import with_better_risks
 from equiprog.evaluation.verdicts import MARGIN, Judgement, Verdict
 from equiprog.report.terms import terms_of
-from equiprog.report.words import bounded, capitalised, compact, group_names, joined, more_or_fewer, percent
+from equiprog.report.words import bounded, capitalised, compact, group_names, joined, more_or_fewer, percent, signed
 
 ONE_RUN = (
     "This study has one split, trained once, which cannot tell a method from a change of seed. "
@@ -20,11 +20,11 @@ ONE_RUN = (
 VERDICT_WORDS = {
     Verdict.HELPS: (
         "Helps",
-        "It tells better who in the group is at risk and catches no fewer, or has a better trade-off (net benefit).",
+        "It ranks the group's patients better and catches no fewer, or has a better trade-off (net benefit).",
     ),
     Verdict.RANKS_BETTER: (
         "Ranks better, catches fewer",
-        "It tells better who is at risk, but flags fewer and so catches fewer.",
+        "It ranks them better, but flags fewer and so catches fewer.",
     ),
     Verdict.BETTER_CALIBRATED: (
         "More accurate risks",
@@ -42,10 +42,12 @@ VERDICT_WORDS = {
     Verdict.HARMS: ("Harms", "It catches fewer than a threshold with as many flags, or lowers balanced accuracy."),
     Verdict.TOO_FEW_EVENTS: ("Too few to judge", f"Fewer than {FEWEST_EVENTS} tested patients had the outcome."),
 }
+# What may earn a verdict: in words, and with its figure.
 GROUNDS = {
-    "control": "catches more with as many flags",
-    "roc": "tells better who is at risk",
-    "net_benefit": "better trade-off",
+    "roc": ("ranks better", "AUC {}"),
+    "control": ("catches more with as many flags", "{} caught with as many flags"),
+    "net_benefit": ("better trade-off", "net benefit {}"),
+    "log_loss": ("less error", "error {}"),
 }
 
 
@@ -70,9 +72,19 @@ def verdict(disclosed: DisclosedResults, method: str, group: Group) -> tuple[str
     if disclosed.cohort.manifest.folds == 1 and judged.verdict is Verdict.NO_EVIDENCE:
         return "One run cannot tell", ""
     if group == EVERYONE:
-        return _overall(disclosed, method, judged), ""
-    ground = next((name for name in GROUNDS if name in judged.rises and judged.verdict is Verdict.HELPS), "")
-    return VERDICT_WORDS[judged.verdict][0], GROUNDS.get(ground, "")
+        words = _overall(disclosed, method, judged)
+        ground = "net_benefit" if "net_benefit" in judged.rises | judged.falls else ""
+    else:
+        words, ranked = VERDICT_WORDS[judged.verdict][0], judged.verdict in (Verdict.HELPS, Verdict.RANKS_BETTER)
+        ground = next((name for name in GROUNDS if ranked and name in judged.rises), "")
+    ground = "log_loss" if words == VERDICT_WORDS[Verdict.BETTER_CALIBRATED][0] else ground
+    if not ground:
+        return words, ""
+    change = change_per_thousand(disclosed, method, group).over_control
+    figure, places = (change, digits(disclosed)) if ground == "control" else (judged.differences.get(ground), 3)
+    if figure and round(figure.value, places):
+        return words, GROUNDS[ground][1].format(signed(figure.value, places))
+    return words, GROUNDS[ground][0] if judged.verdict is Verdict.HELPS and group != EVERYONE else ""
 
 
 def _overall(disclosed: DisclosedResults, method: str, judged: DisclosedComparison) -> str:
@@ -106,15 +118,34 @@ def gain_and_cost(disclosed: DisclosedResults, method: str, group: Group) -> str
     return " ".join(sentences)
 
 
-def in_short(disclosed: DisclosedResults, method: str, group: Group) -> str:
-    """The same for the advice, without the intervals; empty if either half is withheld."""
+def in_short(disclosed: DisclosedResults, method: str, group: Group, failed: bool = False) -> str:
+    """For the advice. Only a change whose interval leaves out 0 is expected. Empty if either half is withheld."""
     (caught, alarms, _), terms = change_per_thousand(disclosed, method, group), terms_of(disclosed)
-    if disclosed.original[group].alerts or not (caught and alarms):
+    judged, places = disclosed.judged(method, group), digits(disclosed)
+    if disclosed.original[group].alerts or not (caught and alarms and judged):
         return ""
-    gain = more_or_fewer([caught.value] * 3, digits(disclosed), terms.case, "caught")
-    cost = more_or_fewer([alarms.value] * 3, digits(disclosed), "false alarm")
-    where = f" in {group_names([group])}" if group.conditions else ""
-    return f"Per 1,000 {terms.rows}{where}, expect about {gain} and {cost}.".replace("about no", "no")
+    clear, unclear = [], []
+    for metric, change, *noun in ("recall_c1", caught, terms.case, "caught"), ("recall_c0", alarms, "false alarm"):
+        phrase = more_or_fewer([change.value] * 3, places, *noun)
+        if judged.signs.get(metric) and change.low * change.high > 0 and round(change.value, places):
+            clear.append(phrase)
+        else:
+            unclear.append(f", and perhaps {phrase}")
+    where = f"In {group_names([group], disclosed.labels)}" if group.conditions else "Overall"
+    where += f", which {terms.model} fails" if failed else ""
+    if clear:
+        return f"{where}, expect about {joined(clear)} per 1,000 {terms.rows}{''.join(unclear)}."
+    if "net_benefit" in judged.rises:
+        return f"{where}, the balance of {terms.cases} caught and false alarms is better."
+    return "" if failed else f"{where}, {terms.cases} caught and false alarms do not clearly change."
+
+
+def better_ranking(disclosed: DisclosedResults, method: str) -> str:
+    """Of everyone; empty unless it is shown."""
+    judged, before = disclosed.judged(method, EVERYONE), disclosed.original[EVERYONE].values["roc"]
+    if not (judged and before and "roc" in judged.rises and (rise := judged.differences.get("roc"))):
+        return ""
+    return f"It ranks patients better: the AUC of {before:.2f} rises by {rise.value:.3f} (1 is perfect)."
 
 
 def alert_changes(disclosed: DisclosedResults, method: str, group: Group) -> tuple[str, str]:
@@ -128,7 +159,8 @@ def alert_changes(disclosed: DisclosedResults, method: str, group: Group) -> tup
         alerts.append("" if daily is None else compact(daily))
 
     def moved(old: str, new: str) -> str:
-        return old and new and (f"{old}, as before" if old == new else f"{new} instead of {old}")
+        same = f"{old} with either" if old.startswith("at ") else f"{old}, as before"  # two bounds may hide a change
+        return old and new and (same if old == new else f"{new} instead of {old}")
 
     return moved(*caught), moved(*alerts)
 
@@ -149,7 +181,7 @@ def side_effects(disclosed: DisclosedResults) -> list[str]:
         overall = disclosed.judged(judgement.method, EVERYONE)
         effects = ["lowers the whole cohort's net benefit"] if overall and "net_benefit" in overall.falls else []
         if losers := judgement.losers:
-            effects.append(f"lowers balanced accuracy in {group_names(losers, len(losers))}")
+            effects.append(f"lowers balanced accuracy in {group_names(losers, disclosed.labels, len(losers))}")
         if effects:
             lines.append(f"{disclosed.title(judgement.method)} {', and '.join(effects)}.")
     return lines

@@ -1,11 +1,16 @@
 """How metrics, groups and numbers are written for readers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from equiprog.data.cells.kinds import name_words
 from equiprog.data.groups import MISSING, Group
 from equiprog.data.rules import Condition
 
+Labels = Mapping[str, str]  # a study's, by "COLUMN" or "COLUMN=VALUE"
+NO_LABELS: Labels = {}
+BAND = re.compile(r"\[(\d{1,9}(?:\.\d+)?) ?[-,] ?(\d{1,9}(?:\.\d+)?)\)")
 UNDEFINED = "–"
 MOST_LISTED = 4
 OPERATORS = {"=": " is ", "<": " is under ", ">": " is over ", ">=": " is at least ", "<=": " is at most "}
@@ -108,22 +113,52 @@ def whole(count: int | None) -> str:
     return "withheld" if count is None else f"{count:,}"
 
 
-def group_name(group: Group) -> str:
+def column_name(column: str, labels: Labels) -> str:
+    return labels.get(column, column)
+
+
+def value_name(column: str, value: str, labels: Labels) -> str:
+    """Its label; or else as it is, but for a band such as "[80-90)"."""
+    if (label := labels.get(f"{column}={value}")) or not (band := BAND.fullmatch(value)):
+        return label or value
+    in_years = "age" in name_words(column).split() and band[2].isdecimal() and float(band[1]) + 1 < int(band[2])
+    return f"{band[1]} to {int(band[2]) - 1}" if in_years else f"{band[1]} to under {band[2]}"
+
+
+def group_heading(group: Group, labels: Labels) -> str:
+    return " & ".join(column_name(attribute, labels) for attribute, _ in group.conditions)
+
+
+def group_label(group: Group, labels: Labels) -> str:
+    """Under its heading."""
+    if group.rule:
+        return group_name(group, labels)
+    return " & ".join(value_name(*condition, labels) for condition in group.conditions)
+
+
+def group_name(group: Group, labels: Labels = NO_LABELS) -> str:
     """Not as a target is written, because "age=<30" reads as "at most 30"."""
     if group.rule:
-        return " and ".join(map(_condition, group.rule))
-    return " & ".join(f"{attribute}: {label}" for attribute, label in group.conditions) or "Everyone"
+        return " and ".join(_conditions(group, labels))
+    named = (f"{column_name(name, labels)}: {value_name(name, value, labels)}" for name, value in group.conditions)
+    return " & ".join(named) or "Everyone"
 
 
-def _condition(condition: Condition) -> str:
-    if condition.value == MISSING:
-        return f"{condition.name} is not recorded"
-    return f"{condition.name}{OPERATORS[condition.operator]}{condition.value}"
+def patients_in(group: Group, labels: Labels) -> str:
+    """Such as "patients whose age is under 78 and whose unit is surgical"."""
+    return f"patients {joined(f'whose {condition}' for condition in _conditions(group, labels))}"
 
 
-def group_names(groups: Sequence[Group], most: int = 3, word: str = "and") -> str:
+def _conditions(group: Group, labels: Labels) -> Iterator[str]:
+    conditions = group.rule or [Condition(name, "=", value, "attribute") for name, value in group.conditions]
+    for name, operator, value, _ in conditions:
+        text = value_name(name, value, labels) if operator == "=" else value
+        yield column_name(name, labels) + (" is not recorded" if text == MISSING else OPERATORS[operator] + text)
+
+
+def group_names(groups: Sequence[Group], labels: Labels, most: int = 3, word: str = "and") -> str:
     """In a sentence, where each needs quotation marks."""
-    names = [f"“{group_name(group)}”" if group.conditions else "patients as a whole" for group in groups]
+    names = [f"“{group_name(group, labels)}”" if group.conditions else "patients as a whole" for group in groups]
     return joined(names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} other groups"], word)
 
 
