@@ -4,8 +4,8 @@ import errno
 import gzip
 import json
 import os
-import resource
 import re
+import resource
 import shutil
 import signal
 import subprocess

@@ -5,14 +5,14 @@ from equiprog.pipeline import jobs
 from equiprog.pipeline.plan import Plan
 from equiprog.pipeline.schedule import Cost
 
-# Seconds on a recent server, fitted to the jobs of `benchmarks/estimates.py`.
-PER_MODEL = 0.004
-PER_GROUP, PER_GROUP_ROW = 0.002, 1e-6
+# CPU seconds on a recent server. `benchmarks/estimates.py` checks their sum on whole studies.
+PER_MODEL = 0.006
+PER_GROUP, PER_GROUP_ROW = 0.004, 1.2e-6
 PER_PREDICTION = 2e-7
 PER_EXPLAINED_FOLD = 0.05
-PER_PAIR_OF_ROWS = 2e-10
+PER_PAIR_OF_ROWS = 3e-11
 PER_SEARCH, PER_SEARCHED_PAIR = 0.2, 2e-9
-PER_REPORT, PER_REPORTED_ROW = 3.0, 5e-7
+PER_REPORT, PER_REPORTED_ROW = 2.0, 7e-7
 
 
 def costs(plan: Plan, cohort: Cohort) -> list[Cost]:

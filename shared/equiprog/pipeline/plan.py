@@ -23,7 +23,7 @@ from equiprog.pipeline import jobs
 from equiprog.pipeline.jobs import EvaluateJob, Experiment, NeighbourJob, ReportJob
 
 # On one core of a recent server, for a row of up to 80 numbers. A category costs about as much as three numbers.
-SECONDS_PER_SAMPLE, USUAL_WIDTH, WIDTH_OF_CATEGORY = 4e-7, 80, 3
+SECONDS_PER_SAMPLE, USUAL_WIDTH, WIDTH_OF_CATEGORY = 2e-7, 80, 3
 
 
 @dataclass(frozen=True)
