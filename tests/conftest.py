@@ -28,6 +28,7 @@ SMALL_STUDY = {
 # `make test-quick` leaves these out, since they start servers, a browser, torch, the compiler or large studies.
 SLOW = {"services", "benchmarks", "kernels", "test_devices", "test_stacked", "test_vector_width", "test_limits"}
 SLOW |= {"test_real_data", "test_report", "test_run", "test_docs", "test_recovery", "test_real_cohorts"}
+SLOW |= {"test_own_estimator", "test_one_patient", "test_rare_levels", "monitoring", "repairs"}
 
 
 def uses_services(test):

@@ -70,7 +70,7 @@ def test_a_study_survives_being_sent_as_json(load):
         ({"model": "{epocs: 3}"}, "`model`: Unknown key 'epocs'. Did you mean 'epochs'?"),
         ({"groups": "{age: {column: age, band: [50]}}"}, "`groups.age`: Unknown key 'band'. Did you mean 'bands'?"),
         ({"methods": "[dpp]"}, "Unknown method 'dpp'. Did you mean 'dp'?"),
-        ({"protocol": "holdot"}, "`protocol`: Unknown kind 'holdot'. Choose from 'rotation', 'holdout'."),
+        ({"protocol": "holdot"}, "`protocol`: Unknown kind 'holdot'. Choose from 'rotation', 'holdout', 'sites'."),
         ({"protocol": "{folds: 2}"}, "`protocol.folds`: Input should be greater than or equal to 3."),
         ({"protocol": "{kind: holdout, split: [0.8, 0.2]}"}, "`protocol.split`: The list is too short."),
         ({"protocol": "{kind: holdout, split: [0.8, 0.2, 0.2]}"}, "must add up to 1"),

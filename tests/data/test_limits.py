@@ -89,6 +89,12 @@ CASES = {
         lambda: b"x,sex,died\n" + b"".join(b"%d,F,%d\n" % (row, row % 2) for row in range(limits.LEVELS.most + 1)),
         "categorical: x",
     ),
+    "sites": (
+        limits.SITES,
+        "a.csv",
+        lambda: b"x,sex,died\n" + b"".join(b"s%d,F,%d\n" % (row, row % 2) for row in range(limits.SITES.most + 1)),
+        "protocol: {kind: sites, column: x}",
+    ),
     "study size": (limits.STUDY_BYTES, "a.csv", lambda: SMALL, "#" * limits.STUDY_BYTES.most),
     "nesting": (limits.STUDY_DEPTH, "a.csv", lambda: SMALL, "exclude: " + "[" * 100_000),
     "endless alias": (limits.STUDY_DEPTH, "a.csv", lambda: SMALL, "exclude: &a [*a]"),

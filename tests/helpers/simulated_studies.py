@@ -88,7 +88,7 @@ class Trial:
     def reseeded(self, seeds):
         """The original under each of these seeds, judged as if it were a method with one model for everyone."""
         plan = self.trained(methods=("original",))
-        original, verdicts = plan.steps[:2]
+        original, verdicts = plan.steps[0], next(step for step in plan.steps if isinstance(step, VerdictJob))
         handle(original, self.workspace)
         for seed in seeds:
             job = self.trained(methods=("original",), seed=seed).steps[0]

@@ -23,6 +23,7 @@ from equiprog_services.worker.logs import log, log_failure
 from equiprog_services.worker.messages import (
     GPU_QUEUE,
     LONG_JOB,
+    SLOW_JOB,
     Delivery,
     JobMessage,
     JobOutcome,
@@ -181,13 +182,14 @@ class Dispatcher:
             delivery = message.delivery()
             self.in_flight.add(delivery)
             self._hold([delivery], list(self._trackers))
-            send(self._app, self._redis.queue_name(queue), message)
+            needs_helper = seconds > LONG_JOB or (seconds >= SLOW_JOB and len(self._trackers) > 1)
+            send(self._app, self._redis.queue_name(queue), message, needs_helper)
 
     def _is_held_up(self, study: str, service: Service) -> bool:
-        """Its next job is short, and other studies have a long one for each of the service's workers."""
+        """Its next job is short, and other studies have a slow one for each of the service's workers."""
         queues = TRAIN_QUEUES if service == "train" else [queue_of(service)]
-        long = [sent for sent in self.in_flight.deliveries.values() if sent.queue in queues and sent.seconds > LONG_JOB]
-        held_up = sum(sent.study != study for sent in long) >= sum(self._workers[queue] for queue in queues)
+        workers = sum(self._workers[queue] for queue in queues)
+        held_up = sum(job.study != study for job in self.in_flight.slow(queues)) >= workers
         return held_up and self._trackers[study].schedule.next_seconds(service) <= LONG_JOB
 
     def _record_outcome(self, delivery: Delivery, outcome: JobOutcome | None) -> None:

@@ -53,9 +53,9 @@ def celery_app(settings: ServiceSettings) -> Celery:
     return app
 
 
-def send(app: Celery, queue: str, message: JobMessage) -> None:
+def send(app: Celery, queue: str, message: JobMessage, needs_helper: bool = False) -> None:
     # Celery logs `argsrepr`, and a study's settings may name patients to leave out.
-    headers = {"long": message.seconds > LONG_JOB}
+    headers = {"needs_helper": needs_helper}
     app.send_task(TASK, [message.model_dump_json()], task_id=message.id, queue=queue, argsrepr="()", headers=headers)
 
 
@@ -100,7 +100,8 @@ def serve_jobs(
     def on_job(request: Any, **_: Any) -> None:
         nonlocal last_busy
         last_busy = time.monotonic()
-        helper.follow(long_job=bool(request.request_dict.get("long")))
+        is_long = time.time() - (request.time_start or time.time()) > LONG_JOB
+        helper.follow(long_job=not short and bool(is_long or request.request_dict.get("needs_helper")))
 
     def look_around() -> None:
         nonlocal last_busy

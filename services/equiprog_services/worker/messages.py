@@ -15,8 +15,8 @@ IF_SET = Field(exclude_if=lambda value: not value)
 # And each service has one for short jobs, which `short_jobs.py` serves while its workers have long ones.
 Queue = NewType("Queue", str)
 GPU_QUEUE = Queue("gpu")
-# In estimated seconds: a job that takes longer is not waited for.
-LONG_JOB = 5.0
+# In seconds. No other study waits for a slow job. A long one is no job for a helper, and starts one in advance.
+SLOW_JOB, LONG_JOB = 2.0, 5.0
 
 
 def queue_of(service: Service, for_gpu: bool = False, short: bool = False) -> Queue:

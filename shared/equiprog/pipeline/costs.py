@@ -8,7 +8,7 @@ from equiprog.pipeline.schedule import Cost
 # CPU seconds on a recent server. `benchmarks/estimates.py` checks their sum on whole studies.
 PER_MODEL = 0.006
 PER_GROUP, PER_GROUP_ROW = 0.004, 1.2e-6
-PER_PREDICTION = 2e-7
+PER_PREDICTION, PER_MIXED_PREDICTION = 2e-7, 1e-5
 PER_EXPLAINED_FOLD = 0.05
 PER_PAIR_OF_ROWS = 3e-11
 PER_SEARCH, PER_SEARCHED_PAIR = 0.2, 2e-9
@@ -38,4 +38,5 @@ def _seconds(step: jobs.Step, cohort: Cohort) -> float:
     scoring = PER_GROUP * len(getattr(step, "groups", ())) + PER_GROUP_ROW * rows * (
         1 + len(cohort.manifest.attributes)
     )
-    return scoring + PER_PREDICTION * rows
+    mixes_models = isinstance(step, jobs.EvaluateJob) and bool(step.request.targets)
+    return scoring + (PER_MIXED_PREDICTION if mixes_models else PER_PREDICTION) * rows

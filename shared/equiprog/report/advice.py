@@ -130,7 +130,7 @@ def _former_threshold(disclosed: DisclosedResults, new: float) -> str:
     ends, method = threshold_in_use(disclosed), verdict_words.leading_method(disclosed)
     if disclosed.given or not ends or METHODS[method].targeted or risk(ends[0]) == risk(new):
         return ""
-    return f" (the original's own is about {risk(ends[0])})"
+    return f" (the original's threshold is about {risk(ends[0])})"
 
 
 def threshold_in_use(disclosed: DisclosedResults) -> tuple[float, float] | None:

@@ -7,8 +7,8 @@ from equiprog.data.cells.kinds import name_words
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.methods.registry import METHODS
 from equiprog.report import finding_words, verdict_words
-from equiprog.report.sites import at_a_new_site
-from equiprog.report.words import column_name, counted, few, joined
+from equiprog.report.terms import terms_of
+from equiprog.report.words import column_name, counted, decimal_range, few, joined, percent
 
 # Words in a column's name that suggest one of the traits which 45 CFR 92.210 lists.
 PROTECTED = re.compile(r"(?<![a-z])(race|racial|ethnic\w*|hispanic|origin|sex|gender|(fe)?male|age|disab\w*)(?![a-z])")
@@ -130,3 +130,16 @@ def attribute_sentences(disclosed: DisclosedResults) -> list[str]:
             "discrimination from them."
         )
     return lines
+
+
+def at_a_new_site(disclosed: DisclosedResults) -> str:
+    """Empty where too few sites can be pooled."""
+    pooled = disclosed.sites[0].pooled if disclosed.sites else {}
+    phrases = []
+    if found := pooled.get("recall_c1"):
+        phrases.append(f"a sensitivity of {' to '.join(map(percent, found.predicted))}")
+    if found := pooled.get("roc"):
+        phrases.append(f"an AUC of {decimal_range(found.predicted)}")
+    if found := pooled.get("observed_expected"):
+        phrases.append(f"{decimal_range(found.predicted)} times the predicted {terms_of(disclosed).cases}")
+    return f"At a new site like these, expect {terms_of(disclosed).model} to have {joined(phrases)}." if phrases else ""

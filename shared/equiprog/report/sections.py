@@ -24,6 +24,7 @@ from equiprog.report import (
     verdict_tables,
     verdict_words,
 )
+from equiprog.report.caveats import at_a_new_site
 from equiprog.report.drawing import Chart
 from equiprog.report.html_tables import FINDING_SHADES
 from equiprog.report.terms import terms_of, title_of
@@ -181,7 +182,7 @@ def _curves(disclosed: DisclosedResults) -> Values:
 
 
 def _sites(disclosed: DisclosedResults) -> Values:
-    values = {"tables": sites.tables(disclosed), "expected": sites.at_a_new_site(disclosed)}
+    values = {"tables": sites.tables(disclosed), "expected": at_a_new_site(disclosed)}
     return values | {"most_rows": figures.MOST_ROWS, "fewest": FEWEST_PATIENTS}
 
 

@@ -14,7 +14,15 @@ from equiprog.report.heat_maps import estimate
 from equiprog.report.html_tables import Entry, Row, Table
 from equiprog.report.plots import AxisScale, ForestPanel, Mark, MarkSeries, RowLabel, forest
 from equiprog.report.terms import terms_of, title_of
-from equiprog.report.words import METRIC_WORDS, UNDEFINED, capitalised, decimal, group_label, joined, percent, whole
+from equiprog.report.words import (
+    METRIC_WORDS,
+    UNDEFINED,
+    capitalised,
+    decimal,
+    decimal_range,
+    group_label,
+    whole,
+)
 
 POOLED = "(pooled)"
 # Of the chart's panels: the axis, and the line of reference.
@@ -54,9 +62,9 @@ def _table(disclosed: DisclosedResults, sites: DisclosedSites) -> Table:
         means, ranges, spreads = [Entry("")], [Entry("")], [Entry("")]
         for pooled in map(sites.pooled.get, metrics):
             means.append(
-                Entry(decimal(pooled.mean.value), doubt=_range(pooled.mean[1:])) if pooled else Entry(UNDEFINED)
+                Entry(decimal(pooled.mean.value), doubt=decimal_range(pooled.mean[1:])) if pooled else Entry(UNDEFINED)
             )
-            ranges.append(Entry(_range(pooled.predicted) if pooled else UNDEFINED))
+            ranges.append(Entry(decimal_range(pooled.predicted) if pooled else UNDEFINED))
             spreads.append(Entry(decimal(pooled.spread if pooled else None)))
         rows = [Row("Pooled", means, reference=True), Row("A new site", ranges, reference=True)]
         rows.append(Row("Between-site SD", spreads, reference=True))
@@ -92,19 +100,6 @@ def chart(disclosed: DisclosedResults) -> Iterator[Chart]:
             yield Chart("sites", "Results at each site; the table has the figures", forest, (labels, panels))
 
 
-def at_a_new_site(disclosed: DisclosedResults) -> str:
-    """Empty where too few sites can be pooled."""
-    pooled = disclosed.sites[0].pooled if disclosed.sites else {}
-    phrases = []
-    if found := pooled.get("recall_c1"):
-        phrases.append(f"a sensitivity of {' to '.join(map(percent, found.predicted))}")
-    if found := pooled.get("roc"):
-        phrases.append(f"an AUC of {_range(found.predicted)}")
-    if found := pooled.get("observed_expected"):
-        phrases.append(f"{_range(found.predicted)} times the predicted {terms_of(disclosed).cases}")
-    return f"At a new site like these, expect {terms_of(disclosed).model} to have {joined(phrases)}." if phrases else ""
-
-
 def _defined(sites: DisclosedSites, metrics: list[str]) -> list[str]:
     """A score in points has no calibration."""
     return [name for name in metrics if name in sites.pooled or any(span(cell, name) for cell in sites.cells)]
@@ -113,7 +108,3 @@ def _defined(sites: DisclosedSites, metrics: list[str]) -> list[str]:
 def _largest_first(sites: DisclosedSites) -> list[DisclosedMetrics]:
     """By the counts as shown, since the order of the exact ones would tell of those withheld."""
     return sorted(sites.cells, key=lambda cell: -(cell.events or 0))
-
-
-def _range(ends: tuple[float, ...]) -> str:
-    return " to ".join(map(decimal, ends))

@@ -126,7 +126,7 @@ def performance(disclosed: DisclosedResults) -> str:
     ends, subject = advice.threshold_in_use(disclosed), terms.subject
     if ends and disclosed.recommendation and disclosed.given:  # The advice has the new threshold, and not this one.
         subject = f"At its threshold of {advice.threshold_text(disclosed.given, *ends)}, {terms.model}"
-    sentences = [f"Per 1,000 {terms.rows} there are {events} {terms.cases}."] if events else []
+    sentences = [f"Overall, per 1,000 {terms.rows} there are {events} {terms.cases}."] if events else []
     if caught:
         sentences.append(f"{subject} flags {caught} of them (caught) and misses {missed}.")
     elif bound := cell.bounds.get("recall_c1"):

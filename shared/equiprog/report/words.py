@@ -179,3 +179,7 @@ def joined(phrases: Iterable[str], word: str = "and") -> str:
 def few(titles: Sequence[str]) -> str:
     """Methods by name, unless they are many."""
     return joined(titles) if len(titles) <= MOST_LISTED else counted(len(titles), "method")
+
+
+def decimal_range(ends: tuple[float, ...]) -> str:
+    return " to ".join(map(decimal, ends))

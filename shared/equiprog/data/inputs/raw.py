@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from equiprog.arrays import Array, Integers
-from equiprog.data.groups import MISSING
+from equiprog.data.rules import MISSING
 
 
 @dataclass(frozen=True)
