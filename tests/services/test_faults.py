@@ -258,7 +258,7 @@ def test_a_job_that_always_dies_fails_after_three_attempts(stack):
     assert [tuple(dict(failure).values()) for failure in status.failures] == [(doomed.title, 3, DIED)]
     assert stack.begun()[doomed.key] == 3
     assert status.stages["train"].done == len(stack.models) - 1
-    # The original is evaluated, searched and judged. DP's evaluation, routed form and judgement, and the report, are not.
+    # The original is evaluated, searched and judged. DP's three jobs of evaluation, and the report, are blocked.
     assert (status.stages["evaluate"].done, status.blocked) == (3, 4)
     stack.assert_whole()
     kill.unlink()

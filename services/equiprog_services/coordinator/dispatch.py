@@ -35,6 +35,7 @@ from equiprog_services.worker.redis_state import RedisState
 from equiprog_services.worker.settings import ServiceSettings
 
 TRAIN_QUEUES = queue_of("train"), GPU_QUEUE
+LARGE_STUDY = 60  # estimated seconds on one core
 KEEPS_DAMAGING = "Its stored result was damaged each time. Check the store's disks."
 
 
@@ -178,7 +179,10 @@ class Dispatcher:
                 # A study that was new or waiting has saved up no time.
                 self._last_served[service] = max(self._last_served[service], tracker.served[service])
                 tracker.served[service] = self._last_served[service] + seconds
-            message = JobMessage(id=new_id(), study=study, job=job, for_gpu=for_gpu, short=short, seconds=seconds)
+            large = tracker.schedule.seconds_to_do > LARGE_STUDY
+            message = JobMessage(
+                id=new_id(), study=study, job=job, for_gpu=for_gpu, short=short, seconds=seconds, low_priority=large
+            )
             delivery = message.delivery()
             self.in_flight.add(delivery)
             self._hold([delivery], list(self._trackers))

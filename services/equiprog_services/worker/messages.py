@@ -68,9 +68,10 @@ class JobMessage(Message):
     for_gpu: bool = False
     short: bool = False
     seconds: float = 0
+    low_priority: bool = False  # its study is large, so it leaves the cores to the jobs of small ones
 
     def delivery(self) -> Delivery:
-        keys, sent = tuple(result_keys(self.job)), self.model_dump(exclude={"job"})
+        keys, sent = tuple(result_keys(self.job)), self.model_dump(exclude={"job", "low_priority"})
         return Delivery(service=self.job.service, keys=keys, bundle=is_bundle(self.job), **sent)
 
 

@@ -1,6 +1,7 @@
 """The process that runs jobs: lease, attempt, result."""
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -30,12 +31,19 @@ Handler = Callable[[Job, Workspace], None]
 
 # In leases: how long a job waits for an absent store before it is handed back, and how long unused data is kept.
 STORE_WAIT, CACHE_LIFE = 4, 2
+LOW_PRIORITY = 10
 UNREADABLE = "A worker could not read its message. Check that every service runs the same code."
 
 
 class _RunningJob(NamedTuple):
     delivery: Delivery
     lease: Lock
+
+
+def _lower_priority() -> None:
+    # Only on Linux is this of one thread. Elsewhere it would slow the heartbeat and every later job too.
+    if sys.platform == "linux":
+        os.nice(LOW_PRIORITY)
 
 
 class Worker:
@@ -46,7 +54,10 @@ class Worker:
         self._ledger = Ledger(settings.store(retry_seconds=STORE_WAIT * settings.lease_seconds))
         self._workspace = Workspace(self._ledger.store, CACHE_LIFE * settings.lease_seconds, device)
         self._running: _RunningJob | None = None
-        self._running_lock, self._job_thread = threading.Lock(), ThreadPoolExecutor(1)
+        self._running_lock = threading.Lock()
+        # Two threads, since a priority that was lowered cannot be raised again.
+        self._threads = ThreadPoolExecutor(1), ThreadPoolExecutor(1, initializer=_lower_priority)
+        self._job_thread = self._threads[0]
         threading.Thread(target=self._heartbeat_loop, daemon=True).start()
 
     def receive(self, message_id: str, body: str) -> None:
@@ -62,6 +73,7 @@ class Worker:
         try:
             lease = self._redis.lease(delivery)
             if lease.acquire():
+                self._job_thread = self._threads[message.low_priority]
                 self._run_leased(_RunningJob(delivery, lease), message.job)
             else:
                 log.info("%s is already running elsewhere", delivery)

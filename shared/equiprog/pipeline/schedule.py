@@ -121,7 +121,7 @@ class Schedule:
             if not isinstance(work, Experiment):
                 self.hold([work.key])
                 return work
-            if batch and (budget <= 0 or work.fold != batch[0].fold):
+            if batch and (budget < self._seconds[work.key] or work.fold != batch[0].fold):
                 break
             self.hold([work.key])
             batch.append(work)
