@@ -20,6 +20,8 @@ def patient_numbers(rows: Rows) -> Integers:
     """From 0. A row without an id is a patient of its own."""
     ids = rows.table.get_column(rows.patient_column or "")
     ranks = ids.hash().rank("dense").to_numpy().astype(np.int64)
+    if not ids.has_nulls():
+        return ranks - 1
     ranks = np.where(ids.is_null().to_numpy(), -np.arange(len(ids)), ranks)
     return np.unique(ranks, return_inverse=True)[1]
 
@@ -33,7 +35,9 @@ def _first(patient: Integers, among: Mask) -> Integers:
 
 def _in_order(patient: Integers, time: Floats | None) -> Integers:
     """By patient, and then by time. Rows without one come first, in the file's order."""
-    return np.lexsort([patient] if time is None else [np.nan_to_num(time, nan=-np.inf), patient])
+    keys = pl.DataFrame({"patient": patient, "time": 0.0 if time is None else np.nan_to_num(time, nan=-np.inf)})
+    # Polars sorts by two keys several times as fast as numpy.
+    return keys.select(pl.arg_sort_by("patient", "time", maintain_order=True)).to_series().to_numpy().astype(np.int64)
 
 
 def start_column(rows: Rows, time_column: str, time: Floats) -> str | None:
