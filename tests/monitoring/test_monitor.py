@@ -260,3 +260,17 @@ def test_a_score_column_that_is_absent_is_named(baseline, steady):
     summary = monitored(baseline, steady.drop("age", "died")).summary
     assert summary[1].endswith("but no outcome has been judged.")
     assert "'age'" in summary[-2]
+
+
+@pytest.mark.parametrize("mistyped", [date(2052, 1, 1), date(2025, 11, 3), date(2015, 3, 1)])
+def test_a_date_far_from_the_others_is_refused_since_it_would_pass_for_today(baseline, steady, mistyped):
+    dates = pl.when(pl.int_range(pl.len()) == 5).then(mistyped).otherwise("date")
+    with pytest.raises(InputError, match="'date' has dates far from all the others"):
+        monitored(baseline, steady.with_columns(date=dates))
+
+
+def test_months_without_patients_and_rows_dated_by_quarter_are_no_mistyped_dates(baseline, steady):
+    assert not monitored(baseline, steady.filter(~month(3) | month(6))).new_alarm
+    by_quarter = steady.with_columns(pl.col("date").dt.truncate("1q"))
+    begun = pl.concat([by_quarter.filter(~month(7)), by_quarter.filter(month(7)).head(10)])
+    assert not monitored(baseline, begun, every="quarter").new_alarm

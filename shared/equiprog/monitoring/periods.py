@@ -17,6 +17,8 @@ PERIODS = limits.Limit(1100, "periods", "Look for mistyped dates, or choose a lo
 # A date, or a year and a month, with or without a time of day. The day is the one written, in any time zone.
 ISO_DATE = r"^(\d{4}-\d\d(?:-\d\d)?)(?:[ T].*)?$"
 RECENT_DATES = 10
+# So few of the rows, beyond a gap of this many days and of three usual ones, are taken for mistyped.
+STRAY_SHARE, STRAY_DAYS = 0.01, 31
 
 
 class Calendar(NamedTuple):
@@ -88,4 +90,21 @@ def read_days(rows: Rows, column: str, date_format: str | None) -> pl.Series:
             f"Date column {column!r} holds no date {form} in {rows.locate(unread.to_numpy())}. "
             "Correct those cells, or say how dates are written, as in `--date-format %d/%m/%Y`."
         )
+    if (stray := _stray(days.to_physical().to_numpy())).any():
+        raise InputError(
+            f"Date column {column!r} has dates far from all the others in {rows.locate(stray)}. The latest date is "
+            "taken for today, so a mistyped one would judge outcomes too early. Correct or remove those rows."
+        )
     return days
+
+
+def _stray(days: Integers) -> Mask:
+    """A few rows that an unusual gap parts from the first or the last of the others."""
+    distinct, counts = np.unique(days, return_counts=True)
+    gaps, share_before = np.diff(distinct), counts.cumsum()[:-1] / len(days)
+    unusual = gaps > max(STRAY_DAYS, 3 * np.median(gaps) if len(gaps) else 0)
+    early, late = (
+        distinct[:-1][unusual & (share_before < STRAY_SHARE)],
+        distinct[1:][unusual & (share_before > 1 - STRAY_SHARE)],
+    )
+    return np.asarray((days <= early.max(initial=distinct[0] - 1)) | (days >= late.min(initial=distinct[-1] + 1)))

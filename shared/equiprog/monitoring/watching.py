@@ -39,6 +39,8 @@ OF_OUTCOMES, OF_THE_REST = 0.035, 0.005
 Progress = Callable[[Iterable[Any], str], Iterable[Any]]
 Groups = Sequence[tuple[GroupBaseline, Mask]]  # with their members; everyone first
 
+ROWS_IN_SECRET = 200
+
 
 class Run(NamedTuple):
     charts: ChartSet
@@ -89,7 +91,9 @@ def watch(reference: Reference, later: LaterData, asked: MonitorOptions, progres
 
     runs = filter(None, [with_outcomes, without_outcomes])
     alarms = [alarm for run in runs for alarm in find_alarms(*run, periods, patient)]
-    secret = hashlib.blake2b(np.sort(scores[periods.of_row == 0]).tobytes()).digest()
+    # Of the first periods, so that a longer file is rounded alike; and of enough scores that none can be guessed.
+    early = periods.of_row <= np.sort(periods.of_row)[:ROWS_IN_SECRET][-1]
+    secret = hashlib.blake2b(np.sort(scores[early]).tobytes()).digest()
     return Monitored(periods, patient, without_outcomes, with_outcomes, alarms, notes, secret)
 
 
