@@ -38,16 +38,20 @@ class StoreUnreachable(RunError):
 
 class _Account(Provider):
     def __init__(self, provider: Provider) -> None:
-        self._provider = provider
+        self._provider, self._has_answered = provider, False
 
     def retrieve(self) -> Credentials:
         try:
-            return self._provider.retrieve()
+            credentials = self._provider.retrieve()
         except (ValueError, KeyError, OSError):
+            if self._has_answered:
+                raise StoreUnreachable("AWS did not renew the role's credentials.") from None
             raise RunError(
                 "AWS gave no credentials: none are in its variables or its credentials file, and no role answered. "
                 "See docs/services.md."
             ) from None
+        self._has_answered = True
+        return credentials
 
 
 class BucketStore:

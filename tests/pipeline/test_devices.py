@@ -249,6 +249,10 @@ def test_a_gpus_share_follows_its_measured_pace(schedule, gpu_seconds, width):
     assert (len(job.experiments) if job.stacked else None) == width
 
 
+def test_a_helper_that_outlives_the_last_worker_can_be_given_a_job(schedule):
+    assert WorkerCapacity(cores=0).take(schedule, "train").experiments
+
+
 def test_bundles_that_fail_halve_until_the_kernel_takes_over(schedule):
     widths = []
     while (job := WorkerCapacity(0, 1, 16).take(schedule, "train", for_gpu=True)).stacked:

@@ -196,6 +196,11 @@ def test_a_role_gives_the_credentials_only_when_asked_for(stack, temporary, tmp_
         store = ServiceSettings.from_environment().store()
         assert store.put("a", b"content")
         assert store.keys("none") == []
+        answers[0] = 200, answers[0][1].replace(b"2100", b"2000")
+        expiring = ServiceSettings.from_environment().store()
+        assert expiring.get("a") == b"content"
         answers[0] = 403, b""
+        with pytest.raises(StoreUnreachable, match="did not renew"):
+            expiring.get("a")
         with pytest.raises(RunError, match="AWS gave no credentials"):
             ServiceSettings.from_environment().store().get("a")

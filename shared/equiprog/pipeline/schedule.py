@@ -113,7 +113,8 @@ class Schedule:
         ready = self._ready[service] if networks else self._by_shape[None]
         # Batches shrink toward the end, so that the workers finish together.
         budget = min(
-            BATCH_SECONDS, (self._seconds_ready["train", True] + self._seconds_ready["train", False]) / (2 * workers)
+            BATCH_SECONDS,
+            (self._seconds_ready["train", True] + self._seconds_ready["train", False]) / (2 * max(workers, 1)),
         )
         batch: list[Experiment] = []
         while ready:
