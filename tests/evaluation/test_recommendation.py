@@ -1,5 +1,7 @@
 """Which method is recommended: by the rule, and in whole studies whose truth is known."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -96,7 +98,8 @@ def test_a_failing_group_that_is_no_target_is_fixed_and_named():
         "helps",
         False,
     )
-    assert "It does better for “group: target”" in advice.advise(disclosed).reasons[0]
+    reason = advice.advise(disclosed).reasons[0]
+    assert re.match(r"In “group: target”, which the original model fails, expect about \d+ more deaths caught", reason)
 
 
 @pytest.mark.parametrize("threshold", ["paper", {"risk": 0.15}])

@@ -155,7 +155,14 @@ class Cluster:
         """Until the services that are listed as running are those that were started."""
         started = Counter(name.partition("-")[0] for name in self.processes)
         expected = Counter({service: started[service] for service in SERVICES})
-        wait_for(lambda: Counter(worker.service for worker in self.client.workers()) == expected, 300)
+
+        def all_listed() -> bool:
+            # A worker that was just killed stays listed for a while, and could be counted for its successor.
+            workers = self.client.workers()
+            alive = all(Path("/proc", worker.name.rpartition("-")[2]).exists() for worker in workers)
+            return alive and Counter(worker.service for worker in workers) == expected
+
+        wait_for(all_listed, 300)
 
     def command(self, *arguments: Any, **environment: str) -> subprocess.CompletedProcess[str]:
         command = [EQUIPROG, *map(str, arguments)]
