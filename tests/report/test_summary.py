@@ -20,10 +20,10 @@ from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.recommendation import Recommendation
 from equiprog.evaluation.verdicts import Verdict
 from equiprog.pipeline.stages.report import with_advice
-from equiprog.report import finding_words, summary, tables, verdict_tables, verdict_words
+from equiprog.report import advice, finding_words, summary, tables, verdict_tables, verdict_words
 from equiprog.report.render import Report
 from equiprog.report.terms import Terms
-from equiprog.report.words import more_or_fewer
+from equiprog.report.words import about, more_or_fewer
 from equiprog.spreadsheets import to_csv
 from tests.helpers.comparisons import DOWN, UP, change, comparison
 from tests.helpers.pages import section, tables_of, text_of
@@ -211,6 +211,28 @@ def test_each_verdict_reads_well_with_zero_one_many_and_withheld(repaired, verdi
         assert first[0].text == verdict_words.VERDICT_WORDS[verdict][0]
         assert first[1].text == {0: "0", 1: "+1", -25: "−25", None: "†"}[count]
         assert [line for line in summary.summary_lines(disclosed) if BROKEN.search(line.strip())] == []
+
+
+@pytest.mark.parametrize("separable", [False, True])
+@pytest.mark.parametrize(
+    ("differences", "harmless"),
+    [(VERDICTS[Verdict.HELPS], True), (VERDICTS[Verdict.RANKS_BETTER], False), ({"recall_c1": DOWN}, False)],
+)
+def test_the_advice_says_no_harm_only_if_no_group_below_it_loses_catches(repaired, separable, differences, harmless):
+    white = Group.of(("race", "white"))
+    changed = {"targets": [comparison(BLACK, roc=UP), comparison(white, **differences)], "separable": separable}
+    judgements = [found.model_copy(update=changed) for found in repaired.judgements]
+    disclosed = DisclosedResults(replace(repaired, judgements=judgements), shareable=True)
+    disclosed.recommendation = Recommendation("multicalibrate", [BLACK])
+    caution = advice.advise(disclosed).reasons[-1]
+    assert ("No harm is shown" in caution, "“race: white”" in caution) == (harmless, not harmless)
+
+
+@pytest.mark.parametrize(
+    ("rounded", "said"), [(10_005, "10,000"), (9995, "10,000"), (495, "500"), (9105, "9,105"), (10_010, "10,010")]
+)
+def test_a_cohort_within_rounding_of_a_round_size_is_told_as_that(rounded, said):
+    assert about(rounded, "patient") == f"About {said} patients"
 
 
 FINDINGS = {

@@ -11,7 +11,7 @@ from equiprog.cli.reading_options import add_files, add_reading_options, read_fi
 from equiprog.cli.trust import add_trust
 
 PENDING = "--pending", "VALUE...", "the outcomes that mean “not known yet”, besides an empty cell"
-OF_THE_ROWS = "--missing", "--drop-rows", "--rows"
+OF_THE_ROWS = "--missing", "--drop-rows", "--rows", "--accept"
 
 
 def add_options(parser: ArgumentParser, also: Iterable[str] = ()) -> None:

@@ -8,7 +8,7 @@ from equiprog.cli import later_data
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="the folder that `export` wrote")
-    later_data.add_options(parser, ["--accept", "--missing-at-random"])
+    later_data.add_options(parser, ["--missing-at-random"])
 
 
 def run(options: Namespace) -> None:

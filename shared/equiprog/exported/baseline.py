@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.auc import auc_from_counts
+from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import MISSING, Group
 from equiprog.disclosure.rounding import Rounding
@@ -47,8 +48,10 @@ class Baseline(BaseModel, frozen=True):
     score_deviation: float
     expected_auc: float  # if the risks were true: what the case mix alone gives
     patients: float  # behind the inputs' summaries
-    outcome_values: list[str]
+    outcome_values: list[str]  # the common ones
+    labels: dict[str, str] = {}  # the study's, of columns and of the groups above
     unknown: float  # the share of rows whose outcome was not known
+    hourly: bool = False  # a stay has many rows, so one outcome is counted several times
     retrained: bool = False  # the model in use is not one of those that were tested
     withheld_drops: list[str] = []  # columns by which the study dropped rows, with values that may not be named
 
@@ -85,9 +88,10 @@ def expected_auc(offset: Floats, outcome: Mask, weight: Floats) -> float:
 
 
 def describe_baseline(
-    cohort: Cohort, tested: Predictions, groups: Sequence[Group], min_cell: int, points: bool = False
+    cohort: Cohort, tested: Predictions, groups: Sequence[Group], study: Study, points: bool = False
 ) -> Baseline:
     """`groups` start with everyone. Those of under `min_cell` patients are left out."""
+    min_cell = study.min_cell
     # A holdout's repeats test the same rows.
     once = np.flatnonzero((tested.fold == 0) | cohort.manifest.cross_validated)
     rows, flagged, linear = tested.row[once], tested.flagged[once], linear_score(tested.risk[once], points)
@@ -139,8 +143,17 @@ def describe_baseline(
         expected_auc=round(expected_auc(offset, outcome, weight), 3),
         patients=_size(cohort.patient, cohort.weight, rounding),
         outcome_values=cohort.manifest.outcome_values,
+        labels=_labels_of([part.group for part in described], cohort, study.labels_with_attributes),
+        hourly=cohort.manifest.hourly,
         unknown=round(lost / (lost + len(cohort.row)), 2),
     )
+
+
+def _labels_of(groups: Sequence[Group], cohort: Cohort, labels: Mapping[str, str]) -> dict[str, str]:
+    """A label of any other value might name a rare one."""
+    named = {*cohort.manifest.attributes, *cohort.manifest.number_names, *cohort.manifest.levels}
+    named |= {f"{name}={value}" for group in groups for name, value in group.conditions}
+    return {key: words for key, words in labels.items() if key in named}
 
 
 def _size(patient: Integers, weight: Floats, rounding: Rounding) -> float:

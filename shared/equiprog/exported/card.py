@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import jinja2
 
@@ -44,7 +45,8 @@ def write_card(
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"whole": words.whole, "group_name": words.group_name, "figure": _figure}
+    group_name = partial(words.group_name, labels=manifest.baseline.labels if manifest.baseline else {})
+    environment.filters |= {"whole": words.whole, "group_name": group_name, "figure": _figure}
     study, model = disclosed.study, result.model
     judged = {target: disclosed.judged(manifest.method, target, model) for target in disclosed.targets}
     formulas = [(route.group, route.formula) for route in routes if route.formula]

@@ -101,7 +101,7 @@ def export(
     predictions = _deployed_predictions(found.cohort, routes)
     shown = DisclosedResults(_as_deployed(found, tested, predictions), shareable=True)
     figures = card_figures(exported.manifest, shown, shown.results[tested], routes)
-    baseline = describe_baseline(found.cohort, predictions, list(figures), job.study.min_cell)
+    baseline = describe_baseline(found.cohort, predictions, list(figures), job.study)
     baseline = baseline.on_card(figures, found.cohort, retrained=corrected or not job.study.score)
     exported = replace(exported, manifest=exported.manifest.model_copy(update={"baseline": baseline}))
     card = write_card(exported.manifest, shown, shown.results[tested], routes, job.checksum, recommended)

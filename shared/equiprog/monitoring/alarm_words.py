@@ -4,7 +4,7 @@ from equiprog.data.groups import EVERYONE, Group
 from equiprog.monitoring.control_charts import AlarmKind
 from equiprog.monitoring.disclosed import Counts, DisclosedAlarm, DisclosedMonitoring
 from equiprog.report.terms import Terms
-from equiprog.report.words import counted, group_name, joined, number, percent
+from equiprog.report.words import column_name, counted, group_name, joined, number, percent
 
 OF_THE_DATA = (AlarmKind.INPUT, AlarmKind.MISSING)
 MOST_NAMED = 3
@@ -12,7 +12,8 @@ MOST_NAMED = 3
 
 def subject(group: Group | None, kind: AlarmKind, column: str, terms: Terms) -> str:
     """What a chart watches, in a few words."""
-    who = "a small group" if group is None else "everyone" if group == EVERYONE else group_name(group)
+    who = "a small group" if group is None else "everyone" if group == EVERYONE else group_name(group, terms.labels)
+    column = column_name(column, terms.labels)
     return {
         AlarmKind.CALIBRATION: f"{terms.cases.capitalize()}, {who}",
         AlarmKind.FLAG_RATE: f"Flags, {who}",
@@ -28,7 +29,7 @@ def sentence(alarm: DisclosedAlarm, terms: Terms) -> str:
     span = "" if alarm.since == alarm.period else f" from {alarm.since} to {alarm.period}"
     if alarm.kind is not AlarmKind.CALIBRATION:
         return share_sentence(alarm.group, alarm.kind, alarm.input, alarm.values, up, counts, terms, span=span)
-    what = f"{'More' if up else 'Fewer'} {terms.cases} than expected {_where(alarm.group)}{span}"
+    what = f"{'More' if up else 'Fewer'} {terms.cases} than expected {_where(alarm.group, terms)}{span}"
     if counts.observed is None or counts.expected is None:
         return f"{what}."
     return f"{what}. There were {counts.observed:,}, where {number(counts.expected)} were expected."
@@ -46,7 +47,7 @@ def share_sentence(
     span: str = "",
 ) -> str:
     """Of a rate that needs no outcome."""
-    rate, where = _rate(counts), _where(group)
+    rate, where, column = _rate(counts), _where(group, terms), column_name(column, terms.labels)
     what, figure = {
         AlarmKind.FLAG_RATE: (f"The model flags {'more' if up else 'fewer'} {terms.rows} {where}", rate),
         AlarmKind.SHARE: (f"{'More' if up else 'Fewer'} {terms.rows} are {where}", rate),
@@ -59,8 +60,10 @@ def share_sentence(
     )
 
 
-def _where(group: Group | None) -> str:
-    return "in a small group" if group is None else "overall" if group == EVERYONE else f"in “{group_name(group)}”"
+def _where(group: Group | None, terms: Terms) -> str:
+    if group is None:
+        return "in a small group"
+    return "overall" if group == EVERYONE else f"in “{group_name(group, terms.labels)}”"
 
 
 def _rate(counts: Counts) -> str:
@@ -89,7 +92,8 @@ def advice(disclosed: DisclosedMonitoring, terms: Terms) -> list[str]:
     """What to do first comes first: a broken input explains every other alarm."""
     open_alarms, lines = [alarm for alarm in disclosed.alarms if alarm.new or alarm.ongoing], []
     kinds = {alarm.kind for alarm in open_alarms}
-    if columns := list(dict.fromkeys(f"“{alarm.input}”" for alarm in open_alarms if alarm.kind in OF_THE_DATA)):
+    inputs = dict.fromkeys(alarm.input for alarm in open_alarms if alarm.kind in OF_THE_DATA)
+    if columns := [f"“{column_name(name, terms.labels)}”" for name in inputs]:
         named = joined(columns) if len(columns) <= MOST_NAMED else counted(len(columns), "input")
         lines.append(f"Check how {named} {'reach' if columns[1:] else 'reaches'} the model: unit, coding and source.")
     if AlarmKind.CALIBRATION in kinds:

@@ -17,7 +17,7 @@ from equiprog.data.cohort.choices import with_choices
 from equiprog.data.cohort.status import A_DATE
 from equiprog.data.readers.frames import parquet_of
 from equiprog.data.readers.reading import Reading
-from equiprog.data.settings import CohortSettings, Outcome, named_columns
+from equiprog.data.settings import CohortSettings, named_columns
 from equiprog.errors import LONGEST_LISTING, InputError, listing, suggestion
 from equiprog.exported.baseline import Baseline
 from equiprog.exported.new_rows import Layout, read_frame, read_new
@@ -68,7 +68,8 @@ class LaterData:
         _require(reading.table.columns, needed, layout)
         if settings.outcome.status_column in reading.table.columns:
             known = baseline.outcome_values if baseline else []
-            reading = _without_pending(reading, settings.outcome, options.pending, known)
+            accepting = settings.model_copy(update={"accept": (*settings.accept, *options.accept)})
+            reading = _without_pending(reading, accepting, options.pending, known)
         settings, notes = _as_found(settings, rows_of(reading))
         if layout.channels:
             notes.append("A change in the measurements of the time series would show only through the risks.")
@@ -147,8 +148,11 @@ def _as_found(settings: CohortSettings, rows: Rows) -> tuple[CohortSettings, lis
     return settings.model_copy(update={"groups": groups, "weight": weight}), notes
 
 
-def _without_pending(reading: Reading, outcome: Outcome, pending: Sequence[str], known: Sequence[str]) -> Reading:
+def _without_pending(
+    reading: Reading, settings: CohortSettings, pending: Sequence[str], known: Sequence[str]
+) -> Reading:
     """With an empty outcome in place of each of `pending`."""
+    outcome = settings.outcome
     rows, column = rows_of(reading), outcome.status_column
     if outcome.positive == (A_DATE,) or not (pending or known):
         return reading
@@ -156,6 +160,7 @@ def _without_pending(reading: Reading, outcome: Outcome, pending: Sequence[str],
     unknown = {code for value in pending for code in status.find(value)}
     if known:
         usual = [*known, *(outcome.positive or ["0", "1"]), *(outcome.competing or ())]
+        usual += [name for name in status.known_names if settings.accepts(column, name)]
         _refuse_new_values(rows, column, status, unknown.union(*map(status.synonyms, usual)))
     cells = reading.table.get_column(column).clone().scatter(np.flatnonzero(status.among(unknown)), None)
     return replace(reading, table=reading.table.with_columns(cells))
@@ -166,7 +171,7 @@ def _refuse_new_values(rows: Rows, column: str, status: Labels, usual: set[int])
     if new := [code for code in range(len(status.known_names)) if code not in usual]:
         values = f" ({listing(status.names[code] for code in new)})" if len(status.names) <= LONGEST_LISTING else ""
         raise InputError(
-            f"Outcome column {column!r} has a value that the baseline lacked{values} in "
-            f"{rows.locate(status.among(new))}. Write it as the baseline did or, if it means that the outcome is not "
-            "known yet, list it in `--pending`."
+            f"Outcome column {column!r} has a value that the baseline lacked{values}, or had too seldom to name, in "
+            f"{rows.locate(status.among(new))}. Write it as the baseline did. If it means that the outcome is not "
+            f"known yet, list it in `--pending`; if it means no event, add `--accept {column}=VALUE`."
         )

@@ -104,12 +104,11 @@ class MonitoringOutput(Displayed):
         return self._page(private=True)
 
     def _page(self, private: bool) -> MonitorPage:
-        settings = self._reference.settings
+        settings, baseline = self._reference.settings, self._reference.baseline
         disclosed = DisclosedMonitoring(self._found, self.earlier, self.new, 0 if private else settings.min_cell)
-        terms, footer = (
-            Terms.of(settings.outcome, disclosed.repeated),
-            f"from {self._title} (SHA-256 {self.checksum[:16]}…).",
-        )
+        terms = Terms.of(settings.outcome, disclosed.repeated, baseline.hourly)._replace(labels=baseline.labels)
+        terms = terms.before_events() if baseline.hourly else terms
+        footer = f"from {self._title} (SHA-256 {self.checksum[:16]}…)."
         watched = f"“{column}”" if (column := self._reference.score_column) else "the model"
         return MonitorPage(disclosed, terms, f"Monitoring of {watched}", footer, private)
 

@@ -31,8 +31,8 @@ class MonitorPage:
     @property
     def _facts(self) -> str:
         periods, rows = self.disclosed.periods, self.disclosed.rows
-        about = "About " if self.disclosed.min_cell else ""
-        counted = f"Few {self.terms.rows}" if rows is None else about + words.counted(rows, self.terms.row)
+        write = words.about if self.disclosed.min_cell else words.counted
+        counted = f"Few {self.terms.rows}" if rows is None else write(rows, self.terms.row)
         span = f"from {periods.labels[0]} to {periods.labels[-1]}" if len(periods) > 1 else f"in {periods.labels[0]}"
         return f"{counted} {span}, scored for {self.terms.outcome}."
 
@@ -100,7 +100,7 @@ class MonitorPage:
 
     def _name(self, chart: DisclosedChart) -> str:
         if chart.kind is AlarmKind.CALIBRATION:
-            return words.group_name(chart.group)
+            return words.group_name(chart.group, self.terms.labels)
         return alarm_words.subject(chart.group, chart.kind, chart.input, self.terms)
 
     def html(self, brief: bool = False) -> str:
@@ -129,7 +129,7 @@ class MonitorPage:
             return PageSection(part, title, fill("monitor", values | more | {"part": part}), folded)
 
         by_group = [
-            section("group", words.group_name(group), folded=True, table=self._by_period(group))._replace(
+            section("group", words.group_name(group, terms.labels), folded=True, table=self._by_period(group))._replace(
                 anchor=f"group-{place}"
             )
             for place, group in enumerate(disclosed.flags)

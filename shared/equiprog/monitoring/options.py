@@ -15,6 +15,7 @@ from equiprog.settings import Several
 
 class DataOptions(TableOptions):
     pending: Several[str] = ()  # the outcomes that mean "not known yet"
+    accept: Several[str] = ()
 
     @classmethod
     def by_study_key(cls) -> dict[str, str]:
@@ -38,7 +39,6 @@ class DataOptions(TableOptions):
 
 
 class ValidateOptions(DataOptions):
-    accept: Several[str] = ()
     missing_at_random: bool = False
 
 

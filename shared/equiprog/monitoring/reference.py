@@ -81,7 +81,10 @@ class Reference:
         """Where the audit chose a threshold in each fold, the middle one is taken for the one in use."""
         score = study.score[0].model_copy(update={"threshold": median_low(given.thresholds)})
         tested = replace(tested, flagged=_flagged(score, tested.score))
-        baseline = describe_baseline(cohort, tested, groups, study.min_cell, score.points)
+        baseline = describe_baseline(cohort, tested, groups, study, score.points)
+        # This one is never written, so it may know the rare values.
+        values = [*baseline.outcome_values, *cohort.manifest.rare_outcome_values]
+        baseline = baseline.model_copy(update={"outcome_values": values})
         if not baseline.groups:
             raise InputError("The baseline has too few patients to compare others with. Audit more.")
         whole = with_all_rows_training(replace(cohort, series=None), study.min_cell)

@@ -174,6 +174,8 @@ def validate(
             cohort = sound_cohort(_with_risks(later.reading, predicted), study.cohort_settings())[0]
             flagged = predicted["flagged"].to_numpy()[np.searchsorted(predicted["row"].to_numpy(), cohort.row)]
             results, predictions = gather(*_audit(study, cohort, flagged, later.checksum, progress))
+        if manifest.baseline:  # Only now, since a study refuses a label of a column that its data lacks.
+            results = replace(results, study=results.study.model_copy(update={"labels": manifest.baseline.labels}))
         changes = _changes(model, later, results) if manifest.baseline and manifest.summaries else None
         validation = ValidationOutput(model, results, predictions, changes, later.notes, later.checksum)
         if folder:

@@ -62,7 +62,7 @@ class ValidationReport(Report):
         cohort, findings = self._disclosed.cohort, self._disclosed.findings.found
         enough = min(cohort.cases(cohort.outcome), cohort.cases(~cohort.outcome)) >= change_words.ENOUGH_EVENTS
         failed = {finding.group for finding in findings if not finding.explained}
-        return change_words.advice(self.changes, self._terms, enough, failed)
+        return change_words.advice(self.changes, terms_of(self._disclosed, by_patient=True), enough, failed)
 
     def _statements(self, most: int) -> list[tuple[str, str]]:
         found = change_words.statements(self.changes, self._terms, most) if self.changes else {}
@@ -104,7 +104,7 @@ class ValidationReport(Report):
     def _table(self) -> Table:
         rows = []
         for group, compared in self._by_group().items():
-            name = words.group_name(group)
+            name = words.group_name(group, self._disclosed.labels)
             here = [WITHHELD if one.withheld else _entry(one.now) for one in compared.values()]
             rows.append(Row("These patients", here, name))
             if any(one.card for one in compared.values()):

@@ -21,7 +21,7 @@ from equiprog.methods.registry import METHODS
 from equiprog.models.given_score import ScoreSettings
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
-PREPROCESS_VERSION = 5
+PREPROCESS_VERSION = 6
 TRAINER_VERSION = 3
 EVALUATE_VERSION = 6
 EXPLAIN_VERSION = 1

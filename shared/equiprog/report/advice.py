@@ -11,6 +11,7 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.findings import FindingKind
 from equiprog.evaluation.recommendation import Recommendation
 from equiprog.evaluation.results import GivenScore
+from equiprog.evaluation.verdicts import Comparison, Judgement, Verdict
 from equiprog.methods.registry import METHODS
 from equiprog.report import caveats, finding_words, verdict_words
 from equiprog.report.terms import terms_of, title_of
@@ -99,12 +100,32 @@ def _to_change(disclosed: DisclosedResults, chosen: Recommendation) -> Advice:
         effects.append(f"It is not shown to fix the failure in {names}: do not rely on the flag alone there.")
     elif finding_words.searched_failures(disclosed) and not failed:
         effects.append("Whether it fixes the failure below was not tested.")
-    cautions = [*caveats.advised_use(disclosed), "No harm is shown, but check it on your own patients first."]
+    cautions = [*caveats.advised_use(disclosed), _downside(disclosed, judgement)]
     return Advice(
         headline,
         _new_thresholds(disclosed),
         [" ".join(filter(None, part)) for part in (effects, cautions) if any(part)],
     )
+
+
+def _downside(disclosed: DisclosedResults, judgement: Judgement) -> str:
+    """It must agree with the verdicts and the changes under it, which may show a loss in some group."""
+
+    def catches_fewer(judged: Comparison) -> bool:
+        caught = judged.differences.get("recall_c1")
+        return judged.verdict is Verdict.RANKS_BETTER or bool(caught and caught.high < 0)
+
+    overall = [judgement.cohort] if judgement.cohort and not judgement.restricted else []
+    fewer = [judged.group for judged in (*overall, *judgement.served) if catches_fewer(judged)]
+    # A method that is advised for some groups may be worse in those that keep the original.
+    unserved = (judged for judged in judgement.targets if judged not in judgement.served)
+    worse = [judged.group for judged in unserved if judged.verdict is Verdict.HARMS or catches_fewer(judged)]
+    terms, check = terms_of(disclosed), "check it on your own patients first"
+    if fewer:
+        return f"It catches fewer {terms.cases} in {group_names(fewer, terms.labels, 2)}: weigh that, and {check}."
+    if worse:
+        return f"It does worse in {group_names(worse, terms.labels, 2)}, so is not advised there. {capitalised(check)}."
+    return f"No harm is shown, but {check}."
 
 
 def _new_thresholds(disclosed: DisclosedResults) -> str:

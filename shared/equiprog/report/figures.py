@@ -26,7 +26,17 @@ from equiprog.report.plots import (
     forest,
 )
 from equiprog.report.terms import terms_of, title_of
-from equiprog.report.words import Labels, capitalised, counted, group_heading, group_label, group_name, joined, whole
+from equiprog.report.words import (
+    Labels,
+    about,
+    capitalised,
+    counted,
+    group_heading,
+    group_label,
+    group_name,
+    joined,
+    whole,
+)
 
 MOST_ROWS, MOST_SERIES = 30, 4
 PANELS_ACROSS, PANELS_IN_A_CHART, MOST_PANELS = 3, 6, 12
@@ -264,15 +274,16 @@ def _end(highest: float) -> float:
 
 def flow_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
     composition, terms, manifest = disclosed.composition, terms_of(disclosed), disclosed.cohort.manifest
+    total = about if disclosed.min_cell else counted
 
     def sizes(cell: DisclosedMetrics) -> str:
         if cell.n is None or cell.events is None:
             return "Too few to show"
-        return f"{counted(cell.n, terms.row)}: {whole(cell.events)} with the outcome, {whole(cell.non_events)} without"
+        return f"{total(cell.n, terms.row)}: {whole(cell.events)} with the outcome, {whole(cell.non_events)} without"
 
     few = f"under {disclosed.min_cell} patients"
     left_out = [f"{reason}: {few if rows is None else whole(rows)}" for reason, rows in composition.left_out]
-    read = "Too few to show" if composition.rows_read is None else counted(composition.rows_read, terms.row)
+    read = "Too few to show" if composition.rows_read is None else total(composition.rows_read, terms.row)
     steps = [
         FlowStep("In the data", read, left_out or ["Nobody"]),
         FlowStep("In the study", sizes(composition.cells[EVERYONE])),

@@ -13,6 +13,7 @@ from equiprog.report.finding_words import Statement
 from equiprog.report.html_tables import WITHHELD, Table
 from equiprog.report.terms import terms_of
 from equiprog.report.words import (
+    about,
     bounded,
     capitalised,
     compact,
@@ -27,7 +28,7 @@ from equiprog.report.words import (
 
 MOST_FAILURES, MOST_CHANGES = 3, 3
 MEASURE_NOTES = {
-    "AUC": "AUC: how often a patient with the outcome is scored above one without.",
+    "AUC": "AUC: how often {} is scored above one without.",
     "net benefit": "Net benefit: the share caught, less weighted false alarms.",
     "error": "Error: how far the risks are from the outcomes (log loss).",
 }
@@ -75,7 +76,9 @@ def _table_notes(disclosed: DisclosedResults, leading: str, verdicts: Table) -> 
     entries, notes = [entry for row in verdicts.rows for entry in row.entries], []
     if not disclosed.original[EVERYONE].alerts:
         notes.append("Ranges are 95% confidence intervals.")
-    notes += [text for name, text in MEASURE_NOTES.items() if any(entry.doubt.startswith(name) for entry in entries)]
+    for name, text in MEASURE_NOTES.items():
+        if any(entry.doubt.startswith(name) for entry in entries):
+            notes.append(text.format(terms_of(disclosed).one_with_outcome))
     if any(row.reference for row in verdicts.rows):
         notes.append("A failed group is in bold.")
     if WITHHELD in entries:
@@ -99,22 +102,20 @@ def facts(disclosed: DisclosedResults) -> str:
     cohort, terms = disclosed.composition.cells[EVERYONE], terms_of(disclosed)
     if cohort.n is None or cohort.events is None or disclosed.original[EVERYONE].withheld:
         return f"At most {disclosed.min_cell} patients had the outcome, or lacked it. See the private report."
-    about, patients = "About " if disclosed.min_cell else "", disclosed.composition.patients
-    size = counted(cohort.n, terms.row) + (
-        f" from {patients:,} patients" if disclosed.repeated_rows and patients else ""
-    )
+    size, patients = (about if disclosed.min_cell else counted)(cohort.n, terms.row), disclosed.composition.patients
+    size += f" from {patients:,} patients" if disclosed.repeated_rows and patients else ""
     if alerts := disclosed.original[EVERYONE].alerts:
         whole = disclosed.scores or disclosed.cohort.manifest.cross_validated
         had = f"; {alerts.events:,}{'' if whole else ' of those tested'} had {terms.outcome}" if alerts.events else ""
-        return f"{about}{size}{had}."
+        return f"{size}{had}."
     if disclosed.cohort.manifest.hourly:
-        return f"{about}{size}. In {cohort.events:,} pre-event hours, a warning of {terms.outcome} would be timely."
+        return f"{size}. In {cohort.events:,} pre-event hours, a warning of {terms.outcome} would be timely."
     cases = terms.outcome if cohort.events == 1 and terms.case != "case" else terms.cases_in_full
     lost = disclosed.study.outcome.weighted and disclosed.cohort.manifest.attrition[0].left_out
     weighted = " once weighted" if lost or disclosed.study.weight else ""
     size += " who were followed long enough" if lost else ""
     others = " They stand in for those who were not." if lost else ""
-    return f"{about}{size}, with {cohort.events:,} {cases} ({percent(cohort.values['rate'], 1)}{weighted}).{others}"
+    return f"{size}, with {cohort.events:,} {cases} ({percent(cohort.values['rate'], 1)}{weighted}).{others}"
 
 
 def performance(disclosed: DisclosedResults) -> str:
@@ -166,7 +167,9 @@ def failures(disclosed: DisclosedResults, most: int) -> SummaryBlock:
             if finding.rows
             else ""
         )
-        lead = f"A search found this group{f' and {len(searched) - 1} more' if searched[1:] else ''}."
+        lead = "A search found this group."
+        if searched[1:]:
+            lead = f"A search found this group, and {len(searched) - 1} more: see part 1 of the report."
         subject = capitalised(patients_in(group, disclosed.labels)) + size
         statements.append(Statement(subject, [*searched[0].sentences[:1], lead]))
     if nothing := finding_words.without_failures(disclosed):

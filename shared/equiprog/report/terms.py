@@ -7,6 +7,7 @@ from equiprog.data.cells.kinds import name_words
 from equiprog.data.groups import EVERYONE
 from equiprog.data.settings import Outcome
 from equiprog.disclosure.results import DisclosedResults
+from equiprog.report.words import NO_LABELS, Labels
 
 # A label that starts with one of these is counted by it, as in "12 deaths". Any other is counted in cases.
 COUNTABLE = re.compile(
@@ -28,6 +29,7 @@ class Terms(NamedTuple):
     case: str = "case"  # one patient's outcome: "death"
     row: str = "patient"  # or "record", where a patient may have several; or "hour"
     model: str = "the model"  # the one that is judged
+    labels: Labels = NO_LABELS  # of columns and values
 
     @classmethod
     def of(cls, outcome: Outcome, repeated: bool = False, hourly: bool = False) -> Self:
@@ -49,6 +51,14 @@ class Terms(NamedTuple):
         return f"{self.row}s"
 
     @property
+    def one_with_outcome(self) -> str:
+        return f"{'an' if self.row == 'hour' else 'a'} {self.row} with the outcome"
+
+    def before_events(self) -> Self:
+        """For repeated scores, where one outcome has many rows."""
+        return self._replace(case=f"pre-event {self.row}")
+
+    @property
     def subject(self) -> str:
         """To start a sentence where "It" might mean a group."""
         return "The score" if "score" in self.model else "The model" if "model" in self.model else self.model
@@ -65,8 +75,9 @@ def terms_of(disclosed: DisclosedResults, by_patient: bool = False) -> Terms:
     """Repeated scores are counted by row, as the hours before an event, unless they are counted `by_patient`."""
     timed = bool(disclosed.original[EVERYONE].alerts) or disclosed.cohort.manifest.hourly
     terms = Terms.of(disclosed.study.outcome, disclosed.repeated_rows, disclosed.cohort.manifest.hourly)
+    terms = terms._replace(labels=disclosed.labels)
     if timed:
-        terms = terms._replace(row="patient") if by_patient else terms._replace(case=f"pre-event {terms.row}")
+        terms = terms._replace(row="patient") if by_patient else terms.before_events()
     if len(disclosed.scores) > 1:
         return terms._replace(model=f"“{title_of(disclosed, disclosed.baseline)}”")
     if disclosed.given:

@@ -20,11 +20,11 @@ ONE_RUN = (
 VERDICT_WORDS = {
     Verdict.HELPS: (
         "Helps",
-        "It ranks the group's patients better and catches no fewer, or has a better trade-off (net benefit).",
+        "It tells better who in the group is at risk and catches no fewer, or has a better trade-off (net benefit).",
     ),
     Verdict.RANKS_BETTER: (
         "Ranks better, catches fewer",
-        "It ranks them better, but flags fewer and so catches fewer.",
+        "It tells that better, but flags fewer and so catches fewer.",
     ),
     Verdict.BETTER_CALIBRATED: (
         "More accurate risks",
@@ -145,7 +145,8 @@ def better_ranking(disclosed: DisclosedResults, method: str) -> str:
     judged, before = disclosed.judged(method, EVERYONE), disclosed.original[EVERYONE].values["roc"]
     if not (judged and before and "roc" in judged.rises and (rise := judged.differences.get("roc"))):
         return ""
-    return f"It ranks patients better: the AUC of {before:.2f} rises by {rise.value:.3f} (1 is perfect)."
+    rows = terms_of(disclosed).rows
+    return f"It ranks {rows} better: the AUC of {before:.2f} rises by {rise.value:.3f} (1 is perfect)."
 
 
 def alert_changes(disclosed: DisclosedResults, method: str, group: Group) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from equiprog.data.cells.kinds import name_words
 from equiprog.data.groups import MISSING, Group
 from equiprog.data.rules import Condition
+from equiprog.disclosure.rounding import STEP
 
 Labels = Mapping[str, str]  # a study's, by "COLUMN" or "COLUMN=VALUE"
 NO_LABELS: Labels = {}
@@ -164,6 +165,13 @@ def group_names(groups: Sequence[Group], labels: Labels, most: int = 3, word: st
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def about(rounded: int, noun: str) -> str:
+    """A cohort's size is the sum of two rounded counts, so a round one such as 10,000 may have become 10,005."""
+    unit = 100 if rounded < 1000 else 500
+    nearest = unit * round(rounded / unit)
+    return f"About {counted(nearest if nearest and abs(nearest - rounded) <= STEP else rounded, noun)}"
 
 
 def false_alarms(values: Mapping[str, float | None]) -> float | None:

@@ -86,7 +86,7 @@ def test_the_presets_and_an_empty_list_censor_a_death_of_another_cause(other_dea
     for keys in other_deaths, without_preset(other_deaths, competing=[]):
         cohort = cohort_of(keys)
         assert (cohort.row.tolist(), left_out(cohort)) == ([5, 6, 7, 8, 9, 10], {CENSORED: 5})
-        assert cohort.manifest.event_definition == "'cancer_death' is '1' (not '0') with 'months' under 60"
+        assert cohort.manifest.event_definition == "'cancer_death' is '1' with 'months' under 60"
 
 
 def test_another_outcome_inherits_no_competing_event(other_deaths):

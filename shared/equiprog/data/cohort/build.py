@@ -57,7 +57,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     if times and from_event_times:
         outcomes = times.outcomes(settings.alerts)
     else:
-        outcomes = read_outcomes(rows, settings.outcome, survey_weights)
+        outcomes = read_outcomes(rows, settings.outcome, survey_weights, settings.min_cell)
     attributes, pools = {}, {}
     for name, grouping in settings.groups.items():
         attributes[name], pools[name] = pooled(read_attribute(rows, name, grouping), rows, name, settings)
@@ -118,6 +118,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         attrition=attrition_by_group(rows, outcomes, attributes, settings.outcome.predict == "survival"),
         event_definition=outcomes.definition,
         outcome_values=outcomes.values,
+        rare_outcome_values=outcomes.rare_values,
         competing_events=outcomes.follow_up is not None and bool(outcomes.follow_up.competing.any()),
         attributes={
             name: Attribute(

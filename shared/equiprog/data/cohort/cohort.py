@@ -75,6 +75,7 @@ class CohortManifest(Manifest):
     attrition: list[Attrition]
     event_definition: str
     outcome_values: list[str] = []  # those that the definition lists, to know a new one in later patients
+    rare_outcome_values: list[str] = []  # private: those of under `min_cell` patients
     competing_events: bool = False  # some row has one before the horizon
     attributes: dict[str, Attribute]
     number_names: list[str]

@@ -1,6 +1,7 @@
 """Each row's class, from a column or from follow-up time, and its censoring weight."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -91,8 +92,9 @@ class RowOutcomes:
     event: Mask  # before the horizon, where there is one
     labelled: Mask  # is recorded, and was not last seen before the horizon without an event of any cause
     follow_up: FollowUp | None
-    definition: str
-    values: list[str]  # of the status column, where they are few enough for the definition to list
+    definition: str  # it can be shared
+    values: list[str]  # the common ones of the status column, where they are few enough for the definition to list
+    rare_values: list[str] = field(default_factory=list)  # the others
 
 
 @dataclass(frozen=True)
@@ -116,12 +118,29 @@ def read_statuses(rows: Rows, outcome: Outcome) -> Statuses:
     return Statuses(status, status.among(known), status.among(positive), status.among(competing), *names)
 
 
-def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = None) -> RowOutcomes:
+def _by_rarity(rows: Rows, status: Labels, min_cell: int) -> tuple[list[str], list[str]]:
+    """The common values and the rare ones; neither if they are too many to list."""
+    names = status.known_names if len(status.known_names) <= LONGEST_LISTING else []
+    rare = [name for name in names if rows.patients(status.codes == status.names.index(name)) < min_cell]
+    return [name for name in names if name not in rare], rare
+
+
+def _either(names: Iterable[str]) -> str:
+    return " or ".join(map(repr, dict.fromkeys(names)))
+
+
+def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = None, min_cell: int = 0) -> RowOutcomes:
     statuses = read_statuses(rows, outcome)
-    known, recorded, happened = statuses.labels.known_names, statuses.known, statuses.event
-    definition = f"{outcome.status_column!r} is {' or '.join(map(repr, statuses.positive))}"
-    if len(known) <= LONGEST_LISTING and (others := [name for name in known if name not in statuses.positive]):
-        definition += f" (not {' or '.join(map(repr, others))})"
+    recorded, happened = statuses.known, statuses.event
+    # To name a rare value would tell that a few such patients are in the study. What the user typed tells nothing.
+    common, rare = _by_rarity(rows, statuses.labels, min_cell)
+
+    def shown(found: list[str], typed: Sequence[str]) -> str:
+        return _either(found if set(found) <= set(common) else typed)
+
+    definition = f"{outcome.status_column!r} is {shown(statuses.positive, outcome.positive or ['1'])}"
+    if others := [name for name in common if name not in statuses.positive]:
+        definition += f" (not {_either(others)}{'' if set(rare) <= set(statuses.positive) else ' or a rarer value'})"
     follow_up, labelled = None, recorded
     if outcome.time is not None and outcome.horizon is not None:
         _check_competing(statuses, outcome)
@@ -133,7 +152,7 @@ def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = 
             seen = repr(outcome.last_seen) if outcome.last_seen_column else outcome.last_seen
             definition += f" (other rows without that time were followed until {seen})"
         if statuses.competing_names:
-            names = " or ".join(map(repr, statuses.competing_names))
+            names = shown(statuses.competing_names, outcome.competing or ())
             definition += f" ({names} is a competing event, which rules that out and is not loss to follow-up)"
         elif outcome.competing:
             definition += " (no competing event is recorded, so any that happened counts as loss to follow-up)"
@@ -144,8 +163,7 @@ def read_outcomes(rows: Rows, outcome: Outcome, survey_weights: Floats | None = 
             f"The outcome has one class: {'every' if happened.any() else 'no'} row with a known outcome has "
             f"the event. Check {setting('outcome')}{'' if follow_up is None else ', above all the unit of `horizon`'}."
         )
-    values = known if len(known) <= LONGEST_LISTING else []
-    return RowOutcomes(recorded, happened, labelled, follow_up, definition, values)
+    return RowOutcomes(recorded, happened, labelled, follow_up, definition, common, rare)
 
 
 def read_follow_up(
