@@ -18,7 +18,7 @@ from equiprog.report.files import JOB, ReportManifest
 from equiprog.store import artifacts, records
 from equiprog.store.directory import DirectoryStore
 from equiprog.store.records import DamagedRecord, NewerFormat
-from equiprog_services.worker.ledger import Ending, Ledger, Record, Submission
+from equiprog_services.worker.ledger import Ending, Ledger, Submission
 from equiprog_services.worker.messages import ID_PATTERN, Heartbeat, new_id
 from equiprog_services.worker.redis_state import RedisState
 from equiprog_services.worker.settings import ServiceSettings
@@ -67,7 +67,7 @@ class Client:
             self._claim_data(submission)
             if not self._holds(source, content):
                 self._store.put(source, content)
-            if not self._store.has(_reference(data_folder(submission.checksum), study)):
+            if not self._ledger.has_reference(data_folder(submission.checksum), study):
                 raise RunError(f"Study {study} was deleted during its upload.")
             self._ledger.activate(study)
         except BaseException as error:
@@ -168,7 +168,7 @@ class Client:
 
     def _status(self, study: str) -> StudyStatus | None:
         active = self._ledger.is_active(study)
-        if not self._store.has(f"submissions/{study}"):
+        if not self._ledger.is_registered(study):
             return None
         if ending := self._ledger.ending(study):
             return ending.status
@@ -189,9 +189,9 @@ class Client:
 
     def _claim_data(self, submission: Submission) -> None:
         data = data_folder(submission.checksum)
-        self._ledger.write(_reference(data, submission.id), Record())
+        self._ledger.add_reference(data, submission.id)
         deadline = time.monotonic() + 2 * self.settings.lease_seconds
-        while deleting := self._ledger.names(f"tombstones/{data}"):
+        while deleting := self._ledger.tombstones(data):
             if time.monotonic() > deadline:
                 raise RunError(f"This data is being deleted. Finish with `equiprog delete {deleting[0]}`, then submit.")
             time.sleep(self.settings.tick_seconds)
@@ -206,14 +206,13 @@ class Client:
 
     def _release(self, data: str, study: str) -> list[str]:
         """Remove the data unless other studies use it, and return those."""
-        tombstone = f"tombstones/{data}/{study}"
-        self._store.delete(_reference(data, study))
+        self._ledger.drop_reference(data, study)
         others = self._ledger.users_of(data)
         if not others:
             try:
                 # A full store takes no tombstone, but it takes no new study either, and deleting must still work.
                 with suppress(RunError):
-                    self._ledger.write(tombstone, Record())
+                    self._ledger.add_tombstone(data, study)
                 self._wait_for_workers(data, study)
                 others = self._ledger.users_of(data)
                 if not others:
@@ -221,7 +220,7 @@ class Client:
             except RedisError as error:
                 raise RunError(f"Cannot reach Redis to see if a worker still writes: {error}") from None
             finally:
-                self._store.delete(tombstone)
+                self._ledger.drop_tombstone(data, study)
         return others
 
     def _wait_for_workers(self, data: str, study: str) -> None:
@@ -230,10 +229,6 @@ class Client:
             time.sleep(2 * self.settings.heartbeat_seconds)
         while self._redis.in_use(data) and not self._ledger.users_of(data):
             time.sleep(self.settings.tick_seconds)
-
-
-def _reference(data: str, study: str) -> str:
-    return f"references/{data}/{study}"
 
 
 def _unreadable(study: str, cause: str) -> StudyStatus:

@@ -8,6 +8,7 @@ progress/STUDY/attempts/DELIVERY       present from before a job starts until it
 progress/STUDY/failures/DELIVERY       an attempt that failed
 endings/STUDY                          done, failed or cancelled; the first one written stands
 references/data/DATA/STUDY             present while the study needs that data
+tombstones/data/DATA/STUDY             present while that data is being deleted, for that study
 """
 
 from collections.abc import Iterator
@@ -97,6 +98,9 @@ class Ledger:
     def register(self, submission: Submission) -> None:
         self.write(f"submissions/{submission.id}", submission)
 
+    def is_registered(self, study: str) -> bool:
+        return self.store.has(f"submissions/{study}")
+
     def submission(self, study: str) -> Submission | None:
         return self.read(f"submissions/{study}", Submission)
 
@@ -119,6 +123,15 @@ class Ledger:
     def active(self) -> list[str]:
         return self.names("active")
 
+    def add_reference(self, data_folder: str, study: str) -> None:
+        self.write(f"references/{data_folder}/{study}", Record())
+
+    def has_reference(self, data_folder: str, study: str) -> bool:
+        return self.store.has(f"references/{data_folder}/{study}")
+
+    def drop_reference(self, data_folder: str, study: str) -> None:
+        self.store.delete(f"references/{data_folder}/{study}")
+
     def users_of(self, data_folder: str) -> list[str]:
         return self.names(f"references/{data_folder}")
 
@@ -126,6 +139,16 @@ class Ledger:
         """Its data's folder, from the names of the references alone. Empty before its upload."""
         references = (key.removeprefix("references/").rpartition("/") for key in self.store.keys("references"))
         return [folder for folder, _, user in references if user == study]
+
+    def add_tombstone(self, data_folder: str, study: str) -> None:
+        self.write(f"tombstones/{data_folder}/{study}", Record())
+
+    def drop_tombstone(self, data_folder: str, study: str) -> None:
+        self.store.delete(f"tombstones/{data_folder}/{study}")
+
+    def tombstones(self, data_folder: str) -> list[str]:
+        """The studies for which this data is being deleted."""
+        return self.names(f"tombstones/{data_folder}")
 
     @contextmanager
     def planning(self, study: str) -> Iterator[int]:

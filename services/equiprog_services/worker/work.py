@@ -56,8 +56,8 @@ class Worker:
         self._running: _RunningJob | None = None
         self._running_lock = threading.Lock()
         # Two threads, since a priority that was lowered cannot be raised again.
-        self._threads = ThreadPoolExecutor(1), ThreadPoolExecutor(1, initializer=_lower_priority)
-        self._job_thread = self._threads[0]
+        self._usual_thread = ThreadPoolExecutor(1)
+        self._low_priority_thread = ThreadPoolExecutor(1, initializer=_lower_priority)
         threading.Thread(target=self._heartbeat_loop, daemon=True).start()
 
     def receive(self, message_id: str, body: str) -> None:
@@ -73,20 +73,20 @@ class Worker:
         try:
             lease = self._redis.lease(delivery)
             if lease.acquire():
-                self._job_thread = self._threads[message.low_priority]
-                self._run_leased(_RunningJob(delivery, lease), message.job)
+                thread = self._low_priority_thread if message.low_priority else self._usual_thread
+                self._run_leased(_RunningJob(delivery, lease), message.job, thread)
             else:
                 log.info("%s is already running elsewhere", delivery)
         except RedisError as error:
             # The coordinator sees that it is neither queued nor leased, and looks in the store.
             log.warning("%s lost touch with Redis: %s", delivery, error)
 
-    def _run_leased(self, running: _RunningJob, job: Job) -> None:
+    def _run_leased(self, running: _RunningJob, job: Job, thread: ThreadPoolExecutor) -> None:
         # If the service is stopped in the middle of the job, this hands it back.
         outcome = JobOutcome(delivery_id=running.delivery.id)
         try:
             self._running = running
-            outcome = self._attempt(running.delivery, job)
+            outcome = self._attempt(running.delivery, job, thread)
         except StoreUnreachable as error:
             log.warning("%s is handed back: %s", running.delivery, error)
         except RedisError:
@@ -109,7 +109,7 @@ class Worker:
             # After most of CUDA's errors a process can never use the GPU again. Celery replaces it.
             os._exit(0)
 
-    def _attempt(self, delivery: Delivery, job: Job) -> JobOutcome:
+    def _attempt(self, delivery: Delivery, job: Job, thread: ThreadPoolExecutor) -> JobOutcome:
         if all(map(self._ledger.store.has, delivery.keys)):
             log.info("%s is already done", delivery)
             return JobOutcome(delivery_id=delivery.id, done=True)
@@ -120,7 +120,7 @@ class Worker:
         started = time.perf_counter()
         try:
             # In a thread, since compiled code heeds no signal, and a worker that is stopped must hand back at once.
-            self._job_thread.submit(self._handler, job, self._workspace).result()
+            thread.submit(self._handler, job, self._workspace).result()
         except StoreUnreachable:
             raise
         except DamagedResult as error:
