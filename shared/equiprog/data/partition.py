@@ -83,9 +83,17 @@ class Training(_Labelled):
 class Validation(_Labelled):
     """What calibration, threshold, epoch and unit count are chosen on."""
 
+    @property
+    def relative_weight(self) -> Floats:
+        """With a mean of 1, to weigh against a prior. Weights say how much a row counts, and add no evidence."""
+        return np.asarray(self.weight / self.weight.mean())
+
     def of(self, members: Mask) -> "Validation":
         """The rows of these members of the cohort."""
-        kept = members[self.rows]
+        return self.where(members[self.rows])
+
+    def where(self, kept: Mask) -> "Validation":
+        """`kept` is by position among these rows."""
         return Validation(self.rows[kept], self.outcome[kept], self.weight[kept])
 
     def lacking(self, members: Mask) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from equiprog.arrays import Floats, Mask
+from equiprog.threads import one_thread
 
 
 def minimise(loss: Callable[[Floats], tuple[float, Floats]], scales: Floats, tolerance: float) -> Floats:
@@ -20,7 +21,9 @@ def minimise(loss: Callable[[Floats], tuple[float, Floats]], scales: Floats, tol
         value, gradient = loss(point * scales)
         return value, gradient * scales
 
-    found = minimize(scaled, np.zeros_like(scales), jac=True, method="L-BFGS-B", options={"gtol": tolerance, "ftol": 0})
+    options = {"gtol": tolerance, "ftol": 0}
+    with one_thread():  # after the import, since SciPy brings a BLAS of its own
+        found = minimize(scaled, np.zeros_like(scales), jac=True, method="L-BFGS-B", options=options)
     return np.asarray(found.x * scales)
 
 

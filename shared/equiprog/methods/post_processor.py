@@ -84,6 +84,5 @@ class PostProcessor(Method):
         return self.decide(fold.validation.of(members), scores, original, request.rule)
 
     def attribute_use(self, readable: str, of_targets: str) -> str:
-        return (
-            of_targets and f"{of_targets} to pick {'a threshold' if self.risks_of else 'a calibration and threshold'}"
-        )
+        picked = "a threshold" if self.risks_of else "a calibration and threshold"
+        return f"{of_targets} to pick {picked}" if of_targets else ""

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
-from threadpoolctl import threadpool_limits
 
 from equiprog.arrays import Floats, Mask
 from equiprog.data.groups import EVERYONE, Group, Membership
@@ -68,13 +67,11 @@ def fit_ensemble(
     by_kind = np.empty((len(seen.rows), kinds))
     for position, model in enumerate(models):
         by_kind[inner.fold == position // kinds, position % kinds] = _logits(model.arrays["held_out"])
-    # Censoring weights say how much a row counts, and add nothing to the evidence.
-    weight = seen.weight / seen.weight.mean()
     columns: Any = [sparse.csr_matrix(by_kind), sparse.csr_matrix(np.column_stack(list(members.values())))]
-    common = LogisticProblem(sparse.hstack(columns, "csr", np.float64), by_kind.mean(axis=1), seen.outcome, weight)
-    with threadpool_limits(1):
-        terms = common.fit(np.repeat([WEIGHT_SD, INTERCEPT_SD, GROUP_SD], [kinds, 1, len(members) - 1]))
-        logits = common.offset + common.matrix @ terms
+    matrix = sparse.hstack(columns, "csr", np.float64)
+    common = LogisticProblem(matrix, by_kind.mean(axis=1), seen.outcome, seen.relative_weight)
+    terms = common.fit(np.repeat([WEIGHT_SD, INTERCEPT_SD, GROUP_SD], [kinds, 1, len(members) - 1]))
+    logits = common.offset + common.matrix @ terms
     experts = fit_experts(fold, inner, logits, members, large_groups(cohort, seen, members), targets)
     risks = expit(logits)
     threshold = Decision(IDENTITY, 0).with_threshold_for(seen, risks, request.rule).threshold

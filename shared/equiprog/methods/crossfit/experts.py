@@ -1,13 +1,11 @@
 """Experts: a linear correction of one group's logits, where the features mean something else in that group."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
-from threadpoolctl import ThreadpoolController
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cohort.cohort import Cohort
@@ -28,18 +26,6 @@ PROMISING_GAIN = 1.0
 FURTHEST_DEVIATIONS = 5
 
 
-@cache
-def _thread_pools() -> Any:
-    """Found once, since that takes longer than a small fit."""
-    import scipy.optimize  # noqa: F401  (it brings a BLAS of its own)
-
-    return ThreadpoolController()
-
-
-def one_thread() -> Any:
-    return _thread_pools().limit(limits=1)
-
-
 def fit_experts(
     fold: Fold,
     inner: InnerFolds,
@@ -50,15 +36,14 @@ def fit_experts(
 ) -> list[tuple[Group, list[float]]]:
     """For the targets and then the `screened` groups, in turn. Each adds its held-out changes to `logits`."""
     seen, experts = inner.everyone, []
-    weight = seen.weight / seen.weight.mean()
-    with one_thread():
-        for group in dict.fromkeys([*targets, *screened]):
-            rows = members[group]
-            matrix = expert_columns(fold.inputs.table, seen.rows[rows], logits[rows])
-            problem = LogisticProblem(matrix, logits[rows], seen.outcome[rows], weight[rows])
-            if (group in targets or may_differ(problem)) and (expert := find_expert(problem, inner.fold[rows])):
-                logits[rows] += expert.held_out
-                experts.append((group, expert.coefficients.tolist()))
+    weight = seen.relative_weight
+    for group in dict.fromkeys([*targets, *screened]):
+        rows = members[group]
+        matrix = expert_columns(fold.inputs.table, seen.rows[rows], logits[rows])
+        problem = LogisticProblem(matrix, logits[rows], seen.outcome[rows], weight[rows])
+        if (group in targets or may_differ(problem)) and (expert := find_expert(problem, inner.fold[rows])):
+            logits[rows] += expert.held_out
+            experts.append((group, expert.coefficients.tolist()))
     return experts
 
 
@@ -114,7 +99,7 @@ def find_expert(problem: LogisticProblem, inner_fold: Integers) -> Expert | None
     """Loosen the prior for as long as held-out inner folds gain by it."""
     held_out = [inner_fold == fold for fold in np.unique(inner_fold)]
     splits = [(problem[~rows], problem.matrix[rows], rows) for rows in held_out]
-    common = least = problem.loss(problem.offset)
+    without_expert = least = problem.loss(problem.offset)
     for width in PRIOR_SDS:
         prior_sd = prior_sds(problem, width)
         changes, fits = np.zeros(len(inner_fold)), [seen.fit(prior_sd) for seen, _, _ in splits]
@@ -124,4 +109,4 @@ def find_expert(problem: LogisticProblem, inner_fold: Integers) -> Expert | None
         if loss >= least:
             break
         least, best = loss, (prior_sd, changes)
-    return Expert(problem.fit(best[0]), best[1]) if common - least >= CONVINCING_GAIN else None
+    return Expert(problem.fit(best[0]), best[1]) if without_expert - least >= CONVINCING_GAIN else None

@@ -39,10 +39,11 @@ class InnerFolds:
         return cls(Validation(rows, outcome, cohort.weight[rows]), fold)
 
     def training(self, fold: int) -> Training:
-        return Training(*(column[self.fold != fold] for column in vars(self.everyone).values()))
+        others = self.everyone.where(self.fold != fold)
+        return Training(others.rows, others.outcome, others.weight)
 
     def held_out(self, fold: int) -> Validation:
-        return Validation(*(column[self.fold == fold] for column in vars(self.everyone).values()))
+        return self.everyone.where(self.fold == fold)
 
 
 def inner_folds(fold: Fold) -> InnerFolds:

@@ -62,7 +62,7 @@ class Crossfit(base.Method):
 
     def attribute_use(self, readable: str, of_targets: str) -> str:
         thresholds = f", and {of_targets} to pick a threshold" if self.equal_recall and of_targets else ""
-        return readable and f"{readable} to adjust the risk{thresholds}"
+        return f"{readable} to adjust the risk{thresholds}" if readable else ""
 
 
 class EqualRecallCrossfit(Crossfit):

@@ -54,7 +54,8 @@ def fit_boosted(fold: Fold, models: Sequence[TrainedModel], request: Request) ->
     for part, model in enumerate(models):
         correction[inner.fold == part] += logit(model.arrays["held_out"])
     corrections = np.column_stack([start.offset - start.logits, correction])
-    linear, weight = weights = _weights(corrections, start.logits, seen)
+    weights = _weights(corrections, start.logits, seen)
+    linear, weight = weights
     logits = start.logits + corrections @ weights
     groups, membership = offered_groups(cohort, seen, request.targets), cohort.membership.take(seen.rows)
     terms = fit_terms(cohort, seen, groups, logits, logits)
@@ -72,6 +73,6 @@ def fit_boosted(fold: Fold, models: Sequence[TrainedModel], request: Request) ->
 
 def _weights(corrections: Floats, logits: Floats, seen: Validation) -> Floats:
     """How much of each held-out correction the outcomes bear out. It is little where a correction is only noise."""
-    relative = seen.weight / seen.weight.mean()
-    problem = LogisticProblem(sparse.csr_matrix(corrections), logits + corrections.sum(axis=1), seen.outcome, relative)
+    corrected = logits + corrections.sum(axis=1)
+    problem = LogisticProblem(sparse.csr_matrix(corrections), corrected, seen.outcome, seen.relative_weight)
     return (1 + problem.fit(np.full(corrections.shape[1], WEIGHT_SD))).clip(0)

@@ -64,7 +64,7 @@ class Multicalibrate(FormulaRepair):
         return formula.plus(fit_terms(cohort, seen, groups, formula.x(scores), formula.logits(scores)))
 
     def attribute_use(self, readable: str, of_targets: str) -> str:
-        return readable and f"{readable} to adjust the risk"
+        return f"{readable} to adjust the risk" if readable else ""
 
 
 class Boost(Repair):
@@ -75,9 +75,10 @@ class Boost(Repair):
 
     def why_inapplicable(self, cohort: Cohort) -> str:
         manifest = cohort.manifest
-        if not (manifest.number_names or manifest.levels or manifest.channels):
-            return super().why_inapplicable(cohort) or "it needs features, and the study has none"
-        return super().why_inapplicable(cohort)
+        if why := super().why_inapplicable(cohort):
+            return why
+        has_features = manifest.number_names or manifest.levels or manifest.channels
+        return "" if has_features else "it needs features, and the study has none"
 
     def plan(self, fold: Fold, request: Request, options: base.TrainingOptions) -> FoldPlan:
         """The trees depend on no target. Early stopping ends them far short of their limit."""
@@ -97,4 +98,4 @@ class Boost(Repair):
         return FoldFit(boosted, request.method, Choice.of_repair(fold.index, boosted.boosting.formula.threshold))
 
     def attribute_use(self, readable: str, of_targets: str) -> str:
-        return readable and f"{readable} to adjust the risk"
+        return f"{readable} to adjust the risk" if readable else ""

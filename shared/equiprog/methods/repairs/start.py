@@ -7,7 +7,7 @@ import numpy as np
 from equiprog.arrays import Floats
 from equiprog.evaluation.logistic import LogisticProblem
 from equiprog.methods.base import Fold
-from equiprog.methods.crossfit.experts import expert_columns, one_thread, prior_sds
+from equiprog.methods.crossfit.experts import expert_columns, prior_sds
 from equiprog.methods.crossfit.inner_folds import INNER_FOLDS, inner_folds
 from equiprog.methods.repairs.original import recalibrated, score_of
 from equiprog.models.formula import Formula
@@ -37,8 +37,7 @@ def _fitted(fold: Fold) -> Start:
     seen, formula = inner.everyone, recalibrated(fold.cohort, inner.everyone)
     logits = formula.logits(score_of(fold.cohort)[1][seen.rows])
     matrix = expert_columns(fold.inputs.table, seen.rows, logits)
-    problem = LogisticProblem(matrix, logits, seen.outcome, seen.weight / seen.weight.mean())
-    with one_thread():
-        fits = [problem[inner.fold != part].fit(prior_sds(problem, EFFECT_SD)) for part in range(INNER_FOLDS)]
+    problem = LogisticProblem(matrix, logits, seen.outcome, seen.relative_weight)
+    fits = [problem[inner.fold != part].fit(prior_sds(problem, EFFECT_SD)) for part in range(INNER_FOLDS)]
     held_out = np.choose(inner.fold, [matrix @ coefficients for coefficients in fits])
     return Start(formula, LINEAR_SHARE * np.mean(fits, axis=0), logits, logits + LINEAR_SHARE * held_out)

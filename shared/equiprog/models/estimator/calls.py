@@ -1,22 +1,20 @@
 """Calling the user's estimator, so that it gives the same result each time, and its errors quote no patient."""
 
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
-from threadpoolctl import ThreadpoolController
 
 from equiprog.arrays import Floats
 from equiprog.data.inputs.raw import RawInputs
 from equiprog.data.partition import Training
 from equiprog.errors import InputError
 from equiprog.models.estimator.weights import weight_keyword
+from equiprog.threads import one_thread
 
 LONGEST_QUOTE = 200
 
@@ -41,17 +39,6 @@ def event_probabilities(estimator: Any, raw: RawInputs) -> Floats:
     if both.shape != (len(raw.rows), 2) or not ((both >= 0) & (both <= 1)).all():
         raise InputError("The estimator's `predict_proba` must give each row two probabilities, of 0 and of 1.")
     return np.ascontiguousarray(both[:, 1])
-
-
-def one_thread() -> Any:
-    """A study has a process for each core, and sums that threads share differ with their number."""
-    return _thread_pools(len(sys.modules)).limit(limits=1)
-
-
-@lru_cache(1)
-def _thread_pools(modules: int) -> ThreadpoolController:
-    """Finding them takes milliseconds, so it is done again only after more modules have been imported."""
-    return ThreadpoolController()
 
 
 @contextmanager

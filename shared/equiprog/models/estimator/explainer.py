@@ -8,7 +8,8 @@ from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.inputs.raw import RawInputs
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.explain.explainers import PERMUTATIONS, Explainer, draw_background, variable_values
-from equiprog.models.estimator.calls import event_probabilities, one_thread
+from equiprog.models.estimator.calls import event_probabilities
+from equiprog.threads import one_thread
 
 # A call to a pipeline takes milliseconds however few its rows, so each gets about this many cells.
 CELLS_PER_CALL = 1_000_000

@@ -19,6 +19,7 @@ from equiprog.explain.explainers import Background, Explainer
 from equiprog.models.base import Epoch, Predictor, TrainingData
 from equiprog.models.estimator import factories, storage
 from equiprog.models.estimator.identity import NamedEstimator
+from equiprog.threads import one_thread
 
 
 def _raw(inputs: ModelInputs) -> RawInputs:
@@ -40,7 +41,7 @@ class FittedEstimator(Predictor):
         raw, training, seed = _raw(data.inputs), data.training, int(data.init_random.integers(2**31))
         estimator = calls.fit(factories.unfitted(settings), raw, training, seed)
         others = np.setdiff1d(raw.rows, training.rows).astype(np.int32)
-        with calls.one_thread():
+        with one_thread():
             scores = calls.event_probabilities(estimator, raw.take(others))
         fit = RecordedFit(estimator, record=FitRecord(settings, seed, training, others, scores))
         yield Epoch(fit.scores(data.inputs.take(data.validation_rows)), lambda: fit)
@@ -116,7 +117,7 @@ class RecordedFit(FittedEstimator):
         from equiprog.models.estimator import calls
 
         estimator = self.restored(inputs).estimator
-        with calls.one_thread():
+        with one_thread():
             return calls.event_probabilities(estimator, _raw(inputs))
 
     def arrays(self) -> dict[str, Array]:

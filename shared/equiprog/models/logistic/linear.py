@@ -6,7 +6,6 @@ The loss is summed straight from numbers and codes, so no matrix of rows is buil
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +20,7 @@ from equiprog.kernels.compiler import compiled, compiled_sums
 from equiprog.kernels.simd import LANES, Pointer, absolute, advance, load, pointer, sigmoid, store
 from equiprog.models.base import Epoch, Predictor, TrainingData, pack_samples
 from equiprog.models.mlp.explainer import network_explainer
+from equiprog.threads import one_thread
 
 # The search ends once no scaled column's coefficient is much further than this from its best value, given the rest.
 TOLERANCE = 7e-4
@@ -37,7 +37,7 @@ class Linear(Predictor):
             # In this loss a copy is one more of the row's weight, which costs nothing.
             _, first, same = np.unique(training.rows, return_index=True, return_inverse=True)
             training = replace(training.take(first), weight=np.bincount(same, training.weight).astype(np.float64))
-        with _thread_pools().limit(limits=1):
+        with one_thread():
             model = cls(_fit(data.inputs.table, training, settings.penalty))
         yield Epoch(model.scores(data.inputs, data.validation_rows), lambda: model)
 
@@ -58,15 +58,6 @@ class Linear(Predictor):
     def explainer(self, background: Background) -> Explainer:
         # shap's linear explainer would explain the logit, and so put this kind on a scale of its own.
         return network_explainer([self.coefficients[:, None].astype(np.float32)], background)
-
-
-@cache
-def _thread_pools() -> Any:
-    """Found once, since that takes longer than a small fit."""
-    import scipy.optimize  # noqa: F401  (it brings a BLAS of its own)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _fit(table: TableInputs, training: Training, penalty: float) -> Floats:
