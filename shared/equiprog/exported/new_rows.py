@@ -25,6 +25,7 @@ from equiprog.data.series import Channel, Series, Stays
 from equiprog.data.settings import CohortSettings, Grouping, Outcome, ScoreColumn
 from equiprog.data.sources import DataSource, Events, SeerAscii, SeerStat
 from equiprog.errors import InputError, listing, suggestion
+from equiprog.exported.known_labels import keeping_labels
 from equiprog.spelling import folded
 
 AnySource = TypeVar("AnySource", bound=BaseModel)
@@ -55,6 +56,15 @@ class Layout(BaseModel, frozen=True):
     def columns(self) -> list[str]:
         score, grouped = [self.score.column] if self.score else [], [by.column for by, _ in self.attributes.values()]
         return list(dict.fromkeys([*score, *self.numbers, *self.levels, *grouped]))
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        """By column, those that the training data had, before any was renamed."""
+        written = dict(self.levels)
+        for by, labels in self.attributes.values():
+            unchanged = (label for label in labels if label not in by.rename.values())
+            written[by.column] = [*written.get(by.column, ()), *by.rename, *unchanged]
+        return written
 
 
 @dataclass(frozen=True)
@@ -124,9 +134,11 @@ def _coded(values: pl.Series, known: Sequence[str]) -> Integers:
 def _groups(rows: Rows, grouping: Grouping, known: Sequence[str]) -> Integers:
     # Renamed here, since a label that no new row has is no mistake.
     read = written_labels(rows, grouping)
-    spelling = {group_key(label): label for label in known}
-    names = [spelling.get(group_key(label), label) for label in with_renames(read, grouping.rename)]
-    return places(names, known)[read.codes]
+    names, spelling = with_renames(read, grouping.rename), {group_key(label): label for label in known}
+    # The label as written goes first: in a model of 0.1.0, White;Black and Black;White are two groups.
+    as_written = places(names, known)
+    in_any_order = places((spelling.get(group_key(label), label) for label in names), known)
+    return np.where(as_written == UNSEEN, in_any_order, as_written)[read.codes]
 
 
 def aligned(stays: Stays, channels: tuple[Channel, ...], notes: dict[str, int], unknown: dict[str, int]) -> Stays:
@@ -175,6 +187,8 @@ def read_new(
     given |= {key: [value] for key, value in given.items() if key in ("path", *files) and _is_list(settings, key)}
     source = _checked(type(settings.data), given | dict(how_saved))
     source = source.model_copy(update={key: value for key, value in STUDY_ONLY.items() if key in keys - files.keys()})
+    if isinstance(source, DataSource):
+        source = keeping_labels(source, layout.labels)
     settings = settings.model_copy(update={"data": source, "features": tuple(layout.columns)})
     if isinstance(source, SeerAscii | SeerStat) and not outcomes:
         # These readers demand the fields of whatever a study names, and new cases need only what the model reads.
@@ -202,6 +216,6 @@ def read_frame(frame: Any, settings: CohortSettings, layout: Layout, how_saved: 
     if layout.channels:
         raise InputError(f"This model reads time series. Give the path of data in the format {settings.data.format!r}.")
     given = settings.data.model_dump(include={"missing", "verbatim", "decimal"})
-    source = _checked(DataSource, given | dict(how_saved) | {"path": FRAME})
+    source = keeping_labels(_checked(DataSource, given | dict(how_saved) | {"path": FRAME}), layout.labels)
     table, use = plain_columns(frame), ColumnUse.of(settings.model_copy(update={"features": tuple(layout.columns)}))
     return Reading(tidy(table.columns, table, source, use, has_nul=True))
