@@ -20,6 +20,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow.feather
+import pyarrow.parquet
 import yaml
 
 from equiprog.config.study_file import load_study
@@ -79,6 +81,7 @@ WORDS += [
     "^a$",
 ]
 PIECES = [*(piece.encode() for piece in (*SIGNS, *WORDS)), b"\xff", b"\x81"]
+EXTREMES = [b"\0", b"\1", b"\x7f", b"\xff", bytes(4), b"\xff" * 4, b"\xff\xff\xff\x7f", b"\xff" * 7 + b"\x3f"]
 
 TABLE = pl.DataFrame(
     {
@@ -94,6 +97,16 @@ TABLE = pl.DataFrame(
         "died": [0, 1, 0] * 16,
     }
 )
+TYPED = TABLE.with_columns(
+    pl.col("sex").cast(pl.Categorical),
+    pl.col("seen").str.to_date(),
+    at=pl.col("seen").str.to_datetime(time_zone="Europe/Paris"),
+    clock=pl.time(8, 30),
+    stay=pl.duration(days="months"),
+    dose=pl.col("lab").cast(pl.Decimal(9, 2)),
+    smokes=pl.col("lab") > 2,
+)
+DELTA_ENCODED = {"months": "DELTA_BINARY_PACKED", "note": "DELTA_BYTE_ARRAY", "age": "DELTA_LENGTH_BYTE_ARRAY"}
 CSV = TABLE.write_csv()
 TEXTS = [
     CSV.encode(),
@@ -140,6 +153,29 @@ def mutate(content, chance):
                 lines[place : place + chance.randrange(2)] = chance.choices(lines, k=chance.randrange(2))
                 content = b"\n".join(lines)
     return content
+
+
+def damage(content, chance):
+    """A binary file that changes its length is refused at once, so most changes overwrite a few bytes."""
+    if chance.random() < 0.3:
+        return mutate(content, chance)
+    for _ in range(chance.choice([1, 1, 2, 4])):
+        start, piece = chance.randrange(len(content)), chance.choice([chance.randbytes(1), chance.choice(EXTREMES)])
+        content = (content[:start] + piece + content[start + len(piece) :])[: len(content)]
+    return content
+
+
+def parquet_files():
+    by_arrow = []
+    for options in {}, {"use_dictionary": False, "column_encoding": DELTA_ENCODED, "data_page_version": "2.0"}:
+        pyarrow.parquet.write_table(TYPED.to_arrow(), file := io.BytesIO(), 20, compression="none", **options)
+        by_arrow.append(file.getvalue())
+    return [saved(TABLE, ".parquet"), saved(TYPED, ".parquet", compression="uncompressed"), *by_arrow]
+
+
+def feather_files():
+    pyarrow.feather.write_feather(TYPED.to_arrow(), file := io.BytesIO(), chunksize=20)
+    return [saved(TYPED, ".feather"), saved(TABLE, ".feather", compression="zstd"), file.getvalue()]
 
 
 def zipped(members):
@@ -220,7 +256,8 @@ TARGETS = {
     "workbook": one_file("table.xlsx", lambda: [saved(TABLE, ".xlsx")], table_cohort, within_workbook),
     "printout": one_file("table.txt", lambda: [text.encode() for text in PRINTOUTS.values()], read_numbers_of),
     "notation": one_file("table.csv", lambda: NOTATIONS, read_numbers_of),
-    "parquet": one_file("table.parquet", lambda: [saved(TABLE, ".parquet")], table_cohort),
+    "parquet": one_file("table.parquet", parquet_files, table_cohort, damage),
+    "feather": one_file("table.feather", feather_files, table_cohort, damage),
     "number": one_file(
         "cell.txt",
         lambda: [b"[70-80)", b">= 89.5", b"<0.01", b"90+", b"1.5e3", b"5 to 9"],

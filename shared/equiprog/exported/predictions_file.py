@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -44,8 +45,16 @@ def _header(path: Path) -> str:
     ending, zipped = _ending(path)
     try:
         if ending in PARQUET:
-            return ",".join(pl.scan_parquet(path, glob=False).collect_schema())
+            return _parquet_header(path)
         with gzip.open(path) if zipped else path.open("rb") as file:
             return file.readline(100).decode().rstrip().replace("\t", ",")
-    except (OSError, pl.exceptions.PolarsError, *BAD_ARCHIVE):
+    except (OSError, *BAD_ARCHIVE):
         return ""
+
+
+def _parquet_header(path: Path) -> str:
+    import pyarrow.parquet
+
+    with path.open("rb") as file, suppress(pyarrow.ArrowException):
+        return ",".join(pyarrow.parquet.read_schema(file).names)
+    return ""

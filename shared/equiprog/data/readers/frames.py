@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from equiprog.data.readers.columnar import NOT_PLAIN
 from equiprog.data.readers.names import told_apart
 from equiprog.errors import InputError
 
@@ -78,7 +77,7 @@ def _text(cell: Any) -> str:
 
 def plain_columns(frame: Any) -> pl.DataFrame:
     """Without those of lists or bytes, which the reader would refuse."""
-    return in_polars(frame).drop(NOT_PLAIN)
+    return in_polars(frame).drop(pl.selectors.nested() | pl.selectors.binary())
 
 
 def parquet_of(frame: Any) -> bytes:

@@ -10,7 +10,6 @@ import polars as pl
 
 from equiprog import limits
 from equiprog.data.readers.column_use import ColumnUse
-from equiprog.data.readers.columnar import read_columnar
 from equiprog.data.readers.tidying import tidy
 from equiprog.data.readers.unpacking import BAD_ARCHIVE, COMPRESSIONS, decompressed, unpacked
 from equiprog.data.readers.written import Written
@@ -54,8 +53,9 @@ def _read_cells(
         table, coded = read_statistical(content, suffix, source)
         return table.columns, table, Written(from_numbers=coded)
     if suffix in COLUMNAR:
-        table = read_columnar(content, COLUMNAR[suffix], use)
-        return table.columns, table, Written()
+        from equiprog.data.readers.columnar import read_columnar
+
+        return *read_columnar(content, COLUMNAR[suffix], use), Written()
     from equiprog.data.readers.delimited import read_delimited
 
     return read_delimited(content, source.encoding, source.delimiter)
