@@ -1,6 +1,6 @@
 """`boost` against MCGrad on five existing scores: held-out log loss, calibration by group, and CPU time.
 
-MCGrad would change this project's libraries, so it gets an environment of its own. docs/repair.md has the commands.
+MCGrad would change this project's libraries, so install `mcgrad` and equiprog in an environment of their own.
 """
 
 import argparse

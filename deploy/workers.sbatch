@@ -1,5 +1,5 @@
 #!/bin/sh
-# Adds train workers to a running stack, one for each task of the array. See docs/slurm.md.
+# Adds train workers to a running stack, one for each task of the array. See docs/deployment.md.
 #   sbatch --array=1-32 deploy/workers.sbatch ~/equiprog/.venv
 #   sbatch --array=1-2 --gpus=1 --mem=16G deploy/workers.sbatch equiprog.sif
 #SBATCH --job-name=equiprog-train

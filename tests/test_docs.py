@@ -3,16 +3,17 @@
 import argparse
 import json
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
-from functools import cache
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import yaml
-from markdown_it import MarkdownIt
 
 from equiprog.cli import main as cli
 from equiprog.config.schema import study_schema
@@ -22,18 +23,16 @@ from equiprog.data.sources import FORMATS
 from equiprog.demo import simulate_cohort, with_vendor_risk
 from equiprog.methods.registry import METHODS
 from equiprog.pipeline import local, studies
+from tests.helpers.docs import ROOT, blocks, save, tokens
 from tests.helpers.repeated_scores import ward_scores
 
-ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+GUIDES = sorted(f"docs/guides/{path.name}" for path in ROOT.glob("docs/guides/*.md"))
+OTHER_PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+PAGES = OTHER_PAGES + GUIDES
+MONITORING = "docs/guides/validate-and-monitor"
 LEAST_STUDY = {"data": "patients.csv", "outcome": "died", "groups": ["race", "sex"]}
 SHRUNK = Study.model_validate(LEAST_STUDY | {"protocol": {"folds": 3}, "units": [1, 2], "model": {"epochs": 2}})
 COMMANDS = next(action.choices for action in cli._parser()._actions if isinstance(action, argparse._SubParsersAction))
-
-
-@cache
-def tokens(path):
-    return MarkdownIt().enable("table").parse(path.read_text(encoding="utf-8"))
 
 
 def inline(path, *kinds):
@@ -45,10 +44,6 @@ def anchors(path):
     parsed = tokens(path)
     titles = [parsed[place + 1].content for place, token in enumerate(parsed) if token.type == "heading_open"]
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
-
-
-def blocks(page, *languages):
-    return [token for token in tokens(ROOT / page) if token.type == "fence" and token.info in languages]
 
 
 def lines_of(block):
@@ -85,48 +80,40 @@ def test_named_files_make_targets_and_equiprog_commands_exist(page):
     assert not re.search(r"pip install ['\"]?equiprog", text), "It is not on PyPI."
 
 
-def test_the_reference_has_every_command_and_argument():
-    def arguments(parser):
-        shown = [action for action in parser._actions if action.dest != "help"]
-        return {
-            action.option_strings[0] if action.option_strings else action.metavar or action.dest.upper()
-            for action in shown
-        }
-
-    documented = {}
-    for section in (ROOT / "docs/commands.md").read_text().split("\n### `")[1:]:
-        table = section.partition("| argument |")[2].partition("\n\n")[0]
-        first_cells = " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE))
-        documented[section.partition("`")[0]] = set(re.findall(r"`([\w-]+)[^`]*`", first_cells))
-    assert documented == {name: arguments(parser) for name, parser in COMMANDS.items()}
+def test_named_options_exist():
+    options = {option for parser in COMMANDS.values() for action in parser._actions for option in action.option_strings}
+    # The benchmarks' scripts have options of their own.
+    for page in set(PAGES) - {"docs/benchmarks.md"}:
+        named = [token.content for token in inline(ROOT / page, "code_inline") if token.content.startswith("--")]
+        assert set(re.findall(r"--[a-z-]+", " ".join(named))) - {"--constraint"} <= options, page
 
 
 @pytest.mark.parametrize(
     ("page", "names"),
-    [("methods", METHODS), ("formats", FORMATS), ("study-file", json.loads(study_schema())["properties"])],
+    [
+        ("commands", COMMANDS),
+        ("methods", METHODS),
+        ("formats", FORMATS),
+        ("study-file", json.loads(study_schema())["properties"]),
+    ],
 )
-def test_every_method_format_and_key_is_named_on_its_page(page, names):
+def test_every_command_method_format_and_key_is_named_on_its_page(page, names):
     assert set(names) - {token.content for token in inline(ROOT / f"docs/{page}.md", "code_inline")} == set()
-
-
-def save_module(block, folder):
-    """A Python block that starts with a file's name."""
-    if saved := re.match(r"# (\S+\.py)\n", block.content):
-        (folder / saved[1]).write_text(block.content)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")])
 def test_yaml_examples_are_studies(page, tmp_path):
     for block in blocks(page, "python"):
-        save_module(block, tmp_path)
+        save(block, tmp_path)
     for block in blocks(page, "yaml"):
         lacking = "" if "data" in yaml.safe_load(block.content) else yaml.safe_dump(LEAST_STUDY)
         (tmp_path / "study.yaml").write_text(lacking + block.content)
         assert load_study(tmp_path / "study.yaml").groups
 
 
-@pytest.fixture(scope="module")
+@contextmanager
 def shrunk_studies():
+    """Every study is cut to three folds, two unit counts and two epochs."""
     run = local.run_on
 
     def run_shrunk(data, study, out, workers, *others, **options):
@@ -142,7 +129,7 @@ def shrunk_studies():
 
 
 @pytest.fixture(scope="module")
-def users_files(tmp_path_factory, shrunk_studies):
+def users_files(tmp_path_factory):
     """What the examples assume that their reader has: simulated tables, a study, its results and a model."""
     folder, random = tmp_path_factory.mktemp("user"), np.random.default_rng(0)
     patients = simulate_cohort(600).select(
@@ -156,30 +143,25 @@ def users_files(tmp_path_factory, shrunk_studies):
     patients.write_csv(folder / "patients.csv")
     scored = patients.with_columns(with_vendor_risk(simulate_cohort(600))["vendor_risk"])
     scored.write_csv(folder / "scored_patients.csv")
-    patients.write_excel(folder / "patients.xlsx")
     patients.drop("died").head(20).write_csv(folder / "new_patients.csv")
-    patients.rename({"patient_id": "mrn"}).with_columns(
-        risk=random.random(600), months=random.integers(1, 200, 600)
-    ).write_csv(folder / "scores.csv")
     ward_scores(0, 300).write_csv(folder / "hourly.csv")
     (folder / "study.yaml").write_text(yaml.safe_dump(LEAST_STUDY | {"explain": False}))
-    results = studies.run_study(folder / "study.yaml", folder / "results").folder
+    with shrunk_studies():
+        results = studies.run_study(folder / "study.yaml", folder / "results").folder
     assert cli.main(["export", str(results), "--method", "original", "--out", str(folder / "model")]) == 0
     return folder
 
 
 def follow(page):
-    """In the working folder, as its reader would. A YAML block that starts with a file's name is saved as that."""
+    """In the working folder, as its reader would."""
     names = {}
     for block in blocks(page, "sh", "python", "yaml"):
+        save(block, Path())
         if block.info == "python":
-            save_module(block, Path())
             exec(compile(block.content, page, "exec"), names)
         elif block.info == "sh":
             for line, words in lines_of(block):
                 run_line(line, words)
-        elif saved := re.match(r"# (\S+\.yaml)\n", block.content):
-            Path(saved[1]).write_text(block.content)
 
 
 def run_line(line, words):
@@ -192,19 +174,63 @@ def run_line(line, words):
         assert cli.main(words[1:]) == 0, line
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh", "python") and "tutorial" not in page])
+@pytest.mark.parametrize("page", [page for page in OTHER_PAGES if blocks(page, "sh", "python")])
 def test_commands_and_python_examples_run(page, users_files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "work"))
-    follow(page)
+    with shrunk_studies():
+        follow(page)
 
 
-def test_the_tutorial_leads_from_the_public_file_to_risks(real_data, shrunk_studies, tmp_path, monkeypatch, capsys):
-    shutil.copy(real_data / "support2/support2.csv", tmp_path)
+@pytest.fixture
+def open_data(real_data, tmp_path, monkeypatch):
+    """A working folder with the guides' downloads. The guide for teams is run in services/test_guide.py."""
+    for name in "support2/support2.csv", "diabetes130/dataset_diabetes.zip":
+        shutil.copy(real_data / name, tmp_path)
     monkeypatch.chdir(tmp_path)
-    follow("docs/tutorial.md")
-    said, page = capsys.readouterr().out, (ROOT / "docs/tutorial.md").read_text()
+
+
+def assert_five_risks(file):
+    header, *rows = Path(file).read_text().splitlines()
+    assert (header, len(rows)) == ("row,risk,flagged,model,outside", 5)
+
+
+def test_the_guide_to_repairs_ends_as_it_says(open_data):
+    follow("docs/guides/repair-a-score.md")
+    young = pl.read_csv("audit/findings.csv").filter(group="age=<50", kind="sensitivity")
+    assert young["explained_by_case_mix"].to_list() == [True]
+    assert json.loads(Path("repair/run.json").read_text())["recommendation"]["method"] == "boost"
+    assert_five_risks("risks.csv")
+    assert "new_risk = " in Path("formula/MODEL_CARD.md").read_text()
+
+
+def test_the_guide_to_dp_leads_from_the_public_file_to_risks(open_data, capsys):
+    with shrunk_studies():
+        follow("docs/guides/study-dp.md")
+    said, page = capsys.readouterr().out, (ROOT / "docs/guides/study-dp.md").read_text()
     for fact in "9,105 rows", "2,360 events", "170 models":
         assert fact in said
         assert fact in page
-    header, *rows = Path("risks.csv").read_text().splitlines()
-    assert (header, len(rows)) == ("row,risk,flagged,model,outside", 5)
+    assert_five_risks("risks.csv")
+    assert_five_risks("own-risks.csv")
+
+
+def test_the_notebook_is_its_guide():
+    maker = runpy.run_path(str(ROOT / "docs/make_notebook.py"))
+    made = maker["notebook"]((ROOT / f"{MONITORING}.md").read_text(encoding="utf-8"))
+    assert (ROOT / f"{MONITORING}.ipynb").read_text() == made, "Renew it: python docs/make_notebook.py"
+
+
+def test_the_notebook_finds_what_has_moved_and_the_planted_fault(open_data):
+    names = {}
+    for cell in json.loads((ROOT / f"{MONITORING}.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["validation"].moved == ["case-mix", "calibration", "inputs"]
+    alarms = names["monitoring"].alarms
+    assert alarms["period"].min() == "2025-09"
+    assert alarms.filter(kind="input")["input"].to_list() == ["time_in_hospital"]
+
+    (monthly_job,) = blocks(f"{MONITORING}.md", "sh")
+    run_line(*lines_of(monthly_job)[0])
+    record = json.loads(Path("monitoring/run.json").read_text())
+    assert (record["alarms"], record["new_alarm"]) == (len(alarms), False)

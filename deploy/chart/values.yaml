@@ -1,4 +1,4 @@
-# docs/kubernetes.md explains these. No password belongs here.
+# docs/deployment.md installs the chart. No password belongs here.
 
 # Built from deploy/Dockerfile, and pushed to your registry.
 image: ""

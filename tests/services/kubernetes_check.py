@@ -56,7 +56,7 @@ CUSTOM = {
 
 def run(*command, given=None, check=True):
     if not shutil.which(command[0]):
-        pytest.fail(f"{command[0]} is not on PATH. docs/kubernetes.md says what this check needs.")
+        pytest.fail(f"{command[0]} is not on PATH. docs/deployment.md says what this check needs.")
     done = subprocess.run(list(map(str, command)), input=given, capture_output=True, text=True)
     assert not (check and done.returncode), done.stdout + done.stderr
     return done
