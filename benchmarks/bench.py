@@ -1,4 +1,4 @@
-"""Times each interface beside its peer. Fails if a benchmark fails, or a ratio falls under its floor."""
+"""Times each interface beside its peer. Fails if one fails, falls under its floor, or grows too fast with its rows."""
 
 import argparse
 import tempfile
@@ -13,10 +13,11 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.harness import Context, Row, on_cores, print_table
+from benchmarks.harness import MAX_GROWTH, Context, Row, on_cores, print_table
+from benchmarks.results_page import ResultsPage, this_machine
 from tests.helpers.environment import Skipped
 
-# The sections of docs/benchmarks.md, each with the module that holds its BENCHMARKS. They are imported late, since
+# The sections of results.md, each with the module that holds its BENCHMARKS. They are imported late, since
 # every timed process imports this module, and would count them in its peak memory.
 SECTIONS = {
     "Networks": "networks",
@@ -50,23 +51,32 @@ def times(ratio: float | None) -> str:
 @dataclass
 class Runner:
     floors: dict[str, float]
+    page: ResultsPage
     scale: float = 1
     new_floors: dict[str, float] = field(default_factory=dict)
     under_floor: int = 0
+    too_steep: int = 0
     failed: int = 0
 
     def table_rows(self, benchmarks: Benchmarks) -> Iterator[list[str]]:
         blank = [""] * (len(HEADER) - 2)
         for name, benchmark in benchmarks.items():
+            rows = []
             try:
                 with tempfile.TemporaryDirectory() as folder, on_cores(1):
-                    yield from map(self.check, benchmark(Context(Path(folder), self.scale)))
+                    for row in benchmark(Context(Path(folder), self.scale)):
+                        rows.append(self.check(row))
+                        yield rows[-1]
             except Skipped as reason:
                 yield [name, f"Skipped: {reason}", *blank]
+                continue
             except Exception:
                 self.failed += 1
                 traceback.print_exc()
-                yield [name, *blank, "FAILED"]
+                rows.append([name, *blank, "FAILED"])
+                yield rows[-1]
+            if self.scale == 1:
+                self.page.record(name, rows, this_machine())
 
     def check(self, row: Row) -> list[str]:
         """Compares a row with its goal and floor, which hold at the full size only, and returns its cells."""
@@ -81,9 +91,13 @@ class Runner:
         if floor and row.ratio < floor:
             marks.append("UNDER FLOOR")
             self.under_floor += 1
+        if self.scale == 1 and max(row.growth, default=0) > MAX_GROWTH:
+            marks.append("GROWS TOO FAST")
+            self.too_steep += 1
         if goal or floor:
             self.new_floors[row.key] = float(Precision(2, ROUND_DOWN).create_decimal(f"{FLOOR_SHARE * row.ratio:g}"))
-        label = f"{row.input}; {row.note}" if row.note else row.input
+        growth = "time grew {:.1f}×, memory {:.1f}×".format(*row.growth) if row.growth else ""
+        label = "; ".join(filter(None, [row.input, row.note, growth]))
         ours = duration(row.ours.seconds), f"{row.ours.peak_bytes / 1e9:.2f}"
         peer = row.peer.name, duration(row.peer.seconds)
         ratio = f"{row.ratio:.2f}×" if row.ratio < 10 else f"{row.ratio:,.0f}×"
@@ -100,22 +114,26 @@ def main(sections: dict[str, Benchmarks], arguments: list[str] | None = None, fl
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help=f"such as 'read-*', of: {', '.join(names)}")
     modes = parser.add_mutually_exclusive_group()
-    modes.add_argument("--scale", type=float, default=1, help="under 1, shrinks the inputs; no goal or floor applies")
+    modes.add_argument("--scale", type=float, default=1, help="under 1, a trial: no goal, floor or results.md")
     modes.add_argument("--write-floors", action="store_true", help="sets the floors of the rows that are run")
     options = parser.parse_args(arguments)
     chosen = [name for name in names if any(fnmatch(name, pattern) for pattern in options.patterns)]
     if not chosen:
         parser.error(f"The benchmarks are: {', '.join(names)}")
 
-    runner = Runner(yaml.safe_load(floors_file.read_bytes()), options.scale)
+    page = ResultsPage(floors_file.with_name("results.md"), HEADER, sections)
+    runner = Runner(yaml.safe_load(floors_file.read_bytes()), page, options.scale)
     for title, benchmarks in sections.items():
         if selected := {name: benchmark for name, benchmark in benchmarks.items() if name in chosen}:
             print(f"## {title}\n")
             print_table(HEADER, runner.table_rows(selected))
     if options.write_floors:
         floors_file.write_bytes(yaml.safe_dump(runner.floors | runner.new_floors, allow_unicode=True, encoding="utf-8"))
-    if runner.failed or (runner.under_floor and not options.write_floors):
-        raise SystemExit(f"Rows under their floor: {runner.under_floor}. Failed benchmarks: {runner.failed}.")
+    if runner.failed or runner.too_steep or (runner.under_floor and not options.write_floors):
+        raise SystemExit(
+            f"Rows under their floor: {runner.under_floor}. Rows that grow too fast: {runner.too_steep}. "
+            f"Failed benchmarks: {runner.failed}."
+        )
 
 
 if __name__ == "__main__":

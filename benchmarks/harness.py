@@ -19,6 +19,8 @@ CORES = sorted(os.sched_getaffinity(0))
 REPEATS, REPEAT_FOR_SECONDS = 5, 1.5
 # The goal where both sides are nearly all one library's call. Two timings of one call can differ by a tenth.
 PARITY = 0.9
+# Of time and of memory, for ten times the rows.
+MAX_GROWTH = 12
 
 Action = Callable[[], object]
 
@@ -41,6 +43,7 @@ class Row(NamedTuple):
     goal: float = 2.0
     calls: int = 1  # how many such calls a user waits for, as for the epochs of a study
     note: str = ""  # what the run found out about the input; no part of the key
+    on_a_tenth: Cost | None = None  # of the rows
 
     @property
     def key(self) -> str:
@@ -49,6 +52,11 @@ class Row(NamedTuple):
     @property
     def ratio(self) -> float:
         return self.peer.seconds / self.ours.seconds
+
+    @property
+    def growth(self) -> list[float]:
+        """Of time and of memory, if it was also run on a tenth of the rows."""
+        return [whole / tenth for whole, tenth in zip(self.ours, self.on_a_tenth or (), strict=False)]
 
 
 class Context(NamedTuple):
@@ -77,12 +85,21 @@ def cost(action: Action, warm_up: Action | None = None, repeats: int = REPEATS) 
 
     The peak counts all that the action's module imports, so such modules import their peers late.
     """
+    return costs([action], warm_up or action, repeats)[0]
+
+
+def costs(actions: Sequence[Action], warm_up: Action, repeats: int = REPEATS) -> list[Cost]:
+    """As `cost`, in turn and in one process. Put the smallest first, since a process keeps some of its memory."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_cost_here, action, warm_up or action, repeats).result()
+        return pool.submit(_costs_here, actions, warm_up, repeats).result()
 
 
-def _cost_here(action: Action, warm_up: Action, repeats: int) -> Cost:
+def _costs_here(actions: Sequence[Action], warm_up: Action, repeats: int) -> list[Cost]:
     warm_up()
+    return [_cost_here(action, repeats) for action in actions]
+
+
+def _cost_here(action: Action, repeats: int) -> Cost:
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     return Cost(fastest(action, repeats), peak_bytes(os.getpid()))
 
@@ -116,8 +133,14 @@ def on_cores(count: int) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """In Markdown, each row as soon as it is ready."""
+def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """In Markdown."""
     for cells in chain([header, ["---"] * len(header)], rows):
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+        yield f"| {' | '.join(map(str, cells))} |"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Each row as soon as it is ready."""
+    for line in table_lines(header, rows):
+        print(line, flush=True)
     print(flush=True)

@@ -56,6 +56,19 @@ def test_goals_and_floors(bench, timed, floor, passes, goal_floor_and_mark):
     assert (passed, cells[-3:]) == (passes, goal_floor_and_mark)
 
 
+@pytest.mark.parametrize(
+    ("on_a_tenth", "passes", "growth"),
+    [
+        (Cost(0.01, 10**8), True, "time grew 12.0×, memory 10.0×"),
+        (Cost(0.009, 10**8), False, "time grew 13.3×, memory 10.0×"),
+        (Cost(0.02, 8 * 10**7), False, "time grew 6.0×, memory 12.5×"),
+    ],
+)
+def test_ten_times_the_rows_may_cost_twelve_times_the_time_and_the_memory(bench, on_a_tenth, passes, growth):
+    passed, (cells,) = bench(row(0.12, 3, on_a_tenth=on_a_tenth))
+    assert (passed, cells[1], cells[-1]) == (passes, f"input; {growth}", "" if passes else "GROWS TOO FAST")
+
+
 def test_no_goal_or_floor_applies_to_shrunken_inputs(bench):
     passed, (cells,) = bench(row(1, 0.1), floors={"call | input": 1}, arguments=["--scale", "0.1"])
     assert (passed, cells[-3:]) == (True, ["", "", ""])
@@ -88,6 +101,27 @@ def test_a_failure_fails_the_run_but_does_not_stop_it(bench):
     benchmarks = {"first": lambda context: cost(partial(int, "not a number")), "second": lambda context: [row(0.1, 3)]}
     passed, (failed, measured) = bench(benchmarks=benchmarks)
     assert (passed, failed[-1], measured[-4]) == (False, "FAILED", "3.00×")
+
+
+def test_the_results_page_keeps_the_last_rows_and_the_machine_of_what_was_not_run(bench, tmp_path, monkeypatch):
+    def run(machine, *arguments, **benchmarks):
+        monkeypatch.setattr("benchmarks.bench.this_machine", lambda: machine)
+        bench(benchmarks=benchmarks, arguments=arguments)
+        return (tmp_path / "results.md").read_text().partition("| --- |\n")[2].splitlines()
+
+    def giving(*ratios):
+        return lambda context: [row(0.1, ratio) for ratio in ratios]
+
+    run("old", again=giving(1, 2), not_chosen=giving(3), skipped=giving(4), removed=giving(5))
+    page = run("new", "again", "skipped", again=giving(6), not_chosen=giving(7), skipped=skipping)
+    assert page == [
+        "| again | call | input | 0.1 s | 1.00 | peer | 0.6 s | 6.00× |  |  |  | 1 |",
+        "| not_chosen | call | input | 0.1 s | 1.00 | peer | 0.3 s | 3.00× |  |  |  | 2 |",
+        "| skipped | call | input | 0.1 s | 1.00 | peer | 0.4 s | 4.00× |  |  |  | 2 |",
+        *("", "## Machines", "", "1. new", "2. old"),
+    ]
+    assert run("a trial's", "--scale", "0.1", again=giving(8)) == page
+    assert run("new", again=lambda context: 1 / 0)[0].endswith("| FAILED | 1 |")
 
 
 def test_peak_memory_is_that_of_the_action_and_not_of_the_caller():
