@@ -9,6 +9,7 @@ from equiprog.data.cohort.build import cohort_from
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.guards import refuse_unsound
 from equiprog.data.cohort.leaks import Suspect
+from equiprog.data.cohort.listed_codes import refuse_erased_values
 from equiprog.data.readers.reading import Reading
 from equiprog.data.readers.registry import read
 from equiprog.data.settings import CohortSettings
@@ -40,7 +41,10 @@ def read_cohort(content: bytes, settings: CohortSettings) -> Cohort:
 
 def read_with_doubts(content: bytes, settings: CohortSettings) -> tuple[Cohort, list[Suspect]]:
     with errors_in(settings.data.title):
-        return sound_cohort(read(content, settings), settings)
+        reading = read(content, settings)
+        cohort, doubts = sound_cohort(reading, settings)
+        refuse_erased_values(content, reading.table, cohort.manifest, settings)
+    return cohort, doubts
 
 
 def sound_cohort(reading: Reading, settings: CohortSettings) -> tuple[Cohort, list[Suspect]]:

@@ -1,0 +1,58 @@
+"""A list of codes for every column must not erase the true values of one."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import equiprog
+from equiprog.config.study_file import checked_study
+from equiprog.errors import InputError
+from equiprog.pipeline.stages.preprocess import read_cohort
+from tests.helpers.study_reading import group_sizes
+
+ROWS = 400
+
+
+def patients():
+    """12 are truly aged 97 to 99, and in 40 rows `intubated` is unknown."""
+    random = np.random.default_rng(0)
+    return pl.DataFrame(
+        {
+            "row": np.arange(ROWS),
+            "age": np.append(random.integers(30, 90, ROWS - 12), [97, 98, 99] * 4),
+            "intubated": np.append([97, 99] * 20, random.integers(1, 3, ROWS - 40)),
+            "risk": random.random(ROWS).round(3),
+            "died": random.integers(0, 2, ROWS),
+        }
+    )
+
+
+def ages(table, **data):
+    keys = {"data": {"path": "a.csv", **data}, "outcome": "died", "groups": {"age": {"column": "age", "bands": [90]}}}
+    cohort = read_cohort(table.write_csv().encode(), checked_study(keys, "The study").cohort_settings())
+    return group_sizes(cohort, "age")
+
+
+def test_a_list_for_every_column_stops_where_it_would_erase_true_ages():
+    with pytest.raises(InputError, match=r"in 'age' some lie among.*`missing: \{intubated: \[97, 99\]\}` under `data`"):
+        ages(patients(), missing=[97, 98, 99])
+    with pytest.raises(InputError, match=r"`--missing intubated=97 intubated=99`.*`--verbatim`"):
+        equiprog.audit(patients(), "died", "risk", "age:90", threshold=0.5, missing=[97, 98, 99])
+
+
+@pytest.mark.parametrize("data", [{"missing": {"intubated": [97, 99]}}, {"missing": [97, 98, 99], "verbatim": "age"}])
+def test_either_way_out_keeps_them(data):
+    assert ages(patients(), **data) == {"<90": 388, "90+": 12}
+
+
+def test_a_list_goes_through_where_it_has_one_reading():
+    erased = {"<90": 388, "(missing)": 12}
+    # No other column has the codes, so they were listed for this one. Row numbers do not count.
+    assert ages(patients().drop("intubated"), missing=[97, 98, 99]) == erased
+    assert ages(patients(), missing={"*": [97, 99], "age": [97, 98, 99]}) == erased
+    for code in 999, -1:
+        coded = patients().with_columns(pl.col("age", "intubated").replace([97, 98, 99], code))
+        assert ages(coded, missing=[code]) == erased
+    # A gap of its own does not make a column doubtful.
+    blank = patients().with_columns(pl.col("age").replace([97, 98, 99], None))
+    assert ages(blank, missing=[97, 99]) == erased
