@@ -127,8 +127,9 @@ class AuditSettings(TableOptions):
     def scores(self) -> list[ScoreColumn]:
         thresholds = self.threshold * len(self.score) if len(self.threshold) == 1 else self.threshold
         scale: dict[str, Any] = {"points": self.points, "lower_is_riskier": self.lower_is_riskier}
+        label = "audited" if len(self.score) == 1 else ""
         return [
-            ScoreColumn(column=column, threshold=threshold, label="" if self.score[1:] else "audited", **scale)
+            ScoreColumn(column=column, threshold=threshold, label=label, **scale)
             for column, threshold in zip_longest(self.score, thresholds)
         ]
 
@@ -183,10 +184,12 @@ class AuditSettings(TableOptions):
                 named[name] = {"column": column, "bands": bands, "rename": self.rename.get(column, {})}
                 if groups.setdefault(name, named[name]) != named[name]:
                     raise InputError(f"`--group` has {name!r} twice, with different bands. Give it one set of bands.")
-            tables += [tuple(named)] if len(named) > 1 else []
+            if len(named) > 1:
+                tables.append(tuple(named))
         grouped = [grouping["column"] for grouping in groups.values()]
-        for column in self.rename.keys() - {*grouped, *self.group}:
-            raise InputError(f"`--rename` names {column!r}, which is no `--group`. {suggestion(column, grouped)}")
+        for column in self.rename:
+            if column not in (*grouped, *self.group):
+                raise InputError(f"`--rename` names {column!r}, which is no `--group`. {suggestion(column, grouped)}")
         return groups, tables
 
 

@@ -4,6 +4,7 @@ import textwrap
 from argparse import ArgumentParser, Namespace
 
 from equiprog.cli.options import add_study, add_workers, read_study
+from equiprog.terminal import printable
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -17,6 +18,4 @@ def run(options: Namespace) -> None:
     for title, lines in summarise(read_study(options), options.workers).items():
         print(title)
         for line in lines:
-            # A label may hold codes that a terminal would obey.
-            text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
-            print(textwrap.fill(text, 120, initial_indent="  ", subsequent_indent="    "))
+            print(textwrap.fill(printable(line), 120, initial_indent="  ", subsequent_indent="    "))

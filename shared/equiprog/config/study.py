@@ -80,10 +80,10 @@ class Study(CohortSettings):
     @model_validator(mode="after")
     def _check_cross_tables(self) -> Self:
         for table in self.cross_tables:
-            for name in (name for name in table if name not in self.groups):
-                raise ValueError(
-                    f"`cross_tables` has {name!r}, which is not in `groups`. {suggestion(name, self.groups)}"
-                )
+            for name in table:
+                if name not in self.groups:
+                    hint = suggestion(name, self.groups)
+                    raise ValueError(f"`cross_tables` has {name!r}, which is not in `groups`. {hint}")
             if not table or len(set(table)) < len(table):
                 raise ValueError("Write each of `cross_tables` as in 'race & sex', with each attribute once.")
         return self
@@ -110,7 +110,7 @@ class Study(CohortSettings):
     @property
     def given_scores(self) -> dict[str, ScoreSettings]:
         """By label, each at the threshold in use."""
-        labels = [score.label or (score.column if self.score[1:] else ORIGINAL) for score in self.score]
+        labels = [score.label or (score.column if len(self.score) > 1 else ORIGINAL) for score in self.score]
         scores = (ScoreSettings(**dict(at_threshold(score, self.threshold))) for score in self.score)
         return dict(zip(labels, scores, strict=True))
 
@@ -157,9 +157,8 @@ class Study(CohortSettings):
         portable = self.without_folder()
         keys = {name: getattr(portable, name) for name in CohortSettings.model_fields}
         keys["score"] = [at_threshold(score, self.threshold) for score in self.score]
-        if self.score and self.features is None and not any(METHODS[name].adds_features for name in self.methods):
-            keys["features"] = ()
         if self.score and not any(METHODS[name].adds_features for name in self.methods):
+            keys["features"] = self.features or ()
             keys["rule_columns"] = self._rule_columns
         # Alerts are counted from the predictions, so another snooze or window trains nothing anew.
         decisive = {"at", "event_at", *(["window"] if self.outcome.column == self.alerts.event_at else [])}

@@ -51,11 +51,13 @@ class Group(BaseModel):
         return cls(conditions=((RULE, " & ".join(condition.text for condition in rule)),), rule=tuple(rule))
 
     @property
+    def as_rule(self) -> tuple[Condition, ...]:
+        return self.rule or tuple(Condition(name, "=", label, "attribute") for name, label in self.conditions)
+
+    @property
     def attributes(self) -> tuple[str, ...]:
         """Those that it reads."""
-        if self.rule:
-            return tuple(condition.name for condition in self.rule if condition.source == "attribute")
-        return tuple(attribute for attribute, _ in self.conditions)
+        return tuple(condition.name for condition in self.as_rule if condition.source == "attribute")
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -130,9 +132,9 @@ class Membership:
 
     def members(self, group: Group) -> Mask:
         mask = np.ones(len(self), np.bool_)
-        for condition in group.rule or [Condition(name, "=", label, "attribute") for name, label in group.conditions]:
+        for condition in group.as_rule:
             if condition.source == "attribute":
-                mask &= self._codes_of(condition.name) == self.labels[condition.name].index(condition.value)
+                mask &= self.codes_of(condition.name) == self.labels[condition.name].index(condition.value)
             else:
                 mask &= self.features.meeting(condition)
         return mask
@@ -140,12 +142,12 @@ class Membership:
     def groups_of(self, attributes: Sequence[str]) -> Iterator[Group]:
         """The combinations of these attributes that some row has."""
         sizes = [len(self.labels[name]) for name in attributes]
-        combined = np.ravel_multi_index([self._codes_of(name) for name in attributes], sizes)
+        combined = np.ravel_multi_index([self.codes_of(name) for name in attributes], sizes)
         # With counts NumPy sorts, which is several times as fast as its hashing.
         for codes in zip(*np.unravel_index(np.unique(combined, return_counts=True)[0], sizes), strict=True):
             yield Group.of(*((name, self.labels[name][code]) for name, code in zip(attributes, codes, strict=True)))
 
-    def _codes_of(self, attribute: str) -> Integers:
+    def codes_of(self, attribute: str) -> Integers:
         return np.asarray(self.codes[list(self.labels).index(attribute)])
 
 

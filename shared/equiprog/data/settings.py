@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from equiprog.arrays import Floats
+from equiprog.arrays import Floats, Mask
 from equiprog.data.sources import Source, read_source
 from equiprog.errors import suggestion
 from equiprog.settings import Settings, Several, Share
@@ -138,6 +138,10 @@ class ScoreColumn(Settings):
     def rising(self, scores: Number) -> Number:
         """Higher is riskier. For a probability, it is the risk."""
         return 1 - scores if self.lower_is_riskier and not self.points else self.sign * scores
+
+    def reaches(self, scores: Floats, cut: float | Floats) -> Mask:
+        """Which scores are at least as risky as the cut, on the score's own scale."""
+        return scores <= cut if self.lower_is_riskier else scores >= cut
 
 
 def _score_columns(given: Any) -> Any:

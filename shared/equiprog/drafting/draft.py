@@ -1,6 +1,5 @@
 """The draft's text. It quotes no cell but the outcome's values, and leaves empty what only the user can know."""
 
-import math
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -8,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-import yaml
 
 from equiprog.data.cells.columns import Rows, as_floats
 from equiprog.data.cells.kinds import Kind, kind_of, name_words
 from equiprog.data.cohort.choices import answers, checkboxes, options_of
 from equiprog.data.cohort.guards import id_columns
+from equiprog.data.cohort.remedies import in_yaml
 from equiprog.data.cohort.weights import looks_like_weight
 from equiprog.data.groups import MISSING, MOST_GROUPS
 from equiprog.data.readers.names import is_unnamed
@@ -80,7 +79,7 @@ def draft_study(
         ),
         [
             "data:",
-            *(f"  {key}: {_quoted(value)}" for key, value in data.items()),
+            *(f"  {key}: {in_yaml(value)}" for key, value in data.items()),
             *_decimal(doubtful),
             *_missing(missing),
         ],
@@ -101,14 +100,8 @@ def draft_study(
     return "\n\n".join(text for lines in sections if (text := "\n".join(lines))) + "\n"
 
 
-def _quoted(text: str) -> str:
-    if re.fullmatch(r"-\d+|\w([\w./ -]*\w)?", text, re.ASCII) and text != "null":
-        return text
-    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).rstrip("\n")
-
-
 def _listed(names: Iterable[str]) -> str:
-    return ", ".join(map(_quoted, names))
+    return ", ".join(map(in_yaml, names))
 
 
 def _comment(text: str, indent: str = "") -> list[str]:
@@ -118,7 +111,7 @@ def _comment(text: str, indent: str = "") -> list[str]:
 def _decimal(doubtful: str | None) -> Iterator[str]:
     if doubtful is not None:
         yield from _comment(
-            f"TODO: the numbers in {_quoted(doubtful)} have two readings. Write `comma` if 1.200 is twelve hundred and "
+            f"TODO: the numbers in {in_yaml(doubtful)} have two readings. Write `comma` if 1.200 is twelve hundred and "
             "1,200 is 1.2, or `point` if it is the other way round.",
             "  ",
         )
@@ -132,7 +125,7 @@ def _missing(codes: dict[str, list[str]]) -> Iterator[str]:
             "  ",
         )
         yield "  missing:"
-        yield from (f"    {_quoted(column)}: [{_listed(listed)}]" for column, listed in codes.items())
+        yield from (f"    {in_yaml(column)}: [{_listed(listed)}]" for column, listed in codes.items())
 
 
 def _outcome(outcome: OutcomeProposal | None) -> Iterator[str]:
@@ -148,7 +141,7 @@ def _outcome(outcome: OutcomeProposal | None) -> Iterator[str]:
         comment += f" It could also be {_listed(outcome.alternatives)}: for that, draft again with `--outcome`."
     yield from _comment(comment)
     yield "outcome:"
-    yield f"  {'event' if outcome.time else 'column'}: {_quoted(outcome.column)}"
+    yield f"  {'event' if outcome.time else 'column'}: {in_yaml(outcome.column)}"
     if outcome.positive:
         yield f"  positive: [{_listed(outcome.positive)}]"
     else:
@@ -161,16 +154,16 @@ def _outcome(outcome: OutcomeProposal | None) -> Iterator[str]:
         )
         yield "  competing:"
     if time := outcome.time:
-        yield f"  time: {_quoted(time.column)}  # Its name suggests follow-up, which differs between patients."
+        yield f"  time: {in_yaml(time.column)}  # Its name suggests follow-up, which differs between patients."
         if time.last_seen:
-            yield f"  last_seen: {_quoted(time.last_seen)}  # For the rows without the event, which lack that time."
+            yield f"  last_seen: {in_yaml(time.last_seen)}  # For the rows without the event, which lack that time."
         elif time.only_for_events:
             yield "  last_seen:  # TODO: rows without the event lack that time. Give how long they were followed."
         yield "  horizon:  # TODO: give the time by which the event counts, in that column's unit."
 
 
 def _score(score: ScoreProposal) -> Iterator[str]:
-    column = _quoted(score.column)
+    column = in_yaml(score.column)
     yield from _comment(
         f"TODO: {column} looks like an existing model's score, so this study judges it and tries to repair it. "
         "To train a new model instead, move it from `score` to `exclude`."
@@ -199,7 +192,7 @@ def _patient(table: pl.DataFrame, ids: list[str]) -> Iterator[str]:
         + (f" Other ids: {_listed(ids[1:])}." if ids[1:] else "")
         + (" TODO: fill in its empty cells, or drop those rows with `drop_rows`." if values.has_nulls() else "")
     )
-    yield f"patient: {_quoted(ids[0])}"
+    yield f"patient: {in_yaml(ids[0])}"
 
 
 def _group_columns(table: pl.DataFrame, kinds: dict[str, Kind]) -> dict[str, str]:
@@ -237,29 +230,29 @@ def _groups(rows: Rows, groups: dict[str, str], kinds: dict[str, Kind]) -> Itera
             # The outermost bands must hold somebody, and an age of ">89" reaches the last.
             oldest = numbers[-1] + (len(numbers) < rows.table.get_column(column).count())
             edges = [edge for edge in AGE_EDGES if numbers[0] < edge <= oldest] or [numbers[len(numbers) // 2]]
-            yield f"  age: {{column: {_quoted(column)}, bands: [{', '.join(f'{edge:g}' for edge in edges)}]}}"
+            yield f"  age: {{column: {in_yaml(column)}, bands: [{', '.join(f'{edge:g}' for edge in edges)}]}}"
         elif len(numbers) and kinds[column] == Kind.NUMBER:
-            yield f"  {name}: {{column: {_quoted(column)}, rename: {{}}}}  # TODO: name its codes, as in {{1: a}}."
+            yield f"  {name}: {{column: {in_yaml(column)}, rename: {{}}}}  # TODO: name its codes, as in {{1: a}}."
         else:
-            yield f"  {name}: {_quoted(column)}"
+            yield f"  {name}: {in_yaml(column)}"
 
 
 def _choices(name: str, column: str, found: dict[str, pl.Series]) -> Iterator[str]:
     yield from _comment(
-        f"{_quoted(column)} is spread over {len(found)} columns, which are read as one: {_listed(found)}. "
+        f"{in_yaml(column)} is spread over {len(found)} columns, which are read as one: {_listed(found)}. "
         "A patient with several answers is in the group of that combination.",
         "  ",
     )
     if any(as_floats(cells).count() for cells in found.values()):
-        yield f"  {name}: {{column: {_quoted(column)}, rename: {{}}}}  # TODO: name its options, as in {{1: a}}."
+        yield f"  {name}: {{column: {in_yaml(column)}, rename: {{}}}}  # TODO: name its options, as in {{1: a}}."
     else:
-        yield f"  {name}: {_quoted(column)}"
+        yield f"  {name}: {in_yaml(column)}"
 
 
 def _weight(columns: list[str]) -> Iterator[str]:
     others = f" Others like it: {_listed(columns[1:])}." if columns[1:] else ""
     yield from _comment(f"TODO: this looks like a survey weight. Keep it to get figures for the population.{others}")
-    yield f"weight: {_quoted(columns[0])}"
+    yield f"weight: {in_yaml(columns[0])}"
 
 
 def _exclude(excluded: dict[str, str], unused: dict[str, Kind]) -> Iterator[str]:
@@ -267,7 +260,7 @@ def _exclude(excluded: dict[str, str], unused: dict[str, Kind]) -> Iterator[str]
         columns = _listed(column for column in unused if unused[column] == kind)
         yield from _comment(f"Left out without being listed, as {kind}: {columns}.")
     yield "exclude:"
-    yield from (f"  - {_quoted(column)}  # {why}" for column, why in excluded.items())
+    yield from (f"  - {in_yaml(column)}  # {why}" for column, why in excluded.items())
 
 
 def _coded(table: pl.DataFrame, numbers: list[str]) -> list[str]:

@@ -111,21 +111,17 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
             rows = DoublePrioritized().apply(task).rows
             scorer = _Scorer(clone(self._estimator()).fit(take_rows(X, rows), y[rows]))
             scores = scorer.scores(held_out)
-            return _Candidate(
-                units, scorer.estimator, CalibratedModel(scorer, decide(validation, scores, rule)), scores
-            )
+            model = CalibratedModel(scorer, decide(validation, scores, rule))
+            return _Candidate(units, scorer.estimator, model, scores)
 
         original, chosen = candidate(np.ones(len(y), np.bool_), 1), []
         for members in masks:
             if validation.lacking(members):
                 chosen.append(original)
                 continue
-            fits = [
-                original
-                if units == 1
-                else _with_true_risks(candidate(members, units), original, validation, members, rule)
-                for units in counts.tolist()
-            ]
+            fits = [original] if 1 in counts else []
+            for units in counts[counts > 1].tolist():
+                fits.append(_with_true_risks(candidate(members, units), original, validation, members, rule))
             target = members[validation.rows]
             metrics = [validation_metrics(validation, fit.scores, fit.model.decision, target) for fit in fits]
             chosen.append(fits[choose(metrics)])

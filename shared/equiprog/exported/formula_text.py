@@ -68,8 +68,7 @@ def _by_route(name: str, expressions: Sequence[tuple[Group, str]], layout: Layou
 
 
 def _membership(group: Group, layout: Layout) -> str:
-    rule = group.rule or [Condition(name, "=", label, "attribute") for name, label in group.conditions]
-    return " AND ".join(_condition(condition, layout) for condition in rule)
+    return " AND ".join(_condition(condition, layout) for condition in group.as_rule)
 
 
 def _condition(condition: Condition, layout: Layout) -> str:

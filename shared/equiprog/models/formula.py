@@ -103,17 +103,16 @@ class Formula(BaseModel, FittedFold, frozen=True):
 
         Points come in steps. A threshold on a step would let the least change of risk unflag half of its patients.
         """
-        sign = self.score.sign
-        rising, flagged = sign * scores, sign * scores >= sign * cut
+        sign, flagged = self.score.sign, self.score.reaches(scores, cut)
         if (scores == cut).any() and not flagged.all():
-            cut = sign * (sign * cut + rising[~flagged].max()) / 2
+            cut = sign * (sign * cut + (sign * scores[~flagged]).max()) / 2
         return short(self.risks(np.array([cut]))[0])
 
     def predict(self, inputs: ScoredInputs, groups: Membership) -> Prediction:
         return self.applied(inputs.score, groups)
 
     def applied(self, scores: Floats, groups: Membership | None = None) -> Prediction:
-        risks, sign = self.risks(scores, groups), self.score.sign
-        flagged = risks >= self.threshold - TOLERANCE if self.cut is None else sign * scores >= sign * self.cut
+        risks = self.risks(scores, groups)
+        flagged = risks >= self.threshold - TOLERANCE if self.cut is None else self.score.reaches(scores, self.cut)
         # Without terms the order is the score's own, even where the margin makes risks equal.
         return Prediction(risks if self.terms else self.score.rising(scores), risks, flagged)

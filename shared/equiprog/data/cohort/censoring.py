@@ -28,7 +28,7 @@ def weights_of_recorded(
     bands = (_bands(scores[score.column][recorded], score) for score in settings.score)
     strata = [*group_codes[:, recorded], *bands]
     if settings.score and (first := settings.score[0]).threshold is not None:
-        flagged = first.sign * scores[first.column][recorded] >= first.sign * first.threshold
+        flagged = first.reaches(scores[first.column][recorded], first.threshold)
     for part in np.unique(sample):
         rows = np.flatnonzero(sample == part)
         within = [codes[rows] for codes in strata]

@@ -13,11 +13,11 @@ MOST_IF_ACCEPTED = 1000
 
 def refuse_large_tables(membership: Membership, tables: Iterable[Sequence[str]], accepted: bool) -> None:
     """`tables` has the attributes of each. Only combinations that some row has are counted."""
-    names, limit = list(membership.labels), MOST_IF_ACCEPTED if accepted else MOST_GROUPS
+    limit = MOST_IF_ACCEPTED if accepted else MOST_GROUPS
     for attributes in dict.fromkeys(tuple(table) for table in tables if len(table) > 1):
         cell = np.zeros(len(membership), np.int64)
         for name in attributes:
-            paired = cell * len(membership.labels[name]) + membership.codes[names.index(name)]
+            paired = cell * len(membership.labels[name]) + membership.codes_of(name)
             cell = np.unique(paired, return_inverse=True)[1]
         count = int(cell.max()) + 1
         if count > limit:

@@ -1,4 +1,4 @@
-"""The columns that a model reads, and the scores of models that already exist."""
+"""The columns that a model reads."""
 
 from dataclasses import dataclass
 
@@ -33,6 +33,7 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
     coded = {*settings.categorical, *(group.column for group in settings.groups.values() if not group.bands)}
     numbers, codes, levels, unused = {}, [], {}, {}
     raw = isinstance(settings, PreprocessSettings) and settings.raw_features
+    precision = np.float64 if raw else np.float32
     # By name, since a feature's place decides its random initial weights.
     for values in sorted(rows.table.iter_columns(), key=lambda cells: (folded(cells.name), cells.name)):
         column = values.name
@@ -47,21 +48,17 @@ def read_features(rows: Rows, settings: CohortSettings) -> Features:
             codes.append(labels.codes.astype(np.min_scalar_type(len(labels.names))))
             levels[column] = labels.names
         elif kind == Kind.NUMBER:
-            numbers[column] = rows.numbers_in(read, ", or list the column in `categorical`").astype(
-                np.float64 if raw else np.float32
-            )
+            numbers[column] = rows.numbers_in(read, ", or list the column in `categorical`").astype(precision)
         else:
             unused[column] = kind.value
-    count = len(rows.positions)
+    count, order = len(rows.positions), settings.features or rows.table.columns
     return Features(
         np.column_stack(list(numbers.values())) if numbers else np.zeros((count, 0), np.float32),
         np.column_stack(codes) if codes else np.zeros((count, 0), np.uint8),
         list(numbers),
         levels,
         unused,
-        raw_columns(settings.features or rows.table.columns, list(numbers), levels, settings.categorical)
-        if raw
-        else (),
+        raw_columns(order, list(numbers), levels, settings.categorical) if raw else (),
     )
 
 

@@ -17,7 +17,7 @@ FEWEST_LOST, FEWEST_OF_GROUP = 5, 20
 NEARLY_ALL = 0.95
 
 
-def _way_on() -> str:
+def _how_to_accept() -> str:
     return f"To go on without them, add {accepting('left-out')}."
 
 
@@ -67,7 +67,7 @@ def refuse_untimed(rows: Rows, outcome: Outcome, known: Mask, has_event: Mask, t
                 else f"In {setting('outcome.last_seen')}, name the column that says when they were last seen or, if "
                 "all were followed equally long, give that time. "
             )
-            + _way_on()
+            + _how_to_accept()
         )
     if lacks_times(time, has_event, has_event, others):
         other = complement_of(rows, column, has_event & ~timed)
@@ -75,7 +75,7 @@ def refuse_untimed(rows: Rows, outcome: Outcome, known: Mask, has_event: Mask, t
             f"Follow-up time {column!r} is missing in {np.count_nonzero(has_event & ~timed):,} of the "
             f"{np.count_nonzero(has_event):,} rows with the event. Leaving them out would understate risk. "
             f"Name the time of the event{f', perhaps {other!r},' if other else ''} in {setting('outcome.time')}, "
-            f"and add {given('outcome.last_seen', column)}. {_way_on()}"
+            f"and add {given('outcome.last_seen', column)}. {_how_to_accept()}"
         )
 
 
@@ -87,7 +87,7 @@ def refuse_blank_survivors(column: str, known: Mask, has_event: Mask) -> None:
         raise InputError(
             f"Outcome column {column!r} is blank in {blanks:,} of {len(known):,} rows, and "
             f"{events / (events + others):.0%} of the others have the event. If a blank means no event, fill it in. "
-            f"{_way_on()}"
+            f"{_how_to_accept()}"
         )
 
 
@@ -103,7 +103,7 @@ def refuse_one_sided_drop(before: Rows, after: Rows, outcome: Outcome, positive:
                 f"{setting('drop_rows')} leaves out {np.count_nonzero(side & ~kept):,} of the "
                 f"{np.count_nonzero(side):,} rows {name} the event, and far fewer of the others. It seems to choose "
                 "rows by their outcome, so risks would be wrong. Drop only by what is known when the prediction is "
-                f"made. {_way_on()}"
+                f"made. {_how_to_accept()}"
             )
 
 
@@ -135,5 +135,5 @@ def refuse_losses(outcomes: RowOutcomes, attributes: Mapping[str, Labels]) -> No
                 raise InputError(
                     f"In the group {labels.names[code]!r} of {name!r}, {sizes[code] - kept[code]:,.0f} of "
                     f"{sizes[code]:,} rows have no known outcome, so it would all but vanish from the results. "
-                    f"Check how its outcomes and times were recorded. {_way_on()}"
+                    f"Check how its outcomes and times were recorded. {_how_to_accept()}"
                 )

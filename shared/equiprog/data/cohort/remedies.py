@@ -1,19 +1,24 @@
 """Settings with their values, for a guard's message: as a study writes them, or as options of a command."""
 
-import json
+import math
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 
+import yaml
+
 from equiprog.errors import is_option, setting
 
 
-def _in_yaml(text: str) -> str:
-    return text if re.fullmatch(r"[-\w(][\w=.() -]*", text) else json.dumps(text, ensure_ascii=False)
+def in_yaml(text: str) -> str:
+    """In quotation marks, unless a study file reads it the same without them."""
+    if re.fullmatch(r"-\d[\d.]*|[\w(]([\w=.()/ -]*[\w)])?", text, re.ASCII) and text != "null":
+        return text
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).rstrip("\n")
 
 
 def _in_brackets(values: Sequence[str]) -> str:
-    return f"[{', '.join(map(_in_yaml, values))}]"
+    return f"[{', '.join(map(in_yaml, values))}]"
 
 
 def given(key: str, value: str | Sequence[str]) -> str:
@@ -21,7 +26,7 @@ def given(key: str, value: str | Sequence[str]) -> str:
     if is_option(key):
         return f"`{setting(key).strip('`')} {shlex.join([value] if isinstance(value, str) else value)}`"
     section, _, name = key.rpartition(".")
-    written = f"`{name}: {_in_yaml(value) if isinstance(value, str) else _in_brackets(value)}`"
+    written = f"`{name}: {in_yaml(value) if isinstance(value, str) else _in_brackets(value)}`"
     return f"{written} under `{section}`" if section else written
 
 
@@ -37,5 +42,5 @@ def as_missing(values: Mapping[str, Sequence[str]]) -> str:
     """`values` are by column."""
     if is_option("data.missing"):
         return given("data.missing", pairs(values))
-    lists = ", ".join(f"{_in_yaml(column)}: {_in_brackets(listed)}" for column, listed in values.items())
+    lists = ", ".join(f"{in_yaml(column)}: {_in_brackets(listed)}" for column, listed in values.items())
     return f"`missing: {{{lists}}}` under `data`"

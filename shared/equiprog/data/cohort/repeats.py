@@ -66,7 +66,7 @@ def _has_copies(columns: list[pl.Series]) -> bool:
 
 
 @dataclass(frozen=True)
-class _Twins:
+class _EqualRows:
     """The sets of rows that agree in some columns."""
 
     first: Integers  # each set's first row
@@ -74,7 +74,7 @@ class _Twins:
     events: Array
 
     @classmethod
-    def of(cls, columns: list[pl.Series], event: Mask) -> "_Twins":
+    def of(cls, columns: list[pl.Series], event: Mask) -> "_EqualRows":
         _, first, place, size = np.unique(_hashes(columns), return_index=True, return_inverse=True, return_counts=True)
         return cls(first, size, np.bincount(place, event))
 
@@ -112,9 +112,9 @@ def _beyond_chance(columns: list[pl.Series], event: Mask) -> bool:
     if not columns:
         return False
     rare = event if event.mean() <= 0.5 else ~event
-    twins = _Twins.of(columns, rare)
-    several = twins.size > 1
-    size, events, share = twins.size[several], twins.events[several], rare.mean()
+    equal = _EqualRows.of(columns, rare)
+    several = equal.size > 1
+    size, events, share = equal.size[several], equal.events[several], rare.mean()
     mixed, all_rare = np.count_nonzero((events > 0) & (events < size)), np.count_nonzero(events == size)
     if (copies := int(size.sum()) - len(size)) < FEWEST_COPIES or copies <= 3 * _by_chance(columns):
         return False
@@ -123,7 +123,7 @@ def _beyond_chance(columns: list[pl.Series], event: Mask) -> bool:
     if mixed:
         return False
     # With few events, it takes many sets, or sets with several values that hardly anybody else has.
-    unshared = sum(_are_unusual(cells.gather(twins.first))[several].mean() for cells in columns)
+    unshared = sum(_are_unusual(cells.gather(equal.first))[several].mean() for cells in columns)
     expected = (1 - share**size - (1 - share) ** size).sum()
     return bool(expected >= 15 or (len(size) >= FEWEST_COPIES and unshared >= FEWEST_MEASUREMENTS))
 
@@ -182,12 +182,12 @@ def count_near_copies(rows: Rows, outcome_columns: list[str], event: Mask) -> in
 
 
 def refuse_repeats(rows: Rows, outcome_columns: list[str], event: Mask) -> None:
-    count, way_on = len(event), f"If each row is truly a case of its own, add {accepting('repeated-rows')}."
+    count, remedy = len(event), f"If each row is truly a case of its own, add {accepting('repeated-rows')}."
     if copies := count_copies(rows, outcome_columns, event):
         raise InputError(
             f"{copies:,} of {count:,} rows repeat another in every column, as after a join, which is more than "
             "chance explains. Counts would be too high, and a model could be tested on rows that it was trained on. "
-            f"Add {given('rows', 'distinct')} to keep one of each. {way_on}"
+            f"Add {given('rows', 'distinct')} to keep one of each. {remedy}"
         )
     copies = 0 if rows.patient_column else count_near_copies(rows, outcome_columns, event)
     # A column of ids that repeat has a guard of its own, which names it.
@@ -195,5 +195,5 @@ def refuse_repeats(rows: Rows, outcome_columns: list[str], event: Mask) -> None:
         raise InputError(
             f"{copies:,} of {count:,} rows repeat all the measurements and the outcome of another, as when a join "
             "gives each drug a row. A model could be tested on patients that it was trained on. Name the "
-            f"patients' ids in {setting('patient')}, with {given('rows', 'merge')} for one row each. {way_on}"
+            f"patients' ids in {setting('patient')}, with {given('rows', 'merge')} for one row each. {remedy}"
         )

@@ -18,7 +18,8 @@ def score_values(rows: Rows, score: ScoreColumn) -> Floats:
     """NaN where it is empty. Yes and no are 1 and 0."""
     column, threshold = score.column, score.threshold
     written = rows.table.get_column(column)
-    if written.dtype == pl.String and written.head(1000).n_unique() <= MOST_SPELLINGS >= written.n_unique():
+    # The first rows rule most columns out, and sooner.
+    if written.dtype == pl.String and all(top.n_unique() <= MOST_SPELLINGS for top in (written.head(1000), written)):
         labels = rows.labels(column)
         yes, no, empty = (labels.among(labels.synonyms(value)) for value in ("1", "0", MISSING))
         if (yes | no | empty).all():

@@ -19,7 +19,8 @@ def resolve_search(
     """The attributes, with the `listed` features or else with all. No column is searched in two forms."""
     features = [*manifest.number_names, *manifest.levels]
     known = {*features, *groups, *(grouping.column for grouping in groups.values())}
-    for name in (name for name in listed or () if name not in known):
+    if unknown := [name for name in listed or () if name not in known]:
+        name = unknown[0]
         if name not in manifest.unused:
             hint = suggestion(name, sorted({*known, *manifest.unused}))
             raise InputError(f"There is no column {name!r}, which {setting('search')} names. {hint}")

@@ -10,6 +10,7 @@ from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cohort.folds import stratified_group_split
 from equiprog.data.groups import MISSING
 from equiprog.data.partition import Partition
+from equiprog.data.patients import patients_by_code
 from equiprog.data.settings import KFold
 from equiprog.errors import InputError
 
@@ -39,7 +40,8 @@ def split_by_site(
             f"Site column {column!r} is empty in {rows.locate(unknown)}, so those rows cannot be left out with their "
             f"site. Fill them in, or add `drop_rows: {{{column}: [(missing)]}}`."
         )
-    counts = np.column_stack([_patients(sites, patient, labelled & kind) for kind in (event, ~event)])
+    classes = labelled & event, labelled & ~event
+    counts = np.column_stack([patients_by_code(patient[mask], sites.codes[mask], len(sites.names)) for mask in classes])
     fold_of_site = _folds(counts)
     if not fold_of_site.any():
         raise InputError(
@@ -58,12 +60,6 @@ def split_by_site(
                 "train and validate on. Use more sites, or remove `protocol` to cross-validate."
             )
     return split
-
-
-def _patients(sites: Labels, patient: Integers, rows: Mask) -> Integers:
-    """By site."""
-    count = len(sites.names)
-    return np.bincount(np.unique(patient[rows].astype(np.int64) * count + sites.codes[rows]) % count, minlength=count)
 
 
 def _folds(counts: Integers) -> Integers:

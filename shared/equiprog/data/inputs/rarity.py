@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from equiprog.arrays import Integers, Mask
+from equiprog.data.patients import patients_by_code
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,7 @@ class PatientCounter:
         enough, doubtful = self._by_rows(np.bincount(codes, minlength=levels))
         if doubtful.any():
             rows = doubtful[codes]
-            pairs = np.unique(self.patient[rows].astype(np.int64) * levels + codes[rows])
-            enough[doubtful] = np.bincount(pairs % levels, minlength=levels)[doubtful] >= self.min_cell
+            enough[doubtful] = patients_by_code(self.patient[rows], codes[rows], levels)[doubtful] >= self.min_cell
         return enough
 
     def _by_rows(self, counts: Integers) -> tuple[Mask, Mask]:

@@ -5,6 +5,7 @@ most, for as long as that support is beyond chance. So a large fault is hardly s
 sound score gets no term.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -16,6 +17,7 @@ from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.partition import Validation
+from equiprog.data.patients import count_patients, patients_by_code
 from equiprog.evaluation.calibration import expit
 from equiprog.models.formula import Term
 
@@ -30,16 +32,16 @@ def offered_groups(cohort: Cohort, seen: Validation, targets: Sequence[Group]) -
     """Those that a model may read and name: the targets, then groups and then intersections of two, by size."""
     membership, fewest = cohort.membership.take(seen.rows), cohort.manifest.pooled_under
     names = [name for name, attribute in cohort.manifest.attributes.items() if not attribute.blind]
-    patient, ids, ranks = cohort.patient[seen.rows], int(cohort.patient.max()) + 1, {}
+    patient, ranks = cohort.patient[seen.rows], {}
     for table in [*combinations(names, 1), *combinations(names, 2)]:
         labels = [membership.labels[name] for name in table]
         sizes = list(map(len, labels))
-        cell = np.ravel_multi_index([membership.codes[list(membership.labels).index(name)] for name in table], sizes)
-        pairs = np.unique(cell * ids + patient, return_counts=True)[0]
-        for code, patients in zip(*np.unique(pairs // ids, return_counts=True), strict=True):
-            if patients >= fewest:
-                conditions = zip(table, labels, np.unravel_index(code, sizes), strict=True)
-                ranks[Group.of(*((name, known[place]) for name, known, place in conditions))] = len(table), -patients
+        cell = np.ravel_multi_index([membership.codes_of(name) for name in table], sizes)
+        patients = patients_by_code(patient, np.asarray(cell), math.prod(sizes))
+        for code in np.flatnonzero(patients >= max(fewest, 1)):
+            conditions = zip(table, labels, map(int, np.unravel_index(code, sizes)), strict=True)
+            group = Group.of(*((name, known[place]) for name, known, place in conditions))
+            ranks[group] = len(table), -patients[code]
     named = [target for target in targets if cohort.may_read(target) and not cohort.is_rare(target, seen.rows)]
     # A target may list the same conditions in another order.
     distinct = {group.identity: group for group in [*named, *sorted(ranks, key=ranks.__getitem__)]}
@@ -95,9 +97,7 @@ def fit_terms(cohort: Cohort, seen: Validation, groups: Sequence[Group], x: Floa
     for codes in *membership.codes, *(membership.members(group) for group in groups if group.rule):
         _, first, cell = np.unique(cell * (int(codes.max()) + 1) + codes, return_index=True, return_inverse=True)
     # Neither unequal weights nor a patient's further rows add to the evidence.
-    evidence = min(
-        np.count_nonzero(np.bincount(cohort.patient[seen.rows])), seen.weight.sum() ** 2 / (seen.weight**2).sum()
-    )
+    evidence = min(count_patients(cohort.patient[seen.rows]), seen.weight.sum() ** 2 / (seen.weight**2).sum())
     cells, weight = membership.take(first), seen.weight * evidence / seen.weight.sum()
     members = np.column_stack([cells.members(group) for group in groups]).astype(np.float64)
     # Centred where the outcomes say most, so that a slope does not stand in for a shift.
