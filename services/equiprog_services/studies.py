@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from equiprog.pipeline.devices import Choice
+from equiprog.pipeline.devices import DeviceChoice
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.studies import StudyOutput, study_and_data
 from equiprog_services.client import Client
@@ -17,7 +17,7 @@ def submit_study(
     out: str | PathLike[str],
     data: Any = None,
     workers: int = 1,
-    device: Choice = "auto",
+    device: DeviceChoice = "auto",
 ) -> StudyOutput:
     """Run a study on the services that the environment names, wait for it, and write its results folder.
 

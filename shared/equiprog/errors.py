@@ -1,7 +1,7 @@
 """Failures that the user can act on."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -74,3 +74,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[nearest[0]]!r}?"
     return f"Choose from {listing(by_folded.values())}."
+
+
+def column_hint(name: str, present: Collection[str], expected: Iterable[str]) -> str:
+    """For an absent column. Where none that is `expected` is there, the first line may be a patient's row."""
+    if {column.casefold() for column in present}.isdisjoint(column.casefold() for column in expected):
+        return "Check that the first line holds the column names."
+    return suggestion(name, present)

@@ -16,8 +16,9 @@ from equiprog.pipeline.jobs import PreprocessJob, TrainJob, VerdictJob
 from equiprog.pipeline.plan import plan_study
 from equiprog.pipeline.stages.evaluate import fit_folds
 from equiprog.pipeline.stages.report import load_results
-from equiprog.pipeline.workspace import MemoryStore, Workspace
+from equiprog.pipeline.workspace import Workspace
 from equiprog.store import artifacts
+from equiprog.store.memory import MemoryStore
 from tests.helpers.study_reading import build_cohort
 
 TARGET = Group.of(("group", "target"))

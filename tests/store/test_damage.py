@@ -10,9 +10,9 @@ from equiprog import load_model
 from equiprog.cli.main import main
 from equiprog.demo import simulate_cohort
 from equiprog.pipeline import pool
-from equiprog.pipeline.workspace import MemoryStore
 from equiprog.store import artifacts, records
 from equiprog.store.directory import DirectoryStore
+from equiprog.store.memory import MemoryStore
 from tests.helpers.damage import DAMAGES, one_of_each_kind, zeroed
 
 KINDS = "cohort", "neighbours", "models", "evaluations", "searches", "explanations", "reports"

@@ -21,7 +21,7 @@ from pydantic import (
 
 from equiprog.errors import InputError
 from equiprog.files import read_file
-from equiprog.pipeline.devices import Choice
+from equiprog.pipeline.devices import DeviceChoice
 from equiprog_services.bucket import BucketStore
 
 
@@ -41,7 +41,7 @@ class ServiceSettings(BaseModel):
     tick_seconds: Annotated[float, Field(gt=0)] = 1
     health_file: Path | None = None
     metrics_port: Annotated[int | None, Field(ge=1, le=65535)] = None
-    device: Choice = "auto"
+    device: DeviceChoice = "auto"
     gpu_locks: Path | None = None
     factories: Annotated[str, Field(pattern=r"^(\w[\w.]*:\w+([,\s]+|$))*$")] = ""
 

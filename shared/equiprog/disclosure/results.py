@@ -127,6 +127,10 @@ class DisclosedResults:
         view.baseline, view.original = score.method, self.results[self.models[0], score.method, ""].cells
         return view
 
+    def by_score(self) -> list[Self]:
+        """A view for each audited score, or else these results alone."""
+        return [self.of_score(score) for score in self.scores] or [self]
+
     @cached_property
     def findings_by_method(self) -> dict[str, DisclosedFindings]:
         """Of the original, or of each given score."""

@@ -50,7 +50,6 @@ class IsotonicCalibrator:
 
 
 Calibrator: TypeAlias = LogisticCalibrator | IsotonicCalibrator
-IDENTITY = IsotonicCalibrator(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
 
 def calibrator_from(arrays: dict[str, Array]) -> Calibrator:

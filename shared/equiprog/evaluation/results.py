@@ -16,7 +16,7 @@ from equiprog.data.groups import Group, Membership
 from equiprog.data.inputs.scored import ScoredInputs
 from equiprog.evaluation.bootstrap import patient_starts
 from equiprog.evaluation.curves import Band, risk_bands
-from equiprog.evaluation.fitted import FittedFold, Prediction
+from equiprog.evaluation.fitted import FittedFold, Prediction, RoutedModel
 from equiprog.evaluation.intervals import Estimate, estimates
 from equiprog.evaluation.metrics import ALL_METRICS, METRICS, OF_RISKS, Confusion, all_metrics
 from equiprog.evaluation.sample import Sample, averaged, measure
@@ -45,6 +45,13 @@ class Predictions(FittedFold):
             predicted = model.predict(read, cohort.membership.take(rows))
             folds.append(cls(rows, np.full(len(rows), fold, np.int16), *predicted))
         return cls.joined(folds)
+
+    @classmethod
+    def routed(cls, cohort: Cohort, routes: Sequence[tuple[Group, "Predictions"]]) -> "Predictions":
+        """Each row keeps the prediction of the first group that it is in. Some group must be everyone."""
+        first = routes[0][1]
+        predicted = RoutedModel(routes).predict(np.arange(len(first.row)), cohort.membership.take(first.row))
+        return cls(first.row, first.fold, *predicted)
 
     @classmethod
     def joined(cls, folds: Sequence["Predictions"]) -> "Predictions":

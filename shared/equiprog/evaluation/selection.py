@@ -45,8 +45,7 @@ class Decision:
 
     def with_threshold_for(self, validation: Validation, scores: Floats, rule: ThresholdRule) -> Decision:
         """The same risks, with the threshold that these rows would choose."""
-        risks = tally(self.calibrator(scores), validation.outcome, validation.weight)
-        return Decision(self.calibrator, _threshold(risks, rule))
+        return Decision(self.calibrator, choose_threshold(validation, self.calibrator(scores), rule))
 
 
 def decide(validation: Validation, scores: Floats, rule: DecisionRule) -> Decision:
@@ -55,6 +54,11 @@ def decide(validation: Validation, scores: Floats, rule: DecisionRule) -> Decisi
         raise InputError(f"No threshold can be chosen, because validation has no {kind}. Use fewer folds.")
     calibrator, risks = calibrate(validation, scores, rule.calibration)
     return Decision(calibrator, _threshold(risks, rule))
+
+
+def choose_threshold(validation: Validation, risks: Floats, rule: ThresholdRule) -> float:
+    """For risks that need no calibration."""
+    return _threshold(tally(risks, validation.outcome, validation.weight), rule)
 
 
 def _threshold(risks: Tally, rule: ThresholdRule) -> float:

@@ -10,6 +10,7 @@ from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import Group
 from equiprog.data.inputs.encoding import column_channels
 from equiprog.data.inputs.sequences import summary_channels, summary_levels
+from equiprog.data.patients import count_patients
 from equiprog.explain.explainers import Background, Explainable
 from equiprog.store.artifacts import Manifest
 from equiprog.streams import random_stream
@@ -109,7 +110,7 @@ class _ExplainedRows:
         return PopulationImportance(
             population=self.name,
             rows=len(np.unique(self.rows)),
-            patients=len(np.unique(cohort.patient[self.rows])),
+            patients=count_patients(cohort.patient[self.rows]),
             variables=[
                 VariableImportance(variable=name, shap_sum=total, shap_avg=average)
                 for name, total, average in zip(variable_names(cohort), sums, averages, strict=True)

@@ -11,6 +11,7 @@ from equiprog.auc import auc_from_counts
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import MISSING, Group
+from equiprog.data.patients import count_patients
 from equiprog.disclosure.rounding import Rounding
 from equiprog.evaluation.calibration import LOWEST_RISK, MOST_STEPS, expit, fit_line, logit
 from equiprog.evaluation.intervals import Estimate
@@ -104,7 +105,7 @@ def describe_baseline(
     correlation = _correlation(patient, outcome, weight, expit(fit_intercept(offset, outcome, weight) + offset))
 
     def patients(mask: Mask) -> int:
-        return int(np.count_nonzero(np.bincount(patient[mask])))
+        return count_patients(patient[mask])
 
     def shown_weight(mask: Mask) -> float:
         """From the rounded count. One that is withheld stands as half of the least that is shown."""

@@ -5,14 +5,10 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
-from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.targets import resolve_targets, routing
 from equiprog.data.groups import EVERYONE, ROUTED, Group
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import InputError, NotApplicable, suggestion
-from equiprog.evaluation.fitted import RoutedModel
 from equiprog.evaluation.results import Predictions, score_groups
 from equiprog.exported.baseline import describe_baseline
 from equiprog.exported.card import card_figures, write_card
@@ -22,7 +18,7 @@ from equiprog.exported.own_estimator import refuse_patient_rows
 from equiprog.exported.retraining import FinalTraining
 from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.models.given_score import as_baseline
-from equiprog.pipeline.deployment import DeployedRoute, Deployment
+from equiprog.pipeline.deployment import Deployment
 from equiprog.pipeline.jobs import ReportJob, cohort_key
 from equiprog.pipeline.own_estimators import open_for_export
 from equiprog.pipeline.results_folder import ResultsFolder
@@ -98,7 +94,7 @@ def export(
         refuse_patient_rows(exported.manifest.patient_rows)
     corrected = any(route.name != ORIGINAL for route in routes)
     tested = (label, method if corrected else ORIGINAL, ROUTED if corrected and METHODS[method].targeted else "")
-    predictions = _deployed_predictions(found.cohort, routes)
+    predictions = Predictions.routed(found.cohort, [(route.group, route.tested) for route in routes])
     shown = DisclosedResults(_as_deployed(found, tested, predictions), shareable=True)
     figures = card_figures(exported.manifest, shown, shown.results[tested], routes)
     baseline = describe_baseline(found.cohort, predictions, list(figures), job.study)
@@ -141,13 +137,6 @@ def _targets(found: StudyResults, method: str, label: str, written: Sequence[str
     if written and len(served) < len(wanted):
         raise InputError("One model serves everyone where `group_blind` forbids routing. Name one such target.")
     return served
-
-
-def _deployed_predictions(cohort: Cohort, routes: Sequence[DeployedRoute]) -> Predictions:
-    """The study's tests of these routes alone, with the risks that they state."""
-    deployed, common = RoutedModel([(route.group, route.tested) for route in routes]), routes[-1].tested
-    predicted = deployed.predict(np.arange(len(common.row)), cohort.membership.take(common.row))
-    return Predictions(common.row, common.fold, *predicted)
 
 
 def _as_deployed(found: StudyResults, tested: tuple[str, str, str], predictions: Predictions) -> StudyResults:

@@ -89,7 +89,7 @@ class NewRows:
                 f"The model reads {listing(absent)}, which this data lacks. "
                 "Add each under that name, with empty cells where the value is unknown."
             )
-        rows = Rows(table, np.arange(table.height) if reading.positions is None else reading.positions)
+        rows = reading.rows()
         notes |= {f"Rows left out: {reason}": count for reason, count in reading.left_out.items()}
         if reading.ended is not None:
             rows = rows.keep(~reading.ended)

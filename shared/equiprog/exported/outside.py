@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Float32Array, Floats, Integers, Mask
+from equiprog.data.patients import count_patients
 from equiprog.data.series import Series
 from equiprog.errors import InputError, listing
 from equiprog.exported.new_rows import Layout, NewRows
@@ -111,7 +112,7 @@ class TrainingRanges:
             )
             for cells, share, fewest in rules:
                 for place in np.flatnonzero(_counts(cells) > share * counts[: len(cells)]):
-                    if len(np.unique(patient[cells[place]])) >= fewest:
+                    if count_patients(patient[cells[place]]) >= fewest:
                         columns.append(self.names[place])
                         far[place] |= cells[place]
             if empty := np.flatnonzero(self.mostly_known & (counts[: len(self.mostly_known)] == 0)).tolist():

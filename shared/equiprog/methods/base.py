@@ -118,10 +118,6 @@ class FoldFit(NamedTuple):
     refusal: NotApplicable | None = None  # of a unit count that could not be trained
     counts: str = ""  # behind the choice's note; they may be small cells
 
-    @property
-    def kept_original(self) -> bool:
-        return self.name == ORIGINAL
-
 
 class Complexity(IntEnum):
     """What a hospital must deploy and maintain."""

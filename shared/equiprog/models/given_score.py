@@ -68,7 +68,7 @@ class ScoreSettings(ModelKind, ScoreColumn):
             threshold_probability=None if self.points else probability,
         )
         scores = scores[rows]
-        return Predictions(rows, fold, scores, self.rising(scores), self.sign * scores >= self.sign * by_row), given
+        return Predictions(rows, fold, scores, self.rising(scores), self.reaches(scores, by_row)), given
 
 
 def _cross_fitted(

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.groups import Group
+from equiprog.data.patients import count_patients
 from equiprog.monitoring.control_charts import AlarmKind, ChartSet, Watched
 from equiprog.monitoring.cusum import DIRECTIONS, Paths
 from equiprog.monitoring.periods import Periods
@@ -61,7 +62,7 @@ def find_alarms(charts: ChartSet, paths: Paths, periods: Periods, patient: Integ
     """A subject raises one alarm, and no other until its charts have come back to 0."""
 
     def patients(rows: Mask) -> int:
-        return int(np.count_nonzero(np.bincount(patient[rows])))
+        return count_patients(patient[rows])
 
     for places in subjects(charts).values():
         values = paths.value[tuple(np.transpose(places))]

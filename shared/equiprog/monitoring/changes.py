@@ -13,6 +13,7 @@ import numpy as np
 
 from equiprog.arrays import Floats, Integers
 from equiprog.data.groups import EVERYONE
+from equiprog.data.patients import count_patients
 from equiprog.evaluation.calibration import expit, logit
 from equiprog.evaluation.intervals import ALPHA, Estimate, Z
 from equiprog.evaluation.sample import Sample
@@ -158,7 +159,7 @@ def moved_shares(charts: ChartSet, patient: Integers, aspect: Aspect) -> Iterato
             told.add(subject)
             among, hits = chart.rows()
             rows = int(among.sum())
-            patients = len(np.unique(patient[hits])), len(np.unique(patient[among & ~hits]))
+            patients = count_patients(patient[hits]), count_patients(patient[among & ~hits])
             up = bool(now[place] > before[place])
             yield ShareShift(chart, up, rows, round(rows * now[place]), rows * before[place], patients)
 

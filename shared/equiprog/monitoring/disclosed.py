@@ -8,6 +8,7 @@ import numpy as np
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.groups import EVERYONE, Group
+from equiprog.data.patients import count_patients, patients_by_code
 from equiprog.disclosure.rounding import Rounding
 from equiprog.monitoring.alarms import Alarm, subjects
 from equiprog.monitoring.control_charts import AlarmKind
@@ -96,7 +97,7 @@ class DisclosedMonitoring:
         """By period."""
         count, period = len(self.periods), self.periods.of_row[rows]
         if self.repeated:
-            period = np.unique(self._found.patient[rows].astype(np.int64) * count + period) % count
+            return patients_by_code(self._found.patient[rows], period, count)
         return np.bincount(period, minlength=count)
 
     def _by_period(self, run: Run, kind: AlarmKind) -> Iterator[tuple[Group, list[Counts], Mask]]:
@@ -172,7 +173,7 @@ class DisclosedMonitoring:
 
         def few(first: int, last: int) -> bool:
             within = (who[(when >= first) & (when <= last)] for who, when in sides)
-            return self._rounding.is_small(*(int(np.count_nonzero(np.bincount(who))) - 1 for who in within))
+            return self._rounding.is_small(*(count_patients(who) - 1 for who in within))
 
         if few(0, len(values)):
             return None

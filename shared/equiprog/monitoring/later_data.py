@@ -18,7 +18,7 @@ from equiprog.data.cohort.status import A_DATE
 from equiprog.data.readers.frames import parquet_of
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings, named_columns
-from equiprog.errors import LONGEST_LISTING, InputError, listing, suggestion
+from equiprog.errors import LONGEST_LISTING, InputError, column_hint, listing
 from equiprog.exported.baseline import Baseline
 from equiprog.exported.new_rows import Layout, read_frame, read_new
 from equiprog.monitoring.options import DataOptions
@@ -29,16 +29,11 @@ def title_of(data: Any) -> str:
     return as_typed(Path(data).name) if isinstance(data, str | PathLike) else "DataFrame"
 
 
-def rows_of(reading: Reading, patient: str | None = None) -> Rows:
-    positions = np.arange(reading.table.height) if reading.positions is None else reading.positions
-    return Rows(reading.table, positions, patient)
-
-
 def keeping(reading: Reading, rows: Rows, reason: str = "") -> Reading:
     """With only these of its rows. With a `reason`, the others are counted."""
     if (gone := reading.table.height - rows.table.height) and reason:
         reading = replace(reading, left_out=reading.left_out | {reason: gone})
-    ended = None if reading.ended is None else reading.ended[np.isin(rows_of(reading).positions, rows.positions)]
+    ended = None if reading.ended is None else reading.ended[np.isin(reading.rows().positions, rows.positions)]
     return replace(reading, table=rows.table, positions=rows.positions, ended=ended)
 
 
@@ -70,7 +65,7 @@ class LaterData:
             known = baseline.outcome_values if baseline else []
             accepting = settings.model_copy(update={"accept": (*settings.accept, *options.accept)})
             reading = _without_pending(reading, accepting, options.pending, known)
-        settings, notes = _as_found(settings, rows_of(reading))
+        settings, notes = _as_found(settings, reading.rows())
         if layout.channels:
             notes.append("A change in the measurements of the time series would show only through the risks.")
         for column in baseline.withheld_drops if baseline else ():
@@ -81,11 +76,11 @@ class LaterData:
                 )
         if (how := options.rows or settings.rows) == "merge" and not settings.patient:
             raise InputError("`--rows merge` needs the patients' ids, and the baseline had none. Leave it out.")
-        rows = meaning.combined(rows_of(reading, settings.patient), settings.model_copy(update={"rows": how}))[0]
+        rows = meaning.combined(reading.rows(settings.patient), settings.model_copy(update={"rows": how}))[0]
         reading = keeping(reading, rows, meaning.MERGED if how == "merge" else meaning.COPY)
         for listed, why in (settings.drop_rows, "as in the study"), (options.drop_rows, "as asked"):
-            if listed := _found(listed, rows_of(reading)):
-                rows = drop_listed(rows_of(reading), listed, 0)[0]
+            if listed := _found(listed, reading.rows()):
+                rows = drop_listed(reading.rows(), listed, 0)[0]
                 reading = keeping(reading, rows, f"Left out by {listing(listed)}, {why}")
         return cls(reading, settings.model_copy(update={"rows": None, "drop_rows": {}}), notes, checksum)
 
@@ -114,11 +109,10 @@ def _read(
 
 
 def _require(columns: list[str], needed: Mapping[str, str], layout: Layout) -> None:
-    for column in (column for column in needed if column not in columns):
-        # Where no name matches, the first line may be a patient's row, which must not be listed.
-        headed = set(columns) & {*needed, *layout.columns}
-        hint = suggestion(column, columns) if headed else "Check that the first line holds the column names."
-        raise InputError(f"There is no column {column!r}, which {needed[column]}. {hint}")
+    for column in needed:
+        if column not in columns:
+            hint = column_hint(column, columns, [*needed, *layout.columns])
+            raise InputError(f"There is no column {column!r}, which {needed[column]}. {hint}")
 
 
 def _found(listed: Mapping[str, tuple[str, ...]], rows: Rows) -> dict[str, tuple[str, ...]]:
@@ -153,7 +147,7 @@ def _without_pending(
 ) -> Reading:
     """With an empty outcome in place of each of `pending`."""
     outcome = settings.outcome
-    rows, column = rows_of(reading), outcome.status_column
+    rows, column = reading.rows(), outcome.status_column
     if outcome.positive == (A_DATE,) or not (pending or known):
         return reading
     status = rows.labels(column)

@@ -12,7 +12,7 @@ import numpy as np
 from equiprog.arrays import Array, Floats, Integers, Mask
 from equiprog.data.cells.columns import Rows
 from equiprog.data.cohort.outcome import censoring_weights, read_follow_up
-from equiprog.data.cohort.repeated import SECONDS, ScoreTimes
+from equiprog.data.cohort.repeated import ScoreTimes
 from equiprog.data.cohort.status import A_DATE, read_status
 from equiprog.data.settings import Alerts, Outcome
 from equiprog.errors import InputError
@@ -66,7 +66,7 @@ class LaterOutcomes:
     @classmethod
     def within_window(cls, times: ScoreTimes, alerts: Alerts, periods: Periods, wait: int | None) -> Self:
         """Of repeated scores, whose outcome is an event soon after. So a period waits that long at least."""
-        event, days = times.event_at - times.at <= round(alerts.window * SECONDS), math.ceil(alerts.window / 24)
+        event, days = times.event_within(alerts.window), math.ceil(alerts.window / 24)
         return cls(np.ones_like(event), event, np.ones(len(event)), periods.ended(max(wait or 0, days)), 0, True)
 
     def settled(self, members: Mask, period: Integers) -> Mask:

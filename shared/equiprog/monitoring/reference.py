@@ -153,4 +153,4 @@ class Reference:
 
 def _flagged(score: ScoreColumn, scores: Floats) -> Mask:
     assert score.threshold is not None
-    return score.sign * scores >= score.sign * score.threshold
+    return score.reaches(scores, score.threshold)

@@ -32,7 +32,7 @@ from equiprog.monitoring import validation_tables
 from equiprog.monitoring.changes import Aspect, Changes, measured_shifts, moved_shares
 from equiprog.monitoring.control_charts import ChartSet, InputCharts, share_chart
 from equiprog.monitoring.dependence import WeightedRows
-from equiprog.monitoring.later_data import LaterData, rows_of, title_of
+from equiprog.monitoring.later_data import LaterData, title_of
 from equiprog.monitoring.options import ValidateOptions
 from equiprog.monitoring.output import publish, results_folder
 from equiprog.monitoring.reference import Reference
@@ -187,7 +187,7 @@ def validate(
 def _with_risks(reading: Reading, predicted: pl.DataFrame) -> Reading:
     """A row that was not scored, since its stay had ended, has none."""
     risks = np.full(reading.table.height, np.nan)
-    risks[np.searchsorted(rows_of(reading).positions, predicted["row"].to_numpy())] = predicted["risk"].to_numpy()
+    risks[np.searchsorted(reading.rows().positions, predicted["row"].to_numpy())] = predicted["risk"].to_numpy()
     return replace(reading, table=reading.table.with_columns(pl.Series(RISK, risks, nan_to_null=True)))
 
 
@@ -225,7 +225,7 @@ def _outcome(later: LaterData) -> Outcome:
     outcome = later.settings.outcome
     if outcome.positive == (A_DATE,):
         return outcome
-    status = rows_of(later.reading).labels(outcome.status_column)
+    status = later.reading.rows().labels(outcome.status_column)
     positive = tuple(filter(status.find, outcome.positive)) or outcome.positive
     competing = tuple(filter(status.synonyms, outcome.competing or ())) if outcome.time else None
     return outcome.model_copy(update={"positive": positive, "competing": competing})

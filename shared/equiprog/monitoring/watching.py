@@ -26,7 +26,7 @@ from equiprog.monitoring.control_charts import (
 )
 from equiprog.monitoring.cusum import Paths, bounded_limits, run_charts, simulated_limits
 from equiprog.monitoring.dependence import WeightedRows
-from equiprog.monitoring.later_data import LaterData, keeping, rows_of
+from equiprog.monitoring.later_data import LaterData, keeping
 from equiprog.monitoring.options import MonitorOptions
 from equiprog.monitoring.outcomes import LaterOutcomes
 from equiprog.monitoring.periods import Periods, read_days
@@ -60,7 +60,7 @@ class Monitored:
 
 def watch(reference: Reference, later: LaterData, asked: MonitorOptions, progress: Progress) -> Monitored:
     settings, baseline = later.settings, reference.baseline
-    rows = sampled_rows(rows_of(later.reading, settings.patient), settings.weight)[0]
+    rows = sampled_rows(later.reading.rows(settings.patient), settings.weight)[0]
     times = None
     if settings.alerts.event_at in rows.table.columns and rows.table[settings.alerts.event_at or ""].count():
         rows, times, _ = before_events(rows, settings.alerts)

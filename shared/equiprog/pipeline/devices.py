@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple, get_args
 
 from equiprog.errors import InputError
 
-Choice = Literal["auto", "cpu", "cuda", "stacked-cpu"]
-CHOICES: tuple[Choice, ...] = get_args(Choice)
+DeviceChoice = Literal["auto", "cpu", "cuda", "stacked-cpu"]
+CHOICES: tuple[DeviceChoice, ...] = get_args(DeviceChoice)
 # A stack's step takes about as long for one model as for hundreds, and as long as a core takes for about this many.
 NARROWEST_STACK = 16
 # It runs a kernel, since torch may see a GPU that it was not built for.
@@ -44,7 +44,7 @@ class Device(NamedTuple):
         return 1 if self.insisted else NARROWEST_STACK
 
 
-def find_device(choice: Choice) -> Device | None:
+def find_device(choice: DeviceChoice) -> Device | None:
     """None stands for the kernel alone. Where there is no GPU, torch is not imported."""
     if choice not in CHOICES:
         raise InputError(f"The device is {choice!r}. Choose from {', '.join(CHOICES)}.")

@@ -12,7 +12,7 @@ from typing import Any
 from equiprog.config.study import Study
 from equiprog.data.readers.registry import gather
 from equiprog.pipeline.costs import costs
-from equiprog.pipeline.devices import Choice, find_device
+from equiprog.pipeline.devices import DeviceChoice, find_device
 from equiprog.pipeline.jobs import PreprocessJob, is_bundle
 from equiprog.pipeline.own_estimators import store_objects
 from equiprog.pipeline.plan import plan_study
@@ -31,7 +31,9 @@ WORTH_A_GPU = 30
 ATTEMPTS = 3
 
 
-def run_locally(study: Study, out: Path, workers: int, progress: bool = False, device: Choice = "auto") -> list[str]:
+def run_locally(
+    study: Study, out: Path, workers: int, progress: bool = False, device: DeviceChoice = "auto"
+) -> list[str]:
     """Bring `out` up to date with the study, reusing what it holds, and return the report's summary."""
     return run_on(partial(gather, study.data), study, out, workers, progress, device)
 
@@ -42,7 +44,7 @@ def run_on(
     out: Path,
     workers: int,
     progress: bool = False,
-    device: Choice = "auto",
+    device: DeviceChoice = "auto",
     noted: Mapping[str, Any] = {},
 ) -> list[str]:
     """`data` gives the content of the study's file, and `noted` further keys of `run.json`."""
@@ -60,7 +62,7 @@ def _attempt(
     out: Path,
     workers: int,
     progress: bool,
-    device: Choice,
+    device: DeviceChoice,
     noted: Mapping[str, Any],
 ) -> list[str]:
     started, insisted = time.perf_counter(), None if device == "auto" else find_device(device)

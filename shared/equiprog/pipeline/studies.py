@@ -14,7 +14,7 @@ from equiprog.config.study_file import checked_study, load_study
 from equiprog.data.readers.frames import FRAME, in_polars, parquet_of
 from equiprog.data.readers.registry import gather
 from equiprog.errors import InputError
-from equiprog.pipeline.devices import Choice
+from equiprog.pipeline.devices import DeviceChoice
 from equiprog.pipeline.local import run_on
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.workspace import Workspace
@@ -100,7 +100,7 @@ def run_study(
     out: str | PathLike[str],
     data: Any = None,
     workers: int = 1,
-    device: Choice = "auto",
+    device: DeviceChoice = "auto",
 ) -> StudyOutput:
     """Run a study on this machine, reusing whatever `out` already holds of it.
 

@@ -17,6 +17,7 @@ from equiprog.methods.neighbours.result import Neighbours
 from equiprog.pipeline.devices import Device
 from equiprog.pipeline.jobs import cohort_key
 from equiprog.store import Store, artifacts
+from equiprog.store.memory import MemoryStore
 
 CACHE_BYTES = 256 * 2**20
 
@@ -74,20 +75,11 @@ class Workspace:
         return self.cached(key, lambda: Neighbours(**artifacts.load(self.store, key, artifacts.Manifest)[1]))
 
 
-class MemoryStore:
-    def __init__(self) -> None:
-        self._objects: dict[str, bytes] = {}
-        self.get, self.has = self._objects.__getitem__, self._objects.__contains__
-
-    def put(self, key: str, content: bytes) -> bool:
-        return self._objects.setdefault(key, content) is content
-
-
 class MemoryWorkspace(Workspace):
     """It holds its one cohort and the predictions as they are, since storing them would copy each twice."""
 
     def __init__(self, cohort: Cohort) -> None:
-        super().__init__(MemoryStore())  # type: ignore[arg-type]  # jobs neither list nor delete
+        super().__init__(MemoryStore())  # type: ignore[arg-type]
         self._cohort = cohort
         self._evaluations: dict[str, tuple[Evaluation, Predictions]] = {}
 

@@ -206,7 +206,7 @@ def _underrated(findings: list[DisclosedFinding]) -> bool:
 
 def _of_audit(disclosed: DisclosedResults) -> Advice:
     """Also of a study that tried no method."""
-    views = [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
+    views = disclosed.by_score()
     thresholds, several = " ".join(dict.fromkeys(map(flagging, views))), len(views) > 1
     subject = "these scores" if several else "this score" if disclosed.given else "this model"
     if backwards := [f"“{title_of(disclosed, name)}”" for name in disclosed.reversed_scores]:

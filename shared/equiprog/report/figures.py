@@ -98,7 +98,7 @@ def groups_chart(disclosed: DisclosedResults) -> Iterator[Chart]:
     """
     shown, drawn = set(by_priority(disclosed)[:MOST_ROWS]), looks(disclosed)
     groups, terms = [group for group in disclosed.original if group in shown], terms_of(disclosed, by_patient=True)
-    views = [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
+    views = disclosed.by_score()
     failed = [finding for view in views for finding in view.findings.found if not finding.explained]
     by_patient = bool(disclosed.original[EVERYONE].alerts)
 

@@ -130,7 +130,7 @@ def charts(disclosed: DisclosedResults) -> Iterator[Chart]:
 
 def _views(disclosed: DisclosedResults) -> dict[str, DisclosedResults]:
     """By title, with each audited score in the original's place."""
-    views = [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
+    views = disclosed.by_score()
     return {title_of(disclosed, view.baseline): view for view in views}
 
 

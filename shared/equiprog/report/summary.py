@@ -56,7 +56,7 @@ class Summary(NamedTuple):
 
 
 def summarise(disclosed: DisclosedResults) -> Summary:
-    views = [disclosed.of_score(score) for score in disclosed.scores] or [disclosed]
+    views = disclosed.by_score()
     blocks = [failures(view, MOST_FAILURES if len(views) == 1 else 2) for view in views]
     blocks += filter(None, [_change(disclosed)])
     leading = verdict_words.leading_method(disclosed)

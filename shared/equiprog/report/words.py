@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from equiprog.data.cells.kinds import name_words
 from equiprog.data.groups import MISSING, Group
-from equiprog.data.rules import Condition
 from equiprog.disclosure.rounding import STEP
 
 Labels = Mapping[str, str]  # a study's, by "COLUMN" or "COLUMN=VALUE"
@@ -151,8 +150,7 @@ def patients_in(group: Group, labels: Labels) -> str:
 
 
 def _conditions(group: Group, labels: Labels) -> Iterator[str]:
-    conditions = group.rule or [Condition(name, "=", value, "attribute") for name, value in group.conditions]
-    for name, operator, value, _ in conditions:
+    for name, operator, value, _ in group.as_rule:
         text = value_name(name, value, labels) if operator == "=" else value
         yield column_name(name, labels) + (" is not recorded" if text == MISSING else OPERATORS[operator] + text)
 
@@ -172,11 +170,6 @@ def about(rounded: int, noun: str) -> str:
     unit = 100 if rounded < 1000 else 500
     nearest = unit * round(rounded / unit)
     return f"About {counted(nearest if nearest and abs(nearest - rounded) <= STEP else rounded, noun)}"
-
-
-def false_alarms(values: Mapping[str, float | None]) -> float | None:
-    specificity = values["recall_c0"]
-    return None if specificity is None else 1 - specificity
 
 
 def joined(phrases: Iterable[str], word: str = "and") -> str:

@@ -34,7 +34,7 @@ from equiprog.data.settings import (
     named_columns,
     reserved_columns,
 )
-from equiprog.errors import InputError, MissingColumn, is_option, setting, suggestion
+from equiprog.errors import InputError, MissingColumn, column_hint, is_option, setting
 
 SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 
@@ -43,8 +43,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     reading = with_choices(reading, (by.column for by in settings.groups.values() if not by.bands))
     table = reading.table
     _require_columns(table.columns, settings)
-    positions = np.arange(table.height) if reading.positions is None else reading.positions
-    undropped, absorbed = meaning.combined(Rows(table, positions, settings.patient), settings)
+    undropped, absorbed = meaning.combined(reading.rows(settings.patient), settings)
     rows, dropped = drop_listed(undropped, settings.drop_rows, settings.min_cell)
     from_event_times = settings.outcome.status_column == settings.alerts.event_at
     if not from_event_times:
@@ -168,9 +167,7 @@ def _require_columns(present: list[str], settings: CohortSettings) -> None:
     known = set(present)
     for column, key in named:
         if column not in known:
-            # Where no name matches, the first line may be a patient's row, which must not be listed.
-            headed = any(name.casefold() in map(str.casefold, present) for name, _ in named)
-            hint = suggestion(column, present) if headed else "Check that the first line holds the column names."
+            hint = column_hint(column, present, dict(named))
             raise MissingColumn(f"There is no column {column!r}, which {setting(key)} names. {hint}", column)
     for name, grouping in settings.groups.items():
         if reserved.get(grouping.column) in ("outcome", "patient", "weight"):

@@ -14,6 +14,7 @@ from equiprog.data.inputs.rarity import PatientCounter
 from equiprog.data.inputs.raw import RawColumn, RawInputs
 from equiprog.data.inputs.sequences import ModelInputs, Sequences, summary_channels
 from equiprog.data.partition import Partition, Training, Validation
+from equiprog.data.patients import count_patients
 from equiprog.data.series import Channel, Series, Stays
 from equiprog.data.settings import ScoreColumn
 from equiprog.errors import InputError
@@ -204,7 +205,7 @@ class Cohort:
         return self.patients(rows) if self.manifest.hourly else int(np.count_nonzero(rows))
 
     def patients(self, rows: Mask) -> int:
-        return int(np.count_nonzero(rows if self._one_row_each else np.bincount(self.patient[rows])))
+        return int(np.count_nonzero(rows)) if self._one_row_each else count_patients(self.patient[rows])
 
     @cached_property
     def _one_row_each(self) -> bool:

@@ -30,9 +30,12 @@ class ScoreTimes:
     def __getitem__(self, rows: Mask) -> "ScoreTimes":
         return self if rows.all() else ScoreTimes(self.at[rows], self.event_at[rows])
 
+    def event_within(self, hours: float) -> Mask:
+        return self.event_at - self.at <= round(hours * SECONDS)
+
     def outcomes(self, alerts: Alerts) -> RowOutcomes:
         """For want of an outcome column, a row has the event if that comes within the window."""
-        event, known = self.event_at - self.at <= round(alerts.window * SECONDS), np.ones(len(self.at), np.bool_)
+        event, known = self.event_within(alerts.window), np.ones(len(self.at), np.bool_)
         if event.all() or not event.any():
             raise InputError(
                 f"The outcome has one class: {'every' if event.any() else 'no'} score has an event in the "

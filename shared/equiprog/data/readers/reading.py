@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from equiprog.arrays import Integers, Mask
+from equiprog.data.cells.columns import Rows
 from equiprog.data.series import Series
 
 
@@ -24,6 +26,9 @@ class Reading:
     categorical: tuple[str, ...] = ()
     recoded: dict[str, str] = field(default_factory=dict)  # column of groups: the column that has the source's labels
     alike: tuple[tuple[str, ...], ...] = ()  # sets of columns that each state one trait, such as race
+
+    def rows(self, patient: str | None = None) -> Rows:
+        return Rows(self.table, np.arange(self.table.height) if self.positions is None else self.positions, patient)
 
     def stating(self, columns: Collection[str]) -> list[str]:
         """These columns, and every other that states the same."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from equiprog.arrays import Floats, Mask
 from equiprog.data.groups import Group
+from equiprog.data.patients import count_patients
 from equiprog.evaluation.calibration import expit
 from equiprog.evaluation.intervals import ALPHA
 from equiprog.evaluation.search.beam import MOST_COLUMNS, PENALTY, Beam
@@ -137,5 +138,5 @@ def _is_new(members: Mask, test: Test, earlier: Sequence[Mask], uncorrected: Ris
 
 def can_search(rows: ScoredRows) -> bool:
     """Whether there are patients enough to recalibrate the risks and to compare two groups."""
-    counts = (np.count_nonzero(np.bincount(rows.patient[kind])) for kind in (rows.outcome, ~rows.outcome))
+    counts = (count_patients(rows.patient[kind]) for kind in (rows.outcome, ~rows.outcome))
     return bool(min(counts) >= FEWEST_EVENTS and rows.patient.max() + 1 >= 2 * FEWEST_PATIENTS)

@@ -12,10 +12,9 @@ from equiprog.arrays import Floats, Mask
 from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.partition import Validation
-from equiprog.evaluation.calibration import IDENTITY
 from equiprog.evaluation.fitted import FittedFold, Prediction
 from equiprog.evaluation.logistic import LogisticProblem
-from equiprog.evaluation.selection import TOLERANCE, Decision
+from equiprog.evaluation.selection import TOLERANCE, choose_threshold
 from equiprog.methods.base import Fold, Request
 from equiprog.methods.crossfit.experts import add_experts, fit_experts, large_groups
 from equiprog.methods.crossfit.inner_folds import INNER_FOLDS, InnerFolds
@@ -74,7 +73,7 @@ def fit_ensemble(
     logits = common.offset + common.matrix @ terms
     experts = fit_experts(fold, inner, logits, members, large_groups(cohort, seen, members), targets)
     risks = expit(logits)
-    threshold = Decision(IDENTITY, 0).with_threshold_for(seen, risks, request.rule).threshold
+    threshold = choose_threshold(seen, risks, request.rule)
     lower = {group: equalising_threshold(seen, risks, members[group], threshold) for group in targets if equal_recall}
     mixture = Mixture(
         weights=(terms[:kinds] + 1 / kinds).tolist(),

@@ -6,9 +6,8 @@ from equiprog.arrays import Floats
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.partition import Validation
 from equiprog.data.settings import ScoreColumn
-from equiprog.evaluation.calibration import IDENTITY
 from equiprog.evaluation.deployment import ROUNDING, matching_threshold
-from equiprog.evaluation.selection import TOLERANCE, Decision
+from equiprog.evaluation.selection import TOLERANCE, choose_threshold
 from equiprog.evaluation.threshold_rule import ThresholdRule
 from equiprog.models.formula import Formula, short
 from equiprog.models.given_score import choose_cut
@@ -66,6 +65,6 @@ def stated_risk(cohort: Cohort, seen: Validation, rule: ThresholdRule) -> float 
 
 def chosen_risk(seen: Validation, risks: Floats, rule: ThresholdRule) -> float:
     """The threshold that the rule picks from these rows' risks."""
-    threshold = Decision(IDENTITY, 0).with_threshold_for(seen, risks, rule).threshold
+    threshold = choose_threshold(seen, risks, rule)
     # Some rules pick a patient's risk, from which a formula would give back their score.
     return matching_threshold(risks, risks >= threshold - TOLERANCE, seen.weight) if threshold in risks else threshold

@@ -1,6 +1,6 @@
 """The evaluate stage: models or given scores in; test predictions, their metrics and verdicts out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -15,7 +15,7 @@ from equiprog.errors import NotApplicable
 from equiprog.evaluation.bootstrap import WIDTH
 from equiprog.evaluation.differences import flag_differences, loss_differences
 from equiprog.evaluation.disparity import FEWEST_EVENTS, chance_by_attribute
-from equiprog.evaluation.fitted import Prediction, RoutedModel
+from equiprog.evaluation.fitted import Prediction
 from equiprog.evaluation.intervals import paired_changes
 from equiprog.evaluation.metrics import OF_RISKS
 from equiprog.evaluation.results import Evaluation, Predictions, ScorePair, ScorePairs, score_groups
@@ -87,14 +87,8 @@ def routed(job: RouteJob, workspace: Workspace) -> tuple[Evaluation, Predictions
         refusals.append(evaluation.not_applicable)
     if all(refusals):
         return result(not_applicable=refusals[0]), None
-    predictions = _route(routes, uncorrected, cohort)
+    predictions = Predictions.routed(cohort, [*routes, (EVERYONE, uncorrected)])
     return result(metrics=score_groups(cohort, predictions, job.groups, probability)), predictions
-
-
-def _route(routes: Sequence[tuple[Group, Predictions]], uncorrected: Predictions, cohort: Cohort) -> Predictions:
-    deployed = RoutedModel([*routes, (EVERYONE, uncorrected)])
-    predicted = deployed.predict(np.arange(len(uncorrected.row)), cohort.membership.take(uncorrected.row))
-    return Predictions(uncorrected.row, uncorrected.fold, *predicted)
 
 
 def post_process_every_group(job: EveryGroupJob, workspace: Workspace) -> None:
@@ -172,7 +166,7 @@ def give_verdicts(job: VerdictJob, workspace: Workspace) -> None:
         if judgement.separable and 0 < len(judgement.served) < len(judgement.targets):
             keys = dict(job.targets)
             routes = [(target.group, workspace.evaluation(keys[target.group])[1]) for target in judgement.served]
-            restricted = _sample_of(_route(routes, uncorrected, cohort), original)
+            restricted = _sample_of(Predictions.routed(cohort, [*routes, (EVERYONE, uncorrected)]), original)
             found = flag_differences(original, restricted) | loss_differences(original, restricted)
             effect = CohortEffect(differences=found, losers=losers(original, restricted, large, _harm_shown_by(cohort)))
             judgement = judgement.model_copy(update={"restricted": effect})
