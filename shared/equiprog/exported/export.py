@@ -19,12 +19,10 @@ from equiprog.exported.retraining import FinalTraining
 from equiprog.methods.registry import METHODS, ORIGINAL
 from equiprog.models.given_score import as_baseline
 from equiprog.pipeline.deployment import Deployment
-from equiprog.pipeline.jobs import ReportJob, cohort_key
 from equiprog.pipeline.own_estimators import open_for_export
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import Workspace
-from equiprog.report.files import PRIVATE
 from equiprog.results import StudyResults
 from equiprog.store.directory import DirectoryStore
 
@@ -58,7 +56,7 @@ def export(
     >>> [route.name for route in model.manifest.routes]
     ['dp for sex=female at 3 units', 'original']
     """
-    job, written = finished_job(Path(results)), [targets] if isinstance(targets, str) else targets
+    job, written = ResultsFolder(Path(results)).finished_job(), [targets] if isinstance(targets, str) else targets
     check_writable(Path(out))
     first = next(iter(job.study.models))
     label = first if model is None else model
@@ -103,14 +101,6 @@ def export(
     card = write_card(exported.manifest, shown, shown.results[tested], routes, job.checksum, recommended)
     save_model(exported, card, Path(out))
     return exported
-
-
-def finished_job(results: Path) -> ReportJob:
-    """Of a results folder that still holds all that it made."""
-    job = ResultsFolder(results).job()
-    if not all(map(DirectoryStore(ResultsFolder(results).store).has, [cohort_key(job.cohort), *job.needs])):
-        raise InputError(f"{results / PRIVATE} no longer holds the study's store. Run or fetch the study again.")
-    return job
 
 
 def _require_recommendation(found: StudyResults) -> None:

@@ -22,7 +22,6 @@ from equiprog.data.settings import CohortSettings, ScoreColumn
 from equiprog.errors import InputError
 from equiprog.evaluation.results import GivenScore, Predictions
 from equiprog.exported.baseline import Baseline, GroupBaseline, describe_baseline
-from equiprog.exported.export import finished_job
 from equiprog.exported.folder import MANIFEST, load_model
 from equiprog.exported.model import Model
 from equiprog.exported.new_rows import UNSEEN, Layout, NewRows
@@ -65,7 +64,7 @@ class Reference:
     @classmethod
     def _of_audit(cls, folder: Path) -> Self:
         """Of the first score, if there are several. A study that repairs a score has audited it too."""
-        job = finished_job(folder)
+        job = ResultsFolder(folder).finished_job()
         if not job.study.score:
             raise InputError(f"{folder} holds a study that trained a model. Export that, and give the model folder.")
         with ResultsFolder(folder).reading() as results:

@@ -13,10 +13,10 @@ import filelock
 
 from equiprog.errors import InputError, listing
 from equiprog.files import allowing_long_names, close_to_others
-from equiprog.pipeline.jobs import ReportJob
+from equiprog.pipeline.jobs import ReportJob, cohort_key
 from equiprog.report.files import FIGURE_FILE, FIGURES, FILE_NAMES, JOB, LATER_NAMES, PRIVATE
 from equiprog.store import records
-from equiprog.store.directory import PARTIAL
+from equiprog.store.directory import PARTIAL, DirectoryStore
 
 RECORD = "run.json"
 # What a study of 0.1.0 shared. A file there with any later name is the user's.
@@ -86,6 +86,13 @@ class ResultsFolder:
             ) from None
         except records.DamagedRecord as error:
             raise InputError(f"{error} Run or fetch the study again.") from None
+
+    def finished_job(self) -> ReportJob:
+        """As `job`, if the folder still holds all that the study made."""
+        job = self.job()
+        if not all(map(DirectoryStore(self.store).has, [cohort_key(job.cohort), *job.needs])):
+            raise InputError(f"{self._private} no longer holds the study's store. Run or fetch the study again.")
+        return job
 
     def record(self) -> dict[str, Any]:
         """The fields of `run.json`; none if it is absent or damaged, since a run writes it anew."""
