@@ -2,7 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+import equiprog
 from equiprog.config.study import Study
+from equiprog.errors import InputError
 from tests.helpers.study_reading import cohort_of, refusal
 
 ROWS = 1000
@@ -56,6 +58,14 @@ def test_a_holdouts_test_rows_are_not_looked_at(study):
     keys = study({"part": part, "x": (DIED & (part == "test")) * 1})
     assert "'x' (by its value)" in refusal(keys)
     assert "x" in cohort_of(keys | {"protocol": {"kind": "holdout", "column": "part"}}).manifest.number_names
+
+
+def test_an_audit_does_not_search_a_column_that_gives_the_outcome_away():
+    """A rule on it would blame a sound score."""
+    table = pl.DataFrame(HONEST | {"disposition": LEAKS["disposition"][0], "score": 1 / (1 + np.exp(2.5 - 2 * RISK))})
+    with pytest.raises(InputError, match=r"given away by 'disposition' \(by its value\).*out of `--search`"):
+        equiprog.audit(table, "died", "score", "sex", threshold=0.2, search=["risk", "disposition"])
+    assert equiprog.audit(table, "died", "score", "sex", threshold=0.2, search="risk").findings.is_empty()
 
 
 @pytest.mark.parametrize(

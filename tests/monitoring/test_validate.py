@@ -80,6 +80,12 @@ def test_a_changed_unit_is_named_and_not_refused(model):
     assert "“creatinine”" in repr(found)
 
 
+def test_an_input_that_follows_the_outcome_closely_is_named_and_not_refused(model):
+    table = recorded(patients(1, 2000))
+    column = model.manifest.layout.numbers[0]
+    assert "inputs" in equiprog.validate(model, table.with_columns(pl.col(column) + 50 * pl.col("died"))).moved
+
+
 def test_a_few_patients_are_not_said_to_bear_the_model_out(model):
     assert "too few patients to tell" in equiprog.validate(model, recorded(patients(5, 200))).summary[2]
 

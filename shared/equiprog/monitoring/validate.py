@@ -199,6 +199,7 @@ def _as_audit(later: LaterData, model: Model, asked: ValidateOptions, title: str
     groups = (part.group for part in (manifest.baseline.groups if manifest.baseline else ()))
     tables = dict.fromkeys(group.attributes for group in groups if group.attributes[1:] and not group.rule)
     outcome = _outcome(later).model_copy(update={"missing_at_random": True} if asked.missing_at_random else {})
+    inputs = [*manifest.layout.numbers, *manifest.layout.levels]
     keys = settings.model_dump(include={"patient", "independent_rows", "weight", "seed"})
     keys |= {
         "name": title,
@@ -211,7 +212,8 @@ def _as_audit(later: LaterData, model: Model, asked: ValidateOptions, title: str
         "cross_tables": [table for table in tables if set(table) <= set(settings.groups)],
         "score": {"column": RISK, "threshold": manifest.routes[-1].threshold, "label": "validated"},
         "methods": (),
-        "features": [*manifest.layout.numbers, *manifest.layout.levels],
+        "features": inputs,
+        "allow": inputs,  # the study has settled that they are known in time
         "categorical": list(manifest.layout.levels),
         "accept": [*settings.accept, *asked.accept],
     }

@@ -36,12 +36,14 @@ class Suspect:
 
 
 def suspects(cohort: Cohort) -> list[Suspect]:
-    """Under a holdout, test rows are not looked at."""
-    rows = np.flatnonzero(cohort.manifest.cross_validated | (cohort.part != TEST))
+    """Under a holdout, test rows are not looked at. An audit has no others, and trains nothing."""
+    manifest, untested = cohort.manifest, cohort.part != TEST
+    if not (manifest.number_names or manifest.levels):
+        return []
+    rows = np.arange(len(untested)) if manifest.cross_validated or not untested.any() else np.flatnonzero(untested)
     check = LeakCheck.from_rows(rows, cohort.outcome[rows], cohort.patient[rows])
     if check is None:
         return []
-    manifest = cohort.manifest
     numbers = zip(manifest.number_names, cohort.numbers[check.rows].T, strict=False)
     codes = zip(manifest.levels.items(), cohort.codes[check.rows].T, strict=False)
     found = [
