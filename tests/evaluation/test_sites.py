@@ -66,3 +66,18 @@ def test_a_study_gives_each_sites_figures_and_withholds_a_tiny_ones(tmp_path):
     pages = [(tmp_path / folder / "report.html").read_text() for folder in ("private", "")]
     assert [("Smith" in page, "At a new site" in page) for page in pages] == [(True, True), (False, True)]
     assert "Smith" not in shared.write_csv()
+
+
+def test_a_repair_of_points_has_each_sites_calibration(tmp_path):
+    random = np.random.default_rng(0)
+    site, points = np.repeat(["A", "B", "C"], 400), random.integers(0, 10, 1200)
+    died = random.random(1200) < expit(0.4 * points - 3 + (site == "B"))
+    table = pl.DataFrame({"site": site, "points": points, "died": died, "sex": random.choice(["F", "M"], 1200)})
+    study = {"outcome": "died", "groups": ["sex"], "methods": ["recalibrate"], "search": False}
+    study |= {"score": {"column": "points", "points": True}, "threshold": {"score": 5}}
+    results = equiprog.run_study(study | {"protocol": {"kind": "sites", "column": "site"}}, tmp_path, data=table)
+
+    ratios = pl.read_csv(tmp_path / "private" / "sites.csv").filter(site="B", metric="observed_expected")
+    at_b = results.predictions.filter(pl.col("row").is_between(400, 799), method="recalibrate")
+    expected = {"original": None, "recalibrate": pytest.approx(at_b["outcome"].sum() / at_b["risk"].sum())}
+    assert dict(ratios["method", "value"].rows()) == expected
