@@ -8,6 +8,7 @@ import pytest
 
 from equiprog import export, load_model, run_study
 from equiprog.cli.main import main
+from equiprog.disclosure.rounding import Rounding
 from equiprog.errors import InputError
 from equiprog.exported.outside import far_limits
 from equiprog.exported.summaries import Summariser, UsualRange
@@ -101,9 +102,9 @@ def test_a_range_ignores_its_ten_most_extreme_patients_however_many_rows_they_ha
     patient = np.append(np.arange(200), np.full(30, 199))
     cohort = cohort_of({"id": patient, "died": patient % 2, "x": np.arange(230) / 3}, patient="id")
     # Patients 10 and 189 are the eleventh from each end: 10.25 goes down to 10, and 189.25 up to 190.
-    usual = Summariser(cohort, 0).number(patient + 0.25).usual
+    usual = Summariser(cohort, Rounding(0)).number(patient + 0.25).usual
     assert (usual.low, usual.high) == (10, 190)
-    assert Summariser(cohort, 0).number(np.where(patient < 100, patient, np.nan)).usual is None
+    assert Summariser(cohort, Rounding(0)).number(np.where(patient < 100, patient, np.nan)).usual is None
 
 
 def test_limits_lie_twice_as_far_again_from_the_median():

@@ -153,3 +153,11 @@ def test_the_default_export_is_the_recommendation_at_its_threshold(results, tmp_
 def test_new_patients_without_a_sound_score_are_refused(results, tmp_path, change, message):
     with pytest.raises(InputError, match=message):
         export(results["risk"], tmp_path, "recalibrate").predict(cohort(100, 1).select(change))
+
+
+def test_a_formulas_folder_rounds_a_count_as_its_study_does(tmp_path):
+    """Two roundings of one count would narrow it down. The formula leaves out the study's features."""
+    study = STUDY | {"methods": ["recalibrate"], "features": ["age"], "search": False, "protocol": {"folds": 3}}
+    results = run_study(study, tmp_path / "results", data=scored_cohort(602, 0))
+    manifest = export(results.folder, tmp_path / "model", "recalibrate").manifest
+    assert manifest.summaries.rows == manifest.baseline.patients in (600, 605)

@@ -138,7 +138,7 @@ def describe_baseline(
         groups=described,
         slope=slope,
         correlation=round(correlation, 2),
-        scores=Summariser(cohort, min_cell).number(scores),
+        scores=Summariser(cohort, rounding).number(scores),
         mean_score=round(mean, 2),
         score_deviation=rounding.significant(deviation, 3),
         expected_auc=round(expected_auc(offset, outcome, weight), 3),

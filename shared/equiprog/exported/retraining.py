@@ -13,6 +13,7 @@ from equiprog.arrays import Floats
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.partition import VALIDATION
+from equiprog.disclosure.rounding import Rounding
 from equiprog.evaluation.calibration import IsotonicCalibrator
 from equiprog.evaluation.deployment import quantile_map
 from equiprog.evaluation.fitted import CalibratedModel, FittedFold, RoutedModel
@@ -127,7 +128,7 @@ class FinalTraining:
             boosting=boosting,
             types_to_trust=sorted({name for one in predictors for name in one.types_to_trust(one.arrays())}),
             patient_rows=sorted({part for predictor in predictors for part in predictor.patient_rows()}),
-            summaries=summarise(self._final, self._study.min_cell),
+            summaries=summarise(self._final, Rounding.of(self._studied, self._study.min_cell)),
         )
         encoder = self._final.encoder(0).without_rare_levels()
         return Model(manifest, encoder, next(iter(self._final.scalings), None), fitted)

@@ -44,8 +44,9 @@ class InputSummaries(BaseModel, frozen=True):
     most_gaps: int  # in a row, but for the most extreme patients
 
 
-def summarise(cohort: Cohort, min_cell: int) -> InputSummaries:
-    summariser, manifest, encoder = Summariser(cohort, min_cell), cohort.manifest, cohort.encoder(0)
+def summarise(cohort: Cohort, rounding: Rounding) -> InputSummaries:
+    """`rounding` is the study's own, though `cohort` may have lost some features since."""
+    summariser, manifest, encoder = Summariser(cohort, rounding), cohort.manifest, cohort.encoder(0)
     score, levels, gaps = manifest.score, {}, np.isnan(cohort.numbers).sum(axis=1)
     for (column, names), codes, first in zip(manifest.levels.items(), cohort.codes.T, encoder.first_level, strict=True):
         named = encoder.seen[first : first + len(names)]
@@ -66,9 +67,9 @@ def summarise(cohort: Cohort, min_cell: int) -> InputSummaries:
 class Summariser:
     """Of columns that have a value for each of the cohort's rows. Shares follow the rows' weights."""
 
-    def __init__(self, cohort: Cohort, min_cell: int) -> None:
-        self._cohort, self._rounding = cohort, Rounding.of(cohort, min_cell)
-        self._at_end = max(min_cell, FEWEST_AT_END)
+    def __init__(self, cohort: Cohort, rounding: Rounding) -> None:
+        self._cohort, self._rounding = cohort, rounding
+        self._at_end = max(rounding.min_cell, FEWEST_AT_END)
 
     def number(self, values: Array) -> NumberSummary:
         """Missing is NaN."""

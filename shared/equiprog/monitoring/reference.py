@@ -19,6 +19,7 @@ from equiprog.data.cohort.scores import require_scores, score_values
 from equiprog.data.groups import Group
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import CohortSettings, ScoreColumn
+from equiprog.disclosure.rounding import Rounding
 from equiprog.errors import InputError
 from equiprog.evaluation.results import GivenScore, Predictions
 from equiprog.exported.baseline import Baseline, GroupBaseline, describe_baseline
@@ -88,7 +89,8 @@ class Reference:
             raise InputError("The baseline has too few patients to compare others with. Audit more.")
         whole = with_all_rows_training(replace(cohort, series=None), study.min_cell)
         layout = common_layout(whole, {}).model_copy(update={"channels": ()})
-        return cls(study.cohort_settings(), baseline, layout, summarise(whole, study.min_cell), score)
+        summaries = summarise(whole, Rounding.of(cohort, study.min_cell))
+        return cls(study.cohort_settings(), baseline, layout, summaries, score)
 
     @property
     def fingerprint(self) -> str:
