@@ -11,6 +11,8 @@ import pytest
 import equiprog
 from equiprog.cli.main import main
 from equiprog.errors import InputError
+from equiprog.monitoring.control_plot import ControlPanel, Trace, control_rows
+from equiprog.report.drawing import Chart
 from tests.helpers.simulated_monitoring import as_known_on, audited, changed, monitored, month, patients, with_odds
 
 W1 = pl.col("ward") == "w1"
@@ -223,6 +225,31 @@ def test_an_alarm_of_a_few_deaths_does_not_name_their_group(baseline):
     assert ("ward=w9", "calibration", 11) in named(found, "observed")
     shared = pl.read_csv(found.files()["alarms.csv"]).filter(kind="calibration")
     assert shared.select("group", "observed").rows() == [("(withheld)", None)]
+
+
+def test_many_rows_of_a_few_patients_are_withheld_like_few_rows():
+    baseline = audited(patients(0, 6000).with_row_index("id"), patient="id")
+    table = patients(1, 3000, months=3).with_row_index("id")
+    deaths = (pl.col("ward") == "w9") & (pl.col("died") == 1)
+    returning = table.filter(deaths).head(3).drop("date").join(table.select("date").gather_every(50), how="cross")
+    found = monitored(baseline, pl.concat([table.filter(~deaths), returning], how="diagonal"))
+    assert found.periods.filter(group="ward=w9")["events"].min() > 50
+    periods, charts = (pl.read_csv(found.files()[name]) for name in ("periods.csv", "charts.csv"))
+    assert periods.filter(group="ward=w9")["events"].to_list() == [None] * 3
+    assert {"ward=w0", "ward=w9"} & set(charts.filter(kind="calibration")["group"]) == {"ward=w0"}
+
+
+def test_each_groups_control_chart_lies_in_the_row_that_names_it():
+    panels = [
+        ControlPanel(name, (Trace(values, "only"),), ("more", "fewer"))
+        for name, values in {"first": (0, 0.5, None), "second": (-0.25, 1.5, 1)}.items()
+    ]
+    [axes] = Chart("rows", "", control_rows, (["Jan", "Feb", "Mar"], "month", panels)).figure().axes
+    first, second = (text.get_position()[1] for text in axes.texts if text.get_text() in ("first", "second"))
+    assert (axes.lines[0].get_ydata() - first)[:2] == pytest.approx([0, 0.5])
+    assert axes.lines[1].get_ydata() - second == pytest.approx([-0.25, 1.5, 1])
+    limits = [ends[0, 1] for ends in axes.collections[-1].get_segments()]
+    assert limits == pytest.approx([first + 1, first - 1, second + 1, second - 1])
 
 
 @pytest.mark.parametrize(

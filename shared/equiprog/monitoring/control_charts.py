@@ -80,8 +80,11 @@ class InputCharts:
 
     def of_numbers(self, kind: AlarmKind, name: str, values: Array, summary: NumberSummary) -> ChartSet:
         """Among the rows that have a value, the share at or above each of the baseline's deciles."""
-        bins = np.searchsorted(summary.edges, values.astype(np.float64), side="right")
-        bins[np.isnan(values)] = len(summary.edges) + 1
+        # With so few edges, comparing with each is faster than a binary search.
+        exact = values.astype(np.float64)
+        bins = np.isnan(exact) * np.uint8(len(summary.edges) + 1)
+        for edge in summary.edges:
+            bins += exact >= edge
         from_edge = self._sums(bins, len(summary.edges) + 2)[-2::-1].cumsum(axis=0)[::-1]
         shares = np.cumsum(summary.shares[::-1])[::-1] / max(sum(summary.shares), 1e-9)
 
@@ -113,7 +116,7 @@ class InputCharts:
 
 def flag_chart(part: GroupBaseline, members: Mask, flagged: Mask, weighted: WeightedRows, of: Reference) -> ChartSet:
     rows = np.flatnonzero(members)
-    size, flags = weighted.sums(rows=rows), weighted.sums(flagged[rows], rows)
+    size, flags = weighted.sums(rows, flagged[rows])
     rates = Rates.of_shares(size, flags[None], np.array([part.flag_rate]), part.patients, weighted.design_effect(rows))
     watched = Watched(part.group, AlarmKind.FLAG_RATE, "", "", lambda: (members, members & flagged))
     return with_retraining(ChartSet([watched], rates), of)
@@ -121,11 +124,8 @@ def flag_chart(part: GroupBaseline, members: Mask, flagged: Mask, weighted: Weig
 
 def share_chart(part: GroupBaseline, members: Mask, weighted: WeightedRows, of: Reference) -> ChartSet:
     """Of the group among all rows. It falls to nothing if the group's label is written anew."""
-    size, share, patients = (
-        weighted.sums(rows=np.flatnonzero(members)),
-        min(part.share, 1),
-        of.baseline.groups[0].patients,
-    )
+    [size] = weighted.sums(np.flatnonzero(members))
+    share, patients = min(part.share, 1), of.baseline.groups[0].patients
     rates = Rates.of_shares(weighted.sizes, size[None], np.array([share]), patients, weighted.design_effects)
     return ChartSet([Watched(part.group, AlarmKind.SHARE, "", "", lambda: (np.ones_like(members), members))], rates)
 
@@ -137,9 +137,9 @@ def calibration_chart(
     assert part.intercept
     rows = np.flatnonzero(judged)
     risk = expit(part.intercept.value + of.baseline.slope * linear_score(scores[rows], of.points))
-    sums = (weighted.sums(values, rows)[None] for values in (1.0, event[rows], risk, risk * (1 - risk)))
-    normaliser = np.array([weighted.sums(np.log1p((ratio - 1) * risk), rows)[None] for ratio in ODDS_RATIOS])
-    size, observed, expected, variance = sums
+    normalisers = (np.log1p((ratio - 1) * risk) for ratio in ODDS_RATIOS)
+    sums = np.array(weighted.sums(rows, event[rows], risk, risk * (1 - risk), *normalisers))[:, None]
+    (size, observed, expected, variance), normaliser = sums[:4], sums[4:]
     effect, error = weighted.design_effect(rows)[None], np.array([[part.intercept.variance]])
     watched = Watched(part.group, AlarmKind.CALIBRATION, "", "", lambda: (judged, judged & event))
     return with_retraining(

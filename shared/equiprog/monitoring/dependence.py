@@ -16,21 +16,29 @@ class WeightedRows:
     weight: Floats  # 0 for a row that is not counted
     correlation: float  # between two rows of one patient
 
-    def sums(self, values: Floats | Mask | float = 1.0, rows: Integers | slice = slice(None)) -> Floats:
-        """By period, over these rows. `values` has one for each of them."""
-        return np.bincount(self.period[rows], self.weight[rows] * values, self.periods).astype(float)
+    def sums(self, rows: Integers | slice, *values: Floats | Mask) -> list[Floats]:
+        """By period, over these rows: of their weights, and then of each of `values`, which has one for each row."""
+        period, weight = self.period[rows], self.weight[rows]
+        weighted = weight, *(weight * column for column in values)
+        return [np.bincount(period, column, self.periods).astype(float) for column in weighted]
 
     def design_effect(self, rows: Integers | slice = slice(None)) -> Floats:
-        size = self.sums(rows=rows)
-        return np.divide(self.sums(self._moving_with[rows], rows), size, out=np.ones_like(size), where=size > 0)
+        if self._independent:
+            return np.ones(self.periods)
+        size, moving = self.sums(rows, self._moving_with[rows])
+        return np.divide(moving, size, out=np.ones_like(size), where=size > 0)
 
     @cached_property
     def sizes(self) -> Floats:
-        return self.sums()
+        return self.sums(slice(None))[0]
 
     @cached_property
     def design_effects(self) -> Floats:
         return self.design_effect()
+
+    @cached_property
+    def _independent(self) -> bool:
+        return not self._repeats and bool(((self.weight == 1) | (self.weight == 0)).all())
 
     @cached_property
     def _repeats(self) -> bool:

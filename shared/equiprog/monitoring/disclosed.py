@@ -1,18 +1,18 @@
 """What monitoring found, as one audience may see it. Pages and files read only this."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.groups import EVERYONE, Group
-from equiprog.data.patients import count_patients, patients_by_code
+from equiprog.data.patients import count_patients
 from equiprog.disclosure.rounding import Rounding
 from equiprog.monitoring.alarms import Alarm, subjects
 from equiprog.monitoring.control_charts import AlarmKind
-from equiprog.monitoring.watching import Monitored, Run
+from equiprog.monitoring.watching import OF_GROUPS, Monitored, Run
 
 # A shareable chart moves in steps of this share of its limit, which take several patients each.
 CHART_STEP = 0.25
@@ -74,7 +74,7 @@ class DisclosedMonitoring:
         """A `min_cell` of 0 shows everything exactly."""
         self._found, self._rounding = found, Rounding(min_cell, found.secret)
         self.min_cell, self.periods, self.notes = min_cell, found.periods, found.notes
-        self.repeated = int(found.patient.max()) + 1 < len(found.patient)
+        self.repeated = found.repeated
         told = [*((alarm, False) for alarm in earlier), *((alarm, True) for alarm in new)]
         told.sort(key=lambda pair: (pair[0].period, list(AlarmKind).index(pair[0].kind)))
         self.alarms = [self._alarm(alarm, is_new) for alarm, is_new in told]
@@ -93,23 +93,14 @@ class DisclosedMonitoring:
             ongoing=alarm.until >= self.periods.labels[-1],
         )
 
-    def _patients(self, rows: Mask) -> Integers:
-        """By period."""
-        count, period = len(self.periods), self.periods.of_row[rows]
-        if self.repeated:
-            return patients_by_code(self._found.patient[rows], period, count)
-        return np.bincount(period, minlength=count)
-
     def _by_period(self, run: Run, kind: AlarmKind) -> Iterator[tuple[Group, list[Counts], Mask]]:
         """Each group's counts, and the periods in which it has any."""
         rates = run.charts.rates
         for place, chart in enumerate(run.charts.watched):
             if chart.kind is kind:
-                among, counted = chart.rows()
-                rows = np.bincount(self.periods.of_row[among], minlength=len(self.periods))
+                rows, patients = self._found.counts[chart]
                 scale = rows / np.maximum(rates.size[place], 1e-12)
                 observed, expected = np.rint(scale * rates.observed[place]).astype(int), scale * rates.expected[place]
-                patients = np.transpose([self._patients(counted), self._patients(among & ~counted)])
                 cells = zip(rows.tolist(), observed.tolist(), expected.tolist(), patients.tolist(), strict=True)
                 yield chart.group, [Counts.of(*cell, self._rounding) for cell in cells], rows > 0
 
@@ -149,8 +140,7 @@ class DisclosedMonitoring:
 
     @cached_property
     def charts(self) -> list[DisclosedChart]:
-        runs = filter(None, [self._found.with_outcomes, self._found.without_outcomes])
-        return [chart for run in runs for chart in self._charts(run)]
+        return [chart for run in self._found.runs for chart in self._charts(run)]
 
     def _charts(self, run: Run) -> Iterator[DisclosedChart]:
         judged = self._any_rows(run)
@@ -165,14 +155,20 @@ class DisclosedMonitoring:
         """Rounded down, so on the same side of the limit. None where all of it rests on few patients."""
         chart, patient, of_row = run.charts.watched[place], self._found.patient, self.periods.of_row
         values = np.minimum(np.floor(values / CHART_STEP) * CHART_STEP, CHART_TOP)
-        if chart.kind not in (AlarmKind.CALIBRATION, AlarmKind.FLAG_RATE):
+        if chart.kind not in OF_GROUPS:
             return values
-        among, counted = chart.rows()
-        classes = [counted, among & ~counted] if chart.kind is AlarmKind.CALIBRATION else [among]
-        sides = [(patient[rows], of_row[rows]) for rows in classes]
+
+        @cache
+        def sides() -> list[tuple[Integers, Integers]]:
+            among, counted = chart.rows()
+            classes = [counted, among & ~counted] if chart.kind is AlarmKind.CALIBRATION else [among]
+            return [(patient[rows], of_row[rows]) for rows in classes]
 
         def few(first: int, last: int) -> bool:
-            within = (who[(when >= first) & (when <= last)] for who, when in sides)
+            # One period with enough patients settles it, and no row need be read.
+            if not self._rounding.is_small(*self._found.counts[chart].patients[first : last + 1].max(axis=0) - 1):
+                return False
+            within = (who[(when >= first) & (when <= last)] for who, when in sides())
             return self._rounding.is_small(*(count_patients(who) - 1 for who in within))
 
         if few(0, len(values)):

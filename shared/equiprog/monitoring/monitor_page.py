@@ -8,10 +8,10 @@ from functools import cached_property
 from equiprog.data.groups import Group
 from equiprog.monitoring import alarm_words
 from equiprog.monitoring.control_charts import AlarmKind
-from equiprog.monitoring.control_plot import ControlPanel, Trace, control_panels
+from equiprog.monitoring.control_plot import ControlPanel, Trace, control_panels, control_rows
 from equiprog.monitoring.disclosed import Counts, DisclosedChart, DisclosedMonitoring
 from equiprog.report import words
-from equiprog.report.drawing import NARROW, WIDE, Chart
+from equiprog.report.drawing import Chart
 from equiprog.report.html_tables import WITHHELD, Entry, Row, Table
 from equiprog.report.page import PageHead, PagePart, PageSection, document, fill
 from equiprog.report.terms import Terms
@@ -57,14 +57,18 @@ class MonitorPage:
             title = f"{self.terms.cases.capitalize()} against those expected, in every group"
             overview.insert(0, ControlPanel(title, self._overlaid(of_outcomes, signed=True), ("more", "fewer")))
         drawn = {
-            "control-charts": ("Every control chart against its limit, with the alarms named.", overview, 1, NARROW),
-            "outcomes-by-group": ("Each group's control chart of outcomes.", self._apart(of_outcomes), 3, WIDE),
-            "other-alarms": ("The control chart of each other alarm.", self._apart(others, alarmed=True), 3, WIDE),
+            "control-charts": (
+                "All control charts, with the alarms named.",
+                control_panels,
+                overview,
+            ),
+            "outcomes-by-group": ("Each group's control chart of outcomes.", control_rows, self._apart(of_outcomes)),
+            "other-alarms": ("The control chart of each other alarm.", control_rows, self._apart(others, alarmed=True)),
         }
         periods = tuple(self.disclosed.periods.labels), self.disclosed.periods.every
         return {
-            name: Chart(name, description, control_panels, (*periods, tuple(panels), *layout))
-            for name, (description, panels, *layout) in drawn.items()
+            name: Chart(name, description, plot, (*periods, tuple(panels)))
+            for name, (description, plot, panels) in drawn.items()
             if panels
         }
 

@@ -5,6 +5,7 @@ A death is known sooner than a survival. So a period's first known outcomes are 
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -27,6 +28,7 @@ FEWEST_STEADY_PERIODS, FEWEST_ROWS = 2, 30
 
 @dataclass(frozen=True)
 class LaterOutcomes:
+    period: Integers
     known: Mask
     event: Mask  # the class that the model predicts; never where it is not known
     weight: Floats  # for censoring, within its period
@@ -61,26 +63,29 @@ class LaterOutcomes:
         ended = periods.ended(wait or 0) & (has_late | ~has_unknown)
         most_lost = max(MOST_CENSORED if outcome.weighted else MOST_LOST, usually_lost + 2 * STILL_PENDING)
         event = known & (happened != (outcome.predict == "survival"))
-        return cls(known, event, weight, ended, most_lost, wait is not None)
+        return cls(periods.of_row, known, event, weight, ended, most_lost, wait is not None)
 
     @classmethod
     def within_window(cls, times: ScoreTimes, alerts: Alerts, periods: Periods, wait: int | None) -> Self:
         """Of repeated scores, whose outcome is an event soon after. So a period waits that long at least."""
         event, days = times.event_within(alerts.window), math.ceil(alerts.window / 24)
-        return cls(np.ones_like(event), event, np.ones(len(event)), periods.ended(max(wait or 0, days)), 0, True)
+        ended = periods.ended(max(wait or 0, days))
+        return cls(periods.of_row, np.ones_like(event), event, np.ones(len(event)), ended, 0, True)
 
-    def settled(self, members: Mask, period: Integers) -> Mask:
+    def settled(self, members: Mask) -> Mask:
         """By period: whether no more of a group's outcomes are unknown than stay so for good."""
-        rows, unknown = self._counts(members, period)
+        rows, unknown = self._counts(np.flatnonzero(members))
         # Among a few patients, all outcomes may be in only because all of them died.
         whole = (rows >= FEWEST_ROWS) & (unknown <= STILL_PENDING * rows)
-        return self.ended & (
-            whole | (self._as_usual(rows, unknown) & self._as_usual(*self._counts(slice(None), period)))
-        )
+        return self.ended & (whole | (self._as_usual(rows, unknown) & self._as_usual_overall))
 
-    def _counts(self, members: Mask | slice, period: Integers) -> tuple[Array, Array]:
-        at, count = period[members], len(self.ended)
-        return np.bincount(at, minlength=count), np.bincount(at, ~self.known[members], count)
+    @cached_property
+    def _as_usual_overall(self) -> Mask:
+        return self._as_usual(*self._counts(slice(None)))
+
+    def _counts(self, members: Integers | slice) -> tuple[Array, Array]:
+        at, count = self.period[members], len(self.ended)
+        return np.bincount(at, minlength=count), np.bincount(at[~self.known[members]], minlength=count)
 
     def _as_usual(self, rows: Array, unknown: Array) -> Mask:
         if self.waited:

@@ -16,6 +16,7 @@ Every: TypeAlias = Literal["week", "month", "quarter"]
 PERIODS = limits.Limit(1100, "periods", "Look for mistyped dates, or choose a longer `--every`.")
 # A date, or a year and a month, with or without a time of day. The day is the one written, in any time zone.
 ISO_DATE = r"^(\d{4}-\d\d(?:-\d\d)?)(?:[ T].*)?$"
+PLAIN_DATE = r"^\d{4}-\d\d-\d\d$"
 RECENT_DATES = 10
 # So few of the rows, beyond a gap of this many days and of three usual ones, are taken for mistyped.
 STRAY_SHARE, STRAY_DAYS = 0.01, 31
@@ -78,7 +79,7 @@ def read_days(rows: Rows, column: str, date_format: str | None) -> pl.Series:
         raise InputError(
             f"Date column {column!r} is empty in {rows.locate(text.is_null().to_numpy())}. Fill those cells in."
         )
-    if date_format is None:
+    if date_format is None and not text.str.contains(PLAIN_DATE).all():
         text = text.str.extract(ISO_DATE).str.replace(r"^.{7}$", "${0}-01")
     try:
         days = text.str.to_date(date_format or "%Y-%m-%d", strict=False)

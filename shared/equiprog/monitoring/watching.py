@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cohort.build import read_patients
 from equiprog.data.cohort.repeated import before_events
 from equiprog.data.cohort.weights import sampled_rows
+from equiprog.data.patients import patients_by_code
 from equiprog.errors import listing
 from equiprog.exported.baseline import GroupBaseline
 from equiprog.exported.new_rows import Layout, NewRows
@@ -19,6 +21,7 @@ from equiprog.monitoring.control_charts import (
     AlarmKind,
     ChartSet,
     InputCharts,
+    Watched,
     calibration_chart,
     flag_chart,
     share_chart,
@@ -40,11 +43,18 @@ Progress = Callable[[Iterable[Any], str], Iterable[Any]]
 Groups = Sequence[tuple[GroupBaseline, Mask]]  # with their members; everyone first
 
 ROWS_IN_SECRET = 200
+# The charts that may rest on few patients.
+OF_GROUPS = AlarmKind.CALIBRATION, AlarmKind.FLAG_RATE
 
 
 class Run(NamedTuple):
     charts: ChartSet
     paths: Paths
+
+
+class PeriodCounts(NamedTuple):
+    rows: Integers
+    patients: Integers  # period × 2: behind the rows that a chart counts, and behind its others
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,29 @@ class Monitored:
     alarms: list[Alarm]
     notes: list[str]  # on what is not watched; they name columns, and no patient's values
     secret: bytes  # for rounding. It is made of the first period, so a longer file rounds alike
+
+    @property
+    def runs(self) -> list[Run]:
+        return list(filter(None, [self.with_outcomes, self.without_outcomes]))
+
+    @cached_property
+    def repeated(self) -> bool:
+        return int(self.patient.max()) + 1 < len(self.patient)
+
+    @cached_property
+    def counts(self) -> dict[Watched, PeriodCounts]:
+        """Of the groups' charts of outcomes and flags. Both audiences read them."""
+        charts = (chart for run in self.runs for chart in run.charts.watched)
+        return {chart: self._count(chart) for chart in charts if chart.kind in OF_GROUPS}
+
+    def _count(self, chart: Watched) -> PeriodCounts:
+        among, counted = chart.rows()
+        rows, size = np.flatnonzero(among), 2 * len(self.periods)
+        cells = 2 * self.periods.of_row[rows] + ~counted[rows]
+        by_row = by_patient = np.bincount(cells, minlength=size)
+        if self.repeated:
+            by_patient = patients_by_code(self.patient[rows], cells, size)
+        return PeriodCounts(by_row.reshape(-1, 2).sum(axis=1), by_patient.reshape(-1, 2))
 
 
 def watch(reference: Reference, later: LaterData, asked: MonitorOptions, progress: Progress) -> Monitored:
@@ -92,7 +125,7 @@ def watch(reference: Reference, later: LaterData, asked: MonitorOptions, progres
     runs = filter(None, [with_outcomes, without_outcomes])
     alarms = [alarm for run in runs for alarm in find_alarms(*run, periods, patient)]
     # Of the first periods, so that a longer file is rounded alike; and of enough scores that none can be guessed.
-    early = periods.of_row <= np.sort(periods.of_row)[:ROWS_IN_SECRET][-1]
+    early = periods.of_row <= np.searchsorted(np.bincount(periods.of_row).cumsum(), ROWS_IN_SECRET)
     secret = hashlib.blake2b(np.sort(scores[early]).tobytes()).digest()
     return Monitored(periods, patient, without_outcomes, with_outcomes, alarms, notes, secret)
 
@@ -131,13 +164,14 @@ def _with_outcomes(
     progress: Progress,
 ) -> Run:
     def settled(members: Mask) -> Mask:
-        return outcomes.settled(members, periods.of_row)[periods.of_row]
+        by_period = outcomes.settled(members)
+        return members if by_period.all() else members & by_period[periods.of_row]
 
     counted = outcomes.known & ~np.isnan(scores)
     weight = _mean_of_one(weighted.weight * outcomes.weight * counted, periods)
     weighted = replace(weighted, weight=weight, correlation=reference.baseline.correlation)
     charts = ChartSet.joined(
-        calibration_chart(part, members & counted & settled(members), outcomes.event, scores, weighted, reference)
+        calibration_chart(part, counted & settled(members), outcomes.event, scores, weighted, reference)
         for part, members in groups
         if part.intercept
     )

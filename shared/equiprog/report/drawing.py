@@ -22,15 +22,16 @@ INK, GREY, RULE = "#1c2630", "#5a6570", "#dfe4e8"
 BLUE, ORANGE, GREEN, PURPLE = "#0b5c8a", "#b4500f", "#1d7a5f", "#7b4f9d"
 FONT, FONT_SIZE = "DejaVu Sans", 9  # Matplotlib brings this font, so every machine lays a chart out alike
 SVG_FONT = f"font-family: '{FONT}', 'Verdana', sans-serif".encode()
+FONT_OF_A_TEXT = re.compile(f"; font-family: '{FONT}'(?!,)".encode())
 # Inches: half of the page, and all of it.
 NARROW, WIDE = 5.4, 9.6
 PNG_PIXELS, MOST_PIXELS = 1620, 20_000  # across, and down
 STYLE = {
-    "font.family": [FONT, "sans-serif"],
-    "font.sans-serif": ["Verdana", FONT],
+    "font.family": FONT,
     "font.size": FONT_SIZE,
     "text.parse_math": False,  # a group may be called "$10-$20"
     "text.color": INK,
+    "text.hinting": "none",  # it is slow, and does not show at 200 dpi
     "svg.fonttype": "none",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -180,6 +181,7 @@ def _font_with(character: str) -> str | None:
 
 
 def _png(figure: "Figure") -> bytes:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from PIL import Image
 
     spelt_out = False
@@ -188,12 +190,19 @@ def _png(figure: "Figure") -> bytes:
             text.set_text("".join(one if _font_with(one) else ascii(one)[1:-1] for one in text.get_text()))
             spelt_out = True
     dpi = min(max(PNG_PIXELS / figure.get_figwidth(), 200), MOST_PIXELS / figure.get_figheight())
-    plain, file = io.BytesIO(), io.BytesIO()
+    canvas: Any = FigureCanvasAgg(figure)
     with _styled(""):
-        figure.savefig(plain, format="tiff", dpi=dpi, bbox_inches="tight" if spelt_out else None)
+        if spelt_out:  # The longer text may not fit. Saving leaves its pixels in the canvas.
+            figure.savefig(io.BytesIO(), format="raw", dpi=dpi, bbox_inches="tight")
+        else:
+            figure.set_dpi(dpi)
+            canvas.draw()
+    pixels = canvas.buffer_rgba()
+    image = Image.frombytes("RGB", pixels.shape[1::-1], pixels, "raw", "RGBX")
     # With a palette it takes a third of the room.
-    image = Image.open(plain).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE)
+    image = image.quantize(64, Image.Quantize.FASTOCTREE)
     image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])  # white stays white
+    file = io.BytesIO()
     image.save(file, "PNG", dpi=(dpi, dpi))
     return file.getvalue()
 
@@ -203,4 +212,4 @@ def _shortened(tag: bytes) -> bytes:
     tag = re.sub(rb' id="[\w.]+_\d+"| transform="rotate\(-?0 [^"]*"', b"", tag.replace(b" \n", b" "))
     if tag.startswith(b"<svg"):
         return tag.replace(b"<svg", b'<svg style="' + SVG_FONT + b'"')
-    return re.sub(rb"(\.\d\d)\d+", rb"\1", tag).replace(b"; " + SVG_FONT, b"")
+    return FONT_OF_A_TEXT.sub(b"", re.sub(rb"(\.\d\d)\d+", rb"\1", tag))

@@ -127,7 +127,7 @@ def forest(
 def _forest_panel(axes: "Axes", panel: ForestPanel, places: Sequence[float], pitch: float) -> None:
     figures = [end for one in panel.series for mark in one.marks if mark for end in mark if end is not None]
     least, most = _scale(axes, "x", panel.scale, figures if panel.reference is None else [*figures, panel.reference])
-    axes.set_yticks([])
+    axes.yaxis.set_visible(False)
     axes.spines["left"].set_visible(False)
     axes.hlines(places, least, most, RULE, linewidth=0.6, zorder=0)
     for row in panel.boxed:
@@ -231,7 +231,8 @@ def _scale(axes: "Axes", name: str, scale: AxisScale, figures: Sequence[float]) 
     if scale.log:
         axes.set(**{f"{name}scale": "log"})
         axes.minorticks_off()
-    inches = axes.bbox.size["xy".index(name)] / axes.figure.dpi
+    width, height = (pixels / axes.figure.dpi for pixels in axes.bbox.size)
+    inches = width if name == "x" else height
     steps = [1, 2, 2.5, 5, 10] if inches > 1.1 else [1, 2, 5, 10]
     rounded = MaxNLocator(min(max(int(inches / 0.4), 2), 6), steps=steps).tick_values(least, most)
     ticks = [tick for tick in scale.ticks or rounded if least - 1e-9 <= tick <= most + 1e-9]
@@ -239,7 +240,9 @@ def _scale(axes: "Axes", name: str, scale: AxisScale, figures: Sequence[float]) 
         ticks = ticks[::2]
     axis.set_ticks(ticks, [_tick(tick, scale.pattern) for tick in ticks])
     axis.set_label_text(scale.label, size=8.5)
-    axes.set(**{f"{name}lim": (least, most)})
+    # Left to itself, Matplotlib would measure every tick again at each drawing.
+    axis.set_label_coords(*((0.5, -0.27 / height) if name == "x" else (-0.47 / width, 0.5)))
+    (axes.set_xlim if name == "x" else axes.set_ylim)(least, most)
     return least, most
 
 
