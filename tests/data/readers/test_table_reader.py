@@ -7,8 +7,11 @@ import zipfile
 import polars as pl
 import pytest
 
+from equiprog.data.readers.arrow_text import ROWS_AT_ONCE
+from equiprog.data.readers.missing import MARKS
 from equiprog.data.readers.table import read_table
 from equiprog.data.readers.tidying import LONG_TABLE
+from equiprog.data.readers.unpacking import CACHED_BYTES
 from equiprog.data.sources import DataSource
 from equiprog.errors import InputError
 
@@ -191,6 +194,29 @@ def test_one_padded_cell_in_a_long_table_is_trimmed(padding):
     assert read(parquet(columns), "table.parquet") == {
         name: [*(cell or None for cell in plain), "M"] for name in columns
     }
+
+
+@pytest.mark.parametrize("odd", [" 7", "7 ", "7\xa0", "\u30007", "7\0", "NA", ".", "--", "-NaN", ""])
+@pytest.mark.parametrize("row", [0, ROWS_AT_ONCE - 1, ROWS_AT_ONCE, ROWS_AT_ONCE + 5])
+def test_one_odd_cell_among_the_numbers_of_a_text_file_is_tidied(odd, row):
+    numbers = ["12", "", "3"] * (ROWS_AT_ONCE // 3 + 2)
+    cells = [*numbers[:row], odd, *numbers[row + 1 :]]
+    # The first two columns are the same, so that one is dropped and the others move.
+    table = read("id,id,dose,age\n" + "".join(f"{n},{n},{cell},61\n" for n, cell in enumerate(cells)))
+    cells[row] = "7" if "7" in odd else ""
+    assert table["dose"] == [cell or None for cell in cells]
+
+
+def test_no_mark_for_missing_ends_in_a_digit():
+    """Columns whose cells all end in one are not searched for marks."""
+    assert not [mark for mark in MARKS if mark[-1:].isdigit()]
+
+
+@pytest.mark.parametrize("shift", range(-3, 3))
+def test_a_quotation_mark_after_a_space_is_found_anywhere_in_a_long_file(shift):
+    top = "name,note\n" + "a,b\n" * (CACHED_BYTES // 4 - 10)
+    name = "c" * (CACHED_BYTES - len(top) + shift)
+    assert read(f'{top}{name}, "d, e"\n')["note"][-1] == "d, e"
 
 
 @pytest.mark.parametrize("space", ["", " ", "\t", "\xa0", "\u3000"])

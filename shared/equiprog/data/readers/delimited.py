@@ -4,18 +4,21 @@ import csv
 import io
 import re
 from collections import deque
+from dataclasses import replace
 from itertools import islice
 from statistics import median_low
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow
 import pyarrow.csv
 
 from equiprog import limits
+from equiprog.data.readers.arrow_text import looked_over
 from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
 from equiprog.data.readers.printouts import without_comments, without_footer, without_rules
-from equiprog.data.readers.unpacking import DELIMITERS, count_byte
+from equiprog.data.readers.unpacking import CACHED_BYTES, DELIMITERS, count_byte
 from equiprog.data.readers.written import Written
 from equiprog.errors import InputError, setting
 
@@ -34,7 +37,7 @@ def read_delimited(
     content, ruled_by = without_rules(content)
     try:
         delimiter = ruled_by or delimiter or _sniff(content)
-        if delimiter == " " or (b'"' in content and f'{delimiter} "'.encode() in content):
+        if delimiter == " " or _has_padded_quotes(content, delimiter):
             content = _unpadded(content, delimiter)
         content, names, first_row = _from_header(content, delimiter)
     except csv.Error:
@@ -46,17 +49,13 @@ def read_delimited(
     if not first_row:
         raise InputError("The table has no rows.")
     one_name_short = len(first_row) == len(names) + 1
-    table = data_rows(names, _parse(content, delimiter, len(names) + one_name_short, one_name_short))
+    cells, written = _parse(content, delimiter, len(names) + one_name_short, one_name_short)
+    table = data_rows(names, cells)
     if stated_rows is not None and table.height > stated_rows:
         raise InputError(
             f"Its last lines count {stated_rows:,} rows, but it has {table.height:,}. "
             "A cell may run over several lines, or several results were saved together. Export the table as CSV."
         )
-    absent = "".join(sign for sign in ",/+" if sign.encode() not in content)
-    if delimiter == ",":
-        between_fields = (table.height + 1) * (table.width - 1) - one_name_short
-        absent += "" if b'"' in content and count_byte(content, ord(",")) > between_fields else ","
-    written = Written(delimiter, absent)
     return _place_missing_name(names, table) if one_name_short else names, table, written
 
 
@@ -101,6 +100,17 @@ def _sniff(content: bytes) -> str:
     return sniffer.sniff(re.sub(f"[^{DELIMITERS}]+", "x", header)[:1000], DELIMITERS).delimiter
 
 
+def _has_padded_quotes(content: bytes, delimiter: str) -> bool:
+    """Python's own search for these three bytes takes half as long as parsing the file."""
+    codes, padded = np.frombuffer(content, np.uint8), f'{delimiter} "'.encode()
+    for start in range(0, len(content) if b'"' in content else 0, CACHED_BYTES):
+        piece = codes[start : start + CACHED_BYTES + 1]
+        after_space = ((piece[:-1] == ord(" ")) & (piece[1:] == ord('"'))).any()
+        if after_space and padded in content[max(start - len(padded), 0) : start + len(piece)]:
+            return True
+    return False
+
+
 def _unpadded(content: bytes, delimiter: str) -> bytes:
     """Arrow takes spaces that align fields for empty fields, and a quotation mark after a space for text."""
     _refuse_open_quotes(content, delimiter)
@@ -123,15 +133,11 @@ def _from_header(content: bytes, delimiter: str) -> tuple[bytes, list[str], list
     return content[start:], top[header], first_row
 
 
-def _any_cell(table: pl.DataFrame, test: pl.Expr) -> bool:
-    return any(table.select(test.any()).row(0))
-
-
 def _lines(content: bytes) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
 
 
-def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl.DataFrame:
+def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> tuple[pl.DataFrame, Written]:
     bad_rows = []
 
     def on_bad_row(row: Any) -> str:
@@ -156,15 +162,15 @@ def _parse(content: bytes, delimiter: str, width: int, short_header: bool) -> pl
             f"Look there for an unquoted {delimiter!r}, a stray quotation mark, a cut-off line or a note, "
             "and check that the header is the first full line."
         ) from None
-    texts = (bytes(chunk.buffers()[-1]) for column in cells.columns for chunk in column.chunks)
-    may_span_lines = quoted and any(b"\n" in text or b"\r" in text for text in texts)
+    cells = cells.slice(0 if short_header else 1)
+    written = replace(looked_over(cells), delimiter=delimiter)
     # In Arrow's own chunks, and with its memory given back, or the table would be held three times over.
-    table = pl.DataFrame(pl.from_arrow(cells, rechunk=False))[0 if short_header else 1 :]
-    del cells, texts
+    table = pl.DataFrame(pl.from_arrow(cells, rechunk=False))
+    del cells
     pyarrow.default_memory_pool().release_unused()
-    if may_span_lines and _any_cell(table, pl.all().str.contains("[\r\n]")):
+    if "\r" not in written.absent or "\n" not in written.absent:
         _refuse_open_quotes(content, delimiter)
-    return table
+    return table, written
 
 
 def _refuse_open_quotes(content: bytes, delimiter: str) -> None:

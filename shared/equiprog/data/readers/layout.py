@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import polars as pl
 
 from equiprog.errors import InputError
 
-TOP_ROWS = 50
+TOP_ROWS, TOP_COLUMNS = 50, 5
 COMMENT_SIGNS = ("#", "%", "*")
 # The last of the three rows that head TCGA's clinical tables, and Qualtrics' exports.
 FIELD_IDS = ("CDE_ID:", '{"ImportId":')
@@ -43,9 +43,9 @@ def data_rows(header: Sequence[str], cells: pl.DataFrame) -> pl.DataFrame:
     if cells.height > 1 and cells[1, -1].startswith(FIELD_IDS):
         cells = cells[2:]
     cells = _without_headers(header, cells)
-    # Every kind of space sorts outside ASCII's visible signs.
-    first = cells.to_series(0)
-    blank = ((first < "!") | (first > "~")).arg_true()
+    # Every kind of space sorts outside ASCII's visible signs. The column with the fewest gaps leaves least to look at.
+    fullest = min(islice(cells.iter_columns(), TOP_COLUMNS), key=lambda column: (column.head(1000) == "").sum())
+    blank = ((fullest < "!") | (fullest > "~")).arg_true()
     for column in cells.iter_columns():
         if blank.is_empty():
             break

@@ -66,14 +66,16 @@ def without_marks(table: pl.DataFrame, names: Sequence[str], source: DataSource,
     """The table's columns go by position, and `names` are their own."""
     verbatim = set(map(folded, source.verbatim))
     kept = [column for column, name in zip(table.columns, names, strict=True) if verbatim and folded(name) in verbatim]
-    exact = selectors.string() & selectors.by_name(kept)
+    # No mark ends in a digit.
+    exact = selectors.string() & (selectors.by_name(kept) | selectors.by_index(list(written.numbered)))
+    with_gaps = columns_with(table.select(exact), (pl.all() == "").any())
     # Beside ++, two dashes are a result.
     with_plus = table.select(written.columns_showing(table, "+"))
     signs = selectors.by_name(columns_with(with_plus, pl.all().str.contains(r"^[-+]*\+[-+]*$").any())) - exact
     table = table.with_columns(
         (selectors.string() - exact - signs).as_expr().replace(list(MARKS), None),
         signs.as_expr().replace(list(MARKS - {DASHES}), None),
-        exact.as_expr().replace("", None),
+        pl.col(with_gaps).replace("", None),
     )
     for words, columns in _listed(table, names, source):
         text = (selectors.string() & selectors.by_name(columns)).as_expr()

@@ -146,7 +146,7 @@ def _unsettled(table: pl.DataFrame, shown: dict[str, str | None], written: Writt
     if "," not in written.absent:
         # A column that starts with a thousand words is no column of numbers.
         worded = table.head(1000).select([name for name, mark in shown.items() if mark == "word"])
-        has_digits = pl.all().str.contains(r"\d").any()
+        has_digits = pl.all().str.contains(r"^[^\p{L}]*\d").any()
         searched = [name for name, mark in shown.items() if mark != "word"] + columns_with(worded, has_digits)
         with_commas = columns_with(table.select(searched), pl.all().str.contains(",", literal=True).any())
         unsettled += columns_with(table.select(with_commas), pl.all().str.contains(r"^[^\p{L}]*,\d").any())

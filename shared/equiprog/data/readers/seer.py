@@ -1,9 +1,11 @@
 """What the two SEER formats share: the choice of cases, the outcome, and the groups."""
 
 from collections.abc import Callable, Container, Mapping
+from typing import cast
 
 import numpy as np
 import polars as pl
+import pyarrow
 
 from equiprog.arrays import Mask
 from equiprog.data.settings import CohortSettings
@@ -32,10 +34,28 @@ def coded(labels: list[str | None]) -> pl.Series:
     return pl.Series(labels, dtype=pl.Enum(sorted({label for label in labels if label is not None})))
 
 
+def as_codes(labels: pl.Series) -> pl.Series:
+    """The labels are compared once here, and each recoding is then a look-up by position."""
+    if labels.dtype == pl.Enum:
+        return labels
+    encoded = pyarrow.chunked_array(labels.cast(pl.String)).dictionary_encode().combine_chunks()
+    return coded(encoded.dictionary.to_pylist()).alias(labels.name).gather(pl.Series(encoded.indices))
+
+
+def per_label(labels: pl.Series, meaning: Callable[[str], object], dtype: type[pl.DataType]) -> pl.Series:
+    """Applies `meaning` once to each distinct label. A null stays null."""
+    codes = as_codes(labels)
+    return pl.Series(labels.name, list(map(meaning, _distinct(codes))), dtype).gather(codes.to_physical())
+
+
 def recoded(labels: pl.Series, meaning: Callable[[str], str | None]) -> pl.Series:
-    """Applies `meaning` once to each distinct label."""
-    distinct = labels.unique().drop_nulls().cast(pl.String)
-    return labels.replace_strict(distinct, coded([meaning(label) for label in distinct]), default=None)
+    """As `per_label`, with the result in codes."""
+    codes = as_codes(labels)
+    return coded(list(map(meaning, _distinct(codes)))).alias(labels.name).gather(codes.to_physical())
+
+
+def _distinct(codes: pl.Series) -> pl.Series:
+    return cast(pl.Enum, codes.dtype).categories
 
 
 def as_numbers(labels: pl.Series) -> pl.Series:
@@ -44,13 +64,14 @@ def as_numbers(labels: pl.Series) -> pl.Series:
 
 def measured(labels: pl.Series, sentinels: Container[float]) -> list[pl.Series]:
     """The numbers, and a column that tells apart the codes which stand in for one."""
-    distinct = labels.unique().drop_nulls().cast(pl.String)
+    labels = as_codes(labels)
+    distinct = _distinct(labels)
     numbers = {
         label: None if number in sentinels else number
         for label, number in zip(distinct, as_numbers(distinct.str.replace_all(",", "")), strict=True)
     }
     return [
-        labels.replace_strict(distinct, pl.Series(numbers.values(), dtype=pl.Float32), default=None),
+        per_label(labels, numbers.get, pl.Float32),
         recoded(labels, lambda label: label if numbers[label] is None else "a number").alias(f"{labels.name} code"),
     ]
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Container, Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import polars as pl
@@ -72,6 +72,7 @@ FIRST_TUMOURS = {
     r"one primary only|1 st of 2 or more primaries|0?[01]$": "First primary",
     r"only one (state|non malignant)|1 st of 2 or more|6[01]$": "First non-malignant tumour",
 }
+MONTHS = re.compile(r"(?i)[\d,]+(\.0)?|unknown")
 SITES = {"breast": "breast$|26000$", "lung": "lung and bronchus$|22030$"}
 
 
@@ -92,15 +93,17 @@ def read(files: Files, source: SeerStat, study: CohortSettings) -> Reading:
     standard = [name for name in export.columns if not dictionary.bases.get(name)]
     found = {role: export[name] for role, (_, *names) in ROLES.items() if (name := _first(names, standard))}
     seer.require_fields({role: names[0] for role, names in ROLES.items() if role not in found}, source, study)
+    # Each of these is recoded several times.
+    found |= {role: seer.as_codes(found[role]) for role in ("months", "cancer_death", "any_death") if role in found}
     columns = {role: _role(role, labels, study) for role, labels in found.items() if role not in ("site", "year")}
     if "cancer_death" in found:
-        of_no_cancer = _translated(found["cancer_death"], ALIVE_OR_OTHER_CAUSE) == "0"
+        of_no_cancer = _means(found["cancer_death"], ALIVE_OR_OTHER_CAUSE, "0")
         other_death = of_no_cancer & (columns["any_death"] == 1) if "any_death" in found else None
         columns["cancer_death"] = seer.with_other_deaths(columns["cancer_death"], other_death, study)
     keep, left_out = seer.select_cases(
         source,
         export.height,
-        lambda: _translated(found["site"], {SITES[source.site]: "1"}) == "1",
+        lambda: _means(found["site"], {SITES[source.site]: "1"}, "1"),
         lambda: seer.as_numbers(found["year"]),
     )
 
@@ -143,11 +146,17 @@ def _reasons(patterns: dict[str, str], names: Iterable[str], dictionary: Diction
     }
 
 
-def _translated(labels: pl.Series, meanings: Mapping[str, str | None]) -> pl.Series:
+def _meaning(label: str, meanings: Mapping[str, str | None]) -> str | None:
     """A label that fits no pattern keeps its own words."""
-    return seer.recoded(
-        labels, lambda label: next((meanings[regex] for regex in meanings if re.match(regex, _plain(label))), label)
-    ).cast(pl.String)
+    return next((meanings[regex] for regex in meanings if re.match(regex, _plain(label))), label)
+
+
+def _translated(labels: pl.Series, meanings: Mapping[str, str | None]) -> pl.Series:
+    return seer.per_label(labels, partial(_meaning, meanings=meanings), pl.String)
+
+
+def _means(labels: pl.Series, meanings: Mapping[str, str | None], *wanted: str) -> pl.Series:
+    return seer.per_label(labels, lambda label: _meaning(label, meanings) in wanted, pl.Boolean)
 
 
 def _features(labels: pl.Series, dictionary: Dictionary) -> list[pl.Series]:
@@ -166,13 +175,15 @@ def _role(role: str, labels: pl.Series, study: CohortSettings) -> pl.Series:
     if role == "age":
         return _ages(labels, study)
     if role == "months":
-        _refuse(labels, ~labels.str.contains(r"(?i)^([\d,]+(\.0)?|unknown)$"), "a number of months")
+        unreadable = seer.per_label(labels, lambda label: not MONTHS.fullmatch(label), pl.Boolean)
+        _refuse(labels, unreadable, "a number of months")
         return seer.measured(labels, seer.UNKNOWN_MONTHS)[0]
     if role in ("cancer_death", "any_death"):
-        died = _translated(labels, CANCER_DEATHS if role == "cancer_death" else DEATHS)
-        _refuse(labels, ~died.is_in(["0", "1"]), "one of SEER's labels")
+        meanings = CANCER_DEATHS if role == "cancer_death" else DEATHS
+        _refuse(labels, ~_means(labels, meanings, "0", "1"), "one of SEER's labels")
+        died = _means(labels, meanings, "1").cast(pl.Int8)
         # With no cause, a patient who was followed to the horizon still lived to it.
-        return (died.fill_null("0") if role == "cancer_death" else died).cast(pl.Int8)
+        return died.fill_null(0) if role == "cancer_death" else died
     return _translated(labels, SEXES if role == "sex" else RACES if role == "race" else ORIGINS)
 
 
@@ -188,7 +199,7 @@ def _ages(labels: pl.Series, study: CohortSettings) -> pl.Series:
     """The first number of labels such as "57 years", "55-59 years" and "90+ years"."""
     edges = [edge for grouping in study.groups.values() if grouping.column == "age" for edge in grouping.bands]
 
-    def youngest(label: str) -> str | None:
+    def youngest(label: str) -> int | None:
         if not (span := re.match(r"(<?)(\d{1,3})(?:-(\d{1,3})|(\+))?", label)) or span[2] == "999":
             return None
         low, high = (0, int(span[2]) - 1) if span[1] else (int(span[2]), int(span[3] or span[2]))
@@ -197,6 +208,6 @@ def _ages(labels: pl.Series, study: CohortSettings) -> pl.Series:
                 f"The band edge {cut[0]:g} falls within one of the age groups of {labels.name!r}. "
                 "Export finer ages, or give `groups.age` bands that end where those groups do."
             )
-        return str(low)
+        return low
 
-    return seer.as_numbers(seer.recoded(labels, youngest))
+    return seer.per_label(labels, youngest, pl.Float64)

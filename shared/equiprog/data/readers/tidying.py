@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 import polars as pl
 from polars import selectors
@@ -14,7 +13,7 @@ from equiprog.data.readers.layout import refuse_units
 from equiprog.data.readers.missing import without_codes, without_marks
 from equiprog.data.readers.names import is_unnamed, settled_names
 from equiprog.data.readers.notation import in_plain_notation
-from equiprog.data.readers.written import Written
+from equiprog.data.readers.written import LAST_SPACE, Written
 from equiprog.data.sources import DataSource
 from equiprog.errors import InputError
 
@@ -36,13 +35,12 @@ def tidy(
         raise InputError("The table has no rows.")
     kept = settled_names(names, table, use)
     if len(kept) < len(names):
-        numbers = {new for new, place in enumerate(kept) if place in written.from_numbers}
-        table, written = table[:, list(kept)], replace(written, from_numbers=numbers)
+        table, written = table[:, list(kept)], written.of_columns(kept)
     names = list(kept.values())
     # Columns go by position from here: polars would read the name "*" as all of them.
     table = table.clone()
     table.columns = [str(position) for position in range(table.width)]
-    table = without_marks(_as_numbers_or_text(table, has_nul), names, source, written)
+    table = without_marks(_as_numbers_or_text(table, has_nul, written), names, source, written)
     refuse_units(table)
     table = without_codes(in_plain_notation(table, names, source.decimal, written, use), names, source)
     parts = _pressure_parts(table, names, source, use, written)
@@ -67,12 +65,13 @@ def _pressure_parts(
     if not new:
         return []
     split = pl.DataFrame([parts[name].alias(str(position)) for position, name in enumerate(new)])
-    split = without_codes(without_marks(split, new, source, written), new, source)
+    split = without_codes(without_marks(split, new, source, Written(absent=written.absent)), new, source)
     return [cells.alias(name) for name, cells in zip(new, split, strict=True)]
 
 
-def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool) -> pl.DataFrame:
-    text = (~selectors.numeric() - selectors.duration() - selectors.by_name(_surely_trimmed(table))).cast(pl.String)
+def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool, written: Written) -> pl.DataFrame:
+    trimmed = selectors.by_index(list(written.trimmed or _surely_trimmed(table)))
+    text = (~selectors.numeric() - selectors.duration() - trimmed).cast(pl.String)
     # Fixed-width exports pad with NUL.
     text = text.str.strip_chars("\0") if has_nul else text
     days = selectors.duration().dt.total_days(fractional=True)
@@ -81,11 +80,10 @@ def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool) -> pl.DataFrame:
     return table.with_columns(text.str.strip_chars(), days, pl.col(with_nan).fill_nan(None))
 
 
-def _surely_trimmed(table: pl.DataFrame) -> list[str]:
+def _surely_trimmed(table: pl.DataFrame) -> list[int]:
     """A look at the cells' ends saves a copy of the column, which is worth it in a long table."""
     if table.height < LONG_TABLE:
         return []
     cells = selectors.string().cast(pl.Binary).bin
-    # Read with a sign, every byte of every kind of space is 32 or less.
-    first, last = (cells.get(end, null_on_oob=True).reinterpret(signed=True).min() > 32 for end in (0, -1))
-    return [column.name for column in table.select(first & last) if column.all()]
+    first, last = (cells.get(end, null_on_oob=True).reinterpret(signed=True).min() > LAST_SPACE for end in (0, -1))
+    return [int(column.name) for column in table.select(first & last) if column.all()]

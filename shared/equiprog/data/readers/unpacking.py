@@ -23,6 +23,7 @@ BAD_ARCHIVE = (
 COMPRESSIONS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 DELIMITERS = ",;\t|"
 PIECE, KEPT_UNMEASURED = 1 << 20, 256 << 20
+CACHED_BYTES = 1 << 17  # so many fit the processor's cache
 
 
 def decompressed(content: bytes, suffix: str, is_text: bool) -> bytes:
@@ -67,8 +68,8 @@ class _TextSize:
 
 
 def count_byte(content: bytes, byte: int) -> int:
-    """Several times as fast as `bytes.count`, in pieces that fit the processor's cache."""
+    """Several times as fast as `bytes.count`."""
     if byte not in content:
         return 0
-    codes, step = np.frombuffer(content, np.uint8), 1 << 17
+    codes, step = np.frombuffer(content, np.uint8), CACHED_BYTES
     return sum(int(np.count_nonzero(codes[start : start + step] == byte)) for start in range(0, len(codes), step))
