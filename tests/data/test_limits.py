@@ -8,6 +8,7 @@ import os
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,6 +16,8 @@ import pytest
 import xlsxwriter
 
 from equiprog import limits
+from equiprog.data.readers.files import find
+from equiprog.errors import InputError
 from tests.fuzz import zipped
 
 MEMORY, CPU_SECONDS = 2 << 30, 60
@@ -130,6 +133,15 @@ def test_input_past_a_limit_is_refused(endings, case):
     (status, message), limit = endings[case], CASES[case][0]
     assert status == 2
     assert f"more than {limit.most:,} {limit.unit}" in message
+
+
+@pytest.mark.parametrize("in_folder", [False, True])
+def test_a_clinical_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch, in_folder):
+    (file := tmp_path / "BREAST.TXT").touch()
+    os.truncate(file, limits.FILE_BYTES.most + 1)
+    monkeypatch.setattr(Path, "read_bytes", lambda path: pytest.fail(f"{path} was read."))
+    with pytest.raises(InputError, match=f"BREAST.TXT has more than {limits.FILE_BYTES.most:,} bytes"):
+        find(tmp_path if in_folder else file, r"[^/]+\.txt")
 
 
 def test_every_limit_is_tried_and_documented(pytestconfig):

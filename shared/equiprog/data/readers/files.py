@@ -13,6 +13,7 @@ from typing import IO, TypeAlias, cast
 from equiprog import limits
 from equiprog.data.readers.unpacking import BAD_ARCHIVE, decompressed, unpacked
 from equiprog.errors import InputError
+from equiprog.files import read_file
 
 Files: TypeAlias = Mapping[str, bytes | memoryview]
 
@@ -43,12 +44,12 @@ def find(path: Path, pattern: str) -> dict[str, bytes]:
 
 def _entries(path: Path, wanted: Callable[[str], object]) -> Iterator[tuple[str, bytes]]:
     if not is_collection(path):
-        yield path.name, path.read_bytes()
+        yield path.name, read_file(path)
     elif path.is_dir():
         for parent, _, names in os.walk(path, onerror=_fail, followlinks=True):
             folder = Path(parent)
             prefix = "".join(f"{part}/" for part in folder.relative_to(path).parts)
-            yield from ((prefix + name, (folder / name).read_bytes()) for name in names if wanted(prefix + name))
+            yield from ((prefix + name, read_file(folder / name)) for name in names if wanted(prefix + name))
     elif path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as zipped:
             for name in filter(wanted, zipped.namelist()):
