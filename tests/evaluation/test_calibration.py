@@ -5,6 +5,7 @@ from sklearn.linear_model import LogisticRegression
 
 from equiprog.data.partition import Validation
 from equiprog.evaluation.calibration import LEAST_SLOPE, calibrate
+from equiprog.evaluation.logistic import newton
 
 
 def calibrated(scores, outcome, weight=None):
@@ -45,3 +46,16 @@ def test_reversed_scores_keep_their_order():
     risks = calibrated(scores, scores < 0.3)(scores)
     assert np.diff(logit(risks)) == pytest.approx(LEAST_SLOPE * np.diff(logit(scores)))
     assert risks.mean() == pytest.approx(0.25, abs=0.01)
+
+
+def test_newtons_method_finds_scikit_learns_ridge_regression_from_far_away():
+    random = np.random.default_rng(0)
+    design = random.normal(size=(200, 3))
+    outcome = random.random(200) < 1 / (1 + np.exp(-design @ [2, -1, 0]))
+
+    def derivatives(coefficients):
+        risk = 1 / (1 + np.exp(-design @ coefficients))
+        return (outcome - risk) @ design - coefficients, (design.T * risk * (1 - risk)) @ design + np.eye(3)
+
+    expected = LogisticRegression(fit_intercept=False, tol=1e-10).fit(design, outcome).coef_[0]
+    assert newton(derivatives, np.array([-15.0, 15.0, 15.0]), 1e-8) == pytest.approx(expected, abs=1e-5)

@@ -1,4 +1,7 @@
-"""The logistic solver, and a regression with an offset and a prior for each coefficient, which scikit-learn's lacks."""
+"""Logistic regression with an offset and a prior for each coefficient, which scikit-learn's lacks.
+
+L-BFGS fits many coefficients and Newton's method a few, where SciPy would take longer to import than they take to fit.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +11,29 @@ import numpy as np
 
 from equiprog.arrays import Floats, Mask
 from equiprog.threads import one_thread
+
+MOST_NEWTON_STEPS = 100
+
+
+def newton(
+    derivatives: Callable[[Floats], tuple[Floats, Floats]],
+    start: Floats,
+    tolerance: float,
+    length: Callable[[Floats], float] = lambda step: np.abs(step).max(),
+) -> Floats:
+    """The most likely coefficients. `derivatives` gives the log-likelihood's gradient and its information matrix.
+
+    Far from the best fit a whole step can overshoot it, so each is cut to a `length` of 1.
+    """
+    coefficients = start
+    for _ in range(MOST_NEWTON_STEPS):
+        gradient, information = derivatives(coefficients)
+        step = np.asarray(np.linalg.solve(information, gradient), np.float64)
+        distance = length(step)
+        coefficients = coefficients + step / max(1, distance)
+        if distance < tolerance:
+            break
+    return coefficients
 
 
 def minimise(loss: Callable[[Floats], tuple[float, Floats]], scales: Floats, tolerance: float) -> Floats:

@@ -13,8 +13,9 @@ from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import MISSING, Group
 from equiprog.data.patients import count_patients
 from equiprog.disclosure.rounding import Rounding
-from equiprog.evaluation.calibration import LOWEST_RISK, MOST_STEPS, expit, fit_line, logit
+from equiprog.evaluation.calibration import LOWEST_RISK, expit, fit_line, logit
 from equiprog.evaluation.intervals import Estimate
+from equiprog.evaluation.logistic import newton
 from equiprog.evaluation.results import Predictions
 from equiprog.evaluation.sample import effective_size
 from equiprog.exported.summaries import NumberSummary, Summariser
@@ -71,14 +72,13 @@ def linear_score(scores: Floats, points: bool = False) -> Floats:
 def fit_intercept(offset: Floats, outcome: Mask, weight: Floats) -> float:
     """That of a logistic regression with this offset. The rows must hold both classes."""
     rate = np.average(outcome, weights=weight)
-    intercept = float(np.log(rate / (1 - rate)) - np.average(offset, weights=weight))
-    for _ in range(MOST_STEPS):
+    start = np.log(rate / (1 - rate)) - np.average(offset, weights=weight)
+
+    def derivatives(intercept: Floats) -> tuple[Floats, Floats]:
         risk = expit(intercept + offset)
-        step = float(weight @ (outcome - risk) / (weight @ (risk * (1 - risk))))
-        intercept += min(max(step, -1), 1)
-        if abs(step) < 1e-6:
-            break
-    return intercept
+        return np.array([weight @ (outcome - risk)]), np.array([[weight @ (risk * (1 - risk))]])
+
+    return float(newton(derivatives, np.array([start]), 1e-6)[0])
 
 
 def expected_auc(offset: Floats, outcome: Mask, weight: Floats) -> float:

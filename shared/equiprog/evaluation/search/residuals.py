@@ -10,6 +10,7 @@ import numpy as np
 
 from equiprog.arrays import Float32Array, Floats, Integers, Mask
 from equiprog.evaluation.calibration import expit
+from equiprog.evaluation.logistic import newton
 
 LEVEL, SLOPE = "observed_expected", "calibration_slope"
 # Of the error rate, by test and direction. Most goes to risks that are too low, since those patients are missed.
@@ -62,19 +63,17 @@ class SplineCalibration:
         self._design = np.column_stack([*lines, *(np.maximum(x - knot, 0) for knot in knots)])
 
     def risks(self, outcome: Mask) -> Floats:
-        """By Newton's method."""
         design, events = self._design, np.bincount(self._cell, self._weight * outcome)
-        ridge, coefficients = RIDGE * (np.arange(design.shape[1]) > 0), np.zeros(design.shape[1])
-        coefficients[0] = math.log((events.sum() + 0.5) / ((self._totals - events).sum() + 0.5))
-        for _ in range(100):
+        ridge, start = RIDGE * (np.arange(design.shape[1]) > 0), np.zeros(design.shape[1])
+        start[0] = math.log((events.sum() + 0.5) / ((self._totals - events).sum() + 0.5))
+
+        def derivatives(coefficients: Floats) -> tuple[Floats, Floats]:
             risk = expit(design @ coefficients)
-            curvature = self._totals * risk * (1 - risk)
             gradient = (events - self._totals * risk) @ design - ridge * coefficients
-            step = np.linalg.solve((design.T * curvature) @ design + np.diag(ridge + 1e-9), gradient)
-            distance = np.abs(design @ step).max()
-            coefficients += step / max(1, distance / 3)  # far from the best fit, a whole step can overshoot it
-            if distance < 1e-4:
-                break
+            return gradient, (design.T * (self._totals * risk * (1 - risk))) @ design + np.diag(ridge + 1e-9)
+
+        # No step moves a logit by more than 3.
+        coefficients = newton(derivatives, start, 1e-4 / 3, lambda step: np.abs(design @ step).max() / 3)
         return np.asarray(expit(design @ coefficients)[self._cell])
 
 

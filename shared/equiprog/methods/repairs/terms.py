@@ -19,13 +19,14 @@ from equiprog.data.groups import EVERYONE, Group
 from equiprog.data.partition import Validation
 from equiprog.data.patients import count_patients, patients_by_code
 from equiprog.evaluation.calibration import expit
+from equiprog.evaluation.logistic import newton
 from equiprog.models.formula import Term
 
 # The prior standard deviations on offer, in logits: of a shift, or of a slope on the standardised x.
 PRIOR_SDS = np.array([0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2])
 # Everyone's shift and slope are all but free.
 COMMON_SD = 5.0
-MOST_GROUPS, MOST_STEPS, MOST_NEWTON_STEPS = 400, 30, 50
+MOST_GROUPS, MOST_STEPS = 400, 30
 
 
 def offered_groups(cohort: Cohort, seen: Validation, targets: Sequence[Group]) -> list[Group]:
@@ -79,15 +80,15 @@ class _Problem:
         return (columns * sums[:, power]).sum(axis=0), information
 
     def fit(self, variances: Floats, start: Floats) -> Floats:
-        """By Newton's method. A coefficient whose prior has no variance stays zero."""
+        """A coefficient whose prior has no variance stays zero."""
         coefficients, kept = start.copy(), np.flatnonzero(variances)
-        for _ in range(MOST_NEWTON_STEPS):
+
+        def with_prior(free: Floats) -> tuple[Floats, Floats]:
+            coefficients[kept] = free
             gradient, information = self.derivatives(coefficients, kept)
-            precision = np.diag(1 / variances[kept])
-            step = np.linalg.solve(information + precision, gradient - precision @ coefficients[kept])
-            coefficients[kept] += step / max(1, np.abs(step).max())
-            if np.abs(step).max() < 1e-4:
-                break
+            return gradient - free / variances[kept], information + np.diag(1 / variances[kept])
+
+        coefficients[kept] = newton(with_prior, start[kept], 1e-4)
         return coefficients
 
 
@@ -125,7 +126,8 @@ def _steps(groups: Sequence[Group], crossed: bool) -> list[_Steps]:
     for place in places:
         tables.setdefault(frozenset([*groups[place].attributes, *groups[place].features]), []).append(place)
     steps = [_Steps(np.array([table]), 2 * len(tables)) for table in tables.values()]
-    steps += [_Steps(np.array(places)[:, None], 2 * len(places))] if places else []
+    if places:
+        steps.append(_Steps(np.array(places)[:, None], 2 * len(places)))
     return [_Steps(freed + first, rivals) for first in (0, len(groups)) for freed, rivals in steps]
 
 
