@@ -7,6 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from equiprog.errors import suggestion
 
+MIN_CELL = 11  # by default, shareable outputs withhold the counts of fewer patients
+
 Share = Annotated[float, Field(gt=0, lt=1)]
 Item = TypeVar("Item")
 Several = Annotated[

@@ -11,7 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from equiprog.cli.main import main
 from equiprog.config.study import StoredStudy, Study
 from equiprog.config.study_file import load_study
-from equiprog.data.cohort.outcome import FollowUp, censoring_weights
+from equiprog.data.cohort.censoring import censoring_weights
+from equiprog.data.cohort.follow_up import FollowUp
 from equiprog.data.groups import EVERYONE
 from equiprog.errors import InputError
 from equiprog.pipeline.jobs import PreprocessJob

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from equiprog.data.cohort.outcome import FollowUp, censoring_weights
+from equiprog.data.cohort.censoring import censoring_weights
+from equiprog.data.cohort.follow_up import FollowUp
 from equiprog.data.groups import Group
 from equiprog.errors import InputError
 

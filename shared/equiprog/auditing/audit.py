@@ -28,6 +28,7 @@ from equiprog.report.notebook import Displayed
 from equiprog.report.render import page, render_files
 from equiprog.report.summary import summary_lines
 from equiprog.results import StudyResults
+from equiprog.settings import MIN_CELL
 
 Values: TypeAlias = str | float | Sequence[str | float]
 
@@ -147,7 +148,7 @@ def audit(
     decimal: str | None = None,
     verbatim: str | Sequence[str] = (),
     value_labels: bool = True,
-    min_cell: int = 11,
+    min_cell: int = MIN_CELL,
 ) -> Audit:
     """Judge a model's scores as they are, group by group. `data` is a pandas or polars DataFrame, or a file's path.
 

@@ -12,9 +12,9 @@ from pydantic import BeforeValidator, Field, FiniteFloat, StrictBool, Validation
 from equiprog.auditing.options import SECTIONS, naming_options
 from equiprog.config.study import Study
 from equiprog.data.settings import ScoreColumn
-from equiprog.data.sources import EVERY_COLUMN
+from equiprog.data.sources import EVERY_COLUMN, DecimalMark, Delimiter
 from equiprog.errors import InputError, MissingColumn, suggestion
-from equiprog.settings import Settings, Several
+from equiprog.settings import MIN_CELL, Settings, Several
 from equiprog.spelling import as_typed
 
 BANDED = re.compile(r"(.+):([-+.,\d\s]+)")
@@ -46,8 +46,8 @@ class TableOptions(Settings):
     member: str | None = None
     sheet: str | None = None
     encoding: str | None = None
-    delimiter: Literal[",", ";", "\t", "|", " "] | None = None
-    decimal: Literal["point", "comma"] | None = None
+    delimiter: Delimiter | None = None
+    decimal: DecimalMark | None = None
     value_labels: bool | None = None
 
     @model_validator(mode="after")
@@ -89,7 +89,7 @@ class AuditSettings(TableOptions):
     accept: Several[str] = ()
     search: StrictBool | Several[str] = True
     verbatim: Several[str] = ()
-    min_cell: Annotated[int, Field(ge=0)] = 11
+    min_cell: Annotated[int, Field(ge=0)] = MIN_CELL
 
     @field_validator("rename", mode="before")
     @classmethod

@@ -1,16 +1,16 @@
 """`equiprog audit`."""
 
 import argparse
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from equiprog.cli.options import add_listed, add_out
 from equiprog.cli.reading_options import add_reading_options
 from equiprog.errors import InputError
 from equiprog.spelling import as_typed
 
-# By heading: each option's name, its value, and its help. A value that ends in "..." is a list, and none is a switch.
+# By heading, as `add_listed` takes them.
 OPTIONS = {
     "the score": (
         ("--threshold", "T...", "the score that flags, for all scores or for each (default: picked by cross-fitting)"),
@@ -59,7 +59,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         ("--group", "an attribute: race, age:30,40,50 for bands, or 'race & sex' for a cross-table"),
     ):
         add(name, required=True, nargs="+", action="extend", metavar="COL", help=text)
-    add("--out", type=Path, required=True, metavar="DIR", help="the results folder")
+    add_out(parser)
     search = parser.add_mutually_exclusive_group()
     text = "further columns in which to look for failing groups that nobody named"
     search.add_argument("--search", type=as_typed, nargs="+", action="extend", metavar="COL", help=text)
@@ -68,16 +68,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     for heading, options in OPTIONS.items():
         add_listed(parser.add_argument_group(heading), options)
     add_reading_options(parser)
-
-
-def add_listed(section: argparse._ArgumentGroup, options: Iterable[tuple[str, str, str]]) -> None:
-    for name, value, text in options:
-        if not value:
-            section.add_argument(name, action="store_true", help=text)
-        elif value.endswith("..."):
-            section.add_argument(name, type=as_typed, nargs="+", action="extend", metavar=value[:-3], help=text)
-        else:
-            section.add_argument(name, type=as_typed, metavar=value, help=text)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from equiprog.cli.trust import add_trust
+from equiprog.cli.options import add_trust
 from equiprog.spelling import as_typed
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from equiprog.cli import audit
-from equiprog.cli.options import add_out
+from equiprog.cli.options import add_listed, add_out, add_trust
 from equiprog.cli.reading_options import add_files, add_reading_options, read_files
-from equiprog.cli.trust import add_trust
 
 PENDING = "--pending", "VALUE...", "the outcomes that mean “not known yet”, besides an empty cell"
 OF_THE_ROWS = "--missing", "--drop-rows", "--rows", "--accept"
@@ -22,7 +21,7 @@ def add_options(parser: ArgumentParser, also: Iterable[str] = ()) -> None:
     add_reading_options(parser)
     add_trust(parser)
     shared = [option for options in audit.OPTIONS.values() for option in options if option[0] in (*OF_THE_ROWS, *also)]
-    audit.add_listed(parser.add_argument_group("the data, beyond what is known of it already"), [PENDING, *shared])
+    add_listed(parser.add_argument_group("the data, beyond what is known of it already"), [PENDING, *shared])
 
 
 def arguments(options: Namespace, fields: Iterable[str]) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
 import os
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from equiprog.pipeline.devices import CHOICES as DEVICES
+from equiprog.spelling import as_typed
 
 if TYPE_CHECKING:
     from equiprog.config.study import Study
@@ -44,3 +46,19 @@ def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError("give a whole number from 1 up")
     return int(text)
+
+
+def add_trust(parser: ArgumentParser) -> None:
+    text = "the types to trust in a model that holds your own estimator; the error lists them"
+    parser.add_argument("--trust", action="extend", nargs="+", default=[], metavar="TYPE", help=text)
+
+
+def add_listed(section: _ArgumentGroup, options: Iterable[tuple[str, str, str]]) -> None:
+    """Each has its name, its value and its help. A value that ends in "..." is a list, and none is a switch."""
+    for name, value, text in options:
+        if not value:
+            section.add_argument(name, action="store_true", help=text)
+        elif value.endswith("..."):
+            section.add_argument(name, type=as_typed, nargs="+", action="extend", metavar=value[:-3], help=text)
+        else:
+            section.add_argument(name, type=as_typed, metavar=value, help=text)

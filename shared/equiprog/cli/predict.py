@@ -4,8 +4,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from equiprog.cli.options import add_trust
 from equiprog.cli.reading_options import READING_OPTIONS, add_files, add_reading_options, read_files, reading_keys
-from equiprog.cli.trust import add_trust
 from equiprog.errors import InputError, advising_options
 
 

@@ -27,7 +27,7 @@ from equiprog.models.grid import labelled, paper_sweep, read_grid
 from equiprog.models.kind import ModelKind
 from equiprog.models.mlp.settings import MLPSettings
 from equiprog.models.registry import AnyKind
-from equiprog.settings import Several
+from equiprog.settings import MIN_CELL, Several
 
 
 def _known_methods(names: tuple[str, ...], earlier: ValidationInfo) -> tuple[str, ...]:
@@ -65,7 +65,7 @@ class Study(CohortSettings):
     model: Annotated[AnyKind | tuple[AnyKind, ...], BeforeValidator(read_grid)] = MLPSettings()
     explain: bool = True
     search: Annotated[bool | Several[str], Field(union_mode="left_to_right")] = True
-    min_cell: Annotated[int, Field(ge=0)] = 11
+    min_cell: Annotated[int, Field(ge=0)] = MIN_CELL
 
     @model_validator(mode="before")
     @classmethod

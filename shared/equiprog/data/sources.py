@@ -16,6 +16,8 @@ Missing = Annotated[
     Discriminator(lambda given: "by column" if isinstance(given, dict) else "list"),
 ]
 EVERY_COLUMN = "*"
+Delimiter: TypeAlias = Literal[",", ";", "\t", "|", " "]
+DecimalMark: TypeAlias = Literal["point", "comma"]
 
 SEX_AND_AGE = {"sex": "sex", "age": {"column": "age", "bands": [30, 40, 50, 60, 70, 80, 90]}}
 ICU_STAYS = {"patient": "patient", "model": {"kind": "lstm"}}
@@ -54,8 +56,8 @@ class _Source(Settings):
 class _TableFile(_Source):
     path: Path
     missing: Missing = ()
-    delimiter: Literal[",", ";", "\t", "|", " "] | None = None
-    decimal: Literal["point", "comma"] | None = None  # for numbers such as 1.200, which their column does not settle
+    delimiter: Delimiter | None = None
+    decimal: DecimalMark | None = None  # for numbers such as 1.200, which their column does not settle
     encoding: str | None = None
 
     @property

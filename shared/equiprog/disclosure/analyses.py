@@ -77,9 +77,9 @@ def cross_groups(disclosed: DisclosedResults) -> list[CrossGroup]:
 def _is_key_case(exact: DisclosedResults, target: Group, targets: list[Group]) -> bool:
     results = {group: exact.result(exact.featured, group) for group in targets}
     caught = {group: result.cells[target].values["recall_c1"] or 0 for group, result in results.items() if result}
-    own = caught.pop(target)
+    by_its_model = caught.pop(target)
     # A tie is no win: where validation kept the original, the two are the same model.
-    return own > max([exact.original[target].values["recall_c1"] or 0, *caught.values()])
+    return by_its_model > max([exact.original[target].values["recall_c1"] or 0, *caught.values()])
 
 
 def curve_bands(cell: DisclosedMetrics) -> tuple[list[Estimate], list[Estimate]]:

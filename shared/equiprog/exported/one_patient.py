@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from equiprog.arrays import Floats
-from equiprog.data.cells.columns import LARGEST_NUMBER
+from equiprog.arrays import LARGEST_NUMBER, Floats
 from equiprog.data.cohort.scores import read_scores
 from equiprog.data.groups import MISSING
 from equiprog.data.readers.reading import Reading

@@ -12,7 +12,8 @@ import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Mask
 from equiprog.data.cells.columns import Rows
-from equiprog.data.cohort.outcome import censoring_weights, read_follow_up
+from equiprog.data.cohort.censoring import censoring_weights
+from equiprog.data.cohort.outcome import read_follow_up
 from equiprog.data.cohort.repeated import ScoreTimes
 from equiprog.data.cohort.status import A_DATE, read_status
 from equiprog.data.settings import Alerts, Outcome

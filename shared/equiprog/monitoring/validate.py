@@ -50,6 +50,7 @@ from equiprog.report.files import PRIVATE
 from equiprog.report.notebook import Displayed
 from equiprog.report.render import render_files
 from equiprog.results import StudyResults
+from equiprog.settings import MIN_CELL
 from equiprog.spreadsheets import to_csv
 
 RISK = "the model's risk"  # the name of the column that is audited
@@ -218,7 +219,7 @@ def _as_audit(later: LaterData, model: Model, asked: ValidateOptions, title: str
         "accept": [*settings.accept, *asked.accept],
     }
     # A folder of 0.1.0 states no `min_cell`.
-    keys["min_cell"] = settings.min_cell if manifest.baseline else Study.model_fields["min_cell"].default
+    keys["min_cell"] = settings.min_cell if manifest.baseline else MIN_CELL
     return checked_study(keys, "The options")
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from equiprog.arrays import Floats, Integers, Mask
-from equiprog.data.cohort.build import read_patients
+from equiprog.data.cohort.patient_rows import read_patients
 from equiprog.data.cohort.repeated import before_events
 from equiprog.data.cohort.weights import sampled_rows
 from equiprog.data.patients import patients_by_code

@@ -14,7 +14,7 @@ from equiprog.models.kind import ModelKind
 from equiprog.store import Store, artifacts
 
 
-def _own(models: Iterable[ModelKind]) -> list[EstimatorSettings]:
+def _estimators(models: Iterable[ModelKind]) -> list[EstimatorSettings]:
     return [model for model in models if isinstance(model, EstimatorSettings)]
 
 
@@ -23,22 +23,22 @@ def _key(cohort_folder: str, model: EstimatorSettings) -> str:
 
 
 def for_workers(models: Iterable[ModelKind]) -> factories.Handover:
-    own = _own(models)
-    objects = [model for model in own if not is_factory(model.factory)]
+    estimators = _estimators(models)
+    objects = [model for model in estimators if not is_factory(model.factory)]
     stored = {model.identified.fingerprint: storage.dump(factories.unfitted(model)) for model in objects}
-    return factories.Handover([model.factory for model in own if model not in objects], stored)
+    return factories.Handover([model.factory for model in estimators if model not in objects], stored)
 
 
 def refuse_unserved(models: Iterable[ModelKind], allowed: Collection[Collection[str]]) -> None:
     """`allowed` has the factories of each worker that may have to fit one."""
-    for model in _own(models):
+    for model in _estimators(models):
         if not is_factory(model.factory) or any(model.factory not in listed for listed in allowed):
             raise InputError(factories.why_not_served(model.factory))
 
 
 def store_objects(models: Iterable[ModelKind], store: Store, cohort_folder: str) -> None:
     """Unfitted. One that skops cannot store can still be studied, and only its export is refused."""
-    for model in _own(models):
+    for model in _estimators(models):
         if not is_factory(model.factory):
             artifacts.discard_damaged(store, [key := _key(cohort_folder, model)])
             with suppress(InputError):

@@ -10,7 +10,7 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from equiprog.arrays import Floats, Integers, Mask
+from equiprog.arrays import LARGEST_NUMBER, Floats, Integers, Mask
 from equiprog.data.cells.bounds import Span, read_span
 from equiprog.data.cells.pressures import PAIR, PARTS, holds_pressures
 from equiprog.data.groups import MISSING
@@ -20,7 +20,6 @@ from equiprog.spelling import folded
 YES_OR_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 T_OR_F = {"t": "1", "f": "0"}
 WHOLE_NUMBER = r"^(-?\d+)(?:\.0+)?$"
-LARGEST_NUMBER = float(np.finfo(np.float32).max)
 LONG_COLUMN = 10_000
 # These part thousands, and are never a decimal mark.
 GROUPING_SPACES = " \xa0\u2009\u202f'\u2019"
@@ -191,9 +190,10 @@ class Rows:
             raise self._unreadable(written, written.is_not_null().to_numpy() & ~readable, remedy)
         if written.dtype == pl.String and written.str.ends_with("%").any():
             _require_one_scale(written, values, edges)
-        for edge in (edge for edge in edges if edge % 1):
+        for edge in edges:
             # Stata and Parquet often hold single precision, in which 24.9 falls just short of the edge 24.9.
-            values = np.where(values == float(np.float32(edge)), edge, values)
+            if edge % 1:
+                values = np.where(values == float(np.float32(edge)), edge, values)
         return values
 
     def _unreadable(self, written: pl.Series, unreadable: Mask, remedy: str) -> InputError:

@@ -1,11 +1,9 @@
 """From the user's table and settings to a cohort."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
 
-from equiprog.arrays import Array, Integers
 from equiprog.data.cells.columns import Rows
 from equiprog.data.cohort import meaning
 from equiprog.data.cohort.attributes import rare_renames, read_attribute, recodings
@@ -15,28 +13,22 @@ from equiprog.data.cohort.censoring import weights_of_recorded
 from equiprog.data.cohort.choices import with_choices
 from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftOut
 from equiprog.data.cohort.features import Features, read_features
-from equiprog.data.cohort.folds import SPLIT_NAMES, require_both_classes, stratified_group_split
 from equiprog.data.cohort.losses import refuse_losses
 from equiprog.data.cohort.outcome import read_outcomes
+from equiprog.data.cohort.patient_rows import read_patients
 from equiprog.data.cohort.pooling import pooled
+from equiprog.data.cohort.protocol import split_rows
 from equiprog.data.cohort.repeated import before_events
 from equiprog.data.cohort.scores import flag_columns, require_scores, score_values
-from equiprog.data.cohort.sites import split_by_site
 from equiprog.data.cohort.weights import looks_like_weight, sampled_rows
-from equiprog.data.partition import TEST, Partition
 from equiprog.data.readers.reading import Reading
 from equiprog.data.settings import (
     CohortSettings,
-    Holdout,
-    KFold,
     PreprocessSettings,
-    Sites,
     named_columns,
     reserved_columns,
 )
-from equiprog.errors import InputError, MissingColumn, column_hint, is_option, setting
-
-SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
+from equiprog.errors import InputError, MissingColumn, column_hint, setting
 
 
 def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
@@ -66,29 +58,14 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         refuse_losses(outcomes, attributes)
     group_codes = np.stack([labels.codes for labels in attributes.values()])
     recorded, labelled = outcomes.recorded, outcomes.labelled
-    protocol = Holdout(repeats=1) if settings.is_audit else settings.protocol
 
-    # Censored rows get a part too, since the weights of a holdout's parts are estimated apart.
     placed, kept = rows.keep(recorded), labelled[recorded]
     patient, patient_ids = read_patients(placed)
-    outcome = outcomes.event[labelled] != (settings.outcome.predict == "survival")
-    by_site, strata = None, list(group_codes[:, recorded])
-    part: Integers
-    if settings.is_audit:
-        part = np.full(len(patient), TEST, np.uint8)
-    elif isinstance(protocol, Sites):
-        by_site = split_by_site(placed, protocol.column, patient, outcomes.event[recorded], kept, strata, settings.seed)
-        part = by_site.part
-    elif isinstance(protocol, Holdout) and protocol.column is not None:
-        part = read_split_column(placed, protocol.column, patient)
-    else:
-        part = stratified_group_split(patient, outcomes.event[recorded], kept, strata, protocol, settings.seed)
-    if not (settings.is_audit or isinstance(protocol, Sites)):
-        require_both_classes(part[kept], outcome, protocol)
-    cross_validated = not isinstance(protocol, Holdout)
+    split = split_rows(placed, patient, outcomes.event[recorded], kept, list(group_codes[:, recorded]), settings)
+    part, by_site = split.part, split.by_site
     weight = np.ones(len(part))
     if settings.outcome.weighted:
-        sample = np.zeros_like(part) if cross_validated else part
+        sample = np.zeros_like(part) if split.cross_validated else part
         weight = weights_of_recorded(outcomes, group_codes, written_scores, settings, sample)
     if survey_weights is not None:
         weight *= survey_weights[recorded]
@@ -103,11 +80,8 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
     by_reader = [LeftOut(reason=reason, rows=count) for reason, count in reading.left_out.items() if count]
     recoded = {column: source for column, source in reading.recoded.items() if column in table.columns}
     # An export trains on all rows but the first fold's validation rows.
-    first = Partition.of_fold(part[kept], 0, protocol.folds if isinstance(protocol, KFold) else None)
-    if by_site:
-        first = Partition.by_site(part[kept], 0, patient[kept], by_site.validating[kept])
-    exported = np.ones(len(outcome), np.bool_)
-    exported[first.validation] = False
+    exported = np.ones(len(studied.positions), np.bool_)
+    exported[split.first_partition(patient, kept).validation] = False
     manifest = CohortManifest(
         rows_read=table.height + sum(reading.left_out.values()),
         dropped=dropped,
@@ -135,9 +109,9 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         raw_columns=features.raw_columns,
         unused=unused,
         unused_weights=[] if settings.weight else _unused_weights(studied, settings),
-        folds=protocol.repeats if isinstance(protocol, Holdout) else int(part.max()) + 1,
+        folds=split.folds,
         sites=by_site.sites.names if by_site else [],
-        cross_validated=cross_validated,
+        cross_validated=split.cross_validated,
         pooled_under=settings.pooled_under,
         score=next(iter(settings.score), None),
         flag_columns=flag_columns(scores, settings),
@@ -148,7 +122,7 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         row=rows.positions[labelled],
         patient=patient[kept],
         patient_ids=patient_ids,
-        outcome=outcome,
+        outcome=outcomes.event[labelled] != (settings.outcome.predict == "survival"),
         weight=weight[kept],
         part=part[kept],
         group_codes=group_codes[:, labelled],
@@ -175,21 +149,6 @@ def _require_columns(present: list[str], settings: CohortSettings) -> None:
             raise InputError(f"{key} names the {role} column. Group by another column.")
 
 
-def read_patients(rows: Rows) -> tuple[Integers, Array]:
-    """Each row's patient, numbered in order of appearance, and their ids."""
-    if (column := rows.patient_column) is None:
-        return np.arange(len(rows.positions), dtype=np.int32), np.zeros(0, np.uint8)
-    if (ids := rows.text(column)).has_nulls():
-        dropping = "" if is_option("patient") else f", or add `drop_rows: {{{column}: [(missing)]}}`"
-        raise InputError(
-            f"Patient column {column!r} is empty in {rows.locate(ids.is_null().to_numpy())}, so those rows cannot "
-            f"be kept with their patient's others. Fill them in{dropping}."
-        )
-    distinct = ids.unique(maintain_order=True)
-    codes = ids.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32)).to_numpy()
-    return codes, np.frombuffer(json.dumps(distinct.to_list()).encode(), np.uint8)
-
-
 def _read_features(rows: Rows, reading: Reading, settings: CohortSettings) -> Features:
     if isinstance(settings, PreprocessSettings) and settings.rule_columns:
         present = (column for column in settings.rule_columns if column in rows.table.columns)
@@ -214,21 +173,3 @@ def _unused_weights(rows: Rows, settings: CohortSettings) -> list[str]:
     """The columns that look like survey weights, and that the study says nothing of."""
     named = {column for column, _ in named_columns(settings)}
     return [cells.name for cells in rows.table.iter_columns() if cells.name not in named and looks_like_weight(cells)]
-
-
-def read_split_column(rows: Rows, column: str, patient: Integers) -> Array:
-    labels = rows.labels(column)
-    names = [SPLIT_SPELLINGS.get(name.casefold(), name.casefold()) for name in labels.names]
-    if (unknown := labels.among(code for code, name in enumerate(names) if name not in SPLIT_NAMES)).any():
-        raise InputError(
-            f"Split column {column!r} is not train, validation or test in {rows.locate(unknown)}. "
-            "Correct those cells, or leave the rows out with `drop_rows`."
-        )
-    split = np.array([SPLIT_NAMES.index(name) for name in names], np.uint8)[labels.codes]
-    placements = np.unique(patient.astype(np.int64) * len(SPLIT_NAMES) + split) // len(SPLIT_NAMES)
-    if shared := int((np.bincount(placements) > 1).sum()):
-        raise InputError(
-            f"Split column {column!r} puts {shared:,} {'patient' if shared == 1 else 'patients'} in more than "
-            "one part, which would flatter the model. Give all of a patient's rows the same part."
-        )
-    return split

@@ -1,14 +1,17 @@
 """Each row's censoring weight, from the strata that the study calls for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from equiprog.arrays import Floats, Integers, Mask
-from equiprog.data.cohort.outcome import FEWEST_FOLLOWED, FollowUp, RowOutcomes, censoring_weights
+from equiprog.data.cohort.follow_up import FollowUp
+from equiprog.data.cohort.outcome import RowOutcomes
 from equiprog.data.settings import CohortSettings, ScoreColumn
 
 SCORE_BANDS = 5
+# A stratum with fewer rows followed to the horizon would put all its weight on a handful of patients.
+FEWEST_FOLLOWED = 10
 # A given score's rows are split where the log-rank test of their censoring gives less than this.
 ALPHA = 0.001
 
@@ -39,6 +42,33 @@ def weights_of_recorded(
     return weights
 
 
+def censoring_weights(follow_up: FollowUp, attributes: list[Integers]) -> Floats:
+    """Kaplan-Meier weights within strata, split by one attribute after another while the rows allow.
+
+    The attribute that says most about who is censored goes first, so the order in the study does not matter.
+    """
+    weights = follow_up.inverse_probabilities()
+    if not attributes or not follow_up.censored.any():
+        return weights
+    first = int(np.argmax([_between_group_squares(follow_up.censored, groups) for groups in attributes]))
+    for rows, others in _strata(follow_up, attributes, first):
+        weights[rows] = censoring_weights(follow_up[rows], others)
+    return weights
+
+
+def _between_group_squares(censored: Mask, groups: Integers) -> float:
+    """The sum of squares, up to a constant."""
+    return float((np.bincount(groups, censored) ** 2 / np.maximum(np.bincount(groups), 1)).sum())
+
+
+def _strata(follow_up: FollowUp, attributes: list[Integers], first: int) -> Iterator[tuple[Integers, list[Integers]]]:
+    """The groups of the `first` attribute that are large enough: their rows, and the other attributes of those."""
+    groups, others = attributes[first], attributes[:first] + attributes[first + 1 :]
+    for group in np.flatnonzero(np.bincount(groups[follow_up.reached_horizon]) >= FEWEST_FOLLOWED):
+        rows = np.flatnonzero(groups == group)
+        yield rows, [codes[rows] for codes in others]
+
+
 def _bands(scores: Floats, score: ScoreColumn) -> Integers:
     rising = np.nan_to_num(score.sign * scores, nan=-np.inf)
     edges = np.quantile(rising, np.arange(1, SCORE_BANDS) / SCORE_BANDS, method="lower")
@@ -63,18 +93,15 @@ def _where_censoring_differs(follow_up: FollowUp, flagged: Mask, strata: list[In
         return weights
     expected = _expected_censorings(follow_up)
     chances = [_log_rank(follow_up.censored, expected, codes) for codes in strata]
-    if chances[first := int(np.argmin(chances))] >= np.log(ALPHA):
-        return weights
-    groups, others = strata[first], strata[:first] + strata[first + 1 :]
-    for group in np.flatnonzero(np.bincount(groups[follow_up.reached_horizon]) >= FEWEST_FOLLOWED):
-        rows = np.flatnonzero(groups == group)
-        weights[rows] = _where_censoring_differs(follow_up[rows], flagged[rows], [codes[rows] for codes in others])
+    if min(chances) < np.log(ALPHA):
+        for rows, others in _strata(follow_up, strata, int(np.argmin(chances))):
+            weights[rows] = _where_censoring_differs(follow_up[rows], flagged[rows], others)
     return weights
 
 
 def _expected_censorings(follow_up: FollowUp) -> Floats:
     """Each row's cumulative hazard of censoring, up to its own time. Patients are counted, and not their weights."""
-    step = np.unique(np.where(follow_up.reached_horizon, np.inf, follow_up.time), return_inverse=True)[1]
+    step = follow_up.step
     hazard = np.bincount(step, follow_up.censored) / np.bincount(step)[::-1].cumsum()[::-1]
     return np.asarray(hazard.cumsum()[step])
 
@@ -84,7 +111,9 @@ def _log_rank(censored: Mask, expected: Floats, groups: Integers) -> float:
     from scipy.special import chdtrc
 
     seen, due = np.bincount(groups, censored), np.bincount(groups, expected)
-    if (count := np.count_nonzero(due)) < 2:
+    count = np.count_nonzero(due)
+    if count < 2:
         return 0
     statistic = float(((seen - due)[due > 0] ** 2 / due[due > 0]).sum())
-    return float(np.log(p)) if (p := chdtrc(count - 1, statistic)) else -statistic
+    p = chdtrc(count - 1, statistic)
+    return float(np.log(p)) if p else -statistic

@@ -1,89 +1,19 @@
-"""Each row's class, from a column or from follow-up time, and its censoring weight."""
+"""Each row's class, from a column or from follow-up time."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from equiprog.arrays import Array, Floats, Integers, Mask
+from equiprog.arrays import Floats, Mask
 from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cells.kinds import is_whole
+from equiprog.data.cohort.follow_up import FollowUp
 from equiprog.data.cohort.remedies import as_missing
 from equiprog.data.cohort.status import read_status, unknown_labels
 from equiprog.data.groups import MISSING
 from equiprog.data.settings import Outcome
 from equiprog.errors import LONGEST_LISTING, InputError, listing, setting
-
-# A stratum with fewer rows followed to the horizon would put all its weight on a handful of patients.
-FEWEST_FOLLOWED = 10
-
-
-@dataclass(frozen=True)
-class FollowUp:
-    """Each mask means before the horizon; a row in none was followed to it."""
-
-    time: Floats
-    event: Mask
-    competing: Mask
-    censored: Mask
-    weight: Floats | None = None  # survey weights
-
-    def __getitem__(self, rows: Integers | Mask) -> "FollowUp":
-        weight = None if self.weight is None else self.weight[rows]
-        return FollowUp(self.time[rows], self.event[rows], self.competing[rows], self.censored[rows], weight)
-
-    @property
-    def reached_horizon(self) -> Mask:
-        return ~(self.event | self.competing | self.censored)
-
-    @property
-    def _weight(self) -> Floats:
-        return np.ones(len(self.time)) if self.weight is None else self.weight
-
-    def _counts(self) -> tuple[Integers, Array, Array, Array]:
-        """Each row's step, then by step the rows at risk, the events of any cause and the rows censored."""
-        step = np.unique(np.where(self.reached_horizon, np.inf, self.time), return_inverse=True)[1]
-        weight = self._weight
-        at_risk = np.bincount(step, weight)[::-1].cumsum()[::-1]
-        events, censored = (np.bincount(step, weight * rows) for rows in (self.event | self.competing, self.censored))
-        return step, at_risk, events, censored
-
-    def incidence(self) -> float | None:
-        """By Aalen-Johansen, which is Kaplan-Meier if nothing competes. Unknown if follow-up ends too early."""
-        step, at_risk, events, censored = self._counts()
-        if censored[-1]:
-            return None
-        event_free = np.append(1.0, (1 - events / at_risk).cumprod()[:-1])
-        # Rounding can take the sum past 1.
-        return min(1.0, float(((event_free / at_risk)[step] * self._weight)[self.event].sum()))
-
-    def inverse_probabilities(self) -> Floats:
-        """1 / P(not yet censored), just before each row's own time. At a tie, events of any cause come first."""
-        step, at_risk, events, censored = self._counts()
-        staying = 1 - censored[:-1] / (at_risk[:-1] - events[:-1])
-        return np.append(1.0, 1 / staying.cumprod())[step]
-
-
-def censoring_weights(follow_up: FollowUp, attributes: list[Integers]) -> Floats:
-    """Kaplan-Meier weights within strata, split by one attribute after another while the rows allow.
-
-    The attribute that says most about who is censored goes first, so the order in the study does not matter.
-    """
-    weights = follow_up.inverse_probabilities()
-    if not attributes or not follow_up.censored.any():
-        return weights
-    first = int(np.argmax([_between_group_squares(follow_up.censored, groups) for groups in attributes]))
-    groups, others = attributes[first], attributes[:first] + attributes[first + 1 :]
-    followed = np.bincount(groups[follow_up.reached_horizon])
-    for group in np.flatnonzero(followed >= FEWEST_FOLLOWED):
-        rows = np.flatnonzero(groups == group)
-        weights[rows] = censoring_weights(follow_up[rows], [other[rows] for other in others])
-    return weights
-
-
-def _between_group_squares(censored: Mask, groups: Integers) -> float:
-    """The sum of squares, up to a constant."""
-    return float((np.bincount(groups, censored) ** 2 / np.maximum(np.bincount(groups), 1)).sum())
 
 
 @dataclass(frozen=True)
@@ -239,10 +169,10 @@ def _check_competing(statuses: Statuses, outcome: Outcome) -> None:
         )
     # An extract may lack a listed value. That is safe only if no value is left that it could be a misspelling of.
     zeros = [status.names[code] for code in status.synonyms("0")]
+    if set(censoring) <= set(zeros):
+        return
     for value in outcome.competing or ():
-        if not any(status.names[code] in competing for code in status.synonyms(value)) and not set(censoring) <= set(
-            zeros
-        ):
+        if not any(status.names[code] in competing for code in status.synonyms(value)):
             raise InputError(f"No row has the value {value!r} of {key} in column {column!r}. {status.hint(value)}")
 
 

@@ -1,19 +1,35 @@
 """Several rows that together describe one patient: intervals of follow-up, or a baseline and later visits."""
 
+import json
 import re
 from collections.abc import Collection, Iterable
 
 import numpy as np
 import polars as pl
 
-from equiprog.arrays import Floats, Integers, Mask
+from equiprog.arrays import Array, Floats, Integers, Mask
 from equiprog.data.cells.columns import Rows, as_floats
 from equiprog.data.cells.kinds import name_words
 from equiprog.data.cohort.remedies import accepting, given
-from equiprog.errors import InputError, listing, setting
+from equiprog.errors import InputError, is_option, listing, setting
 
 START_NAME = re.compile(r"(\b|^t)(start|begin|entry|enter|from)\b|^(t|time) ?[01]$")
 FEWEST_PATIENTS = 5
+
+
+def read_patients(rows: Rows) -> tuple[Integers, Array]:
+    """Each row's patient, numbered in order of appearance, and their ids."""
+    if (column := rows.patient_column) is None:
+        return np.arange(len(rows.positions), dtype=np.int32), np.zeros(0, np.uint8)
+    if (ids := rows.text(column)).has_nulls():
+        dropping = "" if is_option("patient") else f", or add `drop_rows: {{{column}: [(missing)]}}`"
+        raise InputError(
+            f"Patient column {column!r} is empty in {rows.locate(ids.is_null().to_numpy())}, so those rows cannot "
+            f"be kept with their patient's others. Fill them in{dropping}."
+        )
+    distinct = ids.unique(maintain_order=True)
+    codes = ids.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32)).to_numpy()
+    return codes, np.frombuffer(json.dumps(distinct.to_list()).encode(), np.uint8)
 
 
 def patient_numbers(rows: Rows) -> Integers:
@@ -51,7 +67,9 @@ def start_column(rows: Rows, time_column: str, time: Floats) -> str | None:
         order = _in_order(patient, time)
         later = 1 + np.flatnonzero(np.diff(patient[order]) == 0)
     this, before = order[later[:2000]], order[later[:2000] - 1]
-    for column in (column for column in columns if column != time_column):
+    for column in columns:
+        if column == time_column:
+            continue
         start = as_floats(rows.table.get_column(column).gather(this)).to_numpy()
         # With whole days, the next interval may start a day later.
         step = start - time[before]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from equiprog.arrays import LARGEST_NUMBER
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, MISSING, Group, group_key
 from equiprog.data.partition import TEST
@@ -13,7 +14,6 @@ from equiprog.spelling import folded
 MOST_TARGETS = 6
 FEWEST_EVENTS = 30
 LARGEST_SHARE = 0.2
-LARGEST_NUMBER = 3e38  # that a float32 holds
 
 
 def resolve_targets(cohort: Cohort, written: Sequence[str] | None) -> list[Group]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from equiprog.arrays import Floats, Integers
-from equiprog.data.cells.columns import LARGEST_NUMBER, Labels, Rows, read_numbers
+from equiprog.arrays import LARGEST_NUMBER, Floats, Integers
+from equiprog.data.cells.columns import Labels, Rows, read_numbers
 from equiprog.data.cells.kinds import Kind, kind_of
 from equiprog.data.readers.column_use import ColumnUse
 from equiprog.data.readers.discretise import SLACK, discretise
