@@ -3,6 +3,7 @@
 import doctest
 
 import equiprog
+from equiprog.pipeline import progress
 
 
 def test_every_public_name_has_an_example_that_holds(tmp_path, monkeypatch):
@@ -14,3 +15,7 @@ def test_every_public_name_has_an_example_that_holds(tmp_path, monkeypatch):
         failed, attempted = runner.run(test, clear_globs=False)
         assert (name, failed, attempted > 0) == (name, 0, True)
         names = test.globs
+
+
+def test_the_example_of_a_duration_holds():
+    assert doctest.testmod(progress) == (0, 1)

@@ -23,7 +23,8 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _name_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"Unknown key {key!r}. {suggestion(str(key), cls.model_fields)}")
+        if isinstance(given, dict):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise ValueError(f"Unknown key {key!r}. {suggestion(str(key), cls.model_fields)}")
         return given

@@ -150,10 +150,17 @@ def audit(
     value_labels: bool = True,
     min_cell: int = MIN_CELL,
 ) -> Audit:
-    """Judge a model's scores as they are, group by group. `data` is a pandas or polars DataFrame, or a file's path.
+    """Judge a model's scores as they are, group by group. Bad input raises `equiprog.errors.InputError`.
 
-    The arguments are the options of `equiprog audit`. `rename`, `drop_rows` and `missing` take mappings by column, as
-    in `rename={"race": {1: "White"}}`. Bad input raises `equiprog.errors.InputError`.
+    Args:
+        data: a pandas or polars DataFrame, or a file's path.
+        outcome: its column. `time`, `event` and `horizon` may take its place.
+        score: the column of a model's risks, points or flags. Several are compared in pairs.
+        group: the attributes, such as "race", "age:40,60" for bands, or "race & sex" for a cross-table.
+        threshold: the score that flags, for all scores or for each. By default, cross-fitting picks one.
+
+    The other arguments are the options of `equiprog audit`. `rename`, `drop_rows` and `missing` take mappings by
+    column, as in `rename={"race": {1: "White"}}`.
 
     >>> import equiprog, polars as pl
     >>> scores = pl.DataFrame({"died": [1, 1, 0, 1, 0], "risk": [0.9, 0.1, 0.2, 0.6, 0.7], "sex": list("FFFMM")})

@@ -99,9 +99,10 @@ class DisclosedResults:
     def by_threshold(self) -> dict[tuple[str, str, str], ByThreshold]:
         """By model, method and target. The thresholds lie around the event rate, and so would tell a withheld count."""
         found = {}
-        for raw, counts in self._private.by_threshold if self.original[EVERYONE].rarer else ():
-            key = raw.model, raw.method, raw.target
-            found[key] = disclose_thresholds(raw, counts, self.results[key].cells, self.rounding)
+        if self.original[EVERYONE].rarer:
+            for raw, counts in self._private.by_threshold:
+                key = raw.model, raw.method, raw.target
+                found[key] = disclose_thresholds(raw, counts, self.results[key].cells, self.rounding)
         return found
 
     @cached_property

@@ -54,8 +54,10 @@ def propose_rows(rows: Rows, outcome: OutcomeProposal, groups: list[str], featur
 
 def layout_exclusions(layout: RowsProposal, columns: Iterable[str]) -> dict[str, str]:
     """Those that describe a row, and no longer mean anything once a patient's rows are one."""
+    if layout.setting != "merge":
+        return {}
     reasons = {}
-    for column in columns if layout.setting == "merge" else ():
+    for column in columns:
         if column == layout.start:
             reasons[column] = "The start of each interval."
         elif VISIT_COLUMN.search(name_words(column)):

@@ -68,9 +68,17 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
     """Fits `estimator` once for everyone, and once for each of `targets` and count of `units`.
 
     A fifth of the patients is held out to calibrate each fit and to choose each target's. A row gets the fit of the
-    first target that it is in, or else everyone's. The event is `classes_[1]`. With a `threshold` ("paper", or a
-    study's rule), `predict` gives flags; without one it gives the likelier class, as scikit-learn expects.
+    first target that it is in, or else everyone's. The event is `classes_[1]`.
     Copies inflate a target's risks, so its fit is calibrated once more, on the target's held-out rows.
+
+    Args:
+        estimator: any scikit-learn classifier. By default, logistic regression.
+        targets: the groups to correct for, each as in `{"race": "black"}` or as a function from X to a mask.
+        units: the counts to try. At 3 units, each of a target's events is in the training rows three times.
+        threshold: "paper", or a study's rule such as `{"risk": 0.2}`. With one, `predict` gives flags. Without one,
+            it gives the likelier class, as scikit-learn expects.
+        random_state: decides which patients are held out.
+        calibration: "logistic" or "isotonic".
 
     >>> from equiprog import DoublePrioritizedClassifier
     >>> from sklearn.datasets import make_classification
@@ -169,7 +177,8 @@ class DoublePrioritizedClassifier(ClassifierMixin, BaseEstimator):  # type: igno
 
     def _labels(self, y: Any) -> Array:
         labels: Array = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        if (kind := type_of_target(labels, raise_unknown=True)) != "binary":
+        kind = type_of_target(labels, raise_unknown=True)
+        if kind != "binary":
             raise ValueError(f"Only binary classification is supported. The type of the target is {kind}.")
         self.classes_ = np.unique(labels)
         if len(self.classes_) < 2:

@@ -56,7 +56,11 @@ def take_rows(X: Any, rows: Integers) -> Any:
 class DoublePrioritizedSampler(BaseSampler):  # type: ignore[misc]
     """Repeats the rows that are both in `target` and of class `pos_label`, so that each is there `units` times.
 
-    Without a `target`, everyone is in it. Without a `pos_label`, the event is the last class in sorted order.
+    Args:
+        target: columns with their values, as in `{"race": "black"}`, or a function from X to a mask. By default,
+            everyone.
+        units: how often each of those rows is in the result.
+        pos_label: the class that is the event. By default, the last in sorted order.
 
     >>> from equiprog import DoublePrioritizedSampler
     >>> X, y = [["F"], ["F"], ["M"], ["M"]], [1, 0, 1, 0]

@@ -93,7 +93,8 @@ def _rare(disclosed: DisclosedResults, groups: Sequence[Group]) -> set[Group]:
 
 def _corrected(manifest: ModelManifest, routes: Sequence[DeployedRoute]) -> list[Group]:
     corrected = [target for target, _ in manifest.mixture.experts] if manifest.mixture else []
-    corrected += manifest.boosting.groups if manifest.boosting else []
+    if manifest.boosting:
+        corrected += manifest.boosting.groups
     corrected += [term.group for route in routes if route.formula for term in route.formula.terms]
     # A blind target's model serves everyone, and a group with its own threshold has no model of its own.
     corrected += [group for route in routes if route.name != ORIGINAL for group in (route.target, route.group)]

@@ -117,9 +117,10 @@ def _targets(found: StudyResults, method: str, label: str, written: Sequence[str
         return []
     names = {target.identity: target.name for target in found.targets}
     asked = {target.identity: target.name for target in resolve_targets(found.cohort, written)}
-    for name in (name for conditions, name in asked.items() if conditions not in names):
-        hint = suggestion(name, names.values()) if names else "It has none."
-        raise InputError(f"{name!r} is not a target of the study, so it was never tested. {hint}")
+    for conditions, name in asked.items():
+        if conditions not in names:
+            hint = suggestion(name, names.values()) if names else "It has none."
+            raise InputError(f"{name!r} is not a target of the study, so it was never tested. {hint}")
     judged = (verdicts for verdicts in found.judgements if (verdicts.model, verdicts.method) == (label, method))
     helped = {target.group for verdicts in judged for target in verdicts.targets if target.gains}
     wanted = [group for group in found.targets if (group.identity in asked if written else group in helped)]

@@ -72,7 +72,10 @@ def save_model(model: Model, card: str, folder: Path) -> None:
 def load_model(folder: str | PathLike[str], trusted: Collection[str] = ()) -> Model:
     """Open the model that `export` wrote to `folder`. Raises InputError if it is damaged or of a later format.
 
-    A model that holds your own estimator opens only if `trusted` names its types. The error lists them.
+    Args:
+        folder: a model folder.
+        trusted: the types to trust, if it holds your own estimator. Without them, the error lists them.
+
     After the example of `export`:
 
     >>> equiprog.load_model("model").predict(simulate_cohort(5, seed=1)).columns

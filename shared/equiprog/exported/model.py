@@ -94,9 +94,13 @@ class Model:
 
         The keys are those of a study's `data`: decimal, delimiter, encoding, member, sheet and value_labels.
         """
-        for key in data_keys.keys() - (known := HOW_SAVED & dict(self.manifest.settings.data).keys()):
-            hint = suggestion(key, known) if known else "Leave it out."
-            raise InputError(f"Data in the format {self.manifest.settings.data.format!r} has no key {key!r}. {hint}")
+        known = HOW_SAVED & dict(self.manifest.settings.data).keys()
+        for key in data_keys:
+            if key not in known:
+                hint = suggestion(key, known) if known else "Leave it out."
+                raise InputError(
+                    f"Data in the format {self.manifest.settings.data.format!r} has no key {key!r}. {hint}"
+                )
         return replace(self, data_keys=self.data_keys | data_keys)
 
     def predict(self, data: Any, *, allow_outside: bool = False, **files: str | PathLike[str]) -> Any:

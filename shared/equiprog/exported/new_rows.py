@@ -176,9 +176,10 @@ def read_new(
         if "outcomes" not in files:
             raise InputError("This format has its outcomes in a file of their own. Add `--with outcomes=FILE`.")
         others["outcomes"] = ()
-    for key in files.keys() - others.keys():
-        hint = suggestion(key, others) if others else "Leave it out."
-        raise InputError(f"The format {settings.data.format!r} has no file {key!r}. {hint}")
+    for key in files:
+        if key not in others:
+            hint = suggestion(key, others) if others else "Leave it out."
+            raise InputError(f"The format {settings.data.format!r} has no file {key!r}. {hint}")
     if "stays" in others and "stays" not in files:
         raise InputError("This model reads a table of stays too. Add `--with stays=FILE`.")
     given = settings.data.model_dump() | others | files | {"path": path}

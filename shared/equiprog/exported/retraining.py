@@ -111,7 +111,8 @@ class FinalTraining:
         else:
             fitted = RoutedModel([(EVERYONE, self._ensemble(routes))])
         predictors, _, mixture = stored_parts(fitted)
-        adjusted += [group for group, _ in (*mixture.shifts, *mixture.experts)] if mixture else []
+        if mixture:
+            adjusted += [group for group, _ in (*mixture.shifts, *mixture.experts)]
         read = dict.fromkeys(name for group in (*adjusted, *(r.group for r in routes)) for name in group.attributes)
         layout = common_layout(self._final, {name: self._study.groups[name] for name in read})
         layout = layout.model_copy(update={"score": self._final.manifest.score})
@@ -150,7 +151,8 @@ class FinalTraining:
         return replace(fitted, predictors=[predictor.restored(inputs).for_export() for predictor in fitted.predictors])
 
     def _calibrated(self, route: DeployedRoute) -> CalibratedModel:
-        if (key := (route.source.method, route.target)) not in self._aligned:
+        key = (route.source.method, route.target)
+        if key not in self._aligned:
             self._aligned[key] = self._train_aligned(route)
         predictor, to_fold_risks = self._aligned[key]
         assert route.recalibration
@@ -188,8 +190,9 @@ class FinalTraining:
         plan, workspace = self._plan(route, choice.units, self._studied), MemoryWorkspace(cohort)
         job = next(step for step in plan.steps if isinstance(step, EvaluateJob))
         experiment = next(model for model in plan.experiments if model.key in job.folds[choice.fold].keys)
-        for search in (step for step in plan.steps if isinstance(step, NeighbourJob) and step.key in experiment.needs):
-            handle(search, workspace)
+        for step in plan.steps:
+            if isinstance(step, NeighbourJob) and step.key in experiment.needs:
+                handle(step, workspace)
         neighbours = {search: workspace.neighbours(key) for search, key in experiment.neighbours}
         fold = workspace.fold(experiment.cohort, experiment.fold, experiment.seed)
         return METHODS[experiment.method].training_run(fold, experiment, neighbours)

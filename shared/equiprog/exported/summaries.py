@@ -113,9 +113,9 @@ class Summariser:
 
     def _usual(self, values: Floats, patient: Integers) -> UsualRange | None:
         high, negated_low = (self.top(side, patient, ENDS_IN_RANGE * self._at_end) for side in (values, -values))
-        if high is None or negated_low is None or (width := high + negated_low) <= 0:
+        if high is None or negated_low is None or high <= -negated_low:
             return None
-        low, median = -negated_low, float(np.nanmedian(values))
+        low, median, width = -negated_low, float(np.nanmedian(values)), high + negated_low
         return UsualRange(_rounded(low, width, -1), _rounded(median, width), _rounded(high, width, 1))
 
     def _edges(self, values: Floats, known: Mask) -> list[float]:

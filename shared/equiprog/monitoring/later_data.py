@@ -59,7 +59,8 @@ class LaterData:
         reading, checksum = _read(data, files, options, settings, layout, list(needed))
         reading = with_choices(reading, (grouping.column for grouping in settings.groups.values()))
         needed = dict(needed) | dict.fromkeys(options.drop_rows, "`--drop-rows` names")
-        needed |= {settings.patient: "held the baseline's patient ids"} if settings.patient else {}
+        if settings.patient:
+            needed[settings.patient] = "held the baseline's patient ids"
         _require(reading.table.columns, needed, layout)
         if settings.outcome.status_column in reading.table.columns:
             known = baseline.outcome_values if baseline else []
@@ -74,7 +75,8 @@ class LaterData:
                     f"The study left out rows with rare values of {column!r}, which a model folder does not name. "
                     "To leave them out here too, use `--drop-rows`."
                 )
-        if (how := options.rows or settings.rows) == "merge" and not settings.patient:
+        how = options.rows or settings.rows
+        if how == "merge" and not settings.patient:
             raise InputError("`--rows merge` needs the patients' ids, and the baseline had none. Leave it out.")
         rows = meaning.combined(reading.rows(settings.patient), settings.model_copy(update={"rows": how}))[0]
         reading = keeping(reading, rows, meaning.MERGED if how == "merge" else meaning.COPY)

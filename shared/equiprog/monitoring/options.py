@@ -33,8 +33,11 @@ class DataOptions(TableOptions):
         if self.missing:
             before = getattr(data, "missing_by_column", {})
             keys["missing"] = before | {name: (*before.get(name, ()), *new) for name, new in self.missing.items()}
-        for key in keys.keys() - type(data).model_fields.keys():
-            raise InputError(f"Data in the format {data.format!r} has no `--{key.replace('_', '-')}`. Leave it out.")
+        for key in keys:
+            if key not in type(data).model_fields:
+                raise InputError(
+                    f"Data in the format {data.format!r} has no `--{key.replace('_', '-')}`. Leave it out."
+                )
         return keys
 
 

@@ -109,17 +109,19 @@ class Reference:
 
     def read(self, data: Any, files: Mapping[str, str | PathLike[str]], asked: MonitorOptions) -> LaterData:
         needed = {asked.date: "`--date` names"}
-        needed |= {self.score_column: "held the baseline's scores"} if self.score_column else {}
-        needed |= {self.settings.alerts.at: "held the baseline's times"} if self.settings.alerts.at else {}
+        if self.score_column:
+            needed[self.score_column] = "held the baseline's scores"
+        if self.settings.alerts.at:
+            needed[self.settings.alerts.at] = "held the baseline's times"
         return LaterData.read(data, files, asked, self.settings, self.layout, self.baseline, needed)
 
     def layout_for(self, columns: list[str]) -> Layout:
         """The inputs among these columns, and the baseline's groups."""
         labels: dict[str, dict[str, None]] = {}
-        for name, label in (
-            pair for part in self.baseline.groups if not part.group.rule for pair in part.group.conditions
-        ):
-            labels.setdefault(name, {})[label] = None
+        for part in self.baseline.groups:
+            if not part.group.rule:
+                for name, label in part.group.conditions:
+                    labels.setdefault(name, {})[label] = None
         groups = {name: by for name, by in self.settings.groups.items() if name in labels and by.column in columns}
         return Layout(
             numbers=[name for name in self.layout.numbers if name in columns],

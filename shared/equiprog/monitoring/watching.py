@@ -85,9 +85,8 @@ class Monitored:
         among, counted = chart.rows()
         rows, size = np.flatnonzero(among), 2 * len(self.periods)
         cells = 2 * self.periods.of_row[rows] + ~counted[rows]
-        by_row = by_patient = np.bincount(cells, minlength=size)
-        if self.repeated:
-            by_patient = patients_by_code(self.patient[rows], cells, size)
+        by_row = np.bincount(cells, minlength=size)
+        by_patient = patients_by_code(self.patient[rows], cells, size) if self.repeated else by_row
         return PeriodCounts(by_row.reshape(-1, 2).sum(axis=1), by_patient.reshape(-1, 2))
 
 

@@ -159,10 +159,11 @@ class _Planner:
         study, method, model, folds = self._study, METHODS[name], self._models[label], []
         targets = self.targets if method.adjusts_groups else ()
         request = Request(method=name, target=target, rule=study.decision_rule, targets=targets)
-        for fold in () if method.why_inapplicable(self._cohort) else self._folds:
-            needed, note = method.plan(fold, request, TrainingOptions(model, study.for_dp(model), study.units))
-            keys = tuple(self._experiment(fold, need) for need in needed)
-            folds.append(StoredModels(keys=keys, units=tuple(need.spec.units for need in needed), note=note))
+        if not method.why_inapplicable(self._cohort):
+            for fold in self._folds:
+                needed, note = method.plan(fold, request, TrainingOptions(model, study.for_dp(model), study.units))
+                keys = tuple(self._experiment(fold, need) for need in needed)
+                folds.append(StoredModels(keys=keys, units=tuple(need.spec.units for need in needed), note=note))
         return EvaluateJob(
             cohort=self._folder,
             method=name,

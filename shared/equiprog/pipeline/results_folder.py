@@ -114,7 +114,10 @@ class ResultsFolder:
             Path(self._lock.lock_file).unlink(missing_ok=True)
             for path in (*sorted(self.store.rglob("*"), reverse=True), self.store, *self._made):
                 with suppress(OSError):
-                    path.rmdir() if path.is_dir() else path.unlink()
+                    if path.is_dir():
+                        path.rmdir()
+                    else:
+                        path.unlink()
 
     def _has_our_record(self) -> bool:
         record = self._path / RECORD
@@ -146,7 +149,8 @@ class ResultsFolder:
     def _linked_figures(self, written: list[str]) -> Iterator[str]:
         """Where `run.json` is lost or damaged, each report still names its own charts."""
         for folder in "", f"{PRIVATE}/":
-            if (name := f"{folder}report.html") in written and (self._path / name).is_file():
+            name = f"{folder}report.html"
+            if name in written and (self._path / name).is_file():
                 links = re.findall(r'<a href="([^"]+)"', (self._path / name).read_text("utf-8", "replace"))
                 yield from (folder + link for link in links if FIGURE_FILE.fullmatch(folder + link))
 

@@ -28,27 +28,12 @@ from equiprog.store.directory import DirectoryStore
 class StudyOutput(Displayed):
     """A finished study, as `run_study` returns it.
 
-    Attributes
-    ----------
-    folder : Path
-        The results folder, which `export` takes.
-    summary : list of str
-        The report's summary, which can be shared.
-    metrics, findings, verdicts, thresholds, alerts, predictions : polars.DataFrame
-        The tables of the folder's `private/`, so with small cells shown. Labels are as in the data.
-    figures : dict of matplotlib.figure.Figure
-        The shareable charts, drawn anew, by the names of their files.
-
-    Examples
-    --------
-    >>> from tempfile import TemporaryDirectory
-    >>> from equiprog import run_study
-    >>> from equiprog.demo import simulate_cohort
-    >>> study = {"outcome": "died", "groups": ["sex"], "methods": [], "model": "logistic", "explain": False}
-    >>> with TemporaryDirectory() as out:
-    ...     metrics = run_study(study, out, data=simulate_cohort(500)).metrics
-    >>> metrics.filter(metric="roc").select("group", "n").row(0)
-    ('all', 500)
+    Attributes:
+        folder: the results folder, which `export` takes.
+        summary: the lines of the report's summary, which can be shared.
+        metrics, findings, verdicts, thresholds, alerts, predictions: the tables of the folder's `private/`, as polars
+            DataFrames, so with small cells shown. Labels are as in the data.
+        figures: the shareable charts as new Matplotlib figures, by the names of their files.
     """
 
     folder: Path
@@ -104,21 +89,13 @@ def run_study(
 ) -> StudyOutput:
     """Run a study on this machine, reusing whatever `out` already holds of it.
 
-    Parameters
-    ----------
-    study : path or mapping
-        A study file, or a mapping with its keys. Bad input raises `equiprog.errors.InputError`.
-    out : path
-        The results folder.
-    data : pandas or polars DataFrame, optional
-        Replaces the study's table.
-    workers : int
-        Processes to train in. With several, a script must call this under `if __name__ == "__main__":`.
-    device : {"auto", "cpu", "cuda", "stacked-cpu"}
-        Where networks are trained.
+    Args:
+        study: a study file, or a mapping with its keys. Bad input raises `equiprog.errors.InputError`.
+        out: the results folder.
+        data: a pandas or polars DataFrame, which replaces the study's table.
+        workers: processes to train in. With several, a script must call this under `if __name__ == "__main__":`.
+        device: where networks are trained: "auto", "cpu", "cuda" or "stacked-cpu".
 
-    Examples
-    --------
     >>> from tempfile import TemporaryDirectory
     >>> from equiprog import run_study
     >>> from equiprog.demo import simulate_cohort

@@ -96,7 +96,6 @@ def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
         attributes={
             name: Attribute(
                 labels=labels.names,
-                banded=bool(settings.groups[name].bands),
                 blind=settings.groups[name].column in reading.stating(settings.blind_columns),
                 inputs=[column for column in reading.stating([settings.groups[name].column]) if column not in unused],
                 pooled=pools[name],

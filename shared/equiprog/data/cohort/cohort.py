@@ -26,7 +26,6 @@ MOST_SUMMARY_CELLS = 250_000_000
 
 class Attribute(BaseModel):
     labels: list[str]
-    banded: bool
     blind: bool = False  # nothing may read it at prediction time
     inputs: list[str] = []  # the features that state it
     pooled: int = 0  # the small groups that are now one, `OTHER`

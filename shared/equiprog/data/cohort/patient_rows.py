@@ -126,7 +126,8 @@ def refuse_late_entry(rows: Rows, time_column: str, time: Floats) -> None:
     patient = patient_numbers(rows)
     entry = np.full(patient.max() + 1, np.inf)
     np.fmin.at(entry, patient, as_floats(rows.table.get_column(column)).to_numpy())
-    if (late := np.count_nonzero(np.isfinite(entry) & (entry > 1))) > 0.05 * len(entry):
+    late = np.count_nonzero(np.isfinite(entry) & (entry > 1))
+    if late > 0.05 * len(entry):
         raise InputError(
             f"The first {column!r} is after time 0 for {late:,} of {len(entry):,} patients, as with delayed "
             "entry or age as the time scale. They would count as followed from 0, which understates risk. In the "

@@ -116,7 +116,8 @@ def _beyond_chance(columns: list[pl.Series], event: Mask) -> bool:
     several = equal.size > 1
     size, events, share = equal.size[several], equal.events[several], rare.mean()
     mixed, all_rare = np.count_nonzero((events > 0) & (events < size)), np.count_nonzero(events == size)
-    if (copies := int(size.sum()) - len(size)) < FEWEST_COPIES or copies <= 3 * _by_chance(columns):
+    copies = int(size.sum()) - len(size)
+    if copies < FEWEST_COPIES or copies <= 3 * _by_chance(columns):
         return False
     if all_rare >= 6 + 5 * mixed:
         return True
@@ -158,7 +159,8 @@ def count_copies(rows: Rows, outcome_columns: list[str], event: Mask) -> int:
     if not columns or (len(columns) > COLUMNS_AT_ONCE and not _has_copies(columns)):
         return 0
     size = pl.Series(_hashes(columns)).unique_counts().to_numpy()
-    if (copies := len(event) - len(size)) < max(FEWEST_COPIES, LEAST_SHARE * len(event)):
+    copies = len(event) - len(size)
+    if copies < max(FEWEST_COPIES, LEAST_SHARE * len(event)):
         return 0
     if rows.patient_column is not None:
         return copies if _within_patients(rows, columns, size) else 0

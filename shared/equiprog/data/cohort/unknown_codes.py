@@ -116,10 +116,12 @@ def _digit_codes(values: Floats, counts: Integers) -> int:
 
 def _spikes(values: Floats, counts: Integers) -> list[float]:
     """Codes within the range of a measurement, but far commoner than any value near it."""
+    if len(values) <= 20:
+        return []
     found: list[float] = []
     # A draft also sees numbers that are too large for single precision.
     is_code = np.isin(values.clip(-1e9, 1e9).astype(np.float32), SPIKING)
-    for place in np.flatnonzero(is_code) if len(values) > 20 else ():
+    for place in np.flatnonzero(is_code):
         near = ~is_code & (np.abs(values - values[place]) <= 0.05 * values[place])
         if counts[place] >= max(FEWEST_IN_SPIKE, SPIKE_RATIO * counts[near].max(initial=0)):
             found.append(values[place])
