@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.special import expit, logit
+from scipy.stats import binomtest, poisson
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from equiprog.evaluation import curves
+from equiprog.evaluation import curves, ranking
 from equiprog.evaluation.bootstrap import bootstrap_sum
 from equiprog.evaluation.disparity import chance_metrics, chance_ratios
 from equiprog.evaluation.intervals import Estimate, bootstrap_se, estimates, paired_changes, wilson
-from equiprog.evaluation.metrics import all_metrics
+from equiprog.evaluation.metrics import OF_RISKS, all_metrics
 from equiprog.evaluation.sample import measure
 from tests.helpers import simulated_audits
 from tests.helpers.samples import sample_of
@@ -60,6 +61,60 @@ def test_a_replicate_is_the_metric_of_the_patients_that_it_takes(replicate, plac
         fitted_slope(risk, outcome, weight), abs=0.06 if replicate else 1e-5
     )
     assert found == pytest.approx(expected, abs=1e-10)
+
+
+def test_rows_of_equal_weight_are_taken_a_poisson_number_of_times():
+    sample = sample_of([1] * 500, [0.5] * 500)
+    counts = np.array([bootstrap_sum(start[None], np.ones(1)) for start in sample.start])
+    assert np.bincount(counts[:, 1:].astype(int).ravel())[:5] / 500_000 == pytest.approx(poisson.pmf(range(5), 1), 0.1)
+    values = np.repeat([2.0, 0.0, 2.0, -1.0, 0.5], 100)
+    assert bootstrap_sum(sample.start, values) == pytest.approx(values @ counts)
+
+
+def large(rows, shift, separation, weighted):
+    random = np.random.default_rng(0)
+    risk = expit(shift + separation * random.normal(size=rows))
+    patient, weight = (random.integers(rows // 2, size=rows), random.lognormal(size=rows)) if weighted else (None, None)
+    return sample_of(random.random(rows) < risk, risk, patient, weight)
+
+
+LARGE = [(20_000, -2, 1, False), (20_000, -2, 1.5, True), (40_000, -8, 1.5, False), (5000, 3, 6, False)]
+
+
+@pytest.mark.parametrize("shape", LARGE)
+def test_a_large_samples_observed_values_are_exact(shape):
+    sample = large(*shape)
+    outcome, risk, weight = sample.outcome, sample.risk, sample.weight
+    found = {name: values[0] for name, values in measure(sample)[0].items()}
+    expected = {
+        "roc": metrics.roc_auc_score(outcome, risk, sample_weight=weight),
+        "average_precision": metrics.average_precision_score(outcome, risk, sample_weight=weight),
+        "brier": metrics.brier_score_loss(outcome, risk, sample_weight=weight),
+        "observed_expected": (weight @ outcome) / (weight @ risk),
+    }
+    for name, positive, score in ("pr_c1", outcome, risk), ("pr_c0", ~outcome, -risk):
+        precision, recall, _ = metrics.precision_recall_curve(positive, score, sample_weight=weight)
+        expected[name] = metrics.auc(recall, precision)
+    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-10)
+    assert found["calibration_slope"] == pytest.approx(fitted_slope(risk, outcome, weight), abs=1e-4)
+
+
+@pytest.mark.parametrize("shape", LARGE)
+def test_sharing_levels_hardly_moves_an_interval_or_that_of_a_small_change(shape, monkeypatch):
+    before = large(*shape)
+    noise = np.random.default_rng(1).normal(0, 0.1, len(before.risk))
+    after = replace(before, risk=expit(logit(before.risk) + noise))
+
+    def measured():
+        old, new = measure(replace(before))[0], measure(replace(after))[0]
+        return estimates(old, lambda: before), paired_changes(old, new)
+
+    shared = measured()
+    monkeypatch.setattr(ranking, "MOST_LEVELS", len(before.risk))
+    for found, exact, tolerance in zip(shared, measured(), (0.01, 0.03), strict=True):
+        for name in OF_RISKS:
+            width = exact[name].high - exact[name].low
+            np.testing.assert_allclose(found[name], exact[name], 0, tolerance * width, err_msg=name)
 
 
 def test_the_replicates_vary_as_patients_do_and_not_as_rows():
@@ -161,8 +216,8 @@ def test_bands_are_merged_until_none_is_small():
     assert curves.merged(curves.risk_bands(sample), 27) == []
 
 
-@pytest.mark.parametrize("rows_each", [1, 5])
-def test_chance_disparity_is_that_of_shuffling_patients_within_each_outcome(rows_each):
+@pytest.mark.parametrize(("rows_each", "drawn"), [(1, True), (1, False), (5, False)])
+def test_chance_disparity_is_that_of_shuffling_patients_within_each_outcome(rows_each, drawn):
     random, sizes = np.random.default_rng(0), [25, 60, 2000]
     group, risk = np.repeat([0, 1, 2], sizes), random.random(sum(sizes))
     ratios = []
@@ -172,6 +227,7 @@ def test_chance_disparity_is_that_of_shuffling_patients_within_each_outcome(rows
     # The non-events are all in the small groups, which must not thin out those groups' events.
     patient = np.repeat(np.arange(len(group) + 500), rows_each)
     sample = sample_of(patient < len(group), np.append(risk, np.zeros(500))[patient], patient)
+    sample = replace(sample, one_row_each=drawn)
     recalls = chance_metrics(sample, np.append(group, np.arange(500) % 2)[patient], 3)[0]
     assert chance_ratios(recalls, [0, 1, 2]) == pytest.approx(np.quantile(ratios, [0.5, 0.95]), rel=0.04)
     assert chance_ratios(recalls, [2]) == (None, None)

@@ -10,4 +10,5 @@ def sample_of(outcome, risk, patient=None, weight=None, fold=None, cross_validat
     outcome, risk, rows = np.array(outcome, bool), np.array(risk, float), len(outcome)
     start = patient_starts(rows)[np.arange(rows) if patient is None else patient]
     weight, fold = np.ones(rows) if weight is None else weight, np.zeros(rows, int) if fold is None else fold
-    return Sample(start, outcome, weight, fold, risk, risk, risk >= 0.3, fold.max() + 1, cross_validated, 0.3)
+    columns = start, outcome, weight, fold, risk, risk, risk >= 0.3
+    return Sample(*columns, fold.max() + 1, cross_validated, 0.3, one_row_each=patient is None)

@@ -6,10 +6,11 @@ within a replicate are independent, every method gets the same ones, and a row's
 """
 
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from equiprog.arrays import Floats, Integers, Mask
+from equiprog.arrays import Floats, Integers
 from equiprog.kernels.compiler import compiled
 from equiprog.streams import random_stream
 
@@ -17,9 +18,13 @@ N_REPLICATES = 1000
 WIDTH = 1 + N_REPLICATES
 # Spreads a small cohort out, so that a replicate is not the previous one with its patients shifted.
 SMALLEST_POOL = 2**16
+# Rows of equal value have their counts added as bytes, this many rows at a time. No count is over 255 // MOST_ROWS.
+MOST_ROWS = 16
+PADDED = 1024  # the replicates, in whole SIMD vectors of bytes
 # Offsets of a sweep's running sums within one array, so that the compiler knows that they do not overlap. TP and FP
-# are the true and false positives above the current risk; BEFORE and AFTER sum the precision on either side of it.
-TIED_TP, TIED_FP, TP, FP, BEFORE, AFTER, INVERSIONS = (place * WIDTH for place in range(7))
+# are the true and false positives above the current level of risk, and TIED_TP and TIED_FP those at it. BEFORE and
+# AFTER sum the PPV on either side of the level, and NPV the NPV on both sides.
+TIED_TP, TIED_FP, TP, FP, EVENTS, NON_EVENTS, BEFORE, AFTER, NPV, INVERSIONS = (place * WIDTH for place in range(10))
 TINY = 1e-300
 
 
@@ -35,62 +40,125 @@ def _pool(starts: Integers) -> Integers:
 @cache
 def _counts(size: int) -> Integers:
     """A longer pool begins as a shorter one does."""
-    return random_stream(0, "draws").poisson(size=size + N_REPLICATES).astype(np.uint8)
+    return random_stream(0, "draws").poisson(size=size + PADDED).clip(max=255 // MOST_ROWS).astype(np.uint8)
 
 
 def bootstrap_sum(starts: Integers, values: Floats) -> Floats:
     return _sum(_pool(starts), starts, values)
 
 
-def bootstrap_areas(starts: Integers, risk: Floats, outcome: Mask, weight: Floats) -> tuple[Floats, Floats, Floats]:
-    """The trapezoidal PR area, average precision and AUC. The rows must be sorted by descending risk."""
-    sums = _sweep(_pool(starts), starts, risk, outcome, weight).reshape(-1, WIDTH)
-    tp, fp, before, after, inversions = sums[2:]
+class RankedRows(NamedTuple):
+    """Sorted by ascending risk, and cut into levels. The rows of a level count as tied."""
+
+    starts: Integers
+    events: Floats  # a row's weight if it had the event, and else 0
+    non_events: Floats
+    bounds: Integers  # the first row of each level, and then the number of rows
+
+
+def bootstrap_levels(rows: RankedRows, totals: Floats, terms: Floats) -> tuple[dict[str, Floats], Floats]:
+    """The areas under the ROC and precision-recall curves, and each term's weighted sum over the rows.
+
+    `totals` has the replicates of the weight of the events, and of the non-events. `terms` is level × term × its
+    value for an event and for a non-event.
+    """
+    running, sums = _sweep(_pool(rows.starts), *rows, totals.ravel(), terms)
+    tp, fp, _, _, before, after, npv, inversions = running.reshape(-1, WIDTH)[2:]
     with np.errstate(invalid="ignore"):
-        return (before + after) / (2 * tp), after / tp, 1 - inversions / (tp * fp)
+        areas = {"pr_c1": (before + after) / (2 * tp), "average_precision": after / tp, "pr_c0": npv / (2 * fp)}
+        return areas | {"roc": 1 - inversions / (tp * fp)}, sums
 
 
 @compiled
-def _add(sums: Floats, at: int, pool: Integers, start: int, value: float) -> None:
-    sums[at] += value
-    # Unsigned, since a check for negative indices would keep the loop from being vectorised.
-    first, source = np.uint64(at + 1), np.uint64(start)
+def _add_rows(sums: Floats, counts: Integers, pool: Integers, starts: Integers, values: Floats) -> None:
+    """Add each row's value, as often as each replicate takes it. `counts` is zero before and after."""
+    value, held, pending = 0.0, 0, 0.0
+    for row in range(starts.size):
+        pending += values[row]
+        # A patient's hours are adjacent, and are added as one.
+        if not pending or (row + 1 < starts.size and starts[row + 1] == starts[row]):
+            continue
+        if held == MOST_ROWS or (held and pending != value):
+            _add_counts(sums, counts, value, held)
+            held = 0
+        # Unsigned, since a check for negative indices would keep the loop from being vectorised.
+        source = np.uint64(starts[row])
+        for i in range(PADDED):
+            counts[i] += pool[source + np.uint64(i)]
+        value, held, pending = pending, held + 1, 0.0
+    if held:
+        _add_counts(sums, counts, value, held)
+
+
+@compiled
+def _add_counts(sums: Floats, counts: Integers, value: float, rows: int) -> None:
+    sums[0] += value * rows
     for i in range(N_REPLICATES):
-        sums[first + np.uint64(i)] += value * pool[source + np.uint64(i)]
+        sums[i + 1] += value * counts[i]
+    for i in range(PADDED):
+        counts[i] = 0
 
 
 @compiled
 def _sum(pool: Integers, starts: Integers, values: Floats) -> Floats:
-    sums, pending = np.zeros(WIDTH), 0.0
-    for row in range(starts.size):
-        pending += values[row]
-        # A patient's hours are adjacent, and are added as one.
-        if pending and (row + 1 == starts.size or starts[row + 1] != starts[row]):
-            _add(sums, 0, pool, starts[row], pending)
-            pending = 0.0
+    sums = np.zeros(WIDTH)
+    _add_rows(sums, np.zeros(PADDED, np.uint8), pool, starts, values)
     return sums
 
 
 @compiled
-def _sweep(pool: Integers, starts: Integers, risk: Floats, outcome: Mask, weight: Floats) -> Floats:
-    sums, first = np.zeros(INVERSIONS + WIDTH), 0
-    while first < risk.size:
-        end, has_event = first, False
-        while end < risk.size and risk[end] == risk[first]:
-            has_event |= outcome[end]
-            end += 1
-        for row in range(first, end):
-            _add(sums, TIED_TP if outcome[row] else TIED_FP if has_event else FP, pool, starts[row], weight[row])
-        first = end
-        if not has_event:
-            continue
-        for i in range(WIDTH):
-            tied_tp, tied_fp = sums[TIED_TP + i], sums[TIED_FP + i]
-            tp, fp = sums[TP + i], sums[FP + i]
-            # TINY makes the precision of no flags 1.
-            sums[BEFORE + i] += tied_tp * ((tp + TINY) / (tp + fp + TINY))
-            sums[AFTER + i] += tied_tp * ((tp + tied_tp) / (tp + tied_tp + fp + tied_fp + TINY))
-            sums[INVERSIONS + i] += tied_tp * (fp + tied_fp / 2)
-            sums[TP + i], sums[FP + i] = tp + tied_tp, fp + tied_fp
-            sums[TIED_TP + i] = sums[TIED_FP + i] = 0
-    return sums
+def _sweep(
+    pool: Integers,
+    starts: Integers,
+    events: Floats,
+    non_events: Floats,
+    bounds: Integers,
+    totals: Floats,
+    terms: Floats,
+) -> tuple[Floats, Floats]:
+    """From the highest level down."""
+    sums, term_sums = np.zeros(INVERSIONS + WIDTH), np.zeros((terms.shape[1], WIDTH))
+    counts = np.zeros(PADDED, np.uint8)
+    for i in range(2 * WIDTH):
+        sums[EVENTS + i] = totals[i]
+    for level in range(bounds.size - 2, -1, -1):
+        first, end = bounds[level], bounds[level + 1]
+        _add_rows(sums[TIED_TP:TIED_FP], counts, pool, starts[first:end], events[first:end])
+        _add_rows(sums[TIED_FP:TP], counts, pool, starts[first:end], non_events[first:end])
+        if sums[TIED_TP]:
+            _add_events(sums)
+        if sums[TIED_FP]:
+            _add_non_events(sums)
+        for term in range(terms.shape[1]):
+            total, of_event, of_non_event = term_sums[term], terms[level, term, 0], terms[level, term, 1]
+            for i in range(WIDTH):
+                total[i] += of_event * sums[TIED_TP + i] + of_non_event * sums[TIED_FP + i]
+        for i in range(2 * WIDTH):
+            sums[TP + i] += sums[TIED_TP + i]
+            sums[TIED_TP + i] = 0
+    return sums, term_sums
+
+
+@compiled
+def _add_events(sums: Floats) -> None:
+    for i in range(WIDTH):
+        tied_tp, tied_fp, tp, fp = sums[TIED_TP + i], sums[TIED_FP + i], sums[TP + i], sums[FP + i]
+        # TINY makes the PPV of no flags 1.
+        sums[BEFORE + i] += tied_tp * ((tp + TINY) / (tp + fp + TINY))
+        sums[AFTER + i] += tied_tp * ((tp + tied_tp) / (tp + tied_tp + fp + tied_fp + TINY))
+        sums[INVERSIONS + i] += tied_tp * (fp + tied_fp / 2)
+
+
+@compiled
+def _add_non_events(sums: Floats) -> None:
+    for i in range(WIDTH):
+        tied_tp, tied_fp = sums[TIED_TP + i], sums[TIED_FP + i]
+        fn, tn = _rest(sums[EVENTS + i], sums[TP + i] + tied_tp), _rest(sums[NON_EVENTS + i], sums[FP + i] + tied_fp)
+        below, through = (tn + TINY) / (tn + fn + TINY), (tn + tied_fp) / (tn + tied_fp + fn + tied_tp + TINY)
+        sums[NPV + i] += tied_fp * (below + through)
+
+
+@compiled
+def _rest(total: float, part: float) -> float:
+    # Weights that are summed in another order leave rounding errors, which would pass for rows.
+    return total - part if total - part > 1e-12 * total else 0.0

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from equiprog.arrays import Integers
 from equiprog.evaluation.intervals import Estimate, Z, wilson
-from equiprog.evaluation.metrics import Confusion, tally
+from equiprog.evaluation.metrics import Confusion
 from equiprog.evaluation.sample import Sample
 
 MOST_BANDS = 20
@@ -29,20 +30,31 @@ class Band(NamedTuple):
 
 def risk_bands(sample: Sample) -> list[Band]:
     """Ascending, and as many as ties allow. A holdout's repeats are pooled."""
-    risks = tally(sample.risk, sample.outcome, sample.weight)
-    if not len(risks.values):
+    risk, events, non_events = sample.ranking.risks
+    if not len(risk):
         return []
     # Even in rows alone, the bands would lump together the few high risks, among which thresholds lie.
-    rows = risks.events + risks.non_events
-    mass = rows / rows.sum() + rows * np.abs(risks.values) / ((rows * np.abs(risks.values)).sum() or 1)
-    edges = risks.values[np.unique(((mass.cumsum() - mass / 2) * MOST_BANDS / 2).astype(int), return_index=True)[1]]
-    band, count = np.searchsorted(edges, sample.risk, side="right") - 1, len(edges)
-    classes = sample.outcome, ~sample.outcome
-    sums = (np.bincount(band, sample.weight * values, count) for values in (sample.risk, *classes))
-    # A patient counts in one band only, so that the counts of merged bands add up.
-    first_bands = (band[mask][np.unique(sample.start[mask], return_index=True)[1]] for mask in classes)
-    patients = (np.bincount(bands, minlength=count) for bands in first_bands)
-    return list(map(Band, *(column.tolist() for column in (edges, *sums, *patients))))
+    rows = events + non_events
+    expected = rows * risk
+    mass = rows / rows.sum() + np.abs(expected) / (np.abs(expected).sum() or 1)
+    steps = np.searchsorted((mass.cumsum() - mass / 2) * (MOST_BANDS / 2), np.arange(MOST_BANDS))
+    firsts = np.unique(steps[steps < len(risk)])
+    sums = (np.add.reduceat(values, firsts) for values in (expected, events, non_events))
+    columns = risk[firsts], *sums, *_patients_by_band(sample, sample.ranking.bounds(firsts))
+    return list(map(Band, *(column.tolist() for column in columns)))
+
+
+def _patients_by_band(sample: Sample, bounds: Integers) -> list[Integers]:
+    """With the event, and without. A patient counts in one band only, so that the counts of merged bands add up."""
+    found = []
+    for counted in sample.outcome.copy(), ~sample.outcome:
+        if not sample.one_row_each:
+            rows = np.flatnonzero(counted)
+            first = np.full(sample.start.max() + 1, len(counted))
+            np.minimum.at(first, sample.start[rows], rows)
+            counted[rows] = first[sample.start[rows]] == rows
+        found.append(np.add.reduceat(counted[sample.ranking.order], bounds[:-1], dtype=np.int64))
+    return found
 
 
 def merged(bands: Sequence[Band], fewest: int) -> list[Band]:

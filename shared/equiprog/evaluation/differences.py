@@ -6,12 +6,12 @@ from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from equiprog.arrays import Floats
 from equiprog.evaluation.bootstrap import bootstrap_sum
 from equiprog.evaluation.intervals import ALPHA, Z, bootstrap_se
-from equiprog.evaluation.metrics import Confusion, tally
+from equiprog.evaluation.metrics import Confusion
+from equiprog.evaluation.ranking import Ranking
 from equiprog.evaluation.sample import Sample
 
 POWER = 0.8
@@ -99,8 +99,9 @@ def auc_difference(before: Sample, after: Sample) -> dict[str, Difference]:
 
 def _placements(fold: Sample) -> Floats:
     """For each row, the share of the other class that the scores put on the right side of it. A tie counts half."""
-    values, events, non_events = tally(fold.score, fold.outcome, fold.weight)
-    place = np.searchsorted(values, fold.score)
+    ranking, place = Ranking(fold.start, fold.score, fold.outcome, fold.weight), np.empty(len(fold.score), np.int64)
+    (_, events, non_events), scores = ranking.risks, ranking.rows.values
+    place[ranking.order] = np.append(0, scores[1:] != scores[:-1]).cumsum()
     below = [((weights.cumsum() - weights / 2) / weights.sum())[place] for weights in (non_events, events)]
     return np.asarray(np.where(fold.outcome, below[0], 1 - below[1]))
 
@@ -112,6 +113,8 @@ def _test_sum(sample: Sample, parts: Floats, influence: Floats) -> Difference:
 
 
 def _test_difference(replicates: Floats, by_fold: Floats) -> Difference:
+    from scipy.special import stdtr, stdtrit  # slow to import
+
     # Rounding errors would pass for a steady difference.
     replicates, by_fold = replicates.round(12), by_fold.round(12)
     value, error, folds = float(replicates[0]) + 0.0, bootstrap_se(replicates), len(by_fold)

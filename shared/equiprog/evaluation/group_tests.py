@@ -6,12 +6,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, betaln, ndtr
 
 from equiprog.arrays import Floats
 from equiprog.auc import auc_from_counts
+from equiprog.evaluation.calibration import calibration_line
 from equiprog.evaluation.intervals import Estimate, Z, wilson
-from equiprog.evaluation.risk_table import CohortTable, Quantity, RiskTable, calibration_line
+from equiprog.evaluation.risk_table import CohortTable, Quantity, RiskTable
 
 # A slope's test is not exact, and needs this many events and as many non-events.
 FEWEST_FOR_SLOPE = 20
@@ -50,11 +50,15 @@ def fisher(rate: float, size: float, other_rate: float, other_size: float) -> fl
 
 
 def _log_choose(size: int, counts: np.ndarray) -> Floats:
+    from scipy.special import betaln  # slow to import
+
     return np.asarray(-betaln(counts + 1, size - counts + 1) - math.log(size + 1))
 
 
 def binomial_tail(rate: float, expected: float, size: float, direction: int) -> float:
     """The exact chance of a rate so high, or with a direction of -1 so low. The size need not be whole."""
+    from scipy.special import betainc  # slow to import
+
     if direction < 0:
         rate, expected = 1 - rate, 1 - expected
     return float(betainc(rate * size, (1 - rate) * size + 1, expected)) if rate > expected else 1
@@ -131,4 +135,4 @@ def _slope(cohort: CohortTable, group: RiskTable, rest: RiskTable | None) -> Ite
         other_slope, other_error = fits[1]
         z = min(z, direction * (slope - other_slope) / math.hypot(error, other_error))
         other = Estimate(other_slope, other_slope - Z * other_error, other_slope + Z * other_error)
-    yield Contrast("calibration_slope", other, direction, float(ndtr(-z)))
+    yield Contrast("calibration_slope", other, direction, math.erfc(z / math.sqrt(2)) / 2)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Floats, Mask
-from equiprog.evaluation.sample import Replicates, Sample
+from equiprog.evaluation.sample import Replicates, Sample, effective_size
 
 ALPHA = 0.05
 Z = NormalDist().inv_cdf(1 - ALPHA / 2)
@@ -75,8 +75,7 @@ def estimates(replicates: Replicates, rows: Callable[[], Sample], weighted: bool
     }
     for name, size in sizes.items() if weighted else ():
         # A sample with no heavy row on the rarer side varies too little in its replicates, but not by Kish's size.
-        weight = rows().weight[RATES[name](rows())]
-        sizes[name] = min(size, float(weight.sum() ** 2 / (weight**2).sum()))
+        sizes[name] = min(size, effective_size(None, rows().weight[RATES[name](rows())]))
     rarer = max(min(sizes.get("recall_c1", 0), sizes.get("recall_c0", 0)), 1)
     found = {name: wilson(float(defined[name][0]), size) for name, size in sizes.items()}
     for name, values in defined.items():

@@ -25,26 +25,35 @@ Amount: TypeAlias = Any
 
 
 class Tally(NamedTuple):
-    values: Floats  # ascending
+    values: Floats  # distinct and ascending, once `merged`
     events: Floats  # the weight of the C1 rows with each value
     non_events: Floats
 
+    @classmethod
+    def by_row(cls, values: Floats, outcome: Mask, weight: Floats) -> "Tally":
+        events = weight * outcome
+        return cls(values, events, weight - events)
+
+    def merged(self) -> "Tally":
+        ascending = (self.values[1:] >= self.values[:-1]).all()
+        return Tally(*_sum_runs(np.arange(len(self.values)) if ascending else np.argsort(self.values), *self))
+
 
 def tally(values: Floats, outcome: Mask, weight: Floats) -> Tally:
-    return Tally(*_sum_runs(np.argsort(values), values, outcome, weight))
+    return Tally.by_row(values, outcome, weight).merged()
 
 
 @compiled
-def _sum_runs(order: Integers, values: Floats, outcome: Mask, weight: Floats) -> tuple[Floats, Floats, Floats]:
-    distinct, events, non_events = np.empty(order.size), np.zeros(order.size), np.zeros(order.size)
+def _sum_runs(order: Integers, values: Floats, events: Floats, non_events: Floats) -> tuple[Floats, Floats, Floats]:
+    distinct, event_sums, other_sums = np.empty(order.size), np.zeros(order.size), np.zeros(order.size)
     count = 0
     for row in order:
         if count == 0 or values[row] != distinct[count - 1]:
             distinct[count] = values[row]
             count += 1
-        events[count - 1] += weight[row] * outcome[row]
-        non_events[count - 1] += weight[row] * (not outcome[row])
-    return distinct[:count], events[:count], non_events[:count]
+        event_sums[count - 1] += events[row]
+        other_sums[count - 1] += non_events[row]
+    return distinct[:count], event_sums[:count], other_sums[:count]
 
 
 def ratio(numerator: Amount, denominator: Amount) -> Amount:
@@ -111,18 +120,36 @@ class Confusion(NamedTuple):
 
 def pr_area(risks: Tally) -> float | None:
     """By trapezoids from (recall 0, precision 1), as the paper has it; this is not average precision."""
-    events = risks.events[::-1]
-    tp = events.cumsum()
-    if not len(tp) or not tp[-1]:
-        return None
-    precision = tp / (tp + risks.non_events[::-1].cumsum())
-    return float(((events * precision).sum() + events[0] + (events[1:] * precision[:-1]).sum()) / (2 * tp[-1]))
+    before, after, events = _precisions(risks.events[::-1], risks.non_events[::-1])
+    return (before + after) / (2 * events) if events else None
+
+
+def areas(risks: Tally) -> dict[str, float | None]:
+    """Under the ROC and precision-recall curves."""
+    before, after, events = _precisions(risks.events[::-1], risks.non_events[::-1])
+    npv_before, npv_after, non_events = _precisions(risks.non_events, risks.events)
+    return {
+        "pr_c1": ratio(before + after, 2 * events),
+        "average_precision": ratio(after, events),
+        "pr_c0": ratio(npv_before + npv_after, 2 * non_events),
+        "roc": auc_from_counts(risks.events, risks.non_events),
+    }
+
+
+@compiled
+def _precisions(positives: Floats, negatives: Floats) -> tuple[float, float, float]:
+    """Flagging each level in turn: the positives' sums of the precision before and after theirs, and their weight."""
+    before = after = tp = fp = 0.0
+    precision = 1.0
+    for level in range(positives.size):
+        tp, fp = tp + positives[level], fp + negatives[level]
+        before += positives[level] * precision
+        precision = tp / (tp + fp)
+        after += positives[level] * precision
+    return before, after, tp
 
 
 def all_metrics(outcome: Mask, risk: Floats, flagged: Mask, weight: Floats) -> dict[str, float | None]:
     """The paper's twelve, as observed."""
-    risks = tally(risk, outcome, weight)
-    values = Confusion.of(outcome, flagged, weight).metrics(None)
-    values["roc"] = auc_from_counts(risks.events, risks.non_events)
-    values["pr_c1"], values["pr_c0"] = pr_area(risks), pr_area(tally(1 - risk, ~outcome, weight))
+    values = Confusion.of(outcome, flagged, weight).metrics(None) | areas(tally(risk, outcome, weight))
     return {name: values[name] for name in METRICS}

@@ -78,6 +78,7 @@ class Predictions(FittedFold):
             protocol.cross_validated,
             threshold_probability,
             protocol.hourly,
+            one_row_each=cohort.one_row_each and (protocol.cross_validated or protocol.folds == 1),
         )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiprog.arrays import Floats, Integers
-from equiprog.evaluation.calibration import LOWEST_RISK, expit, fit_line, logit
+from equiprog.evaluation.calibration import LOWEST_RISK, calibration_line, logit
 from equiprog.evaluation.metrics import Tally
 from equiprog.evaluation.sample import Sample
 
@@ -50,32 +50,11 @@ class RiskTable:
         return RiskTable(weight, squared, repeated, self.by_patient - part.by_patient, self.expected - part.expected)
 
 
-class Line(NamedTuple):
-    """A logistic regression of the outcome on the logit of the risk."""
-
-    slope: float
-    information: float  # one over the slope's variance, if each unit of weight were a patient
-    risks: Floats
-
-
-def calibration_line(risks: Tally, lowest: float = LOWEST_RISK) -> Line | None:
-    """None where no finite slope fits best."""
-    logits, rows = logit(risks.values.clip(lowest, 1 - lowest)), risks.events + risks.non_events
-    events, others = logits[risks.events > 0], logits[risks.non_events > 0]
-    if not (len(events) and len(others) and events.min() < others.max() and others.min() < events.max()):
-        return None
-    intercept, slope, converged = fit_line(logits, risks.events, rows, -np.inf)
-    fitted = expit(intercept + slope * logits)
-    curvature = rows * fitted * (1 - fitted)
-    information = (curvature * (logits - np.average(logits, weights=curvature)) ** 2).sum()
-    return Line(slope, float(information), fitted) if converged else None
-
-
 class CohortTable:
     """A whole cohort's rows, ready to be summed for any group. It must have both classes."""
 
     def __init__(self, sample: Sample) -> None:
-        distinct = np.unique(sample.risk)
+        distinct = np.unique(sample.risk, return_counts=True)[0]  # with counts NumPy sorts, and does not hash
         edges = distinct[:: -(-len(distinct) // MOST_LEVELS)]
         level, self._sample = np.searchsorted(edges, sample.risk, side="right") - 1, sample
         self.probabilities, self._shape = sample.threshold_probability is not None, (2, 2, len(edges))

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers, Mask
-from equiprog.evaluation.bootstrap import WIDTH, bootstrap_areas, bootstrap_sum
-from equiprog.evaluation.calibration import calibration_slope
+from equiprog.data.patients import count_patients
+from equiprog.evaluation.bootstrap import WIDTH, bootstrap_sum
 from equiprog.evaluation.metrics import ALL_METRICS, Confusion, ratio
+from equiprog.evaluation.ranking import Ranking
 
 # By metric: the observed value, then one for each bootstrap replicate. NaN where it is undefined.
 Replicates = dict[str, Floats]
@@ -28,12 +29,15 @@ class Sample:
     cross_validated: bool
     threshold_probability: float | None  # for net benefit; None where `risk` is not a probability
     hourly: bool = False
+    one_row_each: bool = False  # it is known that no patient has several rows
 
     @property
     def weighted(self) -> bool:
         return bool((self.weight != self.weight[:1]).any())
 
     def take(self, rows: Integers | Mask | slice) -> "Sample":
+        if isinstance(rows, np.ndarray) and rows.dtype == np.bool_:
+            rows = np.flatnonzero(rows)  # several times as fast to index by
         columns = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, **columns)  # type: ignore[arg-type]
 
@@ -50,22 +54,30 @@ class Sample:
 
     def cells(self) -> list[Array]:
         """Each row's share in each cell of a `Confusion`."""
-        return [(self.outcome == kind) * share for kind in (False, True) for share in (1 - self.flagged, self.flagged)]
+        cleared = ~self.flagged if self.flagged.dtype == np.bool_ else 1 - self.flagged
+        return [kind * share for kind in (~self.outcome, self.outcome) for share in (cleared, self.flagged)]
 
     @cached_property
     def confusion(self) -> Confusion:
         return Confusion(*(bootstrap_sum(self.start, self.weight * cell) for cell in self.cells()))
 
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(self.start, self.risk, self.outcome, self.weight)
+
     def patients(self, rows: Mask) -> int:
-        return int(np.count_nonzero(np.bincount(self.start[rows])))
+        return int(np.count_nonzero(rows)) if self.one_row_each else count_patients(self.start[rows])
 
     def effective_size(self, rows: Mask) -> float:
-        return effective_size(self.start[rows], self.weight[rows])
+        return effective_size(None if self.one_row_each else self.start[rows], self.weight[rows])
 
 
-def effective_size(patient: Integers, weight: Floats) -> float:
-    """Kish's effective sample size. Several rows of one patient, or unequal weights, make it smaller."""
-    weights = np.bincount(np.unique(patient, return_inverse=True)[1], weight)
+def effective_size(patient: Integers | None, weight: Floats) -> float:
+    """Kish's effective sample size. Several rows of one patient, or unequal weights, make it smaller.
+
+    Without `patient`, each row counts as one.
+    """
+    weights = weight if patient is None else np.bincount(np.unique(patient, return_inverse=True)[1], weight)
     return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0
 
 
@@ -79,23 +91,13 @@ def measure(sample: Sample) -> tuple[Replicates, list[Confusion]]:
 
 def averaged(repeats: Sequence[Replicates]) -> Replicates:
     """Over the repeats in which a metric is defined."""
+    if len(repeats) == 1:
+        return repeats[0]
     stacked = {name: np.array([repeat[name] for repeat in repeats]) for name in repeats[0]}
     return {name: ratio(np.nansum(rows, axis=0), np.isfinite(rows).sum(axis=0)) for name, rows in stacked.items()}
 
 
 def _measure(sample: Sample) -> Replicates:
-    start, outcome, weight, risk, table = sample.start, sample.outcome, sample.weight, sample.risk, sample.confusion
-    values, rising = table.metrics(sample.threshold_probability), np.argsort(risk, kind="stable")
-    falling = rising[::-1]
-    values["pr_c1"], values["average_precision"], values["roc"] = bootstrap_areas(
-        start[falling], risk[falling], outcome[falling], weight[falling]
-    )
-    values["pr_c0"] = bootstrap_areas(start[rising], 1 - risk[rising], ~outcome[rising], weight[rising])[0]
-    if sample.threshold_probability is not None:
-        slope, influence = calibration_slope(risk, outcome, weight)
-        observed = table.true_positive + table.false_negative
-        values["observed_expected"] = ratio(observed, bootstrap_sum(start, weight * risk))
-        values["brier"] = ratio(bootstrap_sum(start, weight * (risk - outcome) ** 2), sum(table))
-        moved = bootstrap_sum(start, influence)
-        values["calibration_slope"] = slope + moved - moved[0]
-    return values
+    table, probability = sample.confusion, sample.threshold_probability
+    totals = np.array([table.true_positive + table.false_negative, table.true_negative + table.false_positive])
+    return table.metrics(probability) | sample.ranking.replicates(totals, probabilities=probability is not None)

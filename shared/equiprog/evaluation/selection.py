@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from equiprog.arrays import Floats, Mask
+from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.partition import Validation
 from equiprog.errors import InputError
 from equiprog.evaluation.calibration import Calibrator, calibrate
 from equiprog.evaluation.metrics import Confusion, Tally, pr_area, tally
+from equiprog.kernels.compiler import compiled_sums
 
 if TYPE_CHECKING:  # Training needs no library but numpy and numba.
     from equiprog.evaluation.threshold_rule import DecisionRule, ThresholdRule
@@ -58,34 +59,52 @@ def decide(validation: Validation, scores: Floats, rule: DecisionRule) -> Decisi
 
 def choose_threshold(validation: Validation, risks: Floats, rule: ThresholdRule) -> float:
     """For risks that need no calibration."""
-    return _threshold(tally(risks, validation.outcome, validation.weight), rule)
+    return _threshold(Tally.by_row(risks, validation.outcome, validation.weight), rule)
 
 
 def _threshold(risks: Tally, rule: ThresholdRule) -> float:
+    """The risks may come in any order."""
     if rule.risk is not None:
         return rule.risk
+    if rule.recall is None and rule.flag_rate is None:
+        return _threshold_on_grid(risks, rule)
+    values, events, non_events = risks.merged()
     # What is flagged when the threshold is each risk in turn.
-    caught, alarms = risks.events[::-1].cumsum()[::-1], risks.non_events[::-1].cumsum()[::-1]
-    events, non_events = float(caught[0]), float(alarms[0])
+    caught, flagged = events[::-1].cumsum()[::-1], (events + non_events)[::-1].cumsum()[::-1]
     if rule.recall is not None:
-        return float(risks.values[caught / events >= rule.recall - TOLERANCE][-1])
-    if rule.flag_rate is not None:
-        return float(risks.values[np.abs((caught + alarms) / (events + non_events) - rule.flag_rate).argmin()])
-    prevalence = events / (events + non_events)
+        return float(values[caught / caught[0] >= rule.recall - TOLERANCE][-1])
+    return float(values[np.abs(flagged / flagged[0] - rule.flag_rate).argmin()])
+
+
+def _threshold_on_grid(risks: Tally, rule: ThresholdRule) -> float:
+    """The paper's rule: of the three with the best F1, the one with the best balanced accuracy."""
+    events = risks.events.sum()
+    prevalence = events / (events + risks.non_events.sum())
     grid = GRID * (20 * prevalence) if prevalence < RARE and rule.grid is None else GRID
-    first_flagged = np.searchsorted(risks.values, grid - TOLERANCE)
-    flagged = zip(
-        np.append(caught, 0)[first_flagged].tolist(),
-        np.append(alarms, 0)[first_flagged].tolist(),
-        strict=True,
-    )
-    tables = [Confusion(non_events - fp, fp, events - tp, tp) for tp, fp in flagged]
-    best = _ranked([table.f1() for table in tables])[:SHORTLIST]
-    return float(grid[best[_ranked([tables[step].balanced_accuracy() for step in best])[0]]])
+    tp, fp = _flagged_from(grid - TOLERANCE, *risks)
+    # The first threshold flags every row.
+    tables = Confusion(fp[0] - fp, fp, tp[0] - tp, tp)
+    best = np.argsort(-tables.f1(), kind="stable")[:SHORTLIST]
+    return float(grid[best[tables.balanced_accuracy()[best].argmax()]])
 
 
-def validation_metrics(validation: Validation, scores: Floats, decision: Decision, target: Mask) -> ValidationMetrics:
-    """`target` marks the target's members among the validation rows."""
+@compiled_sums
+def _flagged_from(thresholds: Floats, risks: Floats, events: Floats, non_events: Floats) -> tuple[Floats, Floats]:
+    """The true and the false positives at each threshold. With so few thresholds, this is faster than sorting."""
+    tp, fp = np.empty(thresholds.size), np.empty(thresholds.size)
+    for step in range(thresholds.size):
+        threshold, caught, alarms = thresholds[step], 0.0, 0.0
+        for row in range(risks.size):
+            flagged = 1.0 if risks[row] >= threshold else 0.0
+            caught, alarms = caught + flagged * events[row], alarms + flagged * non_events[row]
+        tp[step], fp[step] = caught, alarms
+    return tp, fp
+
+
+def validation_metrics(
+    validation: Validation, scores: Floats, decision: Decision, target: Mask | Integers
+) -> ValidationMetrics:
+    """`target` picks the target's members among the validation rows."""
     outcome, weight = validation.outcome[target], validation.weight[target]
     risks, flagged = decision(scores[target])
     balanced_accuracy = Confusion.of(outcome, flagged, weight).balanced_accuracy()

@@ -70,7 +70,7 @@ class PaperRule:
     """`target` marks the validation rows that choose the epoch; they must hold both classes."""
 
     def __init__(self, model: ModelKind, validation: Validation, target: Mask, rule: DecisionRule) -> None:
-        self._validation, self._target, self._rule = validation, target, rule
+        self._validation, self._target, self._rule = validation, np.flatnonzero(target), rule
         self._patience: int | None = getattr(model, "patience", None)
         self._loss = _ValidationLoss(validation)
         self._shortlisted: dict[int, tuple[Predictor, Decision]] = {}

@@ -204,11 +204,11 @@ class Cohort:
         return self.patients(rows) if self.manifest.hourly else int(np.count_nonzero(rows))
 
     def patients(self, rows: Mask) -> int:
-        return int(np.count_nonzero(rows)) if self._one_row_each else count_patients(self.patient[rows])
+        return int(np.count_nonzero(rows)) if self.one_row_each else count_patients(self.patient[rows])
 
     @cached_property
-    def _one_row_each(self) -> bool:
-        return bool((self.patient[1:] > self.patient[:-1]).all())
+    def one_row_each(self) -> bool:
+        return bool((self.patient[1:] > self.patient[:-1]).all() or np.bincount(self.patient).max() == 1)
 
     def is_rare(self, group: Group, training: Integers) -> bool:
         """Whether it has too few patients among these rows for a model to name it."""
