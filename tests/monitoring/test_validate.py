@@ -86,6 +86,13 @@ def test_an_input_that_follows_the_outcome_closely_is_named_and_not_refused(mode
     assert "inputs" in equiprog.validate(model, table.with_columns(pl.col(column) + 50 * pl.col("died"))).moved
 
 
+def test_a_code_for_every_column_does_not_erase_true_ages(model):
+    table = recorded(patients(1, 2000)).with_columns(pl.col("lactate").fill_null(99), pl.col("age").clip(0, 99))
+    with pytest.raises(InputError, match=r"in 'age'.* some lie among.*`--missing lactate=99`\.$"):
+        equiprog.validate(model, table.with_columns(heart_rate=80), missing=[99])
+    assert "calibration" not in equiprog.validate(model, table, missing={"lactate": [99]}).moved
+
+
 def test_a_few_patients_are_not_said_to_bear_the_model_out(model):
     assert "too few patients to tell" in equiprog.validate(model, recorded(patients(5, 200))).summary[2]
 

@@ -14,6 +14,7 @@ from equiprog.data.cohort import meaning
 from equiprog.data.cohort.attributes import holding, written_labels
 from equiprog.data.cohort.attrition import drop_listed
 from equiprog.data.cohort.choices import with_choices
+from equiprog.data.cohort.listed_codes import Lists, refuse_erased_values
 from equiprog.data.cohort.status import A_DATE
 from equiprog.data.readers.frames import parquet_of
 from equiprog.data.readers.reading import Reading
@@ -56,7 +57,14 @@ class LaterData:
         needed: Mapping[str, str],
     ) -> Self:
         """From a DataFrame or a path. `needed` are columns that it must have, each with the reason."""
-        reading, checksum = _read(data, files, options, settings, layout, list(needed))
+
+        def read_with(lists: Lists) -> tuple[Reading, str]:
+            return _read(data, files, options.model_copy(update={"missing": lists}), settings, layout, list(needed))
+
+        reading, checksum = read_with(options.missing)
+        refuse_erased_values(
+            reading.table, options.missing, lambda lists: read_with(lists)[0].table, settings, layout.columns
+        )
         reading = with_choices(reading, (grouping.column for grouping in settings.groups.values()))
         needed = dict(needed) | dict.fromkeys(options.drop_rows, "`--drop-rows` names")
         if settings.patient:

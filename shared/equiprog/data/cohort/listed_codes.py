@@ -1,64 +1,71 @@
 """Numbers that `data.missing` lists for every column, though in some column they may be true values, as age 99 is."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 import polars as pl
 
 from equiprog.arrays import Floats
 from equiprog.data.cells.columns import as_floats, read_numbers
 from equiprog.data.cells.kinds import Kind, kind_of
-from equiprog.data.cohort.cohort import CohortManifest
 from equiprog.data.cohort.remedies import as_missing
-from equiprog.data.readers.registry import read
 from equiprog.data.settings import CohortSettings
 from equiprog.data.sources import EVERY_COLUMN, DataSource
-from equiprog.errors import InputError, listing, setting
+from equiprog.errors import InputError, is_option, listing, setting
 from equiprog.spelling import folded
 
 # A listed number is surely a code if it lies beyond a column's other values by this share of their range.
 APART = 0.5
+Lists = dict[str, tuple[str, ...]]  # of `missing`, by column
 
 
 def refuse_erased_values(
-    content: bytes, table: pl.DataFrame, manifest: CohortManifest, settings: CohortSettings
+    table: pl.DataFrame,
+    lists: Lists,
+    read_with: Callable[[Lists], pl.DataFrame],
+    settings: CohortSettings,
+    features: Iterable[str],
 ) -> None:
-    """`table` is what was read of `content`. If only one column has the listed numbers, they were listed for it."""
-    source = settings.data
-    if not isinstance(source, DataSource):
+    """`table` is what `read_with` gives for these `lists`.
+
+    If only one column has the listed numbers, they were listed for it.
+    """
+    if not isinstance(settings.data, DataSource):
         return
-    everywhere = source.missing_by_column.get(EVERY_COLUMN, ())
+    everywhere = lists.get(EVERY_COLUMN, ())
     numbers = as_floats(pl.Series(everywhere, dtype=pl.String))
     codes = {word: number for word, number in zip(everywhere, numbers, strict=True) if number is not None}
     if not codes:
         return
     # Neither holds a doubt: a column that the list skips, and a code that a column's own list repeats.
-    settled = {folded(column): words for column, words in source.missing_by_column.items()}
-    settled |= dict.fromkeys(map(folded, source.verbatim), everywhere)
+    settled = {folded(column): words for column, words in lists.items()}
+    settled |= dict.fromkeys(map(folded, settings.data.verbatim), everywhere)
     plausible = {}
-    for column in _used_columns(manifest, settings):
+    for column in dict.fromkeys([*_named_columns(settings), *features]):
         unsettled = {word: code for word, code in codes.items() if word not in settled.get(folded(column), ())}
         if column in table and (words := _plausible(table[column], unsettled)):
             plausible[column] = words
     if not plausible:
         return
     # Only now is it worth reading the file again, to see which of those cells were there.
-    lists = source.missing_by_column | {EVERY_COLUMN: tuple(word for word in everywhere if word not in codes)}
-    written = read(content, settings.model_copy(update={"data": source.model_copy(update={"missing": lists})})).table
+    written = read_with(lists | {EVERY_COLUMN: tuple(word for word in everywhere if word not in codes)})
     held = {cells.name: words for cells in written if (words := _held(cells, codes))}
     erased = [column for column, words in plausible.items() if set(words) & set(held.get(column, ()))]
     if erased and len(held) > 1:
         coded = {column: words for column, words in held.items() if column not in erased}
-        example = f", as in {as_missing(coded)}" if coded else ""
+        remedy = "List the codes by column instead" + (f", as in {as_missing(coded)}." if coded else ".")
+        # `validate` and `monitor` have no such option.
+        if is_option("data.verbatim") == is_option("data.missing"):
+            remedy += f" Or name the columns in which they are true values in {setting('data.verbatim')}."
         raise InputError(
             f"{setting('data.missing')} lists numbers for every column, but in {listing(erased)} some lie among the "
-            f"other values, and may be true ones. List the codes by column instead{example}. "
-            f"Or name the columns in which they are true values in {setting('data.verbatim')}."
+            f"other values, and may be true ones. {remedy}"
         )
 
 
-def _used_columns(manifest: CohortManifest, settings: CohortSettings) -> list[str]:
+def _named_columns(settings: CohortSettings) -> list[str]:
     named = [*(by.column for by in settings.groups.values()), *(score.column for score in settings.score)]
-    named += filter(None, [settings.outcome.time, settings.outcome.last_seen_column, settings.weight])
-    return list(dict.fromkeys([*named, *manifest.number_names, *manifest.levels]))
+    return [*named, *filter(None, [settings.outcome.time, settings.outcome.last_seen_column, settings.weight])]
 
 
 def _plausible(cells: pl.Series, codes: dict[str, float]) -> list[str]:

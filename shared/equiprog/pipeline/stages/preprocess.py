@@ -4,15 +4,17 @@ import hashlib
 from contextlib import suppress
 
 import numpy as np
+import polars as pl
 
 from equiprog.data.cohort.build import cohort_from
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.cohort.guards import refuse_unsound
 from equiprog.data.cohort.leaks import Suspect
-from equiprog.data.cohort.listed_codes import refuse_erased_values
+from equiprog.data.cohort.listed_codes import Lists, refuse_erased_values
 from equiprog.data.readers.reading import Reading
 from equiprog.data.readers.registry import read
 from equiprog.data.settings import CohortSettings
+from equiprog.data.sources import DataSource
 from equiprog.errors import RunError, errors_in
 from equiprog.pipeline.jobs import NeighbourJob, PreprocessJob, source_key
 from equiprog.pipeline.workspace import Workspace
@@ -40,10 +42,16 @@ def read_cohort(content: bytes, settings: CohortSettings) -> Cohort:
 
 
 def read_with_doubts(content: bytes, settings: CohortSettings) -> tuple[Cohort, list[Suspect]]:
+    def read_with(lists: Lists) -> pl.DataFrame:
+        source = settings.data.model_copy(update={"missing": lists})
+        return read(content, settings.model_copy(update={"data": source})).table
+
     with errors_in(settings.data.title):
         reading = read(content, settings)
         cohort, doubts = sound_cohort(reading, settings)
-        refuse_erased_values(content, reading.table, cohort.manifest, settings)
+        if isinstance(settings.data, DataSource):
+            features = [*cohort.manifest.number_names, *cohort.manifest.levels]
+            refuse_erased_values(reading.table, settings.data.missing_by_column, read_with, settings, features)
     return cohort, doubts
 
 
