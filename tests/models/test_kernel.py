@@ -85,6 +85,24 @@ def test_rare_levels_still_follow_torch_when_they_wait_many_steps():
     np.testing.assert_allclose(ours.weights()[0], reference.weights()[0], atol=1e-4, rtol=0)
 
 
+def test_levels_move_like_one_hot_numbers_past_the_end_of_the_decay_table():
+    # As numbers, the columns take every step at once. Late on, a rare level waits thousands of steps.
+    random, count = np.random.default_rng(0), 300
+    inputs = TableInputs(np.zeros((count, 0), np.float32), np.arange(count, dtype=np.int32)[:, None], count)
+    as_numbers = TableInputs(np.eye(count, dtype=np.float32), np.zeros((count, 0), np.int32), 0)
+    rows = np.minimum(random.zipf(1.4, 140_000), count) - 1
+    outcome, weight = random.random(len(rows)) < random.random(count)[rows], np.ones(len(rows))
+    # Large biases keep every unit active, so that rounding cannot switch one and part the two runs.
+    start = initial_weights(inputs.columns, [21], random)
+    start[0][-1] = 5
+    networks = DenseNetwork(start, inputs, 1), DenseNetwork(start, as_numbers, 1)
+    for network in networks:
+        network.train_in_order(pack_samples(Training(rows, outcome, weight)), 0.0001, 0.0, random)
+    deferred, exact = (network.weights()[0] for network in networks)
+    assert np.median(np.abs(exact - start[0])) > 0.01
+    np.testing.assert_allclose(deferred, exact, atol=1e-4, rtol=0)
+
+
 def test_weights_survive_the_kernels_layout():
     inputs, _, _ = table(5, 3, [4, 9], seed=0)
     random = np.random.default_rng(0)

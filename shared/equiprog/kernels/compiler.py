@@ -28,7 +28,8 @@ class _Kernel:
         # Numba notices a change only in the function's own file, and would keep an old callee's code after an
         # upgrade. It names the cache's files after this attribute.
         self._function.__qualname__ += f"_{_sources_digest()}"
-        dispatcher = numba.njit(self._function, nogil=True, error_model="numpy", forceinline=True, **self._options)
+        options = {"nogil": True, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+        dispatcher = numba.njit(self._function, **options | self._options)
         try:
             dispatcher._cache = KernelCache(self._function)
         except RuntimeError:
@@ -70,3 +71,8 @@ def _warn_of_no_cache() -> None:
 def compiled_sums(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Like `compiled`, but additions may be reordered, so that a sum can use SIMD instructions."""
     return compiled(function, fastmath={"reassoc", "contract"})
+
+
+def compiled_once(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Like `compiled`, for a long function that its callers should not each hold a copy of."""
+    return compiled(function, forceinline=False)

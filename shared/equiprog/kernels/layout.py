@@ -31,7 +31,7 @@ def to_vectors(matrix: Float32Array, lanes: int) -> Float32Array:
     """row × unit as row × vector × lane, padded with zeros. A padded unit never fires, so it stays zero."""
     rows, width = matrix.shape
     vectors = np.zeros((rows, -(-width // lanes), lanes), np.float32)
-    vectors.reshape(rows, -1)[:, :width] = matrix
+    vectors.reshape(rows, padded(width, lanes))[:, :width] = matrix
     return vectors
 
 

@@ -1,4 +1,4 @@
-"""The matrix product that the kernels are built on."""
+"""The product of matrices whose rows are whole SIMD vectors, as the LSTM keeps its gates. The MLP's are in tiles."""
 
 from typing import NamedTuple
 

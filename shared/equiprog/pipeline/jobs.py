@@ -22,7 +22,7 @@ from equiprog.models.given_score import ScoreSettings
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
 PREPROCESS_VERSION = 6
-TRAINER_VERSION = 3
+TRAINER_VERSION = 4
 EVALUATE_VERSION = 7
 EXPLAIN_VERSION = 1
 # Services work together only where all of this agrees.

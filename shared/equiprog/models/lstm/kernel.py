@@ -92,7 +92,7 @@ def _draw_masks(buffers: LSTMBuffers, stays: int, dropout: float, counter: int) 
         for depth in range(len(buffers.layers)):
             mask, fan_in = _mask(buffers, depth, slot), buffers.layers[depth, FAN_IN]
             for at in range(0, fan_in, LANES):
-                store(mask, at, simd.apply_dropout(kept, counter + at, dropout) if dropout else kept)
+                store(mask, at, simd.apply_dropout(kept, counter + at, 4, dropout) if dropout else kept)
             counter += fan_in
     return counter
 
@@ -156,7 +156,7 @@ def run(
     rate: float,
     dropout: float,
     seed: int,
-    decay_table: Floats,
+    decay_table: Float32Array,
 ) -> int:
     """Read stays that lie end to end in `time_steps`, the longest of each batch first, and return the next Adam step.
 

@@ -1,4 +1,8 @@
-"""The MLP's forward pass, backward pass and update, fused into one compiled loop over an epoch."""
+"""The MLP's forward pass, backward pass and update, fused into one compiled loop over an epoch.
+
+Every matrix is in tiles, with a row for each row of the batch or each input of the layer. A product needs its left
+factor transposed, so a layer's values and deltas are stored both ways.
+"""
 
 from typing import NamedTuple
 
@@ -7,209 +11,210 @@ import numpy as np
 from equiprog.arrays import Array, Float32Array, Floats, Integers
 from equiprog.kernels import simd
 from equiprog.kernels.adam import GRADIENT, longest_deferral, take_step
-from equiprog.kernels.compiler import compiled
-from equiprog.kernels.products import Matrix, multiply, transpose_rows
-from equiprog.kernels.simd import Pointer, advance, lanes_of, load, multiply_add, pointer, store, with_lanes
-from equiprog.models.mlp.levels import LevelWeights, add_gradients, add_shifts, add_weights, catch_up, catch_up_all
+from equiprog.kernels.compiler import compiled, compiled_once
+from equiprog.kernels.simd import Pointer, advance, few, load, multiply_add, pointer, store, zeros_for
+from equiprog.kernels.tiles import (
+    BLOCK_COLUMNS,
+    QUAD,
+    TILE,
+    Panels,
+    as_column,
+    as_quads,
+    as_row,
+    as_tiles,
+    column_sums,
+    multiply,
+    row_sums,
+    store_both_ways,
+    tile_at,
+    tiles_for,
+    transpose,
+)
+from equiprog.models.mlp.batches import Batch, gather_numbers, prefetch_batches, take_samples
+from equiprog.models.mlp.levels import Levels, add_gradients, add_weights, catch_up, want_all_levels, want_levels
+
+# What is known of each layer, the output included: its sizes, and where its parts lie in the state.
+FAN_IN, WIDTH, WEIGHTS, PITCH, BIASES, INPUTS, LAYER_FIELDS = range(7)
 
 
 class MLPBuffers(NamedTuple):
-    """A network's state and scratch space. Layer 0 is the numbers; layers 1 and up are hidden."""
+    """A network's state and scratch space."""
 
-    lanes: tuple[bool, ...]  # as long as a SIMD vector, so that Numba compiles for that width
-    state: Float32Array  # Adam's, of each hidden layer (by vector: a row per input, then the bias) and of the output
-    widths: Integers  # by layer
-    starts: Integers  # in the state, of each hidden layer and of the output
-    activations: Float32Array  # hidden layer × batch row × unit
-    deltas: Float32Array  # likewise, the loss's gradient
-    numbers: Float32Array  # batch row × number
-    logits: Float32Array  # by batch row, padded to whole vectors
-    transposed: Float32Array  # one vector's width of a layer's transposed weights
-    # As in `LevelWeights`.
-    level_states: Float32Array
-    codes: Integers
-    shifts: Integers
+    state: Float32Array  # Adam's, of all weights but the levels'
+    layers: Integers  # layer × field. `INPUTS` is the first of its panels in `values`.
+    values: Float32Array  # panels: the numbers, then each hidden layer's activations
+    deltas: Float32Array  # panels: the loss's gradient at one layer
+    transposed: Float32Array  # panels: the values or deltas that the next product reads
+    transposed_weights: Float32Array  # panels: a block of one layer's inputs
+    errors: Float32Array  # a tile for each four rows: their logits, and then those logits' gradient
+    # As in `Batch`.
+    rows: Integers
     shares: Float32Array
+    outcomes: Float32Array
+    weights: Float32Array
+    # As in `Levels`.
+    level_states: Float32Array
+    wanted: Array
     next_step: Integers
     overdue: Integers
+    factors: Float32Array
 
 
 class MLPPointers(NamedTuple):
     """`MLPBuffers` as pointers and sizes."""
 
     state: Pointer
-    widths: Pointer
-    starts: Pointer
-    activations: Pointer
-    deltas: Pointer
-    numbers: Pointer
-    logits: Pointer
-    transposed: Pointer
-    levels: LevelWeights
     size: int  # of each part of the state
-    depth: int
-    plane: int
-    pitch: int
-    number_pitch: int
+    layers: Pointer
+    depth: int  # the number of hidden layers
+    values: Panels
+    deltas: Panels
+    transposed: Panels
+    transposed_weights: Panels
+    errors: Pointer
 
 
 @compiled
-def _pointers(buffers: MLPBuffers) -> MLPPointers:
-    (depth, batch, pitch), lanes = buffers.activations.shape, buffers.lanes
-    levels = LevelWeights(
-        with_lanes(pointer(buffers.level_states), lanes),
-        buffers.level_states.shape[2],
-        len(buffers.level_states) - 1,
-        buffers.codes.shape[1],
-        pointer(buffers.codes),
-        pointer(buffers.shifts),
+def _panels(array: Float32Array) -> Panels:
+    return Panels(as_tiles(pointer(array)), array.shape[1])
+
+
+@compiled
+def _pointers(buffers: MLPBuffers, numbers: Float32Array, codes: Integers) -> tuple[MLPPointers, Batch, Levels]:
+    net = MLPPointers(
+        as_tiles(pointer(buffers.state)),
+        buffers.state.shape[1],
+        pointer(buffers.layers),
+        len(buffers.layers) - 1,
+        _panels(buffers.values),
+        _panels(buffers.deltas),
+        _panels(buffers.transposed),
+        _panels(buffers.transposed_weights),
+        as_tiles(pointer(buffers.errors)),
+    )
+    batch = Batch(
+        pointer(numbers),
+        numbers.shape[1],
+        pointer(codes),
+        codes.shape[1],
+        len(buffers.outcomes),
+        pointer(buffers.rows),
         pointer(buffers.shares),
+        as_quads(pointer(buffers.outcomes)),
+        as_quads(pointer(buffers.weights)),
+    )
+    levels = Levels(
+        as_tiles(pointer(buffers.level_states)),
+        len(buffers.level_states),
+        buffers.level_states.shape[1] - 2,
+        pointer(buffers.wanted),
         pointer(buffers.next_step),
         pointer(buffers.overdue),
+        as_tiles(pointer(buffers.factors)),
     )
-    return MLPPointers(
-        with_lanes(pointer(buffers.state), lanes),
-        pointer(buffers.widths),
-        pointer(buffers.starts),
-        with_lanes(pointer(buffers.activations), lanes),
-        with_lanes(pointer(buffers.deltas), lanes),
-        with_lanes(pointer(buffers.numbers), lanes),
-        with_lanes(pointer(buffers.logits), lanes),
-        with_lanes(pointer(buffers.transposed), lanes),
-        levels,
-        buffers.state.shape[1],
-        depth,
-        batch * pitch,
-        pitch,
-        buffers.numbers.shape[1],
-    )
+    return net, batch, levels
 
 
 @compiled
-def _inputs(net: MLPPointers, layer: int) -> tuple[Pointer, int]:
-    if layer == 0:
-        return net.numbers, net.number_pitch
-    return advance(net.activations, (layer - 1) * net.plane), net.pitch
+def _field(net: MLPPointers, layer: int, field: int) -> int:
+    return int(net.layers[layer * LAYER_FIELDS + field])
 
 
 @compiled
-def _weights(net: MLPPointers, layer: int, offset: int) -> Matrix:
-    lanes = lanes_of(net.state)
-    return Matrix(advance(net.state, net.starts[layer] + offset), lanes, (net.widths[layer] + 1) * lanes)
+def _inputs(net: MLPPointers, layer: int) -> Panels:
+    return Panels(tile_at(net.values, 0, _field(net, layer, INPUTS)), net.values.pitch)
 
 
 @compiled
-def _copy(out: Pointer, values: Pointer, count: int) -> None:
-    for at in range(count):
-        out[at] = values[at]
+def _weights(net: MLPPointers, layer: int, offset: int) -> Panels:
+    return Panels(advance(net.state, _field(net, layer, WEIGHTS) + offset), _field(net, layer, PITCH))
 
 
 @compiled
-def _gather(net: MLPPointers, slot: int, numbers: Pointer, codes: Pointer, row: int) -> None:
-    count, variables = net.widths[0], net.levels.variables
-    _copy(advance(net.numbers, slot * net.number_pitch), advance(numbers, row * count), count)
-    _copy(advance(net.levels.codes, slot * variables), advance(codes, row * variables), variables)
+def _quads(net: MLPPointers, layer: int, field: int) -> Pointer:
+    return as_quads(advance(net.state, _field(net, layer, field)))
 
 
 @compiled
-def _prefetch_row(start: Pointer, count: int, row: int) -> None:
-    """Of four-byte values. The processor finds the rest of a long row by itself."""
-    line = simd.CACHE_LINE // 4
-    for at in range(0, min(count, 4 * line) + line - 1, line):
-        simd.prefetch(advance(start, row * count + at))
+def _activate(net: MLPPointers, layer: int, rows: int, dropout: float, seed: int) -> None:
+    out, biases, width = _inputs(net, layer + 1), _quads(net, layer, BIASES), _field(net, layer, WIDTH)
+    scale = 1 / (1 - dropout)
+    for column in range(few(tiles_for(width))):
+        bias = as_row(load(biases, column * QUAD))
+        for row in range(tiles_for(rows)):
+            tile = load(tile_at(out, row, column), 0) + bias
+            tile = simd.where_above(tile, 0.0, tile * scale)
+            if dropout > 0:
+                tile = simd.apply_dropout(tile, seed + (row * width + column) * QUAD, width, dropout)
+            store_both_ways(out, net.transposed, row, column, tile)
 
 
-@compiled
-def _gather_batch(net: MLPPointers, numbers: Pointer, codes: Pointer, samples: Array, first: int, rows: int) -> int:
-    """Return its count of shifts."""
-    count, levels, shifts = net.widths[0], net.levels, 0
-    for slot in range(rows):
-        sample, upcoming = samples[first + slot], samples[min(first + slot + rows, samples.size - 1)]
-        _gather(net, slot, numbers, codes, sample["row"])
-        if sample["share"]:
-            blended = advance(net.numbers, slot * net.number_pitch)
-            partner = advance(numbers, sample["partner"] * count)
-            levels.shares[slot] = share = sample["share"]
-            for column in range(count):
-                blended[column] += share * (partner[column] - blended[column])
-            shifts = add_shifts(levels, slot, rows, shifts, advance(codes, sample["partner"] * levels.variables))
-        _prefetch_row(numbers, count, upcoming["row"])
-        _prefetch_row(codes, levels.variables, upcoming["row"])
-    return shifts
-
-
-@compiled
-def _forward(net: MLPPointers, rows: int, shifts: int, dropout: float, seed: int) -> None:
-    lanes, scale = lanes_of(net.state), 1 / (1 - dropout)
-    for layer in range(net.depth):
-        (inputs, pitch), fan_in, width = _inputs(net, layer), net.widths[layer], net.widths[layer + 1]
-        out, weights = advance(net.activations, layer * net.plane), _weights(net, layer, 0)
-        multiply(Matrix(out, net.pitch, lanes), Matrix(inputs, pitch, 1), weights, rows, fan_in, width, False, True)
-        if layer == 0:
-            add_weights(net.levels, out, net.pitch, rows, shifts)
-        for unit in range(0, width, lanes):
-            for row in range(rows):
-                value = load(out, row * net.pitch + unit)
-                # Without the sum, LLVM would store only the lanes that change, which is slow on AMD's processors.
-                value = simd.where_above(value, 0.0, value + 0.0)
-                if dropout > 0:
-                    value = simd.apply_dropout(value * scale, seed + row * width + unit, dropout)
-                store(out, row * net.pitch + unit, value)
+@compiled_once
+def _forward(
+    net: MLPPointers, batch: Batch, levels: Levels, rows: int, sources: int, dropout: float, seed: int
+) -> None:
+    gather_numbers(batch, rows, sources, _inputs(net, 0), net.transposed)
+    for layer in range(few(net.depth)):
+        out, fan_in, width = _inputs(net, layer + 1), _field(net, layer, FAN_IN), _field(net, layer, WIDTH)
+        multiply(out, net.transposed, _weights(net, layer, 0), fan_in, tiles_for(rows), tiles_for(width))
+        if layer == 0 and batch.variables:
+            for source in range(sources):
+                add_weights(levels, batch, rows, source, out)
+        _activate(net, layer, rows, dropout, seed)
         seed += rows * width
-    (hidden, pitch), output = _inputs(net, net.depth), advance(net.state, net.starts[net.depth])
-    for row in range(rows):
-        products = simd.zeros_for(output)
-        for unit in range(0, net.widths[net.depth], lanes):
-            products = multiply_add(load(hidden, row * pitch + unit), load(output, unit), products)
-        net.logits[row] = simd.total(products) + net.state[net.size - lanes]
+    hidden, weights, bias = _inputs(net, net.depth), _quads(net, net.depth, WEIGHTS), _quads(net, net.depth, BIASES)[0]
+    for row in range(tiles_for(rows)):
+        sums = zeros_for(net.state)
+        for column in range(tiles_for(_field(net, net.depth, FAN_IN))):
+            sums = multiply_add(load(tile_at(hidden, row, column), 0), as_row(load(weights, column * QUAD)), sums)
+        store(net.errors, row * TILE, row_sums(sums) + bias)
 
 
 @compiled
-def _backward_output(net: MLPPointers, samples: Array, first: int, rows: int) -> None:
-    """From the logits, which their gradient replaces, to the last hidden layer."""
-    lanes, errors, bias_gradient = lanes_of(net.state), net.logits, np.float32(0)
-    for row in range(0, rows, lanes):
-        store(errors, row, simd.sigmoid(load(errors, row)))
-    for row in range(rows):
-        sample = samples[first + row]
-        errors[row] = (errors[row] - sample["outcome"]) * sample["weight"] / np.float32(rows)
-        bias_gradient += errors[row]
-    net.state[GRADIENT * net.size + net.size - lanes] = bias_gradient
-    (hidden, pitch), output = _inputs(net, net.depth), advance(net.state, net.starts[net.depth])
-    deltas = advance(net.deltas, (net.depth - 1) * net.plane)
-    for unit in range(0, net.widths[net.depth], lanes):
-        weights, gradient = load(output, unit), simd.zeros_for(output)
-        for row in range(rows):
-            gradient = multiply_add(errors[row], load(hidden, row * pitch + unit), gradient)
-            store(deltas, row * pitch + unit, errors[row] * weights)
-        store(output, GRADIENT * net.size + unit, gradient)
+def _backward_output(net: MLPPointers, batch: Batch, rows: int) -> None:
+    """From the logits to the last hidden layer's activations."""
+    hidden, weights = _inputs(net, net.depth), _quads(net, net.depth, WEIGHTS)
+    gradient, gradients = zeros_for(net.state), GRADIENT * net.size
+    for row in range(few(tiles_for(rows))):
+        risks, outcomes = simd.sigmoid(load(net.errors, row * TILE)), as_column(load(batch.outcomes, row * QUAD))
+        errors = (risks - outcomes) * as_column(load(batch.weights, row * QUAD))
+        store(net.errors, row * TILE, errors)
+        gradient = gradient + errors
+    store(_quads(net, net.depth, BIASES), gradients, column_sums(gradient))
+    for column in range(tiles_for(_field(net, net.depth, FAN_IN))):
+        weight, gradient = as_row(load(weights, column * QUAD)), zeros_for(net.state)
+        for row in range(tiles_for(rows)):
+            errors = load(net.errors, row * TILE)
+            gradient = multiply_add(errors, load(tile_at(hidden, row, column), 0), gradient)
+            store(tile_at(net.deltas, row, column), 0, errors * weight)
+        store(weights, gradients + column * QUAD, column_sums(gradient))
 
 
 @compiled
 def _backward_layer(net: MLPPointers, layer: int, rows: int, dropout: float) -> None:
-    lanes, scale, fan_in, width = lanes_of(net.state), 1 / (1 - dropout), net.widths[layer], net.widths[layer + 1]
-    deltas, activations = advance(net.deltas, layer * net.plane), advance(net.activations, layer * net.plane)
-    (inputs, pitch), gradients = _inputs(net, layer), _weights(net, layer, GRADIENT * net.size)
-    for unit in range(0, width, lanes):
-        bias_gradient = simd.zeros_for(deltas)
-        for row in range(rows):
-            at = row * net.pitch + unit
+    """From its activations to its weights."""
+    activations, biases, scale = _inputs(net, layer + 1), _quads(net, layer, BIASES), 1 / (1 - dropout)
+    inputs, columns = tiles_for(_field(net, layer, FAN_IN)), tiles_for(_field(net, layer, WIDTH))
+    for column in range(few(columns)):
+        gradient = zeros_for(net.state)
+        for row in range(tiles_for(rows)):
             # A unit that ReLU or dropout zeroed has activation zero, so no mask is kept.
-            delta = simd.where_above(load(activations, at), 0.0, load(deltas, at) * scale)
-            store(deltas, at, delta)
-            bias_gradient = bias_gradient + delta
-        store(gradients.start, unit * (fan_in + 1) + fan_in * lanes, bias_gradient)
-    multiply(gradients, Matrix(inputs, 1, pitch), Matrix(deltas, net.pitch, lanes), fan_in, rows, width, False, False)
+            delta = load(tile_at(net.deltas, row, column), 0) * scale
+            delta = simd.where_above(load(tile_at(activations, row, column), 0), 0.0, delta)
+            store_both_ways(net.deltas, net.transposed, row, column, delta)
+            gradient = gradient + delta
+        store(biases, GRADIENT * net.size + column * QUAD, column_sums(gradient))
+    multiply(_weights(net, layer, GRADIENT * net.size), _inputs(net, layer), net.deltas, rows, inputs, columns)
 
 
 @compiled
-def _input_gradient(net: MLPPointers, layer: int, rows: int) -> None:
-    lanes, fan_in, width = lanes_of(net.state), net.widths[layer], net.widths[layer + 1]
-    deltas = Matrix(advance(net.deltas, layer * net.plane), net.pitch, 1)
-    for first in range(0, fan_in, lanes):
-        transpose_rows(net.transposed, _weights(net, layer, first * lanes), min(lanes, fan_in - first), width)
-        below = Matrix(advance(net.deltas, (layer - 1) * net.plane + first), net.pitch, lanes)
-        multiply(below, deltas, Matrix(net.transposed, lanes, lanes), rows, width, lanes, False, False)
+def _backward_inputs(net: MLPPointers, layer: int, rows: int) -> None:
+    """A block of inputs at a time, so that their transposed weights stay in the cache."""
+    inputs, width = tiles_for(_field(net, layer, FAN_IN)), _field(net, layer, WIDTH)
+    for first in range(0, few(inputs), BLOCK_COLUMNS):
+        count, below = min(BLOCK_COLUMNS, inputs - first), Panels(tile_at(net.deltas, 0, first), net.deltas.pitch)
+        transpose(net.transposed_weights, _weights(net, layer, first * TILE), count, tiles_for(width))
+        multiply(below, net.transposed, net.transposed_weights, width, tiles_for(rows), count)
 
 
 @compiled
@@ -218,53 +223,53 @@ def train_epoch(
     numbers: Float32Array,
     codes: Integers,
     samples: Array,
+    order: Integers,
+    size: int,
     seeds: Integers,
     step: int,
     rate: float,
     dropout: float,
-    decay_table: Floats,
+    decay_table: Float32Array,
 ) -> int:
-    """Train on `samples` in their order, from Adam step `step`, and return the next step.
+    """Train on `samples` in this `order` and in batches of this `size`, from Adam step `step`. Return the next step.
 
     `seeds` holds one dropout seed for each batch.
     """
-    net, table, batch = _pointers(buffers), pointer(decay_table), len(buffers.numbers)
-    for first in range(0, samples.size, batch):
-        rows = min(batch, samples.size - first)
-        shifts = _gather_batch(net, pointer(numbers), pointer(codes), samples, first, rows)
-        catch_up(net.levels, rows * net.levels.variables + shifts, step, rate, table)
-        _forward(net, rows, shifts, dropout, seeds[first // batch])
-        _backward_output(net, samples, first, rows)
+    (net, batch, levels), table = _pointers(buffers, numbers, codes), pointer(decay_table)
+    for number in range(few(seeds.size)):
+        remaining = order.size - number * size
+        rows = min(size, remaining)
+        ahead = advance(pointer(order), number * size)
+        sources = take_samples(batch, samples, ahead, rows)
+        for source in range(sources):
+            want_levels(levels, batch, rows, source)
+        prefetch_batches(batch, samples, advance(ahead, size), size, remaining - size)
+        catch_up(levels, step, rate, table)
+        _forward(net, batch, levels, rows, sources, dropout, seeds[number])
+        _backward_output(net, batch, rows)
         for layer in range(net.depth - 1, -1, -1):
             _backward_layer(net, layer, rows, dropout)
             if layer:
-                _input_gradient(net, layer, rows)
-        add_gradients(net.levels, net.deltas, net.pitch, rows, shifts)
+                _backward_inputs(net, layer, rows)
+        for source in range(sources if batch.variables else 0):
+            add_gradients(levels, batch, rows, source, net.deltas)
         take_step(net.state, net.size, step, rate, table)
         step += 1
-        if step % longest_deferral(step) == 0 or first + batch >= samples.size:
-            catch_up_all(net.levels, step, rate, table)
+        if step & (longest_deferral(step) - 1) == 0 or remaining == rows:
+            want_all_levels(levels)
+            catch_up(levels, step, rate, table)
     return step
 
 
 @compiled
-def predict(buffers: MLPBuffers, numbers: Float32Array, codes: Integers, rows: Integers) -> Floats:
-    net, batch = _pointers(buffers), len(buffers.numbers)
-    scores = np.empty(rows.size)
-    for first in range(0, rows.size, batch):
-        count = min(batch, rows.size - first)
+def logits(buffers: MLPBuffers, numbers: Float32Array, codes: Integers, rows: Integers) -> Floats:
+    net, batch, levels = _pointers(buffers, numbers, codes)
+    result = np.empty(rows.size)
+    for first in range(0, few(rows.size), batch.slots):
+        count = min(batch.slots, rows.size - first)
         for slot in range(count):
-            _gather(net, slot, pointer(numbers), pointer(codes), rows[first + slot])
-        _forward(net, count, 0, 0.0, 0)
+            batch.rows[slot], batch.shares[slot] = rows[first + slot], 1
+        _forward(net, batch, levels, count, np.int64(1), 0.0, np.int64(0))
         for slot in range(count):
-            scores[first + slot] = 1 / (1 + np.exp(-np.float64(net.logits[slot])))
-    return scores
-
-
-@compiled
-def shuffle(samples: Array, draws: Floats, shuffled: Array) -> None:
-    """Fisher-Yates, inside out, from one uniform draw per sample."""
-    for position in range(samples.size):
-        other = int(draws[position] * (position + 1))
-        shuffled[position] = shuffled[other]
-        shuffled[other] = samples[position]
+            result[first + slot] = net.errors[slot * QUAD]
+    return result

@@ -12,7 +12,7 @@ from equiprog.models.base import NetworkSettings
 from equiprog.models.callbacks import EpochCallback, TrainingRun
 from equiprog.models.gpu.inputs import DeviceTables
 from equiprog.models.gpu.stack import MOST_CELLS, Stack, blends_of, concatenate_models
-from equiprog.models.mlp import kernel
+from equiprog.models.mlp.batches import random_order
 from equiprog.models.mlp.network import initial_weights
 from equiprog.models.mlp.predictor import MLP
 
@@ -44,9 +44,7 @@ class StackedMLPs(Stack):
         return min(STEPS_AT_ONCE, self._rows_at_once // self._batch)
 
     def _draw(self, model: int, count: int, random: np.random.Generator) -> tuple[Integers, Integers]:
-        order = np.empty(count, np.int32)
-        kernel.shuffle(np.arange(count, dtype=np.int32), random.random(count), order)
-        return order, random.integers(2**32, size=-(-count // self._batch))
+        return random_order(count, random), random.integers(2**32, size=-(-count // self._batch))
 
     def _compute_gradients(self, items: Tensor, sizes: Tensor, seeds: Tensor, hours: int) -> Iterator[None]:
         inputs = self._tables.dense(self._rows[items])
