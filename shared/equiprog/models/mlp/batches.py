@@ -20,8 +20,8 @@ from equiprog.kernels.tiles import (
 
 
 class Batch(NamedTuple):
-    numbers: Pointer  # the table's, with `count` in a row
-    count: int
+    numbers: Pointer  # the table's, with `columns` in a row
+    columns: int
     codes: Pointer  # likewise, with `variables` in a row
     variables: int
     slots: int  # the most rows that it holds, padded to whole tiles
@@ -66,7 +66,7 @@ def prefetch_batches(batch: Batch, samples: Array, order: Pointer, size: int, re
         prefetch(advance(pointer(samples), order[position] + 1))
     for position in range(few(min(size, remaining))):
         row = samples[np.uint32(order[position])]["row"]
-        _prefetch_row(batch.numbers, batch.count, row)
+        _prefetch_row(batch.numbers, batch.columns, row)
         _prefetch_row(batch.codes, batch.variables, row)
 
 
@@ -111,11 +111,11 @@ def _numbers(rows: tuple[Pointer, Pointer, Pointer, Pointer], at: int, count: in
 def gather_numbers(batch: Batch, rows: int, sources: int, out: Panels, transpose: Panels) -> None:
     for row in range(few(tiles_for(rows))):
         slot, partner = row * QUAD, batch.slots + row * QUAD
-        first = _four_rows(as_quads(batch.numbers), batch.count, advance(batch.rows, slot))
-        for column in range(tiles_for(batch.count)):
-            tile = _numbers(first, column * QUAD, batch.count)
+        first = _four_rows(as_quads(batch.numbers), batch.columns, advance(batch.rows, slot))
+        for column in range(tiles_for(batch.columns)):
+            tile = _numbers(first, column * QUAD, batch.columns)
             if sources > 1:
-                second = _four_rows(as_quads(batch.numbers), batch.count, advance(batch.rows, partner))
+                second = _four_rows(as_quads(batch.numbers), batch.columns, advance(batch.rows, partner))
                 shares = as_column(load(as_quads(batch.shares), partner))
-                tile = multiply_add(shares, _numbers(second, column * QUAD, batch.count) - tile, tile)
+                tile = multiply_add(shares, _numbers(second, column * QUAD, batch.columns) - tile, tile)
             store_both_ways(out, transpose, row, column, tile)

@@ -269,7 +269,8 @@ def logits(buffers: MLPBuffers, numbers: Float32Array, codes: Integers, rows: In
         count = min(batch.slots, rows.size - first)
         for slot in range(count):
             batch.rows[slot], batch.shares[slot] = rows[first + slot], 1
-        _forward(net, batch, levels, count, np.int64(1), 0.0, np.int64(0))
+        # For plain literals, Numba would compile the function once more.
+        _forward(net, batch, levels, count, np.int64(1), 0.0, np.int64(0))  # type: ignore[arg-type]
         for slot in range(count):
             result[first + slot] = net.errors[slot * QUAD]
     return result

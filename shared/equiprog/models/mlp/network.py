@@ -117,6 +117,6 @@ class DenseNetwork:
             [panels.reshape(len(panels), panels.shape[1] * panels.shape[2])[:, : len(biases)], biases]
             for panels, biases in self._views()
         )
-        levels = np.hstack(self._buffers.level_states[:, :-2, WEIGHT_PLACES])
+        levels = np.hstack([strip[:-2, WEIGHT_PLACES] for strip in self._buffers.level_states])
         first.insert(1, levels[:, : len(first[-1])])
         return [np.vstack(parts) for parts in (first, *rest)]
