@@ -1,6 +1,5 @@
 import os
 import shutil
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ import yaml
 from equiprog.config.study import Study
 from equiprog.data.readers.table import read_table
 from tests.helpers.environment import REAL_DATA
+from tests.helpers.releases import RELEASES, STORED
 from tests.helpers.study_reading import build_cohort
 
 SMALL_STUDY = {
@@ -60,10 +60,10 @@ def real_data():
     return REAL_DATA
 
 
-@pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=RELEASES)
 def stored_release(request, tmp_path):
     """A copy of what one release wrote. store_release.py says what is in it."""
-    shutil.unpack_archive(request.param, tmp_path / "release", filter="data")
+    shutil.unpack_archive(STORED / f"{request.param}.tar.xz", tmp_path / "release", filter="data")
     return tmp_path / "release"
 
 

@@ -15,6 +15,7 @@ from equiprog.errors import InputError
 from equiprog.exported.new_rows import Layout
 from equiprog.exported.rare_levels import reading_settings
 from equiprog.models.lightgbm import Trees
+from tests.helpers.releases import first_release
 
 # Every rare label starts so, and nothing else does.
 RARE = "zq"
@@ -175,6 +176,7 @@ def test_mimics_rename_keeps_only_what_leads_to_a_common_level():
     assert reading_settings(study.cohort_settings(), layout).data.rename == {"To Pain": "pain"}
 
 
+@first_release
 def test_a_folder_of_an_earlier_release_is_pooled_when_it_is_exported(stored_release):
     job = stored_release / "results/private/job.json"
     stored, counts = json.loads(job.read_text()), pl.read_csv(stored_release / "cohort.csv")["group"].value_counts()

@@ -13,6 +13,7 @@ import equiprog
 from equiprog.cli.main import main
 from equiprog.errors import InputError
 from tests.helpers import nhanes_cycles
+from tests.helpers.releases import first_release
 from tests.helpers.simulated_monitoring import SHIFTS, changed, exported, month, patients
 
 KEYS = {
@@ -161,6 +162,7 @@ def test_alerts_are_counted_with_the_studys_window_and_snooze(tmp_path):
     assert rates[0] == pytest.approx(rates[1], rel=1e-3)
 
 
+@first_release
 def test_a_model_of_an_earlier_release_is_audited_with_nothing_to_compare(stored_release):
     model, data = stored_release / "models/logistic", stored_release / "cohort.csv"
     found = equiprog.validate(model, data)
