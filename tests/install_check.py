@@ -82,9 +82,14 @@ def test_the_sdist_adds_only_the_manual(sources):
 
 
 def test_the_demo_runs(user, tmp_path):
-    said = user.equiprog("demo", "--train", "--out", "demo", "--workers", "1", cwd=tmp_path)
-    assert "Warning" not in said
+    assert "Warning" not in user.equiprog("demo", "--out", "demo", "--workers", "1", cwd=tmp_path)
     assert "These patients are simulated" in (tmp_path / "demo/report.html").read_text()
+    assert "boost,group=different,helps" in (tmp_path / "demo/verdicts.csv").read_text()
+
+
+@pytest.mark.parametrize("user", ["wheel"], indirect=True)
+def test_the_demo_trains(user, tmp_path):
+    assert "Warning" not in user.equiprog("demo", "--train", "--out", "demo", "--workers", "1", cwd=tmp_path)
     # DP's verdict there is so close that rounding can turn it.
     assert "crossfit,group=different,helps" in (tmp_path / "demo/verdicts.csv").read_text()
 
