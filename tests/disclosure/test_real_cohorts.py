@@ -13,7 +13,7 @@ from equiprog.disclosure.results import DisclosedResults
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.stages.report import load_results
 from equiprog.pipeline.workspace import Workspace
-from equiprog.report import heat_maps
+from equiprog.report import metric_tables
 from equiprog.store.directory import DirectoryStore
 from tests.helpers.environment import ROOT
 
@@ -108,7 +108,7 @@ def test_rounding_adds_or_removes_no_mark(folder):
     shareable, private = (DisclosedResults(results, flag) for flag in (True, False))
     private.disparity_groups = shareable.disparity_groups
     marks, private_marks = (
-        [entry.text for table in heat_maps.disparity_by_method(copy) for row in table.rows for entry in row.entries]
+        [entry.text for table in metric_tables.disparity_by_method(copy) for row in table.rows for entry in row.entries]
         for copy in (shareable, private)
     )
     assert marks

@@ -65,7 +65,24 @@ def test_the_studys_labels_reach_the_card_the_validation_and_the_alarms(folder):
         assert "unit: cardiology" in " ".join(found.summary)
         assert "“serum creatinine”" in " ".join(found.summary)
         assert "ward: w0" not in text_of(found.report())
+    assert "no longer match the deaths" in " ".join(watched.summary)
+    assert "the score fail" not in text_of(validated.report())
+    assert "The score " not in " ".join(validated.summary)
     assert Group.of(("ward", "w0")).name in watched.alarms["group"]
+
+
+@pytest.mark.parametrize(
+    ("months", "state", "advice"),
+    [
+        (month(7), "still going on", "The model's risks no longer match the deaths in “ward: w6”."),
+        (month(2) & ~month(4), "now over", "For a time, the model's risks did not match the deaths in “ward: w6”."),
+    ],
+)
+def test_the_advice_says_where_the_risks_are_off_and_whether_they_still_are(months, state, advice):
+    later = with_odds(patients(1, 12_000, 12), 8, (pl.col("ward") == "w6") & months)
+    said = " ".join(monitored(audited(patients(0, 12_000)), later).summary)
+    assert f"(new, {state}): More deaths than expected in “ward: w6”" in said
+    assert advice in said
 
 
 def test_monitoring_repeated_scores_counts_hours_and_calls_them_so():

@@ -17,7 +17,7 @@ from equiprog.evaluation.results import Evaluation, GroupMetrics, Patients
 from equiprog.explain.variables import Importance, PopulationImportance, VariableImportance
 from equiprog.methods.by_group import GroupThreshold
 from equiprog.methods.registry import METHODS
-from equiprog.report import analysis_words, caveats, heat_maps, tables
+from equiprog.report import analysis_words, caveats, metric_tables, tables
 from equiprog.report.render import page
 from equiprog.results import StudyResults
 from equiprog.spreadsheets import to_csv
@@ -121,7 +121,7 @@ def test_a_key_case_is_a_target_on_which_its_own_model_has_the_highest_sensitivi
     [matrix] = analyses.cross_groups(disclosed)
     # On c, the model for b has 0.7 and c's own 0.6.
     assert matrix.key_cases == {B: True, C: False}
-    assert texts(heat_maps.cross_group(disclosed, matrix, "recall_c1")) == {
+    assert texts(metric_tables.cross_group(disclosed, matrix, "recall_c1")) == {
         "a": ["0.80", "0.60", "0.50"],
         "b": ["0.70", "0.90\u00a0★", "0.80"],
         "c": ["0.40", "0.70", "0.60"],
@@ -138,7 +138,9 @@ def test_a_model_that_only_equals_the_original_is_no_key_case(disclosed_of):
 def test_changes_are_from_the_original(disclosed_of):
     per_group = evaluation("group-threshold", OWN, [0.75, 0.7, 0.7, 0.66, 0.2])
     disclosed = disclosed_of(ORIGINAL, DP_FOR_B, per_group)
-    assert {label: row[:2] for label, row in texts(heat_maps.group_changes(disclosed, "group-threshold")).items()} == {
+    assert {
+        label: row[:2] for label, row in texts(metric_tables.group_changes(disclosed, "group-threshold")).items()
+    } == {
         "a": ["400", "−0.10"],
         "b": ["100", "0.00"],
         "c": ["50", "+0.26"],
@@ -164,11 +166,11 @@ def test_each_model_of_a_grid_is_judged_by_its_own_figures(disclosed_of):
         evaluation("original", "", [0.7, 0.75, 0.6, 0.25, 0.2], model="dropout 0.2"),
         model={"dropout": [0.1, 0.2]},
     )
-    assert texts(heat_maps.performance_by_model(disclosed, "original", "recall_c1")) == {
+    assert texts(metric_tables.performance_by_model(disclosed, "original", "recall_c1")) == {
         "dropout 0.1": ["0.75", "0.70", "0.40"],
         "dropout 0.2": ["0.70", "0.60", "0.25"],
     }
-    [table] = heat_maps.disparity_by_model(disclosed, "original")
+    [table] = metric_tables.disparity_by_model(disclosed, "original")
     assert texts(table) == {"dropout 0.1": ["2.00", "1.00", "1.00"], "dropout 0.2": ["3.00", "1.00", "1.00"]}
 
 

@@ -7,14 +7,15 @@ import polars as pl
 import pytest
 from scipy.special import expit
 
-from equiprog.data.groups import Group
+from equiprog.data.groups import MISSING, Group
+from equiprog.data.rules import Condition
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.errors import InputError
 from equiprog.pipeline.jobs import PreprocessJob
 from equiprog.pipeline.plan import plan_study
 from equiprog.report import summary, tables
 from equiprog.report.render import Report
-from equiprog.report.words import group_name
+from equiprog.report.words import group_name, patients_in
 from tests.helpers.pages import section, text_of
 from tests.helpers.simulated_studies import Trial
 
@@ -68,3 +69,10 @@ def test_labels_change_only_the_reports_key_and_need_a_known_column(trial):
 )
 def test_a_band_is_written_out(attribute, band, words):
     assert group_name(Group.of((attribute, band))) == f"{attribute}: {words}"
+
+
+def test_a_rule_gives_both_limits_of_a_column_together():
+    limits = [Condition("mbp", ">=", "50", "number"), Condition("mbp", "<", "70", "number")]
+    group = Group.by_rule([*limits, Condition("unit", "=", MISSING, "category")])
+    said = "patients whose pressure is at least 50 and under 70 and whose unit is not recorded"
+    assert patients_in(group, {"mbp": "pressure"}) == said

@@ -226,6 +226,24 @@ def test_the_advice_says_no_harm_only_if_no_group_below_it_loses_catches(repaire
     disclosed.recommendation = Recommendation("multicalibrate", [BLACK])
     caution = advice.advise(disclosed).reasons[-1]
     assert ("No harm is shown" in caution, "“race: white”" in caution) == (harmless, not harmless)
+    # A loss whose interval holds 0 is not stated as a fact.
+    assert ("It catches fewer" in caution) == (differences.get("recall_c1") is DOWN and not separable)
+
+
+def test_a_loss_that_may_be_chance_is_not_told_of_the_whole_cohort(repaired):
+    changed = {"targets": [comparison(BLACK, roc=UP)], "cohort": comparison(EVERYONE, **VERDICTS[Verdict.RANKS_BETTER])}
+    judgements = [found.model_copy(update=changed) for found in repaired.judgements]
+    disclosed = DisclosedResults(replace(repaired, judgements=judgements), shareable=False)
+    disclosed.recommendation = Recommendation("multicalibrate", [BLACK])
+    said = " ".join(advice.advise(disclosed).reasons)
+    assert "Overall, deaths caught and false alarms do not clearly change" in said
+    assert "fewer deaths" not in said
+
+
+def test_harm_to_a_group_is_named_by_the_measure_that_showed_it(repaired):
+    judgements = [found.model_copy(update={"losers": [BLACK]}) for found in repaired.judgements]
+    said = verdict_words.side_effects(DisclosedResults(replace(repaired, judgements=judgements), shareable=False))
+    assert said[0] == "Multicalibration lowers net benefit in “race: black”."
 
 
 @pytest.mark.parametrize(
@@ -265,6 +283,44 @@ def test_each_finding_reads_well_with_zero_one_many_and_withheld(audit, metric, 
         lines = summary.summary_lines(disclosed)
         assert [line for line in lines if BROKEN.search(line.strip())] == []
         assert ("No change is called for" in lines[2]) == (count == 0 or finding.explained)
+
+
+def searched(audit, *findings):
+    """An audit with these findings of the search: each a unit, a metric, a value and the other patients' value."""
+    disclosed, found = DisclosedResults(audit._results, shareable=True), []
+    for unit, metric, value, rest in findings:
+        estimate, direction = Estimate(value, value - 0.1, value + 0.1), 1 if value > rest else -1
+        finding = DisclosedFinding(Group.of(("unit", unit)), MEASURES[metric].kind, metric, direction, False, estimate)
+        found.append(finding._replace(rest=rest, named=False, rows=500))
+    disclosed.findings_by_method = {disclosed.baseline: DisclosedFindings(found, frozenset({(BLACK, "roc")}), {})}
+    return disclosed
+
+
+def test_the_first_screen_names_the_groups_that_the_search_found(audit):
+    disclosed = searched(audit, *((unit, "observed_expected", 1.5, 1) for unit in ("burns", "stroke", "renal")))
+    assert advice.advise(disclosed).headline.endswith(": it understates the risk of patients whose unit is burns.")
+    for said in " ".join(summary.summary_lines(disclosed)), text_of(Report(disclosed, "").brief):
+        assert "Patients whose unit is burns (500 patients, found by a search)." in said
+        assert "also found a failure in “unit: stroke” and “unit: renal”." in said
+
+
+@pytest.mark.parametrize(
+    ("metric", "value", "rest", "fault"),
+    [
+        ("observed_expected", 1.4, 0.6, "understates the risk"),
+        ("observed_expected", 0.88, 0.6, "puts the risk too low compared with other patients"),
+        ("observed_expected", 1.07, 0.7, "puts the risk too low compared with other patients"),
+        ("observed_expected", 1.2, 1.9, "puts the risk too high compared with other patients"),
+        ("calibration_slope", 0.9, 0.5, "spreads the risks too little compared with other patients"),
+        ("calibration_slope", 0.5, 0.9, "makes high risks too high and low risks too low"),
+    ],
+)
+def test_a_searched_groups_risks_are_called_wrong_only_as_its_interval_shows(audit, metric, value, rest, fault):
+    disclosed = searched(audit, ("burns", metric, value, rest))
+    said = finding_words.sentence(disclosed, disclosed.findings.found[0])
+    assert said.startswith(f"The score {fault}: ")
+    assert said.endswith(" in other patients.")
+    assert ("understates" in advice.advise(disclosed).headline) == ("understates" in fault)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """What monitoring found, and what to do about it, in sentences."""
 
+from collections.abc import Sequence
+
 from equiprog.data.groups import EVERYONE, Group
 from equiprog.monitoring.control_charts import AlarmKind
 from equiprog.monitoring.disclosed import Counts, DisclosedAlarm, DisclosedMonitoring
@@ -96,14 +98,30 @@ def advice(disclosed: DisclosedMonitoring, terms: Terms) -> list[str]:
     if columns := [f"“{column_name(name, terms.labels)}”" for name in inputs]:
         named = joined(columns) if len(columns) <= MOST_NAMED else counted(len(columns), "input")
         lines.append(f"Check how {named} {'reach' if columns[1:] else 'reaches'} the model: unit, coding and source.")
-    if AlarmKind.CALIBRATION in kinds:
-        lines.append(
-            f"The model's risks no longer match the {terms.cases} as they did. Look for a change in care or in "
-            "recording. If it lasts, audit the recent patients and recalibrate."
-        )
+    if of_outcomes := [alarm for alarm in open_alarms if alarm.kind is AlarmKind.CALIBRATION]:
+        lines.append(_about_outcomes(of_outcomes, terms))
     if kinds and not lines:
         lines.append("Find out whether the patients have changed, or the model, or the data that feeds it.")
     return lines or ["Nothing needs doing. Run this again when there are more patients."]
+
+
+def _about_outcomes(alarms: Sequence[DisclosedAlarm], terms: Terms) -> str:
+    ongoing = [alarm for alarm in alarms if alarm.ongoing]
+    groups = list(dict.fromkeys(alarm.group for alarm in ongoing or alarms))
+    where = joined(_where(group, terms) for group in groups)
+    if EVERYONE in groups or len(groups) > MOST_NAMED:
+        where = "overall" if EVERYONE in groups else f"in {len(groups)} groups"
+    if not ongoing:
+        return f"For a time, the model's risks did not match the {terms.cases} {where}. Find out what happened then."
+    return (
+        f"The model's risks no longer match the {terms.cases} {where}. Look for a change in care or in recording. "
+        "If it lasts, audit the recent patients and recalibrate."
+    )
+
+
+def state(alarm: DisclosedAlarm) -> str:
+    now = "still going on" if alarm.ongoing else "now over"
+    return f"new, {now}" if alarm.new else now
 
 
 def coverage(disclosed: DisclosedMonitoring, terms: Terms) -> list[str]:
@@ -113,7 +131,7 @@ def coverage(disclosed: DisclosedMonitoring, terms: Terms) -> list[str]:
         named = joined(waiting)
         if len(waiting) > MOST_NAMED:
             named = f"{counted(len(waiting), disclosed.periods.every)} from {waiting[0]} to {waiting[-1]}"
-        lines.append(f"{terms.cases.capitalize()} in {named} are not judged yet, since not all outcomes are in.")
+        lines.append(f"{terms.cases.capitalize()} are not judged yet in {named}, since not all outcomes are in.")
         if not any(disclosed.judged) and len(waiting) > MOST_NAMED:
             lines[-1] += " If empty outcomes will stay empty, say with `--wait` how many days an outcome takes."
     if disclosed.watches_outcomes and (small := len(disclosed.flags) - len(disclosed.events)):
@@ -131,5 +149,5 @@ def by_priority(disclosed: DisclosedMonitoring) -> list[DisclosedAlarm]:
 
 def listed(disclosed: DisclosedMonitoring, terms: Terms, most: int) -> list[str]:
     alarms = by_priority(disclosed)
-    lines = [f"{alarm.period}{' (new)' if alarm.new else ''}: {sentence(alarm, terms)}" for alarm in alarms]
+    lines = [f"{alarm.period} ({state(alarm)}): {sentence(alarm, terms)}" for alarm in alarms]
     return lines if len(lines) <= most else [*lines[: most - 1], f"And {len(lines) - most + 1} more, in the report."]

@@ -7,7 +7,7 @@ from equiprog.monitoring.alarm_words import share_sentence
 from equiprog.monitoring.changes import Aspect
 from equiprog.monitoring.compared import DisclosedChanges, DisclosedShift
 from equiprog.report.terms import Terms
-from equiprog.report.words import decimal, percent
+from equiprog.report.words import counted, decimal, percent
 
 TITLES = {
     Aspect.CASE_MIX: "Case mix (who the patients are)",
@@ -28,11 +28,12 @@ def advice(
         again = "Export it again from its study, and this report will set each figure beside the card's."
         return "This model folder is too old to be compared with.", [again], False
     worse = {shift.aspect for shift in changes.shifts.values() if shift.moved and shift.worse}
-    inputs = ["First check that the inputs that moved are measured and coded as they were in the study."]
+    inputs = ["Check first that the changed inputs (below) are measured and coded as they were in the study."]
     lines = inputs if Aspect.INPUTS in changes.moved else []
     if Aspect.RANKING in worse:
-        headline = "The model ranks these patients worse than its card says."
-        return headline, ["Recalibration cannot mend that. Update the model before it is used here.", *lines], True
+        headline = "Update the model before it is used here."
+        why = "It is worse at telling who is at risk than it was in its study, and recalibration cannot mend that."
+        return headline, [why, *lines], True
     if Aspect.CALIBRATION in worse or EVERYONE in failed:
         return "Recalibrate the model before it is used here.", ["Its risks are off for these patients.", *lines], True
     if not enough:
@@ -56,12 +57,12 @@ def statements(changes: DisclosedChanges, terms: Terms, most: int = MOST_SHARES)
                 share_sentence(*share.chart[:4], share.up, share.counts, terms, "in the study")
                 for share in shares[:most]
             ]
-            said += [f"And {len(shares) - most} more."] if shares[most:] else []
-            found[aspect] = " ".join(["Moved.", *said])
+            said += [f"The report has {counted(len(shares) - most, 'more such change')}."] if shares[most:] else []
+            found[aspect] = " ".join(["Changed.", *said])
         elif aspect is Aspect.INPUTS:
-            found[aspect] = "No shift found." if changes.has_inputs else "The model has none that can be compared."
+            found[aspect] = "No change found." if changes.has_inputs else "The model has none that can be compared."
         elif shifts:
-            found[aspect] = " ".join(["No shift found.", *(_shift(shift, terms) for shift in shifts[:1])])
+            found[aspect] = " ".join(["No change found.", *(_shift(shift, terms) for shift in shifts[:1])])
         else:
             found[aspect] = "There are too few patients to compare."
     return found
@@ -80,10 +81,10 @@ def _shift(shift: DisclosedShift, terms: Terms) -> str:
         return f"The risks are {'more spread out' if shift.up else 'more alike'} than in the study."
     if shift.measure == "observed_expected":
         observed, stated = (round(100 * ratio) for ratio in (shift.now, shift.before))
-        return f"There were {observed} {terms.cases} for every 100 predicted (card: {stated})."
+        return f"There were {observed} {terms.cases} for every 100 predicted, against {stated} in the study."
     if shift.measure == "calibration_slope":
-        fault = f", so the risks are too {'cautious' if shift.now > 1 else 'extreme'}" if shift.worse else ""
-        return f"The calibration slope is {now} (study: {before}){fault}."
+        fault = "the risks are too close together" if shift.now > 1 else "high risks are too high and low ones too low"
+        return f"The calibration slope is {now}, against {before} in the study{f': {fault}' if shift.worse else ''}."
     by_case_mix = shift.expected is not None and decimal(shift.expected) != before
     alone = f"; case mix alone would give {decimal(shift.expected)}" if by_case_mix else ""
-    return f"The AUC is {now} (card: {before}{alone})."
+    return f"The AUC is {now}, against {before} in the study{alone}."

@@ -64,7 +64,9 @@ class WeightedRows:
             (int(self.patient.max()) + 1, self.periods),
         ).tocsr()
         pairs = np.triu((by_patient.T @ by_patient).toarray(), 1)
-        own, shared = (
+        within, shared = (
             cells[::-1].cumsum(axis=0)[::-1].cumsum(axis=1) for cells in (np.diag(self.sizes / effect), pairs)
         )
-        return np.asarray(1 + 2 * self.correlation * np.divide(shared, own, out=np.zeros_like(own), where=own > 0))
+        return np.asarray(
+            1 + 2 * self.correlation * np.divide(shared, within, out=np.zeros_like(within), where=within > 0)
+        )

@@ -34,7 +34,7 @@ class MonitorPage:
         write = words.about if self.disclosed.min_cell else words.counted
         counted = f"Few {self.terms.rows}" if rows is None else write(rows, self.terms.row)
         span = f"from {periods.labels[0]} to {periods.labels[-1]}" if len(periods) > 1 else f"in {periods.labels[0]}"
-        return f"{counted} {span}, scored for {self.terms.outcome}."
+        return f"{counted} {span}, scored for the risk of {self.terms.outcome}."
 
     @property
     def summary(self) -> list[str]:
@@ -121,6 +121,7 @@ class MonitorPage:
             "first_alarms": alarm_words.listed(disclosed, terms, ON_FIRST_SCREEN),
             "coverage": alarm_words.coverage(disclosed, terms),
             "inputs": list(dict.fromkeys(chart.input for chart in disclosed.charts if chart.input)),
+            "hatched": disclosed.watches_outcomes and not all(disclosed.judged),
             "groups": len(disclosed.flags) - 1,
         }
 
@@ -154,7 +155,10 @@ class MonitorPage:
 
     def _alarms(self) -> Table:
         rows = [
-            Row(alarm.period, [Entry(alarm_words.sentence(alarm, self.terms)), Entry(_state(alarm.new, alarm.ongoing))])
+            Row(
+                alarm.period,
+                [Entry(alarm_words.sentence(alarm, self.terms)), Entry(alarm_words.state(alarm).capitalize())],
+            )
             for alarm in reversed(self.disclosed.alarms)
         ]
         return Table(["What changed", "State"], rows, corner="Raised in", prose=True)
@@ -173,11 +177,6 @@ class MonitorPage:
 
 def _signed(chart: DisclosedChart) -> tuple[float | None, ...]:
     return tuple(value and -value for value in chart.values) if chart.direction == "down" else chart.values
-
-
-def _state(new: bool, ongoing: bool) -> str:
-    state = "going on" if ongoing else "over"
-    return f"New, and {state}" if new else state.capitalize()
 
 
 def _count(count: float | None) -> Entry:

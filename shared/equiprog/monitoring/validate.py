@@ -49,11 +49,10 @@ from equiprog.report.drawing import Chart
 from equiprog.report.files import PRIVATE
 from equiprog.report.notebook import Displayed
 from equiprog.report.render import render_files
+from equiprog.report.terms import MODELS_RISK
 from equiprog.results import StudyResults
 from equiprog.settings import MIN_CELL
 from equiprog.spreadsheets import to_csv
-
-RISK = "the model's risk"  # the name of the column that is audited
 
 
 @dataclass(frozen=True, repr=False)
@@ -189,7 +188,7 @@ def _with_risks(reading: Reading, predicted: pl.DataFrame) -> Reading:
     """A row that was not scored, since its stay had ended, has none."""
     risks = np.full(reading.table.height, np.nan)
     risks[np.searchsorted(reading.rows().positions, predicted["row"].to_numpy())] = predicted["risk"].to_numpy()
-    return replace(reading, table=reading.table.with_columns(pl.Series(RISK, risks, nan_to_null=True)))
+    return replace(reading, table=reading.table.with_columns(pl.Series(MODELS_RISK, risks, nan_to_null=True)))
 
 
 def _as_audit(later: LaterData, model: Model, asked: ValidateOptions, title: str) -> Study:
@@ -211,7 +210,7 @@ def _as_audit(later: LaterData, model: Model, asked: ValidateOptions, title: str
         "alerts": settings.alerts,
         "groups": settings.groups,
         "cross_tables": [table for table in tables if set(table) <= set(settings.groups)],
-        "score": {"column": RISK, "threshold": manifest.routes[-1].threshold, "label": "validated"},
+        "score": {"column": MODELS_RISK, "threshold": manifest.routes[-1].threshold, "label": "validated"},
         "methods": (),
         "features": inputs,
         "allow": inputs,  # the study has settled that they are known in time

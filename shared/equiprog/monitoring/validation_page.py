@@ -13,15 +13,13 @@ from equiprog.exported.model import ModelManifest
 from equiprog.monitoring import change_words
 from equiprog.monitoring.changes import Changes
 from equiprog.monitoring.compared import Compared, compare, disclose_changes
-from equiprog.report import figures, finding_words, plots, summary, words
+from equiprog.report import caveats, figures, finding_words, plots, summary, words
 from equiprog.report.drawing import NARROW, WIDE, Chart
 from equiprog.report.html_tables import WITHHELD, Entry, Row, Table
 from equiprog.report.page import PageHead, PagePart, PageSection, fill
 from equiprog.report.plots import AxisScale, ForestPanel, Mark, MarkSeries
 from equiprog.report.render import Report
 from equiprog.report.terms import terms_of
-
-MOST_FAILURES = 2
 
 
 class ValidationReport(Report):
@@ -70,7 +68,7 @@ class ValidationReport(Report):
 
     @cached_property
     def _failures(self) -> list[finding_words.Statement]:
-        return summary.failures(self._disclosed, MOST_FAILURES).statements
+        return summary.failures(self._disclosed, summary.MOST_FAILURES).statements
 
     def _summary(self, brief: bool) -> Markup:
         values = {
@@ -79,8 +77,9 @@ class ValidationReport(Report):
             "statements": self._statements(change_words.MOST_SHARES),
             "performance": summary.performance(self._disclosed),
             "failures": self._failures,
-            "notes": self._notes,
+            "notes": [*caveats.of_the_figures(self._disclosed), *self._notes],
             "routes": self._manifest.routes,
+            "dotted": figures.has_bounds(self.charts.get("beside-card") or self.charts.get("groups")),
             "brief": brief,
         }
         return fill("validation", self._common | values)
@@ -122,7 +121,7 @@ class ValidationReport(Report):
         def panel(metric: str, title: str, label: str) -> ForestPanel:
             cards = [by_group[group][metric].card for group in groups]
             series = (
-                MarkSeries("On the card", "original", [card and Mark(*card) for card in cards]),
+                MarkSeries("In its study (the model card)", "original", [card and Mark(*card) for card in cards]),
                 MarkSeries("These patients", "main", [figures.span(cells[group], metric) for group in groups]),
             )
             empty = (not (card or mark) for card, mark in zip(*(one.marks for one in series), strict=True))
@@ -134,7 +133,7 @@ class ValidationReport(Report):
             return ForestPanel(title, AxisScale(label, ends, "g" if metric == "roc" else "%"), series, None, notes)
 
         main = (
-            panel("recall_c1", f"{words.capitalised(self._terms.cases)} caught", "Sensitivity\nhigher is better"),
+            panel("recall_c1", f"{words.capitalised(self._terms.cases)} caught", "Sensitivity\nbetter →"),
             panel("observed_expected", "Is the risk right?", "Observed ÷ predicted\nover 1: risk understated"),
         )
         more = (

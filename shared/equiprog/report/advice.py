@@ -37,10 +37,7 @@ def advise(disclosed: DisclosedResults) -> Advice:
     if not tried:
         return _of_audit(disclosed)
     named, failed = finding_words.gravest_failures(disclosed), finding_words.failed_groups(disclosed)
-    caution = ", but know that it misstates the risk of some patients" if failed else " as it is"
-    for group, found in finding_words.searched_failures(disclosed)[:1]:
-        if found.metric == "observed_expected" and len(who := patients_in(group, disclosed.labels)) <= LONGEST_NAME:
-            caution = f", but it {'understates' if found.direction > 0 else 'overstates'} the risk of {who}"
+    caution = f", but it {_misstatement(disclosed)}" if failed else " as it is"
     if named:
         caution = f", but do not rely on it for {group_names(named, disclosed.labels, word='or')}"
     reasons = [" ".join([verdict_words.why_not(disclosed, tried), *caveats.advised_use(disclosed)])]
@@ -50,6 +47,18 @@ def advise(disclosed: DisclosedResults) -> Advice:
         reasons,
         alarm=bool(failed),
     )
+
+
+def _misstatement(disclosed: DisclosedResults) -> str:
+    """Where no named group is failed: whose risk is off, and which way. It follows "it"."""
+    group, (found, *_) = next(iter(finding_words.failed_groups(disclosed).items()))
+    verb = "misstates"
+    if found.metric == "observed_expected" and not finding_words.is_relative(found):
+        verb = "understates" if found.direction > 0 else "overstates"
+    if group == EVERYONE:
+        return f"{verb} the risk overall"
+    who = patients_in(group, disclosed.labels)
+    return f"{verb} the risk of {who if len(who) <= LONGEST_NAME else 'the patients named below'}"
 
 
 def alert_burden(disclosed: DisclosedResults) -> str:
@@ -99,7 +108,7 @@ def _to_change(disclosed: DisclosedResults, chosen: Recommendation) -> Advice:
         names = group_names(left, disclosed.labels)
         effects.append(f"It is not shown to fix the failure in {names}: do not rely on the flag alone there.")
     elif finding_words.searched_failures(disclosed) and not failed:
-        effects.append("Whether it fixes the failure below was not tested.")
+        effects.append("Whether it fixes what the search found (below) was not tested.")
     cautions = [*caveats.advised_use(disclosed), _downside(disclosed, judgement)]
     return Advice(
         headline,
@@ -113,18 +122,23 @@ def _downside(disclosed: DisclosedResults, judgement: Judgement) -> str:
 
     def catches_fewer(judged: Comparison) -> bool:
         caught = judged.differences.get("recall_c1")
-        return judged.verdict is Verdict.RANKS_BETTER or bool(caught and caught.high < 0)
+        return bool(caught and caught.high < 0)
 
     overall = [judgement.cohort] if judgement.cohort and not judgement.restricted else []
     fewer = [judged.group for judged in (*overall, *judgement.served) if catches_fewer(judged)]
+    # This verdict needs only an estimate below 0, which may be chance.
+    maybe = [judged.group for judged in judgement.served if judged.verdict is Verdict.RANKS_BETTER]
     # A method that is advised for some groups may be worse in those that keep the original.
     unserved = (judged for judged in judgement.targets if judged not in judgement.served)
-    worse = [judged.group for judged in unserved if judged.verdict is Verdict.HARMS or catches_fewer(judged)]
+    losses = Verdict.HARMS, Verdict.RANKS_BETTER
+    worse = [judged.group for judged in unserved if judged.verdict in losses or catches_fewer(judged)]
     terms, check = terms_of(disclosed), "check it on your own patients first"
-    if fewer:
-        return f"It catches fewer {terms.cases} in {group_names(fewer, terms.labels, 2)}: weigh that, and {check}."
+    if fewer or maybe:
+        where = "overall" if EVERYONE in fewer else f"in {group_names(fewer or maybe, terms.labels, 2)}"
+        return f"It {'catches' if fewer else 'may catch'} fewer {terms.cases} {where}: weigh that, and {check}."
     if worse:
-        return f"It does worse in {group_names(worse, terms.labels, 2)}, so is not advised there. {capitalised(check)}."
+        names = group_names(worse, terms.labels, 2)
+        return f"It may do worse in {names}, so is not advised there. {capitalised(check)}."
     return f"No harm is shown, but {check}."
 
 
@@ -226,8 +240,9 @@ def _of_audit(disclosed: DisclosedResults) -> Advice:
             repair = [" ".join(["Do not be reassured when these patients are not flagged.", *repair])]
         return Advice(headline, thresholds, repair, alarm=True)
     if named:
-        whom = "patients as a whole" if any(EVERYONE in found for found in failing.values()) else "some patients"
-        headline = f"Repair {named if several else subject} before quoting the risks: they are misstated for {whom}."
+        whom = "overall" if any(EVERYONE in found for found in failing.values()) else "for the patients named below"
+        why = f"they are misstated {whom}" if several else f"it {_misstatement(disclosed)}"
+        headline = f"Repair {named if several else subject} before quoting the risks: {why}."
         return Advice(headline, thresholds, repair, alarm=True)
     if any(finding.group is None for view in views for finding in view.findings.found):
         return Advice("Read the private report: it has a finding on a very small group.", thresholds, [], alarm=True)

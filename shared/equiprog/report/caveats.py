@@ -41,17 +41,23 @@ def brief(disclosed: DisclosedResults) -> list[str]:
         lines.append(
             f"The advised method is the best of {len(tried)} that were tried, so expect it to do a little worse in use."
         )
-    if not all(finding.named for finding in disclosed.findings.found):
-        lines.append("Many groups were searched, so the worst of them may be exaggerated.")
     if any(target.rule for target in disclosed.targets) and disclosed.compared:
         lines.append("If a target was found by a search of these patients, expect a smaller gain in use.")
+    return [*lines, *of_the_figures(disclosed)]
+
+
+def of_the_figures(disclosed: DisclosedResults) -> list[str]:
+    """What holds for a validation too."""
+    lines = []
+    if any(not finding.named for view in disclosed.by_score() for finding in view.findings.found):
+        lines.append("The search tried many groups, so the failures that it found may be exaggerated.")
     lines += filter(None, [finding_words.unseen_gap(disclosed)])
     if disclosed.composition.left_out:
         lines.append("Some of the data was left out; the report's flow diagram says why.")
     if disclosed.study.weight:
-        lines.append("Rates are weighted to the population; the head counts are not.")
+        lines.append("Rates are weighted to the population; the counts are not.")
     if disclosed.min_cell:
-        lines.append("Head counts are rounded to the nearest 5, and small ones hidden, for privacy.")
+        lines.append("For privacy, counts are rounded to a multiple of 5, and small ones are hidden.")
     return lines
 
 
@@ -103,7 +109,7 @@ def advised_use(disclosed: DisclosedResults) -> list[str]:
         ]
     if use := method and attribute_use(disclosed, method):
         read = not disclosed.given and all(one.inputs or one.blind for one in manifest.attributes.values())
-        return [*lines, f"It uses {use}{' (inputs of the original too)' if read else ''}."]
+        return [*lines, f"It uses {use}{'. The original reads that data too' if read else ''}."]
     inputs = [] if disclosed.given else protected_inputs(disclosed)
     return [f"The model's inputs include {joined(inputs)}."] if inputs else lines
 

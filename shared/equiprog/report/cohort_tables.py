@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from equiprog.data.groups import EVERYONE, Group, by_attribute
 from equiprog.disclosure.predictors import PredictorCell, PredictorLine
 from equiprog.disclosure.results import DisclosedResults
-from equiprog.report.heat_maps import group_row
 from equiprog.report.html_tables import WITHHELD, Entry, Row, Table
+from equiprog.report.metric_tables import group_row
 from equiprog.report.terms import terms_of
 from equiprog.report.words import Labels, capitalised, column_name, group_label, percent, value_name, whole
 

@@ -33,6 +33,13 @@ FAULTS = {
     ("calibration_slope", -1): "makes high risks too high and low risks too low",
     ("calibration_slope", 1): "gives risks that are too close together",
 }
+# A search compares a group with the other patients. Its own risks may be right, or even off the other way.
+RELATIVE_FAULTS = {
+    ("observed_expected", 1): "puts the risk too low compared with other patients",
+    ("observed_expected", -1): "puts the risk too high compared with other patients",
+    ("calibration_slope", -1): "spreads the risks too far compared with other patients",
+    ("calibration_slope", 1): "spreads the risks too little compared with other patients",
+}
 EXPLAINED = {
     FindingKind.SENSITIVITY: "A larger share of {cases} is missed in {groups}, where the risk is lower",
     FindingKind.FALSE_ALARMS: "False alarms are commoner in {groups}, where the risk is higher",
@@ -131,8 +138,9 @@ def sentence(disclosed: DisclosedResults, finding: DisclosedFinding) -> str:
         "observed_expected": f": for every 100 {terms.cases} that it predicts, {value} occur",
         "calibration_slope": f": the calibration slope is {value}, and should be 1",
     }
-    # A search compares a group with the other patients, which matters unless their risks are right.
-    beside = "" if finding.named or abs((finding.rest or 1) - 1) < 0.05 else rest
+    beside = rest if is_relative(finding) or not (finding.named or abs((finding.rest or 1) - 1) < 0.05) else ""
+    if beside:
+        figures["calibration_slope"] = f": the calibration slope (ideally 1) is {value}"
     return f"{fault}{figures[_key(finding)[0]]}{beside if finding.kind is FindingKind.CALIBRATION else ''}."
 
 
@@ -144,8 +152,15 @@ def _key(finding: DisclosedFinding) -> tuple[str, int]:
     return finding.metric if finding.kind is FindingKind.CALIBRATION else finding.kind, finding.direction
 
 
+def is_relative(finding: DisclosedFinding) -> bool:
+    """Whether a searched group's risks are shown to be off only when they are set beside those of other patients."""
+    if finding.named or finding.kind is not FindingKind.CALIBRATION:
+        return False
+    return not (finding.value and (finding.value.low > 1 if finding.direction > 0 else finding.value.high < 1))
+
+
 def _fault(finding: DisclosedFinding, terms: Terms) -> str:
-    return FAULTS[_key(finding)].format(cases=terms.cases)
+    return (RELATIVE_FAULTS if is_relative(finding) else FAULTS)[_key(finding)].format(cases=terms.cases)
 
 
 def _case_mix(finding: DisclosedFinding) -> list[str]:
@@ -168,7 +183,7 @@ def without_failures(disclosed: DisclosedResults) -> str:
         attributes = joined(
             (column_name(name, disclosed.labels) for name in disclosed.cohort.manifest.attributes), "or"
         )
-        return f"No clear failure was found by {attributes}."
+        return f"No {'further' if failed_groups(disclosed) else 'clear'} failure was found by {attributes}."
     return "The groups cannot be compared, because there are too few of them, or too few outcomes."
 
 

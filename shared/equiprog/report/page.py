@@ -69,6 +69,7 @@ def _environment() -> jinja2.Environment:
     )
     formats = (
         words.percent,
+        words.risk,
         words.whole,
         words.counted,
         words.joined,

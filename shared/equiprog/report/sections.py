@@ -18,7 +18,7 @@ from equiprog.report import (
     cohort_tables,
     figures,
     finding_words,
-    heat_maps,
+    metric_tables,
     sites,
     threshold_tables,
     verdict_tables,
@@ -154,8 +154,8 @@ def _findings(disclosed: DisclosedResults) -> Values:
             "otherwise": finding_words.without_failures(view),
             "explained": finding_words.explained(view, len(view.original)),
             "searched": view.findings.searched,
-            "table": heat_maps.main_figures(view),
-            "figures": heat_maps.findings(view),
+            "table": metric_tables.main_figures(view),
+            "figures": metric_tables.findings(view),
         }
         for title, view in _views(disclosed).items()
     }
@@ -165,9 +165,9 @@ def _findings(disclosed: DisclosedResults) -> Values:
 
 
 def _alerts(disclosed: DisclosedResults) -> Values:
-    tables = [heat_maps.alerts(view, view.baseline) for view in _views(disclosed).values()]
+    tables = [metric_tables.alerts(view, view.baseline) for view in _views(disclosed).values()]
     leading = verdict_words.leading_method(disclosed)
-    return {"tables": tables + ([heat_maps.alerts(disclosed, leading)] if leading else [])}
+    return {"tables": tables + ([metric_tables.alerts(disclosed, leading)] if leading else [])}
 
 
 def _curves(disclosed: DisclosedResults) -> Values:
@@ -187,7 +187,7 @@ def _sites(disclosed: DisclosedResults) -> Values:
 
 
 def _pairs(disclosed: DisclosedResults) -> Values:
-    return {"tables": [heat_maps.score_pair(disclosed, pair) for pair in disclosed.pairs]}
+    return {"tables": [metric_tables.score_pair(disclosed, pair) for pair in disclosed.pairs]}
 
 
 def _changes(disclosed: DisclosedResults) -> Values:
@@ -225,7 +225,7 @@ def _certainty(disclosed: DisclosedResults) -> Values:
         "asides": caveats.asides(disclosed),
         "one_run": verdict_words.ONE_RUN,
         "meanings": verdict_words.VERDICT_WORDS if disclosed.compared else {},
-        "detectable": heat_maps.detectable(disclosed) if disclosed.findings.detectable else None,
+        "detectable": metric_tables.detectable(disclosed) if disclosed.findings.detectable else None,
     }
 
 
@@ -244,15 +244,15 @@ def _table_one(disclosed: DisclosedResults) -> Values:
 
 
 def _original(disclosed: DisclosedResults) -> Values:
-    tables = heat_maps.gaps, heat_maps.every_metric, heat_maps.with_intervals
+    tables = metric_tables.gaps, metric_tables.every_metric, metric_tables.with_intervals
     return {"by_model": {title: [make(view) for make in tables] for title, view in _views(disclosed).items()}}
 
 
 def _corrections(disclosed: DisclosedResults) -> Values:
     articles = {
         group: (
-            heat_maps.method_changes(disclosed, group),
-            heat_maps.method_values(disclosed, group),
+            metric_tables.method_changes(disclosed, group),
+            metric_tables.method_values(disclosed, group),
             analysis_words.notes(disclosed, group),
         )
         for group in _corrected(disclosed)
@@ -263,7 +263,7 @@ def _corrections(disclosed: DisclosedResults) -> Values:
 
 def _group_rules(disclosed: DisclosedResults) -> Values:
     methods = _in_section(disclosed, "thresholds")
-    return {"tables": {disclosed.title(name): heat_maps.group_changes(disclosed, name) for name in methods}}
+    return {"tables": {disclosed.title(name): metric_tables.group_changes(disclosed, name) for name in methods}}
 
 
 def _reweighting(disclosed: DisclosedResults) -> Values:
@@ -271,17 +271,17 @@ def _reweighting(disclosed: DisclosedResults) -> Values:
     return {
         "for_everyone": any(not METHODS[name].targeted for name in methods),
         "for_targets": any(METHODS[name].targeted for name in methods),
-        "table": heat_maps.methods_by_target(disclosed, _beside_featured(disclosed, methods), MAIN_METRICS),
+        "table": metric_tables.methods_by_target(disclosed, _beside_featured(disclosed, methods), MAIN_METRICS),
     }
 
 
 def _disparity(disclosed: DisclosedResults) -> Values:
-    return {"tables": list(heat_maps.disparity_by_method(disclosed)), "comparable": disclosed.comparable}
+    return {"tables": list(metric_tables.disparity_by_method(disclosed)), "comparable": disclosed.comparable}
 
 
 def _cross_group(disclosed: DisclosedResults) -> Values:
     matrices, metrics = analyses.cross_groups(disclosed), ("recall_c1", "balanced_accuracy")
-    tables = [[heat_maps.cross_group(disclosed, matrix, metric) for metric in metrics] for matrix in matrices]
+    tables = [[metric_tables.cross_group(disclosed, matrix, metric) for metric in metrics] for matrix in matrices]
     key_cases = [won for matrix in matrices for won in matrix.key_cases.values()]
     return {"by_attribute": tables, "won": sum(key_cases), "judged": len(key_cases)}
 
@@ -289,8 +289,10 @@ def _cross_group(disclosed: DisclosedResults) -> Values:
 def _models(disclosed: DisclosedResults) -> Values:
     by_method = {}
     for name in disclosed.applicable[:2]:
-        tables = {METRIC_WORDS[key].title: heat_maps.performance_by_model(disclosed, name, key) for key in MAIN_METRICS}
-        by_method[disclosed.title(name)] = tables, list(heat_maps.disparity_by_model(disclosed, name))
+        tables = {
+            METRIC_WORDS[key].title: metric_tables.performance_by_model(disclosed, name, key) for key in MAIN_METRICS
+        }
+        by_method[disclosed.title(name)] = tables, list(metric_tables.disparity_by_model(disclosed, name))
     return {"by_method": by_method}
 
 

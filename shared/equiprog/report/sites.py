@@ -10,8 +10,8 @@ from equiprog.disclosure.sites import DisclosedSites
 from equiprog.evaluation.sites import SCALES
 from equiprog.report.drawing import Chart
 from equiprog.report.figures import MOST_ROWS, TOO_FEW, span
-from equiprog.report.heat_maps import estimate
 from equiprog.report.html_tables import Entry, Row, Table
+from equiprog.report.metric_tables import estimate
 from equiprog.report.plots import AxisScale, ForestPanel, Mark, MarkSeries, RowLabel, forest
 from equiprog.report.terms import terms_of, title_of
 from equiprog.report.words import (

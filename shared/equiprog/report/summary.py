@@ -133,7 +133,7 @@ def performance(disclosed: DisclosedResults) -> str:
     elif bound := cell.bounds.get("recall_c1"):
         sentences.append(f"It flags {bounded(bound)} of {'them' if events else f'the {terms.cases}'} (caught).")
     if alarms:
-        sentences.append(f"It {'also ' * bool(caught)}flags {alarms} other {terms.rows} (false alarms).")
+        sentences.append(f"It {'also flags' if caught else 'flags'} {alarms} other {terms.rows} (false alarms).")
     if caught and alarms and (right := cell.values["precision_c1"]) is not None:
         sentences.append(f"So {percent(right)} of its flags are right.")
     return " ".join(sentences)
@@ -161,17 +161,7 @@ def failures(disclosed: DisclosedResults, most: int) -> SummaryBlock:
     if more := named[len(statements) :]:
         statements.append(Statement("", [f"It also fails {group_names(more, disclosed.labels)}."]))
     if searched:
-        group, finding = finding_words.searched_failures(disclosed)[0]
-        size = (
-            f" ({counted(finding.rows, terms_of(disclosed).row.replace('hour', 'patient-hour'))})"
-            if finding.rows
-            else ""
-        )
-        lead = "A search found this group."
-        if searched[1:]:
-            lead = f"A search found this group, and {len(searched) - 1} more: see part 1 of the report."
-        subject = capitalised(patients_in(group, disclosed.labels)) + size
-        statements.append(Statement(subject, [*searched[0].sentences[:1], lead]))
+        statements.append(_found_by_search(disclosed, searched[0].sentences[0]))
     if nothing := finding_words.without_failures(disclosed):
         statements.append(Statement("", [nothing]) if searched else Statement(nothing.removesuffix("."), []))
     # The chart shows a low sensitivity, so the reader must be told why that is no failure.
@@ -179,6 +169,15 @@ def failures(disclosed: DisclosedResults, most: int) -> SummaryBlock:
     if (len(statements) < 2 or (seen and most == MOST_FAILURES)) and (explained := finding_words.explained(disclosed)):
         statements.append(Statement("", [explained[0], explained[-1]]))
     return SummaryBlock(f"Whom does {terms_of(disclosed).model} fail?", "", statements, performance(disclosed))
+
+
+def _found_by_search(disclosed: DisclosedResults, fault: str) -> Statement:
+    """The clearest such group with its `fault`, and the others by name."""
+    (group, finding), *others = finding_words.searched_failures(disclosed)
+    size = f"{counted(finding.rows, terms_of(disclosed).row.replace('hour', 'patient-hour'))}, " if finding.rows else ""
+    subject = f"{capitalised(patients_in(group, disclosed.labels))} ({size}found by a search)"
+    names = group_names([other for other, _ in others], disclosed.labels)
+    return Statement(subject, [fault, f"The search also found a failure in {names}."] if others else [fault])
 
 
 def changed_groups(disclosed: DisclosedResults, method: str) -> list[Group]:

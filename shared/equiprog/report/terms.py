@@ -20,6 +20,7 @@ USUAL = {
     "readmission": re.compile(r"(\w+ )*(readmit|readmitted|readmission)( \w+)*"),
     "sepsis": re.compile(r"sepsis( ?label)?"),
 }
+MODELS_RISK = "the model's risk"  # the column that `validate` audits
 NEGATED = re.compile(r"\b(no|not|non|free|without|never|alive|surviv\w*|or)\b")
 YES = re.compile(r"1(\.0)?|y|yes|t|true|[<≤]=? ?\d+", re.IGNORECASE)
 
@@ -80,6 +81,8 @@ def terms_of(disclosed: DisclosedResults, by_patient: bool = False) -> Terms:
         terms = terms._replace(row="patient") if by_patient else terms.before_events()
     if len(disclosed.scores) > 1:
         return terms._replace(model=f"“{title_of(disclosed, disclosed.baseline)}”")
+    if disclosed.scores and disclosed.scores[0].column == MODELS_RISK:
+        return terms
     if disclosed.given:
         return terms._replace(model="the score" if disclosed.scores else "the current score")
     return terms._replace(model="the original model" if disclosed.corrections else "the model")

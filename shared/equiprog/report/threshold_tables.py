@@ -8,8 +8,8 @@ from equiprog.disclosure.cells import DisclosedMetrics
 from equiprog.disclosure.per_thousand import per_thousand
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.report import advice, verdict_words
-from equiprog.report.heat_maps import group_row, rate
 from equiprog.report.html_tables import WITHHELD, Entry, Table
+from equiprog.report.metric_tables import group_row, rate
 from equiprog.report.terms import terms_of, title_of
 from equiprog.report.words import capitalised, number
 
@@ -90,9 +90,8 @@ def choice(disclosed: DisclosedResults, method: str) -> ThresholdChoice | None:
             entries = [Entry(text) if text else WITHHELD for text in texts]
             rows.append(group_row(disclosed, cell, [*entries, rate(cell, "recall_c1"), rate(cell, "precision_c1")]))
             paper[group].append(Entry(entries[2].text, doubt=entries[3].text, boxed=stop.in_use))
-        label = stop.label + (
-            " (in use)" if stop.in_use and method == disclosed.baseline else " (advised)" * stop.in_use
-        )
+        role = "in use" if method == disclosed.baseline else "advised"
+        label = f"{stop.label} ({role})" if stop.in_use else stop.label
         panes.append((label, stop.in_use, Table(columns, rows, corner=f"Per 1,000 {terms.rows}")))
     rows = [group_row(disclosed, disclosed.original[group], entries) for group, entries in paper.items()]
     caption = f"{cases} missed per 1,000 {terms.rows} and, in brackets, false alarms"

@@ -7,8 +7,8 @@ from equiprog.evaluation.intervals import Estimate
 from equiprog.evaluation.verdicts import Verdict
 from equiprog.methods.registry import METHODS
 from equiprog.report import finding_words, verdict_words
-from equiprog.report.heat_maps import difference, estimate, paired_change
 from equiprog.report.html_tables import WITHHELD, Entry, Row, Table
+from equiprog.report.metric_tables import difference, estimate, paired_change
 from equiprog.report.terms import terms_of, title_of
 from equiprog.report.threshold_tables import counts
 from equiprog.report.words import METRIC_WORDS, UNDEFINED, capitalised, group_name

@@ -8,9 +8,19 @@ from equiprog.disclosure.per_thousand import change_per_thousand, per_thousand
 from equiprog.disclosure.results import DisclosedResults
 from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.evaluation.recommendation import with_better_risks
-from equiprog.evaluation.verdicts import MARGIN, Judgement, Verdict
+from equiprog.evaluation.verdicts import BALANCED_ACCURACY, MARGIN, Judgement, Verdict
 from equiprog.report.terms import terms_of
-from equiprog.report.words import bounded, capitalised, compact, group_names, joined, more_or_fewer, percent, signed
+from equiprog.report.words import (
+    METRIC_WORDS,
+    bounded,
+    capitalised,
+    compact,
+    group_names,
+    joined,
+    more_or_fewer,
+    percent,
+    signed,
+)
 
 ONE_RUN = (
     "This study has one split, trained once, which cannot tell a method from a change of seed. "
@@ -23,8 +33,8 @@ VERDICT_WORDS = {
         "It tells better who in the group is at risk and catches no fewer, or has a better trade-off (net benefit).",
     ),
     Verdict.RANKS_BETTER: (
-        "Ranks better, catches fewer",
-        "It tells that better, but flags fewer and so catches fewer.",
+        "Ranks better, may catch fewer",
+        "It tells better who is at risk, but caught fewer in these tests. A lower threshold would catch more.",
     ),
     Verdict.BETTER_CALIBRATED: (
         "More accurate risks",
@@ -39,7 +49,11 @@ VERDICT_WORDS = {
         f"It catches more, but a gain of over {100 * MARGIN:g} points on a lower threshold is ruled out.",
     ),
     Verdict.NO_EVIDENCE: ("No clear gain", "No gain is beyond chance. A small one can go unseen."),
-    Verdict.HARMS: ("Harms", "It catches fewer than a threshold with as many flags, or lowers balanced accuracy."),
+    Verdict.HARMS: (
+        "Harms",
+        "It catches fewer than a threshold with as many flags, or lowers balanced accuracy. "
+        "For a score that came with its threshold, net benefit takes the place of balanced accuracy.",
+    ),
     Verdict.TOO_FEW_EVENTS: ("Too few to judge", f"Fewer than {FEWEST_EVENTS} tested patients had the outcome."),
 }
 # What may earn a verdict: in words, and with its figure.
@@ -182,10 +196,14 @@ def side_effects(disclosed: DisclosedResults) -> list[str]:
         overall = disclosed.judged(judgement.method, EVERYONE)
         effects = ["lowers the whole cohort's net benefit"] if overall and "net_benefit" in overall.falls else []
         if losers := judgement.losers:
-            effects.append(f"lowers balanced accuracy in {group_names(losers, disclosed.labels, len(losers))}")
+            effects.append(f"lowers {_harm_measure(judgement)} in {group_names(losers, disclosed.labels, len(losers))}")
         if effects:
             lines.append(f"{disclosed.title(judgement.method)} {', and '.join(effects)}.")
     return lines
+
+
+def _harm_measure(judgement: Judgement) -> str:
+    return METRIC_WORDS[judgement.cohort.harm_shown_by if judgement.cohort else BALANCED_ACCURACY].title.lower()
 
 
 def why_not(disclosed: DisclosedResults, tried: Sequence[Judgement]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from equiprog.data.cells.kinds import name_words
@@ -13,7 +14,7 @@ NO_LABELS: Labels = {}
 BAND = re.compile(r"\[(\d{1,9}(?:\.\d+)?) ?[-,] ?(\d{1,9}(?:\.\d+)?)\)")
 UNDEFINED = "–"
 MOST_LISTED = 4
-OPERATORS = {"=": " is ", "<": " is under ", ">": " is over ", ">=": " is at least ", "<=": " is at most "}
+OPERATORS = {"=": "", "<": "under ", ">": "over ", ">=": "at least ", "<=": "at most "}
 
 
 class MetricWords(NamedTuple):
@@ -139,7 +140,7 @@ def group_label(group: Group, labels: Labels) -> str:
 def group_name(group: Group, labels: Labels = NO_LABELS) -> str:
     """Not as a target is written, because "age=<30" reads as "at most 30"."""
     if group.rule:
-        return " and ".join(_conditions(group, labels))
+        return joined(_conditions(group, labels))
     named = (f"{column_name(name, labels)}: {value_name(name, value, labels)}" for name, value in group.conditions)
     return " & ".join(named) or "Everyone"
 
@@ -150,9 +151,15 @@ def patients_in(group: Group, labels: Labels) -> str:
 
 
 def _conditions(group: Group, labels: Labels) -> Iterator[str]:
-    for name, operator, value, _ in group.as_rule:
+    """Two limits of one column make one condition: "age is at least 50 and under 65"."""
+
+    def limit(name: str, operator: str, value: str) -> str:
         text = value_name(name, value, labels) if operator == "=" else value
-        yield column_name(name, labels) + (" is not recorded" if text == MISSING else OPERATORS[operator] + text)
+        return "not recorded" if text == MISSING else OPERATORS[operator] + text
+
+    for name, conditions in groupby(group.as_rule, key=lambda condition: condition.name):
+        limits = joined(limit(name, condition.operator, condition.value) for condition in conditions)
+        yield f"{column_name(name, labels)} is {limits}"
 
 
 def group_names(groups: Sequence[Group], labels: Labels, most: int = 3, word: str = "and") -> str:
