@@ -12,6 +12,7 @@ from redis import RedisError
 from equiprog.config.study import Study
 from equiprog.errors import InputError, RunError
 from equiprog.evaluation.results import Evaluation
+from equiprog.pipeline.compaction import compact
 from equiprog.pipeline.jobs import PreprocessJob, ReportJob, cohort_key, data_folder, source_key
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.report.files import JOB, ReportManifest
@@ -122,8 +123,9 @@ class Client:
         with ResultsFolder(out) as folder:
             report, files = artifacts.load(self._store, ending.report, ReportManifest)
             job = records.parse(ReportJob, files[JOB].tobytes(), f"The report of study {study}")
-            self._copy_for_export(job, DirectoryStore(folder.store))
+            self._copy_for_export(job, local := DirectoryStore(folder.store))
             folder.publish({name: file.tobytes() for name, file in files.items()}, ending.run_record.encode())
+            compact(local, job)
         return report.summary
 
     def _copy_for_export(self, job: ReportJob, local: DirectoryStore) -> None:

@@ -15,6 +15,7 @@ from equiprog.errors import InputError
 from equiprog.exported.new_rows import Layout
 from equiprog.exported.rare_levels import reading_settings
 from equiprog.models.lightgbm import Trees
+from equiprog.store.directory import DirectoryStore
 from tests.helpers.releases import first_release
 
 # Every rare label starts so, and nothing else does.
@@ -136,7 +137,8 @@ def test_trees_lose_their_ranges_and_counts_but_no_score(tmp_path):
     text = load_model(tmp_path / "model").fitted.routes[0][1].predictor.text
     assert "leaf_value=" in text
     assert not any(word in text for word in ("_count=", "leaf_weight=", "internal_", "split_gain=", "feature_infos=["))
-    stored = map(safetensors.numpy.load_file, results.folder.glob("private/store/data/*/cohorts/*/models/*"))
+    store = DirectoryStore(results.folder / "private/store")
+    stored = (safetensors.numpy.load(store.get(key)) for key in store.keys("data") if "/models/" in key)
     trees = Trees.from_arrays(next(stored))
     assert "leaf_count=" in trees.text
     columns = np.random.default_rng(0).normal(size=(500, trees.booster.num_feature()))

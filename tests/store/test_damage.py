@@ -15,7 +15,7 @@ from equiprog.store.directory import DirectoryStore
 from equiprog.store.memory import MemoryStore
 from tests.helpers.damage import DAMAGES, one_of_each_kind, zeroed
 
-KINDS = "cohort", "neighbours", "models", "evaluations", "searches", "explanations", "reports"
+KINDS = "cohort", "models", "evaluations", "searches", "explanations", "reports"
 EXPORT = ["export", "results", "--method", "original", "--out", "exported"]
 RUN = ["run", "study.yaml", "--out", "results", "--workers", "1"]
 each_damage = pytest.mark.parametrize("damage", DAMAGES)

@@ -11,11 +11,12 @@ from typing import Any
 
 from equiprog.config.study import Study
 from equiprog.data.readers.registry import gather
+from equiprog.pipeline.compaction import compact
 from equiprog.pipeline.costs import costs
 from equiprog.pipeline.devices import DeviceChoice, find_device
-from equiprog.pipeline.jobs import PreprocessJob, is_bundle
+from equiprog.pipeline.jobs import NeighbourJob, PreprocessJob, is_bundle
 from equiprog.pipeline.own_estimators import store_objects
-from equiprog.pipeline.plan import plan_study
+from equiprog.pipeline.plan import Plan, plan_study
 from equiprog.pipeline.pool import execute
 from equiprog.pipeline.progress import Progress, print_estimate, while_reading
 from equiprog.pipeline.results_folder import ResultsFolder
@@ -83,8 +84,7 @@ def _attempt(
         del content
         cohort = workspace.cohort(preprocess.folder)
         plan = plan_study(study, preprocess, cohort)
-        stored = {work.key for work in (*plan.experiments, *plan.steps)}.intersection(store.keys(preprocess.folder))
-        schedule = Schedule(costs(plan, cohort), stored - artifacts.discard_damaged(store, stored))
+        schedule = Schedule(costs(plan, cohort), _done(plan, store))
         long = schedule.network_seconds / workers > WORTH_A_GPU
         workspace.device = find_device(device) if device == "auto" and long else insisted
         devices: set[str] = set()
@@ -101,13 +101,23 @@ def _attempt(
                 if workspace.device and is_bundle(job):
                     devices.add(workspace.device.name)
                 bar.follow(schedule)
+        del cohort, workspace
         report, files = artifacts.load(store, plan.report.key, ReportManifest)
         seconds["total"] = time.perf_counter() - started
         record = run_record(plan, report, schedule.models_to_train, workers, seconds, devices, noted)
-        folder.publish({name: file.tobytes() for name, file in files.items()}, record)
+        folder.publish({name: files.pop(name).tobytes() for name in list(files)}, record)
         store_objects(study.models.values(), store, preprocess.folder)
+        compact(store, plan.report)
         store.keep_only(preprocess.folder)
     return report.summary
+
+
+def _done(plan: Plan, store: DirectoryStore) -> set[str]:
+    """The results that are stored and whole, and the searches for neighbours that no missing model needs."""
+    stored = {work.key for work in (*plan.experiments, *plan.steps)}.intersection(store.keys(plan.report.cohort))
+    stored -= artifacts.discard_damaged(store, stored)
+    needed = {key for experiment in plan.experiments if experiment.key not in stored for key in experiment.needs}
+    return stored | {step.key for step in plan.steps if isinstance(step, NeighbourJob) and step.key not in needed}
 
 
 def _has_cohort(job: PreprocessJob, workspace: Workspace) -> bool:

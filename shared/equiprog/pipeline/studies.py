@@ -19,7 +19,7 @@ from equiprog.pipeline.local import run_on
 from equiprog.pipeline.results_folder import ResultsFolder
 from equiprog.pipeline.workspace import Workspace
 from equiprog.report.drawing import Chart
-from equiprog.report.files import FIGURES, FRAMES, PRIVATE
+from equiprog.report.files import FIGURES, FRAMES, PREDICTIONS
 from equiprog.report.notebook import Displayed
 from equiprog.store.directory import DirectoryStore
 
@@ -53,7 +53,7 @@ class StudyOutput(Displayed):
 
     @property
     def predictions(self) -> pl.DataFrame:
-        return self._read(f"{PRIVATE}/predictions.parquet")
+        return self._read(PREDICTIONS)
 
     @property
     def thresholds(self) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from equiprog.store.artifacts import Manifest
 PRIVATE, FIGURES = "private", "figures"
 FIGURE_FILE = re.compile(rf"({PRIVATE}/)?{FIGURES}/[a-z0-9-]+\.(svg|png)")
 JOB = f"{PRIVATE}/job.json"  # which of the stored results are this study's, for `export`
+PREDICTIONS = f"{PRIVATE}/predictions.parquet"
 SHAREABLE_NAMES = (
     "report.html",
     "brief.html",
@@ -27,7 +28,8 @@ SHAREABLE_NAMES = (
 FRAMES = {name: f"{PRIVATE}/{name}.parquet" for name in ("metrics", "findings", "verdicts", "thresholds", "alerts")}
 FILE_NAMES = (
     *SHAREABLE_NAMES,
-    *(f"{PRIVATE}/{name}" for name in (*SHAREABLE_NAMES, "candidates.csv", "curves.csv", "predictions.parquet")),
+    *(f"{PRIVATE}/{name}" for name in (*SHAREABLE_NAMES, "candidates.csv", "curves.csv")),
+    PREDICTIONS,
     *FRAMES.values(),
     JOB,
 )

@@ -38,25 +38,44 @@ class DamagedResult(RunError):
 
 
 def save(store: Store, key: str, manifest: Manifest, arrays: dict[str, Array]) -> bool:
-    # safetensors writes an array's memory as it is, ignoring its strides.
-    tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    tensors[MANIFEST] = np.frombuffer(manifest.model_dump_json().encode(), np.uint8)
-    return store.put(key, safetensors.numpy.save(tensors, {CHECKSUM: _checksum(tensors)}))
+    return store.put(key, dump(arrays | {MANIFEST: np.frombuffer(manifest.model_dump_json().encode(), np.uint8)}))
 
 
 def load(store: Store, key: str, kind: type[ManifestT]) -> tuple[ManifestT, dict[str, Array]]:
     try:
-        content = store.get(key)
-        arrays = safetensors.numpy.load(content)
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        # What 0.1.0 stored has none.
-        if header.get("__metadata__", {}).get(CHECKSUM) not in (None, _checksum(arrays)):
-            raise DamagedResult(key)
+        arrays = parse(store.get(key))[0]
         manifest = arrays.pop(MANIFEST).tobytes()
-        refuse_newer(manifest, f"The stored result {key}")
-        return kind.model_validate_json(manifest), arrays
-    except (KeyError, safetensors.SafetensorError, ValidationError):
+    except (KeyError, ValueError):
         raise DamagedResult(key) from None
+    refuse_newer(manifest, f"The stored result {key}")
+    try:
+        return kind.model_validate_json(manifest), arrays
+    except ValidationError:
+        raise DamagedResult(key) from None
+
+
+def dump(arrays: dict[str, Array], checksum: str | None = None) -> bytes:
+    # safetensors writes an array's memory as it is, ignoring its strides.
+    tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    return safetensors.numpy.save(tensors, {CHECKSUM: checksum or _checksum(tensors)})
+
+
+def parse(content: bytes) -> tuple[dict[str, Array], str]:
+    """Its arrays, the manifest among them, and their checksum. Raises ValueError if it is damaged."""
+    try:
+        arrays = safetensors.numpy.load(content)
+    except safetensors.SafetensorError as error:
+        raise ValueError(str(error)) from None
+    checksum = _checksum(arrays)
+    # What 0.1.0 stored has none.
+    if json.loads(header(content)).get("__metadata__", {}).get(CHECKSUM) not in (None, checksum):
+        raise ValueError("The checksum differs.")
+    return arrays, checksum
+
+
+def header(content: bytes) -> bytes:
+    """The JSON with which a safetensors object begins."""
+    return content[8 : 8 + int.from_bytes(content[:8], "little")]
 
 
 def damaged(store: Store, keys: Iterable[str]) -> list[str]:
