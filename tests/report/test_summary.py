@@ -27,6 +27,7 @@ from equiprog.report.words import about, more_or_fewer
 from equiprog.spreadsheets import to_csv
 from tests.helpers.comparisons import DOWN, UP, change, comparison
 from tests.helpers.pages import section, tables_of, text_of
+from tests.helpers.simulated_monitoring import patients
 from tests.helpers.simulated_studies import Trial
 
 BLACK = Group.of(("race", "black"))
@@ -294,6 +295,18 @@ def searched(audit, *findings):
         found.append(finding._replace(rest=rest, named=False, rows=500))
     disclosed.findings_by_method = {disclosed.baseline: DisclosedFindings(found, frozenset({(BLACK, "roc")}), {})}
     return disclosed
+
+
+def test_the_advice_does_not_warn_against_the_groups_whose_risks_are_nearest_the_truth():
+    table = patients(0, 5000)
+    ratio = table.group_by("ward").agg(ratio=pl.sum("died") / pl.sum("risk")).filter(ward="w7")["ratio"].item()
+    assert ratio == pytest.approx(1, abs=0.1)
+    assert table["died"].sum() / table["risk"].sum() < 0.75
+    results = equiprog.audit(table.select("died", "risk", "ward"), "died", "risk", "ward", threshold=0.2)._results
+    for shareable in True, False:
+        disclosed = DisclosedResults(results, shareable)
+        assert Group.of(("ward", "w7")) in finding_words.failed_groups(disclosed)
+        assert advice.advise(disclosed).headline.endswith(": it overstates the risk overall.")
 
 
 def test_the_first_screen_names_the_groups_that_the_search_found(audit):

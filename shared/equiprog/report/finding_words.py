@@ -75,8 +75,18 @@ def failed_groups(disclosed: DisclosedResults) -> dict[Group, list[DisclosedFind
             if finding.named or not same:
                 by_group[finding.group] = [*(found for found in by_group[finding.group] if found not in same), finding]
     mild = {group for group, found in by_group.items() if {one.kind for one in found} == {FindingKind.FALSE_ALARMS}}
-    order = sorted(by_group, key=lambda group: (group not in disclosed.original, group == EVERYONE, group in mild))
+    relative = {group for group, found in by_group.items() if _only_relative(disclosed, group, found)}
+    order = sorted(by_group, key=lambda at: (at not in disclosed.original, at in relative, at == EVERYONE, at in mild))
     return {group: sorted(by_group[group], key=lambda found: list(FAULTS).index(_key(found))) for group in order}
+
+
+def _only_relative(disclosed: DisclosedResults, group: Group, found: Sequence[DisclosedFinding]) -> bool:
+    """Of a named group whose own risks may be right. It decides the advice, so it reads the exact figures."""
+    if group not in disclosed.original or any(finding.named for finding in found):
+        return False
+    exact = disclosed.private.findings_by_method[disclosed.baseline].found
+    failures = [finding for finding in exact if finding.group == group and not finding.explained]
+    return bool(failures) and all(map(is_relative, failures))
 
 
 def named_failures(disclosed: DisclosedResults) -> list[Group]:
@@ -91,7 +101,8 @@ def searched_failures(disclosed: DisclosedResults) -> list[tuple[Group, Disclose
 
 def gravest_failures(disclosed: DisclosedResults) -> list[Group]:
     """For the advice. Where one group is flagged too seldom, the others seem to have more false alarms."""
-    found, named = failed_groups(disclosed), named_failures(disclosed)
+    found = failed_groups(disclosed)
+    named = [group for group in named_failures(disclosed) if not _only_relative(disclosed, group, found[group])]
     grave = [group for group in named if any(one.kind is not FindingKind.FALSE_ALARMS for one in found[group])]
     return grave or named
 

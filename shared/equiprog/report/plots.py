@@ -238,10 +238,14 @@ def _scale(axes: "Axes", name: str, scale: AxisScale, figures: Sequence[float]) 
     ticks = [tick for tick in scale.ticks or rounded if least - 1e-9 <= tick <= most + 1e-9]
     if name == "x" and not scale.ticks and len(ticks) > max(inches / 0.28, 3):  # their labels would touch
         ticks = ticks[::2]
-    axis.set_ticks(ticks, [_tick(tick, scale.pattern) for tick in ticks])
+    labels = [_tick(tick, scale.pattern) for tick in ticks]
+    axis.set_ticks(ticks, labels)
     axis.set_label_text(scale.label, size=8.5)
     # Left to itself, Matplotlib would measure every tick again at each drawing.
-    axis.set_label_coords(*((0.5, -0.27 / height) if name == "x" else (-0.47 / width, 0.5)))
+    if name == "x":
+        axis.set_label_coords(0.5, -0.27 / height)
+    else:
+        axis.set_label_coords(-(0.14 + text_width("\n".join(labels), 8)) / width, 0.5)
     (axes.set_xlim if name == "x" else axes.set_ylim)(least, most)
     return least, most
 
