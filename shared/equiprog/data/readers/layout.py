@@ -76,7 +76,7 @@ def _without_headers(header: Sequence[str], cells: pl.DataFrame) -> pl.DataFrame
 
 def refuse_units(table: pl.DataFrame) -> None:
     """A first row that has only words above the numeric columns holds units, and is no patient."""
-    first = pl.Series(table.head(1).cast(pl.String).row(0), dtype=pl.String)
+    first = pl.Series([None if cell is None else str(cell) for cell in table.row(0)], dtype=pl.String)
     worded = first.str.contains(r"^[^\d<>≤≥−+.-]|^-$")
     if worded.sum() < 2:
         return

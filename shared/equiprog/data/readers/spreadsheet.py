@@ -5,21 +5,24 @@ import re
 import zipfile
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from operator import itemgetter
+from types import NoneType
+from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from equiprog import limits
 from equiprog.data.readers.layout import TOP_ROWS, data_rows, header_position
+from equiprog.data.readers.merged_cells import fill_merged, merged_cells
 from equiprog.data.readers.unpacking import BAD_ARCHIVE
 from equiprog.data.readers.written import Written
 from equiprog.errors import InputError, listing, setting, suggestion
 from equiprog.spelling import folded
 
 LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
-ROWS_SPANNED = re.compile(rb'number-rows-spanned="(?!1")')
-FEW_MERGED = 5
+DAMAGE = (CalamineError, OSError, ElementTree.ParseError, *BAD_ARCHIVE)
 
 
 def read_spreadsheet(
@@ -30,58 +33,44 @@ def read_spreadsheet(
         _require_size(content)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         chosen = _choose_sheet(workbook, sheet, columns_wanted)
-        rows = chosen.to_python()
+        rows = chosen.to_python(empty_as_none=True)
         header = header_position(list(map(_texts, rows[:TOP_ROWS])))
-        if any("" in row for row in rows[header:]) and _may_have_merged_cells(content):
-            _fill_merged(rows, header, workbook.get_sheet_by_name(chosen.name, load_merged_cells=True))
+        if any(None in row or "" in row for row in rows[header:]):
+            fill_merged(rows, header, chosen.start or (0, 0), merged_cells(content, workbook, chosen.name))
     # A panic in the library's Rust is no `Exception`, and has no name to import.
     except BaseException as error:
-        if not isinstance(error, (CalamineError, OSError, *BAD_ARCHIVE)) and type(error).__name__ != "PanicException":
+        if not isinstance(error, DAMAGE) and type(error).__name__ != "PanicException":
             raise
         raise InputError("It is not a whole workbook without a password. Save it again as xlsx or CSV.") from None
-    typed = list(zip(*rows[header:], strict=True))
-    columns = list(map(_texts, typed))
-    cells = pl.DataFrame([pl.Series(str(place), column[1:], pl.String) for place, column in enumerate(columns)])
-    names = [column[0] for column in columns]
-    fractions = {place for place, column in enumerate(typed) if _has_fraction(column, columns[place])}
-    return names, data_rows(names, cells), Written(from_numbers=fractions)
-
-
-def _has_fraction(column: Sequence[object], texts: list[str]) -> bool:
-    """As a number, whose point is no thousands separator."""
-    return "." in "".join(texts) and any(isinstance(cell, float) and cell % 1 for cell in column)
-
-
-def _may_have_merged_cells(content: bytes) -> bool:
-    """Asking the library reads the whole sheet a second time."""
-    if not zipfile.is_zipfile(io.BytesIO(content)):
-        return True
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        names = archive.namelist()
-        if "content.xml" in names:
-            # The library cannot say where they are in OpenDocument. A title or a header may have a few.
-            if len(ROWS_SPANNED.findall(archive.read("content.xml"))) > FEW_MERGED:
-                raise InputError(
-                    "It has cells that are merged over several rows. Save it as xlsx, in which they are read."
-                )
-            return False
-        sheets = (name for name in names if name.startswith("xl/worksheets/sheet"))
-        return "xl/workbook.bin" in names or any(b"mergeCell" in archive.read(name) for name in sheets)
-
-
-def _fill_merged(rows: list[list[Any]], header: int, sheet: CalamineSheet) -> None:
-    """A cell that is merged over several rows holds for each. Neither a title nor a name is carried into the data."""
-    first_row, first_column = sheet.start or (0, 0)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-        top, bottom, left = top - first_row, bottom - first_row, left - first_column
-        if 0 <= top < len(rows) and 0 <= left < len(rows[top]):
-            for row in rows[top + 1 : (bottom if top > header else min(bottom, header)) + 1]:
-                row[left] = rows[top][left]
+    names, below = _texts(rows[header]), rows[header + 1 :]
+    columns, numeric, fractions = [], set(), set()
+    for place in range(len(names)):
+        cells = list(map(itemgetter(place), below))
+        kinds = set(map(type, cells)) - {NoneType}
+        if kinds <= {float, int} and _is_ordinary(numbers := pl.Series(cells, dtype=pl.Float64, strict=False)):
+            numeric.add(place)
+            texts = numbers.cast(pl.String).str.strip_suffix(".0")
+        else:
+            texts = pl.Series(cells if kinds == {str} else _texts(cells), dtype=pl.String)
+            # A number's point is no thousands separator.
+            if float in kinds and any(isinstance(cell, float) and cell % 1 for cell in cells):
+                fractions.add(place)
+        columns.append(texts.fill_null("").alias(str(place)))
+    written = Written(from_numbers=numeric | fractions, trimmed=numeric, numbered=numeric)
+    return names, data_rows(names, pl.DataFrame(columns)), written
 
 
 def _texts(cells: Sequence[object]) -> list[str]:
     # A workbook holds the id 17 as 17.0.
-    return [repr(cell).removesuffix(".0") if type(cell) is float else str(cell) for cell in cells]
+    return [
+        repr(cell).removesuffix(".0") if type(cell) is float else "" if cell is None else str(cell) for cell in cells
+    ]
+
+
+def _is_ordinary(numbers: pl.Series) -> bool:
+    """Without an exponent, polars writes a number just as `_texts` does, and several times as fast."""
+    sizes = np.abs(numbers.drop_nulls().to_numpy())
+    return bool(((sizes == 0) | ((sizes >= 1e-4) & (sizes < 1e15))).all())
 
 
 def _require_size(content: bytes) -> None:

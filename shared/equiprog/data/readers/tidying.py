@@ -70,7 +70,8 @@ def _pressure_parts(
 
 
 def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool, written: Written) -> pl.DataFrame:
-    trimmed = selectors.by_index(list(written.trimmed or _surely_trimmed(table)))
+    trimmed = selectors.by_index(list(written.trimmed))
+    trimmed |= selectors.by_name(_surely_trimmed(table.drop(trimmed)))
     text = (~selectors.numeric() - selectors.duration() - trimmed).cast(pl.String)
     # Fixed-width exports pad with NUL.
     text = text.str.strip_chars("\0") if has_nul else text
@@ -80,10 +81,10 @@ def _as_numbers_or_text(table: pl.DataFrame, has_nul: bool, written: Written) ->
     return table.with_columns(text.str.strip_chars(), days, pl.col(with_nan).fill_nan(None))
 
 
-def _surely_trimmed(table: pl.DataFrame) -> list[int]:
+def _surely_trimmed(table: pl.DataFrame) -> list[str]:
     """A look at the cells' ends saves a copy of the column, which is worth it in a long table."""
     if table.height < LONG_TABLE:
         return []
     cells = selectors.string().cast(pl.Binary).bin
     first, last = (cells.get(end, null_on_oob=True).reinterpret(signed=True).min() > LAST_SPACE for end in (0, -1))
-    return [int(column.name) for column in table.select(first & last) if column.all()]
+    return [column.name for column in table.select(first & last) if column.all()]
