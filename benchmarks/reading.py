@@ -51,7 +51,7 @@ read_text = partial(pl.read_csv, infer_schema=False)
 read_sas = partial(by_pandas, "read_sas", format="xport", encoding="utf-8")
 WORKBOOK_PEERS = {"calamine": by_calamine, "polars with fastexcel": pl.read_excel}
 # Formats that are slow to write, or hold few rows, get smaller tables.
-COMPRESSED, SHEET, SURVEY = Shape(500_000, 3, 2), Shape(10_000, 15, 5), Shape(50_000, 15, 5)
+COMPRESSED, SHEET, SURVEY = Shape(500_000, 3, 2), Shape(10_000, 15, 5), Shape(200_000, 15, 5)
 # By suffix: the large shapes, and the peers.
 TABLE_FORMATS = {
     ".csv": ([LONG, WIDE], {"polars": read_text}),

@@ -33,7 +33,7 @@ from equiprog.data.sources import DataSource
 from equiprog.drafting.draft import draft_study
 from equiprog.errors import InputError
 from tests.helpers.printouts import PRINTOUTS
-from tests.helpers.saved_tables import saved
+from tests.helpers.saved_tables import MERGED_ROWS, open_document, saved
 from tests.helpers.simulated_sources import WRITERS
 from tests.helpers.study_reading import cohort_of
 
@@ -97,6 +97,7 @@ TABLE = pl.DataFrame(
         "died": [0, 1, 0] * 16,
     }
 )
+DATED = TABLE.with_columns(pl.col("seen").str.to_date())
 TYPED = TABLE.with_columns(
     pl.col("sex").cast(pl.Categorical),
     pl.col("seen").str.to_date(),
@@ -118,6 +119,7 @@ NOTATIONS = [
     b"a;b;c;d;a\n1.234,5;1 200;12,5%;120/80;1\n850;1'200;<1%;95/60 mmHg;2\n1.200;3;7%;--;3\n",
     b'a,b,c,d\n"1,234.5","0,313","1,2,3",1.0\n"2,50,000","1,200",2,1\n0.5,\\N,"1,2",x\n',
 ]
+SHEET_PARTS = ["xl/worksheets/sheet1.xml", "xl/sharedStrings.xml", "xl/workbook.xml", "content.xml"]
 KEYS = {
     "outcome": {"time": "months", "event": "died", "horizon": 60},
     "patient": "patient_id",
@@ -178,6 +180,11 @@ def feather_files():
     return [saved(TYPED, ".feather"), saved(TABLE, ".feather", compression="zstd"), file.getvalue()]
 
 
+def stata_files():
+    labels = {"died": {0: "no", 1: "yes"}}
+    return [saved(DATED, ".dta", variable_value_labels=labels, version=version) for version in (12, 14)]
+
+
 def zipped(members):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -226,7 +233,7 @@ def one_file(name, samples, parse, change=mutate):
 def within_workbook(content, chance):
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
-    name = chance.choice(["xl/worksheets/sheet1.xml", "xl/sharedStrings.xml", "xl/workbook.xml"])
+    name = chance.choice([name for name in SHEET_PARTS if name in parts])
     return zipped(parts | {name: mutate(parts[name], chance)})
 
 
@@ -254,10 +261,13 @@ TARGETS = {
     "gzip": one_file("table.csv.gz", lambda: [gzip.compress(TEXTS[0], mtime=0)], table_cohort),
     "zip": one_file("table.zip", lambda: [zipped({"table.csv": CSV})], table_cohort),
     "workbook": one_file("table.xlsx", lambda: [saved(TABLE, ".xlsx")], table_cohort, within_workbook),
+    "ods": one_file("table.ods", lambda: [open_document(patients=MERGED_ROWS)], read_numbers_of, within_workbook),
     "printout": one_file("table.txt", lambda: [text.encode() for text in PRINTOUTS.values()], read_numbers_of),
     "notation": one_file("table.csv", lambda: NOTATIONS, read_numbers_of),
     "parquet": one_file("table.parquet", parquet_files, table_cohort, damage),
     "feather": one_file("table.feather", feather_files, table_cohort, damage),
+    "stata": one_file("table.dta", stata_files, table_cohort, damage),
+    "xpt": one_file("table.xpt", lambda: [saved(DATED, ".xpt")], table_cohort, damage),
     "number": one_file(
         "cell.txt",
         lambda: [b"[70-80)", b">= 89.5", b"<0.01", b"90+", b"1.5e3", b"5 to 9"],

@@ -1,20 +1,24 @@
 import datetime
 import gzip
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyreadstat
 import pytest
 import xlsxwriter
 
-from equiprog import audit
+from equiprog import audit, limits
 from equiprog.cli.main import main
+from equiprog.data.readers import by_pandas
+from equiprog.data.readers.statistical import read_statistical
 from equiprog.data.readers.table import read_table
 from equiprog.data.sources import DataSource
 from equiprog.demo import simulate_cohort
 from equiprog.errors import InputError
-from tests.helpers.saved_tables import saved, workbook
+from tests.helpers.saved_tables import MERGED_ROWS, old_workbook, open_document, saved, workbook
 from tests.helpers.study_reading import cohort_of, group_sizes
 
 ROW = pl.int_range(pl.len())
@@ -88,6 +92,19 @@ def test_a_file_that_was_cut_off_is_refused(suffix):
         read(saved(TABLE, suffix)[:-999], f"table{suffix}")
 
 
+def test_a_stata_file_that_was_cut_off_within_its_value_labels_is_refused():
+    content = saved(pl.DataFrame({"age": [61, 999]}), ".dta", variable_value_labels={"age": {999: "Refused"}})
+    with pytest.raises(InputError, match="not a whole Stata"):
+        read(content[: content.index(b"Refused")], "table.dta")
+
+
+@pytest.mark.parametrize(("days", "message"), [(2e9, "'seen' has an impossible date"), (1e200, "not a whole Stata")])
+def test_an_impossible_date_in_a_stata_file_is_refused(days, message):
+    content = saved(pl.DataFrame({"seen": [21_000, days]}, strict=False), ".dta", variable_format={"seen": "%td"})
+    with pytest.raises(InputError, match=message):
+        read(content, "table.dta")
+
+
 def test_a_transport_file_with_two_tables_is_refused():
     table = saved(pl.DataFrame({"a": [1.0, 2.0]}), ".xpt")
     with pytest.raises(InputError, match="several tables"):
@@ -140,3 +157,71 @@ def test_a_cell_merged_over_several_rows_holds_for_each():
         sheet.write_column("D5", [60, None, 70, 80])
     expected = {"id": ["a", "a", "a", "b"], "day": ["1", "2", "3", "1"], "pulse": ["60", None, "70", "80"]}
     assert read(file.getvalue(), "a.xlsx") == expected
+
+
+def test_a_merged_cell_of_an_open_document_holds_for_each_of_its_rows():
+    content = open_document(other=MERGED_ROWS.replace('spanned="3"', 'spanned="4"'), patients=MERGED_ROWS)
+    expected = {"day": ["1", "2", "2", "1"], "id": ["a", "a", "a", None], "pulse": ["60", None, None, "80"]}
+    assert read(content, "a.ods", sheet="patients") == expected
+    assert read(content, "a.ods", sheet="other")["id"] == ["a"] * 4
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".xls"])
+def test_a_sheets_numbers_keep_every_digit_whatever_is_beside_them(suffix):
+    numbers = {"17": 17, "-3": -3.0, "0": 0, "0.0001": 1e-4, "1.2": 1.2, "1234567.123456789": 1234567.123456789}
+    numbers |= {"100000000000001": 100_000_000_000_001, "0.1234567890123": 0.1234567890123}
+    rows = [["alone", "tiny", "worded"], *([number] * 3 for number in numbers.values()), [None, 1e-12, "None"]]
+    content = workbook(patients=rows) if suffix == ".xlsx" else old_workbook(rows)
+    expected = {"alone": [*numbers, None], "tiny": [*numbers, "1e-12"], "worded": [*numbers, "None"]}
+    assert read(content, f"a{suffix}") == expected
+
+
+PLAIN = {
+    "dose": [0.0, -1.5, None, 1e-30, 1 / 3, 16.0**9],
+    "visits": [0, 1, None, -5, 2**30, 7],
+    "race": [1, 2, 1, None, 2, 3],
+    "note": ["a" * 60, " b", None, "NA", "007", None],
+}
+NOT_PLAIN = {"ward": ["Hôpital", "east"] * 3, "seen": [datetime.date(2020, 1, 31), None] * 3}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [(".xpt", {"file_format_version": 5}), *((".dta", {"version": version}) for version in (8, 12, 13, 14, 15))],
+)
+def test_a_large_stata_or_sas_file_is_read_as_a_small_one_is(monkeypatch, suffix, options):
+    labels = {"variable_value_labels": {"race": {1: "White", 2: "Black"}}} if suffix == ".dta" else {}
+    content = saved(pl.DataFrame(NOT_PLAIN | PLAIN), suffix, **options, **labels)
+    source = DataSource(path=f"a{suffix}", encoding="utf-8")
+    small = read_table(content, source, ["dose"])
+    monkeypatch.setattr(by_pandas, "FEWEST_CELLS", 0)
+    large = read_table(content, source, ["dose"])
+    assert (large.schema, large.rows()) == (small.schema, small.rows())
+    assert large.select("dose", "visits", *NOT_PLAIN).to_dict(as_series=False) == {
+        "dose": PLAIN["dose"],
+        "visits": PLAIN["visits"],
+        "ward": NOT_PLAIN["ward"],
+        "seen": ["2020-01-31", None] * 3,
+    }
+    assert large["race"][0] == ("White" if labels else 1)
+    _, metadata = (pyreadstat.read_dta if labels else pyreadstat.read_xport)(io.BytesIO(content), metadataonly=True)
+    assert list(by_pandas.plain_columns(content, suffix, metadata, 6)) == list(PLAIN)
+    with pytest.raises(InputError, match="not a whole"):
+        read_table(content[:-170], source)
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_large_narrow_transport_file_keeps_its_last_rows(monkeypatch, version):
+    monkeypatch.setattr(by_pandas, "FEWEST_CELLS", 0)
+    table = pl.DataFrame({"age": [61.0, 62, 63, 64, 65], "note": ["abcdefgh", None, None, None, None]})
+    assert read(saved(table, ".xpt", file_format_version=version), "a.xpt") == table.to_dict(as_series=False)
+
+
+@pytest.mark.parametrize("suffix", [".dta", ".sav", ".xpt"])
+def test_too_many_rows_are_refused_before_any_is_read(monkeypatch, suffix):
+    content = saved(TABLE, suffix)
+    monkeypatch.setattr(limits, "ROWS", replace(limits.ROWS, most=TABLE.height))
+    assert len(read(content, f"a{suffix}")["died"]) == TABLE.height
+    monkeypatch.setattr(limits, "ROWS", replace(limits.ROWS, most=TABLE.height - 5))
+    with pytest.raises(InputError, match="more than 395 rows"):
+        read_statistical(content, suffix, DataSource(path=f"a{suffix}"))

@@ -21,7 +21,6 @@ from equiprog.spelling import folded
 TEXT_BYTES = 16
 # Up to so many cells, the usual refusal of an absent column comes soon enough, and says more.
 LARGE_TABLE = 10_000_000
-MOST_DAYS, TICKS_A_DAY = 365 * 200_000, {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 NUMBERS = (types.is_integer, types.is_floating)
 TEXTS = (types.is_string, types.is_large_string, types.is_string_view)
 TIMES = (types.is_timestamp, types.is_date, types.is_time, types.is_duration)
@@ -105,19 +104,7 @@ def read_columnar(content: bytes, name: str, use: ColumnUse) -> tuple[list[str],
     # So far the cells of text share their letters, which trimming would copy.
     letters = table.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum())
     limits.FILE_BYTES.require(sum(column.item() for column in letters), "Unpacked, it")
-    _refuse_impossible_dates(names, table)
     return names, table
-
-
-def _refuse_impossible_dates(names: list[str], table: pl.DataFrame) -> None:
-    """polars panics when it writes one as text."""
-    for cells in table.select(pl.selectors.date() | pl.selectors.datetime()):
-        days = cells.to_physical() / (TICKS_A_DAY[cells.dtype.time_unit] if isinstance(cells.dtype, pl.Datetime) else 1)
-        if (days.abs() > MOST_DAYS).any():
-            raise InputError(
-                f"Column {names[int(cells.name)]!r} has an impossible date, as a damaged file or a database's "
-                "`infinity` gives. Export it again, with such cells empty."
-            )
 
 
 def _value_type(kind: Any) -> Any:

@@ -13,6 +13,7 @@ import pyreadstat
 from equiprog import limits
 from equiprog.data.cells.columns import Rows, read_numbers
 from equiprog.data.cells.kinds import Kind, kind_of
+from equiprog.data.readers.by_pandas import CARD_BYTES, plain_columns
 from equiprog.data.sources import DataSource
 from equiprog.errors import InputError, is_option, setting
 
@@ -23,6 +24,10 @@ READERS: dict[str, tuple[str, Callable[..., Any]]] = {
     ".sas7bdat": ("SAS", pyreadstat.read_sas7bdat),
     ".xpt": ("SAS transport", pyreadstat.read_xport),
 }
+DAMAGE = (
+    *(pyreadstat.ReadstatError, pyreadstat.PyreadstatError),
+    *(pl.exceptions.PolarsError, OverflowError, TypeError, ValueError),
+)
 SCALE_ENDS = (2, 3, 4, 5, 6, 7, 9, 10, 11, 20, 100)
 NO_ANSWER = re.compile(
     r"(?i)unknown|refus|declin|missing|blank|skip|inapp|n't know|not know|no (answer|response|data)|^(n/?a|dk)$"
@@ -34,17 +39,25 @@ def read_statistical(content: bytes, suffix: str, source: DataSource) -> tuple[p
     """With the positions of the columns of numbers that have value labels."""
     package, read = READERS[suffix]
     # The format has no count of rows, so its records of 80 bytes are the only sign that it was cut off.
-    if suffix == ".xpt" and len(content) % 80:
+    if suffix == ".xpt" and len(content) % CARD_BYTES:
         raise InputError("It is not a whole SAS transport file. Fetch it again.")
+    # The value labels come last, and the library would do without them.
+    if suffix == ".dta" and content.startswith(b"<stata_dta>") and content.rfind(b"</stata_dta>") < 0:
+        raise InputError("It is not a whole Stata file. Fetch it again.")
     # The library would silently read only the first.
     if suffix == ".xpt" and content.count(b"HEADER RECORD*******MEMB") > 1:
         raise InputError("The SAS transport file holds several tables. Export the one to study alone.")
     options = {"output_format": "polars", "encoding": source.encoding}
     try:
         _, metadata = read(io.BytesIO(content), metadataonly=True, **options)
-        limits.require_table_size(metadata.number_rows or 0, metadata.number_columns)
-        table, metadata = read(io.BytesIO(content), **options)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
+        rows = _stated_rows(content, suffix, metadata)
+        limits.require_table_size(rows, metadata.number_columns)
+        columns = plain_columns(content, suffix, metadata, rows)
+        if others := [name for name in metadata.column_names if name not in columns]:
+            table, _ = read(io.BytesIO(content), usecols=others if columns else None, **options)
+            columns |= table.to_dict()
+        table = pl.DataFrame([columns[name] for name in metadata.column_names])
+    except DAMAGE:
         raise InputError(
             f"It is not a whole {package} file in the encoding that it states. "
             f"Export it again, or set {setting('data.encoding')}."
@@ -52,6 +65,14 @@ def read_statistical(content: bytes, suffix: str, source: DataSource) -> tuple[p
     labels = metadata.variable_value_labels if source.value_labels else {}
     coded = [place for place, column in enumerate(table) if column.dtype.is_numeric() and column.name in labels]
     return pl.DataFrame([_labelled(column, labels.get(column.name, {})) for column in table]), coded
+
+
+def _stated_rows(content: bytes, suffix: str, metadata: Any) -> int:
+    """A transport file states none, but its rows are all of one length and fill it from their header to the padding."""
+    if suffix != ".xpt":
+        return int(metadata.number_rows or 0)
+    filled = len(content) - content.find(b"HEADER RECORD*******OBS") - 2 * CARD_BYTES
+    return int(filled // max(sum(metadata.variable_storage_width.values()), 1))
 
 
 def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series:

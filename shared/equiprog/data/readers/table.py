@@ -20,6 +20,7 @@ COLUMNAR = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".ar
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 STATISTICAL = (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt")
 BINARY = (*COLUMNAR, *WORKBOOKS, *STATISTICAL)
+MOST_DAYS, TICKS_A_DAY = 365 * 200_000, {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
 def read_table(content: bytes, source: DataSource, wanted: ColumnUse | Iterable[str] = ()) -> pl.DataFrame:
@@ -27,6 +28,7 @@ def read_table(content: bytes, source: DataSource, wanted: ColumnUse | Iterable[
     use = wanted if isinstance(wanted, ColumnUse) else ColumnUse.only(wanted)
     content, suffix = _unpack(content, source)
     names, cells, written = _read_cells(content, suffix, source, use)
+    _refuse_impossible_dates(names, cells)
     table = tidy(names, cells, source, use, b"\0" in content, written)
     if suffix in STATISTICAL:
         from equiprog.data.readers.statistical import refuse_labels_among_numbers
@@ -59,6 +61,18 @@ def _read_cells(
     from equiprog.data.readers.delimited import read_delimited
 
     return read_delimited(content, source.encoding, source.delimiter)
+
+
+def _refuse_impossible_dates(names: list[str], table: pl.DataFrame) -> None:
+    """polars panics when it writes one as text."""
+    for place, kind in enumerate(table.dtypes):
+        if isinstance(kind, pl.Date | pl.Datetime):
+            ticks = TICKS_A_DAY[kind.time_unit] if isinstance(kind, pl.Datetime) else 1
+            if ((table.to_series(place).to_physical() / ticks).abs() > MOST_DAYS).any():
+                raise InputError(
+                    f"Column {names[place]!r} has an impossible date, as a damaged file or a database's "
+                    "`infinity` gives. Export it again, with such cells empty."
+                )
 
 
 def _unpack(content: bytes, source: DataSource) -> tuple[bytes, str]:
