@@ -130,10 +130,15 @@ def test_another_seed_gives_other_rows(name):
 
 
 @pytest.mark.parametrize(
-    ("numbers", "levels"), [(5, (3, 300)), (40, ()), (0, (2, 3, 4)), (2, (70_000,)), (3, ()), (0, (900,))]
+    ("numbers", "levels", "by_tree"),
+    [
+        *((*shape, False) for shape in [(5, (3, 300)), (40, ()), (0, (2, 3, 4)), (2, (70_000,)), (3, ()), (0, (900,))]),
+        *((*shape, True) for shape in [(3, ()), (2, (3, 20)), (0, (2, 3, 4)), (0, (2,))]),
+    ],
 )
 @pytest.mark.parametrize("kind", ["events", "across"])
-def test_the_search_equals_sorting_every_distance(kind, numbers, levels):
+def test_the_search_equals_sorting_every_distance(kind, numbers, levels, by_tree, monkeypatch):
+    monkeypatch.setattr("equiprog.methods.neighbours.search.tree_is_faster", lambda table, outcome: by_tree)
     # Over 512 events take two tiles.
     # Categories alone give many ties, which the earlier row must win.
     inputs, training = mixed_table(1501, numbers, levels, rate=0.4)

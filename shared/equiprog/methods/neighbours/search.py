@@ -1,7 +1,7 @@
-"""Exact nearest neighbours by brute force, over the encoded columns, without writing the one-hot ones out.
+"""Exact nearest neighbours over the encoded columns: by brute force, unless a k-d tree is faster.
 
-Two rows that differ in a category differ in two one-hot columns, so their squared distance is that of
-their numbers plus twice the count of unequal codes. Each pair is measured once, and updates both rows.
+The one-hot columns are not written out. Two rows that differ in a category differ in two of them, so their squared
+distance is that of their numbers plus twice the count of unequal codes. Each pair is measured once, for both rows.
 """
 
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from equiprog.kernels.compiler import compiled
 from equiprog.kernels.layout import aligned_zeros
 from equiprog.kernels.simd import LANES, Pointer, Vector, advance, load, pointer, splat, store, where_above
 from equiprog.methods.neighbours.result import KEPT, Neighbours, Search
+from equiprog.methods.neighbours.tree import search_by_tree, tree_is_faster
 
 # Pairs are measured BLOCK rows by TILE events at a time, so that their columns stay in the processor's cache.
 BLOCK, TILE = 16, 512
@@ -32,6 +33,8 @@ class _Tile(NamedTuple):
 def search(kind: Search, inputs: ModelInputs, training: Training) -> Neighbours:
     """Among training rows. Rare levels that are pooled count as one level."""
     events, table = np.flatnonzero(training.outcome), inputs.flattened(training.rows)
+    if tree_is_faster(table, training.outcome):
+        return search_by_tree(kind, table, training.outcome)
     within, numbers = kind == "events", table.numbers
     others = events if within else np.flatnonzero(~training.outcome)
     positions = np.zeros((len(training.rows), KEPT), np.int32)
