@@ -16,6 +16,7 @@ from sklearn import metrics
 
 from benchmarks.existing_scores import SCORES, Scored
 from benchmarks.harness import print_table
+from benchmarks.in_memory import held_out_predictions
 from equiprog.arrays import Floats
 from equiprog.config.study import Study
 from equiprog.data.cohort.cohort import Cohort
@@ -25,24 +26,11 @@ from equiprog.evaluation.intervals import ALPHA
 from equiprog.evaluation.results import Predictions
 from equiprog.evaluation.sample import measure
 from equiprog.evaluation.verdicts import holm
-from equiprog.pipeline.handlers import handle
-from equiprog.pipeline.jobs import PreprocessJob, TrainJob
-from equiprog.pipeline.plan import plan_study
-from equiprog.pipeline.stages.evaluate import fit_folds
 from equiprog.pipeline.stages.preprocess import read_cohort
-from equiprog.pipeline.workspace import MemoryWorkspace
 from tests.helpers.environment import REAL_DATA
 
 HEADINGS = ["Score", "Rows", "Events", "Original", "`boost`", "MCGrad", "`boost`, s", "MCGrad, s", "Share of its time"]
 HEADINGS += ["Groups", "Worse calibrated", "Better calibrated"]
-
-
-def boosted(study: Study, cohort: Cohort) -> Predictions:
-    """All that the method does in a study, from encoding the features to the test rows' risks."""
-    plan = plan_study(study, PreprocessJob(checksum="0" * 64, settings=study.cohort_settings()), cohort)
-    workspace, job = MemoryWorkspace(cohort), next(step for step in plan.steps if step.kind == "evaluate")
-    handle(TrainJob(experiments=tuple(plan.experiments)), workspace)
-    return Predictions.on_test_rows(cohort, [fit.model for fit in fit_folds(job, workspace)])
 
 
 def by_mcgrad(scored: Scored, cohort: Cohort) -> Floats:
@@ -95,7 +83,7 @@ def row(name: str, folds: int, seed: int) -> list[object]:
     cohort = read_cohort(parquet_of(scored.table), study.cohort_settings())
     check_original(scored, study, cohort)
     start = time.process_time()
-    ours = boosted(study, replace(cohort))
+    ours = held_out_predictions("boost", study, cohort)
     between = time.process_time()
     theirs = replace(ours, risk=by_mcgrad(scored, cohort))
     seconds, peer_seconds = between - start, time.process_time() - between

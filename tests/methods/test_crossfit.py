@@ -105,6 +105,16 @@ def test_no_test_outcome_reaches_a_prediction(tmp_path, table, usual):
         np.testing.assert_equal(tested, usual[1][method][1])
 
 
+def test_on_pure_noise_the_auc_is_that_of_chance_and_the_risks_stay_near_the_event_rate(tmp_path, table):
+    noise = table.with_columns(pl.col("died").shuffle(0))
+    cohort, results = run(tmp_path, noise, methods=["crossfit"])
+    tested = results["crossfit"][1]
+    # Among 6,000 test rows, of which over 600 are events, the standard error of a useless AUC is under 0.0125.
+    assert cohort.outcome[tested["row"]].sum() > 600
+    assert roc_auc_score(cohort.outcome[tested["row"]], tested["risk"]) == pytest.approx(0.5, abs=0.03)
+    assert np.abs(tested["risk"] - noise["died"].mean()).mean() < 0.02
+
+
 def test_parts_keep_patients_whole_and_leave_the_test_rows_out(cohort_of):
     cohort = cohort_of({"id": np.arange(600) // 3, "x": np.arange(600)}, patient="id")
     parts = InnerFolds.of(cohort, 1, seed=0)
