@@ -27,6 +27,7 @@ SECTIONS = {
     "Commands and Python": "commands",
     "Alerts": "alerts",
     "Validating and monitoring": "later_patients",
+    "Ten times the rows": "scaling",
     "Samplers": "samplers",
     "Reading": "reading",
 }

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Context, Cost, Peer, Row, command_cost, cost, fastest
-from benchmarks.inputs import BRIEF, DP_ALONE, LONG, SMALL, STUDY, WIDE, Shape
+from benchmarks.inputs import BRIEF, DP_ALONE, LONG, ONE_SPLIT, SMALL, STUDY, WIDE, Shape
 from equiprog import run_study
 from equiprog.pipeline.jobs import PreprocessJob, ReportJob
 from equiprog.pipeline.plan import plan_study
@@ -22,6 +22,9 @@ from tests.helpers.tables import SEER_ROWS, SEER_STUDY, seer_sized_table, suppor
 
 PEER_ROWS = 4000
 THREE_FOLDS = {"protocol": {"folds": 3}}
+ONE_FOLD_OF_TEN = ONE_SPLIT | {"split": [0.8, 0.1, 0.1]}
+# As many as the default study of SUPPORT2 has. Each is a tenth of the rows.
+SIX_TARGETS = [f"code_1=level {level}" for level in range(6)]
 
 
 def report_job(results: Path) -> tuple[ReportJob, Workspace]:
@@ -82,6 +85,15 @@ def dp_rows(context: Context) -> Iterator[Row]:
         yield study_row("`run`, DP alone", label, ours, folder / study.stem, goal)
 
 
+def large_dp_rows(context: Context) -> Iterator[Row]:
+    """One fold of the default study's ten. It still pays in full for start-up, reading and the report."""
+    folder, shape = context.folder, Shape(300_000, 11, 6).scaled(context)
+    compile_kernels(folder)
+    study = shape.study(folder, groups=["code_0", "code_1"], targets=SIX_TARGETS, protocol=ONE_FOLD_OF_TEN)
+    ours = command_cost(EQUIPROG, "run", study, "--out", folder / "results", "--workers", "1")
+    yield study_row("`run`, DP alone", f"{shape}; one fold of ten", ours, folder / "results", goal=120)
+
+
 def run_rows(context: Context) -> Iterator[Row]:
     compile_kernels(context.folder)
     studies = {SMALL: {}, LONG: BRIEF | {"model": {"epochs": 10}}, WIDE: THREE_FOLDS}
@@ -106,4 +118,4 @@ def run_study_rows(context: Context) -> Iterator[Row]:
         yield study_row("`run_study`", shape, ours, results)
 
 
-BENCHMARKS = {"run-dp": dp_rows, "run": run_rows, "run-study": run_study_rows}
+BENCHMARKS = {"run-dp": dp_rows, "run-dp-large": large_dp_rows, "run": run_rows, "run-study": run_study_rows}
