@@ -1,6 +1,7 @@
 """Interfaces on a table and on a tenth of it. Ten times the rows may cost at most twelve times the time and memory.
 
-A fixed cost would hide growth. So each call is timed in a process that has made it once before, and draws no report.
+A fixed cost would hide growth. So each call is timed in a process that has made it once before, and a study draws no
+report.
 """
 
 import io
@@ -79,6 +80,7 @@ def write_seer_sized(folder: Path, rows: int) -> None:
 
 
 def run_study(keys: dict[str, Any], folder: Path) -> None:
+    shutil.rmtree(folder / "results", ignore_errors=True)  # or a repeat would find its work done
     with patch("equiprog.pipeline.stages.report.render_files", return_value={}):
         equiprog.run_study(STUDY | keys | {"data": folder / DATA}, folder / "results")
 
@@ -134,6 +136,11 @@ def command(line: str, folder: Path) -> None:
             raise RuntimeError(f"`equiprog {line}` failed.")
 
 
+def init(folder: Path) -> None:
+    (folder / "draft.yaml").unlink(missing_ok=True)
+    command("init {0}/data.csv --out {0}/draft.yaml", folder)
+
+
 class ByHand(NamedTuple):
     function: str  # of scaling_by_hand.py, which a timed process must not import
     name: str
@@ -164,7 +171,7 @@ def step_rows(
         write(folder, rows)
     shutil.copytree(folders[0], warm_up)
     for interface, action, peer, rows_to_one in steps:
-        small, large = costs([partial(action, folder) for folder in folders], partial(action, warm_up), repeats=1)
+        small, large = costs([partial(action, folder) for folder in folders], partial(action, warm_up))
         labels = [f"{rows // rows_to_one:,} rows" for rows in sizes.values()]
         if peer:
             peers = [peer.timed(folder, rows // rows_to_one) for folder, rows in sizes.items()]
@@ -209,7 +216,7 @@ AUDITS = [
 ALERTS = [Step("`audit()` of alerts", audit_alerts)]
 LATER_PATIENTS = [Step("`validate()`", validate), Step("`monitor()`", monitor)]
 DRAFTS = [
-    Step("`init`", partial(command, "init {0}/data.csv --out {0}/draft.yaml"), ByHand("describe", "pandas' summary")),
+    Step("`init`", init, ByHand("describe", "pandas' summary")),
     Step("`check`", partial(command, "check {0}/study.yaml")),
 ]
 STUDIES = [
