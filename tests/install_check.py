@@ -105,7 +105,8 @@ def test_a_real_study_gives_a_model_and_its_second_run_compiles_nothing(user, tm
     assert "data saved" not in said
     assert (tmp_path / "first/metrics.csv").read_bytes() == (tmp_path / "second/metrics.csv").read_bytes()
     user.equiprog("export", "first", "--method", "crossfit", "--out", "model", cwd=tmp_path)
-    assert user.equiprog("predict", "model", data, "--out", "risks.csv", cwd=tmp_path).startswith("9,105 rows")
+    said = user.equiprog("predict", "model", data, "--out", "risks.csv", cwd=tmp_path)
+    assert said.splitlines()[-1].startswith("9,105 rows")
 
 
 def test_the_queue_is_left_out_and_submit_names_its_extra(user, tmp_path):
