@@ -97,6 +97,14 @@ def test_equal_recall_keeps_the_risks_and_only_adds_flags_within_targets(usual):
     assert (equal["flagged"] & (cohort.members(DIFFERENT) | cohort.members(ALIKE))[equal["row"]])[changed].all()
 
 
+def test_equal_recall_is_the_same_fitted_alone_or_from_crossfits_risks(tmp_path, table, usual):
+    alone = run(tmp_path, table, methods=["crossfit-equal-recall"])[1]["crossfit-equal-recall"]
+    evaluation, tested = usual[1]["crossfit-equal-recall"]
+    assert "the threshold is lower for" in evaluation.choices[0].note
+    assert evaluation == alone[0]
+    np.testing.assert_equal(tested, alone[1])
+
+
 def test_no_test_outcome_reaches_a_prediction(tmp_path, table, usual):
     def flipped(cohort):
         return replace(cohort, outcome=cohort.outcome ^ np.isin(np.arange(12_000), cohort.partition(0).test))

@@ -9,7 +9,7 @@ import numpy as np
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.groups import Group, Membership
-from equiprog.evaluation.selection import Decision
+from equiprog.evaluation.selection import TOLERANCE, Decision
 
 
 class Prediction(NamedTuple):
@@ -36,6 +36,14 @@ class CalibratedModel(FittedFold):
     def predict(self, inputs: Any, groups: Membership) -> Prediction:
         scores = self.predictor.scores(inputs)
         return Prediction(scores, *self.decision(scores))
+
+
+def flag_by_group(risks: Floats, threshold: float, lowered: Sequence[tuple[Group, float]], groups: Membership) -> Mask:
+    """A row in several of the `lowered` groups takes the lowest threshold."""
+    flagged = risks >= threshold - TOLERANCE
+    for group, lower in lowered:
+        flagged |= groups.members(group) & (risks >= lower - TOLERANCE)
+    return flagged
 
 
 @dataclass(frozen=True)

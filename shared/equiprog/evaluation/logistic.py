@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from equiprog.arrays import Floats, Mask
+from equiprog.evaluation.calibration import expit
 from equiprog.threads import one_thread
 
 MOST_NEWTON_STEPS = 100
@@ -66,12 +67,12 @@ class LogisticProblem:
         return LogisticProblem(self.matrix[rows], self.offset[rows], self.outcome[rows], self.weight[rows])
 
     def loss(self, logits: Floats) -> float:
-        return float((self.weight * np.logaddexp(0, np.where(self.outcome, -logits, logits))).sum())
+        # These use SIMD instructions, and `logaddexp` does not.
+        losses = np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - self.outcome * logits
+        return float((self.weight * losses).sum())
 
     def fit(self, prior_sd: Floats) -> Floats:
         """The likeliest coefficients, if each is normal about zero with its own `prior_sd`."""
-        from scipy.special import expit
-
         transposed, risk = self.matrix.T, expit(self.offset)
         standard_errors = (transposed.power(2) @ (self.weight * risk * (1 - risk)) + prior_sd**-2) ** -0.5
 

@@ -35,6 +35,8 @@ class Tally(NamedTuple):
         return cls(values, events, weight - events)
 
     def merged(self) -> "Tally":
+        if (self.values[1:] > self.values[:-1]).all():
+            return self
         ascending = (self.values[1:] >= self.values[:-1]).all()
         return Tally(*_sum_runs(np.arange(len(self.values)) if ascending else np.argsort(self.values), *self))
 

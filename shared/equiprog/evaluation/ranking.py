@@ -20,8 +20,10 @@ QUANTILES, TAIL_QUANTILES = 128, 40
 
 class Ranking:
     def __init__(self, start: Integers, risk: Floats, outcome: Mask, weight: Floats) -> None:
-        self.order = np.argsort(risk)
-        self._start, self.rows = start, Tally.by_row(risk[self.order], outcome[self.order], weight[self.order])
+        self._start, self.order = start, np.argsort(risk)
+        # In a large sample, putting a column in order is what takes the time.
+        weight = weight if (weight == weight[:1]).all() else weight[self.order]
+        self.rows = Tally.by_row(risk[self.order], outcome[self.order], weight)
         self.risks = self.rows.merged()
 
     def bounds(self, firsts: Integers) -> Integers:

@@ -102,6 +102,12 @@ class Choice(BaseModel):
     threshold: float
     note: str
     fit: str  # the model's key in the store
+    equal_recall: list[tuple[Group, float]] = []  # the lower thresholds that crossfit with equal recall would use
+
+    def with_equal_recall(self) -> "Choice":
+        names = ", ".join(group.name for group, _ in self.equal_recall)
+        notes = self.note, names and f"the threshold is lower for {names}"
+        return self.model_copy(update={"note": "; ".join(filter(None, notes))})
 
     @classmethod
     def of_repair(cls, fold: int, threshold: float, note: str = "") -> "Choice":

@@ -50,7 +50,7 @@ class Sample:
 
     def repeats(self) -> list["Sample"]:
         """Cross-validation folds are pooled. A holdout's repeats test the same rows, so their metrics are averaged."""
-        return [self] if self.cross_validated else self.by_fold()
+        return [self] if self.cross_validated or self.folds == 1 else self.by_fold()
 
     def cells(self) -> list[Array]:
         """Each row's share in each cell of a `Confusion`."""

@@ -38,5 +38,5 @@ def _seconds(step: jobs.Step, cohort: Cohort) -> float:
     scoring = PER_GROUP * len(getattr(step, "groups", ())) + PER_GROUP_ROW * rows * (
         1 + len(cohort.manifest.attributes)
     )
-    mixes_models = isinstance(step, jobs.EvaluateJob) and bool(step.request.targets)
+    mixes_models = isinstance(step, jobs.EvaluateJob) and bool(step.request.targets) and not step.same_risks
     return scoring + (PER_MIXED_PREDICTION if mixes_models else PER_PREDICTION) * rows

@@ -23,7 +23,7 @@ from equiprog.models.given_score import ScoreSettings
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
 PREPROCESS_VERSION = 6
 TRAINER_VERSION = 4
-EVALUATE_VERSION = 7
+EVALUATE_VERSION = 8
 EXPLAIN_VERSION = 1
 # Services work together only where all of this agrees.
 WORK_VERSION = f"{__version__}-{PREPROCESS_VERSION}.{TRAINER_VERSION}.{EVALUATE_VERSION}.{EXPLAIN_VERSION}"
@@ -177,10 +177,11 @@ class EvaluateJob(_EvaluationJob):
     request: Request
     folds: tuple[StoredModels, ...]
     seed: int
+    same_risks: str = ""  # an evaluation that differs only in its thresholds, so that nothing need be fitted again
 
     @property
     def needs(self) -> set[str]:
-        return super().needs | {key for fold in self.folds for key in fold.keys}
+        return (super().needs | {self.same_risks, *(key for fold in self.folds for key in fold.keys)}) - {""}
 
 
 class RouteJob(_EvaluationJob):

@@ -164,6 +164,7 @@ class _Planner:
                 needed, note = method.plan(fold, request, TrainingOptions(model, study.for_dp(model), study.units))
                 keys = tuple(self._experiment(fold, need) for need in needed)
                 folds.append(StoredModels(keys=keys, units=tuple(need.spec.units for need in needed), note=note))
+        shares_risks = method.adjusts_groups and method.risks_of in study.methods
         return EvaluateJob(
             cohort=self._folder,
             method=name,
@@ -173,6 +174,7 @@ class _Planner:
             request=request,
             folds=tuple(folds),
             seed=study.seed,
+            same_risks=self._evaluation(label, method.risks_of, target).key if shares_risks else "",
         )
 
     def _experiment(self, fold: Fold, needed: NeededModel) -> str:

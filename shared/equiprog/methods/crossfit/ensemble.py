@@ -12,7 +12,7 @@ from equiprog.arrays import Floats, Mask
 from equiprog.data.groups import EVERYONE, Group, Membership
 from equiprog.data.inputs.sequences import ModelInputs
 from equiprog.data.partition import Validation
-from equiprog.evaluation.fitted import FittedFold, Prediction
+from equiprog.evaluation.fitted import FittedFold, Prediction, flag_by_group
 from equiprog.evaluation.logistic import LogisticProblem
 from equiprog.evaluation.selection import TOLERANCE, choose_threshold
 from equiprog.methods.base import Fold, Request
@@ -39,21 +39,17 @@ class Ensemble(FittedFold):
         """The inner folds' risks are averaged, since a mean of logits would shrink the mean risk."""
         mixture, kinds = self.mixture, len(self.mixture.weights)
         shift = sum(term * groups.members(group) for group, term in mixture.shifts)
-        risks, thresholds = np.zeros(len(groups)), np.full(len(groups), mixture.threshold)
+        risks = np.zeros(len(groups))
         for first in range(0, len(self.predictors), kinds):
             weighted = zip(mixture.weights, self.predictors[first : first + kinds], strict=True)
             logits = np.asarray(shift + sum(weight * _logits(model.scores(inputs)) for weight, model in weighted))
             add_experts(logits, mixture.experts, inputs.table, groups)
             risks += expit(logits) / (len(self.predictors) // kinds)
-        for target, lower in mixture.lowered:
-            np.minimum(thresholds, lower, out=thresholds, where=groups.members(target))
         # Calibration is part of the model, so its score is its risk.
-        return Prediction(risks, risks, risks >= thresholds - TOLERANCE)
+        return Prediction(risks, risks, flag_by_group(risks, mixture.threshold, mixture.lowered, groups))
 
 
-def fit_ensemble(
-    fold: Fold, inner: InnerFolds, models: Sequence[TrainedModel], request: Request, equal_recall: bool
-) -> Ensemble:
+def fit_ensemble(fold: Fold, inner: InnerFolds, models: Sequence[TrainedModel], request: Request) -> Ensemble:
     """No term, expert or threshold is by an attribute that the study is blind to, or names a rare group."""
     cohort, seen, kinds = fold.cohort, inner.everyone, len(models) // INNER_FOLDS
 
@@ -74,7 +70,7 @@ def fit_ensemble(
     experts = fit_experts(fold, inner, logits, members, large_groups(cohort, seen, members), targets)
     risks = expit(logits)
     threshold = choose_threshold(seen, risks, request.rule)
-    lower = {group: equalising_threshold(seen, risks, members[group], threshold) for group in targets if equal_recall}
+    lower = {group: equalising_threshold(seen, risks, members[group], threshold) for group in targets}
     mixture = Mixture(
         weights=(terms[:kinds] + 1 / kinds).tolist(),
         shifts=list(zip(members, terms[kinds:].tolist(), strict=True)),

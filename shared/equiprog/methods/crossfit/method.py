@@ -1,13 +1,13 @@
 """Crossfit: one model for everyone, which may hold an expert for any group."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from statistics import median_low
 
 from equiprog.evaluation.results import Choice
 from equiprog.methods import base
 from equiprog.methods.base import Fold, FoldFit, FoldPlan, ModelSpec, NeededModel, Request
 from equiprog.methods.crossfit.inner_folds import INNER_FOLDS, inner_folds
-from equiprog.methods.crossfit.mixture import Mixture
 from equiprog.methods.neighbours.result import Neighbours, Search
 from equiprog.models.base import TrainingData
 from equiprog.models.callbacks import EarlyStopping, TrainingRun
@@ -55,10 +55,21 @@ class Crossfit(base.Method):
         from equiprog.methods.crossfit.ensemble import fit_ensemble  # brings SciPy
 
         trained, kinds = [TrainedModel.load(store, key) for key in models.keys], len(models.keys) // INNER_FOLDS
-        ensemble = fit_ensemble(fold, inner_folds(fold), trained, request, self.equal_recall)
+        ensemble = fit_ensemble(fold, inner_folds(fold), trained, request)
         mixture, epoch = ensemble.mixture, median_low(model.manifest.epoch for model in trained[::kinds])
-        choice = Choice(fold=fold.index, units=1, epoch=epoch, threshold=mixture.threshold, note=_note(mixture), fit="")
-        return FoldFit(ensemble, request.method, choice)
+        served = ", ".join(group.name for group, _ in mixture.experts)
+        choice = Choice(
+            fold=fold.index,
+            units=1,
+            epoch=epoch,
+            threshold=mixture.threshold,
+            note=served and f"an expert serves {served}",
+            fit="",
+            equal_recall=mixture.lowered,
+        )
+        if self.equal_recall:
+            return FoldFit(ensemble, request.method, choice.with_equal_recall())
+        return FoldFit(replace(ensemble, mixture=mixture.model_copy(update={"lowered": []})), request.method, choice)
 
     def attribute_use(self, readable: str, of_targets: str) -> str:
         thresholds = f", and {of_targets} to pick a threshold" if self.equal_recall and of_targets else ""
@@ -71,9 +82,3 @@ class EqualRecallCrossfit(Crossfit):
     equal_recall = True
     risks_of = "crossfit"
     complexity = base.Complexity.ENSEMBLE_WITH_THRESHOLDS
-
-
-def _note(mixture: Mixture) -> str:
-    changes = {"an expert serves": dict(mixture.experts).keys(), "the threshold is lower for": dict(mixture.lowered)}
-    named = {change: ", ".join(group.name for group in groups) for change, groups in changes.items()}
-    return "; ".join(f"{change} {names}" for change, names in named.items() if names)

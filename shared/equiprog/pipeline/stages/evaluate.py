@@ -15,7 +15,7 @@ from equiprog.errors import NotApplicable
 from equiprog.evaluation.bootstrap import WIDTH
 from equiprog.evaluation.differences import flag_differences, loss_differences
 from equiprog.evaluation.disparity import FEWEST_EVENTS, chance_by_attribute
-from equiprog.evaluation.fitted import Prediction
+from equiprog.evaluation.fitted import Prediction, flag_by_group
 from equiprog.evaluation.intervals import paired_changes
 from equiprog.evaluation.metrics import OF_RISKS
 from equiprog.evaluation.results import Evaluation, Predictions, ScorePair, ScorePairs, score_groups
@@ -45,22 +45,37 @@ def fit_folds(job: EvaluateJob, workspace: Workspace) -> list[FoldFit]:
 
 
 def evaluate(job: EvaluateJob, workspace: Workspace) -> None:
-    cohort = workspace.cohort(job.cohort)
+    evaluation, predictions = (_with_equal_recall if job.same_risks else _fit_and_test)(job, workspace)
+    if not evaluation.not_applicable:
+        probability = _baseline(job, workspace)[1] if job.original else evaluation.threshold_probability
+        metrics = score_groups(workspace.cohort(job.cohort), predictions, job.groups, probability)
+        evaluation = evaluation.model_copy(update={"metrics": metrics})
+    workspace.save_evaluation(job.key, evaluation, predictions)
+
+
+def _fit_and_test(job: EvaluateJob, workspace: Workspace) -> tuple[Evaluation, Predictions]:
     result = partial(Evaluation, method=job.method, target=job.request.target.name, model=job.model)
     try:
         fits = fit_folds(job, workspace)
     except NotApplicable as refusal:
-        workspace.save_evaluation(job.key, result(not_applicable=refusal.reason, private_note=refusal.counts))
-        return
-    predictions = Predictions.on_test_rows(cohort, [fit.model for fit in fits])
+        return result(not_applicable=refusal.reason, private_note=refusal.counts), Predictions.none()
     evaluation = result(
         private_note=" ".join(fit.counts for fit in fits if fit.counts),
         choices=[fit.choice for fit in fits],
         candidates=[candidate for fit in fits for candidate in fit.candidates],
     )
-    probability = _baseline(job, workspace)[1] if job.original else evaluation.threshold_probability
-    metrics = score_groups(cohort, predictions, job.groups, probability)
-    workspace.save_evaluation(job.key, evaluation.model_copy(update={"metrics": metrics}), predictions)
+    return evaluation, Predictions.on_test_rows(workspace.cohort(job.cohort), [fit.model for fit in fits])
+
+
+def _with_equal_recall(job: EvaluateJob, workspace: Workspace) -> tuple[Evaluation, Predictions]:
+    cohort, (source, tested) = workspace.cohort(job.cohort), workspace.evaluation(job.same_risks)
+    flagged = np.empty_like(tested.flagged)
+    for choice in source.choices:
+        at = np.flatnonzero(tested.fold == choice.fold)
+        groups = cohort.membership.take(tested.row[at])
+        flagged[at] = flag_by_group(tested.risk[at], choice.threshold, choice.equal_recall, groups)
+    choices = [choice.with_equal_recall() for choice in source.choices]
+    return source.model_copy(update={"method": job.method, "choices": choices}), replace(tested, flagged=flagged)
 
 
 def _baseline(
