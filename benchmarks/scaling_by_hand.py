@@ -80,7 +80,8 @@ def predict_boost(folder: Path) -> None:
 
 
 def predict_one_patient(folder: Path) -> None:
-    loaded(folder).risks(pd.DataFrame(scaling.some_patients(folder)[:1]))
+    patient = scaling.some_patients(folder)[0]
+    loaded(folder).risks(pd.DataFrame([{name: np.nan if value is None else value for name, value in patient.items()}]))
 
 
 def fit_pipeline(table: pd.DataFrame, units: int) -> Any:
