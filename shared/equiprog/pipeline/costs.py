@@ -7,11 +7,11 @@ from equiprog.pipeline.schedule import Cost
 
 # CPU seconds on a recent server. `benchmarks/estimates.py` checks their sum on whole studies.
 PER_MODEL = 0.006
-PER_GROUP, PER_GROUP_ROW = 0.004, 1.2e-6
+PER_GROUP, PER_GROUP_ROW = 0.004, 3e-7
 PER_PREDICTION, PER_MIXED_PREDICTION = 2e-7, 1e-5
 PER_EXPLAINED_FOLD = 0.05
 PER_PAIR_OF_ROWS = 3e-11
-PER_SEARCH, PER_SEARCHED_PAIR = 0.2, 2e-9
+PER_SEARCH, PER_SEARCHED_ROW, PER_SEARCHED_PAIR = 0.2, 1.2e-6, 2e-9
 PER_REPORT, PER_REPORTED_ROW = 2.0, 7e-7
 
 
@@ -31,7 +31,7 @@ def _seconds(step: jobs.Step, cohort: Cohort) -> float:
         return PER_PAIR_OF_ROWS * rows**2
     if isinstance(step, jobs.SearchJob):
         columns = sum(map(len, step.columns))
-        return PER_SEARCH + rows * (PER_GROUP_ROW + PER_SEARCHED_PAIR * columns * min(columns, 64))
+        return PER_SEARCH + rows * (PER_SEARCHED_ROW + PER_SEARCHED_PAIR * columns * min(columns, 64))
     if isinstance(step, jobs.SiteJob):
         return PER_GROUP * len(cohort.manifest.sites) + PER_GROUP_ROW * rows
     # Each attribute's groups hold every row once, and so does the whole cohort.
