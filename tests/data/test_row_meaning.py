@@ -3,7 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 
+from equiprog.data.readers.table import read_table
+from equiprog.data.sources import DataSource
+from equiprog.drafting.draft import draft_study
 from equiprog.errors import InputError
 from tests.helpers.simulated_tables import FAULTS, SHAPES, clean_table
 from tests.helpers.study_reading import group_sizes, left_out
@@ -90,6 +94,15 @@ def test_intervals_become_one_row_with_the_first_values_and_the_first_event(coho
     assert cohort.numbers[:, 0].tolist() == [1, 2, 3, 4] * 10
     assert (cohort.row[:4].tolist(), set(cohort.weight)) == ([0, 3, 4, 5], {1})
     assert len(cohort_of(intervals(), accept="several-rows", **keys).outcome) == 50
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_draft_finds_intervals_though_a_patients_times_are_infinite():
+    table = intervals().rename({"id": "patient_id", "t0": "start", "stop": "followup_days"})
+    endless = pl.when(pl.col("patient_id") == pl.first("patient_id")).then(np.inf)
+    table = table.with_columns(endless.otherwise(pl.col(time)).alias(time) for time in ("start", "followup_days"))
+    reading = read_table(table.write_csv().encode(), DataSource(path="table.csv"))
+    assert yaml.safe_load(draft_study(reading, {"path": "table.csv"}))["rows"] == "merge"
 
 
 def test_intervals_without_ids_are_found_by_their_start(cohort_of):

@@ -72,7 +72,11 @@ def with_choice_columns(rows: Rows, groups: Iterable[str]) -> Rows:
 
 
 def _time(rows: Rows, outcome: OutcomeProposal) -> Floats | None:
-    return read_numbers(rows.table.get_column(outcome.time.column))[0] if outcome.time else None
+    if outcome.time is None:
+        return None
+    time = read_numbers(rows.table.get_column(outcome.time.column))[0]
+    # The study will refuse an infinite time, and name its rows. A draft does without it.
+    return np.where(np.isfinite(time), time, np.nan)
 
 
 def propose_codes(rows: Rows, numbers: Iterable[str]) -> dict[str, list[str]]:
