@@ -22,8 +22,8 @@ from equiprog.models.given_score import ScoreSettings
 from equiprog.pipeline import jobs
 from equiprog.pipeline.jobs import EvaluateJob, Experiment, NeighbourJob, ReportJob
 
-# On one core of a recent server, for a row of up to 80 numbers. A category costs about as much as three numbers.
-SECONDS_PER_SAMPLE, USUAL_WIDTH, WIDTH_OF_CATEGORY = 2e-7, 80, 3
+# On one core of a recent server, for a row of up to 70 numbers. A category costs about as much as three numbers.
+SECONDS_PER_SAMPLE, USUAL_WIDTH, WIDTH_OF_CATEGORY = 1.3e-7, 70, 3
 
 
 @dataclass(frozen=True)
