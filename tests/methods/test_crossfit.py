@@ -18,7 +18,7 @@ from equiprog.evaluation.results import Evaluation
 from equiprog.methods.crossfit.ensemble import equalising_threshold
 from equiprog.methods.crossfit.experts import find_expert, may_differ
 from equiprog.methods.crossfit.inner_folds import InnerFolds
-from equiprog.methods.crossfit.method import trees_for
+from equiprog.methods.crossfit.method import crossfit_trees
 from equiprog.pipeline.handlers import handle
 from equiprog.pipeline.jobs import EvaluateJob, PreprocessJob, TrainJob, cohort_key, source_key
 from equiprog.pipeline.plan import plan_study
@@ -175,7 +175,9 @@ def test_a_lower_threshold_closes_the_credible_share_of_the_gap():
 
 
 @pytest.mark.parametrize(
-    ("rows", "rate"), [(500, 0.08), (20_000, 0.08), (80_000, 0.16), (180_000, 0.24), (10**7, 0.24)]
+    ("rows", "rate", "leaves"),
+    [(500, 0.08, 8), (20_000, 0.08, 8), (80_000, 0.16, 16), (180_000, 0.24, 24), (10**7, 0.24, 24)],
 )
-def test_the_trees_rate_doubles_for_four_times_the_rows_within_its_bounds(rows, rate):
-    assert trees_for(rows).learning_rate == rate
+def test_the_trees_rate_and_leaves_double_for_four_times_the_rows_within_their_bounds(rows, rate, leaves):
+    trees = crossfit_trees(rows)
+    assert (trees.learning_rate, trees.leaves) == (rate, leaves)

@@ -22,9 +22,17 @@ TREES = LightGBMSettings(trees=1000, leaves=8, learning_rate=0.08, column_share=
 ROWS_AT_FIRST_RATE, LONGEST_STEP = 20_000, 3
 
 
-def trees_for(rows: int, trees: LightGBMSettings = TREES) -> LightGBMSettings:
-    step = min(LONGEST_STEP, max(1, rows / ROWS_AT_FIRST_RATE) ** 0.5)
-    return trees.model_copy(update={"learning_rate": round(trees.learning_rate * step, 2)})
+def _step(rows: int) -> float:
+    return float(min(LONGEST_STEP, max(1, rows / ROWS_AT_FIRST_RATE) ** 0.5))
+
+
+def trees_for(rows: int, trees: LightGBMSettings) -> LightGBMSettings:
+    return trees.model_copy(update={"learning_rate": round(trees.learning_rate * _step(rows), 2)})
+
+
+def crossfit_trees(rows: int) -> LightGBMSettings:
+    """More rows also show more interactions, so the leaves grow as the rate does."""
+    return trees_for(rows, TREES).model_copy(update={"leaves": round(TREES.leaves * _step(rows))})
 
 
 class Crossfit(base.Method):
@@ -38,7 +46,7 @@ class Crossfit(base.Method):
         """The models depend on no target and no threshold, so both methods share them, and a grid shares the trees."""
         rows = 0 if fold.cohort.why_no_summaries else len(fold.training.rows)
         # Early stopping ends a network about halfway, and the trees far short of their limit.
-        shares = {options.model: 0.5} | {trees_for(len(fold.cohort.row)): 0.1}
+        shares = {options.model: 0.5} | {crossfit_trees(len(fold.cohort.row)): 0.1}
         specs = (ModelSpec(method="crossfit", model=kind, part=part) for part in range(INNER_FOLDS) for kind in shares)
         return FoldPlan([NeededModel(spec, rows, share_of_epochs=shares[spec.model]) for spec in specs])
 
