@@ -145,6 +145,16 @@ def test_rows_are_found_wherever_scikit_learn_keeps_them(estimator, keeps):
     assert bool(patient_rows(estimator.fit(table[["age", "noise"]], table["died"]), 150)) == keeps
 
 
+@pytest.mark.parametrize(
+    "model", [own_models.unseeded_forest(), own_models.prepared(BaggingClassifier(n_estimators=3))]
+)
+def test_an_ensemble_that_was_fitted_with_weights_is_exported_without_them(tmp_path, model):
+    results = study_of(tmp_path, model, methods=["dp-reweight"])
+    exported = export(results, tmp_path / "model", "dp-reweight", ["race=black"])
+    assert not exported.manifest.patient_rows
+    assert np.corrcoef(exported.predict(NEW)["risk"], NEW["age"])[0, 1] > 0.3
+
+
 def test_an_object_of_another_session_is_exported_with_her_trust(tmp_path):
     results = study_of(tmp_path, own_models.pipeline())
     here = export(results, tmp_path / "here").predict(NEW)

@@ -134,6 +134,7 @@ class RecordedFit(FittedEstimator):
         return replace(self, estimator=fitted)
 
     def for_export(self) -> Self:
+        storage.drop_row_weights(self.estimator)
         held = storage.patient_rows(self.estimator, len(self.record.training.rows))
         return FittedEstimator(self.estimator, held)  # type: ignore[return-value]
 

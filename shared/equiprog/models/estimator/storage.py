@@ -55,6 +55,13 @@ def load(content: bytes, trusted: Collection[str]) -> Any:
         ) from error
 
 
+def drop_row_weights(estimator: Any) -> None:
+    """Forests and bagging keep each training row's weight, which they do not need in order to predict."""
+    for _, _, value in _attributes(estimator, set()):
+        if type(value).__module__.startswith("sklearn.ensemble.") and hasattr(value, "_sample_weight"):
+            value._sample_weight = None
+
+
 def patient_rows(estimator: Any, training_rows: int) -> tuple[str, ...]:
     """The attributes that are known to hold training rows, or that have an entry for each."""
     found = []
