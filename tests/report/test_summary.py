@@ -231,6 +231,13 @@ def test_the_advice_says_no_harm_only_if_no_group_below_it_loses_catches(repaire
     assert ("It catches fewer" in caution) == (differences.get("recall_c1") is DOWN and not separable)
 
 
+def test_the_advice_does_not_deny_that_a_groups_risks_are_more_accurate(repaired):
+    judged = comparison(BLACK, **VERDICTS[Verdict.BETTER_CALIBRATED])
+    tried = [found.model_copy(update={"targets": [judged]}) for found in repaired.judgements[:1]]
+    said = verdict_words.why_not(DisclosedResults(repaired, shareable=False), tried)
+    assert "made a group's risks more accurate" in said
+
+
 def test_a_loss_that_may_be_chance_is_not_told_of_the_whole_cohort(repaired):
     changed = {"targets": [comparison(BLACK, roc=UP)], "cohort": comparison(EVERYONE, **VERDICTS[Verdict.RANKS_BETTER])}
     judgements = [found.model_copy(update=changed) for found in repaired.judgements]
