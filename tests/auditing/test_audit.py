@@ -59,6 +59,13 @@ def test_a_blank_group_is_counted_everywhere():
     assert ">(missing)</text>" in found.report()
 
 
+def test_one_value_outside_the_probabilities_is_taken_for_a_possible_code():
+    with pytest.raises(InputError, match="code for unknown, list it in `.*missing`"):
+        audit([1, 0, 1, 0], [0.9, -1, -1, 0.7])
+    with pytest.raises(InputError, match=r"\)\. If they are percentages"):
+        audit([1, 0, 1, 0], [90, 0.5, 20, 70])
+
+
 def test_a_missing_score_is_an_error_and_a_missing_outcome_is_counted():
     with pytest.raises(InputError, match="'risk' is missing in 1 of 4"):
         audit([1, 0, 1, 0], [0.9, None, 0.2, 0.7])

@@ -86,6 +86,12 @@ def test_check_expects_a_thousand_small_regressions_within_a_minute(tmp_path, wr
     assert "With 1,200 models on 1 worker, the whole run should take about " in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("method", "warns"), [("dp", True), ("crossfit", False)])
+def test_check_asks_for_targets_only_if_a_method_needs_them(tmp_path, write_study, capsys, method, warns):
+    assert main(["check", str(write_study(tmp_path, simulate_cohort(600), methods=[method], targets=[]))]) == 0
+    assert ("No group is a target" in capsys.readouterr().out) == warns
+
+
 def test_check_counts_patients_and_not_their_rows(tmp_path, write_study, capsys):
     # Patient "a" has 37 rows that are dropped, and the 120 rows of sex "other" are of four patients.
     ids = pl.when(ROW < 37).then(pl.lit("a")).when(ROW >= 480).then((ROW % 4).cast(pl.String)).otherwise("patient_id")

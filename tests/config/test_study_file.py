@@ -77,6 +77,7 @@ def test_a_study_survives_being_sent_as_json(load):
         ({"outcome": ""}, "`outcome` needs a value"),
         ({"data": "{member: a.csv}"}, "`data.path` needs a value"),
         ({"outcome": "{time: months, event: status}"}, "all of `time`, `event` and `horizon`"),
+        ({"outcome": "{time: months, event: status, horizon: null}"}, "`horizon` has no value"),
         ({"groups": "[]"}, "`groups`: Give at least 1."),
         ({"groups": "{all: sex}"}, "Rename 'all'"),
         ({"groups": "{age: {column: age, bands: [60, 40]}}"}, "rising order"),

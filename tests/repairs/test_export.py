@@ -146,7 +146,7 @@ def test_the_default_export_is_the_recommendation_at_its_threshold(results, tmp_
     ("change", "message"),
     [
         (pl.col("risk") * 100, "should hold probabilities"),
-        (pl.when(pl.col("age") > 25).then("risk"), "is missing in"),
+        (pl.when(pl.col("age") > 25).then("risk"), "is missing in .* remove those rows from the table"),
         (pl.col("risk").alias("other"), "reads 'risk'"),
     ],
 )

@@ -12,6 +12,7 @@ from equiprog.data.readers.registry import gather
 from equiprog.disclosure.composition import Composition
 from equiprog.disclosure.rounding import Rounding
 from equiprog.drafting.exclusions import suggests_hindsight
+from equiprog.methods.registry import METHODS
 from equiprog.pipeline.costs import costs
 from equiprog.pipeline.jobs import PreprocessJob
 from equiprog.pipeline.plan import plan_study
@@ -84,5 +85,5 @@ def _doubts(cohort: Cohort, suspects: Sequence[Suspect], study: Study, has_targe
             "No row has a competing event before the horizon. If the data does not record them, "
             "they count as loss to follow-up, which overstates risk."
         )
-    if not has_targets:
-        yield "No group is a target, so nothing will be corrected. Name some in `targets`."
+    if not has_targets and (idle := [method for method in study.methods if METHODS[method].targeted]):
+        yield f"No group is a target, so these methods will not run: {', '.join(idle)}. Name some in `targets`."

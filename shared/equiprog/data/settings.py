@@ -49,7 +49,10 @@ class Outcome(Settings):
     def _has_one_source(self) -> Self:
         follow_up = [value is not None for value in (self.time, self.event, self.horizon)]
         if any(follow_up) if self.column is not None else not all(follow_up):
-            raise ValueError("Give either `column`, or all of `time`, `event` and `horizon`.")
+            message = "Give either `column`, or all of `time`, `event` and `horizon`."
+            if self.column is None and follow_up.count(False) == 1:
+                message = f"`{('time', 'event', 'horizon')[follow_up.index(False)]}` has no value. {message}"
+            raise ValueError(message)
         for key in "competing", "last_seen":
             if getattr(self, key) and self.column is not None:
                 raise ValueError(f"`{key}` needs follow-up time. Remove it, or give `time`, `event` and `horizon`.")

@@ -9,7 +9,7 @@ from equiprog.arrays import Floats
 from equiprog.data.cells.columns import Rows, percents_as_fractions
 from equiprog.data.groups import MISSING
 from equiprog.data.settings import CohortSettings, ScoreColumn
-from equiprog.errors import InputError, setting
+from equiprog.errors import InputError, is_option, setting
 
 MOST_SPELLINGS = 12  # of yes and no, in one column
 
@@ -42,15 +42,26 @@ def require_scores(rows: Rows, scores: Floats, score: ScoreColumn) -> None:
             "where an empty cell is `(missing)`."
         )
     if outside.any() and not score.points:
+        remedy = f"If they are percentages, divide them by 100; if they are no probabilities, add {setting('points')}."
+        if not outside.all() and len(np.unique(scores[outside])) == 1:
+            code = f"They all hold one value: if it is a code for unknown, list it in {setting('data.missing')}."
+            remedy = f"{code} {remedy}"
         raise InputError(
             f"Score column {column!r} should hold probabilities, but lies outside 0 to 1 in {rows.locate(outside)}. "
-            f"If they are percentages, divide them by 100; if they are no probabilities, add {setting('points')}."
+            f"{remedy}"
         )
 
 
 def read_scores(rows: Rows, score: ScoreColumn) -> Floats:
     """Where every row must have one."""
     scores = score_values(rows, score)
+    missing = np.isnan(scores)
+    # `predict` has no way to drop rows, and does not follow the study's.
+    if missing.any() and not is_option("drop_rows"):
+        raise InputError(
+            f"Score column {score.column!r} is missing in {rows.locate(missing)}. A repair gives no risk without a "
+            "score: fill them in, or remove those rows from the table."
+        )
     require_scores(rows, scores, score)
     return scores
 
