@@ -60,7 +60,7 @@ def test_a_blank_group_is_counted_everywhere():
 
 
 def test_one_value_outside_the_probabilities_is_taken_for_a_possible_code():
-    with pytest.raises(InputError, match="code for unknown, list it in `.*missing`"):
+    with pytest.raises(InputError, match=r"code for unknown, list it in `.*missing`"):
         audit([1, 0, 1, 0], [0.9, -1, -1, 0.7])
     with pytest.raises(InputError, match=r"\)\. If they are percentages"):
         audit([1, 0, 1, 0], [90, 0.5, 20, 70])

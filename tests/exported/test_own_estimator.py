@@ -145,9 +145,7 @@ def test_rows_are_found_wherever_scikit_learn_keeps_them(estimator, keeps):
     assert bool(patient_rows(estimator.fit(table[["age", "noise"]], table["died"]), 150)) == keeps
 
 
-@pytest.mark.parametrize(
-    "model", [own_models.unseeded_forest(), own_models.prepared(BaggingClassifier(n_estimators=3))]
-)
+@pytest.mark.parametrize("model", [own_models.unseeded_forest(), own_models.prepared(BaggingClassifier())])
 def test_an_ensemble_that_was_fitted_with_weights_is_exported_without_them(tmp_path, model):
     results = study_of(tmp_path, model, methods=["dp-reweight"])
     exported = export(results, tmp_path / "model", "dp-reweight", ["race=black"])

@@ -238,6 +238,12 @@ def test_the_advice_does_not_deny_that_a_groups_risks_are_more_accurate(repaired
     assert "made a group's risks more accurate" in said
 
 
+def test_one_of_several_repairs_is_not_called_the_only_one(repaired):
+    disclosed = DisclosedResults(repaired, shareable=False)
+    disclosed.recommendation = None
+    assert "What would the first repair tried have gained" in " ".join(summary.summary_lines(disclosed))
+
+
 def test_a_loss_that_may_be_chance_is_not_told_of_the_whole_cohort(repaired):
     changed = {"targets": [comparison(BLACK, roc=UP)], "cohort": comparison(EVERYONE, **VERDICTS[Verdict.RANKS_BETTER])}
     judgements = [found.model_copy(update=changed) for found in repaired.judgements]

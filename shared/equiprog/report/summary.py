@@ -215,7 +215,8 @@ def _called(disclosed: DisclosedResults) -> str:
     """The leading method, for a reader to whom its name says nothing."""
     if disclosed.recommendation:
         return "the repaired score" if disclosed.given else "the corrected model"
-    return "the repair that was tried" if disclosed.given else "the correction that was tried"
+    word = "repair" if disclosed.given else "correction"
+    return f"the first {word} tried" if len(verdict_words.judgements(disclosed)) > 1 else f"the {word} that was tried"
 
 
 def summary_lines(disclosed: DisclosedResults) -> list[str]:

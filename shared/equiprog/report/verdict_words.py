@@ -225,9 +225,8 @@ def why_not(disclosed: DisclosedResults, tried: Sequence[Judgement]) -> str:
         return f"{helping} helped a group, but did harm elsewhere."
     if ranking := titles(Verdict.RANKS_BETTER, harmless=True) or titles(Verdict.RANKS_BETTER, harmless=False):
         return f"{ranking} told better who is at risk in a group but caught fewer, and may help at a lower threshold."
-    if accurate := titles(Verdict.BETTER_CALIBRATED, harmless=True) or titles(
-        Verdict.BETTER_CALIBRATED, harmless=False
-    ):
+    accurate = titles(Verdict.BETTER_CALIBRATED, harmless=True) or titles(Verdict.BETTER_CALIBRATED, harmless=False)
+    if accurate:
         return f"{accurate} made a group's risks more accurate, but that alone is too little to advise a change."
     word = "repair" if disclosed.given else "correction"
     if len(tried) == 1:
