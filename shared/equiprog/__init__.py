@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from equiprog.monitoring.validate import validate as validate
     from equiprog.pipeline.studies import run_study as run_study
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 # Each is imported on first use, so that the command and the workers start at once.
 _HOMES = {
