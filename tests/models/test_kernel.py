@@ -103,6 +103,15 @@ def test_levels_move_like_one_hot_numbers_past_the_end_of_the_decay_table():
     np.testing.assert_allclose(deferred, exact, atol=1e-4, rtol=0)
 
 
+def test_no_level_falls_further_behind_than_the_decay_table_reaches():
+    # Every batch holds exactly four levels, so the spare one is never needed to fill their list.
+    inputs = TableInputs(np.zeros((4, 0), np.float32), np.arange(4, dtype=np.int32)[:, None], 4)
+    rows, random = np.arange(20_000) % 4, np.random.default_rng(0)
+    network = DenseNetwork(initial_weights(4, [4], random), inputs, 4)
+    network.train_in_order(pack_samples(Training(rows, rows < 2, np.ones(len(rows)))), 0.001, 0.0, random)
+    assert np.delete(network._buffers.next_step, 4).tolist() == [5001] * 5  # all but the unseen level
+
+
 def test_weights_survive_the_kernels_layout():
     inputs, _, _ = table(5, 3, [4, 9], seed=0)
     random = np.random.default_rng(0)

@@ -175,6 +175,8 @@ def _update_four(states: Pointer, levels: Pointer, factors: Pointer) -> None:
 def catch_up(levels: Levels, step: int, rate: float, table: Pointer) -> None:
     """Give the wanted levels the Adam steps before `step` that they have not taken."""
     found = _list_wanted(levels)
+    # The spare level may go unlisted for longer than the decay table reaches.
+    levels.next_step[levels.unseen + 1] = step
     for position in range(0, few(found), QUAD):
         four = advance(levels.overdue, position)
         a, b = _sums_due(levels, four[0], step, table), _sums_due(levels, four[1], step, table)
