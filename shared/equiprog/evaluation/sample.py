@@ -93,7 +93,8 @@ def averaged(repeats: Sequence[Replicates]) -> Replicates:
     """Over the repeats in which a metric is defined."""
     if len(repeats) == 1:
         return repeats[0]
-    stacked = {name: np.array([repeat[name] for repeat in repeats]) for name in repeats[0]}
+    names = dict.fromkeys(name for repeat in repeats for name in repeat)
+    stacked = {name: np.array([repeat[name] for repeat in repeats if name in repeat]) for name in names}
     return {name: ratio(np.nansum(rows, axis=0), np.isfinite(rows).sum(axis=0)) for name, rows in stacked.items()}
 
 
