@@ -195,8 +195,9 @@ def sensitive(tmp_path_factory, write_study):
 
 
 def test_the_report_counts_every_row_that_is_left_out(sensitive):
+    counts = r": (?:About )?([\d,]+)(?: patients| records|;)"
     shared, exact = (
-        [int(count.replace(",", "")) for count in re.findall(r": ([\d,]+)(?: patients| records|;)", described)[:5]]
+        [int(count.replace(",", "")) for count in re.findall(counts, described)[:5]]
         for page in (sensitive / "report.html", sensitive / "private/report.html")
         for described in re.findall(r'aria-label="(In the data[^"]*)"', page.read_text())
     )

@@ -34,6 +34,15 @@ class StudyOutput(Displayed):
         metrics, findings, verdicts, thresholds, alerts, predictions: the tables of the folder's `private/`, as polars
             DataFrames, so with small cells shown. Labels are as in the data.
         figures: the shareable charts as new Matplotlib figures, by the names of their files.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from equiprog import run_study
+    >>> from equiprog.demo import simulate_cohort
+    >>> study = {"outcome": "died", "groups": ["sex"], "methods": [], "model": "logistic", "explain": False}
+    >>> with TemporaryDirectory() as out:
+    ...     metrics = run_study(study, out, data=simulate_cohort(500)).metrics
+    >>> metrics.filter(metric="roc").select("group", "n").row(0)
+    ('all', 500)
     """
 
     folder: Path
