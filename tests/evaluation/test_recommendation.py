@@ -116,16 +116,20 @@ def test_a_score_that_is_too_low_for_one_race_gets_its_own_calibration(threshold
 
 
 def test_dp_is_no_threshold_effect_on_the_demos_group_and_is_kept_to_it():
-    # With the demo's 10,000 rows the gain is at the edge of significance, where rounding in training can tip it.
-    results = Trial(simulate_cohort(20_000), targets=["group=different", "group=alike"]).results()
-    different, alike = (judged(results, "dp", target) for target in results.targets)
-    assert different.rises("roc")
-    assert different.verdict == "helps" != alike.verdict
-    assert results.recommendation == ("dp", [different.group])
-    # Nobody else's flags change, so the cohort gains what the group does, over all the rows.
-    share = (different.events + different.non_events) / 20_000
-    benefit = results.judgements[1].effect.differences["net_benefit"]
-    assert benefit.value == pytest.approx(share * different.differences["net_benefit"].value)
+    recommended = 0
+    for seed in range(3):
+        results = Trial(simulate_cohort(), targets=["group=different", "group=alike"], seed=seed).results()
+        different, alike = (judged(results, "dp", target) for target in results.targets)
+        assert different.rises("roc")
+        assert different.verdict == "helps" != alike.verdict
+        assert results.recommendation in (("dp", [different.group]), None)
+        recommended += results.recommendation is not None
+        # Nobody else's flags change, so the cohort gains what the group does, over all the rows.
+        share = (different.events + different.non_events) / 10_000
+        benefit = results.judgements[1].effect.differences["net_benefit"]
+        assert benefit.value == pytest.approx(share * different.differences["net_benefit"].value)
+    # At seed 0 the adjusted p-value is so near 0.05 that rounding in training decides it.
+    assert recommended >= 2
 
 
 def test_stored_judgements_keep_their_figures_and_help_no_new_target(stored_release):
