@@ -27,7 +27,9 @@ def false_findings(groups: list[list[str]]) -> list[int]:
 def null_rows(first: int) -> Iterator[list[object]]:
     for place, (name, shape) in enumerate(simulated.NULLS.items()):
         tables = (simulated.null_scores(first + 50 * place + run, **shape) for run in range(50))
-        yield [name, *false_findings([simulated.audited(table).findings["group"].to_list() for table in tables])]
+        # In one design a patient's rows are all alike, on purpose.
+        audits = (simulated.audited(table, accept=["repeated-rows"]) for table in tables)
+        yield [name, *false_findings([audit.findings["group"].to_list() for audit in audits])]
 
 
 def case_rows(first: int) -> Iterator[list[object]]:
