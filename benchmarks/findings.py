@@ -41,13 +41,14 @@ def case_rows(first: int) -> Iterator[list[object]]:
 def study_rows(first: int) -> Iterator[list[object]]:
     study = {"outcome": "died", "groups": ["race", "sex"], "methods": [], "explain": False, "protocol": {"folds": 5}}
     for model, blind in product(("logistic", "mlp"), (["race", "sex"], [])):
-        found = []
+        found, with_rules = [], 0
         for seed in range(first, first + 30):
             table = simulated.null_scores(seed, rows=3000).select("died", "race", "sex", "marker")
             with TemporaryDirectory() as out:
                 results = equiprog.run_study(study | {"model": model, "group_blind": blind}, out, data=table)
-                found.append(results.findings["group"].to_list())
-        yield [model, not blind, *false_findings(found)]
+                found.append(results.findings.filter("named")["group"].to_list())
+                with_rules += not results.findings["named"].all()
+        yield [model, not blind, *false_findings(found), with_rules]
 
 
 def diabetes_rows(first: int) -> Iterator[list[object]]:
@@ -79,7 +80,17 @@ def coverage_rows(first: int) -> Iterator[list[object]]:
 TABLES = {
     "null": (["No true difference", "Audits", "With a group finding", "With a cohort finding"], null_rows),
     "cases": (["True difference", "Audits", "Found"], case_rows),
-    "studies": (["Model", "Reads the groups", "Studies", "With a group finding", "With a cohort finding"], study_rows),
+    "studies": (
+        [
+            "Model",
+            "Reads the groups",
+            "Studies",
+            "With a group finding",
+            "With a cohort finding",
+            "With a searched rule",
+        ],
+        study_rows,
+    ),
     "diabetes": (["Group", "Findings", "In the summary", "Coloured"], diabetes_rows),
     "coverage": (["Events", "Non-events", "AUC", *BOUNDED], coverage_rows),
 }
