@@ -20,6 +20,7 @@ from equiprog.data.partition import Validation
 from equiprog.data.patients import count_patients, patients_by_code
 from equiprog.evaluation.calibration import expit
 from equiprog.evaluation.logistic import newton
+from equiprog.evaluation.sample import effective_size
 from equiprog.models.formula import Term
 
 # The prior standard deviations on offer, in logits: of a shift, or of a slope on the standardised x.
@@ -98,7 +99,7 @@ def fit_terms(cohort: Cohort, seen: Validation, groups: Sequence[Group], x: Floa
     for codes in *membership.codes, *(membership.members(group) for group in groups if group.rule):
         _, first, cell = np.unique(cell * (int(codes.max()) + 1) + codes, return_index=True, return_inverse=True)
     # Neither unequal weights nor a patient's further rows add to the evidence.
-    evidence = min(count_patients(cohort.patient[seen.rows]), seen.weight.sum() ** 2 / (seen.weight**2).sum())
+    evidence = min(count_patients(cohort.patient[seen.rows]), effective_size(None, seen.weight))
     cells, weight = membership.take(first), seen.weight * evidence / seen.weight.sum()
     members = np.column_stack([cells.members(group) for group in groups]).astype(np.float64)
     # Centred where the outcomes say most, so that a slope does not stand in for a shift.
