@@ -56,3 +56,30 @@ def test_a_list_goes_through_where_it_has_one_reading():
     # A gap of its own does not make a column doubtful.
     blank = patients().with_columns(pl.col("age").replace([97, 98, 99], None))
     assert ages(blank, missing=[97, 99]) == erased
+
+
+@pytest.fixture(scope="module", params=[[], [5]], ids=["no gaps", "a gap of its own"])
+def model(request, tmp_path_factory):
+    """Of patients aged under 90, with 99 and 999 listed for every column."""
+    folder, table = tmp_path_factory.mktemp("listed"), patients().head(ROWS - 12).drop("risk")
+    table = table.with_columns(table["age"].scatter(request.param, None), pl.col("intubated").replace(97, 99))
+    table.write_csv(folder / "a.csv")
+    study = {"data": {"path": folder / "a.csv", "missing": [99, 999]}, "outcome": "died", "groups": ["intubated"]}
+    equiprog.run_study(study | {"model": "logistic", "methods": [], "explain": False}, folder / "results")
+    equiprog.export(folder / "results", folder / "model")
+    return equiprog.load_model(folder / "model")
+
+
+def test_a_new_patient_does_not_lose_a_true_age_to_a_list_for_every_column(model, tmp_path):
+    new = pl.DataFrame({"age": [60.0, 99.0], "intubated": 1})
+    new.write_csv(tmp_path / "new.csv")
+    model.predict(new.row(0, named=True))
+    for data in new, tmp_path / "new.csv", new.row(1, named=True):
+        with pytest.raises(InputError, match=r"In 1 of . rows .*'age' has a number that .* may be a true value"):
+            model.predict(data)
+
+
+def test_a_new_patients_code_that_has_one_reading_is_still_missing(model):
+    coded = pl.DataFrame({"age": ["999", "NA", "60"], "intubated": [1, 1, 99]})
+    blank = pl.DataFrame({"age": [None, None, 60], "intubated": [1, 1, None]})
+    assert model.predict(coded)["risk"].to_list() == model.predict(blank)["risk"].to_list()

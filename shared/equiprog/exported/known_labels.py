@@ -11,14 +11,19 @@ from equiprog.data.sources import EVERY_COLUMN, DataSource
 from equiprog.spelling import folded
 
 
-def keeping_labels(source: DataSource, labels: Mapping[str, Collection[str]]) -> DataSource:
-    """A column that has a mark among its `labels` is read verbatim, with all the other marks listed as missing."""
+def keeping_values(
+    source: DataSource, labels: Mapping[str, Collection[str]], codes: Mapping[str, Collection[str]]
+) -> DataSource:
+    """A column that has a mark among its `labels` is read verbatim, with all the other marks listed as missing.
+
+    So is one with `codes` that must be seen to be refused.
+    """
     verbatim, missing = list(source.verbatim), dict(source.missing_by_column)
-    for column, known in labels.items():
-        kept = {label.lower() for label in MARKS.intersection(known) if label != MISSING}
-        if kept and folded(column) not in map(folded, source.verbatim):
-            others = sorted({mark.lower() for mark in MARKS} - kept)
-            missing[column] = (*missing.get(EVERY_COLUMN, ()), *missing.get(column, ()), *others)
+    for column in {**labels, **codes}:
+        kept = {label.lower() for label in MARKS.intersection(labels.get(column, ())) if label != MISSING}
+        if (kept or column in codes) and folded(column) not in map(folded, source.verbatim):
+            listed = (word for word in missing.get(EVERY_COLUMN, ()) if word not in codes.get(column, ()))
+            missing[column] = (*listed, *missing.get(column, ()), *sorted({mark.lower() for mark in MARKS} - kept))
             verbatim.append(column)
     if len(verbatim) == len(source.verbatim):
         return source

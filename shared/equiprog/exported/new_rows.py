@@ -14,6 +14,7 @@ from equiprog.arrays import Float32Array, Integers, Mask
 from equiprog.data.cells.columns import WHOLE_NUMBER, Rows
 from equiprog.data.cohort.attributes import with_renames, written_labels
 from equiprog.data.cohort.choices import with_choices
+from equiprog.data.cohort.listed_codes import Lists, refuse_doubtful_codes
 from equiprog.data.groups import MISSING, FeatureColumns, Membership, group_key
 from equiprog.data.inputs.raw import RawColumn
 from equiprog.data.readers import events, registry
@@ -25,7 +26,7 @@ from equiprog.data.series import Channel, Series, Stays
 from equiprog.data.settings import CohortSettings, Grouping, Outcome, ScoreColumn
 from equiprog.data.sources import DataSource, Events, SeerAscii, SeerStat
 from equiprog.errors import InputError, listing, suggestion
-from equiprog.exported.known_labels import keeping_labels
+from equiprog.exported.known_labels import keeping_values
 from equiprog.spelling import folded
 
 AnySource = TypeVar("AnySource", bound=BaseModel)
@@ -47,6 +48,7 @@ class Layout(BaseModel, frozen=True):
     channels: tuple[Channel, ...] = ()
     raw_columns: tuple[RawColumn, ...] = ()  # for the user's own estimator
     score: ScoreColumn | None = None  # of the existing model that it repairs
+    doubtful_codes: Lists = {}  # as in the cohort's manifest
 
     @property
     def precision(self) -> type[np.floating[Any]]:
@@ -56,6 +58,10 @@ class Layout(BaseModel, frozen=True):
     def columns(self) -> list[str]:
         score, grouped = [self.score.column] if self.score else [], [by.column for by, _ in self.attributes.values()]
         return list(dict.fromkeys([*score, *self.numbers, *self.levels, *grouped]))
+
+    @property
+    def codes_to_refuse(self) -> Lists:
+        return {column: self.doubtful_codes[column] for column in self.columns if column in self.doubtful_codes}
 
     @property
     def labels(self) -> dict[str, list[str]]:
@@ -90,6 +96,7 @@ class NewRows:
                 "Add each under that name, with empty cells where the value is unknown."
             )
         rows = reading.rows()
+        refuse_doubtful_codes(rows, layout.codes_to_refuse)
         notes |= {f"Rows left out: {reason}": count for reason, count in reading.left_out.items()}
         if reading.ended is not None:
             rows = rows.keep(~reading.ended)
@@ -189,7 +196,7 @@ def read_new(
     source = _checked(type(settings.data), given | dict(how_saved))
     source = source.model_copy(update={key: value for key, value in STUDY_ONLY.items() if key in keys - files.keys()})
     if isinstance(source, DataSource):
-        source = keeping_labels(source, layout.labels)
+        source = keeping_values(source, layout.labels, layout.codes_to_refuse)
     settings = settings.model_copy(update={"data": source, "features": tuple(layout.columns)})
     if isinstance(source, SeerAscii | SeerStat) and not outcomes:
         # These readers demand the fields of whatever a study names, and new cases need only what the model reads.
@@ -217,6 +224,7 @@ def read_frame(frame: Any, settings: CohortSettings, layout: Layout, how_saved: 
     if layout.channels:
         raise InputError(f"This model reads time series. Give the path of data in the format {settings.data.format!r}.")
     given = settings.data.model_dump(include={"missing", "verbatim", "decimal"})
-    source = keeping_labels(_checked(DataSource, given | dict(how_saved) | {"path": FRAME}), layout.labels)
+    source = _checked(DataSource, given | dict(how_saved) | {"path": FRAME})
+    source = keeping_values(source, layout.labels, layout.codes_to_refuse)
     table, use = plain_columns(frame), ColumnUse.of(settings.model_copy(update={"features": tuple(layout.columns)}))
     return Reading(tidy(table.columns, table, source, use, has_nul=True))

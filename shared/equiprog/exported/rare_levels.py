@@ -65,6 +65,7 @@ def common_layout(cohort: Cohort, groups: dict[str, Grouping]) -> Layout:
         attributes={name: _common_groups(cohort, name, grouping) for name, grouping in groups.items()},
         channels=manifest.channels,
         raw_columns=layout_columns(cohort),
+        doubtful_codes=manifest.doubtful_codes,
     )
 
 

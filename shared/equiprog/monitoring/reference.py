@@ -128,6 +128,7 @@ class Reference:
             levels={name: levels for name, levels in self.layout.levels.items() if name in columns},
             attributes={name: (grouping, list(labels[name])) for name, grouping in groups.items()},
             channels=self.layout.channels,
+            doubtful_codes=self.layout.doubtful_codes,
         )
 
     def groups_in(self, new: NewRows) -> list[tuple[GroupBaseline, Mask]]:

@@ -21,7 +21,7 @@ from equiprog.methods.registry import METHODS
 from equiprog.models.given_score import ScoreSettings
 
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
-PREPROCESS_VERSION = 6
+PREPROCESS_VERSION = 7
 TRAINER_VERSION = 4
 EVALUATE_VERSION = 8
 EXPLAIN_VERSION = 1

@@ -81,6 +81,7 @@ class CohortManifest(Manifest):
     number_names: list[str]
     levels: dict[str, list[str]]
     raw_columns: tuple[RawColumn, ...] = ()  # with any, the numbers are in double precision
+    doubtful_codes: dict[str, tuple[str, ...]] = {}  # by column: listed as missing, but may be true of a new patient
     unused: dict[str, str]
     unused_weights: list[str] = []  # columns that look like survey weights, in a study that has no `weight`
     folds: int

@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -51,7 +52,8 @@ def read_with_doubts(content: bytes, settings: CohortSettings) -> tuple[Cohort, 
         cohort, doubts = sound_cohort(reading, settings)
         if isinstance(settings.data, DataSource):
             features = [*cohort.manifest.number_names, *cohort.manifest.levels]
-            refuse_erased_values(reading.table, settings.data.missing_by_column, read_with, settings, features)
+            codes = refuse_erased_values(reading.table, settings.data.missing_by_column, read_with, settings, features)
+            cohort = replace(cohort, manifest=cohort.manifest.model_copy(update={"doubtful_codes": codes}))
     return cohort, doubts
 
 
