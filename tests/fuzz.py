@@ -6,6 +6,7 @@ python -m tests.fuzz PARSER --seconds N
 import argparse
 import gzip
 import io
+import os
 import random
 import re
 import shutil
@@ -185,6 +186,12 @@ def stata_files():
     return [saved(DATED, ".dta", variable_value_labels=labels, version=version) for version in (12, 14)]
 
 
+def spss_files():
+    labels = {"died": {0: "no", 1: "yes"}, "sex": {"F": "female"}}
+    packings = {}, {"row_compress": True}, {"compress": True}
+    return [saved(DATED, ".sav", variable_value_labels=labels, **packing) for packing in packings]
+
+
 def zipped(members):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -267,6 +274,7 @@ TARGETS = {
     "parquet": one_file("table.parquet", parquet_files, table_cohort, damage),
     "feather": one_file("table.feather", feather_files, table_cohort, damage),
     "stata": one_file("table.dta", stata_files, table_cohort, damage),
+    "spss": one_file("table.sav", spss_files, table_cohort, damage),
     "xpt": one_file("table.xpt", lambda: [saved(DATED, ".xpt")], table_cohort, damage),
     "number": one_file(
         "cell.txt",
@@ -294,6 +302,11 @@ def fuzz(parser, folder, seed, go_on):
         yield fault or ("It was slow.\n" if time.process_time() - started > SLOW_SECONDS else None)
 
 
+def cpu_seconds():
+    """With those of child processes."""
+    return sum(os.times()[:4])
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
     parser.add_argument("parser", choices=TARGETS)
@@ -301,9 +314,9 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="where faults are saved (default: a new temporary folder)")
     options = parser.parse_args()
-    end, tried, faults = time.process_time() + options.seconds, 0, set()
+    end, tried, faults = cpu_seconds() + options.seconds, 0, set()
     with tempfile.TemporaryDirectory(prefix=f"fuzz-{options.parser}-") as folder:
-        for fault in fuzz(options.parser, Path(folder), options.seed, lambda: time.process_time() < end):
+        for fault in fuzz(options.parser, Path(folder), options.seed, lambda: cpu_seconds() < end):
             tried += 1
             # One input is saved for each place that fails.
             if fault and (place := tuple(re.findall(r'File ".*equiprog.*", line \d+', fault)[-1:])) not in faults:

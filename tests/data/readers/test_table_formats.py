@@ -98,6 +98,15 @@ def test_a_stata_file_that_was_cut_off_within_its_value_labels_is_refused():
         read(content[: content.index(b"Refused")], "table.dta")
 
 
+def test_an_spss_file_whose_labels_point_at_no_variable_is_refused_and_ends_no_process():
+    content = saved(pl.DataFrame({"age": [61, 999]}), ".sav", variable_value_labels={"age": {999: "Refused"}})
+    # The record that gives the labels to one variable: the first, and then the ninth.
+    whole, damaged = (np.array([4, 1, variable], "<i4").tobytes() for variable in (1, 9))
+    assert content.count(whole) == 1
+    with pytest.raises(InputError, match="not a whole SPSS file. Export"):
+        read(content.replace(whole, damaged), "table.sav")
+
+
 @pytest.mark.parametrize(("days", "message"), [(2e9, "'seen' has an impossible date"), (1e200, "not a whole Stata")])
 def test_an_impossible_date_in_a_stata_file_is_refused(days, message):
     content = saved(pl.DataFrame({"seen": [21_000, days]}, strict=False), ".dta", variable_format={"seen": "%td"})

@@ -2,6 +2,8 @@
 
 import io
 import re
+import subprocess
+import sys
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -28,6 +30,10 @@ DAMAGE = (
     *(pyreadstat.ReadstatError, pyreadstat.PyreadstatError),
     *(pl.exceptions.PolarsError, OverflowError, TypeError, ValueError),
 )
+READ_SPSS_HEADER = """
+import io, sys, pyreadstat
+pyreadstat.read_sav(io.BytesIO(sys.stdin.buffer.read()), metadataonly=True, output_format="dict")
+"""
 SCALE_ENDS = (2, 3, 4, 5, 6, 7, 9, 10, 11, 20, 100)
 NO_ANSWER = re.compile(
     r"(?i)unknown|refus|declin|missing|blank|skip|inapp|n't know|not know|no (answer|response|data)|^(n/?a|dk)$"
@@ -47,6 +53,8 @@ def read_statistical(content: bytes, suffix: str, source: DataSource) -> tuple[p
     # The library would silently read only the first.
     if suffix == ".xpt" and content.count(b"HEADER RECORD*******MEMB") > 1:
         raise InputError("The SAS transport file holds several tables. Export the one to study alone.")
+    if package == "SPSS" and _crashes_the_reader(content):
+        raise InputError("It is not a whole SPSS file. Export it again.")
     options = {"output_format": "polars", "encoding": source.encoding}
     try:
         _, metadata = read(io.BytesIO(content), metadataonly=True, **options)
@@ -65,6 +73,12 @@ def read_statistical(content: bytes, suffix: str, source: DataSource) -> tuple[p
     labels = metadata.variable_value_labels if source.value_labels else {}
     coded = [place for place, column in enumerate(table) if column.dtype.is_numeric() and column.name in labels]
     return pl.DataFrame([_labelled(column, labels.get(column.name, {})) for column in table]), coded
+
+
+def _crashes_the_reader(content: bytes) -> bool:
+    """Value labels that point at no variable end the library's process, so another process tries the header first."""
+    trial = subprocess.run([sys.executable, "-P", "-c", READ_SPSS_HEADER], input=content, capture_output=True)
+    return trial.returncode not in (0, 1)
 
 
 def _stated_rows(content: bytes, suffix: str, metadata: Any) -> int:
