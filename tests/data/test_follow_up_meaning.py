@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from equiprog.drafting.draft import draft_study
 from tests.data.test_row_meaning import counts, refusal
 from tests.helpers.study_reading import left_out
 
@@ -32,13 +33,35 @@ def test_a_time_for_the_living_alone_is_stopped_and_no_death_takes_the_last_cont
     assert counts(cohort_of(table, outcome=TIMED | {"time": "death", "last_seen": "days"})) == (198, 38)
 
 
-@pytest.mark.parametrize("name", ["censored", "CNSR", "is_censored", "OS_censor", "alive"])
+FLAGS = ["censored", "CNSR", "is_censored", "OS_censor", "alive", "OSCENS", "censuré", "Censored (1=yes, 0=no)"]
+
+
+@pytest.mark.parametrize("name", [*FLAGS, "Status (1=alive, 0=dead)", "Status (dead=0, alive=1)"])
 @pytest.mark.parametrize("positive", [(), (1,)])
 def test_a_flag_of_censoring_is_not_taken_for_the_event(cohort_of, name, positive):
     table, outcome = TABLE.with_columns((1 - pl.col("died")).alias(name)), TIMED | {"event": name, "positive": positive}
     assert "`positive: [0]`" in refusal(cohort_of, table, outcome=outcome)
     assert counts(cohort_of(table, outcome=outcome | {"positive": 0})) == (200, 40)
     assert counts(cohort_of(TABLE.rename({"died": name}), outcome=outcome, accept=f"{name}=1")) == (200, 40)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Status (0=censored, 1=dead)", "Vital status (alive=0, dead=1)", "Death-censored graft loss", "Died (1=yes)"],
+)
+def test_a_name_that_speaks_of_censoring_may_still_say_that_1_is_the_event(cohort_of, name):
+    table = TABLE.rename({"died": name})
+    assert counts(cohort_of(table, outcome=TIMED | {"event": name})) == (200, 40)
+    assert "positive: [1]" in draft_study(table, {"path": "a.csv"}, name)
+
+
+@pytest.mark.parametrize("name", ["vitalStatus", "Vital Status", "dead_or_alive"])
+def test_a_vital_status_of_0_and_1_needs_its_code_book(cohort_of, name):
+    table = TABLE.select("lab", "days", (1 - pl.col("died")).alias(name))
+    assert "1 is dead in some files" in refusal(cohort_of, table, outcome=name)
+    assert "positive:  # TODO" in draft_study(table, {"path": "a.csv"})
+    assert counts(cohort_of(table, outcome=TIMED | {"event": name, "positive": 0})) == (200, 40)
+    assert counts(cohort_of(TABLE.rename({"died": name}), outcome=TIMED | {"event": name, "positive": 1})) == (200, 40)
 
 
 def test_a_status_whose_1_ends_with_the_study_is_questioned_whatever_its_name(cohort_of):
@@ -81,6 +104,8 @@ def test_dates_with_two_readings_are_stopped(cohort_of, living, words):
         ("1", "0", "9"),
         ("1", "2", "99"),
         ("1", "0", "-1"),
+        ("ja", "nein", "k.A."),
+        ("Expired", "Home", "Unable to determine"),
     ],
 )
 def test_an_unknown_outcome_is_no_survival(cohort_of, dead, alive, unknown):
@@ -91,6 +116,33 @@ def test_an_unknown_outcome_is_no_survival(cohort_of, dead, alive, unknown):
     cohort = cohort_of(table, outcome=outcome, data={"path": "a.csv", "missing": {"died": [unknown]}})
     assert (counts(cohort), left_out(cohort)) == ((170, 60), {"No outcome is recorded": 30})
     assert counts(cohort_of(table, outcome=outcome, accept=f"died={unknown}")) == (200, 60)
+
+
+@pytest.mark.parametrize("values", [("Dead", "Alive", "Still in hospital"), ("Dead", "Alive", "3"), ("1", "0", "UTD")])
+def test_a_third_answer_beside_dead_and_alive_is_no_survival(cohort_of, values):
+    dead, alive, third = values
+    table = TABLE.with_columns(died=np.select([ROW < 60, ROW < 170], [dead, alive], third))
+    outcome = {"column": "died", "positive": [dead]}
+    assert f"has {third!r}, which seems" in refusal(cohort_of, table, outcome=outcome)
+    assert counts(cohort_of(table, outcome=outcome, data={"path": "a.csv", "missing": {"died": [third]}})) == (170, 60)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [("Dead", "Alive", "Alive with disease"), ("Expired", "Home", "Rehab"), ("<30", "NO", ">30"), ("1", "0", "2")],
+)
+def test_an_outcome_may_have_several_values_without_the_event(cohort_of, values):
+    table = TABLE.with_columns(died=np.select([ROW < 60, ROW < 170], values[:2], values[2]))
+    assert counts(cohort_of(table, outcome={"column": "died", "positive": values[0]})) == (200, 60)
+
+
+@pytest.mark.parametrize("other", ["Deceased", "Died in ICU"])
+def test_a_death_in_other_words_is_no_survival(cohort_of, other):
+    table = TABLE.with_columns(died=np.select([ROW < 40, ROW < 60], ["Dead", other], "Alive"))
+    outcome = {"column": "died", "positive": ["Dead"]}
+    assert f"`positive: [Dead, {other}]`" in refusal(cohort_of, table, outcome=outcome)
+    assert counts(cohort_of(table, outcome=outcome | {"positive": ["Dead", other]})) == (200, 60)
+    assert counts(cohort_of(table, outcome=outcome, accept=f"died={other}")) == (200, 40)
 
 
 def test_leaving_out_nearly_all_of_a_class_or_a_group_is_never_routine(cohort_of):

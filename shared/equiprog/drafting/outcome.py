@@ -24,7 +24,6 @@ IN_HOSPITAL = re.compile(r"hosp")
 OPEN_ENDED = re.compile(
     r"^((vital |os |overall survival |fu ?)?stat(us)?|(os |death )?event|death|dead|died|deceased|mortstat)$"
 )
-DEATH = re.compile(r"(\d )?(dead|died|death|deceased|expired)")
 
 
 @dataclass(frozen=True)
@@ -118,10 +117,12 @@ def _completed(outcome: OutcomeProposal, rows: Rows, times: list[str]) -> Outcom
         outcome = replace(outcome, why=why, positive=[status.A_DATE])
     elif reversed_flag and no:
         outcome = replace(outcome, why=f"{outcome.why} By that name, 1 means that the event was not seen.", positive=no)
+    elif len(yes) + len(no) == len(outcome.classes):
+        outcome = replace(outcome, positive=[] if status.one_has_two_meanings(outcome.column) else yes)
     else:
-        outcome = replace(outcome, positive=yes if len(yes) + len(no) == len(outcome.classes) else _deaths(labels))
+        outcome = replace(outcome, positive=_deaths(labels))
     return replace(outcome, time=propose_time(rows, times, outcome.recorded, outcome.event)) if timed else outcome
 
 
 def _deaths(labels: Labels) -> list[str]:
-    return [name for name in labels.names if DEATH.fullmatch(name_words(name))]
+    return [name for name in labels.names if status.PLAIN_DEATH.fullmatch(name_words(name))]

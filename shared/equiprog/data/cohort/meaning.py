@@ -50,7 +50,8 @@ def _statuses(rows: Rows, settings: CohortSettings) -> tuple[Statuses, Floats | 
     if outcome.positive == (status.A_DATE,):
         status.refuse_doubtful_dates(rows, outcome.status_column, settings.accepts)
     elif time is None:
-        status.refuse_unknown(outcome.status_column, statuses.labels, statuses.event, settings.accepts)
+        status.refuse_other_deaths(outcome.status_column, statuses.labels, statuses.positive, settings.accepts)
+        status.refuse_unknown(outcome.status_column, statuses.labels, statuses.positive, settings.accepts)
     return statuses, time
 
 

@@ -9,8 +9,8 @@ from equiprog.arrays import Floats, Mask
 from equiprog.data.cells.columns import Labels, Rows
 from equiprog.data.cells.kinds import is_whole
 from equiprog.data.cohort.follow_up import FollowUp
-from equiprog.data.cohort.remedies import as_missing
-from equiprog.data.cohort.status import read_status, unknown_labels
+from equiprog.data.cohort.remedies import as_missing, given
+from equiprog.data.cohort.status import one_has_two_meanings, read_status, unknown_labels
 from equiprog.data.groups import MISSING
 from equiprog.data.settings import Outcome
 from equiprog.errors import LONGEST_LISTING, InputError, listing, setting
@@ -147,6 +147,12 @@ def _positive_codes(status: Labels, known: list[int], competing: list[int], outc
             raise InputError(
                 f"Outcome column {column!r} has {len(names):,} classes{_values(names)}, not just 0 and 1 or "
                 f"yes and no. List the values that are the event in {setting('outcome.positive')}{rest}."
+            )
+        if one_has_two_meanings(column):
+            raise InputError(
+                f"In a column named {column!r}, 1 is dead in some files and alive in others, such as cancer "
+                f"registries'. Look in its code book, and give {given('outcome.positive', ['1'])} or "
+                f"{given('outcome.positive', ['0'])}."
             )
         wanted = ("1",)
     for value in wanted:

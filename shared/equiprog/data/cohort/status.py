@@ -21,17 +21,27 @@ NEVER = (
     r"(?i)^([0.:/ -]+|(99[./-]?){2,}9?|(88[./-]?){2,}8?|alive|living|no|none)$"
     r"|(^|\D)(9999|8888|0000|0001|1753|1800|1899|1900|2999|3000|4000|4712)(\D|\d{4}(\.0)?$|$)"
 )
-CENSORED_NAME = re.compile(r"\b(is ?)?(cens(or(ed|oring|ship)?|ura|ure|urado)?|cnsr|zensiert)\b|censored$")
-ALIVE_NAME = re.compile(r"\b(is ?)?(alive|living|survived|survivor|(event|disease|progression) free)\b")
+# A death-censored graft loss is an event, and a living donor says nothing of the patient.
+CENSORED_NAME = re.compile(
+    r"(?<!death )\b(is|os|[dpre]fs)?(cens(or(ed|oring|ship)?|ur[aeé]|ura[dt]o)?|cnsr|zens(ur|iert))\b"
+    r"|(?<!death )censored$"
+)
+ALIVE = re.compile(r"\b(is)?(alive|living(?! donor)|survived|survivor|lebend|vivant|vivo)\b")
+EVENT_FREE = re.compile(r"\b(event|disease|progression) free\b")
 NEGATED = re.compile(r"\b(not?|non|un)\b|uncensored")
+# Many a name has its own legend: "Status (0=censored, 1=dead)", or "Status (alive=0, dead=1)".
+LEGEND = re.compile(r"\b1 ?[=:] ?([^\W\d][^\d=,;)]*)|([^\d=,;(]+)= ?1\b")
 UNKNOWN = re.compile(
     r"\b(unknown|unk|ukn|missing|lost|ltfu?|lfu|undetermined|indeterminate|unspecified|unclear|uncertain|unsure|pending"
     r"|refused|declined|withdr[ae]wn?|censored|unavailable|untrace\w+|ongoing|tbd|unbekannt|inconnue?|desconocid[oa]"
-    r"|ignorado|onbekend|sconosciuto|no (data|info\w*|answer|response)|(don.?t|do not) know"
-    r"|not (yet )?(known|recorded|reported|stated|available|documented|assessed|evaluable|specified|ascertained))\b"
-    r"|^(dk|nk|nr|nd|-+|\?+|-\d+|99+[0-9]?|9[78]|77+|88+)$"
+    r"|ignorado|onbekend|sconosciuto|desconhecido|ukjent|okänd|ukendt|keine angabe|non (renseigné|noto)|ne sait pas"
+    r"|sin datos?|no (data|info\w*|answer|response|follow ?up|consta|sabe)|(don.?t|do not) know|unable to"
+    r"|not (yet )?(known|recorded|reported|stated|available|documented|assessed|evaluable|specified|ascertained"
+    r"|done|collected|entered|answered))\b"
+    r"|^(dk|n ?k|nr|nd|nsp|k[. ]?a|-+|\?+|-\d+|99+[0-9]?|9[78]|77+|88+)$"
 )
 DEAD = re.compile(r"\b(dead|died|death|deceased|expired)\b")
+PLAIN_DEATH = re.compile(r"(\d )?(dead|died|death|deceased|expired)")
 
 
 def _real_dates(cells: pl.Series) -> Mask:
@@ -105,11 +115,32 @@ def unknown_labels(status: Labels) -> list[str]:
     return [] if len(names) == 2 and found == ["-1"] else found
 
 
-def refuse_unknown(column: str, status: Labels, has_event: Mask, accepts: Accepts) -> None:
+def deaths(status: Labels) -> list[str]:
+    """The values that speak of a death, such as "Dead" and "Died in ICU"."""
+    words = {name: name_words(name) for name in status.known_names}
+    return [name for name, text in words.items() if DEAD.search(text) and not NEGATED.search(text)]
+
+
+def _third_answers(status: Labels, positive: list[str]) -> list[str]:
+    """Beside yes and no, or dead and alive, any other word is neither, in whatever language."""
+    words = {name: name_words(name) for name in status.known_names}
+    yes, no = ({status.names[code] for code in status.synonyms(value)} for value in "10")
+    yes |= {name for name, text in words.items() if PLAIN_DEATH.fullmatch(text)}
+    no |= {name for name, text in words.items() if ALIVE.fullmatch(text)}
+    if yes.isdisjoint(positive) or not no:
+        return []
+    told = {*yes, *no, *deaths(status), *(name for name, text in words.items() if ALIVE.search(text))}
+    # Among numbers, a 2 is as often another event.
+    all_numbers = all(text.replace(" ", "").isdecimal() for text in words.values())
+    return [] if all_numbers else [name for name in words if name not in told]
+
+
+def refuse_unknown(column: str, status: Labels, positive: list[str], accepts: Accepts) -> None:
     """For an outcome without follow-up time. With it, such a row is censored, which is right."""
-    positive = {status.names[code] for code in np.flatnonzero(np.bincount(status.codes, has_event))}
-    names = [name for name in unknown_labels(status) if name not in positive and not accepts(column, name)]
-    if names:
+    if len(status.known_names) > LONGEST_LISTING:
+        return
+    doubtful = dict.fromkeys([*unknown_labels(status), *_third_answers(status, positive)])
+    if names := [name for name in doubtful if name not in positive and not accepts(column, name)]:
         raise InputError(
             f"Outcome column {column!r} has {' and '.join(map(repr, names))}, which seems to mean that the outcome is "
             f"unknown, and would count as no event. To leave those rows out, add {as_missing({column: names})}. "
@@ -117,10 +148,39 @@ def refuse_unknown(column: str, status: Labels, has_event: Mask, accepts: Accept
         )
 
 
+def refuse_other_deaths(column: str, status: Labels, positive: list[str], accepts: Accepts) -> None:
+    """For an outcome without follow-up time. With it, the study must say which statuses compete."""
+    if len(status.known_names) > LONGEST_LISTING or not any(map(PLAIN_DEATH.fullmatch, map(name_words, positive))):
+        return
+    if names := [name for name in deaths(status) if name not in positive and not accepts(column, name)]:
+        raise InputError(
+            f"Outcome column {column!r} also has {' and '.join(map(repr, names))}, which would count as no event. To "
+            f"count those deaths too, give {given('outcome.positive', [*positive, *names])}. "
+            f"If they are not the event, add {accepting(*pairs({column: names}))}."
+        )
+
+
+def _words_for_one(column: str) -> str:
+    """What a column's name says of its 1: its legend's entry, or else the name without a legend of yes and no."""
+    if legend := LEGEND.search(column):
+        words = name_words(legend[1] or legend[2])
+        if words not in ("yes", "true"):
+            return words
+    return name_words(re.sub(r"(?i)\b[01] ?[=:] ?(yes|no|true|false)\b|\b(yes|no|true|false) ?= ?[01]\b", "", column))
+
+
+def one_has_two_meanings(column: str) -> bool:
+    """A vital status of 1 is alive in North America's cancer registries, and dead in many trials."""
+    words = _words_for_one(column)
+    return bool(re.fullmatch(r"vital ?stat(us)?|(dead|died) (or )?alive|alive (or )?(dead|died)", words))
+
+
 def one_means_no_event(column: str, timed: bool) -> bool:
     """Without follow-up time, survival may be what is predicted."""
-    name = name_words(column)
-    return not NEGATED.search(name) and bool(CENSORED_NAME.search(name) or (timed and ALIVE_NAME.search(name)))
+    words = _words_for_one(column)
+    if NEGATED.search(words) or one_has_two_meanings(column):
+        return False
+    return bool(CENSORED_NAME.search(words) or (timed and (ALIVE.search(words) or EVENT_FREE.search(words))))
 
 
 def refuse_reversed(column: str, status: Labels, has_event: Mask, time: Floats | None, accepts: Accepts) -> None:
