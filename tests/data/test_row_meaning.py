@@ -35,6 +35,7 @@ COPIED = {
     "some, shuffled": (pl.concat([PATIENTS, PATIENTS[:30]]).sample(fraction=1, shuffle=True, seed=0), {}),
     "only survivors": (pl.concat([PATIENTS, PATIENTS.filter(died=0)[:20]]), {}),
     "numbered afterwards": (pl.concat([PATIENTS] * 3).with_row_index("X", 1), {}),
+    "numbered, then sorted": (pl.concat([PATIENTS] * 2).with_row_index("index").sort("lab0"), {}),
     "with ids": (pl.concat([PATIENTS.with_row_index("mrn")] * 2), {"patient": "mrn"}),
 }
 
@@ -51,6 +52,40 @@ def test_copied_rows_stop_a_study_until_it_says_what_they_are(cohort_of, name):
 def test_a_row_for_each_of_a_patients_drugs_is_found_without_an_id(cohort_of):
     table = PATIENTS.join(pl.DataFrame({"drug": ["a", "b"]}), how="cross")
     assert "200 of 400 rows repeat all the measurements" in refusal(cohort_of, table)
+
+
+def test_a_row_for_each_diagnosis_is_found_with_an_id_too(cohort_of):
+    # The 50 who died have three diagnoses, so half of the rows would be deaths.
+    patients = PATIENTS.with_row_index("mrn")
+    table = patients.join(pl.DataFrame({"dx": ["I10", "E11", "N18"], "LINE": [1, 2, 3]}), how="cross")
+    table = table.filter((pl.col("died") == 1) | (pl.col("LINE") == 1))
+    assert "100 of 300 rows repeat all the measurements" in refusal(cohort_of, table, patient="mrn")
+    assert yaml.safe_load(draft_study(table, {"path": "table.csv"}))["rows"] == "merge"
+    assert counts(cohort_of(table, patient="mrn", rows="merge")) == (200, 50)
+    for changing in {"news": pl.col("LINE") + 2}, {"seen": pl.format("2020-01-0{}", "LINE")}:
+        assert counts(cohort_of(table.with_columns(**changing), patient="mrn")) == (300, 150)
+
+
+@pytest.mark.parametrize("merged_columns", [["mrn"], ["mrn", "sex"]])
+def test_ids_that_are_written_once_are_not_taken_for_different_patients(cohort_of, merged_columns):
+    visits = PATIENTS.with_row_index("mrn")[np.arange(400) // 2].with_columns(lab0=RANDOM.normal(size=400).round(2))
+    table = visits.with_columns(pl.when(pl.int_range(400) % 2 == 0).then(name) for name in merged_columns)
+    assert "'mrn' is empty in 200 of 400 rows" in refusal(cohort_of, table)
+    assert counts(cohort_of(table, patient="none")) == (400, 100)
+
+
+def test_some_patients_may_simply_have_no_id(cohort_of):
+    table = PATIENTS.with_columns(mrn=pl.when(pl.int_range(200) % 3 < 2).then(pl.int_range(200)))
+    sorted_by_group = table.sort("sex").with_columns(mrn=table["mrn"])
+    assert counts(cohort_of(table)) == counts(cohort_of(sorted_by_group)) == (200, 50)
+
+
+def test_a_trials_endpoints_are_not_counted_together(cohort_of):
+    death = PATIENTS.with_row_index("USUBJID").with_columns(PARAMCD=pl.lit("OS"), stop=150 - 100 * DIED)
+    table = pl.concat([death, death.with_columns(PARAMCD=pl.lit("PFS"), died=pl.Series(1 - DIED), stop=40 + DIED)])
+    keys = {"outcome": FOLLOWED, "patient": "USUBJID"}
+    assert "a row for each endpoint in 'PARAMCD'" in refusal(cohort_of, table, **keys)
+    assert counts(cohort_of(table, drop_rows={"PARAMCD": "PFS"}, **keys)) == (200, 50)
 
 
 def test_a_patients_stays_may_look_alike_unless_each_has_its_own_date(cohort_of):
@@ -94,6 +129,13 @@ def test_intervals_become_one_row_with_the_first_values_and_the_first_event(coho
     assert cohort.numbers[:, 0].tolist() == [1, 2, 3, 4] * 10
     assert (cohort.row[:4].tolist(), set(cohort.weight)) == ([0, 3, 4, 5], {1})
     assert len(cohort_of(intervals(), accept="several-rows", **keys).outcome) == 50
+
+
+def test_a_final_status_on_every_interval_dates_the_event_at_the_last(cohort_of):
+    # Deaths at 50 and at 150, and a survivor. Only the first is before the horizon, though two first intervals are.
+    table = intervals().filter(pl.col("id") % 4 < 3).with_columns(pl.col("died").max().over("id"))
+    cohort = cohort_of(table, outcome=FOLLOWED, patient="id", rows="merge")
+    assert cohort.outcome.tolist() == [True, False, False] * 10
 
 
 @pytest.mark.filterwarnings("error")

@@ -42,6 +42,8 @@ def propose_rows(rows: Rows, outcome: OutcomeProposal, groups: list[str], featur
                 start = patient_rows.start_column(*timed)
         if why is None and (columns := patient_rows.on_other_rows(rows, known, groups, features)):
             why = f"The outcome is on other rows than {listing(columns)}."
+        if why is None and repeats.count_restated(rows.keep(known), outcome.columns):
+            why = "A patient's rows repeat the same measurements and outcome, as after a join."
         if why:
             merged = patient_rows.merged(rows, known, event, time, outcome.columns, groups)
             why += " Each patient becomes one row: the baseline's values, with the outcome at the end."

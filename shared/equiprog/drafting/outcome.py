@@ -106,7 +106,8 @@ def propose_outcome(rows: Rows, kinds: dict[str, Kind], chosen: str | None) -> O
 
 def _completed(outcome: OutcomeProposal, rows: Rows, times: list[str]) -> OutcomeProposal:
     labels, reversed_flag = outcome.labels, status.one_means_no_event(outcome.column, bool(times))
-    timed = bool(times) and (reversed_flag or bool(OPEN_ENDED.search(name_words(outcome.column))))
+    without_legend = name_words(outcome.column.partition("(")[0])
+    timed = bool(times) and (reversed_flag or bool(OPEN_ENDED.search(without_legend)))
     # With a time, a patient of unknown fate is censored.
     unknown = [] if timed else status.unknown_labels(labels)
     if len(unknown) + 2 <= len(labels.known_names):

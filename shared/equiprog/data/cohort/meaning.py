@@ -33,13 +33,16 @@ def combined(rows: Rows, settings: CohortSettings) -> tuple[Rows, list[LeftOut]]
 def _merged(rows: Rows, settings: CohortSettings) -> Rows:
     outcome = settings.outcome
     statuses, time = _statuses(rows, settings)
-    if outcome.time and time is not None and "late-entry" not in settings.accept:
-        patient_rows.refuse_late_entry(rows, outcome.time, time)
+    ended = statuses.event | statuses.competing
+    if outcome.time and time is not None:
+        if "late-entry" not in settings.accept:
+            patient_rows.refuse_late_entry(rows, outcome.time, time)
+        ended = patient_rows.ending_rows(rows, outcome.time, time, ended)
     lasting = [*(grouping.column for grouping in settings.groups.values()), *filter(None, [settings.weight])]
     if time is None:
         lasting += [score.column for score in settings.score]
     recorded = statuses.known if time is None else statuses.known & ~np.isnan(time)
-    return patient_rows.merged(rows, recorded, statuses.event | statuses.competing, time, outcome.columns, lasting)
+    return patient_rows.merged(rows, recorded, ended, time, outcome.columns, lasting)
 
 
 def _statuses(rows: Rows, settings: CohortSettings) -> tuple[Statuses, Floats | None]:
@@ -62,13 +65,16 @@ def refuse_misread_rows(rows: Rows, undropped: Rows, settings: CohortSettings, h
     # The hours of a series tell its rows apart, and the clinical formats' readers know what a row is.
     as_given = settings.data.format == "table" and not has_series and settings.rows != "merge"
     if as_given and not settings.independent_rows:
+        groups = [grouping.column for grouping in settings.groups.values()]
+        if settings.patient is None:
+            patient_rows.refuse_ids_written_once(undropped, groups)
         if "repeated-rows" not in accepted:
-            known = rows.keep(statuses.known)
-            repeats.refuse_repeats(known, outcome.columns, statuses.event[statuses.known])
+            known, scores = rows.keep(statuses.known), [score.column for score in settings.score]
+            repeats.refuse_repeats(known, outcome.columns, statuses.event[statuses.known], scores)
         if "several-rows" not in accepted:
             if outcome.time and time is not None:
+                patient_rows.refuse_endpoints(rows)
                 patient_rows.refuse_intervals(rows, outcome.time, time, statuses.event)
-            groups = [grouping.column for grouping in settings.groups.values()]
             patient_rows.refuse_split_rows(rows, statuses.known, groups, _predictors(rows, settings))
     if "left-out" not in accepted:
         losses.refuse_blank_survivors(outcome.status_column, statuses.known, statuses.event)

@@ -10,11 +10,14 @@ import polars as pl
 from equiprog.arrays import Array, Floats, Integers, Mask
 from equiprog.data.cells.columns import Rows, as_floats
 from equiprog.data.cells.kinds import name_words
+from equiprog.data.cohort.guards import id_columns
 from equiprog.data.cohort.remedies import accepting, given
 from equiprog.errors import InputError, is_option, listing, setting
 
 START_NAME = re.compile(r"(\b|^t)(start|begin|entry|enter|from)\b|^(t|time) ?[01]$")
-FEWEST_PATIENTS = 5
+# As CDISC's ADaM and R's survival package name it.
+ENDPOINT_NAME = re.compile(r"paramcd|etype|end ?point")
+FEWEST_PATIENTS, FEWEST_BLANK_IDS = 5, 20
 
 
 def read_patients(rows: Rows) -> tuple[Integers, Array]:
@@ -105,6 +108,19 @@ def are_intervals(rows: Rows, time_column: str, time: Floats, event: Mask) -> bo
     return _event_only_in_last_row(patient_numbers(rows)[timed], time[timed], event[timed])
 
 
+def ending_rows(rows: Rows, time_column: str, time: Floats, ended: Mask) -> Mask:
+    """Where each of a patient's intervals repeats their final status, only the last one `ended` with it."""
+    patient = patient_numbers(rows)
+    count, endings = np.bincount(patient), np.bincount(patient, ended)
+    several = (count > 1) & (endings > 0)
+    repeated = np.count_nonzero(several & (endings == count))
+    if repeated < max(FEWEST_PATIENTS, 0.95 * several.sum()) or start_column(rows, time_column, time) is None:
+        return ended
+    last = np.full(len(count), -np.inf)
+    np.fmax.at(last, patient[ended], time[ended])
+    return np.asarray(ended & (time == last[patient]))
+
+
 def _merging(rows: Rows) -> str:
     ids = "" if rows.patient_column else f", and name the patients' ids in {setting('patient')}"
     return f"Add {given('rows', 'merge')} to make one row of each patient's{ids}."
@@ -117,6 +133,39 @@ def refuse_intervals(rows: Rows, time_column: str, time: Floats, event: Mask) ->
             f"{time_column!r}. Each earlier row would count as another patient, lost to follow-up. {_merging(rows)} "
             f"If each row is a prediction whose time counts from its own start, add {accepting('several-rows')}."
         )
+
+
+def refuse_endpoints(rows: Rows) -> None:
+    """Trials' tables of times to event give each patient a row for death, another for progression, and so on."""
+    for column in rows.table.columns if rows.patient_column else ():
+        if ENDPOINT_NAME.fullmatch(name_words(column)):
+            endpoints, patient = rows.labels(column), patient_numbers(rows)
+            pairs = np.unique(patient * len(endpoints.names) + endpoints.codes)
+            if len(pairs) >= patient.max() + 1 + FEWEST_PATIENTS:
+                raise InputError(
+                    f"A patient has a row for each endpoint in {column!r}, and those would be counted together. Keep "
+                    f"one endpoint, by listing the other values of that column in {setting('drop_rows')}. "
+                    f"If each row is a prediction of the same event, add {accepting('several-rows')}."
+                )
+
+
+def refuse_ids_written_once(rows: Rows, groups: Iterable[str]) -> None:
+    """A merged cell that is saved as text leaves its other rows blank. Their groups are blank too, or those above."""
+    gapped = [cells for cells in rows.table if cells.null_count() >= FEWEST_BLANK_IDS and cells[0] is not None]
+    if (ids := next(iter(id_columns(pl.DataFrame(gapped))), None)) is None:
+        return
+    written = rows.table.get_column(ids).is_not_null().to_numpy()
+    for column in groups:
+        cells = rows.table.get_column(column)
+        heads = cells.filter(written)
+        as_above = cells.is_null() | cells.eq_missing(heads.gather(written.cumsum() - 1))
+        # In a table that is sorted by the group, any row has the group of the one above.
+        if as_above.all() and heads.drop_nulls().rle_id().n_unique() >= max(FEWEST_BLANK_IDS, 2 * heads.n_unique()):
+            raise InputError(
+                f"Column {ids!r} is empty in {rows.locate(~written)}, and those seem to belong to the patient above "
+                f"them, as when merged cells are saved as text. Fill the ids and groups down, and name the column in "
+                f"{setting('patient')}. If each row is a patient, give {given('patient', 'none')}."
+            )
 
 
 def refuse_late_entry(rows: Rows, time_column: str, time: Floats) -> None:

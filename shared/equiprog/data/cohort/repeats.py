@@ -1,5 +1,7 @@
 """Rows that are copies of others, as after a join, told apart from rows that agree by chance."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +9,7 @@ import polars as pl
 
 from equiprog.arrays import Array, Integers, Mask
 from equiprog.data.cells.columns import Rows, as_floats, parse_numbers
-from equiprog.data.cells.kinds import Kind, kind_of, name_words
+from equiprog.data.cells.kinds import Kind, is_whole, kind_of, name_words
 from equiprog.data.cohort.guards import PERSON_ID, RECORD_ID, id_columns
 from equiprog.data.cohort.remedies import accepting, given
 from equiprog.data.readers.names import is_unnamed
@@ -17,12 +19,18 @@ FEWEST_COPIES, LEAST_SHARE = 5, 0.01
 MOST_GRADES = 20  # a column of numbers with more values is a measurement
 FEWEST_MEASUREMENTS, FEWEST_DISTINCT = 3, 30
 COLUMNS_AT_ONCE = 8
+LINE_NAME = re.compile(r"line|seq( ?num)?")  # it numbers a patient's diagnoses, in Clarity and in MIMIC
+OLD_ROW_NUMBERS = "index", "level_0", "X", "...1"  # as pandas and R name them
 
 
 def _is_row_number(values: pl.Series) -> bool:
     """It may have been added after the join. A column that is named like an id is believed."""
     if is_unnamed(values.name):
         return True
+    # Old row numbers, which a later sort or filter has put out of step.
+    if values.name in OLD_ROW_NUMBERS:
+        numbers = as_floats(values)
+        return not numbers.has_nulls() and is_whole(numbers.to_numpy()) and numbers.n_unique() == len(numbers)
     first = as_floats(values.head(3)).to_list()
     if first not in ([0, 1, 2], [1, 2, 3]) or any(p.search(name_words(values.name)) for p in (PERSON_ID, RECORD_ID)):
         return False
@@ -138,6 +146,15 @@ def _all_multiplied(columns: list[pl.Series], size: Integers) -> bool:
     return bool(evenly and (as_if_sampled or _log_combinations(columns) > np.log(2 * len(size))))
 
 
+def _is_key(cells: pl.Series) -> bool:
+    return bool(RECORD_ID.search(name_words(cells.name))) or kind_of(cells) == Kind.DATE
+
+
+def _is_measurement(cells: pl.Series) -> bool:
+    first = parse_numbers(cells.head(1000))
+    return first.dtype.is_numeric() and first.n_unique() > MOST_GRADES
+
+
 def _within_patients(rows: Rows, columns: list[pl.Series], size: Integers) -> bool:
     """A patient's predictions may look alike, unless no measurement ever changes, or each has its own date or id."""
     ids = rows.table.get_column(rows.patient_column or "")
@@ -146,7 +163,7 @@ def _within_patients(rows: Rows, columns: list[pl.Series], size: Integers) -> bo
         return True
     if len(size) == ids.n_unique() and any(cells.n_unique() > MOST_GRADES for cells in others):
         return True
-    keys = [cells for cells in others if RECORD_ID.search(name_words(cells.name)) or kind_of(cells) == Kind.DATE]
+    keys = list(filter(_is_key, others))
     allowed = copies + 0.05 * (len(ids) - ids.n_unique() - copies)
     return any(_count_copies(_hashes([ids, cells])) <= allowed for cells in keys)
 
@@ -170,11 +187,8 @@ def count_copies(rows: Rows, outcome_columns: list[str], event: Mask) -> int:
 
 def count_near_copies(rows: Rows, outcome_columns: list[str], event: Mask) -> int:
     """The rows that repeat an earlier one's measurements, as when each of a patient's diagnoses has a row."""
-    measurements = []
-    for cells in compared_columns(rows):
-        first = parse_numbers(cells.head(1000))
-        if cells.name not in outcome_columns and first.dtype.is_numeric() and first.n_unique() > MOST_GRADES:
-            measurements.append(cells)
+    others = [cells for cells in compared_columns(rows) if cells.name not in outcome_columns]
+    measurements = list(filter(_is_measurement, others))
     if len(measurements) < FEWEST_MEASUREMENTS or not _has_copies(measurements):
         return 0
     measured = np.sum([cells.is_not_null().to_numpy() for cells in measurements], axis=0) >= FEWEST_MEASUREMENTS
@@ -183,8 +197,42 @@ def count_near_copies(rows: Rows, outcome_columns: list[str], event: Mask) -> in
     return copies if copies >= 0.1 * len(event) and _beyond_chance(measurements, event[measured]) else 0
 
 
-def refuse_repeats(rows: Rows, outcome_columns: list[str], event: Mask) -> None:
+def count_restated(rows: Rows, outcome_columns: list[str], scores: Collection[str] = ()) -> int:
+    """The patients' further rows, if they add only a label each, such as a diagnosis, and otherwise 0."""
+    if rows.patient_column is None:
+        return 0
+    ids = rows.table.get_column(rows.patient_column)
+    further = len(ids) - ids.n_unique()
+    if further < max(FEWEST_COPIES, 0.1 * len(ids)):
+        return 0
+
+    def is_constant(cells: pl.Series) -> bool:
+        return _count_copies(_hashes([ids, cells])) == further
+
+    def tells_predictions_apart(cells: pl.Series) -> bool:
+        is_number = parse_numbers(cells.head(1000)).dtype.is_numeric()
+        return not LINE_NAME.fullmatch(name_words(cells.name)) and (is_number or _is_key(cells))
+
+    if not all(is_constant(rows.table.get_column(column)) for column in (*outcome_columns, *scores)):
+        return 0
+    columns = compared_columns(rows)
+    others = [cells for cells in columns if cells.name not in (ids.name, *outcome_columns)]
+    if not all(map(is_constant, filter(tells_predictions_apart, others))):
+        return 0
+    # A state that is noted every hour seldom changes, while a join lists each label once.
+    listed_once = 2 * _count_copies(_hashes(columns)) < further
+    return further if listed_once and sum(map(_is_measurement, others)) >= FEWEST_MEASUREMENTS else 0
+
+
+def refuse_repeats(rows: Rows, outcome_columns: list[str], event: Mask, scores: Collection[str]) -> None:
     count, remedy = len(event), f"If each row is truly a case of its own, add {accepting('repeated-rows')}."
+    # First, since to keep one of each copy would still leave a row for each diagnosis.
+    if further := count_restated(rows, outcome_columns, scores):
+        raise InputError(
+            f"{further:,} of {count:,} rows repeat all the measurements and the outcome of their patient's first row, "
+            "as when a join gives each diagnosis a row. Patients with more rows would count for more. "
+            f"Add {given('rows', 'merge')} to make one row of each patient's. {remedy}"
+        )
     if copies := count_copies(rows, outcome_columns, event):
         raise InputError(
             f"{copies:,} of {count:,} rows repeat another in every column, as after a join, which is more than "
