@@ -10,5 +10,7 @@ def as_typed(argument: str) -> str:
 
 def folded(label: str) -> str:
     """A key for comparing labels: it ignores case, spacing, a closing full stop and how accents are encoded."""
-    text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    # Spaces of no width come with text that is pasted from a web page.
+    visible = label.replace("\u200b", "").replace("\ufeff", "")
+    text = " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
     return text[:-1] if text.endswith(".") and text[-2:-1].isalnum() else text

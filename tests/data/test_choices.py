@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import equiprog
 from equiprog.data.cohort.cross_tables import refuse_large_tables
 from equiprog.data.cohort.targets import resolve_targets
 from equiprog.data.groups import Membership
@@ -25,6 +26,15 @@ LAYOUTS = {
     ),
     "options": ({f"Race (choice={n})": np.where(v, n, "") for n, v in [("White", WHITE), ("Black", BLACK)]}, {}),
     "indicators": ({"race_White": WHITE == 1, "race_Black": BLACK == 1}, {}),
+    "PostgreSQL": (
+        {"race_1": np.where(WHITE, "t", "f"), "race_2": np.where(BLACK, "t", "f")},
+        {1: "White", 2: "Black"},
+    ),
+    "Qualtrics": ({"race_1": np.where(WHITE, 1, -99), "race_2": np.where(BLACK, 1, -99)}, {1: "White", 2: "Black"}),
+    "unknown in one": (
+        {"race_White": WHITE, "race_Black": ["No", "No", "Yes", "Yes", "Unknown"] * 6, "race_Asian": 0 * WHITE},
+        {},
+    ),
     "numbered": ({"RACE1": ["White", "White", "Black", "White", ""] * 6, "RACE2": ["", "", "", "Black", ""] * 6}, {}),
 }
 
@@ -41,6 +51,38 @@ def test_several_columns_are_one_attribute_in_a_study_and_in_new_rows(cohort_of,
     labels = cohort.manifest.attributes["race"].labels
     model_reads = Layout(numbers=[], levels={}, attributes={"race": (Grouping(**grouping), labels)})
     assert labels[NewRows.read(Reading(pl.DataFrame(columns)[3]), model_reads).groups.codes[0, 0]] == "Black;White"
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"race1": 2 - WHITE, "race2": 2 - BLACK},
+        {"race1": WHITE, "race2": np.tile([0, 0, 1, 1, 3], 6), "race3": 0 * WHITE},
+    ],
+)
+def test_boxes_in_codes_of_their_own_are_neither_answers_nor_left_out(cohort_of, columns):
+    assert "unclear which values are a tick" in refusal(cohort_of, columns, groups=["race"])
+    data = {"path": "a.csv", "missing": {"race1": [2], "race2": [2, 3]}}
+    sizes = group_sizes(cohort_of(columns, groups=["race"], data=data), "race")
+    assert sizes == {"1": 12, "2": 6, "1;2": 6, "(missing)": 6}
+
+
+@pytest.mark.parametrize("written", ['["{}","{}"]', "['{}', '{}']", "{{{},{}}}", "{};#{}", "{};\u200b{}"])
+def test_a_list_of_answers_is_one_group_in_any_order(cohort_of, written):
+    columns = {"race": [written.format("Black", "White"), written.format("White", "Black"), "[]"] * 6}
+    assert sorted(group_sizes(cohort_of(columns, groups=["race"]), "race").values()) == [6, 12]
+
+
+def test_a_polars_column_of_lists_holds_several_answers():
+    frame = pl.DataFrame({"race": [["White", "Black"], ["Black", "White"], ["White"]] * 4, "died": [0, 1] * 6})
+    found = equiprog.audit(frame.with_columns(risk=0.1 + pl.int_range(12) / 20), "died", "risk", "race", threshold=0.3)
+    sizes = found.metrics.filter(metric="recall_c1", attribute="race").select("group", "n").rows()
+    assert sizes == [("Black;White", 8), ("White", 4)]
+
+
+def test_numbered_answers_that_nobody_gave_are_no_boxes(cohort_of):
+    columns = LAYOUTS["numbered"][0] | {"RACE3": [""] * 30, "RACE4": [""] * 30}
+    assert group_sizes(cohort_of(columns, groups=["race"]), "race") == SIZES
 
 
 def test_one_checkbox_does_not_pass_for_the_attribute(cohort_of):

@@ -23,7 +23,10 @@ OWN = "(own)"
 
 def answers_in(label: str) -> list[str]:
     """Those of a question that takes several, as in "White;Black". 1,2 may be a decimal, and A/B is in order."""
-    separators = r"[;|\n]" if re.search(r"[;|\n\d]", label) else ","
+    separators = r";#|[;|\n]" if re.search(r"[;|\n\d]", label) else ","
+    if separators == "," and label[:1] + label[-1:] in ("[]", "{}"):
+        # A list, as JSON, Python and PostgreSQL write it.
+        label = re.sub(r"""(^|,)\s*["']|["']\s*(?=,|$)""", r"\1", label[1:-1]) or label
     return [answer.strip() for answer in re.split(separators, label) if answer.strip()] or [label]
 
 

@@ -9,13 +9,17 @@ import polars as pl
 
 from equiprog.data.cells.columns import WHOLE_NUMBER
 from equiprog.data.readers.reading import Reading
+from equiprog.errors import InputError, listing, setting
 from equiprog.spelling import folded
 
 SEPARATOR = ";"
 # REDCap's raw export, its labelled one, and that one as R renames it.
 CHECKBOX = re.compile(r"(.+?)___(.+)|(.+?):? ?\(choice=['\"]?(.+?)['\"]?\)|(.+?)\.+choice\.(.+?)\.*")
-TICKED = ("1", "checked", "yes", "y", "true", "x", "selected")
-UNTICKED = ("0", "unchecked", "no", "n", "false", "not selected")
+TICKED = ("1", "checked", "yes", "y", "true", "t", "x", "selected", "ja", "oui", "si", "sí")
+UNTICKED = ("0", "unchecked", "no", "n", "false", "f", "not selected", "nein", "nee", "non")
+# A box that was not answered is no more ticked than a blank one. Not -1, which is a tick in Access.
+UNANSWERED = r"^(9|99+|-9+|unknown|not (known|recorded|stated)|refused|declined|don.?t know)$"
+FEWEST_BOXES_READ = 20
 MADE = "made from its several columns"
 
 
@@ -43,23 +47,50 @@ def _text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.replace(WHOLE_NUMBER, "$1")
 
 
-def _is_box(cells: pl.Series, option: str) -> bool:
-    """A labelled export may write the option itself for a tick."""
-    return {folded(cell) for cell in _text(cells.unique().drop_nulls())} <= {*TICKED, *UNTICKED, folded(option)}
+def _ticks(cells: pl.Series, option: str) -> pl.Series | None:
+    """None unless the column is a box. A labelled export may write the option itself for a tick."""
+    text, ticked = _text(cells), []
+    for cell in text.unique().drop_nulls():
+        if folded(cell) in (*TICKED, folded(option)):
+            ticked.append(cell)
+        elif folded(cell) not in UNTICKED and not re.match(UNANSWERED, folded(cell)):
+            return None
+    return text.is_in(pl.Series(ticked, dtype=pl.String).implode()).fill_null(False)
 
 
 def answers(table: pl.DataFrame, name: str) -> dict[str, pl.Series]:
     """By column, the answer that each row has there. Empty unless the columns are boxes, or numbered answers."""
     options = options_of(name, table.columns)
-    boxes = {column: option for column, option in options.items() if _is_box(table.get_column(column), option)}
-    if len(boxes) > 1:
-        found = {}
-        for column, option in boxes.items():
-            ticked = ~_text(table.get_column(column)).str.to_lowercase().is_in(UNTICKED).fill_null(True)
+    found = {}
+    for column, option in options.items():
+        if (ticked := _ticks(table.get_column(column), option)) is not None:
             found[column] = pl.select(pl.when(ticked).then(pl.lit(option.replace(SEPARATOR, ",")))).to_series()
-        return found
     numbered = [column for column, option in options.items() if option.isdecimal()]
+    # The last of several numbered answers are often empty, and so could be boxes.
+    if len(found) > 1 and (len(numbered) < 2 or found.keys() >= set(numbered)):
+        return found
     return {column: _text(table.get_column(column)) for column in numbered} if len(numbered) > 1 else {}
+
+
+def refuse_unread_boxes(table: pl.DataFrame, name: str) -> None:
+    """Boxes in codes of their own, such as 1 and 2, would pass for numbered answers, or be left out of the groups."""
+    if name in table.columns or not (read := answers(table, name)):
+        return
+    options = options_of(name, table.columns)
+    unread = [column for column in options if _ticks(table.get_column(column), options[column]) is None]
+    # A box with a stray code, unlike a note or a code for the whole attribute, has little but 0 and 1.
+    values = {column: set(_text(table.get_column(column).unique().drop_nulls())) for column in unread}
+    doubtful = [column for column, found in values.items() if len(found) <= 3 and {"0", "1"} <= found]
+    # True answers are of more than two kinds, or else few patients give a second.
+    filled = all(cells.count() >= max(FEWEST_BOXES_READ, len(cells) / 2) for cells in read.values())
+    if filled and not read.keys().isdisjoint(unread) and pl.concat(read.values()).drop_nulls().n_unique() == 2:
+        doubtful = list(read)
+    if doubtful:
+        raise InputError(
+            f"{name!r} is spread over checkboxes, but it is unclear which values are a tick in {listing(doubtful)}. "
+            f"Write 1 for a tick and 0 for none or, if 1 is the tick, list the other values of those columns in "
+            f"{setting('data.missing')}."
+        )
 
 
 def with_choices(reading: Reading, wanted: Iterable[str]) -> Reading:

@@ -15,7 +15,9 @@ FRAME = Path("DataFrame.parquet")
 def in_polars(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame):
         objects = frame.select(pl.selectors.object())
-        return frame.with_columns(
+        # Several answers to one question.
+        answers = pl.selectors.by_dtype(pl.List(pl.String)).as_expr().list.join(";")
+        return frame.with_columns(answers).with_columns(
             pl.Series(cells.name, [None if cell is None else str(cell) for cell in cells], pl.String)
             for cells in objects
         )
