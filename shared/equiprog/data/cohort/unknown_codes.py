@@ -6,15 +6,16 @@ from collections.abc import Callable, Collection, Mapping
 import numpy as np
 
 from equiprog.arrays import Array, Floats, Integers
+from equiprog.data.cells.kinds import is_whole
 from equiprog.data.cohort.remedies import accepting, as_missing, pairs
 from equiprog.errors import InputError
 
-# 99, 99.9 and 9990 to 9999; NHANES's 7777 and 5555; the 888 and 666 of registries.
-LARGE_CODE = re.compile(r"9+[5-9]|99+\d|([5-8])\1+|9+\.9+[78]?|([78])\2+\.\2+|9+000?")
+# 99, 99.9 and 9990 to 9999; NHANES's 7777 and 5555; the 888 and 666 of registries, and SEER's 988; a monitor's 32767.
+LARGE_CODE = re.compile(r"9+[5-9]|99+\d|([5-8])\1+|9+\.9+[78]?|99+\.[78]|([78])\2+\.\2+|9+000?|98[89]|32767|65535")
 ALL_NINES = re.compile(r"99+(\.9+)?")
 SPIKING = np.array([99, 99.9, 777, 888, 997, 998, 999, 999.9, 7777, 8888, 9997, 9998, 9999, 99999], np.float32)
 MOST_CODES = 9  # at either end of a column
-FEWEST_REPEATS, FEWEST_IN_SPIKE, SPIKE_RATIO = 3, 10, 8
+FEWEST_REPEATS, FEWEST_OWN_CODES, FEWEST_IN_SPIKE, SPIKE_RATIO = 3, 5, 10, 8
 
 
 def _written(value: float) -> str:
@@ -81,9 +82,13 @@ def _negative_codes(values: Floats, counts: Integers) -> int:
     if not 0 < negative <= min(MOST_CODES, len(values) - 2):
         return 0
     codes, real = values[:negative], values[negative:]
-    if not all(code in range(-9, 0) or _is_large_code(code) for code in codes):
-        return 0
     gaps, spread = np.diff(values[: negative + 1]), real[-1] - real[0]
+    usual = np.array([code in range(-9, 0) or _is_large_code(code) for code in codes])
+    if not usual.all():
+        # A code book may have its own, such as -313. Those repeat, far below a measurement that has no other negatives.
+        repeated = is_whole(codes) and (counts[:negative][~usual] >= FEWEST_OWN_CODES).all()
+        far = real[0] - codes[~usual][-1] >= max(10, spread / 5, 5 * np.median(np.diff(real)))
+        return negative if repeated and far and len(real) > 10 else 0
     fractional = np.mean(real % 1 > 0) > 0.5
     for code, count, gap, run in zip(codes, counts, gaps, np.cumsum(counts), strict=False):
         # A scale such as -5, 0, 5 has the same gaps throughout.
@@ -106,9 +111,9 @@ def _negative_codes(values: Floats, counts: Integers) -> int:
 def _digit_codes(values: Floats, counts: Integers) -> int:
     """How many of 7, 8 and 9 follow a short scale, such as 1 to 4."""
     scale = values[values < 7]
-    if not 2 <= len(scale) < len(values) or values[-1] != 9 or (values % 1).any():
+    if not 2 <= len(scale) < len(values) or values[-1] not in (8, 9) or (values % 1).any():
         return 0
-    unbroken = scale[0] in (0, 1) and scale[-1] == scale[0] + len(scale) - 1 and scale[-1] <= 5
+    unbroken = scale[0] in (0, 1) and scale[-1] == scale[0] + len(scale) - 1 and scale[-1] <= values[-1] - 4
     # The tail of a count reaches 9 now and then.
     enough = counts[-1] >= 5 or (len(scale) == 2 and counts[len(scale) - 1] >= 50)
     return len(values) - len(scale) if unbroken and enough else 0
