@@ -30,6 +30,19 @@ def test_a_header_may_start_with_a_number_sign(name, above):
     assert read(f"{above}{name},sex,died\na,F,no\nb,F,yes\n")[name] == ["a", "b"]
 
 
+@pytest.mark.parametrize(
+    "footer", ["\x1a", "\n\x1a", "\n\n(2 Zeilen betroffen)\n\nAbschlusszeit: 2024-01-01T10:00:00.1234567+01:00\n"]
+)
+def test_what_windows_programs_end_a_file_with_is_no_cell(footer):
+    assert read(f"id,died\n1,0\n2,1{footer}") == {"id": ["1", "2"], "died": ["0", "1"]}
+
+
+@pytest.mark.parametrize("word", ["Gesamt", "Total (n=2)", "Moyenne"])
+def test_a_total_in_other_words_is_no_patient(word):
+    with pytest.raises(InputError, match="is a total"):
+        read(f"id,died\n1,0\n2,1\n{word},1\n")
+
+
 def test_a_quotation_mark_between_bars_is_text():
     assert read(' id | note\n----+-------\n  1 | "a" b\n  2 | 5\'11"\n')["note"] == ['"a" b', "5'11\""]
 

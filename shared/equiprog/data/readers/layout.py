@@ -12,7 +12,10 @@ TOP_ROWS, TOP_COLUMNS = 50, 5
 COMMENT_SIGNS = ("#", "%", "*")
 # The last of the three rows that head TCGA's clinical tables, and Qualtrics' exports.
 FIELD_IDS = ("CDE_ID:", '{"ImportId":')
-TOTAL = r"(?i)^\s*(grand )?(totals?|sum|mean|average):?\s*$"
+TOTAL = (
+    r"(?i)^\s*((grand )?(totals?|sum|mean|average)|gesamt(ergebnis)?|summe|mittelwert|totaal|totale|somme|moyenne"
+    r"|total g[eé]n[eé]ral)( ?\(n ?= ?\d+\))?:?\s*$"
+)
 
 
 def header_position(top: Sequence[Sequence[str]]) -> int:

@@ -21,6 +21,8 @@ ROW_COUNT = re.compile(
 CLOSING = re.compile(
     _PROMPT + rb".*|(?:Completion time|Time|Elapsed): [-+:.,()\dTms ]+|Bye|Warning: Null value is eliminated.*"
     rb"|```|# [^,;|\t]*"
+    # SQL Server's completion time, in any language.
+    rb"|[^,;|\t\d]{1,30}: \d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}[-+][\d:]{5}"
 )
 BARS = "│┃"
 CORNERS = "┌┬┐├┼┤└┴┘╭╮╰╯"
@@ -50,6 +52,8 @@ def without_comments(content: bytes) -> bytes:
 
 def without_footer(content: bytes) -> tuple[bytes, int | None]:
     """With the number of rows that the footer states."""
+    # Windows' `copy` ends the files that it joins with Ctrl-Z.
+    content = content.removesuffix(b"\x1a")
     end, stated = len(content), None
     cut = end
     for line in reversed(content[-LAST_BYTES:].splitlines(keepends=True)[1:]):
