@@ -8,7 +8,7 @@ import numpy as np
 
 from equiprog.arrays import Floats
 from equiprog.auc import auc_from_counts
-from equiprog.data.cells.columns import Rows, as_floats
+from equiprog.data.cells.columns import Rows, as_floats, percents_as_fractions
 from equiprog.data.cells.kinds import name_words
 from equiprog.drafting.outcome import OutcomeProposal
 
@@ -35,7 +35,7 @@ def propose_scores(rows: Rows, numbers: Iterable[str], outcome: OutcomeProposal 
     for column in numbers:
         if not (SCORE_NAME.search(name := name_words(column)) or POINTS_NAME.search(name)):
             continue
-        values = as_floats(rows.table.get_column(column)).to_numpy()
+        values = as_floats(percents_as_fractions(rows.table.get_column(column))).to_numpy()
         distinct = np.unique(values[~np.isnan(values)])
         if len(distinct) < FEWEST_POINTS or np.isnan(values).mean() > 0.5:
             continue

@@ -8,6 +8,7 @@ from equiprog import audit
 from equiprog.data.cells.columns import Rows
 from equiprog.data.readers.table import read_table
 from equiprog.data.sources import DataSource
+from equiprog.drafting.draft import draft_study
 from equiprog.errors import InputError
 from tests.helpers.saved_tables import saved, workbook
 from tests.helpers.study_reading import cohort_of, group_sizes, refusal
@@ -109,8 +110,34 @@ def test_a_risk_is_a_probability_however_it_is_written(risks):
     assert [metrics.filter(metric=name)["value"].item() for name in ("recall_c1", "roc")] == [0.5, 0.5]
 
 
+def test_a_draft_takes_percentages_for_the_score():
+    table = pl.DataFrame({"risk": [f"{row}.5%" for row in range(40)], "died": [0, 0, 0, 1] * 5 + [0, 1, 1, 1] * 5})
+    assert "\nscore: risk\n" in draft_study(table, {"path": "a.csv"})
+
+
+@pytest.mark.parametrize("written", ["{}kg", "{} Years", "{}.5°C", "{}/min", "{} mg/dL"])
+def test_numbers_with_a_unit_are_neither_categories_nor_ids(tmp_path, written):
+    assert "numbers with a unit" in refusal(study(tmp_path, {"x": [written.format(30 + row) for row in range(30)]}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "advice"),
+    [
+        (["0 - No pain", "4", "10 - Worst"], "Keep only the number"),
+        (["Never (1)", "2", "3"], "Keep only the number"),
+        (["2020-01-31", "31/01/2020 10:00"], "has dates"),
+    ],
+)
+def test_true_values_are_not_advised_away_as_missing(cells, advice):
+    with pytest.raises(InputError, match=advice):
+        numbers(text_of(cells, ","))
+
+
 def test_a_blood_pressure_is_two_numbers(tmp_path):
-    keys = study(tmp_path, {"bp": ["120/80", "95 / 60 mmHg", None] * 4, "sight": ["20/40", "20/20"] * 6})
+    keys = study(
+        tmp_path,
+        {"bp": ["120/80", "95 / 60 mmHg", None, "120/080 (93)", "095/060", None] * 2, "sight": ["20/40", "20/20"] * 6},
+    )
     cohort = cohort_of(keys)
     assert cohort.manifest.number_names == ["bp (diastolic)", "bp (systolic)"]
     np.testing.assert_array_equal(cohort.numbers[:3], [[80, 120], [60, 95], [np.nan, np.nan]])

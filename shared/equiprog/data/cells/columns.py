@@ -26,6 +26,11 @@ GROUPING_SPACES = " \xa0\u2009\u202f'\u2019"
 _SPACED = rf"^[<>≤≥=]*[+\-−]?[1-9]\d{{0,2}}([{GROUPING_SPACES}]\d{{3}})+(\.\d*)?$"
 DOUBTFUL_COMMA = r"^[<>≤≥=+\-−\s]*[1-9]\d{0,2},\d{3}\s*%?$"
 PERCENT = r"\s*%$"
+# Only the commonest units count without a space or in capitals, since 4West is a ward.
+_UNITS = r"(?i:kg|lbs?|[cm]m|m[gl]|years?|yrs?|months?|days?|jahre|°[cf]?|/min|bpm|€)"
+WITH_UNIT = rf"^\d+([.,]\d+)?( [\p{{Ll}}°][^\s\d]{{0,6}}| ?{_UNITS})$"
+# As the ends of a scale are exported with their labels: "0 - No pain", "Worst (10)".
+LABELLED = r"^\d+\s*[-\u2013=:,(]\s*\p{L}|\p{L}\s*\(\d+\)$"
 
 
 def _natural_sort_key(label: str) -> list[str | tuple[int, str]]:
@@ -198,7 +203,7 @@ class Rows:
 
     def _unreadable(self, written: pl.Series, unreadable: Mask, remedy: str) -> InputError:
         cells = written.cast(pl.String).filter(unreadable).str
-        advice = f"Write numbers as in -1234.5, or list those spellings in {setting('data.missing')}"
+        advice = f"Write numbers as in -1234.5, or list the spellings that mean unknown in {setting('data.missing')}"
         found = "something else"
         if cells.contains(r"^[<>≤≥=+\-−\s]*\d{1,3},\d{1,3}\s*%?$").all():
             found = "a comma that may be a decimal mark or a separator"
@@ -208,6 +213,13 @@ class Rows:
             advice = f"Name {written.name + PARTS[0]!r} or {written.name + PARTS[1]!r} in its place"
         elif 2 * cells.contains(PAIR).sum() > written.count():
             found, advice = "two numbers in one cell, such as 3/12,", "Split it into two columns"
+        elif 2 * cells.contains(WITH_UNIT).sum() > unreadable.sum():
+            found, advice = "numbers with a unit", "Write them all in one unit, and leave it out"
+        elif cells.contains(LABELLED).any():
+            found = "numbers with a label, as the ends of a scale have,"
+            advice = f"Keep only the number, and list in {setting('data.missing')} only a label that means unknown"
+        elif cells.contains(r"^\d{1,4}([-/.]\d{1,4}){2}\b").all():
+            found, advice = "dates", "Work out a number from them, such as an age or the days since the prediction"
         return InputError(
             f"Column {written.name!r} should hold numbers, but has {found} in {self.locate(unreadable)}. "
             f"{advice}{remedy}."

@@ -8,12 +8,11 @@ import polars as pl
 
 from equiprog.arrays import Floats
 from equiprog.data.cells.bounds import read_span
-from equiprog.data.cells.columns import as_floats, parse_numbers
+from equiprog.data.cells.columns import WITH_UNIT, as_floats, parse_numbers
 from equiprog.data.cells.pressures import PAIR, holds_pressures
 
 # Numbers as ledgers and laboratories print them: (0.5), 0.5-, <0.01, 1,200, 90+.
 NUMBER_LIKE = r"^[(<>≤≥=~$€£\s]*[+\-−]?[.,]?\d[\d.,\s'\u2019]*([eE][+-]?\d+)?\s*[+\-%)]?$"
-WITH_UNIT = r"^\d+([.,]\d+)? [\p{Ll}°][^\s\d]{0,6}$"
 # Diagnosis codes mix numbers with the likes of V57 and E909.
 LETTERED_CODE = r"^[A-Za-z]{1,2}\d[\w.]*$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

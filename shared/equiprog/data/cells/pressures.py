@@ -4,7 +4,8 @@ import re
 
 import polars as pl
 
-PRESSURE = r"^([1-9]\d{1,2}) ?/ ?([1-9]\d{1,2})(?: ?mm ?[Hh][Gg])?$"
+# A monitor may pad it, and add the mean pressure: 120/080 (93).
+PRESSURE = r"^0?([1-9]\d{1,2}) ?/ ?0?([1-9]\d{1,2})(?: ?\(\d{2,3}\))?(?: ?mm ?[Hh][Gg])?$"
 # With no leading zero, which would make it a date.
 PAIR = r"^(0|[1-9]\d{0,2}) ?/ ?(0|[1-9]\d{0,2})$"
 PARTS = (" (systolic)", " (diastolic)")
