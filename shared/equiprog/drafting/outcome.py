@@ -24,7 +24,6 @@ IN_HOSPITAL = re.compile(r"hosp")
 OPEN_ENDED = re.compile(
     r"^((vital |os |overall survival |fu ?)?stat(us)?|(os |death )?event|death|dead|died|deceased|mortstat)$"
 )
-DEATH = re.compile(r"(\d )?(dead|died|death|deceased|expired)")
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,8 @@ def propose_outcome(rows: Rows, kinds: dict[str, Kind], chosen: str | None) -> O
 
 def _completed(outcome: OutcomeProposal, rows: Rows, times: list[str]) -> OutcomeProposal:
     labels, reversed_flag = outcome.labels, status.one_means_no_event(outcome.column, bool(times))
-    timed = bool(times) and (reversed_flag or bool(OPEN_ENDED.search(name_words(outcome.column))))
+    without_legend = name_words(outcome.column.partition("(")[0])
+    timed = bool(times) and (reversed_flag or bool(OPEN_ENDED.search(without_legend)))
     # With a time, a patient of unknown fate is censored.
     unknown = [] if timed else status.unknown_labels(labels)
     if len(unknown) + 2 <= len(labels.known_names):
@@ -118,10 +118,12 @@ def _completed(outcome: OutcomeProposal, rows: Rows, times: list[str]) -> Outcom
         outcome = replace(outcome, why=why, positive=[status.A_DATE])
     elif reversed_flag and no:
         outcome = replace(outcome, why=f"{outcome.why} By that name, 1 means that the event was not seen.", positive=no)
+    elif len(yes) + len(no) == len(outcome.classes):
+        outcome = replace(outcome, positive=[] if status.one_has_two_meanings(outcome.column) else yes)
     else:
-        outcome = replace(outcome, positive=yes if len(yes) + len(no) == len(outcome.classes) else _deaths(labels))
+        outcome = replace(outcome, positive=_deaths(labels))
     return replace(outcome, time=propose_time(rows, times, outcome.recorded, outcome.event)) if timed else outcome
 
 
 def _deaths(labels: Labels) -> list[str]:
-    return [name for name in labels.names if DEATH.fullmatch(name_words(name))]
+    return [name for name in labels.names if status.PLAIN_DEATH.fullmatch(name_words(name))]
