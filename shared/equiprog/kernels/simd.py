@@ -58,10 +58,9 @@ def few(builder: Any, signature: Any, count: Any) -> Any:
     return count
 
 
-@instruction(lambda start, lanes: VectorPointer(len(lanes))(start, lanes))
-def with_lanes(builder: Any, signature: Any, start: Any, lanes: Any) -> Any:
-    """The same place, read in vectors as long as the tuple `lanes`. Numba compiles anew for each length."""
-    return start
+def in_vectors_of(lanes: int) -> Callable[[Pointer], Pointer]:
+    """An instruction that gives the same place, to be read in vectors of so many lanes."""
+    return instruction(lambda start: VectorPointer(lanes)(start))(lambda builder, signature, start: start)
 
 
 @instruction(lambda start: types.int64(start))

@@ -16,7 +16,6 @@ from equiprog.kernels.compiler import compiled, compiled_once
 from equiprog.kernels.intrinsics import (
     HAS_AVX512,
     INT32,
-    VectorPointer,
     VectorType,
     address,
     broadcast,
@@ -25,7 +24,7 @@ from equiprog.kernels.intrinsics import (
     instruction,
     shuffle,
 )
-from equiprog.kernels.simd import Pointer, Vector, advance, few, load, store
+from equiprog.kernels.simd import Pointer, Vector, advance, few, in_vectors_of, load, store
 
 QUAD, TILE = 4, 16
 # A product keeps so many tiles of sums in registers, beside their operands.
@@ -41,10 +40,6 @@ class Panels(NamedTuple):
     pitch: int  # from one panel to the next
 
 
-def _pointer_cast(lanes: int) -> Callable[[Pointer], Pointer]:
-    return instruction(lambda start: VectorPointer(lanes)(start))(lambda builder, signature, start: start)
-
-
 def _rearrangement(lanes: Sequence[int], arity: int = 1) -> Callable[..., Vector]:
     """An instruction that picks these lanes from one vector, or from two laid end to end."""
 
@@ -55,7 +50,7 @@ def _rearrangement(lanes: Sequence[int], arity: int = 1) -> Callable[..., Vector
     return instruction(lambda *vectors: VectorType(len(lanes))(*vectors), arity)(emit)
 
 
-as_quads, as_tiles = _pointer_cast(QUAD), _pointer_cast(TILE)
+as_quads, as_tiles = in_vectors_of(QUAD), in_vectors_of(TILE)
 as_row = _rearrangement(_REPEATED)  # a tile with this quad in every row
 as_column = _rearrangement(_SPREAD)  # a tile with this quad in every column
 transposed = _rearrangement([QUAD * column + row for row, column in zip(_SPREAD, _REPEATED, strict=True)])

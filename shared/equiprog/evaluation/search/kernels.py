@@ -4,12 +4,12 @@ import numpy as np
 
 from equiprog.arrays import Array, Float32Array, Floats, Integers
 from equiprog.kernels.compiler import compiled
-from equiprog.kernels.simd import load, pointer, store, with_lanes
+from equiprog.kernels.simd import in_vectors_of, load, pointer, store
 
 # What is summed for each row, as one SIMD vector. X is the logit of its risk.
 RESIDUAL, RESIDUAL_X, VARIANCE, VARIANCE_X, VARIANCE_XX, INFORMATION, INFORMATION_X, PATIENTS = range(8)
 SUMS = 8
-LANES = (0,) * SUMS
+_as_sums = in_vectors_of(SUMS)
 
 
 @compiled
@@ -20,7 +20,7 @@ def tabulate(bins: Array, first_bin: Integers, first: int, parts: int, terms: Fl
     """
     count, columns = first_bin[-1], bins.shape[1]
     table, sums = np.zeros((parts + 1, count + 1, SUMS)), np.zeros((parts, count, SUMS), np.float32)
-    source, target = with_lanes(pointer(terms), LANES), with_lanes(pointer(sums), LANES)
+    source, target = _as_sums(pointer(terms)), _as_sums(pointer(sums))
     codes, offsets = pointer(bins), pointer(first_bin)
     for row in rows:
         term, start = load(source, row * SUMS), codes[row * columns + first] * count if parts > 1 else 0
