@@ -26,6 +26,15 @@ def test_a_time_for_the_dead_alone_needs_the_time_of_the_living(cohort_of, blank
     assert counts(cohort_of(table, outcome=TIMED, accept="left-out")) == (60, 40)
 
 
+def test_a_time_that_many_survivors_lack_is_stopped_too(cohort_of):
+    def without_time(survivors):
+        return TABLE.with_columns(TABLE["days"].scatter(ROW[-survivors:], None))
+
+    # 40 of 144 would be a risk of 28%, for a true 20%.
+    assert "56 of the 140 rows without the event" in refusal(cohort_of, without_time(56), outcome=TIMED)
+    assert counts(cohort_of(without_time(14), outcome=TIMED)) == (186, 40)
+
+
 def test_a_time_for_the_living_alone_is_stopped_and_no_death_takes_the_last_contact(cohort_of):
     table = TABLE.with_columns(days=pl.when(died=0).then("days"), death=pl.when(died=1).then("days"))
     assert "perhaps 'death'" in refusal(cohort_of, table, outcome=TIMED)

@@ -57,6 +57,21 @@ def test_odd_rows_are_marked_with_their_columns_alone_or_among_others(folder):
     assert [model.predict(row)["outside"].item() for row in odd.iter_slices(1)] == expected
 
 
+@pytest.mark.parametrize("recoded", [pl.col("smoker") + 1, 2 - pl.col("smoker"), 2 * pl.col("smoker") - 1])
+def test_a_yes_or_no_in_other_codes_is_refused(folder, recoded):
+    model, new = load_model(folder), NEW.with_columns(smoker=recoded)
+    with pytest.raises(InputError, match="In 'smoker', most values lie outside"):
+        model.predict(new)
+    assert set(model.predict(new, allow_outside=True)["outside"]) == {"smoker"}
+
+
+def test_a_third_value_of_a_yes_or_no_marks_only_its_row(folder):
+    model, new = load_model(folder), NEW.with_columns(NEW["smoker"].scatter(range(20), 2))
+    assert model.predict(new)["outside"].to_list() == ["smoker"] * 20 + [None] * 380
+    assert model.predict(new.row(0, named=True))["outside"] == "smoker"
+    assert set(model.predict(NEW.filter(smoker=1))["outside"]) == {None}
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -69,6 +69,7 @@ class TrainingRanges:
     usual: Float32Array  # low and high, by number or channel; infinite where there is no range
     far: Float32Array
     units: Float32Array
+    binary: Integers  # the numbers that had only the two ends of their range
     new_level: Integers  # by category: the code of a level that the model does not name; -1 if many rows had one
     most_gaps: float
     mostly_known: Mask  # by number
@@ -82,10 +83,15 @@ class TrainingRanges:
             names, numbers = [*names, layout.score.column], [*numbers, summaries.points]
         ranges = [*(number.usual for number in numbers), *map(summaries.channels.get, channels)]
         levels, inputs = layout.levels, len(layout.numbers) + len(layout.levels)
+        usual = _as_arrays([(one.low, one.high) if one else ANYTHING for one in ranges])
+        far = _as_arrays([far_limits(one) if one else ANYTHING for one in ranges])
+        binary = np.flatnonzero([number.binary for number in numbers])
+        far[:, binary] = usual[:, binary]
         return cls(
             names=[*names, *channels, *levels],
-            usual=_as_arrays([(one.low, one.high) if one else ANYTHING for one in ranges]),
-            far=_as_arrays([far_limits(one) if one else ANYTHING for one in ranges]),
+            usual=usual,
+            far=far,
+            binary=binary,
             units=_as_arrays([*map(unit_limits, numbers), *[ANYTHING] * len(channels)]),
             new_level=np.array([len(levels[name]) if summaries.levels[name][-1] < 0.25 else -1 for name in levels]),
             # Halfway from what training had to nothing but gaps.
@@ -115,6 +121,12 @@ class TrainingRanges:
                     if count_patients(patient[cells[place]]) >= fewest:
                         columns.append(self.names[place])
                         far[place] |= cells[place]
+            for place in self.binary:
+                # As when 0 and 1 arrive as 1 and 2, where most rows may look usual and mean the opposite.
+                lacks_one = not all((values[place] == end).any() for end in self.usual[:, place])
+                if lacks_one and count_patients(patient[far[place]]) >= FEWEST_PATIENTS:
+                    columns.append(self.names[place])
+                    far[place] |= known[place]
             if empty := np.flatnonzero(self.mostly_known & (counts[: len(self.mostly_known)] == 0)).tolist():
                 names = listing(self.names[place] for place in empty)
                 notes.append(f"No row has a value in {names}, although most training rows did.")

@@ -33,6 +33,7 @@ class NumberSummary(BaseModel, frozen=True):
     edges: list[float]  # rounded deciles. A value's bin is `np.searchsorted(edges, value, side="right")`
     shares: list[float]  # of each bin
     usual: UsualRange | None  # none where few patients have a value, or nearly all have the same
+    binary: bool = False  # every value is one of the two ends of `usual`
 
 
 class InputSummaries(BaseModel, frozen=True):
@@ -78,7 +79,8 @@ class Summariser:
         edges = self._edges(values, known)
         bins = np.where(known, np.searchsorted(edges, values, side="right"), len(edges) + 1)
         *shares, missing = self.shares(bins, len(edges) + 2)
-        return NumberSummary(missing=missing, edges=edges, shares=shares, usual=usual)
+        binary = usual is not None and bool(np.isin(values[known], [usual.low, usual.high]).all())
+        return NumberSummary(missing=missing, edges=edges, shares=shares, usual=usual, binary=binary)
 
     def shares(self, codes: Integers, count: int) -> list[float]:
         """From rounded counts; 0 for a code of under `min_cell` patients."""

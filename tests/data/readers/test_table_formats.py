@@ -103,7 +103,7 @@ def test_an_spss_file_whose_labels_point_at_no_variable_is_refused_and_ends_no_p
     # The record that gives the labels to one variable: the first, and then the ninth.
     whole, damaged = (np.array([4, 1, variable], "<i4").tobytes() for variable in (1, 9))
     assert content.count(whole) == 1
-    with pytest.raises(InputError, match="not a whole SPSS file. Export"):
+    with pytest.raises(InputError, match=r"not a whole SPSS file\. Export"):
         read(content.replace(whole, damaged), "table.sav")
 
 

@@ -49,8 +49,8 @@ def _timed(time: Floats, has_event: Mask) -> Mask:
 
 
 def lacks_times(time: Floats, has_event: Mask, side: Mask, other: Mask) -> bool:
-    """Whether the rows of `side` have a time less than half as often as the `other` rows."""
-    return _lopsided(_timed(time, has_event), side, other, 0.5)
+    """Whether the rows of `side` so often lack a time that the odds of the event would be off by half or more."""
+    return _lopsided(_timed(time, has_event), side, other, 2 / 3)
 
 
 def refuse_untimed(rows: Rows, outcome: Outcome, known: Mask, has_event: Mask, time: Floats) -> None:
