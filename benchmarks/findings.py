@@ -3,16 +3,25 @@
 import argparse
 from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+import polars as pl
 import yaml
 
 import equiprog
 from benchmarks.harness import print_table
+from benchmarks.studies import report_job
+from equiprog.arrays import Floats, Mask
+from equiprog.data.cohort.targets import resolve_targets
+from equiprog.evaluation.calibration import calibration_line
+from equiprog.evaluation.metrics import all_metrics, tally
 from tests.helpers import simulated_audits as simulated
 from tests.helpers.environment import REAL_DATA, ROOT
 from tests.helpers.pages import section, text_of
 
+STUDIES = 100
 DIABETES = REAL_DATA / "diabetes130" / "dataset_diabetes.zip"
 # Events, non-events and the true AUC.
 COVERED = (20, 200, 0.95), (20, 2000, 0.95), (20, 200, 0.99), (20, 200, 0.75), (10, 100, 0.9), (200, 1000, 0.85)
@@ -41,14 +50,39 @@ def case_rows(first: int) -> Iterator[list[object]]:
 def study_rows(first: int) -> Iterator[list[object]]:
     study = {"outcome": "died", "groups": ["race", "sex"], "methods": [], "explain": False, "protocol": {"folds": 5}}
     for model, blind in product(("logistic", "mlp"), (["race", "sex"], [])):
-        found, with_rules = [], 0
-        for seed in range(first, first + 30):
-            table = simulated.null_scores(seed, rows=3000).select("died", "race", "sex", "marker")
+        counts = np.zeros(4, np.int64)
+        for seed in range(first, first + STUDIES):
+            table = simulated.null_scores(seed, rows=3000)
             with TemporaryDirectory() as out:
-                results = equiprog.run_study(study | {"model": model, "group_blind": blind}, out, data=table)
-                found.append(results.findings.filter("named")["group"].to_list())
-                with_rules += not results.findings["named"].all()
-        yield [model, not blind, *false_findings(found), with_rules]
+                keys, data = study | {"model": model, "group_blind": blind}, table.drop("patient", "risk")
+                found = equiprog.run_study(keys, out, data=data).findings.filter(pl.col("group") != "all")
+                named, false = found["named"].to_numpy(), are_false(found, Path(out), table["risk"].to_numpy())
+            counts += [kind.any() for kind in (named, named & false, ~named, ~named & false)]
+        yield [model, not blind, STUDIES, *counts]
+
+
+def are_false(findings: pl.DataFrame, results: Path, true_risks: Floats) -> Mask:
+    """A fitted model has faults of its own. A finding is false if under a third of its gap is there in truth."""
+    job, workspace = report_job(results)
+    cohort, predictions = workspace.cohort(job.cohort), workspace.evaluation(job.evaluations[0])[1]
+    truth = true_risks[cohort.row[predictions.row]]
+
+    def true_value(metric: str, rows: Mask) -> float:
+        """Each patient counts as an event by their true risk, and as none by the rest."""
+        outcome, weight = np.repeat([True, False], rows.sum()), np.append(truth[rows], 1 - truth[rows])
+        risk, flagged = np.tile(predictions.risk[rows], 2), np.tile(predictions.flagged[rows], 2)
+        if metric == "calibration_slope":
+            return calibration_line(tally(risk, outcome, weight)).slope
+        if metric == "observed_expected":
+            return truth[rows].sum() / predictions.risk[rows].sum()
+        metrics = all_metrics(outcome, risk, flagged, weight)
+        return 1 - metrics["recall_c0"] if metric == "false_alarm_rate" else metrics[metric]
+
+    false = []
+    for name, metric, gap in findings.select("group", "metric", "gap").rows():
+        members = cohort.members(resolve_targets(cohort, [name])[0])[predictions.row]
+        false.append((true_value(metric, members) - true_value(metric, ~members)) / gap < 1 / 3)
+    return np.array(false, np.bool_)
 
 
 def diabetes_rows(first: int) -> Iterator[list[object]]:
@@ -81,14 +115,7 @@ TABLES = {
     "null": (["No true difference", "Audits", "With a group finding", "With a cohort finding"], null_rows),
     "cases": (["True difference", "Audits", "Found"], case_rows),
     "studies": (
-        [
-            "Model",
-            "Reads the groups",
-            "Studies",
-            "With a group finding",
-            "With a cohort finding",
-            "With a searched rule",
-        ],
+        ["Model", "Reads the groups", "Studies", "With a group finding", "A false one", "With a rule", "A false one"],
         study_rows,
     ),
     "diabetes": (["Group", "Findings", "In the summary", "Coloured"], diabetes_rows),
