@@ -46,6 +46,16 @@ def assert_behaves_as_its_card(folder, slack=0.0):
     return rows
 
 
+def test_the_card_allows_for_training_again_in_every_group(tmp_path):
+    results = run(tmp_path, 4000, methods=[], min_cell=0)
+    equiprog.export(results, tmp_path / "model", "original")
+    tested = pl.read_csv(results / "metrics.csv").filter(metric="recall_c1")
+    for name, group, factor in ("Everyone", "all", 1), ("group: alike", "alike", 2**0.5):
+        ends = np.array(tested.filter(group=group).select("low", "high").row(0))
+        on_card = np.array(card_figures(tmp_path / "model", name)["Sensitivity"][1:])
+        assert np.ptp(logit(on_card)) == pytest.approx(factor * np.ptp(logit(ends)), rel=0.05)
+
+
 def test_one_threshold_flags_as_many_as_the_folds_did():
     risks, weight = np.array([0.1, 0.2, 0.3, 0.4, 0.5]), np.ones(5)
     # Two are flagged, so the threshold parts the top two from the rest.

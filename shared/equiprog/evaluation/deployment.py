@@ -91,8 +91,8 @@ def _mid_ranks(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
 def allowing_for_training(value: float, low: float, high: float, bounded: bool = True) -> tuple[float, float]:
     """A confidence interval with twice the variance, on the logit scale or, if not `bounded` by 1, the log scale.
 
-    A group's own model learns from the same few events that tested it. So training it again moves its figures by
-    about as much as the choice of test rows does.
+    A model learns a group's risks from the same few events that tested it. So training it again can move the group's
+    figures by about as much as the choice of test rows does.
     """
     scale, back = (logit, expit) if bounded else (lambda figures: np.log(figures.clip(1e-12)), np.exp)
     centre, *ends = scale(np.array([value, low, high]))

@@ -62,6 +62,7 @@ def write_card(
         rare=rare,
         original=disclosed.results[model, ORIGINAL, ""].cells,
         targets=_corrected(manifest, routes),
+        refitted=_refitted(manifest, routes, result),
         moved=[route.group for route in routes if route.moved],
         recommended=recommended,
         verdicts={target: found.verdict.value for target, found in judged.items() if found and target not in rare},
@@ -78,9 +79,9 @@ def card_figures(
     manifest: ModelManifest, disclosed: DisclosedResults, result: DisclosedEvaluation, routes: Sequence[DeployedRoute]
 ) -> dict[Group, dict[str, Estimate]]:
     """Of each group that the card names: those that it states, and the calibration slope."""
-    rare, corrected = _rare(disclosed, list(result.cells)), _corrected(manifest, routes)
+    rare, refitted = _rare(disclosed, list(result.cells)), _refitted(manifest, routes, result)
     return {
-        group: {name: found for name in COMPARED if (found := _estimate(cell, name, group in corrected))}
+        group: {name: found for name in COMPARED if (found := _estimate(cell, name, group in refitted))}
         for group, cell in result.cells.items()
         if group not in rare
     }
@@ -101,6 +102,11 @@ def _corrected(manifest: ModelManifest, routes: Sequence[DeployedRoute]) -> list
     return [group for group in dict.fromkeys(corrected) if group != EVERYONE]
 
 
+def _refitted(manifest: ModelManifest, routes: Sequence[DeployedRoute], result: DisclosedEvaluation) -> list[Group]:
+    """The groups whose figures move when the model is fitted again. A given score stays, but for its corrections."""
+    return _corrected(manifest, routes) if manifest.layout.score else [key for key in result.cells if key != EVERYONE]
+
+
 def _as_text(value: object) -> str:
     """A label or a study's description must not become a link, a tag or another cell, nor steer a terminal."""
     if isinstance(value, _Code):
@@ -108,20 +114,20 @@ def _as_text(value: object) -> str:
     return MARKUP.sub(r"\\\g<0>", printable(" ".join(str(value).split())))
 
 
-def _figure(cell: DisclosedMetrics, metric: str, has_own_model: bool = False) -> str:
+def _figure(cell: DisclosedMetrics, metric: str, refitted: bool = False) -> str:
     if bound := cell.bounds.get(metric):
         return words.bounded(bound, words.decimal)
     if metric in cell.hidden:
         return "withheld"
-    if (found := _estimate(cell, metric, has_own_model)) is None:
+    if (found := _estimate(cell, metric, refitted)) is None:
         return words.decimal(cell.values[metric])
     return f"{words.decimal(found.value)} ({words.decimal(found.low)} to {words.decimal(found.high)})"
 
 
-def _estimate(cell: DisclosedMetrics, metric: str, has_own_model: bool) -> Estimate | None:
+def _estimate(cell: DisclosedMetrics, metric: str, refitted: bool) -> Estimate | None:
     value, interval = cell.values[metric], cell.intervals.get(metric)
     if value is None or interval is None:
         return None
-    if has_own_model and metric in METRICS:
+    if refitted and metric in METRICS:
         interval = allowing_for_training(value, *interval, metric != "observed_expected")
     return Estimate(value, *interval)
