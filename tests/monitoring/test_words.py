@@ -17,6 +17,7 @@ from tests.helpers.pages import text_of
 from tests.helpers.simulated_monitoring import audited, exported, monitored, month, patients, with_odds
 
 OUTCOME = {"column": "status", "positive": ["dead"]}
+ACCEPTED = "status=absconded"
 LABELS = {"ward": "unit", "ward=w0": "cardiology", "ward=cell": "prisoners", "creatinine": "serum creatinine"}
 
 
@@ -30,7 +31,7 @@ def with_status(table):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
-    exported(with_status(patients(0, 4000)), folder, outcome=OUTCOME, labels=LABELS)
+    exported(with_status(patients(0, 4000)), folder, outcome=OUTCOME, labels=LABELS, accept=ACCEPTED)
     return folder
 
 
@@ -49,9 +50,9 @@ def test_a_value_that_the_model_folder_does_not_name_must_be_accepted(folder):
     later = with_status(patients(1, 600, 3))
     with pytest.raises(InputError, match=r"\('absconded'\), or had too seldom to name.*`--accept status=VALUE`"):
         equiprog.monitor(folder / "model", later, "date")
-    assert equiprog.monitor(folder / "model", later, "date", accept="status=absconded").summary
+    assert equiprog.monitor(folder / "model", later, "date", accept=ACCEPTED).summary
     # An audit's results folder is private, and knows the value.
-    assert monitored(audited(with_status(patients(0, 4000)), outcome=OUTCOME), later).summary
+    assert monitored(audited(with_status(patients(0, 4000)), outcome=OUTCOME, accept=ACCEPTED), later).summary
 
 
 def test_the_studys_labels_reach_the_card_the_validation_and_the_alarms(folder):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -167,6 +168,11 @@ class Alerts(Settings):
         return self
 
 
+def _accepted_value(entry: str) -> tuple[str, str]:
+    column, _, value = entry.rpartition("=")
+    return folded(column), folded(value)
+
+
 class CohortSettings(Settings):
     """The part of a study that decides its rows, columns and folds."""
 
@@ -254,8 +260,12 @@ class CohortSettings(Settings):
 
     def accepts(self, column: str, value: str) -> bool:
         """Whether this value of the column is said to mean what it seems to."""
-        entries = (entry.rpartition("=") for entry in self.accept)
-        return (folded(column), folded(value)) in {(folded(name), folded(listed)) for name, _, listed in entries}
+        return (folded(column), folded(value)) in map(_accepted_value, self.accept)
+
+    def accept_without(self, statuses: Iterable[str]) -> tuple[str, ...]:
+        """`accept`, less the entries that name these values of the outcome."""
+        unnamed = {(folded(self.outcome.status_column), folded(status)) for status in statuses}
+        return tuple(entry for entry in self.accept if _accepted_value(entry) not in unnamed)
 
     @property
     def pooled_under(self) -> int:

@@ -271,6 +271,7 @@ class DisclosedResults:
     def resolved_study(self) -> dict[str, Any]:
         resolved = self.study.model_dump(mode="json", exclude_none=True)
         resolved["targets"] = [target.name for target in self.targets]
+        resolved["accept"] = list(self.study.accept_without(self.cohort.manifest.rare_outcome_values))
         dropped = self.cohort.manifest.dropped
         resolved["drop_rows"] = {rule.column: self.composition.dropped_values(rule) for rule in dropped}
         return resolved

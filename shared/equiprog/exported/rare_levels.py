@@ -113,10 +113,11 @@ def reading_settings(settings: CohortSettings, layout: Layout) -> CohortSettings
 
 
 def common_settings(settings: CohortSettings, cohort: Cohort) -> CohortSettings:
-    """Without the rare labels that a study renames or drops. The outcome's values stay, since the card has them."""
+    """Without the rare labels that a study renames, drops or accepts. The event's values stay, as on the card."""
     groups = {name: _common_groups(cohort, name, grouping)[0] for name, grouping in settings.groups.items()}
     drop_rows = {}
     for rule in cohort.manifest.dropped:
         if values := tuple(value for value in rule.values if value == MISSING or not rule.identifying):
             drop_rows[rule.column] = values
-    return settings.model_copy(update={"drop_rows": drop_rows, "groups": groups})
+    accept = settings.accept_without(cohort.manifest.rare_outcome_values)
+    return settings.model_copy(update={"drop_rows": drop_rows, "groups": groups, "accept": accept})
