@@ -114,6 +114,15 @@ def test_an_impossible_date_in_a_stata_file_is_refused(days, message):
         read(content, "table.dta")
 
 
+@pytest.mark.filterwarnings("error")
+def test_names_that_a_transport_file_cut_alike_are_repeated_names():
+    table = pl.DataFrame({"creat_d1": [1.0, 2.0], "creat_d2": [3.0, 4.0], "age": [60.0, 70.0]})
+    content = saved(table, ".xpt", file_format_version=5).replace(b"creat_d2", b"creat_d1")
+    assert list(read(content, "table.xpt")) == ["(repeated name 1) creat_d1", "(repeated name 2) creat_d1", "age"]
+    with pytest.raises(InputError, match="Columns 1 and 2 have the same name"):
+        read_table(content, DataSource(path="table.xpt"), ["creat_d1"])
+
+
 def test_a_transport_file_with_two_tables_is_refused():
     table = saved(pl.DataFrame({"a": [1.0, 2.0]}), ".xpt")
     with pytest.raises(InputError, match="several tables"):

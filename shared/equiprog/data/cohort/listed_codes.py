@@ -49,7 +49,7 @@ def refuse_erased_values(
         return plausible
     # Only now is it worth reading the file again, to see which of those cells were there.
     written = read_with(lists | {EVERY_COLUMN: tuple(word for word in everywhere if word not in codes)})
-    held = {cells.name: words for cells in written if (words := _held(cells, codes))}
+    held = {cells.name: found for cells in written if (found := _held(cells, codes))}
     erased = [column for column, words in plausible.items() if set(words) & set(held.get(column, ()))]
     if erased and len(held) > 1:
         coded = {column: words for column, words in held.items() if column not in erased}

@@ -4,6 +4,7 @@ import io
 import re
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -28,12 +29,14 @@ READERS: dict[str, tuple[str, Callable[..., Any]]] = {
 }
 DAMAGE = (
     *(pyreadstat.ReadstatError, pyreadstat.PyreadstatError),
-    *(pl.exceptions.PolarsError, OverflowError, TypeError, ValueError),
+    *(pl.exceptions.PolarsError, LookupError, OverflowError, TypeError, ValueError),
 )
 READ_SPSS_HEADER = """
 import io, sys, pyreadstat
 pyreadstat.read_sav(io.BytesIO(sys.stdin.buffer.read()), metadataonly=True, output_format="dict")
 """
+# As the library marks a repeated name. A transport file has them where long names were cut to eight letters.
+RENAMED = re.compile(r"_duplicated\d+$")
 SCALE_ENDS = (2, 3, 4, 5, 6, 7, 9, 10, 11, 20, 100)
 NO_ANSWER = re.compile(
     r"(?i)unknown|refus|declin|missing|blank|skip|inapp|n't know|not know|no (answer|response|data)|^(n/?a|dk)$"
@@ -41,8 +44,8 @@ NO_ANSWER = re.compile(
 )
 
 
-def read_statistical(content: bytes, suffix: str, source: DataSource) -> tuple[pl.DataFrame, list[int]]:
-    """With the positions of the columns of numbers that have value labels."""
+def read_statistical(content: bytes, suffix: str, source: DataSource) -> tuple[list[str], pl.DataFrame, list[int]]:
+    """The columns' names, the cells, and the positions of the columns of numbers that have value labels."""
     package, read = READERS[suffix]
     # The format has no count of rows, so its records of 80 bytes are the only sign that it was cut off.
     if suffix == ".xpt" and len(content) % CARD_BYTES:
@@ -57,12 +60,12 @@ def read_statistical(content: bytes, suffix: str, source: DataSource) -> tuple[p
         raise InputError("It is not a whole SPSS file. Export it again.")
     options = {"output_format": "polars", "encoding": source.encoding}
     try:
-        _, metadata = read(io.BytesIO(content), metadataonly=True, **options)
+        _, metadata = _quietly(read, content, metadataonly=True, **options)
         rows = _stated_rows(content, suffix, metadata)
         limits.require_table_size(rows, metadata.number_columns)
         columns = plain_columns(content, suffix, metadata, rows)
         if others := [name for name in metadata.column_names if name not in columns]:
-            table, _ = read(io.BytesIO(content), usecols=others if columns else None, **options)
+            table, _ = _quietly(read, content, usecols=others if columns else None, **options)
             columns |= table.to_dict()
         table = pl.DataFrame([columns[name] for name in metadata.column_names])
     except DAMAGE:
@@ -72,7 +75,14 @@ def read_statistical(content: bytes, suffix: str, source: DataSource) -> tuple[p
         ) from None
     labels = metadata.variable_value_labels if source.value_labels else {}
     coded = [place for place, column in enumerate(table) if column.dtype.is_numeric() and column.name in labels]
-    return pl.DataFrame([_labelled(column, labels.get(column.name, {})) for column in table]), coded
+    names = [first if (first := RENAMED.sub("", name)) in columns else name for name in table.columns]
+    return names, pl.DataFrame([_labelled(column, labels.get(column.name, {})) for column in table]), coded
+
+
+def _quietly(read: Callable[..., Any], content: bytes, **options: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s)column .* is duplicated")
+        return read(io.BytesIO(content), **options)
 
 
 def _crashes_the_reader(content: bytes) -> bool:

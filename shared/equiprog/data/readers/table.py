@@ -52,8 +52,8 @@ def _read_cells(
     if suffix in STATISTICAL:
         from equiprog.data.readers.statistical import read_statistical
 
-        table, coded = read_statistical(content, suffix, source)
-        return table.columns, table, Written(from_numbers=coded)
+        names, table, coded = read_statistical(content, suffix, source)
+        return names, table, Written(from_numbers=coded)
     if suffix in COLUMNAR:
         from equiprog.data.readers.columnar import read_columnar
 
