@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from equiprog.arrays import Floats
-from equiprog.evaluation.bootstrap import bootstrap_sum
 from equiprog.evaluation.intervals import ALPHA, Z, bootstrap_se
 from equiprog.evaluation.metrics import Confusion
 from equiprog.evaluation.ranking import Ranking
@@ -58,7 +57,8 @@ def flag_differences(before: Sample, after: Sample) -> dict[str, Difference]:
     for name, metric in metrics.items():
         start = metric(old)
         if math.isfinite(start[0]):
-            found[name] = _test_difference(metric(new) - start, metric(by_fold) - start[0])
+            change = metric(new) - start
+            found[name] = _test_difference(change[0], bootstrap_se(change), metric(by_fold) - start[0])
     return found
 
 
@@ -107,17 +107,21 @@ def _placements(fold: Sample) -> Floats:
 
 
 def _test_sum(sample: Sample, parts: Floats, influence: Floats) -> Difference:
-    """The rows' `parts` add up to the difference. `influence` is how far one more copy of each row would move it."""
-    replicates = parts.sum() + bootstrap_sum(sample.start, influence)
-    return _test_difference(replicates, np.bincount(sample.fold, parts, sample.folds).astype(float))
+    """The rows' `parts` add up to the difference. `influence` is how far one more copy of each row would move it.
+
+    A patient's count in a bootstrap replicate has variance 1, so the standard error needs no replicates.
+    """
+    by_patient = influence if sample.one_row_each else np.bincount(sample.start, influence)
+    by_fold = np.bincount(sample.fold, parts, sample.folds).astype(float)
+    return _test_difference(parts.sum(), math.sqrt((by_patient**2).sum()), by_fold)
 
 
-def _test_difference(replicates: Floats, by_fold: Floats) -> Difference:
+def _test_difference(value: float, error: float, by_fold: Floats) -> Difference:
     from scipy.special import stdtr, stdtrit  # slow to import
 
     # Rounding errors would pass for a steady difference.
-    replicates, by_fold = replicates.round(12), by_fold.round(12)
-    value, error, folds = float(replicates[0]) + 0.0, bootstrap_se(replicates), len(by_fold)
+    value, error, by_fold = round(float(value), 12) + 0.0, round(error, 12), by_fold.round(12)
+    folds = len(by_fold)
     half_width, detectable = Z * error, (Z + NormalDist().inv_cdf(POWER)) * error
     p = 2 * NormalDist().cdf(-abs(value) / error) if error else float(value == 0)
     if folds == 1:

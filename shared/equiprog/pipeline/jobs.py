@@ -23,7 +23,7 @@ from equiprog.models.given_score import ScoreSettings
 # Raise one when its stage gives other results for the same inputs. No older result is then reused.
 PREPROCESS_VERSION = 7
 TRAINER_VERSION = 4
-EVALUATE_VERSION = 8
+EVALUATE_VERSION = 9
 EXPLAIN_VERSION = 1
 # Services work together only where all of this agrees.
 WORK_VERSION = f"{__version__}-{PREPROCESS_VERSION}.{TRAINER_VERSION}.{EVALUATE_VERSION}.{EXPLAIN_VERSION}"

@@ -170,7 +170,11 @@ class Cohort:
 
     def inputs(self, fold: int, rows: Integers | slice = slice(None)) -> ModelInputs:
         raw = RawInputs.of(self.manifest.raw_columns, self.numbers, self.codes)
-        table = self.encoder(fold).encode(self.numbers[rows], self.codes[rows], raw and raw.take(rows))
+        if isinstance(rows, slice):
+            numbers, codes = self.numbers[rows], self.codes[rows]
+        else:  # for whole rows, `take` is several times as fast as indexing
+            numbers, codes = self.numbers.take(rows, 0), self.codes.take(rows, 0)
+        table = self.encoder(fold).encode(numbers, codes, raw and raw.take(rows))
         if self.series is None:
             return table
         return Sequences(self.series.take(rows), self.scalings[fold % self._splits], table)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from equiprog.arrays import Float32Array, Integers
+from equiprog.arrays import Array, Float32Array, Integers
 from equiprog.data.inputs.raw import RawInputs
 from equiprog.data.partition import Blend
 
@@ -51,14 +51,21 @@ class TableInputs:
 
     def sparse(self, rows: Integers, blend: Blend | None = None) -> Any:
         """The same matrix in SciPy's CSR form, which also holds synthetic rows."""
-        from scipy.sparse import csr_matrix, diags
+        from scipy.sparse import diags
 
         if blend is not None:
             kept, moved = (diags(share.astype(np.float32)) for share in (1 - blend.share, blend.share))
             return (kept @ self.sparse(rows) + moved @ self.sparse(blend.partner)).sorted_indices()
-        count, codes = self.numbers.shape[1], self.codes[rows]
-        values = np.hstack([self.numbers[rows], codes < self.levels], dtype=np.float32)
-        columns = np.hstack([np.tile(np.arange(count, dtype=np.int32), (len(rows), 1)), count + codes])
-        held = values != 0
-        ends = np.append(0, held.sum(axis=1).cumsum())
-        return csr_matrix((values[held], columns[held], ends), (len(rows), self.columns))
+        return sparse_matrix(self.numbers.take(rows, 0), self.codes.take(rows, 0), self.levels)
+
+
+def sparse_matrix(numbers: Array, codes: Integers, levels: int) -> Any:
+    """The numbers, in their own precision, and then the levels one-hot."""
+    from scipy.sparse import csr_matrix
+
+    rows, count = numbers.shape
+    values = np.hstack([numbers, codes < levels], dtype=numbers.dtype)
+    columns = np.hstack([np.tile(np.arange(count, dtype=np.int32), (rows, 1)), count + codes])
+    held = values != 0
+    ends = np.append(0, held.sum(axis=1).cumsum())
+    return csr_matrix((values[held], columns[held], ends), (rows, count + levels))

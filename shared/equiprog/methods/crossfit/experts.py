@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
 from equiprog.arrays import Floats, Integers, Mask
 from equiprog.data.cohort.cohort import Cohort
 from equiprog.data.groups import EVERYONE, Group, Membership
-from equiprog.data.inputs.table import TableInputs
+from equiprog.data.inputs.table import TableInputs, sparse_matrix
 from equiprog.data.partition import Validation
 from equiprog.evaluation.disparity import FEWEST_EVENTS
 from equiprog.evaluation.logistic import LogisticProblem
@@ -71,9 +70,9 @@ class Expert(NamedTuple):
 
 def expert_columns(table: TableInputs, rows: Integers, logits: Floats) -> Any:
     """A constant, the common logit and the encoded columns, without the outliers that would sway a line."""
-    numbers = table.numbers[rows].clip(-FURTHEST_DEVIATIONS, FURTHEST_DEVIATIONS)
-    encoded = TableInputs(numbers, table.codes[rows], table.levels).sparse(np.arange(len(rows)))
-    return sparse.hstack([sparse.csr_matrix(np.column_stack([np.ones(len(rows)), logits])), encoded], "csr", np.float64)
+    numbers = table.numbers.take(rows, 0).clip(-FURTHEST_DEVIATIONS, FURTHEST_DEVIATIONS)
+    numbers = np.column_stack([np.ones(len(rows)), logits, numbers])
+    return sparse_matrix(numbers, table.codes.take(rows, 0), table.levels)
 
 
 def prior_sds(problem: LogisticProblem, width: float) -> Floats:
