@@ -71,7 +71,7 @@
 '`validate` | 1,000 rows': 12.0
 '`validate` | 1,000,000 rows': 1000.0
 alert figures | 10,010,146 scores, in no order: 4.0
-reading `.sav` | 200,000 × 20, 5 coded: 0.82
+reading `.sav` | 200,000 × 20, 5 coded: 0.63
 reading `decomp` | 5,000 stays: 1.9
 reading `events` | 5,000 stays: 2.0
 reading `ihm` | 10,000 stays: 2.2

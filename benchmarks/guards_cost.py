@@ -4,10 +4,7 @@ python -m benchmarks.guards_cost COMMIT
 """
 
 import argparse
-import os
-import resource
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,11 +13,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from benchmarks.evaluation import cpu_seconds
 from benchmarks.harness import print_table
 from tests.helpers.environment import ROOT
 from tests.helpers.tables import SEER_ROWS, SEER_STUDY, seer_sized_table, write_study
-
-CHECK = "import sys; from equiprog.cli.main import main; sys.exit(main(sys.argv[1:]))"
 
 
 def studies() -> Iterator[tuple[str, pl.DataFrame, dict[str, Any]]]:
@@ -38,16 +34,6 @@ def studies() -> Iterator[tuple[str, pl.DataFrame, dict[str, Any]]]:
     yield "40 numbers, follow-up and repeated patients", stays, SEER_STUDY | followed
 
 
-def cpu_seconds(study: Path, code: Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    environment = os.environ | {"PYTHONPATH": str(code / "shared")}
-    subprocess.run(
-        [sys.executable, "-c", CHECK, "check", study], env=environment, check=True, stdout=subprocess.DEVNULL
-    )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commit")
@@ -55,12 +41,12 @@ def main() -> None:
     options, rows = parser.parse_args(), []
     with TemporaryDirectory() as name:
         folder = Path(name)
-        subprocess.run(["git", "archive", "-o", folder / "old.tar", options.commit, "shared"], cwd=ROOT, check=True)
+        subprocess.run(["git", "archive", "-o", folder / "old.tar", options.commit], cwd=ROOT, check=True)
         subprocess.run(["tar", "-xf", "old.tar"], cwd=folder, check=True)
         for title, table, keys in studies():
             table.write_csv(folder / "table.csv")
             study = write_study(folder / "study.yaml", keys | {"data": "table.csv"})
-            runs = [[cpu_seconds(study, code) for code in (folder, ROOT)] for _ in range(options.repeats)]
+            runs = [[cpu_seconds(code, "check", study) for code in (folder, ROOT)] for _ in range(options.repeats)]
             then, now = np.min(runs, axis=0)
             rows.append([title, f"{then:.2f}", f"{now:.2f}", f"{now / then - 1:+.0%}"])
     print_table(["Table", "Then (CPU s)", "Now (CPU s)", "Change"], rows)
