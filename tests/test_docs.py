@@ -63,6 +63,11 @@ def test_links_lead_to_a_file_and_a_heading(page):
             assert not anchor or anchor in anchors(target), address
 
 
+@pytest.mark.parametrize("page", PAGES)
+def test_no_row_falls_out_of_its_table(page):
+    assert not re.findall(r"\n\n(\|.*)\n(?!\|[-:| ]+\n)", (ROOT / page).read_text())
+
+
 def test_the_readme_leads_to_every_page():
     assert set(PAGES[1:]) - {link.attrs["href"] for link in inline(ROOT / "README.md", "link_open")} == set()
 
