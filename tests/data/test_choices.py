@@ -62,6 +62,9 @@ def test_several_columns_are_one_attribute_in_a_study_and_in_new_rows(cohort_of,
 )
 def test_boxes_in_codes_of_their_own_are_neither_answers_nor_left_out(cohort_of, columns):
     assert "unclear which values are a tick" in refusal(cohort_of, columns, groups=["race"])
+    model_reads = Layout(numbers=[], levels={}, attributes={"race": (Grouping(column="race"), ["1", "2", "1;2"])})
+    with pytest.raises(InputError, match="unclear which values are a tick"):
+        NewRows.read(Reading(pl.DataFrame(columns)), model_reads)
     data = {"path": "a.csv", "missing": {"race1": [2], "race2": [2, 3]}}
     sizes = group_sizes(cohort_of(columns, groups=["race"], data=data), "race")
     assert sizes == {"1": 12, "2": 6, "1;2": 6, "(missing)": 6}

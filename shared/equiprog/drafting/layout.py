@@ -70,7 +70,8 @@ def layout_exclusions(layout: RowsProposal, columns: Iterable[str]) -> dict[str,
 
 
 def with_choice_columns(rows: Rows, groups: Iterable[str]) -> Rows:
-    return replace(rows, table=with_choices(Reading(rows.table), groups).table)
+    # Doubtful boxes are settled in the study file, so the draft must be written.
+    return replace(rows, table=with_choices(Reading(rows.table), groups, guarded=False).table)
 
 
 def _time(rows: Rows, outcome: OutcomeProposal) -> Floats | None:

@@ -10,7 +10,7 @@ from equiprog.data.cohort.attributes import rare_renames, read_attribute, recodi
 from equiprog.data.cohort.attrition import attrition_by_group, drop_ended, drop_listed, without_outcome
 from equiprog.data.cohort.blanks import refuse_selective_blanks
 from equiprog.data.cohort.censoring import weights_of_recorded
-from equiprog.data.cohort.choices import refuse_unread_boxes, with_choices
+from equiprog.data.cohort.choices import with_choices
 from equiprog.data.cohort.cohort import Attribute, Cohort, CohortManifest, LeftOut
 from equiprog.data.cohort.features import Features, read_features
 from equiprog.data.cohort.losses import refuse_losses
@@ -32,10 +32,7 @@ from equiprog.errors import InputError, MissingColumn, column_hint, setting
 
 
 def cohort_from(reading: Reading, settings: CohortSettings) -> Cohort:
-    labelled_by = [by.column for by in settings.groups.values() if not by.bands]
-    for column in labelled_by:
-        refuse_unread_boxes(reading.table, column)
-    reading = with_choices(reading, labelled_by)
+    reading = with_choices(reading, (by.column for by in settings.groups.values() if not by.bands))
     table = reading.table
     _require_columns(table.columns, settings)
     undropped, absorbed = meaning.combined(reading.rows(settings.patient), settings)

@@ -72,10 +72,8 @@ def answers(table: pl.DataFrame, name: str) -> dict[str, pl.Series]:
     return {column: _text(table.get_column(column)) for column in numbered} if len(numbered) > 1 else {}
 
 
-def refuse_unread_boxes(table: pl.DataFrame, name: str) -> None:
+def _refuse_unread_boxes(table: pl.DataFrame, name: str, read: dict[str, pl.Series]) -> None:
     """Boxes in codes of their own, such as 1 and 2, would pass for numbered answers, or be left out of the groups."""
-    if name in table.columns or not (read := answers(table, name)):
-        return
     options = options_of(name, table.columns)
     unread = [column for column in options if _ticks(table.get_column(column), options[column]) is None]
     # A box with a stray code, unlike a note or a code for the whole attribute, has little but 0 and 1.
@@ -93,10 +91,12 @@ def refuse_unread_boxes(table: pl.DataFrame, name: str) -> None:
         )
 
 
-def with_choices(reading: Reading, wanted: Iterable[str]) -> Reading:
+def with_choices(reading: Reading, wanted: Iterable[str], guarded: bool = True) -> Reading:
     """Adds each wanted column that the table has only in pieces. A row's answers are joined, as in `Black;White`."""
     for name in dict.fromkeys(wanted):
         if name not in reading.table.columns and (found := answers(reading.table, name)):
+            if guarded:
+                _refuse_unread_boxes(reading.table, name, found)
             pieces = pl.DataFrame([cells.alias(str(place)) for place, cells in enumerate(found.values())])
             joined = pl.concat_list(pl.all()).list.drop_nulls().list.unique().list.sort().list.join(SEPARATOR)
             reading = replace(
